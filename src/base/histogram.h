@@ -1,0 +1,35 @@
+/*
+ * Latency histograms. Each power of two has 32 buckets, so a bucket's middle is within 1.6% of
+ * any value in it. Only the span between the lowest and highest used bucket takes memory.
+ * All zeroes is empty.
+ */
+#ifndef BASE_HISTOGRAM_H
+#define BASE_HISTOGRAM_H
+
+#include "base/memory.h"
+
+#define HISTOGRAM_STEP_BITS 5
+#define HISTOGRAM_BUCKETS ((64 - HISTOGRAM_STEP_BITS + 1) << HISTOGRAM_STEP_BITS)
+
+struct histogram {
+	uint64_t *counts; /* counts[0] is bucket `first` */
+	uint32_t first;
+	uint32_t length;
+};
+
+uint32_t histogram_bucket(uint64_t value);
+uint64_t histogram_bucket_middle(uint32_t bucket);
+
+void histogram_add(struct histogram *histogram, uint64_t value);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+void histogram_free(struct histogram *histogram);
+
+/* The least value that `percent` percent of the values do not exceed; 0 if it is empty. */
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
+
+/* Appends the sparse form: LEB128 pairs of (distance from the last bucket, count). */
+void histogram_pack(const struct histogram *histogram, byte_list *out);
+/* Adds a sparse form to a histogram. False if it is malformed. */
+bool histogram_unpack(struct histogram *into, const uint8_t *bytes, size_t size);
+
+#endif

@@ -1,0 +1,188 @@
+#include "base/units.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+struct step {
+	const char *suffix;
+	double size;
+	double limit; /* the first value that would round into the next step */
+};
+
+static const struct step duration_steps[] = {
+	{ " us", 1e3, 999.5 },	 { " ms", 1e6, 999.5 }, { " s", 1e9, 599.5 },
+	{ " min", 6e10, 119.5 }, { " h", 3.6e12, 0 },
+};
+
+static const struct step rate_steps[] = {
+	{ "", 1, 999.5 },     { " k", 1e3, 999.5 }, { " M", 1e6, 999.5 },
+	{ " G", 1e9, 999.5 }, { " T", 1e12, 0 },
+};
+
+static const struct step byte_steps[] = {
+	{ " KiB", 0x1p10, 999.5 }, { " MiB", 0x1p20, 999.5 }, { " GiB", 0x1p30, 999.5 },
+	{ " TiB", 0x1p40, 999.5 }, { " PiB", 0x1p50, 0 },
+};
+
+static const struct step cycle_steps[] = {
+	{ " kcy", 1e3, 999.5 },
+	{ " Mcy", 1e6, 999.5 },
+	{ " Gcy", 1e9, 999.5 },
+	{ " Tcy", 1e12, 0 },
+};
+
+const char *const time_unit_names[TIME_UNITS] = { "auto", "ns", "us", "ms", "s", "cycles" };
+
+static struct short_text scale(double value, const struct step *step)
+{
+	struct short_text out;
+
+	while (step->limit > 0 && value / step->size >= step->limit)
+		step++;
+	value /= step->size;
+	snprintf(out.text, sizeof(out.text), "%.*f%s", (value < 9.995) + (value < 99.95), value,
+		 step->suffix);
+	return out;
+}
+
+struct short_text units_duration(uint64_t ns)
+{
+	struct short_text out;
+
+	if (ns >= MICROSECOND)
+		return scale((double)ns, duration_steps);
+	snprintf(out.text, sizeof(out.text), "%" PRIu64 " ns", ns);
+	return out;
+}
+
+/* Three significant digits at least, and no exponent. */
+static struct short_text fixed(double value, const char *unit)
+{
+	struct short_text out;
+	int decimals = 0;
+
+	for (double shifted = value; shifted > 0 && shifted < 99.95 && decimals < 9; shifted *= 10)
+		decimals++;
+	snprintf(out.text, sizeof(out.text), "%.*f %s", decimals, value, unit);
+	return out;
+}
+
+struct short_text units_duration_in(uint64_t ns, struct time_format format)
+{
+	static const double sizes[] = { [UNIT_US] = 1e3, [UNIT_MS] = 1e6, [UNIT_S] = 1e9 };
+	double cycles = (double)ns * (double)format.cpu_hz / 1e9;
+	struct short_text out;
+
+	switch (format.unit) {
+	case UNIT_AUTO:
+		return units_duration(ns);
+	case UNIT_NS:
+		snprintf(out.text, sizeof(out.text), "%" PRIu64 " ns", ns);
+		return out;
+	case UNIT_CYCLES:
+		if (!format.cpu_hz)
+			return (struct short_text){ "-" };
+		if (cycles >= 999.5)
+			return scale(cycles, cycle_steps);
+		snprintf(out.text, sizeof(out.text), "%.0f cy", cycles);
+		return out;
+	default:
+		return fixed((double)ns / sizes[format.unit], time_unit_names[format.unit]);
+	}
+}
+
+struct short_text units_moment(uint64_t ns)
+{
+	uint64_t hundredths = (ns + 5 * MILLISECOND) / (10 * MILLISECOND);
+	unsigned seconds = hundredths / 100 % 60, minutes = hundredths / 6000 % 60;
+	struct short_text out;
+
+	if (hundredths >= 360000)
+		snprintf(out.text, sizeof(out.text), "%" PRIu64 ":%02u:%02u", hundredths / 360000,
+			 minutes, seconds);
+	else
+		snprintf(out.text, sizeof(out.text), "%u:%02u.%02u", minutes, seconds,
+			 (unsigned)(hundredths % 100));
+	return out;
+}
+
+struct short_text units_bytes(double bytes, const char *suffix)
+{
+	struct short_text out;
+
+	if (bytes < 999.5)
+		snprintf(out.text, sizeof(out.text), "%.0f B%s", bytes, suffix);
+	else
+		snprintf(out.text, sizeof(out.text), "%.30s%s", scale(bytes, byte_steps).text,
+			 suffix);
+	return out;
+}
+
+struct short_text units_rate(double per_second)
+{
+	if (per_second <= 0)
+		return (struct short_text){ "0" };
+	if (per_second < 0.005)
+		return (struct short_text){ "<0.01" };
+	return scale(per_second, rate_steps);
+}
+
+struct short_text units_count(uint64_t count)
+{
+	struct short_text out;
+
+	if (count >= 100000)
+		return scale((double)count, rate_steps);
+	snprintf(out.text, sizeof(out.text), "%" PRIu64, count);
+	return out;
+}
+
+const char *units_parse_decimal(const char *text, double *value)
+{
+	double digits = 0, divisor = 1;
+	bool any = false, fraction = false;
+
+	for (; isdigit((unsigned char)*text) || (*text == '.' && !fraction); text++) {
+		if (*text == '.') {
+			fraction = true;
+			continue;
+		}
+		digits = digits * 10 + (*text - '0');
+		divisor *= fraction ? 10 : 1;
+		any = true;
+	}
+	*value = digits / divisor;
+	return any && digits < 1e30 && divisor < 1e30 ? text : NULL;
+}
+
+bool units_parse_duration(const char *text, uint64_t *ns)
+{
+	static const struct {
+		const char *suffix;
+		uint64_t size;
+	} units[] = {
+		{ "", SECOND },	       { "ns", 1 },	      { "us", MICROSECOND },
+		{ "µs", MICROSECOND }, { "ms", MILLISECOND }, { "s", SECOND },
+		{ "m", MINUTE },       { "min", MINUTE },     { "h", HOUR },
+	};
+	double value;
+	const char *suffix = units_parse_decimal(text, &value);
+
+	if (!suffix)
+		return false;
+	suffix += *suffix == ' ';
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		double scaled = value * (double)units[i].size + 0.5;
+
+		if (strcasecmp(suffix, units[i].suffix) == 0 && scaled < 4e18) {
+			*ns = (uint64_t)scaled;
+			return true;
+		}
+	}
+	return false;
+}
