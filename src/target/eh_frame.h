@@ -1,0 +1,10 @@
+/* Function bounds from .eh_frame, which even stripped programs keep. Private to src/target. */
+#ifndef TARGET_EH_FRAME_H
+#define TARGET_EH_FRAME_H
+
+#include "target/symbols.h"
+
+/* Adds a nameless symbol for each entry and opens module->cfi. False if the table is damaged. */
+bool eh_frame_read(struct module *module, struct symbol_table *table);
+
+#endif
