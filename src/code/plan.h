@@ -1,0 +1,69 @@
+/*
+ * Where to probe a function: one entry, and every instruction at which a call can end.
+ * The kernel puts a breakpoint wherever it is told to, so a function whose code is in any doubt
+ * is refused, with a reason for the user.
+ */
+#ifndef CODE_PLAN_H
+#define CODE_PLAN_H
+
+#include "target/module.h"
+
+#define SITE_ALWAYS 16
+
+enum site_exit {
+	EXIT_NONE,
+	EXIT_RETURN,
+	EXIT_CUT, /* a tail jump that is not followed */
+};
+
+/* An address, or the function that starts there. */
+struct location {
+	struct module *module;
+	uint64_t address;
+};
+
+struct planned_site {
+	struct location location;
+	uint32_t home; /* the ID of the function that holds the instruction */
+	enum site_exit exit;
+	uint8_t condition; /* a conditional jump is an exit only when it is taken */
+	bool is_emulated;
+};
+
+/* What a later entry at the frame of an open call of this function can mean. */
+enum plan_flag {
+	PLAN_LOOPS = 1 << 0,	  /* the same call, gone round a loop */
+	PLAN_TAIL_CALLS = 1 << 1, /* a tail call */
+};
+
+struct plan {
+	const char *refusal; /* static text; if set, the rest is empty */
+	struct planned_site entry;
+	uint32_t entry_depth; /* how far the return address is above sp at the entry probe */
+	uint32_t flags;
+	VEC(struct planned_site) exits;
+	id_list borrowed; /* the functions that it tail calls, whose exits are its own */
+	id_list callees;
+};
+
+/* Every field may be zero. */
+struct plan_options {
+	/* Where a GOT slot points in the running process; a NULL module if that is unknown. */
+	struct location (*read_slot)(void *context, struct location slot);
+	/* Whether a tail jump to the function with this ID should end the call instead. */
+	bool (*avoids)(void *context, uint32_t id);
+	void *context;
+	bool has_shadow_stack;
+	bool keeps_arguments; /* the entry probe must see the argument registers unchanged */
+};
+
+void plan_function(struct plan *plan, struct module *module, const struct function *function,
+		   const struct plan_options *options);
+void plan_free(struct plan *plan);
+
+/* Whether the instruction at an address is one that may carry a probe. */
+bool plan_can_probe(struct location location);
+
+bool site_condition_holds(uint8_t condition, uint32_t flags);
+
+#endif
