@@ -1,0 +1,49 @@
+/*
+ * What probes and samples cost the thread that they interrupt. It differs between CPUs,
+ * hypervisors and kernels, and drifts with load, so proftop keeps measuring it on itself.
+ */
+#ifndef CAPTURE_CALIBRATE_H
+#define CAPTURE_CALIBRATE_H
+
+#include "capture/links.h"
+
+enum probe_class {
+	PROBE_EMULATED,
+	PROBE_STEPPED,
+	PROBE_RETURN,
+	PROBE_CLASSES,
+};
+
+/* Nanoseconds, apart from the time that a record reports as spent on its stack. */
+struct probe_costs {
+	uint32_t before;	       /* from the breakpoint to the timestamp */
+	uint32_t after[PROBE_CLASSES]; /* from there until the thread goes on */
+};
+
+struct sample_costs {
+	uint32_t timer;
+	uint32_t context_switch;
+};
+
+struct calibration {
+	const struct kernel *kernel;
+	VEC(int) links;
+	struct probe_costs costs;
+	uint64_t opened_at;
+	uint64_t opened_at_tick;
+};
+
+/* Probes a function of proftop's own and takes the first measurement. */
+int calibration_open(struct calibration *calibration, const struct kernel *kernel,
+		     struct error *error);
+void calibration_close(struct calibration *calibration, struct link_closer *closer);
+/* Measures again, for about 0.2 ms, and moves `costs` towards the result. */
+void calibration_refresh(struct calibration *calibration);
+
+/* The CPU's nominal rate, at which its time-stamp counter runs. */
+uint64_t calibration_cpu_hz(const struct calibration *calibration);
+
+/* Samples threads of proftop's own, for a few milliseconds. */
+struct sample_costs calibration_measure_samples(const struct kernel *kernel, uint64_t period_ns);
+
+#endif

@@ -1,0 +1,133 @@
+#include "capture/calibrate.h"
+
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/sampler.h"
+
+#define ROUNDS 101
+#define TIMER_TEST_PERIOD (50 * MICROSECOND)
+#define TIMER_TEST_LENGTH (2 * MILLISECOND)
+#define INTERRUPTION 400 /* a gap in a loop of clock reads that only an interrupt explains */
+
+struct experiment {
+	const struct kernel *kernel;
+	uint64_t period_ns;
+	sem_t ping;
+	sem_t pong;
+	_Atomic bool done;
+	struct sample_costs costs;
+};
+
+static int compare_times(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static uint64_t median(uint64_t *times, size_t count)
+{
+	qsort(times, count, sizeof(*times), compare_times);
+	return count ? times[count / 2] : 0;
+}
+
+static void *answer(void *argument)
+{
+	struct experiment *experiment = argument;
+
+	while (sem_wait(&experiment->ping) == 0 && !experiment->done)
+		sem_post(&experiment->pong);
+	return NULL;
+}
+
+static uint64_t time_round_trip(struct experiment *experiment)
+{
+	uint64_t times[ROUNDS];
+
+	for (int i = 0; i < ROUNDS; i++) {
+		uint64_t start = clock_now();
+
+		sem_post(&experiment->ping);
+		sem_wait(&experiment->pong);
+		times[i] = clock_now() - start;
+	}
+	return median(times, ROUNDS);
+}
+
+/* A round trip with a thread on the same CPU takes this one off the CPU and back once. */
+static uint64_t measure_switch(struct experiment *experiment)
+{
+	struct sampler sampler = { 0 };
+	pthread_t partner;
+	uint64_t cost = 0;
+
+	if (pthread_create(&partner, NULL, answer, experiment) != 0)
+		return 0;
+
+	uint64_t plain = time_round_trip(experiment);
+
+	if (!sampler_add_thread(&sampler, experiment->kernel, gettid(), experiment->period_ns)) {
+		sampler_switch(&sampler, true);
+		cost = saturating_sub(time_round_trip(experiment), plain);
+	}
+	sampler_close(&sampler);
+	experiment->done = true;
+	sem_post(&experiment->ping);
+	pthread_join(partner, NULL);
+	return cost;
+}
+
+static uint64_t measure_timer(const struct experiment *experiment)
+{
+	struct sampler sampler = { 0 };
+	uint64_t gaps[ROUNDS];
+	size_t count = 0;
+
+	if (sampler_add_thread(&sampler, experiment->kernel, gettid(), TIMER_TEST_PERIOD))
+		return 0;
+	sampler_switch(&sampler, true);
+	for (uint64_t last = clock_now(), end = last + TIMER_TEST_LENGTH;
+	     last < end && count < ROUNDS;) {
+		uint64_t now = clock_now();
+
+		if (now - last > INTERRUPTION)
+			gaps[count++] = now - last;
+		last = now;
+	}
+	sampler_close(&sampler);
+	return median(gaps, count);
+}
+
+static void *run(void *argument)
+{
+	struct experiment *experiment = argument;
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof(one), &one);
+
+	uint64_t timer = measure_timer(experiment), context_switch = measure_switch(experiment);
+
+	/* Bounded, so that one disturbed measurement cannot starve or flood the sampling. */
+	experiment->costs.timer = (uint32_t)MIN(MAX(timer, 500), 30 * MICROSECOND);
+	experiment->costs.context_switch =
+		(uint32_t)MIN(MAX(context_switch, 300), 20 * MICROSECOND);
+	return NULL;
+}
+
+struct sample_costs calibration_measure_samples(const struct kernel *kernel, uint64_t period_ns)
+{
+	struct experiment experiment = { .kernel = kernel, .period_ns = period_ns };
+	pthread_t thread;
+
+	sem_init(&experiment.ping, 0, 0);
+	sem_init(&experiment.pong, 0, 0);
+	if (pthread_create(&thread, NULL, run, &experiment) == 0)
+		pthread_join(thread, NULL);
+	sem_destroy(&experiment.ping);
+	sem_destroy(&experiment.pong);
+	return experiment.costs;
+}

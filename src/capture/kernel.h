@@ -1,0 +1,39 @@
+/*
+ * The loaded BPF programs and their ring. Everything attached hangs on a descriptor of this
+ * process, so the kernel removes it all however proftop ends.
+ */
+#ifndef CAPTURE_KERNEL_H
+#define CAPTURE_KERNEL_H
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "bpf/records.h"
+
+struct kernel_options {
+	size_t ring_size; /* a power of two */
+	bool avoid_multi_links;
+};
+
+/* Constant once open, apart from what `control` points to. */
+struct kernel {
+	volatile struct control *control;
+	int probe_program;
+	int timer_program;
+	int switch_program;
+	int scan_program;
+	int wake_fd; /* readable when the ring is filling fast */
+	bool has_multi_links;
+	struct kernel_private *private;
+};
+
+int kernel_open(struct kernel *kernel, const struct kernel_options *options, struct error *error);
+void kernel_close(struct kernel *kernel);
+
+/* The record is valid during the call. Returning false stops the drain after this record. */
+typedef bool record_handler(void *context, const struct record *record);
+
+/* Returns whether it emptied the ring. For one thread at a time. */
+bool kernel_drain(struct kernel *kernel, record_handler *handler, void *context);
+
+#endif

@@ -1,0 +1,34 @@
+/*
+ * Stack samples: a timer that runs while a thread is on the CPU, and an event each time that it
+ * leaves. New threads inherit both, so none is missed however short its life. Forked children
+ * do not.
+ */
+#ifndef CAPTURE_SAMPLER_H
+#define CAPTURE_SAMPLER_H
+
+#include "capture/kernel.h"
+
+struct sampler_events {
+	int timer; /* leads the group, so it switches both on and off */
+	int switches;
+};
+
+/* All zeroes is empty. */
+struct sampler {
+	VEC(struct sampler_events) events;
+};
+
+/* Starts switched off. Returns a negative errno, which is -ESRCH if the thread is gone. */
+int sampler_add_thread(struct sampler *sampler, const struct kernel *kernel, pid_t tid,
+		       uint64_t period_ns);
+void sampler_switch(const struct sampler *sampler, bool on);
+void sampler_close(struct sampler *sampler);
+
+typedef VEC(struct thread_record) thread_scan;
+
+/* Returns a descriptor for sampler_scan(), or a negative errno. */
+int sampler_open_scan(const struct kernel *kernel, pid_t pid);
+/* Replaces the list with the target's live threads. False if that failed. */
+bool sampler_scan(int scan_fd, thread_scan *threads);
+
+#endif
