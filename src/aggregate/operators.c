@@ -1,0 +1,158 @@
+#include "aggregate/state.h"
+
+#define MAX_CALLEES 32
+
+static const struct slow_limits slow_limits = { .calls = 48, .calls_per_function = 10 };
+
+static void count_value(struct aggregate *aggregate, struct pool *pool, uint32_t counter,
+			int64_t value)
+{
+	if (!pool->counters)
+		pool->counters =
+			memory_zeroed(aggregate->options.counters, sizeof(*pool->counters));
+	counter_total_add(&pool->counters[counter],
+			  (struct counter_total){ .sum = value < 0 ? 0 : (uint64_t)value,
+						  .errors = value < 0 });
+}
+
+static void visit(struct aggregate *aggregate, struct call *call, uint32_t operator_id)
+{
+	struct occupancy *occupancy = map_get_pointer(&aggregate->occupancies, operator_id);
+	struct map *depths = &call->pool->thread->depths;
+	uint64_t depth = map_get(depths, operator_id);
+
+	if (!occupancy) {
+		occupancy = NEW(struct occupancy);
+		occupancy->operator_id = operator_id;
+		map_put_pointer(&aggregate->occupancies, operator_id, occupancy);
+	}
+	map_put(depths, operator_id, depth + 1);
+	if (!depth && occupancy->threads++)
+		occupancy->meetings++;
+	vec_push(&call->visits, { .occupancy = occupancy,
+				  .meetings = occupancy->meetings - (occupancy->threads > 1),
+				  .is_outermost = !depth });
+}
+
+void operators_enter(struct aggregate *aggregate, struct call *call, const uint64_t *arguments)
+{
+	const struct call_role *role = call->role;
+
+	if (call->split || !role->groups.count)
+		visit(aggregate, call, call_identity(call));
+	else
+		vec_each(group, &role->groups)
+			visit(aggregate, call, *group);
+	if (call->has_split)
+		return;
+	vec_each(source, &role->counters) {
+		const struct value *value = &source->value;
+
+		if (value->source == VALUE_ONE)
+			count_value(aggregate, call->pool, source->counter, 1);
+		else if (value->source == VALUE_ARGUMENT && arguments)
+			count_value(aggregate, call->pool, source->counter,
+				    value_narrow(value->width, arguments[value->argument]));
+	}
+}
+
+void operators_return(struct aggregate *aggregate, struct call *call, uint64_t result)
+{
+	vec_each(source, &call->role->counters)
+		if (source->value.source == VALUE_RESULT && !call->has_split)
+			count_value(aggregate, call->pool, source->counter,
+				    value_narrow(source->value.width, result));
+}
+
+void operators_add_callee(struct call *call, struct callee callee)
+{
+	if (callee.function == NO_FUNCTION || callee.function == call_identity(call))
+		return;
+	vec_each(known, &call->callees) {
+		if (known->function == callee.function) {
+			known->calls += callee.calls;
+			known->total_ns += callee.total_ns;
+			return;
+		}
+	}
+	if (call->callees.count < MAX_CALLEES)
+		vec_push(&call->callees, callee);
+}
+
+static void end_visits(struct aggregate *aggregate, struct call *call, uint64_t latency)
+{
+	struct map *depths = &call->pool->thread->depths;
+
+	vec_each(ended, &call->visits) {
+		struct occupancy *occupancy = ended->occupancy;
+		uint64_t depth = map_get(depths, occupancy->operator_id) - 1;
+		bool multi = occupancy->meetings != ended->meetings;
+
+		map_put(depths, occupancy->operator_id, depth);
+		occupancy->threads -= !depth;
+		if (!occupancy->ended.calls[0] && !occupancy->ended.calls[1])
+			vec_push(&aggregate->used_occupancies, occupancy);
+		occupancy->ended.calls[multi]++;
+		occupancy->ended.total_ns[multi] += ended->is_outermost ? latency : 0;
+	}
+}
+
+/* Where switches went unseen, the thread's CPU time stands in. It moves in ticks, so is coarser. */
+static uint64_t time_waited(const struct call *call, uint64_t latency,
+			    const struct thread_state *end)
+{
+	uint32_t seen = call->pool->thread->seen_switches - call->seen_switches;
+
+	if (end->tid == call->start.tid && end->switches - call->start.switches > seen)
+		return saturating_sub(latency, end->cpu_time - call->start.cpu_time);
+	return MIN(call->waited_ns, latency);
+}
+
+static void offer_slow(struct aggregate *aggregate, struct call *call, uint64_t latency,
+		       const struct thread_state *end)
+{
+	/* Samples stand for a millisecond each, which can be more than the call had left. */
+	uint64_t left = latency, sampled = 0;
+
+	vec_each(callee, &call->callees) {
+		left = saturating_sub(left, callee->calls ? callee->total_ns : 0);
+		sampled += callee->calls ? 0 : callee->total_ns;
+	}
+	vec_each(callee, &call->callees)
+		if (!callee->calls && sampled > left)
+			callee->total_ns =
+				(uint64_t)((unsigned __int128)callee->total_ns * left / sampled);
+
+	const struct slow_call slow = { .node = call->pool->node,
+					.function = call_identity(call),
+					.tid = (int32_t)call->start.tid,
+					.start_ns = call->start.time,
+					.duration_ns = latency,
+					.wait_ns = time_waited(call, latency, end),
+					.callees = call->callees };
+
+	slow_list_offer(&aggregate->slowest, &slow, slow_limits);
+	call->pool->slow_floor = slow_list_floor(&aggregate->slowest, slow.function, slow_limits);
+}
+
+void operators_leave(struct aggregate *aggregate, struct call *call, uint64_t latency,
+		     const struct thread_state *end)
+{
+	end_visits(aggregate, call, latency);
+	if (call->parent)
+		operators_add_callee(call->parent,
+				     (struct callee){ call_identity(call), 1, latency });
+	if (end && !call->has_split && latency > call->pool->slow_floor)
+		offer_slow(aggregate, call, latency, end);
+}
+
+void operators_report(struct aggregate *aggregate, struct interval *interval)
+{
+	vec_each(used, &aggregate->used_occupancies) {
+		vec_push(&interval->concurrency, { (*used)->operator_id, (*used)->ended });
+		(*used)->ended = (struct concurrency){ 0 };
+	}
+	aggregate->used_occupancies.count = 0;
+	interval->slowest = aggregate->slowest;
+	aggregate->slowest = (slow_list){ 0 };
+}

@@ -1,0 +1,118 @@
+#include "history/history.h"
+
+#include "history/profile.h"
+
+void run_info_free(struct run_info *run)
+{
+	free(run->command);
+	free(run->program);
+	free(run->host);
+	string_list_free(&run->counters);
+	string_list_free(&run->phases);
+}
+
+struct history *history_create(const struct run_info *run, size_t room)
+{
+	struct history *history = NEW(struct history);
+
+	history->run = *run;
+	history->room = room;
+	history->intervals = memory_zeroed(room, sizeof(struct interval *));
+	columns_init(&history->columns, run->capacity);
+	return history;
+}
+
+static void drop_oldest(struct history *history)
+{
+	interval_destroy(history->intervals[history->first++ % history->room]);
+}
+
+void history_reset(struct history *history)
+{
+	while (history->first < history_end(history))
+		drop_oldest(history);
+	tally_free(&history->since_reset);
+	columns_clear(&history->columns);
+	map_clear(&history->first_rows);
+}
+
+void history_destroy(struct history *history)
+{
+	if (!history)
+		return;
+	history_reset(history);
+	columns_free(&history->columns);
+	catalog_free(&history->catalog);
+	map_free(&history->first_rows);
+	run_info_free(&history->run);
+	free(history->intervals);
+	free(history);
+}
+
+static void fill_newest_row(struct history *history)
+{
+	const struct profile_options options = { .window.kind = WINDOW_INTERVAL,
+						 .only_active = true };
+	struct profile *profile = profile_build(history, &options);
+	struct columns *columns = &history->columns;
+
+	vec_each(row, &profile->operators.rows) {
+		if (!row->function)
+			continue;
+
+		uint32_t id = row->function->info.id;
+
+		if (!map_get(&history->first_rows, id))
+			map_put(&history->first_rows, id, columns->end_row);
+		columns_set(columns, id, COLUMN_TOTAL, row_total(row));
+		if (!row->calls)
+			continue;
+		columns_set(columns, id, COLUMN_CALLS, row->calls->counts.calls);
+		/* Plus one, to tell a very short call from none. */
+		if (row->calls->counts.finished)
+			columns_set(columns, id, COLUMN_P99, row_percentile(row, 99) + 1);
+		for (uint32_t i = 0; i < row->calls->counters.count; i++)
+			columns_set(columns, id, COLUMN_COUNTERS + i,
+				    row->calls->counters.items[i].sum);
+	}
+	profile_destroy(profile);
+}
+
+void history_add(struct history *history, struct interval *interval)
+{
+	catalog_absorb(&history->catalog, interval);
+	tally_add(&history->since_reset, interval);
+	if (history_end(history) - history->first == history->room)
+		drop_oldest(history);
+	history->intervals[history_end(history) % history->room] = interval;
+	columns_add_row(&history->columns, interval->start_ns, interval->length_ns);
+	fill_newest_row(history);
+}
+
+uint64_t history_sample(const struct history *history, uint32_t operator_id, uint32_t measure,
+			uint64_t row)
+{
+	const struct columns *columns = &history->columns;
+
+	if (row < columns->first_row || row >= columns->end_row)
+		return NO_DATA;
+
+	uint64_t value = columns_get(columns, operator_id, measure, row);
+
+	if (measure == COLUMN_P99)
+		return value ? value - 1 : NO_DATA;
+	if (value)
+		return value;
+
+	/* A zero is one only if it was looked for. */
+	uint64_t start = columns_start(columns, row),
+		 first = map_get(&history->first_rows, operator_id);
+	struct tracing tracing = catalog_tracing(&history->catalog, operator_id, start,
+						 start + columns_length(columns, row));
+	bool has_appeared = first && row + 1 >= first;
+	bool is_split = catalog_function(&history->catalog, operator_id)->info.kind == KIND_SPLIT;
+
+	if (tracing.traced_ns && (has_appeared || !is_split))
+		return 0;
+	return measure == COLUMN_TOTAL && has_appeared ? 0 : NO_DATA;
+}

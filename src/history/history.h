@@ -1,0 +1,63 @@
+/*
+ * Everything known about a run: the newest intervals, the sum of all of them since the last
+ * reset, and the sample columns. No clock and no I/O, so a recording fills it as a live run does.
+ * One thread owns it.
+ */
+#ifndef HISTORY_HISTORY_H
+#define HISTORY_HISTORY_H
+
+#include "history/catalog.h"
+#include "history/columns.h"
+#include "history/tally.h"
+
+struct run_info {
+	int32_t pid;
+	char *command;
+	char *program; /* the main module's name */
+	char *host;
+	uint64_t started_unix_ns;
+	uint64_t slow_ns;
+	uint64_t cpu_hz;   /* nominal; 0 if unknown */
+	uint64_t capacity; /* of the sample columns */
+	string_list counters;
+	string_list phases;
+};
+
+void run_info_free(struct run_info *run);
+
+struct history {
+	struct run_info run;
+	struct catalog catalog;
+	struct tally since_reset;
+	struct columns columns;
+	struct map first_rows; /* operator to the row in which it appeared, plus one */
+	/* Intervals are numbered as the columns' rows are. These are [first, columns.end_row). */
+	struct interval **intervals;
+	size_t room;
+	uint64_t first;
+};
+
+/* Takes the run's strings. It keeps `room` intervals, which may be more than the columns hold. */
+struct history *history_create(const struct run_info *run, size_t room);
+void history_destroy(struct history *history);
+
+/* Takes the interval. */
+void history_add(struct history *history, struct interval *interval);
+void history_reset(struct history *history);
+
+static inline uint64_t history_end(const struct history *history)
+{
+	return history->columns.end_row;
+}
+
+static inline const struct interval *history_interval(const struct history *history,
+						      uint64_t number)
+{
+	return history->intervals[number % history->room];
+}
+
+/* A cell of the sample columns, or NO_DATA where it was not measured. */
+uint64_t history_sample(const struct history *history, uint32_t operator_id, uint32_t measure,
+			uint64_t row);
+
+#endif

@@ -1,0 +1,46 @@
+/* The sum of some consecutive intervals, by node and thread. All zeroes is empty. */
+#ifndef HISTORY_TALLY_H
+#define HISTORY_TALLY_H
+
+#include "base/map.h"
+#include "history/interval.h"
+
+/* Past this many entries, new ones lose their thread. */
+#define TALLY_MAX_ENTRIES 2000000
+
+struct call_figures {
+	struct call_counts counts;
+	struct histogram latencies;
+	VEC(struct counter_total) counters; /* as long as the highest one used needs */
+};
+
+struct tally_entry {
+	uint32_t node;
+	uint32_t thread;
+	uint64_t cpu_ns;
+	uint64_t wait_ns;
+	struct call_figures *calls; /* NULL if it was only sampled */
+};
+
+struct tally {
+	uint64_t start_ns;
+	uint64_t length_ns;
+	uint64_t intervals;
+	struct vitals vitals;
+	uint32_t live_threads;
+	VEC(struct tally_entry) entries;
+	struct map by_node_and_thread;
+	id_list running;	/* the entries that had open calls at the end */
+	struct map concurrency; /* operator to struct concurrency */
+	slow_list slowest;
+};
+
+void tally_add(struct tally *tally, const struct interval *interval);
+void tally_free(struct tally *tally);
+
+void call_figures_add_counter(struct call_figures *into, size_t counter,
+			      struct counter_total total);
+void call_figures_add_counters(struct call_figures *into, const struct call_figures *from);
+void call_figures_destroy(struct call_figures *figures);
+
+#endif
