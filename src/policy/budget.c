@@ -1,0 +1,297 @@
+#include "policy/state.h"
+
+#include <math.h>
+
+#define MEMORY (500 * MILLISECOND) /* how fast the recent figures fade */
+#define FORGET_AFTER (5 * SECOND)
+#define FIRST_RETRY (15 * SECOND)
+#define MIN_DUTY 0.002
+/* The cost of a failed trial goes on for this long where probes come off slowly. */
+#define SLOW_DETACH_COST (30 * MILLISECOND)
+
+/* A bucket holds this long of the budget. Named calls get more room for bursts. */
+static const uint64_t bucket_depth[CLASSES] = { 250 * MILLISECOND, 800 * MILLISECOND };
+/* With the time to notice and detach, that parks even the hottest function within 100 ms. */
+#define MAX_BUCKET_NS (50.0 * MILLISECOND)
+#define TRIAL_SLACK (10 * MILLISECOND) /* of the budget */
+
+/* One thread, during one tick. */
+struct review {
+	struct governor *governor;
+	struct account *account;
+	decision_list *decisions;
+	double elapsed_ns;
+	double fade;
+	double base[CLASSES]; /* the share of wall time that the budget is a share of */
+	double load[CLASSES];
+	double tick_cost_ns;
+	bool trial_ended;
+};
+
+/* Without the automatic choice, everything is there for the named functions' sake. */
+static int class_of(const struct governor *governor, const struct subject *subject)
+{
+	return subject->named || !governor->options.automatic ? NAMED : AUTOMATIC;
+}
+
+/* Costs still come in for a moment after a park. Any later are for exits that it has lent. */
+static bool can_park(const struct governor *governor, const struct subject *subject)
+{
+	return subject->state == SUBJECT_ON || (subject->state != SUBJECT_PENDING &&
+						governor->now > subject->since + 20 * MILLISECOND);
+}
+
+static void park(struct review *review, struct use *use, bool crowded)
+{
+	struct governor *governor = review->governor;
+	struct subject *subject = use->subject;
+	int class = class_of(governor, subject);
+	double share = use->load / review->base[class];
+
+	vec_push(review->decisions, { ACTION_PARK, subject->function, MIN(share, 1), crowded });
+	if (subject->on_trial) {
+		governor->trial_funds_ns -= (double)use->total_ns;
+		governor->trial_funds_ns -=
+			governor->options.detaches_slowly ? SLOW_DETACH_COST * MIN(share, 1) : 0;
+		review->account->level_ns[class] =
+			fmax(review->account->level_ns[class] - (double)use->total_ns, 0);
+	}
+	if (subject->state == SUBJECT_ON) {
+		/* One that was far off is unlikely to fit soon. */
+		subject->strikes += 1 + (!subject->named && share > 4 * governor->options.budget);
+		subject->retry_at =
+			governor->now + (FIRST_RETRY << MIN(2 * (subject->strikes - 1), 10));
+		subject->state = SUBJECT_PARKED;
+	}
+	subject->since = governor->now;
+	subject->on_trial = false;
+	review->load[class] -= use->load;
+	use->load = 0;
+}
+
+static void update_use(struct review *review, struct use *use)
+{
+	struct subject *subject = use->subject;
+	int class = class_of(review->governor, subject);
+
+	if (use->since != subject->since)
+		*use = (struct use){ .subject = subject,
+				     .since = subject->since,
+				     .tick_ns = use->tick_ns };
+	if (use->tick_ns)
+		subject->last_cost_at = review->account->last_active = review->governor->now;
+	use->total_ns += use->tick_ns;
+	use->recent_ns = use->recent_ns * review->fade + (double)use->tick_ns;
+
+	double age =
+		(double)MAX(saturating_sub(review->governor->now, subject->since), MILLISECOND);
+
+	use->load = can_park(review->governor, subject) ? use->recent_ns / MIN(age, MEMORY) : 0;
+	review->load[class] += use->load;
+	review->tick_cost_ns += (double)use->tick_ns;
+	review->account->interval_cost_ns[class] += use->tick_ns;
+	review->account->level_ns[class] += (double)use->tick_ns;
+}
+
+static void judge_trial(struct review *review, struct use *use)
+{
+	const struct governor *governor = review->governor;
+	const struct subject *subject = use->subject;
+	int class = class_of(governor, subject);
+	double limit = class == NAMED ? AIM : ONE_FUNCTION_LIMIT * review->base[class];
+	uint64_t age = saturating_sub(governor->now, subject->since);
+
+	if ((double)use->total_ns > governor->options.budget * (TRIAL_SLACK + limit * (double)age))
+		park(review, use, false);
+	else if (age >= TRIAL_LENGTH)
+		review->trial_ended = true;
+}
+
+struct victim {
+	struct use *use;
+	double keep; /* the lowest goes first */
+};
+
+static int compare_victims(const void *a, const void *b)
+{
+	return COMPARE(((const struct victim *)a)->keep, ((const struct victim *)b)->keep);
+}
+
+/*
+ * In a flood, the recent average lags, and the probes slow the thread so much that they hide how
+ * hot it is. So judge by this tick alone, against the time that the thread had left for itself.
+ */
+static void use_flood_loads(struct review *review, int class)
+{
+	double own_ns = fmax(review->elapsed_ns - review->tick_cost_ns, review->elapsed_ns / 10);
+
+	map_each(entry, &review->account->uses) {
+		struct use *use = entry->pointer;
+		double load = (double)use->tick_ns / own_ns;
+
+		if (use->load > 0 && load > use->load &&
+		    class_of(review->governor, use->subject) == class) {
+			review->load[class] += load - use->load;
+			use->load = load;
+		}
+	}
+}
+
+/* Parks until the rest fit: first those too hot by themselves, then the least worth their cost. */
+static void shed(struct review *review, int class)
+{
+	const struct governor *governor = review->governor;
+	double budget = governor->options.budget * review->base[class];
+	double alone = budget * (class == NAMED ? 1 : ONE_FUNCTION_LIMIT);
+	VEC(struct victim) victims = { 0 };
+
+	map_each(entry, &review->account->uses) {
+		struct use *use = entry->pointer;
+		bool by_cost = class == NAMED || use->load > alone;
+
+		if (use->load > budget / 10000 && class_of(governor, use->subject) == class)
+			vec_push(&victims, { use, by_cost ? -use->load
+							  : choice_worth(governor, use->subject) /
+								    use->load });
+	}
+	vec_sort(&victims, compare_victims);
+	vec_each(victim, &victims)
+		if (review->load[class] > budget * AIM)
+			park(review, victim->use, victim->use->load <= alone);
+	vec_free(&victims);
+}
+
+static void drain_bucket(struct review *review, int class, double earned_ns)
+{
+	double budget = review->governor->options.budget,
+	       *level = &review->account->level_ns[class];
+	double depth = fmin(budget * (double)bucket_depth[class], MAX_BUCKET_NS);
+
+	*level = fmax(*level - budget * earned_ns, 0);
+	if (*level > depth) {
+		if (review->tick_cost_ns > review->elapsed_ns / 4)
+			use_flood_loads(review, class);
+		shed(review, class);
+		/* Left nearly full: with the hottest gone, the next hottest speed up. */
+		*level = depth * 0.9;
+	} else if (review->trial_ended && class == AUTOMATIC) {
+		shed(review, class);
+	}
+}
+
+/* Returns the share of its budget's base that sampling would cost if it were always on. */
+static double review_sampling(struct review *review)
+{
+	const struct governor *governor = review->governor;
+	struct account *account = review->account;
+	int class = governor->options.automatic ? AUTOMATIC : NAMED;
+
+	account->recent_cpu_ns =
+		account->recent_cpu_ns * review->fade + (double)account->tick_cpu_ns;
+	account->recent_sampling_ns =
+		account->recent_sampling_ns * review->fade + (double)account->tick_sampling_ns;
+	account->interval_cpu_ns += account->tick_cpu_ns;
+	account->interval_cost_ns[class] += account->tick_sampling_ns;
+	if (account->tick_sampling_ns || account->tick_cpu_ns)
+		account->last_active = governor->now;
+	review->base[AUTOMATIC] =
+		fmin(fmax(account->recent_cpu_ns / governor->recent_ns, CPU_FLOOR), 1);
+	review->base[NAMED] = 1;
+
+	/* Sampling has a limit of its own, and must not push probes out by a passing excess. */
+	double limit = governor->options.budget * SAMPLING_LIMIT * review->base[class];
+
+	review->load[class] = fmin(account->recent_sampling_ns / governor->recent_ns, limit);
+	account->level_ns[class] += review->load[class] * review->elapsed_ns;
+	return account->recent_sampling_ns / fmax(governor->recent_sampled_ns, MILLISECOND) /
+	       review->base[class];
+}
+
+static void review_probes(struct review *review)
+{
+	struct account *account = review->account;
+	id_list stale = { 0 };
+
+	map_each(entry, &account->uses)
+		update_use(review, entry->pointer);
+	map_each(entry, &account->uses) {
+		struct use *use = entry->pointer;
+
+		if (use->subject->on_trial)
+			judge_trial(review, use);
+		else if (use->recent_ns < 1)
+			vec_push(&stale, use->subject->function);
+	}
+	drain_bucket(review, AUTOMATIC,
+		     AUTOMATIC_LIMIT *
+			     fmax((double)account->tick_cpu_ns, review->elapsed_ns * CPU_FLOOR));
+	drain_bucket(review, NAMED, review->elapsed_ns);
+	map_each(entry, &account->uses)
+		((struct use *)entry->pointer)->tick_ns = 0;
+	vec_each(function, &stale) {
+		free(map_get_pointer(&account->uses, *function));
+		map_remove(&account->uses, *function);
+	}
+	vec_free(&stale);
+}
+
+static void end_trials(struct governor *governor)
+{
+	size_t kept = 0;
+
+	vec_each(trial, &governor->trials) {
+		(*trial)->on_trial &= governor->now < (*trial)->since + TRIAL_LENGTH;
+		if ((*trial)->on_trial)
+			governor->trials.items[kept++] = *trial;
+	}
+	governor->trials.count = kept;
+}
+
+static void close_accounts(struct governor *governor, const id_list *tids)
+{
+	vec_each(tid, tids) {
+		struct account *account = map_get_pointer(&governor->accounts, *tid);
+
+		map_free_values(&account->uses);
+		free(account);
+		map_remove(&governor->accounts, *tid);
+		governor->last_account = NULL;
+	}
+}
+
+void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sampled_ns,
+		 decision_list *decisions)
+{
+	double budget = governor->options.budget, fade = exp(-(double)elapsed_ns / MEMORY);
+	double worst_sampling = 0;
+	id_list idle = { 0 };
+
+	governor->recent_ns = governor->recent_ns * fade + (double)elapsed_ns;
+	governor->recent_sampled_ns = governor->recent_sampled_ns * fade + (double)sampled_ns;
+	governor->trial_funds_ns =
+		fmin(governor->trial_funds_ns + budget * TRIAL_INCOME * (double)elapsed_ns,
+		     budget * TRIAL_SAVINGS);
+	map_each(entry, &governor->accounts) {
+		struct review review = { .governor = governor,
+					 .account = entry->pointer,
+					 .decisions = decisions,
+					 .elapsed_ns = (double)elapsed_ns,
+					 .fade = fade };
+		struct account *account = review.account;
+
+		worst_sampling = fmax(worst_sampling, review_sampling(&review));
+		if (budget > 0)
+			review_probes(&review);
+		account->tick_cpu_ns = account->tick_sampling_ns = 0;
+		if (governor->now > account->last_active + FORGET_AFTER &&
+		    !account->interval_cost_ns[AUTOMATIC] && !account->interval_cost_ns[NAMED])
+			vec_push(&idle, account->tid);
+	}
+	close_accounts(governor, &idle);
+	vec_free(&idle);
+	end_trials(governor);
+	if (budget > 0 && worst_sampling > budget * SAMPLING_LIMIT)
+		governor->duty = fmax(budget * SAMPLING_LIMIT / worst_sampling, MIN_DUTY);
+	else
+		governor->duty = 1;
+}

@@ -1,0 +1,179 @@
+#include "policy/state.h"
+
+#define TICK (10 * MILLISECOND)
+#define TRIAL_TICK MILLISECOND
+#define CLOSE_WATCH (12 * MILLISECOND)
+#define EXPANDED_FOR MINUTE
+
+struct governor *governor_create(const struct governor_options *options)
+{
+	struct governor *governor = NEW(struct governor);
+
+	governor->options = *options;
+	governor->duty = 1;
+	governor->trial_funds_ns = options->budget * TRIAL_SAVINGS;
+	return governor;
+}
+
+void governor_destroy(struct governor *governor)
+{
+	if (!governor)
+		return;
+	map_each(entry, &governor->accounts)
+		map_free_values(&((struct account *)entry->pointer)->uses);
+	map_free_values(&governor->accounts);
+	map_free_values(&governor->subjects);
+	vec_free(&governor->trials);
+	free(governor);
+}
+
+struct subject *governor_subject(struct governor *governor, uint32_t function)
+{
+	struct subject *subject = map_get_pointer(&governor->subjects, function);
+
+	if (!subject) {
+		subject = NEW(struct subject);
+		subject->function = function;
+		map_put_pointer(&governor->subjects, function, subject);
+	}
+	return subject;
+}
+
+bool governor_wish(struct governor *governor, uint32_t function, enum wish wish)
+{
+	struct subject *subject = governor_subject(governor, function);
+
+	if (wish == WISH_EXPANDED) {
+		subject->expanded_until = governor->now + EXPANDED_FOR;
+		return false;
+	}
+	if (wish == WISH_HELPER && subject->state != SUBJECT_IDLE)
+		return false;
+	subject->helper |= wish == WISH_HELPER;
+	subject->named |= wish == WISH_NAMED;
+	subject->on_trial = false;
+	subject->strikes = 0;
+	if (subject->state == SUBJECT_ON || subject->state == SUBJECT_PENDING)
+		return false;
+	subject->state = SUBJECT_PENDING;
+	return true;
+}
+
+void governor_attached(struct governor *governor, uint32_t function, uint64_t time)
+{
+	struct subject *subject = governor_subject(governor, function);
+
+	subject->state = SUBJECT_ON;
+	subject->since = subject->last_cost_at = governor->last_attach = time;
+	subject->on_trial = subject->strikes || !(subject->named || subject->helper);
+	if (subject->on_trial)
+		vec_push(&governor->trials, subject);
+}
+
+void governor_bar(struct governor *governor, uint32_t function)
+{
+	struct subject *subject = governor_subject(governor, function);
+
+	subject->state = SUBJECT_BARRED;
+	subject->named = subject->on_trial = false;
+}
+
+static struct account *find_account(struct governor *governor, uint32_t tid)
+{
+	struct account *account = governor->last_account;
+
+	if (account && account->tid == tid)
+		return account;
+	account = map_get_pointer(&governor->accounts, tid);
+	if (!account) {
+		account = NEW(struct account);
+		account->tid = tid;
+		account->last_active = governor->now;
+		map_put_pointer(&governor->accounts, tid, account);
+	}
+	governor->last_account = account;
+	return account;
+}
+
+void governor_charge(struct governor *governor, uint32_t tid, uint32_t function, uint64_t ns)
+{
+	struct account *account = find_account(governor, tid);
+
+	if (governor->options.budget <= 0) {
+		account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] += ns;
+		account->last_active = governor->now;
+		return;
+	}
+
+	struct use *use = map_get_pointer(&account->uses, function);
+
+	if (!use) {
+		use = NEW(struct use);
+		use->subject = governor_subject(governor, function);
+		use->since = use->subject->since;
+		map_put_pointer(&account->uses, function, use);
+	}
+	use->tick_ns += ns;
+}
+
+void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns)
+{
+	find_account(governor, tid)->tick_sampling_ns += ns;
+}
+
+void governor_note_cpu(struct governor *governor, uint32_t tid, uint64_t cpu_time)
+{
+	struct account *account = governor->last_account;
+
+	/* An idle thread needs no account, and a process can have thousands. */
+	if (!account || account->tid != tid)
+		account = map_get_pointer(&governor->accounts, tid);
+	if (!account || cpu_time <= account->cpu_time)
+		return;
+	account->tick_cpu_ns += account->cpu_time ? cpu_time - account->cpu_time : 0;
+	account->cpu_time = cpu_time;
+}
+
+void governor_tick(struct governor *governor, uint64_t time, uint64_t sampled_ns,
+		   decision_list *decisions)
+{
+	if (time <= governor->now)
+		return;
+
+	uint64_t elapsed = time - governor->now;
+
+	governor->now = time;
+	budget_tick(governor, elapsed, MIN(sampled_ns, elapsed), decisions);
+	choice_tick(governor, decisions);
+}
+
+/* A function that is far too hot shows it within a millisecond, and each one lost is costly. */
+uint64_t governor_tick_period(const struct governor *governor)
+{
+	bool watching =
+		governor->trials.count && governor->now < governor->last_attach + CLOSE_WATCH;
+
+	return watching && governor->options.budget > 0 ? TRIAL_TICK : TICK;
+}
+
+double governor_sampling_duty(const struct governor *governor)
+{
+	return governor->duty;
+}
+
+double governor_take_overhead(struct governor *governor, uint64_t elapsed_ns)
+{
+	double wall = (double)MAX(elapsed_ns, 1), worst = 0;
+
+	map_each(entry, &governor->accounts) {
+		struct account *account = entry->pointer;
+		double cpu = MAX((double)account->interval_cpu_ns, wall * CPU_FLOOR);
+		double share = (double)account->interval_cost_ns[AUTOMATIC] / cpu +
+			       (double)account->interval_cost_ns[NAMED] / wall;
+
+		worst = MAX(worst, share);
+		account->interval_cost_ns[AUTOMATIC] = account->interval_cost_ns[NAMED] = 0;
+		account->interval_cpu_ns = 0;
+	}
+	return MIN(worst, 1);
+}

@@ -1,0 +1,99 @@
+/* The governor's state. budget.c parks, and choice.c picks. Private to src/policy. */
+#ifndef POLICY_STATE_H
+#define POLICY_STATE_H
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "policy/governor.h"
+
+/* Shares of the budget. It is a ceiling, and probes cost more than calibration can see. */
+#define AIM 0.6
+#define AUTOMATIC_LIMIT 0.75
+#define ONE_FUNCTION_LIMIT 0.4
+#define SAMPLING_LIMIT 0.3
+#define TRIAL_INCOME 0.15
+
+/* The least CPU that a thread is credited with, so that a quiet service is still traced. */
+#define CPU_FLOOR 0.2
+#define TRIAL_LENGTH (300 * MILLISECOND)
+#define TRIAL_SAVINGS (500 * MILLISECOND) /* of the whole budget */
+
+enum subject_state {
+	SUBJECT_IDLE,
+	SUBJECT_PENDING,
+	SUBJECT_ON,
+	SUBJECT_PARKED,
+	SUBJECT_BARRED,
+};
+
+struct subject {
+	uint32_t function;
+	enum subject_state state;
+	bool named;
+	bool helper;
+	bool on_trial;
+	uint32_t strikes;
+	double heat; /* sampled nanoseconds, fading */
+	uint64_t stack_number;
+	uint64_t since;
+	uint64_t last_cost_at;
+	uint64_t retry_at;
+	uint64_t expanded_until;
+};
+
+/* What one function costs one thread. */
+struct use {
+	struct subject *subject;
+	uint64_t since; /* the subject's, to notice that it was attached anew */
+	uint64_t tick_ns;
+	uint64_t total_ns;
+	double recent_ns; /* fading */
+	double load;	  /* as of this tick */
+};
+
+enum {
+	AUTOMATIC,
+	NAMED,
+	CLASSES
+};
+
+struct account {
+	uint32_t tid;
+	uint64_t last_active;
+	uint64_t cpu_time;
+	uint64_t tick_cpu_ns;
+	uint64_t tick_sampling_ns;
+	double recent_cpu_ns; /* these two fade */
+	double recent_sampling_ns;
+	double level_ns[CLASSES];
+	uint64_t interval_cost_ns[CLASSES];
+	uint64_t interval_cpu_ns;
+	struct map uses; /* by function */
+};
+
+struct governor {
+	struct governor_options options;
+	struct map subjects; /* by function */
+	struct map accounts; /* by tid */
+	struct account *last_account;
+	VEC(struct subject *) trials;
+	uint64_t now;
+	double recent_ns; /* these two fade as the accounts' figures do */
+	double recent_sampled_ns;
+	double duty;
+	double trial_funds_ns;
+	double total_heat;
+	uint64_t stack_number;
+	uint64_t stack_weight;
+	uint64_t last_choice;
+	uint64_t last_attach;
+};
+
+struct subject *governor_subject(struct governor *governor, uint32_t function);
+/* How much the user would miss it, from 0 up. */
+double choice_worth(const struct governor *governor, const struct subject *subject);
+void choice_tick(struct governor *governor, decision_list *decisions);
+void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sampled_ns,
+		 decision_list *decisions);
+
+#endif
