@@ -1,0 +1,41 @@
+#include <locale.h>
+
+#include "app/console.h"
+#include "app/list.h"
+#include "app/run.h"
+
+enum {
+	EXIT_USAGE = 2
+};
+
+/* Returns an exit status, or a negative errno with the error filled. */
+static int dispatch(const struct options *options, struct error *error)
+{
+	if (options->help)
+		options_print_help(stdout);
+	else if (options->version)
+		puts("proftop " PROFTOP_VERSION);
+	else if (options->list)
+		return list_functions(options, error);
+	else
+		return run_live(options, error);
+	return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct error error;
+
+	/* Only the character set: numbers in reports must not depend on the locale. */
+	setlocale(LC_CTYPE, "");
+
+	bool is_misuse = options_parse(&options, argc, argv, &error) != 0;
+	int status = is_misuse ? -1 : dispatch(&options, &error);
+
+	options_free(&options);
+	if (status >= 0)
+		return status;
+	console_say("%s", error.message);
+	return is_misuse ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,321 @@
+#include "app/options.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define FIRST_LONG_ONLY 256
+#define MAX_HISTORY 1000000
+
+struct option_row {
+	char letter; /* 0 if it has none */
+	const char *name;
+	const char *argument; /* NULL for a switch */
+	int (*apply)(struct options *options, const struct option_row *row, char *text,
+		     struct error *error);
+	size_t detail; /* for `apply`: a field's offset, or a rule's kind */
+	const char *help;
+};
+
+#define FIELD(name) offsetof(struct options, name)
+
+static void *field_of(struct options *options, const struct option_row *row)
+{
+	return (char *)options + row->detail;
+}
+
+static int set_flag(struct options *options, const struct option_row *row, char *text,
+		    struct error *error)
+{
+	(void)text;
+	(void)error;
+	*(bool *)field_of(options, row) = true;
+	return 0;
+}
+
+static int set_text(struct options *options, const struct option_row *row, char *text,
+		    struct error *error)
+{
+	const char **field = field_of(options, row);
+
+	if (!*text)
+		return error_set(error, EINVAL, "it is empty; give a %s", row->argument);
+	if (*field && field == &options->process)
+		return error_set(error, EINVAL, "proftop watches one process; start one for each");
+	*field = text;
+	return 0;
+}
+
+static int set_time(struct options *options, const struct option_row *row, char *text,
+		    struct error *error)
+{
+	uint64_t *field = field_of(options, row);
+
+	if (!units_parse_duration(text, field))
+		return error_set(error, EINVAL,
+				 "that is not a time; write one like 250us, 10ms, 1.5s, 2m or 1h");
+	if (field == &options->delay_ns && *field < 10 * MILLISECOND)
+		return error_set(error, EINVAL, "that is too short; the least is 10ms");
+	if (field == &options->duration_ns && !*field)
+		return error_set(error, EINVAL,
+				 "that is no time at all; leave it out for no limit");
+	return 0;
+}
+
+static int set_count(struct options *options, const struct option_row *row, char *text,
+		     struct error *error)
+{
+	uint64_t *field = field_of(options, row);
+	unsigned long long most = field == &options->history ? MAX_HISTORY : UINT32_MAX;
+
+	*field = text[strspn(text, "0123456789")] ? 0 : strtoull(text, NULL, 10);
+	if (*field < 1 || *field > most)
+		return error_set(error, EINVAL, "give a whole number from 1 to %llu", most);
+	return 0;
+}
+
+static int set_budget(struct options *options, const struct option_row *row, char *text,
+		      struct error *error)
+{
+	double percent = 0;
+	const char *end = units_parse_decimal(text, &percent);
+
+	(void)row;
+	if (strcasecmp(text, "off") != 0 &&
+	    (!end || (*end && strcmp(end, "%") != 0) || percent <= 0 || percent > 100))
+		return error_set(error, EINVAL,
+				 "give a percentage above 0 and up to 100, or 'off'");
+	options->budget = percent / 100;
+	return 0;
+}
+
+static int set_unit(struct options *options, const struct option_row *row, char *text,
+		    struct error *error)
+{
+	(void)row;
+	for (options->unit = 0; options->unit < TIME_UNITS; options->unit++)
+		if (strcasecmp(text, time_unit_names[options->unit]) == 0)
+			return 0;
+	return error_set(error, EINVAL, "no such unit; use auto, ns, us, ms, s or cycles");
+}
+
+static int set_format(struct options *options, const struct option_row *row, char *text,
+		      struct error *error)
+{
+	(void)row;
+	options->format = format_named(text);
+	if (!options->format)
+		return error_set(error, EINVAL, "no such format; use one of %s",
+				 format_names().text);
+	return 0;
+}
+
+static int add_rule(struct options *options, const struct option_row *row, char *text,
+		    struct error *error)
+{
+	return selection_add(&options->selection, (enum rule_kind)row->detail, text, error);
+}
+
+static int add_folder(struct options *options, const struct option_row *row, char *text,
+		      struct error *error)
+{
+	DIR *folder = opendir(text);
+
+	(void)row;
+	if (!folder)
+		return error_set(error, EINVAL, "cannot open it (%s); give a folder",
+				 strerror(errno));
+	closedir(folder);
+	vec_push(&options->debug_dirs, text);
+	return 0;
+}
+
+static const struct option_row rows[] = {
+	{ 'p', "pid", "PID", set_text, FIELD(process),
+	  "attach to this process; a unique name works too" },
+	{ 'f', "func", "PATTERN", add_rule, RULE_FUNCTION,
+	  "trace these functions, and choose no others" },
+	{ 'x', "exclude", "PATTERN", add_rule, RULE_EXCLUDE, "never trace these functions" },
+	{ 'l', "list", NULL, set_flag, FIELD(list), "list the matching functions, and exit" },
+	{ 0, "overhead", "PCT|off", set_budget, 0, "the most that tracing may cost a thread (5)" },
+	{ 'd', "delay", "TIME", set_time, FIELD(delay_ns), "the length of an interval (1s)" },
+	{ 'T', "duration", "TIME", set_time, FIELD(duration_ns), "stop after this long" },
+	{ 'n', "iterations", "N", set_count, FIELD(iterations), "stop after N intervals" },
+	{ 's', "sort", "KEY", set_text, FIELD(sort_key),
+	  "total, self, calls, p99, cpu, name, ... (total)" },
+	{ 'H', "threads", NULL, set_flag, FIELD(by_thread), "one tree per thread" },
+	{ 'b', "batch", NULL, set_flag, FIELD(batch), "no screen: print a report at the end" },
+	{ 'o', "output", "FILE", set_text, FIELD(output), "write the report to this file" },
+	{ 0, "format", "NAME", set_format, 0, "the report's format (by FILE's ending, or text)" },
+	{ 0, "op", "NAME=PATTERN", add_rule, RULE_GROUP, "count these functions as one operator" },
+	{ 0, "phase", "NAME=PATTERN", add_rule, RULE_PHASE,
+	  "count the time in these functions as a phase" },
+	{ 0, "counter", "NAME=PATTERN:VALUE", add_rule, RULE_COUNTER,
+	  "sum VALUE over these functions' calls" },
+	{ 0, "split", "PATTERN:VALUE", add_rule, RULE_SPLIT, "one row for each VALUE" },
+	{ 0, "slow", "TIME", set_time, FIELD(slow_ns), "count calls this long as slow (10ms)" },
+	{ 0, "history", "N", set_count, FIELD(history),
+	  "intervals kept in the sample columns (600)" },
+	{ 0, "unit", "UNIT", set_unit, 0, "auto, ns, us, ms, s or cycles (auto)" },
+	{ 0, "debug-dir", "DIR", add_folder, 0, "one more place for separate debug files" },
+	{ 'h', "help", NULL, set_flag, FIELD(help), "print this help" },
+	{ 'V', "version", NULL, set_flag, FIELD(version), "print the version" },
+};
+
+void options_print_help(FILE *out)
+{
+	fputs("Usage: proftop [OPTIONS] -p PID          attach to a running program\n"
+	      "       proftop [OPTIONS] -- COMMAND ...  launch one\n"
+	      "Shows where a program's time goes, as a live call tree. Needs root.\n\n",
+	      out);
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		char letter[] = { '-', row->letter, ',', '\0' };
+		int used = fprintf(out, "  %3s --%s %s", row->letter ? letter : "", row->name,
+				   row->argument ? row->argument : "");
+
+		fprintf(out, used > 30 ? "\n%*s%s\n" : "%*s%s\n", used > 30 ? 31 : 31 - used, "",
+			row->help);
+	}
+	fputs("\nPATTERN  a glob, with an optional @MODULE: '*Command', 'cblas_*@libblas'\n"
+	      "VALUE    arg1 to arg6 or ret, with /i32 or /u32 for an int; 1; str(argN+OFFSET)\n"
+	      "TIME     250us, 10ms, 1.5s, 2m or 1h; a bare number is seconds\n"
+	      "Press ? on the screen for the keys. The manual is proftop(1).\n",
+	      out);
+}
+
+static int code_of(const struct option_row *row)
+{
+	return row->letter ? row->letter : FIRST_LONG_ONLY + (int)(row - rows);
+}
+
+static const struct option_row *row_of(int code)
+{
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+		if (code_of(row) == code)
+			return row;
+	return NULL;
+}
+
+static int explain_misuse(int code, const char *word, struct error *error)
+{
+	const struct option_row *row = row_of(optopt);
+
+	if (code == ':' && row)
+		return error_set(error, EINVAL, "%s needs a value; write --%s %s", word, row->name,
+				 row->argument);
+	if (row)
+		return error_set(error, EINVAL, "--%s takes no value; leave it out", row->name);
+	if (optopt)
+		return error_set(error, EINVAL, "there is no option -%c; see proftop --help",
+				 optopt);
+	for (row = rows; row < rows + ARRAY_SIZE(rows); row++)
+		if (text_distance(word + 2, row->name) <= 2)
+			return error_set(error, EINVAL, "there is no option %s; did you mean --%s?",
+					 word, row->name);
+	return error_set(error, EINVAL, "there is no option %s; see proftop --help", word);
+}
+
+static int read_options(struct options *options, int argc, char **argv, struct error *error)
+{
+	struct option long_options[ARRAY_SIZE(rows) + 1] = { 0 };
+	char letters[2 * ARRAY_SIZE(rows) + 3] = "+:", *next = letters + 2;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		long_options[i] =
+			(struct option){ rows[i].name,
+					 rows[i].argument ? required_argument : no_argument, NULL,
+					 code_of(&rows[i]) };
+		if (rows[i].letter)
+			*next++ = rows[i].letter;
+		if (rows[i].letter && rows[i].argument)
+			*next++ = ':';
+	}
+	optind = 0;
+	for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
+		const struct option_row *row = row_of(code);
+		struct error cause;
+
+		if (!row)
+			return explain_misuse(code, argv[optind - 1], error);
+		if (row->apply(options, row, optarg, &cause))
+			return error_set(error, EINVAL, "--%s '%.120s': %s", row->name, optarg,
+					 cause.message);
+	}
+	options->command = optind < argc ? argv + optind : NULL;
+	return 0;
+}
+
+static int check_target(const struct options *options, struct error *error)
+{
+	const char *word = options->command ? options->command[0] : NULL;
+
+	if (word && options->process)
+		return error_set(error, EINVAL,
+				 "'%s' is left over; give -p PID or a command, and quote any "
+				 "pattern with a *",
+				 word);
+	if (word && *word && !word[strspn(word, "0123456789")])
+		return error_set(error, EINVAL, "'%s' is no command; to attach, write -p %s", word,
+				 word);
+	if (!word && !options->process)
+		return error_set(error, EINVAL,
+				 "nothing to profile; give -p PID or -- COMMAND, or see --help");
+	return 0;
+}
+
+static int check_output(struct options *options, struct error *error)
+{
+	if (options->output && !options->format)
+		options->format = format_of_path(options->output);
+	if (options->output && strcmp(options->output, "-") == 0)
+		options->output = NULL;
+	if (options->format && !options->output)
+		options->batch = true;
+	if (options->command && !options->output && options->format &&
+	    options->format != format_named("text"))
+		return error_set(error, EINVAL,
+				 "the command shares standard output, so --format %s needs -o FILE",
+				 options->format->name);
+	return 0;
+}
+
+int options_parse(struct options *options, int argc, char **argv, struct error *error)
+{
+	*options = (struct options){ .budget = 0.05,
+				     .delay_ns = SECOND,
+				     .slow_ns = 10 * MILLISECOND,
+				     .history = 600,
+				     .sort_key = "total" };
+
+	int status = read_options(options, argc, argv, error);
+	struct ordering ordering;
+
+	if (status || options->help || options->version)
+		return status;
+	status = options_find_ordering(options, &options->selection.counters, &ordering, error);
+	if (!status)
+		status = check_target(options, error);
+	return status ? status : check_output(options, error);
+}
+
+int options_find_ordering(const struct options *options, const string_list *counters,
+			  struct ordering *ordering, struct error *error)
+{
+	*ordering = (struct ordering){ .field = fields_find(counters, options->sort_key) };
+	if (ordering->field.measure)
+		return 0;
+	return error_set(error, EINVAL,
+			 "--sort '%.120s': no such key; use total, self, calls, mean, p50, p99, "
+			 "max, cpu, wait, name or a counter's name",
+			 options->sort_key);
+}
+
+void options_free(struct options *options)
+{
+	selection_free(&options->selection);
+	vec_free(&options->debug_dirs);
+}

@@ -1,0 +1,42 @@
+/* The command line. One table in options.c drives parsing and --help. */
+#ifndef APP_OPTIONS_H
+#define APP_OPTIONS_H
+
+#include <stdio.h>
+
+#include "app/selection.h"
+#include "report/report.h"
+
+/* Strings point into argv. */
+struct options {
+	const char *process;
+	char **command;
+	struct selection selection;
+	string_list debug_dirs;
+	double budget; /* a fraction; 0 is off */
+	uint64_t delay_ns;
+	uint64_t duration_ns; /* 0 is no limit */
+	uint64_t iterations;  /* likewise */
+	uint64_t slow_ns;
+	uint64_t history;
+	const char *sort_key;
+	enum time_unit unit;
+	const struct format *format; /* NULL unless one was named or an output file is */
+	const char *output;
+	bool by_thread;
+	bool batch;
+	bool list;
+	bool help;
+	bool version;
+};
+
+/* The caller calls options_free() even after a failure. */
+int options_parse(struct options *options, int argc, char **argv, struct error *error);
+void options_free(struct options *options);
+void options_print_help(FILE *out);
+
+/* Checks --sort against the run's counters. */
+int options_find_ordering(const struct options *options, const string_list *counters,
+			  struct ordering *ordering, struct error *error);
+
+#endif

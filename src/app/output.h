@@ -1,0 +1,27 @@
+/*
+ * A file that a report goes to. It is written beside its final name and renamed over it, so a
+ * failure never harms an older file. Under sudo it belongs to the invoking user.
+ */
+#ifndef APP_OUTPUT_H
+#define APP_OUTPUT_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct output {
+	FILE *stream;
+	char *path;	 /* NULL for standard output */
+	bool is_staged;	 /* the stream is a file with no name yet */
+	char *temporary; /* its name, where the file system cannot do without one */
+};
+
+/* NULL is standard output. A device or a pipe is written directly. */
+int output_open(struct output *output, const char *path, struct error *error);
+/* Both close it. */
+int output_commit(struct output *output, struct error *error);
+void output_discard(struct output *output);
+
+void output_give_to_invoker(int fd);
+
+#endif

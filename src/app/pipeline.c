@@ -1,0 +1,324 @@
+#include "app/pipeline_state.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* The first screen should not wait for a whole interval. */
+#define FIRST_SCREEN_AT (350 * MILLISECOND)
+#define MAX_AUTOMATIC 200
+#define MAX_AUTOMATIC_WITHOUT_MULTI 10
+
+static bool is_open(const void *context, const struct frame *frame)
+{
+	return aggregate_is_open(context, frame);
+}
+
+uint64_t pipeline_clock(const struct pipeline *pipeline)
+{
+	return pipeline->has_begun ? clock_now() - pipeline->origin : 0;
+}
+
+static void close_interval(struct pipeline *pipeline)
+{
+	const volatile struct control *control = pipeline->session->kernel.control;
+	struct interval *interval = pipeline->interval;
+	uint64_t lost = control->lost_probes + control->lost_samples;
+
+	aggregate_close(pipeline->aggregate, pipeline->now, interval);
+	if (pipeline->tracing_changed)
+		aggregate_tracing_changed(pipeline->aggregate);
+	pipeline->tracing_changed = false;
+	vec_each(node, &interval->nodes)
+		describe_function(pipeline, node->function);
+	interval->vitals.lost_events = lost - pipeline->lost_before;
+	interval->vitals.overhead_ns =
+		(uint64_t)(governor_take_overhead(pipeline->governor, interval->length_ns) *
+			   (double)interval->length_ns);
+	pipeline->lost_before = lost;
+	pipeline->intervals++;
+	pipeline->interval = NEW(struct interval);
+	session_post(pipeline->session,
+		     (struct news){ .kind = NEWS_INTERVAL, .interval = interval });
+}
+
+static void tick(struct pipeline *pipeline)
+{
+	tracing_tick(pipeline, watch_take_sampled(&pipeline->watch, pipeline->now));
+	pipeline->next_tick = pipeline->now + governor_tick_period(pipeline->governor);
+}
+
+static void end_run(struct pipeline *pipeline)
+{
+	uint64_t until = pipeline_clock(pipeline);
+
+	if (pipeline->has_ended)
+		return;
+	while (!records_drain(pipeline) && pipeline->now < until)
+		continue;
+	/* Nothing is to be attached or parked any more, but the last costs must be counted. */
+	pipeline->has_ended = true;
+	tick(pipeline);
+	close_interval(pipeline);
+	watch_switch(pipeline, false);
+	pipeline->worker.wake_fd = -1;
+	session_post(pipeline->session, (struct news){ .kind = NEWS_END });
+}
+
+static void schedule_close(struct pipeline *pipeline)
+{
+	const struct options *options = pipeline->session->options;
+	uint64_t delay = options->delay_ns;
+
+	/* After a late close, skip a boundary that is so near that it would make a sliver. */
+	pipeline->next_close = ((pipeline->now + delay / 8) / delay + 1) * delay;
+	if (!pipeline->intervals && pipeline->session->on_screen && !options->iterations &&
+	    delay > 2 * FIRST_SCREEN_AT)
+		pipeline->next_close = FIRST_SCREEN_AT;
+	if (options->duration_ns)
+		pipeline->next_close = MIN(pipeline->next_close, options->duration_ns);
+}
+
+static void on_boundary(struct pipeline *pipeline)
+{
+	const struct options *options = pipeline->session->options;
+
+	watch_scan(pipeline);
+	if (pipeline->intervals + 1 == options->iterations ||
+	    (options->duration_ns && pipeline->now >= options->duration_ns)) {
+		end_run(pipeline);
+		return;
+	}
+	tick(pipeline);
+	close_interval(pipeline);
+	schedule_close(pipeline);
+}
+
+static uint64_t routine(void *owner)
+{
+	struct pipeline *pipeline = owner;
+
+	if (pipeline->has_ended)
+		return HOUR;
+
+	bool emptied = records_drain(pipeline);
+
+	if (pipeline->now >= pipeline->next_tick)
+		tick(pipeline);
+
+	uint64_t next = watch_step(pipeline);
+
+	if (pipeline->now >= pipeline->next_close)
+		on_boundary(pipeline);
+	next = MIN(next, MIN(pipeline->next_tick, pipeline->next_close));
+	return emptied ? saturating_sub(next, pipeline_clock(pipeline)) : 0;
+}
+
+struct pipeline *pipeline_create(struct session *session)
+{
+	const struct options *options = session->options;
+	bool multi = session->kernel.has_multi_links;
+	struct pipeline *pipeline = NEW(struct pipeline);
+
+	pipeline->session = session;
+	pipeline->interval = NEW(struct interval);
+	pipeline->costs = session->calibration.costs;
+	pipeline->watch.scan_fd = -1;
+	pipeline->aggregate = aggregate_create(&(struct aggregate_options){
+		.limits = AGGREGATE_LIMITS,
+		.slow_ns = options->slow_ns,
+		.counters = (uint32_t)options->selection.counters.count,
+		.sink = session->sink,
+		.sink_context = session->sink_context });
+	pipeline->governor = governor_create(&(struct governor_options){
+		.budget = options->budget,
+		.automatic = !selection_has(&options->selection, RULE_FUNCTION),
+		.detaches_slowly = !multi,
+		.max_automatic = multi ? MAX_AUTOMATIC : MAX_AUTOMATIC_WITHOUT_MULTI });
+	pipeline->unwinder = unwinder_create(is_open, pipeline->aggregate);
+	worker_init(&pipeline->worker, pipeline, routine);
+	pipeline->worker.wake_fd = session->kernel.wake_fd;
+	describe_groups(pipeline);
+	return pipeline;
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	watch_close(&pipeline->watch);
+	unwinder_destroy(pipeline->unwinder);
+	governor_destroy(pipeline->governor);
+	aggregate_destroy(pipeline->aggregate);
+	interval_destroy(pipeline->interval);
+	tracing_free(pipeline);
+	map_free_values(&pipeline->arguments);
+	map_free(&pipeline->probed);
+	map_free(&pipeline->described);
+	worker_destroy(&pipeline->worker);
+	free(pipeline);
+}
+
+struct worker *pipeline_worker(struct pipeline *pipeline)
+{
+	return &pipeline->worker;
+}
+
+/* A thread that the probes are slowing must not keep its governor from running. */
+static void raise_priority(void *owner, const void *items, size_t count)
+{
+	(void)owner;
+	(void)items;
+	(void)count;
+	setpriority(PRIO_PROCESS, (id_t)gettid(), -10);
+}
+
+int pipeline_begin(struct pipeline *pipeline, struct error *error)
+{
+	int status = watch_open(pipeline, error);
+
+	if (status)
+		return status;
+	worker_post(&pipeline->worker, raise_priority, NULL, 0, 0);
+	worker_post(attacher_worker(pipeline->session->attacher), raise_priority, NULL, 0, 0);
+	/* Calls that began during the setup are not part of the run. */
+	records_drain(pipeline);
+	pipeline->lost_before = pipeline->session->kernel.control->lost_probes;
+	pipeline->losses = (uint32_t)pipeline->lost_before;
+	pipeline->session->started_unix_ns = clock_read(CLOCK_REALTIME);
+	pipeline->origin = clock_now();
+	pipeline->has_begun = true;
+	tracing_begin(pipeline);
+	watch_switch(pipeline, true);
+	watch_scan(pipeline);
+	schedule_close(pipeline);
+	return 0;
+}
+
+static void on_regions(void *owner, const void *items, size_t count)
+{
+	struct pipeline *pipeline = owner;
+	const region_list regions = { .items = (struct region *)items, .count = count };
+
+	unwinder_set_regions(pipeline->unwinder, &regions);
+}
+
+void pipeline_post_regions(struct pipeline *pipeline, const region_list *regions)
+{
+	worker_post_list(&pipeline->worker, on_regions, regions);
+}
+
+static void on_findings(void *owner, const void *items, size_t count)
+{
+	tracing_find(owner, items, count);
+}
+
+void pipeline_post_findings(struct pipeline *pipeline, const finding_list *findings)
+{
+	worker_post_list(&pipeline->worker, on_findings, findings);
+}
+
+static void on_outcomes(void *owner, const void *items, size_t count)
+{
+	struct pipeline *pipeline = owner;
+
+	tracing_apply_outcomes(pipeline, items, count);
+	pipeline->next_tick = MIN(pipeline->next_tick, pipeline_clock(pipeline) + MILLISECOND);
+}
+
+void pipeline_post_outcomes(struct pipeline *pipeline, const outcome_list *outcomes)
+{
+	worker_post_list(&pipeline->worker, on_outcomes, outcomes);
+}
+
+static void on_callees(void *owner, const void *items, size_t count)
+{
+	const struct pipeline *pipeline = owner;
+
+	for (size_t i = 0; i < count; i++)
+		governor_wish(pipeline->governor, ((const uint32_t *)items)[i], WISH_EXPANDED);
+}
+
+void pipeline_post_callees(struct pipeline *pipeline, const id_list *functions)
+{
+	worker_post_list(&pipeline->worker, on_callees, functions);
+}
+
+static void on_renamed(void *owner, const void *items, size_t count)
+{
+	struct pipeline *pipeline = owner;
+	const struct module *module = *(struct module *const *)items;
+
+	(void)count;
+	unwinder_forget(pipeline->unwinder);
+	describe_again(pipeline, module->first_id,
+		       module->first_id + (uint32_t)module->functions.count);
+}
+
+void pipeline_post_renamed(struct pipeline *pipeline, struct module *module)
+{
+	worker_post_one(&pipeline->worker, on_renamed, &module);
+}
+
+static void on_costs(void *owner, const void *items, size_t count)
+{
+	(void)count;
+	((struct pipeline *)owner)->costs = *(const struct probe_costs *)items;
+}
+
+void pipeline_post_costs(struct pipeline *pipeline, const struct probe_costs *costs)
+{
+	worker_post_one(&pipeline->worker, on_costs, costs);
+}
+
+static void on_request(void *owner, const void *items, size_t count)
+{
+	(void)count;
+	tracing_serve(owner, items);
+}
+
+void pipeline_post_request(struct pipeline *pipeline, const struct ui_request *request)
+{
+	worker_post_one(&pipeline->worker, on_request, request);
+}
+
+/* With a semaphore it suspends, and without one it resumes. */
+static void on_suspension(void *owner, const void *items, size_t count)
+{
+	struct pipeline *pipeline = owner;
+
+	records_drain(pipeline);
+	pipeline->is_suspended = count;
+	tracing_suspend(pipeline, count);
+	watch_switch(pipeline, !count && !pipeline->has_ended);
+	if (count)
+		attacher_post_barrier(pipeline->session->attacher, *(sem_t *const *)items);
+}
+
+void pipeline_post_suspend(struct pipeline *pipeline, sem_t *done)
+{
+	worker_post_one(&pipeline->worker, on_suspension, &done);
+}
+
+void pipeline_post_resume(struct pipeline *pipeline)
+{
+	worker_post(&pipeline->worker, on_suspension, NULL, 0, 0);
+}
+
+static void on_finish(void *owner, const void *items, size_t count)
+{
+	struct pipeline *pipeline = owner;
+
+	(void)items;
+	(void)count;
+	/* Once it has exited every thread is gone, and all would seem to have left early. */
+	if (!pipeline->has_ended && !process_has_exited(&pipeline->session->process))
+		watch_scan(pipeline);
+	end_run(pipeline);
+}
+
+void pipeline_post_finish(struct pipeline *pipeline)
+{
+	worker_post(&pipeline->worker, on_finish, NULL, 0, 0);
+}

@@ -1,0 +1,272 @@
+#include "app/run.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "app/console.h"
+#include "app/screen.h"
+#include "app/session.h"
+#include "app/signals.h"
+#include "base/clock.h"
+
+#define TERMINATE_PATIENCE (3 * SECOND)
+
+struct run {
+	const struct options *options;
+	struct session session;
+	struct history *history;
+	struct screen *screen; /* NULL in batch mode */
+	struct output output;
+	struct report_options report;
+	string_list warnings; /* that the screen showed, to repeat once it is gone */
+	int signal_fd;
+	bool reports_each_interval;
+	bool is_finishing;
+	bool has_ended;
+	bool target_has_exited;
+	bool should_leave;
+	bool was_interrupted;
+};
+
+static void finish(struct run *run)
+{
+	if (!run->is_finishing)
+		session_finish(&run->session);
+	run->is_finishing = true;
+}
+
+static void suspend(struct run *run)
+{
+	if (run->screen)
+		screen_suspend(run->screen);
+	session_suspend(&run->session);
+	signals_stop_self();
+	session_resume(&run->session);
+	if (run->screen)
+		screen_resume(run->screen);
+}
+
+static void on_request(void *context, const struct ui_request *request)
+{
+	struct run *run = context;
+
+	if (request->kind == REQUEST_QUIT) {
+		run->should_leave = true;
+		finish(run);
+	} else {
+		session_serve(&run->session, request);
+	}
+}
+
+static void on_interval(struct run *run, struct news *news)
+{
+	history_add(run->history, news->interval);
+	news->interval = NULL;
+	if (run->screen)
+		ui_history_changed(screen_ui(run->screen));
+	if (!run->reports_each_interval)
+		return;
+
+	struct report_options options = run->report;
+
+	options.window.kind = WINDOW_INTERVAL;
+	if (history_end(run->history) > 1)
+		fputc('\n', run->output.stream);
+	report_write(format_named("text"), run->history, &options, run->output.stream);
+	if (fflush(run->output.stream) != 0)
+		finish(run);
+}
+
+static void on_end(struct run *run)
+{
+	struct launch *launch = &run->session.launch;
+
+	run->has_ended = true;
+	session_detach(&run->session);
+	run->should_leave |= !run->screen || !run->target_has_exited;
+	if (run->should_leave)
+		return;
+
+	char *text = launch->pid && launch_wait(launch, SECOND)
+			     ? string_format("exited with status %d", launch->status)
+			     : string_copy("exited");
+
+	ui_set_ended(screen_ui(run->screen), text);
+	free(text);
+}
+
+static void on_news(struct run *run, struct news *news)
+{
+	struct ui *ui = run->screen ? screen_ui(run->screen) : NULL;
+
+	if (news->kind == NEWS_INTERVAL) {
+		on_interval(run, news);
+	} else if (news->kind == NEWS_END) {
+		on_end(run);
+	} else if (!ui) {
+		console_say("%s", news->text);
+	} else if (news->kind == NEWS_WARNING) {
+		ui_show_message(ui, news->text);
+		vec_push(&run->warnings, string_copy(news->text));
+	} else if (news->kind == NEWS_PROGRESS) {
+		ui_show_progress(ui, news->text);
+	} else if (news->kind == NEWS_SOURCE_LINE) {
+		ui_give_source_line(ui, news->function, news->text);
+	} else {
+		ui_give_choices(ui, &news->choices);
+	}
+}
+
+static void take_news(struct run *run)
+{
+	for (struct news *news; (news = mailbox_take(&run->session.news)); news_destroy(news))
+		on_news(run, news);
+}
+
+static void on_signal(struct run *run, struct received_signal signal)
+{
+	if (signal.number == SIGWINCH || signal.number == SIGCONT) {
+		if (run->screen)
+			screen_resize(run->screen);
+	} else if (signal.number == SIGTSTP) {
+		suspend(run);
+	} else {
+		/* In batch mode the terminal's own signals reach the command as well. */
+		if (run->screen || !signal.is_from_terminal)
+			launch_signal(&run->session.launch, signal.number);
+		run->was_interrupted = run->should_leave = true;
+		finish(run);
+	}
+}
+
+static void loop(struct run *run)
+{
+	while (!run->has_ended || !run->should_leave) {
+		struct pollfd fds[] = {
+			{ .fd = run->session.news.fd, .events = POLLIN },
+			{ .fd = run->signal_fd, .events = POLLIN },
+			{ .fd = run->target_has_exited ? -1 : run->session.process.pidfd,
+			  .events = POLLIN },
+			{ .fd = run->screen && !run->should_leave ? STDIN_FILENO : -1,
+			  .events = POLLIN },
+		};
+
+		if (run->screen && !run->should_leave)
+			screen_draw(run->screen);
+		poll(fds, ARRAY_SIZE(fds), -1);
+		if (fds[2].revents) {
+			run->target_has_exited = true;
+			finish(run);
+		}
+		if (fds[3].revents)
+			screen_read_keys(run->screen,
+					 fds[3].revents & (POLLHUP | POLLERR | POLLNVAL));
+		for (struct received_signal signal; signals_take(run->signal_fd, &signal);)
+			on_signal(run, signal);
+		take_news(run);
+	}
+}
+
+/* A command that proftop ends by its own choice has not failed. */
+static int end_command(struct run *run)
+{
+	struct launch *launch = &run->session.launch;
+	bool is_ours = !run->target_has_exited && !run->was_interrupted;
+
+	if (!launch->pid)
+		return 0;
+	if (is_ours)
+		launch_signal(launch, SIGTERM);
+	if (!launch_wait(launch, TERMINATE_PATIENCE))
+		console_say("the command has not ended, and is left running as process %d",
+			    launch->pid);
+	return is_ours || !launch->ended ? 0 : launch->status;
+}
+
+static void announce(struct run *run)
+{
+	const struct run_info *info = &run->history->run;
+	size_t count = run->session.first_traced;
+
+	take_news(run);
+	if (selection_has(&run->options->selection, RULE_FUNCTION))
+		console_say("tracing %zu function%s in %s (%d)", count, count == 1 ? "" : "s",
+			    info->command, info->pid);
+	else
+		console_say("tracing the busiest functions in %s (%d)", info->command, info->pid);
+}
+
+static int start(struct run *run, bool on_screen, struct error *error)
+{
+	const struct options *options = run->options;
+	int status = session_open(&run->session, options, on_screen, error);
+
+	if (!status && on_screen)
+		status = screen_check_terminal(error);
+	if (!status)
+		status = output_open(&run->output, options->output, error);
+	if (!status)
+		status = session_start(&run->session, error);
+	if (status)
+		return status;
+
+	struct run_info info = session_describe(&run->session);
+	/* The screen's ten-second window needs its intervals, however short the columns are. */
+	uint64_t room =
+		on_screen ? MAX(options->history, RECENT_WINDOW_NS / options->delay_ns + 2) : 1;
+
+	run->history = history_create(&info, room);
+	run->report = (struct report_options){ .window.kind = WINDOW_ALL,
+					       .unit = options->unit,
+					       .by_thread = options->by_thread };
+	options_find_ordering(options, &info.counters, &run->report.ordering, error);
+	if (on_screen)
+		run->screen = screen_open(run->history, &run->report, on_request, run);
+	else
+		announce(run);
+	launch_release(&run->session.launch);
+	return 0;
+}
+
+static int write_report(struct run *run, bool on_screen, struct error *error)
+{
+	const struct format *format =
+		run->options->format ? run->options->format : format_named("text");
+
+	if (on_screen && !run->options->output)
+		return 0;
+	if (!run->reports_each_interval)
+		report_write(format, run->history, &run->report, run->output.stream);
+	return output_commit(&run->output, error);
+}
+
+int run_live(const struct options *options, struct error *error)
+{
+	bool on_screen = !options->batch && isatty(STDOUT_FILENO) && isatty(STDIN_FILENO);
+	struct run run = {
+		.options = options,
+		.signal_fd = signals_open(),
+		.reports_each_interval =
+			!on_screen && options->iterations &&
+			(!options->format || options->format == format_named("text")),
+	};
+	int status = start(&run, on_screen, error), exit_status = 0;
+
+	if (!status) {
+		loop(&run);
+		screen_close(run.screen);
+		vec_each(warning, &run.warnings)
+			console_say("%s", *warning);
+		exit_status = end_command(&run);
+		status = write_report(&run, on_screen, error);
+	}
+	output_discard(&run.output);
+	session_close(&run.session);
+	history_destroy(run.history);
+	string_list_free(&run.warnings);
+	close(run.signal_fd);
+	return status ? status : exit_status;
+}

@@ -1,0 +1,232 @@
+#include "app/site_links.h"
+
+#include <errno.h>
+
+/* Without multi links each probe takes a tenth of a second to remove, one after the other. */
+#define MAX_SINGLE_LINKS 200
+
+static struct site *site_at(const struct site_links *links, uint32_t number)
+{
+	return &links->session->sites.items[number];
+}
+
+static void set_generation(const struct site_links *links, uint32_t number, uint8_t generation)
+{
+	links->session->kernel.control->sites[number].generation = generation;
+}
+
+int64_t site_links_take(struct site_links *links, const struct planned_site *planned)
+{
+	struct site_table *table = &links->session->sites;
+	uint64_t key = site_key(planned->location), found = map_get(&links->by_location, key);
+	uint32_t number = found ? (uint32_t)found - 1 : table->count;
+
+	if (number == MAX_SITES)
+		return -1;
+
+	struct site *site = site_at(links, number);
+
+	if (!found) {
+		site->location = planned->location;
+		site->home = planned->home;
+		site->condition = planned->condition;
+		site->cost_class = planned->is_emulated ? PROBE_EMULATED : PROBE_STEPPED;
+		map_put(&links->by_location, key, number + 1);
+		table->count++;
+	}
+	site->users++;
+	site->cut_users += planned->exit == EXIT_CUT;
+	if (planned->exit != EXIT_NONE)
+		site->exit = planned->exit;
+	return number;
+}
+
+void site_links_release(struct site_links *links, uint32_t number, enum site_exit exit)
+{
+	struct site *site = site_at(links, number);
+
+	if (exit == EXIT_CUT && --site->cut_users == 0)
+		site->exit = EXIT_NONE;
+	if (--site->users == 0 && site->link)
+		site->link->is_stale = true;
+}
+
+static uint8_t next_generation(const struct site *site)
+{
+	return site->generation % UINT8_MAX + 1;
+}
+
+/* A silent link's probes have generation 0, and never report. */
+static int open_link(const struct site_links *links, const uint32_t *numbers, size_t count,
+		     bool silent)
+{
+	const struct session *session = links->session;
+	const struct module *module = site_at(links, numbers[0])->location.module;
+	uint64_t *offsets = memory_zeroed(count, 2 * sizeof(*offsets)), *cookies = offsets + count;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct site *site = site_at(links, numbers[i]);
+
+		offsets[i] = module_offset(module, site->location.address);
+		cookies[i] = COOKIE(numbers[i], silent ? 0 : next_generation(site));
+	}
+
+	struct link_request request = { module->fd, session->process.pid, offsets, cookies, count };
+
+	if (!session->kernel.has_multi_links)
+		request.pid = process_live_thread(&session->process);
+
+	/* Once it has been reaped, its PID can come to mean another process. */
+	int fd = process_has_exited(&session->process) ? -ESRCH
+						       : links_open(&session->kernel, &request);
+
+	free(offsets);
+	return fd;
+}
+
+static int add_link(struct site_links *links, const uint32_t *numbers, size_t count)
+{
+	if (!links->session->kernel.has_multi_links && links->links.count >= MAX_SINGLE_LINKS)
+		return -E2BIG;
+
+	int fd = open_link(links, numbers, count, false);
+
+	if (fd < 0)
+		return fd;
+
+	struct link *link = NEW(struct link);
+
+	link->fd = fd;
+	for (size_t i = 0; i < count; i++) {
+		struct site *site = site_at(links, numbers[i]);
+
+		vec_push(&link->sites, numbers[i]);
+		site->link = link;
+		site->generation = next_generation(site);
+		set_generation(links, numbers[i], site->generation);
+	}
+	vec_push(&links->links, link);
+	return 0;
+}
+
+static int compare_by_module(const void *first, const void *second, void *context)
+{
+	uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
+	uint32_t a_module = site_at(context, a)->location.module->first_id;
+	uint32_t b_module = site_at(context, b)->location.module->first_id;
+
+	return a_module != b_module ? COMPARE(a_module, b_module) : COMPARE(a, b);
+}
+
+/* Sorts the sites by module, and drops repeats. */
+static void arrange(struct site_links *links, id_list *numbers)
+{
+	size_t kept = 0;
+
+	if (numbers->count)
+		qsort_r(numbers->items, numbers->count, sizeof(uint32_t), compare_by_module, links);
+	vec_each(number, numbers)
+		if (!kept || numbers->items[kept - 1] != *number)
+			numbers->items[kept++] = *number;
+	numbers->count = kept;
+}
+
+/* How many sites from `at` on can share a link. */
+static size_t run_length(const struct site_links *links, const id_list *numbers, size_t at)
+{
+	const struct module *module = site_at(links, numbers->items[at])->location.module;
+	size_t end = at + 1;
+
+	while (links->session->kernel.has_multi_links && end < numbers->count &&
+	       site_at(links, numbers->items[end])->location.module == module)
+		end++;
+	return end - at;
+}
+
+int site_links_place(struct site_links *links, const id_list *numbers)
+{
+	id_list bare = { 0 };
+	int status = 0;
+
+	vec_each(number, numbers)
+		if (!site_at(links, *number)->link)
+			vec_push(&bare, *number);
+	arrange(links, &bare);
+	for (size_t at = 0, length; at < bare.count && !status; at += length) {
+		length = run_length(links, &bare, at);
+		status = add_link(links, bare.items + at, length);
+	}
+	vec_free(&bare);
+	return status;
+}
+
+static void close_link(struct site_links *links, struct link *link)
+{
+	vec_each(number, &link->sites) {
+		if (site_at(links, *number)->link == link) {
+			site_at(links, *number)->link = NULL;
+			set_generation(links, *number, 0);
+		}
+	}
+	link_closer_close(&links->session->closer, link->fd);
+	vec_free(&link->sites);
+	free(link);
+}
+
+/* A link cannot lose a probe, so the sites that stay move to a new one. False if it must stay. */
+static bool replace_link(struct site_links *links, struct link *link)
+{
+	id_list staying = { 0 };
+
+	link->is_stale = false;
+	vec_each(number, &link->sites)
+		if (site_at(links, *number)->users)
+			vec_push(&staying, *number);
+
+	bool replaced = staying.count < link->sites.count &&
+			(!staying.count || add_link(links, staying.items, staying.count) == 0);
+
+	if (replaced)
+		close_link(links, link);
+	vec_free(&staying);
+	return replaced;
+}
+
+void site_links_prune(struct site_links *links)
+{
+	for (size_t i = links->links.count; i-- > 0;) {
+		struct link *link = links->links.items[i];
+
+		if (link->is_stale && replace_link(links, link))
+			links->links.items[i] = links->links.items[--links->links.count];
+	}
+}
+
+/* When any link on an address closes, the kernel clears it from each process that has no probe
+ * there. */
+void site_links_sweep_children(struct site_links *links)
+{
+	id_list numbers = { 0 };
+
+	vec_each(link, &links->links)
+		vec_each(number, &(*link)->sites)
+			vec_push(&numbers, *number);
+	arrange(links, &numbers);
+	for (size_t at = 0, length; at < numbers.count; at += length) {
+		length = run_length(links, &numbers, at);
+
+		int fd = open_link(links, numbers.items + at, length, true);
+
+		if (fd >= 0)
+			link_closer_close(&links->session->closer, fd);
+	}
+	vec_free(&numbers);
+}
+
+void site_links_free(struct site_links *links)
+{
+	vec_each(link, &links->links)
+		close_link(links, *link);
+	vec_free(&links->links);
+	map_free(&links->by_location);
+}

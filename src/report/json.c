@@ -1,0 +1,295 @@
+/* The JSON report. Rows are built and written one at a time, because a tree can be very large. */
+#include "report/report.h"
+
+#include <jansson.h>
+
+#define SCHEMA 1
+#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6))
+
+struct writer {
+	const struct report *report;
+	const struct profile *profile;
+	const struct history *history;
+	size_t items;  /* in the array being written */
+	uint32_t *ids; /* by row of the tree */
+	uint64_t first_sample;
+};
+
+static json_t *number(uint64_t value)
+{
+	return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
+}
+
+static json_t *number_if(bool known, uint64_t value)
+{
+	return known ? number(value) : json_null();
+}
+
+static json_t *string(const char *text)
+{
+	return text ? json_string(text) : json_null();
+}
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+	json_object_set_new(object, key, value);
+}
+
+static void dump(const struct writer *writer, json_t *value)
+{
+	char *text = json_dumps(value, DUMP_FLAGS);
+
+	if (!text)
+		memory_exhausted();
+	fputs(text, writer->report->out);
+	free(text);
+	json_decref(value);
+}
+
+static void write_field(const struct writer *writer, const char *key, json_t *value)
+{
+	fprintf(writer->report->out, ",\n\"%s\":", key);
+	dump(writer, value);
+}
+
+static void begin_array(struct writer *writer, const char *key)
+{
+	fprintf(writer->report->out, ",\n\"%s\":[", key);
+	writer->items = 0;
+}
+
+static void write_item(struct writer *writer, json_t *value)
+{
+	fputs(writer->items++ ? ",\n" : "\n", writer->report->out);
+	dump(writer, value);
+}
+
+static void end_array(const struct writer *writer)
+{
+	fputs("]", writer->report->out);
+}
+
+static void put_identity(json_t *object, const struct row *row)
+{
+	static const char *const kinds[] = { [KIND_FUNCTION] = "function",
+					     [KIND_GROUP] = "group",
+					     [KIND_SPLIT] = "split",
+					     [KIND_THREAD] = "thread",
+					     [KIND_OTHER] = "other" };
+	const struct function_info *info = row->function ? &row->function->info : NULL;
+
+	put(object, "kind", json_string(kinds[row->kind]));
+	put(object, "name", json_string(row_name(row)));
+	put(object, "module", string(info ? info->module : NULL));
+	put(object, "symbol", string(info ? info->symbol : NULL));
+	put(object, "offset",
+	    number_if(row->kind == KIND_FUNCTION || row->kind == KIND_SPLIT,
+		      info ? info->offset : 0));
+}
+
+static json_t *counters_of(const struct run_info *run, const struct row *row)
+{
+	json_t *counters = json_object();
+
+	for (size_t i = 0; i < run->counters.count; i++) {
+		struct counter_total total = row_counter(row, i);
+
+		put(counters, run->counters.items[i],
+		    json_pack("{s:o,s:o}", "sum", number(total.sum), "errors",
+			      number(total.errors)));
+	}
+	return counters;
+}
+
+static json_t *make_row(const struct profile *profile, const struct row *row)
+{
+	static const char *const states[] = {
+		[STATE_SAMPLED] = "sampled", [STATE_TRACED] = "traced", [STATE_PARKED] = "parked"
+	};
+	const struct call_counts *counts = row_counts(row);
+	bool traced = row_was_traced(row), finished = counts->finished;
+	json_t *object = json_object();
+
+	put_identity(object, row);
+	put(object, "state", json_string(states[row->tracing.state]));
+	put(object, "exact", json_boolean(row_is_exact(row, profile)));
+	put(object, "reason", string(row->tracing.reason));
+	put(object, "traced_ns", number(row->tracing.traced_ns));
+	put(object, "estimated_ns", number(row_total(row) - row->covered_ns));
+	put(object, "subtracted_ns", number(row->subtracted_ns));
+	put(object, "calls", number_if(traced, counts->calls));
+	put(object, "running", number_if(traced, counts->running));
+	put(object, "unwound", number_if(traced, counts->unwound));
+	put(object, "cut", number_if(traced, counts->cut));
+	put(object, "total_ns", number(row_total(row)));
+	put(object, "self_ns", number(row->self_ns));
+	put(object, "cpu_ns", number(row->cpu_ns));
+	put(object, "wait_ns", number(row->wait_ns));
+	put(object, "min_ns", number_if(finished, counts->min_ns));
+	put(object, "mean_ns", number_if(finished, counts->latency_ns / MAX(counts->finished, 1)));
+	put(object, "p50_ns", number_if(finished, row_percentile(row, 50)));
+	put(object, "p99_ns", number_if(finished, row_percentile(row, 99)));
+	put(object, "max_ns", number_if(finished, counts->max_ns));
+	put(object, "slow_calls", number_if(traced, counts->slow));
+	put(object, "counters", counters_of(&profile->history->run, row));
+	return object;
+}
+
+static json_t *make_column(const struct writer *writer, const struct row *row, uint32_t measure)
+{
+	json_t *column = json_array();
+
+	for (uint64_t i = writer->first_sample; i < writer->profile->end; i++) {
+		uint64_t value =
+			history_sample(writer->history, row->function->info.id, measure, i);
+
+		json_array_append_new(column, number_if(value != NO_DATA, value));
+	}
+	return column;
+}
+
+static json_t *make_samples(const struct writer *writer, const struct row *row)
+{
+	const string_list *names = &writer->history->run.counters;
+	json_t *counters = json_object();
+
+	for (uint32_t i = 0; i < names->count; i++)
+		put(counters, names->items[i], make_column(writer, row, COLUMN_COUNTERS + i));
+	return json_pack("{s:o,s:o,s:o,s:o}", "calls", make_column(writer, row, COLUMN_CALLS),
+			 "total_ns", make_column(writer, row, COLUMN_TOTAL), "p99_ns",
+			 make_column(writer, row, COLUMN_P99), "counters", counters);
+}
+
+static json_t *make_concurrency(const struct row *row, bool multi)
+{
+	const struct concurrency *seen =
+		row->concurrency ? row->concurrency : &(struct concurrency){ 0 };
+
+	if (!row_was_traced(row))
+		return json_null();
+	return json_pack("{s:o,s:o}", "calls", number(seen->calls[multi]), "total_ns",
+			 number(seen->total_ns[multi]));
+}
+
+static bool write_operator(void *context, const struct row *row, size_t depth)
+{
+	struct writer *writer = context;
+	json_t *object = make_row(writer->profile, row);
+
+	(void)depth;
+	put(object, "single", make_concurrency(row, false));
+	put(object, "multi", make_concurrency(row, true));
+	put(object, "samples", make_samples(writer, row));
+	write_item(writer, object);
+	return false;
+}
+
+static bool write_node(void *context, const struct row *row, size_t depth)
+{
+	struct writer *writer = context;
+	json_t *object = make_row(writer->profile, row);
+	uint32_t id = (uint32_t)writer->items + 1;
+
+	writer->ids[row - writer->profile->tree.rows.items] = id;
+	put(object, "id", number(id));
+	put(object, "parent", number_if(depth, writer->ids[row->parent]));
+	put(object, "tid", number_if(row->tid, (uint64_t)row->tid));
+	write_item(writer, object);
+	return true;
+}
+
+static void write_intervals(const struct writer *writer)
+{
+	json_t *starts = json_array(), *lengths = json_array();
+
+	for (uint64_t i = writer->first_sample; i < writer->profile->end; i++) {
+		json_array_append_new(starts, number(columns_start(&writer->history->columns, i)));
+		json_array_append_new(lengths,
+				      number(columns_length(&writer->history->columns, i)));
+	}
+	write_field(writer, "intervals",
+		    json_pack("{s:o,s:o}", "start_ns", starts, "length_ns", lengths));
+}
+
+static json_t *make_slow_call(const struct catalog *catalog, const struct slow_call *call)
+{
+	json_t *path = json_array(), *callees = json_array();
+	id_list functions = { 0 };
+
+	catalog_path(catalog, call->node, &functions);
+	vec_each(function, &functions)
+		json_array_append_new(path,
+				      json_string(catalog_function(catalog, *function)->info.name));
+	vec_free(&functions);
+	vec_each(callee, &call->callees)
+		json_array_append_new(
+			callees, json_pack("{s:s,s:o,s:o}", "name",
+					   catalog_function(catalog, callee->function)->info.name,
+					   "calls", number_if(callee->calls, callee->calls),
+					   "total_ns", number(callee->total_ns)));
+	return json_pack("{s:s,s:i,s:o,s:o,s:o,s:o,s:o,s:o}", "name",
+			 catalog_function(catalog, call->function)->info.name, "tid", call->tid,
+			 "start_ns", number(call->start_ns), "duration_ns",
+			 number(call->duration_ns), "cpu_ns",
+			 number(call->duration_ns - call->wait_ns), "wait_ns",
+			 number(call->wait_ns), "path", path, "callees", callees);
+}
+
+static void write_lists(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	const struct catalog *catalog = &writer->history->catalog;
+	const string_list *phases = &writer->history->run.phases;
+
+	begin_array(writer, "phases");
+	for (size_t i = 0; i < phases->count; i++)
+		write_item(writer, json_pack("{s:s,s:o}", "name", phases->items[i], "total_ns",
+					     number(profile->phase_ns[i])));
+	end_array(writer);
+	begin_array(writer, "slowest");
+	vec_each(call, &profile->slowest)
+		write_item(writer, make_slow_call(catalog, call));
+	end_array(writer);
+	begin_array(writer, "skipped");
+	vec_each(function, &catalog->changed) {
+		const struct function_info *info = &(*function)->info;
+		struct tracing tracing = profile_tracing(profile, info->id);
+
+		if (tracing.skipped && info->kind == KIND_FUNCTION)
+			write_item(writer, json_pack("{s:s,s:o,s:o}", "name", info->name, "module",
+						     string(info->module), "reason",
+						     string(tracing.reason)));
+	}
+	end_array(writer);
+}
+
+void report_write_json(const struct report *report)
+{
+	struct profile *profile = report->profile;
+	const struct run_info *run = &profile->history->run;
+	struct writer writer = { .report = report,
+				 .profile = profile,
+				 .history = profile->history,
+				 .ids = memory_zeroed(profile->tree.rows.count, sizeof(uint32_t)),
+				 .first_sample = profile_first_sample(profile) };
+
+	fprintf(report->out, "{\"schema\":%d", SCHEMA);
+	write_field(&writer, "target",
+		    json_pack("{s:i,s:s,s:s}", "pid", run->pid, "command", run->command, "host",
+			      run->host));
+	write_field(&writer, "started_unix_ns", number(run->started_unix_ns));
+	write_field(&writer, "elapsed_ns", number(profile->elapsed_ns));
+	write_field(&writer, "events", number(profile->vitals.events));
+	write_field(&writer, "lost_events", number(profile->vitals.lost_events));
+	write_field(&writer, "overhead_percent", json_real(profile_overhead_percent(profile)));
+	begin_array(&writer, "operators");
+	report_walk(report, &profile->operators, write_operator, &writer);
+	end_array(&writer);
+	begin_array(&writer, "tree");
+	report_walk(report, &profile->tree, write_node, &writer);
+	end_array(&writer);
+	write_intervals(&writer);
+	write_lists(&writer);
+	fputs("}\n", report->out);
+	free(writer.ids);
+}

@@ -1,0 +1,88 @@
+#include "report/report.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const struct format formats[] = {
+	{ "text", { ".txt" }, true, report_write_text },
+	{ "json", { ".json" }, false, report_write_json },
+};
+
+const struct format *format_named(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (strcasecmp(name, formats[i].name) == 0)
+			return &formats[i];
+	return NULL;
+}
+
+/* The longest ending wins, so that ".trace.json" is not taken for ".json". */
+const struct format *format_of_path(const char *path)
+{
+	const struct format *best = &formats[0];
+	size_t length = strlen(path), longest = 0;
+
+	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	     format++) {
+		for (size_t i = 0; i < ARRAY_SIZE(format->endings) && format->endings[i]; i++) {
+			size_t tail = strlen(format->endings[i]);
+
+			if (tail > longest && tail <= length &&
+			    strcasecmp(path + length - tail, format->endings[i]) == 0) {
+				best = format;
+				longest = tail;
+			}
+		}
+	}
+	return best;
+}
+
+struct format_names format_names(void)
+{
+	struct format_names names;
+	size_t used = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		used += (size_t)snprintf(names.text + used, sizeof(names.text) - used, "%s%s",
+					 i ? ", " : "", formats[i].name);
+	return names;
+}
+
+void report_write(const struct format *format, const struct history *history,
+		  const struct report_options *options, FILE *out)
+{
+	const struct profile_options wanted = { .window = options->window,
+						.by_thread = options->by_thread,
+						.groups_idle_threads =
+							format->groups_idle_threads };
+	const struct report report = { profile_build(history, &wanted), options, out };
+
+	format->write(&report);
+	profile_destroy(report.profile);
+}
+
+void report_walk(const struct report *report, struct table *table, row_visitor *visit,
+		 void *context)
+{
+	VEC(struct {
+		uint32_t row;
+		uint32_t depth;
+	}) pending = { 0 };
+
+	vec_push(&pending, { 0, 0 });
+	while (pending.count) {
+		uint32_t index = vec_last(&pending)->row, depth = vec_last(&pending)->depth;
+		const struct row *row = &table->rows.items[index];
+
+		pending.count--;
+		if (index && !visit(context, row, depth - 1))
+			continue;
+
+		const uint32_t *children = table_sorted_children(report->profile, table, index,
+								 report->options->ordering);
+
+		for (uint32_t i = row->child_count; i-- > 0;)
+			vec_push(&pending, { children[i], depth + 1 });
+	}
+	vec_free(&pending);
+}

@@ -1,0 +1,53 @@
+/* Reports and exports. Each format is one row of the table in report.c. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "history/measures.h"
+
+struct report_options {
+	struct window window;
+	struct ordering ordering;
+	enum time_unit unit;
+	bool by_thread;
+};
+
+/* What a format's writer works from. Sorting changes the profile's order of rows. */
+struct report {
+	struct profile *profile;
+	const struct report_options *options;
+	FILE *out;
+};
+
+struct format {
+	const char *name;
+	const char *endings[4];
+	bool groups_idle_threads;
+	void (*write)(const struct report *report);
+};
+
+struct format_names {
+	char text[96];
+};
+
+/* Ignores case. NULL if there is none. */
+const struct format *format_named(const char *name);
+/* By the file's ending; text if that says nothing. */
+const struct format *format_of_path(const char *path);
+struct format_names format_names(void);
+
+/* Write errors are left in the stream. */
+void report_write(const struct format *format, const struct history *history,
+		  const struct report_options *options, FILE *out);
+
+/* Calls `visit` for each row, parents first and siblings in order. False skips a row's children. */
+typedef bool row_visitor(void *context, const struct row *row, size_t depth);
+void report_walk(const struct report *report, struct table *table, row_visitor *visit,
+		 void *context);
+
+void report_write_text(const struct report *report);
+void report_write_json(const struct report *report);
+
+#endif

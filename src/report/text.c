@@ -1,0 +1,291 @@
+/* The text report: the screen's views for a pipe or a log. Its own characters are ASCII. */
+#include "report/report.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "history/outline.h"
+
+#define TOP_OPERATORS 10
+#define TOP_SLOW_CALLS 5
+#define TOP_CALLEES 3
+#define TOP_SKIPPED 10
+#define SMALL_SHARE 200 /* a sampled row with under one part in this many is left out */
+#define TREND_WIDTH 24
+
+struct printer {
+	const struct report *report;
+	const struct profile *profile;
+	const struct run_info *run;
+	FILE *out;
+	const struct table *table;
+	field_list fields;
+	size_t rows;
+	size_t left_out;
+	uint32_t *depths; /* by row: the indentation, which folded rows share */
+};
+
+static struct short_text duration(const struct printer *printer, uint64_t ns)
+{
+	return units_duration_in(
+		ns, (struct time_format){ printer->report->options->unit, printer->run->cpu_hz });
+}
+
+static int width_of(const struct printer *printer, struct field field)
+{
+	return field_width(field, &printer->run->counters, printer->report->options->unit);
+}
+
+static void print_headings(struct printer *printer, const struct table *table, enum measure_use use,
+			   const char *last)
+{
+	field_list all = { 0 };
+
+	fields_list(&printer->run->counters, &all);
+	printer->table = table;
+	printer->fields.count = printer->rows = printer->left_out = 0;
+	vec_each(field, &all) {
+		bool sorts = field_equal(*field, printer->report->options->ordering.field);
+
+		if (field->measure->style == STYLE_NAME || !(sorts || (field->measure->uses & use)))
+			continue;
+		vec_push(&printer->fields, *field);
+		fprintf(printer->out, "%*s ", width_of(printer, *field),
+			field_heading(*field, &printer->run->counters).text);
+	}
+	fprintf(printer->out, " %s\n", last);
+	vec_free(&all);
+}
+
+static void print_figures(const struct printer *printer, const struct row *row)
+{
+	const struct cell cell = { printer->profile, printer->table, row, 0 };
+
+	vec_each(field, &printer->fields)
+		fprintf(printer->out, "%*s ", width_of(printer, *field),
+			field_text(*field, cell, printer->report->options->unit).text);
+	fputc(' ', printer->out);
+}
+
+static void print_name(const struct printer *printer, const struct row *row)
+{
+	const struct call_counts *counts = row_counts(row);
+
+	fputs(row_name(row), printer->out);
+	if (row->kind == KIND_THREAD && row->tid)
+		fprintf(printer->out, " %d", row->tid);
+	if (counts->running)
+		fprintf(printer->out, "  (%" PRIu64 " running)", counts->running);
+	if (counts->unwound)
+		fprintf(printer->out, "  (%" PRIu64 " unwound)", counts->unwound);
+	if (counts->cut)
+		fprintf(printer->out, "  (%" PRIu64 " cut)", counts->cut);
+}
+
+static bool print_node(void *context, const struct row *row, size_t depth)
+{
+	struct printer *printer = context;
+	const struct table *tree = printer->table;
+	const struct row *rows = tree->rows.items, *parent = &rows[row->parent];
+
+	if (!row->has_named_calls && !row->is_idle_group &&
+	    row_total(row) * SMALL_SHARE < row_total(rows) - printer->profile->idle_ns &&
+	    row->cpu_ns * SMALL_SHARE <= rows->cpu_ns) {
+		printer->left_out++;
+		return false;
+	}
+
+	bool continues = depth && outline_folded_child(tree, parent);
+	uint32_t indent = depth ? printer->depths[row->parent] + !continues : 0;
+
+	printer->depths[row - rows] = indent;
+	if (continues)
+		return true;
+
+	const struct row *last = outline_chain_end(tree, row);
+
+	print_figures(printer, last);
+	fprintf(printer->out, "%*s", (int)indent * 2, "");
+	for (const struct row *at = outline_chain_start(tree, row); at != last;
+	     at = outline_folded_child(tree, at))
+		fprintf(printer->out, "%s > ", row_name(at));
+	print_name(printer, last);
+	fputc('\n', printer->out);
+	return !row->is_idle_group;
+}
+
+static void print_trend(const struct printer *printer, const struct row *row)
+{
+	static const char levels[] = "_.:-=+*#";
+	float values[TREND_WIDTH], most = 0;
+	size_t count = profile_trend(printer->profile, row->function->info.id, COLUMN_TOTAL, values,
+				     TREND_WIDTH);
+
+	for (size_t i = 0; i < count; i++)
+		most = MAX(most, values[i]);
+	for (size_t i = 0; i < count; i++)
+		fputc(values[i] < 0 ? ' ' : levels[outline_level(values[i], most)], printer->out);
+	fprintf(printer->out, "%*s", (int)(MAX(count, 7) - count + 2), "");
+}
+
+/* Whatever the user named is listed, wherever it ranks. */
+static bool print_operator(void *context, const struct row *row, size_t depth)
+{
+	struct printer *printer = context;
+	bool is_asked_for = row->tracing.named && printer->rows < (size_t)5 * TOP_OPERATORS;
+
+	(void)depth;
+	if (printer->rows >= TOP_OPERATORS && !is_asked_for) {
+		printer->left_out++;
+		return false;
+	}
+	printer->rows++;
+	print_figures(printer, row);
+	print_trend(printer, row);
+	print_name(printer, row);
+	if (row->concurrency && row->concurrency->calls[1])
+		fprintf(printer->out, "  (single: %" PRIu64 " in %s, multi: %" PRIu64 " in %s)",
+			row->concurrency->calls[0],
+			duration(printer, row->concurrency->total_ns[0]).text,
+			row->concurrency->calls[1],
+			duration(printer, row->concurrency->total_ns[1]).text);
+	fputc('\n', printer->out);
+	return false;
+}
+
+static void print_operators(struct printer *printer)
+{
+	struct report_options options = *printer->report->options;
+	struct report report = *printer->report;
+	float values[TREND_WIDTH];
+	char heading[64];
+
+	options.ordering = ordering_for_operators(options.ordering);
+	report.options = &options;
+	snprintf(heading, sizeof(heading), "%-*s  OPERATOR",
+		 (int)profile_trend(printer->profile, 0, COLUMN_TOTAL, values, TREND_WIDTH),
+		 "HISTORY");
+	fprintf(printer->out, "\nOperators, by %s\n",
+		field_key(options.ordering.field, &printer->run->counters).text);
+	print_headings(printer, &report.profile->operators, IN_TEXT_OPERATORS, heading);
+	report_walk(&report, &report.profile->operators, print_operator, printer);
+}
+
+static void print_phases(const struct printer *printer)
+{
+	const string_list *phases = &printer->run->phases;
+	uint64_t whole = profile_phase_total(printer->profile);
+
+	if (phases->count)
+		fputs("\nPhases\n", printer->out);
+	for (size_t i = 0; i < phases->count; i++) {
+		uint64_t ns = printer->profile->phase_ns[i];
+
+		fprintf(printer->out, "%9s ", duration(printer, ns).text);
+		if (whole)
+			fprintf(printer->out, "%5.1f%%  %s\n", 100.0 * (double)ns / (double)whole,
+				phases->items[i]);
+		else
+			fprintf(printer->out, "%6s  %s\n", "-", phases->items[i]);
+	}
+}
+
+static void print_slow_call(const struct printer *printer, const struct slow_call *call)
+{
+	const struct catalog *catalog = &printer->profile->history->catalog;
+	char *path = outline_path(catalog, call->node, " > ");
+
+	fprintf(printer->out, "%9s %9s %9s %9s %8d  %s\n",
+		duration(printer, call->duration_ns).text,
+		duration(printer, call->duration_ns - call->wait_ns).text,
+		duration(printer, call->wait_ns).text, units_moment(call->start_ns).text, call->tid,
+		path);
+	free(path);
+	for (size_t i = 0; i < MIN(call->callees.count, TOP_CALLEES); i++) {
+		const struct callee *callee = &call->callees.items[i];
+
+		fprintf(printer->out, "%52s%s%s in %s", "", callee->calls ? "" : "~",
+			duration(printer, callee->total_ns).text,
+			catalog_function(catalog, callee->function)->info.name);
+		if (callee->calls)
+			fprintf(printer->out, ", %" PRIu64 " call%s", callee->calls,
+				callee->calls == 1 ? "" : "s");
+		fputc('\n', printer->out);
+	}
+}
+
+static void print_slow_calls(const struct printer *printer)
+{
+	const slow_list *slowest = &printer->profile->slowest;
+
+	if (!slowest->count)
+		return;
+	fprintf(printer->out,
+		"\nSlow calls: %" PRIu64
+		" took %s or more. The longest:\n%9s %9s %9s %9s %8s  PATH\n",
+		profile_slow_calls(printer->profile), duration(printer, printer->run->slow_ns).text,
+		"LENGTH", "CPU", "WAIT", "AT", "THREAD");
+	for (size_t i = 0; i < MIN(slowest->count, TOP_SLOW_CALLS); i++)
+		print_slow_call(printer, &slowest->items[i]);
+}
+
+/* Every function that the user named and that has no plain figures gets its reason. */
+static void print_notes(const struct printer *printer)
+{
+	const struct profile *profile = printer->profile;
+	size_t count = 0;
+
+	vec_each(function, &profile->history->catalog.changed) {
+		const struct row named = profile_named_row(profile, *function), *row = &named;
+		bool is_plain = row->tracing.state == STATE_TRACED && !row->tracing.lossy &&
+				(row_counts(row)->calls || (*function)->info.groups.count);
+
+		if (!row->tracing.named || is_plain || count++ >= TOP_SKIPPED)
+			continue;
+
+		char *why = row_explain(row, profile);
+
+		fprintf(printer->out, "%s%s: %s\n", count == 1 ? "\n" : "", row_name(row), why);
+		free(why);
+	}
+	if (count > TOP_SKIPPED)
+		fprintf(printer->out, "... and %zu more; --format json has them all.\n",
+			count - TOP_SKIPPED);
+}
+
+static void print_summary(const struct printer *printer)
+{
+	const struct profile *profile = printer->profile;
+
+	fprintf(printer->out,
+		"proftop  %s %d  %s  cpu %.0f%%  traced %u  parked %u  overhead %.1f%%  lost "
+		"%" PRIu64 "\n\n",
+		printer->run->command, printer->run->pid, units_duration(profile->elapsed_ns).text,
+		profile_cpu_percent(profile), profile->traced_functions, profile->parked_functions,
+		profile_overhead_percent(profile), profile->vitals.lost_events);
+}
+
+void report_write_text(const struct report *report)
+{
+	struct profile *profile = report->profile;
+	struct printer printer = { .report = report,
+				   .profile = profile,
+				   .run = &profile->history->run,
+				   .out = report->out,
+				   .depths = memory_zeroed(profile->tree.rows.count,
+							   sizeof(uint32_t)) };
+
+	print_summary(&printer);
+	print_headings(&printer, &profile->tree, IN_TEXT_TREE, "FUNCTION");
+	report_walk(report, &profile->tree, print_node, &printer);
+	fputs("~ marks an estimate.", printer.out);
+	if (printer.left_out)
+		fprintf(printer.out, " Branches under 0.5%% are left out (%zu).", printer.left_out);
+	fputc('\n', printer.out);
+	print_operators(&printer);
+	print_phases(&printer);
+	print_slow_calls(&printer);
+	print_notes(&printer);
+	vec_free(&printer.fields);
+	free(printer.depths);
+}

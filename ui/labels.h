@@ -1,0 +1,24 @@
+/* Names and small graphs, as the views draw them. */
+#ifndef UI_LABELS_H
+#define UI_LABELS_H
+
+#include "ui/browser.h"
+#include "ui/canvas.h"
+
+/* Without template arguments and other noise. The caller frees it. */
+char *labels_shorten(const char *name);
+
+/* A name, shortened as far as `width` needs. */
+void labels_put_name(struct pen *pen, enum style style, int width, const char *name);
+/* A line's chain of names, and then its module and remarks if there is room. */
+void labels_put_line(struct pen *pen, const struct table *table, const struct line *line,
+		     const char *program);
+/* Scaled to the largest value. A negative one is a gap. */
+void labels_put_sparkline(struct pen *pen, const float *values, size_t count);
+/* Bars from the area's left. Returns the value that fills its height. */
+float labels_put_chart(struct canvas *canvas, struct area area, const float *values, size_t count);
+void labels_put_rule(struct pen pen, const char *title);
+/* A box in the middle of the screen. Returns its inside, which may be smaller than asked for. */
+struct area labels_put_box(struct canvas *canvas, int width, int height, const char *title);
+
+#endif

@@ -1,0 +1,102 @@
+/* What the tree shows before the user has touched it. */
+#include "ui/browser.h"
+
+#include "history/outline.h"
+
+#define WEIGHTY 0.03
+#define STICKINESS 1.3 /* keeps rows near the limit from opening and closing by turns */
+
+/* CPU time counts most: by wall time, a server's busiest path leads to where it sleeps. */
+static double weight_of(const struct browser *browser, const struct row *row)
+{
+	const struct row *root = browser->table->rows.items;
+	double cpu = (double)row->cpu_ns / (double)MAX(root->cpu_ns, 1);
+	double wall = (double)row_total(row) /
+		      (double)MAX(saturating_sub(row_total(root), browser->profile->idle_ns), 1);
+
+	return MAX(cpu, wall / 2) + row->has_named_calls;
+}
+
+bool browser_is_weighty(const struct browser *browser, const struct row *row)
+{
+	return weight_of(browser, row) >= WEIGHTY;
+}
+
+struct candidate {
+	const struct row *first;
+	double weight;
+};
+
+typedef VEC(struct candidate) candidate_list;
+
+static const struct row *child_of(const struct table *table, const struct row *row, uint32_t place)
+{
+	return &table->rows.items[table->children[row->first_child + place]];
+}
+
+static int count_weighty_children(const struct browser *browser, const struct row *row)
+{
+	int count = 0;
+
+	for (uint32_t i = 0; i < row->child_count; i++)
+		count += browser_is_weighty(browser, child_of(browser->table, row, i));
+	return count;
+}
+
+static void offer_children(const struct browser *browser, const struct map *before,
+			   const struct row *row, candidate_list *candidates)
+{
+	for (uint32_t i = 0; i < row->child_count; i++) {
+		const struct row *child = child_of(browser->table, row, i),
+				 *last = outline_chain_end(browser->table, child);
+
+		if (!child->is_idle_group && browser_is_weighty(browser, child))
+			vec_push(candidates,
+				 { child, weight_of(browser, last) *
+						  (map_get(before, last->key) ? STICKINESS : 1) });
+	}
+}
+
+static const struct row *take_heaviest(candidate_list *candidates)
+{
+	struct candidate *best = candidates->items;
+
+	vec_each(candidate, candidates)
+		if (candidate->weight > best->weight)
+			best = candidate;
+
+	const struct row *row = best->first;
+
+	*best = candidates->items[--candidates->count];
+	return row;
+}
+
+void browser_open_busiest(struct browser *browser, int height)
+{
+	if (browser->is_steered)
+		return;
+
+	const struct row *root = browser->table->rows.items;
+	struct map before = browser->openness;
+	candidate_list candidates = { 0 };
+	int room = MAX(height - (int)root->child_count, height / 2);
+
+	browser->openness = (struct map){ 0 };
+	offer_children(browser, &before, root, &candidates);
+	while (candidates.count) {
+		const struct row *last =
+			outline_chain_end(browser->table, take_heaviest(&candidates));
+		int lines = count_weighty_children(browser, last);
+
+		/* The way to a function that the user named is opened even if it needs scrolling.
+		 */
+		if (!lines || (lines > room && !(last->has_named_calls && room > -height)))
+			continue;
+		room -= lines;
+		map_put(&browser->openness, last->key, PARTLY_OPEN);
+		offer_children(browser, &before, last, &candidates);
+	}
+	vec_free(&candidates);
+	map_free(&before);
+	browser_rebuild(browser);
+}

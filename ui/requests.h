@@ -1,0 +1,43 @@
+/* What the screen asks of the rest of the program. Answers, if any, come later through ui.h. */
+#ifndef UI_REQUESTS_H
+#define UI_REQUESTS_H
+
+#include "base/memory.h"
+
+enum ui_request_kind {
+	REQUEST_TRACE,
+	REQUEST_UNTRACE,
+	REQUEST_CALLEES, /* trace the functions that this one calls */
+	REQUEST_WATCH,	 /* trace this one if it can be afforded */
+	REQUEST_SOURCE_LINE,
+	REQUEST_CHOICES,
+	REQUEST_RESET,
+	REQUEST_EXPORT,
+	REQUEST_QUIT,
+};
+
+struct ui_request {
+	enum ui_request_kind kind;
+	uint32_t function;
+	const char *path; /* for an export */
+};
+
+/* A function that the user could pick. The list owns the names. */
+struct choice {
+	uint32_t function;
+	char *name;
+	char *module;
+};
+
+typedef VEC(struct choice) choice_list;
+
+static inline void choice_list_free(choice_list *choices)
+{
+	vec_each(choice, choices) {
+		free(choice->name);
+		free(choice->module);
+	}
+	vec_free(choices);
+}
+
+#endif

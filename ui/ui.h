@@ -1,0 +1,45 @@
+/*
+ * The user interface: keys in, a canvas out. It reads the history, and asks for everything else
+ * through requests. It has no clock and no terminal, so tests drive it directly.
+ */
+#ifndef UI_UI_H
+#define UI_UI_H
+
+#include "history/measures.h"
+#include "ui/canvas.h"
+#include "ui/input.h"
+#include "ui/requests.h"
+
+struct ui_settings {
+	struct window window;
+	struct ordering ordering;
+	enum time_unit unit;
+	bool by_thread;
+	bool is_replay;
+};
+
+typedef void ui_server(void *context, const struct ui_request *request);
+
+struct ui;
+
+/* The history must outlive it. */
+struct ui *ui_create(const struct history *history, const struct ui_settings *settings,
+		     ui_server *serve, void *context);
+void ui_destroy(struct ui *ui);
+
+void ui_handle(struct ui *ui, struct input input);
+void ui_draw(struct ui *ui, struct canvas *canvas);
+/* What the screen shows now. */
+struct ui_settings ui_current_settings(const struct ui *ui);
+
+void ui_history_changed(struct ui *ui);
+/* All of these copy their text. */
+void ui_show_message(struct ui *ui, const char *text);
+void ui_show_progress(struct ui *ui, const char *text);
+/* The target is gone, and the figures are final. */
+void ui_set_ended(struct ui *ui, const char *how);
+void ui_give_source_line(struct ui *ui, uint32_t function, const char *text);
+/* Takes the list's contents. */
+void ui_give_choices(struct ui *ui, choice_list *choices);
+
+#endif
