@@ -56,6 +56,7 @@ struct watch {
 	uint64_t last_scan;
 	uint64_t last_cpu_time;
 	bool is_sampling;
+	enum sampler_event timer; /* the one in use, or last used */
 	uint64_t switched_at;
 	uint64_t last_length; /* of the last burst or pause */
 	uint64_t counted_to;
@@ -121,6 +122,8 @@ void watch_switch(struct pipeline *pipeline, bool on);
 /* Starts and ends bursts, and scans when due. Returns the time of the next such event. */
 uint64_t watch_step(struct pipeline *pipeline);
 void watch_scan(struct pipeline *pipeline);
+/* The CPU time between two timer samples that are kept. */
+uint64_t watch_sample_weight(const struct pipeline *pipeline);
 /* How long sampling has been on since the last call. */
 uint64_t watch_take_sampled(struct watch *watch, uint64_t now);
 

@@ -196,14 +196,16 @@ static void on_sample(struct pipeline *pipeline, const struct record *record)
 
 	if (record->kind == RECORD_RUNNING) {
 		uint64_t divisor = MAX(pipeline->session->kernel.control->sample_divisor, 1);
-		uint64_t weight = watch->period_ns * divisor;
+		uint64_t weight = watch_sample_weight(pipeline);
 
 		cost += watch->costs.timer * divisor;
 		warm(pipeline, aggregate_running(pipeline->aggregate, &state, &stack, weight),
 		     weight);
 	} else {
 		cost += watch->costs.context_switch;
-		warm(pipeline, aggregate_waiting(pipeline->aggregate, &state, &stack), WAIT_WEIGHT);
+		/* A wait's length is not known yet. Where they are many, each is short. */
+		warm(pipeline, aggregate_waiting(pipeline->aggregate, &state, &stack),
+		     (uint64_t)(WAIT_WEIGHT * governor_sampling_duty(pipeline->governor)));
 	}
 	governor_charge_sample(pipeline->governor, record->tid, cost);
 }

@@ -33,9 +33,9 @@ static int add_threads(struct pipeline *pipeline, const id_list *tids, struct ma
 		map_put(known, *tid, 1);
 
 		/* Keep some descriptors for probes, libraries and the report. */
-		bool has_room =
-			!watch->sampler.events.count ||
-			vec_last(&watch->sampler.events)->switches < getdtablesize() * 2 / 3;
+		bool has_room = !watch->sampler.events.count ||
+				vec_last(&watch->sampler.events)->fds[SAMPLER_SWITCHES] <
+					getdtablesize() * 2 / 3;
 		int status =
 			has_room ? sampler_add_thread(&watch->sampler, &pipeline->session->kernel,
 						      (pid_t)*tid, watch->period_ns)
@@ -108,6 +108,14 @@ uint64_t watch_take_sampled(struct watch *watch, uint64_t now)
 	return sampled;
 }
 
+uint64_t watch_sample_weight(const struct pipeline *pipeline)
+{
+	uint64_t weight = pipeline->watch.period_ns *
+			  MAX(pipeline->session->kernel.control->sample_divisor, 1);
+
+	return pipeline->watch.timer == SAMPLER_TIMER ? weight : weight / FAST_TIMER_FACTOR;
+}
+
 void watch_switch(struct pipeline *pipeline, bool on)
 {
 	struct watch *watch = &pipeline->watch;
@@ -116,8 +124,14 @@ void watch_switch(struct pipeline *pipeline, bool on)
 		return;
 
 	uint64_t now = pipeline_clock(pipeline);
+	double duty = governor_sampling_duty(pipeline->governor);
 
-	sampler_switch(&watch->sampler, on);
+	/* The fast timer adds to the cost and so lowers the duty, hence the two thresholds. */
+	if (on)
+		watch->timer = duty < (watch->timer == SAMPLER_TIMER ? 0.4 : 0.6)
+				       ? SAMPLER_FAST_TIMER
+				       : SAMPLER_TIMER;
+	sampler_switch(&watch->sampler, watch->timer, on);
 	watch->sampled_ns = watch_take_sampled(watch, now);
 	watch->last_length = now - watch->switched_at;
 	watch->is_sampling = on;
@@ -228,7 +242,7 @@ uint64_t watch_step(struct pipeline *pipeline)
 	if (!watch->is_sampling && !pipeline->is_suspended)
 		next = watch->switched_at +
 		       (uint64_t)((double)MIN(watch->last_length, 2 * burst) * (1 / duty - 1));
-	else if (watch->is_sampling && duty < 1)
+	else if (watch->is_sampling && (duty < 1 || watch->timer != SAMPLER_TIMER))
 		next = watch->switched_at + (duty > 0.5 ? 2 * burst : burst);
 	if (now >= next) {
 		watch_switch(pipeline, !watch->is_sampling);

@@ -69,7 +69,7 @@ static uint64_t measure_switch(struct experiment *experiment)
 	uint64_t plain = time_round_trip(experiment);
 
 	if (!sampler_add_thread(&sampler, experiment->kernel, gettid(), experiment->period_ns)) {
-		sampler_switch(&sampler, true);
+		sampler_switch(&sampler, SAMPLER_TIMER, true);
 		cost = saturating_sub(time_round_trip(experiment), plain);
 	}
 	sampler_close(&sampler);
@@ -87,7 +87,7 @@ static uint64_t measure_timer(const struct experiment *experiment)
 
 	if (sampler_add_thread(&sampler, experiment->kernel, gettid(), TIMER_TEST_PERIOD))
 		return 0;
-	sampler_switch(&sampler, true);
+	sampler_switch(&sampler, SAMPLER_TIMER, true);
 	for (uint64_t last = clock_now(), end = last + TIMER_TEST_LENGTH;
 	     last < end && count < ROUNDS;) {
 		uint64_t now = clock_now();

@@ -336,7 +336,10 @@ struct short_text field_text(struct field field, struct cell cell, enum time_uni
 	if (isnan(value))
 		return (struct short_text){ "-" };
 	snprintf(out.text, sizeof(out.text), "%s%.38s",
-		 value > 0 && measure->is_estimate && measure->is_estimate(&cell) ? "~" : "",
+		 (value > 0 || measure->is_estimate == latency_is_estimate) &&
+				 measure->is_estimate && measure->is_estimate(&cell)
+			 ? "~"
+			 : "",
 		 format(field, value, &cell.profile->history->run, unit).text);
 	return out;
 }

@@ -1,0 +1,232 @@
+"""Building the test programs, running proftop on them, and reading its reports."""
+
+import hashlib
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROFTOP = os.environ.get("PROFTOP", str(ROOT / "build" / "proftop"))
+SOURCES = ROOT / "tests" / "programs"
+BUILT = ROOT / "build" / "tests" / "programs"
+PATIENCE = 120
+EXACT = ["--overhead", "off"]
+
+
+def build(source, *flags, compiler=None, name=None):
+    """Compiles a test program, unless the same build is there already."""
+    path = SOURCES / source
+    recipe = repr((flags, compiler)).encode() + path.read_bytes()
+    recipe += (SOURCES / "harness.h").read_bytes()
+    out = BUILT / hashlib.sha256(recipe).hexdigest()[:12] / (name or path.stem)
+    if out.exists():
+        return out
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".go":
+        command = ["go", "build", *flags, "-o", out, path]
+    elif path.suffix == ".rs":
+        command = ["rustc", "-O", *flags, "-o", out, path]
+    else:
+        compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
+        command = [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", out, path, *flags]
+    cache = {"GOCACHE": str(BUILT / "go-cache"), "GO111MODULE": "off"}
+    subprocess.run(command, check=True, env={**os.environ, **cache})
+    return out
+
+
+def functions(*patterns):
+    return [word for pattern in patterns for word in ("-f", pattern)]
+
+
+def truth_of(output):
+    return {name: int(value) for name, value in map(str.split, output.splitlines())}
+
+
+def without_times(output):
+    return [line for line in output.splitlines() if not line.startswith("ns_")]
+
+
+def wait_until(condition, what):
+    """Polls for something that gives no event. Returns the condition's true value."""
+    deadline = time.monotonic() + PATIENCE / 4
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def run(*arguments, **options):
+    options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run([str(word) for word in arguments], capture_output=True, text=True,
+                          timeout=PATIENCE, check=False, **options)
+
+
+def breakpoints(pid, file_name):
+    """How many bytes of a file's code differ in a process from the file itself."""
+    count = 0
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        span, mode, offset, *_, path = line.split()
+        if "x" not in mode or not path.endswith(file_name):
+            continue
+        start, end = (int(word, 16) for word in span.split("-"))
+        with open(f"/proc/{pid}/mem", "rb") as memory, open(path, "rb") as file:
+            live = os.pread(memory.fileno(), end - start, start)
+            stored = os.pread(file.fileno(), end - start, int(offset, 16))
+        if live[:len(stored)] != stored:
+            count += sum(a != b for a, b in zip(live, stored))
+    return count
+
+
+class Report:
+    """A JSON report. Making one checks what must hold for every report."""
+
+    def __init__(self, path, messages=""):
+        self.data = json.loads(Path(path).read_text(encoding="utf-8"))
+        self.messages = messages
+        self.tree = self.data["tree"]
+        self.operators = self.data["operators"]
+        by_id = {}
+        for node in self.tree:
+            parent = by_id[node["parent"]] if node["parent"] else {"path": [], "children": []}
+            node.update(path=parent["path"] + [node["name"]], children=[])
+            parent["children"].append(node)
+            by_id[node["id"]] = node
+        for node in self.tree:
+            below = sum(child["total_ns"] for child in node["children"])
+            assert node["total_ns"] == node["self_ns"] + below
+            assert node["total_ns"] == node["cpu_ns"] + node["wait_ns"]
+            assert 0 <= node["estimated_ns"] <= node["total_ns"]
+
+    def all(self, name):
+        return [row for row in self.operators if row["name"] == name]
+
+    def __getitem__(self, name):
+        rows = self.all(name)
+        assert len(rows) == 1, f"{len(rows)} operators are named {name}\n{self.messages}"
+        return rows[0]
+
+    def nodes(self, *ending):
+        return [node for node in self.tree if tuple(node["path"][-len(ending):]) == ending]
+
+    def calls(self, *ending):
+        return sum(node["calls"] or 0 for node in self.nodes(*ending))
+
+    def skipped(self):
+        return {row["name"]: row["reason"] for row in self.data["skipped"]}
+
+
+class Child:
+    """A process that the test started, read line by line."""
+
+    def __init__(self, command, talks_on="stdout", **options):
+        options.setdefault(talks_on, subprocess.PIPE)
+        options.setdefault("stdin", subprocess.PIPE)
+        self.process = subprocess.Popen([str(word) for word in command], bufsize=0, **options)
+        self.pid = self.process.pid
+        self.stream = getattr(self.process, talks_on)
+        self.heard = ""
+
+    def read_line(self):
+        line = b""
+        while not line.endswith(b"\n"):
+            assert select.select([self.stream], [], [], PATIENCE)[0], f"silent after {self.heard}"
+            byte = self.stream.read(1)
+            assert byte, f"it ended after: {self.heard}{line!r}"
+            line += byte
+        self.heard += line.decode()
+        return line.decode()
+
+    def expect(self, start):
+        while not (line := self.read_line()).startswith(start):
+            pass
+        return line
+
+    def go(self):
+        self.process.stdin.write(b"\n")
+
+    def finish(self):
+        """Closes its input, waits for it, and returns all that it said."""
+        outputs = self.process.communicate(timeout=PATIENCE)
+        self.heard += b"".join(output or b"" for output in outputs).decode()
+        return self.heard
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Attached(Child):
+    """proftop in batch mode, with its probes live."""
+
+    def __init__(self, pid, options, path, prefix=(), **more):
+        self.path = path
+        command = [*prefix, PROFTOP, "-b", "-p", pid, "-o", path, *options]
+        super().__init__(command, talks_on="stderr", **more)
+
+    def report(self):
+        """Waits for it to end by itself."""
+        messages = self.finish()
+        assert self.process.returncode == 0, messages
+        return Report(self.path, messages)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.report()
+
+
+class Lab:
+    """Starts processes for one test, and ends those that are left."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.children = []
+        self.reports = 0
+
+    def report_path(self):
+        self.reports += 1
+        return self.folder / f"report{self.reports}.json"
+
+    def spawn(self, *command, **options):
+        self.children.append(Child(command, **options))
+        return self.children[-1]
+
+    def start(self, *command, **options):
+        child = self.spawn(*command, **options)
+        child.expect("ready")
+        return child
+
+    def attach(self, pid, *options, **more):
+        self.children.append(Attached(pid, options, self.report_path(), **more))
+        self.children[-1].expect("proftop: tracing")
+        return self.children[-1]
+
+    def launch(self, options, *command, **more):
+        """Returns the report and the program's truth, once sure that tracing did it no harm."""
+        path = self.report_path()
+        plain = run(*command, **more)
+        traced = run(PROFTOP, "-b", "-o", path, *options, "--", *command, **more)
+        assert traced.returncode == plain.returncode == 0, traced.stderr
+        assert without_times(traced.stdout) == without_times(plain.stdout)
+        return Report(path, traced.stderr), truth_of(traced.stdout)
+
+    def trace(self, target, *options, pid=None, **more):
+        """Attaches to a paused program, and lets it run to its end."""
+        proftop = self.attach(pid or target.pid, *options, **more)
+        truth = truth_of(target.finish())
+        assert target.process.returncode == 0
+        return proftop.report(), truth
+
+    def close(self):
+        for child in reversed(self.children):
+            child.kill()

@@ -1,0 +1,237 @@
+"""Targets that load, fork, exec, hide or stop, and a proftop that is killed or starved."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import EXACT, PROFTOP, breakpoints, build, functions, run, wait_until
+
+COUNTED = ["-f", "counted", *EXACT]
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0]
+
+
+def only_child(pid):
+    path = Path(f"/proc/{pid}/task/{pid}/children")
+    return int(wait_until(path.read_text, "a child"))
+
+
+@pytest.mark.parametrize("replacement", [None, "/bin/true"])
+def test_a_deleted_or_replaced_binary_with_a_space_in_its_path(lab, replacement):
+    program = lab.folder / "my program"
+    shutil.copy(build("lifecycle.c"), program)
+    target = lab.start(program)
+    program.unlink()
+    if replacement:
+        shutil.copy(replacement, program)
+    report, _ = lab.trace(target, *COUNTED)
+    assert (report["counted"]["calls"], report["counted"]["module"]) == (25, "my program")
+
+
+def test_a_container_on_overlayfs(lab):
+    for name in ("lower", "work", "merged"):
+        (lab.folder / name).mkdir()
+    shutil.copy(build("lifecycle.c", "-static"), lab.folder / "lower")
+    script = ("mount -t tmpfs none work && mkdir work/u work/w && mount -t overlay none "
+              "-o lowerdir=lower,upperdir=work/u,workdir=work/w merged && "
+              "exec chroot merged /lifecycle threads")
+    outer = lab.start("unshare", "--mount", "--pid", "--kill-child", "sh", "-c", script,
+                      cwd=lab.folder)
+    report, _ = lab.trace(outer, *COUNTED, pid=only_child(outer.pid))
+    assert report["counted"]["calls"] == 2000
+
+
+def test_proftop_itself_in_a_pid_namespace(lab):
+    result = run("unshare", "--pid", "--fork", "--mount-proc", PROFTOP, "-H", *COUNTED, "--",
+                 build("lifecycle.c"))
+    assert any(line.endswith("counted") and " 25 " in line for line in result.stdout.splitlines())
+    pid = result.stderr.split("(")[-1].split(")")[0]
+    assert int(pid) < 100 and f"  lifecycle {pid}\n" in result.stdout
+
+
+def test_dlopen_and_dlclose(lab):
+    library = build("library.c", "-shared", "-fPIC", name="libplugin.so")
+    target = lab.start(build("lifecycle.c"), "dlopen", library)
+    proftop = lab.attach(target.pid, "-f", "twin", *EXACT)
+    for _ in range(2):
+        target.go()
+        target.expect("ready")
+        wait_until(lambda: breakpoints(target.pid, "libplugin.so") == 2, "the probes")
+        settle(proftop)
+    target.finish()
+    report = proftop.report()
+    assert report.calls("library_entry", "twin") == 20
+    assert report["twin"]["traced_ns"] < report.data["elapsed_ns"]
+
+
+def settle(proftop):
+    """Waits until the capture thread has gone round its loop a few more times."""
+    tasks = Path(f"/proc/{proftop.pid}/task")
+    [capture] = [task for task in tasks.iterdir() if name_of(task) == "capture\n"]
+
+    def wakeups():
+        return int((capture / "status").read_text().split("voluntary_ctxt_switches:")[1].split()[0])
+
+    start = wakeups()
+    wait_until(lambda: wakeups() > start + 10, "the capture thread")
+
+
+def name_of(task):
+    try:
+        return (task / "comm").read_text()
+    except OSError:
+        return ""
+
+
+def test_exec(lab):
+    target = lab.start(build("lifecycle.c"), "exec", build("shape.c"))
+    proftop = lab.attach(target.pid, *COUNTED, "-f", "leaf", "-f", "execv")
+    target.go()
+    target.expect("ready")
+    wait_until(lambda: breakpoints(target.pid, "shape") == 2, "the probes")
+    settle(proftop)
+    target.finish()
+    report = proftop.report()
+    assert report["counted"]["calls"] == 25
+    assert report.calls("work", "left", "middle", "leaf") == 400
+    assert (report["execv"]["calls"], report["execv"]["running"]) == (1, 0)
+
+
+def test_short_lived_threads(lab):
+    report, _ = lab.trace(lab.start(build("lifecycle.c"), "threads"), *COUNTED, "-H")
+    assert [node["calls"] for node in report.nodes("count", "counted")] == [10] * 200
+
+
+@pytest.mark.parametrize("perf_uprobes", ["0", "1"])
+def test_children_are_not_counted_and_not_left_slow(lab, monkeypatch, perf_uprobes):
+    monkeypatch.setenv("PROFTOP_PERF_UPROBES", perf_uprobes)
+    report, truth = lab.trace(lab.start(build("lifecycle.c"), "fork"), *COUNTED)
+    assert report["counted"]["calls"] == 7
+    assert truth["child_left_slow"] == 0
+
+
+def test_a_process_whose_main_thread_has_exited(lab):
+    target = lab.start(build("lifecycle.c"), "main_exits")
+    wait_until(lambda: state_of(target.pid) == "Z", "the main thread to exit")
+    report, _ = lab.trace(target, *COUNTED)
+    assert report["counted"]["calls"] == 25
+
+
+def test_text_in_anonymous_memory_is_explained(lab):
+    report, _ = lab.trace(lab.start(build("lifecycle.c"), "moved_text"), *COUNTED)
+    assert "copied its code to anonymous memory" in report.messages
+
+
+def test_a_stopped_process_stays_stopped_and_is_traced_once_resumed(lab):
+    target = lab.start(build("lifecycle.c"))
+    target.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: state_of(target.pid) == "T", "it to stop")
+    proftop = lab.attach(target.pid, *COUNTED)
+    assert "is stopped" in proftop.heard and state_of(target.pid) == "T"
+    target.process.send_signal(signal.SIGCONT)
+    target.finish()
+    assert proftop.report()["counted"]["calls"] == 25
+
+
+def test_a_thread_id_means_its_process(lab):
+    target = lab.start(build("lifecycle.c"), "idle_threads", "1")
+    [tid] = set(map(int, os.listdir(f"/proc/{target.pid}/task"))) - {target.pid}
+    report, _ = lab.trace(target, *COUNTED, pid=tid)
+    assert f"{tid} is a thread" in report.messages
+    assert report.data["target"]["pid"] == target.pid and report["counted"]["calls"] == 25
+
+
+def test_threads_that_were_asleep_at_the_attach_have_stacks(lab):
+    target = lab.start(build("lifecycle.c", "-O0"), "idle_threads", "5")
+    report = lab.attach(target.pid, "-T", "0.3", "-H").report()
+    sleepers = report.nodes("sleep_for_ever", "pause")
+    assert len(sleepers) == 5
+    assert all(node["wait_ns"] > 0.8 * report.data["elapsed_ns"] for node in sleepers)
+    assert not report.all("[unknown callers]")
+
+
+def test_attaching_in_mid_call_and_a_call_that_never_returns(lab):
+    target = lab.start(build("lifecycle.c"), "mid_call")
+    proftop = lab.attach(target.pid, *functions("entered_early", "never_returns"), *COUNTED)
+    target.go()
+    target.expect("ready")
+    report = proftop.stop()
+    assert report.calls("entered_early", "count", "counted") == 5
+    assert report.calls("never_returns", "count", "counted") == 3
+    assert report["counted"]["calls"] == 10
+    assert (report["entered_early"]["calls"], report["entered_early"]["exact"]) == (0, False)
+    running = report["never_returns"]
+    assert (running["calls"], running["running"], running["p50_ns"]) == (1, 1, None)
+    assert running["total_ns"] > 0
+
+
+def test_a_starved_reader_counts_its_losses(lab):
+    target = lab.start(build("flood.c"), "count", "400000", "1")
+    proftop = lab.attach(target.pid, "-f", "tiny", "-f", "run_counted", *EXACT)
+    proftop.process.send_signal(signal.SIGSTOP)
+    target.go()
+    target.expect("ready")
+    proftop.process.send_signal(signal.SIGCONT)
+    target.finish()
+    report = proftop.report()
+    assert report.data["lost_events"] >= 400000 - report["tiny"]["calls"] > 0
+    assert not report["tiny"]["exact"] and not report["run_counted"]["exact"]
+    assert report["tiny"]["unwound"] == 0
+    assert len(report.nodes("tiny")) == 1
+
+
+def test_two_proftops_are_both_right(lab):
+    target = lab.start(build("flood.c"), "count", "5000", "2")
+    both = [lab.attach(target.pid, "-f", "tiny", *EXACT) for _ in range(2)]
+    target.finish()
+    assert [proftop.report()["tiny"]["calls"] for proftop in both] == [10000, 10000]
+
+
+def test_many_attaches_and_kills_leave_a_throwing_program_right(lab):
+    target = lab.start(build("throws.cc"), "busy")
+    for attempt in range(100):
+        options = [["-f", "db::*", "-f", "*@libgcc_s", *EXACT], ["-f", "db::*"], []][attempt % 3]
+        proftop = lab.attach(target.pid, "-d", "10ms", *options)
+        if attempt % 2:
+            proftop.kill()
+        else:
+            proftop.stop()
+    wait_until(lambda: not any(breakpoints(target.pid, name) for name in
+                               ("throws", "libgcc_s.so.1", "libc.so.6")), "the last probes to go")
+    assert target.finish().splitlines()[1:] == ["wrong 0", "ran 1"]
+
+
+def test_a_held_command_goes_on_if_proftop_dies(lab):
+    # Planning every function of libc keeps the command held for long enough.
+    proftop = lab.spawn(PROFTOP, "-f", "*", "--", build("lifecycle.c"))
+    command = only_child(proftop.pid)
+    wait_until(lambda: Path(f"/proc/{command}/comm").read_text() == "lifecycle\n", "the exec")
+    proftop.kill()
+    assert proftop.finish().splitlines() == ["ready 1", "sum 325"]
+
+
+def test_suspending_proftop_takes_the_probes_off(lab):
+    target = lab.start(build("lifecycle.c"))
+    proftop = lab.attach(target.pid, *COUNTED, process_group=0)
+    proftop.process.send_signal(signal.SIGTSTP)
+    wait_until(lambda: state_of(proftop.pid) == "T", "proftop to stop")
+    assert breakpoints(target.pid, "lifecycle") == 0
+    proftop.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: breakpoints(target.pid, "lifecycle") == 2, "the probes to come back")
+    settle(proftop)
+    target.finish()
+    row = proftop.report()["counted"]
+    assert (row["calls"], row["exact"]) == (25, False)
+
+
+def test_few_descriptors_and_many_threads(lab):
+    target = lab.start(build("lifecycle.c"), "idle_threads", "600")
+    report, _ = lab.trace(target, "-f", "counted", "-f", "*@libc", "-T", "60",
+                          prefix=["prlimit", "--nofile=1024:1024"])
+    assert report["counted"]["calls"] == 25
+    assert "threads are not sampled" in report.messages and "ulimit -n" in report.messages

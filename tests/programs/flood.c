@@ -1,0 +1,67 @@
+/*
+ * A tiny function, called flat out. "count N THREADS" makes N calls on each thread. Otherwise it
+ * runs until its input closes, and answers each line with whether the function has a breakpoint.
+ */
+#include <pthread.h>
+
+#include "harness.h"
+
+static _Atomic int done;
+
+REAL long tiny(long value)
+{
+	return value * 3 + 1;
+}
+
+REAL void steady(void)
+{
+	for (long i = 0; i < 1000000; i++)
+		tiny(i);
+	KEEP_FRAME();
+}
+
+REAL void *run_counted(void *calls)
+{
+	for (long i = 0; i < (long)calls; i++)
+		tiny(i);
+	return NULL;
+}
+
+REAL void *run_endless(void *unused)
+{
+	while (!done)
+		steady();
+	return unused;
+}
+
+static int is_probed(void)
+{
+	const volatile unsigned char *code = (const unsigned char *)tiny;
+
+	return code[0] == 0xcc;
+}
+
+int main(int argc, char **argv)
+{
+	long threads = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
+	pthread_t ids[16];
+	char line[16];
+
+	if (is_mode(argc, argv, "count")) {
+		pause_for_test();
+		for (long i = 0; i < threads; i++)
+			pthread_create(&ids[i], NULL, run_counted,
+				       (void *)strtol(argv[2], NULL, 10));
+		for (long i = 0; i < threads; i++)
+			pthread_join(ids[i], NULL);
+		pause_for_test();
+		return 0;
+	}
+	pthread_create(&ids[0], NULL, run_endless, NULL);
+	say("ready", 1);
+	while (fgets(line, sizeof(line), stdin))
+		say("probed", is_probed());
+	done = 1;
+	pthread_join(ids[0], NULL);
+	return 0;
+}
