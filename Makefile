@@ -9,7 +9,7 @@ PKG_CONFIG ?= pkg-config
 # Debian keeps bpftool in sbin. Ubuntu's is a wrapper that wants the running kernel's package.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
-PACKAGES := libbpf libdw libelf liblzma ncursesw jansson
+PACKAGES := libbpf libdw libelf liblzma ncursesw jansson sqlite3 zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined -fno-sanitize-recover=all)
@@ -64,5 +64,7 @@ $(BUILD)/tools-found:
 
 clean:
 	rm -rf build
+
+include tests/tests.mk
 
 -include $(OBJECTS:.o=.d)

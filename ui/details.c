@@ -89,7 +89,7 @@ static void put_figures(struct writer *writer)
 	const string_list *counters = &ui->history->run.counters;
 	field_list fields = { 0 };
 
-	fields_list(counters, &fields);
+	fields_of_history(ui->history, &fields);
 	vec_each(field, &fields) {
 		if (field->measure->style == STYLE_NAME || field->measure->style == STYLE_PERCENT)
 			continue;

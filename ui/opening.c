@@ -14,6 +14,11 @@ static double weight_of(const struct browser *browser, const struct row *row)
 	double wall = (double)row_total(row) /
 		      (double)MAX(saturating_sub(row_total(root), browser->profile->idle_ns), 1);
 
+	if (browser->profile->baseline && row->baseline)
+		cpu = MAX(cpu,
+			  (double)row->baseline->cpu_ns /
+				  (double)MAX(browser->profile->baseline->tree.rows.items->cpu_ns,
+					      1));
 	return MAX(cpu, wall / 2) + row->has_named_calls;
 }
 

@@ -142,5 +142,6 @@ void prompt_open_export(struct ui *ui)
 
 	snprintf(name, sizeof(name), "proftop-%d.json", ui->history->run.pid);
 	open_prompt(ui, (struct prompt){ .label = "Export to", .finished = export_finished }, name);
-	ui_show_message(ui, "The ending picks the format: .txt .json");
+	ui_show_message(ui,
+			"The ending picks the format: .txt .json .csv .folded .svg .pprof .trace");
 }

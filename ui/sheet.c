@@ -19,7 +19,7 @@ void sheet_init(struct sheet *sheet, const struct ui *ui, enum measure_use use,
 	field_list fields = { 0 };
 
 	sheet->browser.ordering = ordering;
-	fields_list(&ui->history->run.counters, &fields);
+	fields_of_history(ui->history, &fields);
 	vec_each(field, &fields) {
 		const struct measure *measure = field->measure;
 
@@ -171,8 +171,10 @@ static void draw_figure(const struct drawing *drawing, const struct column *colu
 			 MIN(100.0 * (double)drawing->self_so_far /
 				     (double)row_total(table->rows.items),
 			     100));
-	pen_put_right(pen, text.text[0] == '-' || text.text[0] == 'p' ? FAINT : PLAIN, width,
-		      text.text);
+	pen_put_right(pen,
+		      strcmp(text.text, "-") == 0 || strcmp(text.text, "parked") == 0 ? FAINT
+										      : PLAIN,
+		      width, text.text);
 }
 
 static void draw_line(const struct drawing *drawing, const struct line *line, int y)

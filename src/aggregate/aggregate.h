@@ -30,20 +30,11 @@ struct aggregate_limits {
 	((struct aggregate_limits){ \
 		.nodes = 500000, .depth = 512, .threads = 20000, .open_calls = 1000000 })
 
-struct finished_call {
-	uint32_t function;
-	uint32_t tid;
-	uint64_t start_ns;
-	uint64_t end_ns;
-};
-
 struct aggregate_options {
 	struct aggregate_limits limits;
 	uint64_t slow_ns;
 	uint32_t counters;
-	/* If set, told of every call as it ends. */
-	void (*sink)(void *context, const struct finished_call *call);
-	void *sink_context;
+	finished_list *sink; /* if set, every call is appended as it ends */
 };
 
 /* The scheduler's view of a thread at one instant. */
@@ -120,8 +111,9 @@ void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, ui
 /* Both return the node that the thread is in. `weight` is the CPU time that a sample stands for. */
 uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_state *state,
 			   const struct stack *stack, uint64_t weight);
+/* `cost` is what sampling the switch takes, which samples will find there and must not count. */
 uint32_t aggregate_waiting(struct aggregate *aggregate, const struct thread_state *state,
-			   const struct stack *stack);
+			   const struct stack *stack, uint64_t cost);
 /* No switch was missed until now, but the next ones may be. */
 void aggregate_sampling_pauses(struct aggregate *aggregate, uint64_t time);
 

@@ -97,10 +97,8 @@ static void count_ending(struct aggregate *aggregate, struct call *call, enum en
 	}
 	operators_leave(aggregate, call, latency, finished ? end : NULL);
 	if (aggregate->options.sink && !call->has_split)
-		aggregate->options.sink(aggregate->options.sink_context,
-					&(struct finished_call){ call_identity(call),
-								 call->start.tid, call->start.time,
-								 end->time });
+		vec_push(aggregate->options.sink, { call_identity(call), call->start.tid,
+						    call->start.time, end->time, latency });
 }
 
 static void release(struct aggregate *aggregate, struct call *call)

@@ -129,6 +129,7 @@ static void offer_slow(struct aggregate *aggregate, struct call *call, uint64_t 
 					.start_ns = call->start.time,
 					.duration_ns = latency,
 					.wait_ns = time_waited(call, latency, end),
+					.subtracted_ns = call->subtracted_ns,
 					.callees = call->callees };
 
 	slow_list_offer(&aggregate->slowest, &slow, slow_limits);

@@ -19,6 +19,7 @@ static void free_pool(struct pool *pool)
 	free(pool->counters);
 	map_free(&pool->samples);
 	map_free(&pool->waits);
+	map_free(&pool->sampling_costs);
 	free(pool);
 }
 
@@ -56,13 +57,13 @@ void pools_forget_old(struct thread *thread)
 void pools_add_sample(struct pool *pool, uint32_t node, uint64_t weight)
 {
 	forget_old_samples(pool);
-	map_put(&pool->samples, node, map_get(&pool->samples, node) + weight);
+	map_add(&pool->samples, node, weight);
 }
 
 void pools_add_wait(struct pool *pool, uint32_t node, uint64_t ns)
 {
 	forget_old_waits(pool->thread);
-	map_put(&pool->waits, node, map_get(&pool->waits, node) + ns);
+	map_add(&pool->waits, node, ns);
 }
 
 static uint64_t sum_values(const struct map *map)
@@ -117,6 +118,16 @@ static void share(struct sharing *sharing, const struct map *weights, uint64_t n
 		ns -= part;
 		weight_left -= entry->value;
 	}
+}
+
+/* The cost is an estimate, so a node always keeps a part of its samples. */
+static void discount_samples(struct pool *pool)
+{
+	if (!pool->samples_are_old)
+		map_each(entry, &pool->samples)
+			entry->value -= MIN(map_get(&pool->sampling_costs, entry->key),
+					    entry->value / 10 * 9);
+	map_clear(&pool->sampling_costs);
 }
 
 static void report_time(struct sharing *sharing, const struct pool *pool, double wait_scale)
@@ -200,6 +211,7 @@ void pools_report(struct aggregate *aggregate, struct thread *thread, struct int
 
 		if (!pool->users && !pool->time_ns && !has_calls(&pool->counts))
 			vec_push(&unused, pool->node);
+		discount_samples(pool);
 		report_time(&sharing, pool, scale);
 		report_calls(interval, pool);
 		report_counters(interval, pool, aggregate->options.counters);

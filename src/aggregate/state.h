@@ -30,6 +30,7 @@ struct pool {
 	 */
 	struct map samples;
 	struct map waits;
+	struct map sampling_costs; /* nodes to sample weight that is proftop's own doing */
 	bool samples_are_old;
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-/* A running thread is sampled about every millisecond, so it cannot have outlived a sign by much.
+/* A running thread is sampled every few milliseconds, so it cannot have outlived a sign by much.
  */
 #define RUNS_ON_AFTER_SIGN (500 * MICROSECOND)
 
@@ -135,7 +135,7 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 }
 
 uint32_t aggregate_waiting(struct aggregate *aggregate, const struct thread_state *state,
-			   const struct stack *stack)
+			   const struct stack *stack, uint64_t cost)
 {
 	struct thread *thread = threads_find(aggregate, state->tid, state->time);
 	struct wait *wait = &thread->wait;
@@ -159,6 +159,7 @@ uint32_t aggregate_waiting(struct aggregate *aggregate, const struct thread_stat
 			       .charged_to = MAX(state->time, aggregate->interval_start),
 			       .cpu_time = state->cpu_time };
 	wait->pool->users++;
+	map_add(&wait->pool->sampling_costs, node, cost);
 	if (wait->pool == thread->base.pool)
 		thread->last_node = node;
 	return node;

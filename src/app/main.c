@@ -1,7 +1,9 @@
+#include <errno.h>
 #include <locale.h>
 
 #include "app/console.h"
 #include "app/list.h"
+#include "app/replay.h"
 #include "app/run.h"
 
 enum {
@@ -15,6 +17,8 @@ static int dispatch(const struct options *options, struct error *error)
 		options_print_help(stdout);
 	else if (options->version)
 		puts("proftop " PROFTOP_VERSION);
+	else if (options->read)
+		return replay_run(options, error);
 	else if (options->list)
 		return list_functions(options, error);
 	else
@@ -33,6 +37,8 @@ int main(int argc, char **argv)
 	bool is_misuse = options_parse(&options, argc, argv, &error) != 0;
 	int status = is_misuse ? -1 : dispatch(&options, &error);
 
+	/* A recording's counters are known only once it is read, and --sort may name one. */
+	is_misuse |= options.read && status == -EINVAL;
 	options_free(&options);
 	if (status >= 0)
 		return status;

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <getopt.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -161,6 +163,10 @@ static const struct option_row rows[] = {
 	{ 0, "history", "N", set_count, FIELD(history),
 	  "intervals kept in the sample columns (600)" },
 	{ 0, "unit", "UNIT", set_unit, 0, "auto, ns, us, ms, s or cycles (auto)" },
+	{ 'w', "write", "FILE", set_text, FIELD(write), "record the run to this file" },
+	{ 'r', "read", "FILE", set_text, FIELD(read), "open a recording" },
+	{ 0, "diff", "FILE", set_text, FIELD(diff),
+	  "with -r: compare with this earlier recording" },
 	{ 0, "debug-dir", "DIR", add_folder, 0, "one more place for separate debug files" },
 	{ 'h', "help", NULL, set_flag, FIELD(help), "print this help" },
 	{ 'V', "version", NULL, set_flag, FIELD(version), "print the version" },
@@ -170,7 +176,8 @@ void options_print_help(FILE *out)
 {
 	fputs("Usage: proftop [OPTIONS] -p PID          attach to a running program\n"
 	      "       proftop [OPTIONS] -- COMMAND ...  launch one\n"
-	      "Shows where a program's time goes, as a live call tree. Needs root.\n\n",
+	      "       proftop [OPTIONS] -r FILE         open a recording\n"
+	      "Shows where a program's time goes, as a live call tree. Tracing needs root.\n\n",
 	      out);
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
 		char letter[] = { '-', row->letter, ',', '\0' };
@@ -219,6 +226,17 @@ static int explain_misuse(int code, const char *word, struct error *error)
 	return error_set(error, EINVAL, "there is no option %s; see proftop --help", word);
 }
 
+static bool suits_recordings(const struct option_row *row)
+{
+	static const char *const names[] = { "read",   "diff",	 "sort",    "threads", "batch",
+					     "output", "format", "history", "unit" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(row->name, names[i]) == 0)
+			return true;
+	return false;
+}
+
 static int read_options(struct options *options, int argc, char **argv, struct error *error)
 {
 	struct option long_options[ARRAY_SIZE(rows) + 1] = { 0 };
@@ -241,6 +259,10 @@ static int read_options(struct options *options, int argc, char **argv, struct e
 
 		if (!row)
 			return explain_misuse(code, argv[optind - 1], error);
+		if (!suits_recordings(row))
+			options->live_option = row->name;
+		options->history_is_given |=
+			row->apply == set_count && row->detail == FIELD(history);
 		if (row->apply(options, row, optarg, &cause))
 			return error_set(error, EINVAL, "--%s '%.120s': %s", row->name, optarg,
 					 cause.message);
@@ -253,6 +275,16 @@ static int check_target(const struct options *options, struct error *error)
 {
 	const char *word = options->command ? options->command[0] : NULL;
 
+	if (options->read && (word || options->live_option))
+		return error_set(error, EINVAL,
+				 "a recording holds what was chosen when it was made, so -r cannot "
+				 "take %s%s; leave it out",
+				 word ? "" : "--", word ? "a command" : options->live_option);
+	if (options->diff && !options->read)
+		return error_set(error, EINVAL,
+				 "--diff compares two recordings; record with -w NEW, then use -r "
+				 "NEW --diff %s",
+				 options->diff);
 	if (word && options->process)
 		return error_set(error, EINVAL,
 				 "'%s' is left over; give -p PID or a command, and quote any "
@@ -261,20 +293,45 @@ static int check_target(const struct options *options, struct error *error)
 	if (word && *word && !word[strspn(word, "0123456789")])
 		return error_set(error, EINVAL, "'%s' is no command; to attach, write -p %s", word,
 				 word);
-	if (!word && !options->process)
-		return error_set(error, EINVAL,
-				 "nothing to profile; give -p PID or -- COMMAND, or see --help");
+	if (!word && !options->process && !options->read)
+		return error_set(
+			error, EINVAL,
+			"nothing to profile; give -p PID, -- COMMAND or -r FILE, or see --help");
 	return 0;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return a && b &&
+	       (strcmp(a, b) == 0 ||
+		(stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+		 first.st_ino == second.st_ino));
 }
 
 static int check_output(struct options *options, struct error *error)
 {
+	if (is_same_file(options->output, options->write) ||
+	    is_same_file(options->output, options->read) ||
+	    is_same_file(options->output, options->diff))
+		return error_set(error, EINVAL,
+				 "-o '%s' would overwrite the recording; choose another name",
+				 options->output);
 	if (options->output && !options->format)
 		options->format = format_of_path(options->output);
 	if (options->output && strcmp(options->output, "-") == 0)
 		options->output = NULL;
 	if (options->format && !options->output)
 		options->batch = true;
+	if (options->format && options->format->is_binary && !options->output &&
+	    isatty(STDOUT_FILENO))
+		return error_set(error, EINVAL, "--format %s is binary; give -o FILE",
+				 options->format->name);
+	if (options->diff && options->format && !options->format->shows_changes)
+		return error_set(error, EINVAL,
+				 "--format %s cannot show a comparison; use text or json",
+				 options->format->name);
 	if (options->command && !options->output && options->format &&
 	    options->format != format_named("text"))
 		return error_set(error, EINVAL,
@@ -285,18 +342,20 @@ static int check_output(struct options *options, struct error *error)
 
 int options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
-	*options = (struct options){ .budget = 0.05,
-				     .delay_ns = SECOND,
-				     .slow_ns = 10 * MILLISECOND,
-				     .history = 600,
-				     .sort_key = "total" };
+	*options = (struct options){
+		.budget = 0.05, .delay_ns = SECOND, .slow_ns = 10 * MILLISECOND, .history = 600
+	};
 
 	int status = read_options(options, argc, argv, error);
 	struct ordering ordering;
 
 	if (status || options->help || options->version)
 		return status;
-	status = options_find_ordering(options, &options->selection.counters, &ordering, error);
+	if (!options->sort_key)
+		options->sort_key = options->diff ? "change" : "total";
+	if (!options->read)
+		status = options_find_ordering(options, &options->selection.counters, &ordering,
+					       error);
 	if (!status)
 		status = check_target(options, error);
 	return status ? status : check_output(options, error);
@@ -306,7 +365,8 @@ int options_find_ordering(const struct options *options, const string_list *coun
 			  struct ordering *ordering, struct error *error)
 {
 	*ordering = (struct ordering){ .field = fields_find(counters, options->sort_key) };
-	if (ordering->field.measure)
+	if (ordering->field.measure &&
+	    (options->diff || !(ordering->field.measure->uses & ONLY_DIFF)))
 		return 0;
 	return error_set(error, EINVAL,
 			 "--sort '%.120s': no such key; use total, self, calls, mean, p50, p99, "
@@ -318,4 +378,9 @@ void options_free(struct options *options)
 {
 	selection_free(&options->selection);
 	vec_free(&options->debug_dirs);
+}
+
+bool options_want_screen(const struct options *options)
+{
+	return !options->batch && isatty(STDOUT_FILENO) && isatty(STDIN_FILENO);
 }

@@ -23,6 +23,11 @@ struct options {
 	enum time_unit unit;
 	const struct format *format; /* NULL unless one was named or an output file is */
 	const char *output;
+	const char *write;
+	const char *read;
+	const char *diff;
+	const char *live_option; /* one that was given and needs a process */
+	bool history_is_given;
 	bool by_thread;
 	bool batch;
 	bool list;
@@ -34,6 +39,7 @@ struct options {
 int options_parse(struct options *options, int argc, char **argv, struct error *error);
 void options_free(struct options *options);
 void options_print_help(FILE *out);
+bool options_want_screen(const struct options *options);
 
 /* Checks --sort against the run's counters. */
 int options_find_ordering(const struct options *options, const string_list *counters,

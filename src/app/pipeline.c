@@ -20,6 +20,20 @@ uint64_t pipeline_clock(const struct pipeline *pipeline)
 	return pipeline->has_begun ? clock_now() - pipeline->origin : 0;
 }
 
+static void hand_on(struct pipeline *pipeline, enum news_kind kind, struct interval *interval)
+{
+	struct session *session = pipeline->session;
+	const struct news news = { .kind = kind,
+				   .interval = interval,
+				   .calls = pipeline->finished };
+
+	pipeline->finished = (finished_list){ 0 };
+	if (session->relay)
+		session->relay(session->relay_context, news);
+	else
+		session_post(session, news);
+}
+
 static void close_interval(struct pipeline *pipeline)
 {
 	const volatile struct control *control = pipeline->session->kernel.control;
@@ -39,13 +53,12 @@ static void close_interval(struct pipeline *pipeline)
 	pipeline->lost_before = lost;
 	pipeline->intervals++;
 	pipeline->interval = NEW(struct interval);
-	session_post(pipeline->session,
-		     (struct news){ .kind = NEWS_INTERVAL, .interval = interval });
+	hand_on(pipeline, NEWS_INTERVAL, interval);
 }
 
 static void tick(struct pipeline *pipeline)
 {
-	tracing_tick(pipeline, watch_take_sampled(&pipeline->watch, pipeline->now));
+	tracing_tick(pipeline, sampling_take_time(&pipeline->sampling, pipeline->now));
 	pipeline->next_tick = pipeline->now + governor_tick_period(pipeline->governor);
 }
 
@@ -61,9 +74,11 @@ static void end_run(struct pipeline *pipeline)
 	pipeline->has_ended = true;
 	tick(pipeline);
 	close_interval(pipeline);
-	watch_switch(pipeline, false);
+	sampling_switch(pipeline, false);
 	pipeline->worker.wake_fd = -1;
-	session_post(pipeline->session, (struct news){ .kind = NEWS_END });
+	/* A trace shows the calls that are still open, too. */
+	aggregate_abandon(pipeline->aggregate, NULL, pipeline->now, NULL);
+	hand_on(pipeline, NEWS_END, NULL);
 }
 
 static void schedule_close(struct pipeline *pipeline)
@@ -84,7 +99,7 @@ static void on_boundary(struct pipeline *pipeline)
 {
 	const struct options *options = pipeline->session->options;
 
-	watch_scan(pipeline);
+	scanner_scan(pipeline);
 	if (pipeline->intervals + 1 == options->iterations ||
 	    (options->duration_ns && pipeline->now >= options->duration_ns)) {
 		end_run(pipeline);
@@ -107,11 +122,14 @@ static uint64_t routine(void *owner)
 	if (pipeline->now >= pipeline->next_tick)
 		tick(pipeline);
 
-	uint64_t next = watch_step(pipeline);
+	uint64_t next = sampling_step(pipeline);
 
+	if (pipeline->now >= pipeline->scanner.next_at)
+		scanner_scan(pipeline);
 	if (pipeline->now >= pipeline->next_close)
 		on_boundary(pipeline);
-	next = MIN(next, MIN(pipeline->next_tick, pipeline->next_close));
+	next = MIN(MIN(next, pipeline->scanner.next_at),
+		   MIN(pipeline->next_tick, pipeline->next_close));
 	return emptied ? saturating_sub(next, pipeline_clock(pipeline)) : 0;
 }
 
@@ -124,13 +142,12 @@ struct pipeline *pipeline_create(struct session *session)
 	pipeline->session = session;
 	pipeline->interval = NEW(struct interval);
 	pipeline->costs = session->calibration.costs;
-	pipeline->watch.scan_fd = -1;
+	pipeline->scanner.fd = -1;
 	pipeline->aggregate = aggregate_create(&(struct aggregate_options){
 		.limits = AGGREGATE_LIMITS,
 		.slow_ns = options->slow_ns,
 		.counters = (uint32_t)options->selection.counters.count,
-		.sink = session->sink,
-		.sink_context = session->sink_context });
+		.sink = session->keeps_calls ? &pipeline->finished : NULL });
 	pipeline->governor = governor_create(&(struct governor_options){
 		.budget = options->budget,
 		.automatic = !selection_has(&options->selection, RULE_FUNCTION),
@@ -147,13 +164,15 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	watch_close(&pipeline->watch);
+	sampling_close(&pipeline->sampling);
+	scanner_close(&pipeline->scanner);
 	unwinder_destroy(pipeline->unwinder);
 	governor_destroy(pipeline->governor);
 	aggregate_destroy(pipeline->aggregate);
 	interval_destroy(pipeline->interval);
 	tracing_free(pipeline);
 	map_free_values(&pipeline->arguments);
+	vec_free(&pipeline->finished);
 	map_free(&pipeline->probed);
 	map_free(&pipeline->described);
 	worker_destroy(&pipeline->worker);
@@ -176,8 +195,10 @@ static void raise_priority(void *owner, const void *items, size_t count)
 
 int pipeline_begin(struct pipeline *pipeline, struct error *error)
 {
-	int status = watch_open(pipeline, error);
+	int status = scanner_open(pipeline, error);
 
+	if (!status)
+		status = sampling_open(pipeline, error);
 	if (status)
 		return status;
 	worker_post(&pipeline->worker, raise_priority, NULL, 0, 0);
@@ -190,8 +211,8 @@ int pipeline_begin(struct pipeline *pipeline, struct error *error)
 	pipeline->origin = clock_now();
 	pipeline->has_begun = true;
 	tracing_begin(pipeline);
-	watch_switch(pipeline, true);
-	watch_scan(pipeline);
+	sampling_switch(pipeline, true);
+	scanner_scan(pipeline);
 	schedule_close(pipeline);
 	return 0;
 }
@@ -291,7 +312,7 @@ static void on_suspension(void *owner, const void *items, size_t count)
 	records_drain(pipeline);
 	pipeline->is_suspended = count;
 	tracing_suspend(pipeline, count);
-	watch_switch(pipeline, !count && !pipeline->has_ended);
+	sampling_switch(pipeline, !count && !pipeline->has_ended);
 	if (count)
 		attacher_post_barrier(pipeline->session->attacher, *(sem_t *const *)items);
 }
@@ -314,7 +335,7 @@ static void on_finish(void *owner, const void *items, size_t count)
 	(void)count;
 	/* Once it has exited every thread is gone, and all would seem to have left early. */
 	if (!pipeline->has_ended && !process_has_exited(&pipeline->session->process))
-		watch_scan(pipeline);
+		scanner_scan(pipeline);
 	end_run(pipeline);
 }
 

@@ -4,13 +4,15 @@
  *   pipeline.c  the loop, and closing intervals
  *   records.c   each record from the ring to the aggregator
  *   tracing.c   which functions are traced: wishes, decisions and outcomes
- *   watch.c     sampling bursts, and scans of the threads
+ *   sampling.c  when and how densely threads are sampled
+ *   scanner.c   looks at every thread, for what no record tells
  *   describe.c  names for the functions that intervals mention
  *   splits.c    rows for argument values
  */
 #ifndef APP_PIPELINE_STATE_H
 #define APP_PIPELINE_STATE_H
 
+#include "aggregate/aggregate.h"
 #include "app/attacher.h"
 #include "app/pipeline.h"
 #include "capture/sampler.h"
@@ -45,22 +47,31 @@ struct traced {
 	uint32_t most_needed;
 };
 
-struct watch {
+struct sampling {
 	struct sampler sampler;
+	struct sampler placeholder;
 	struct sample_costs costs;
 	uint64_t period_ns;
-	int scan_fd;
-	thread_scan threads;
-	thread_scan recheck;
-	uint64_t next_scan;
-	uint64_t last_scan;
-	uint64_t last_cpu_time;
-	bool is_sampling;
-	enum sampler_event timer; /* the one in use, or last used */
+	uint64_t dense_period_ns;
+	bool is_on;
+	bool is_dense;
+	uint64_t dense_until;
 	uint64_t switched_at;
 	uint64_t last_length; /* of the last burst or pause */
 	uint64_t counted_to;
 	uint64_t sampled_ns;
+	uint32_t last_tid; /* that gave a sample */
+};
+
+struct scanner {
+	int fd;
+	thread_scan threads;
+	thread_scan recheck;
+	struct map cpu_times; /* by tid, plus one, as of the last scan */
+	id_list active;	      /* the threads that ran between the last two scans */
+	uint64_t next_at;
+	uint64_t rated_at;
+	uint64_t rated_cpu_time;
 };
 
 struct pipeline {
@@ -70,7 +81,8 @@ struct pipeline {
 	struct governor *governor;
 	struct unwinder *unwinder;
 	struct probe_costs costs;
-	struct watch watch;
+	struct sampling sampling;
+	struct scanner scanner;
 
 	bool has_begun;
 	bool has_ended;
@@ -81,6 +93,7 @@ struct pipeline {
 	uint64_t next_close;
 	uint64_t intervals;
 	struct interval *interval; /* the open one */
+	finished_list finished;
 	bool tracing_changed;
 
 	uint32_t batch_left;
@@ -116,16 +129,19 @@ void tracing_suspend(struct pipeline *pipeline, bool suspended);
 void tracing_give_up_calls(struct pipeline *pipeline);
 void tracing_free(struct pipeline *pipeline);
 
-int watch_open(struct pipeline *pipeline, struct error *error);
-void watch_close(struct watch *watch);
-void watch_switch(struct pipeline *pipeline, bool on);
-/* Starts and ends bursts, and scans when due. Returns the time of the next such event. */
-uint64_t watch_step(struct pipeline *pipeline);
-void watch_scan(struct pipeline *pipeline);
+int sampling_open(struct pipeline *pipeline, struct error *error);
+void sampling_close(struct sampling *sampling);
+void sampling_switch(struct pipeline *pipeline, bool on);
+/* Starts and ends bursts. Returns the time of the next such event. */
+uint64_t sampling_step(struct pipeline *pipeline);
 /* The CPU time between two timer samples that are kept. */
-uint64_t watch_sample_weight(const struct pipeline *pipeline);
+uint64_t sampling_weight(const struct pipeline *pipeline);
 /* How long sampling has been on since the last call. */
-uint64_t watch_take_sampled(struct watch *watch, uint64_t now);
+uint64_t sampling_take_time(struct sampling *sampling, uint64_t now);
+
+int scanner_open(struct pipeline *pipeline, struct error *error);
+void scanner_close(struct scanner *scanner);
+void scanner_scan(struct pipeline *pipeline);
 
 void describe_groups(struct pipeline *pipeline);
 void describe_function(struct pipeline *pipeline, uint32_t id);

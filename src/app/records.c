@@ -189,25 +189,30 @@ static struct stack unwind_sample(struct pipeline *pipeline, const struct record
 
 static void on_sample(struct pipeline *pipeline, const struct record *record)
 {
-	const struct watch *watch = &pipeline->watch;
+	struct sampling *sampling = &pipeline->sampling;
 	struct thread_state state = state_of(pipeline, record);
 	struct stack stack = unwind_sample(pipeline, record);
 	uint64_t cost = MIN(record->spent, MAX_SPENT);
 
 	if (record->kind == RECORD_RUNNING) {
 		uint64_t divisor = MAX(pipeline->session->kernel.control->sample_divisor, 1);
-		uint64_t weight = watch_sample_weight(pipeline);
+		uint64_t weight = sampling_weight(pipeline);
 
-		cost += watch->costs.timer * divisor;
+		cost += sampling->costs.timer * divisor;
 		warm(pipeline, aggregate_running(pipeline->aggregate, &state, &stack, weight),
 		     weight);
 	} else {
-		cost += watch->costs.context_switch;
+		cost += sampling->costs.context_switch;
 		/* A wait's length is not known yet. Where they are many, each is short. */
-		warm(pipeline, aggregate_waiting(pipeline->aggregate, &state, &stack),
+		warm(pipeline,
+		     aggregate_waiting(pipeline->aggregate, &state, &stack,
+				       sampling->is_dense ? cost : 0),
 		     (uint64_t)(WAIT_WEIGHT * governor_sampling_duty(pipeline->governor)));
 	}
-	governor_charge_sample(pipeline->governor, record->tid, cost);
+	sampling->last_tid = record->tid;
+	governor_charge_sample(pipeline->governor, record->tid, cost,
+			       record->kind == RECORD_RUNNING && sampling->is_dense ? SAMPLE_EXTRA
+										    : SAMPLE_BASIC);
 }
 
 void records_add_blocked(struct pipeline *pipeline, const struct record *record)
@@ -215,7 +220,7 @@ void records_add_blocked(struct pipeline *pipeline, const struct record *record)
 	struct thread_state state = state_of(pipeline, record);
 	struct stack stack = unwind_sample(pipeline, record);
 
-	aggregate_waiting(pipeline->aggregate, &state, &stack);
+	aggregate_waiting(pipeline->aggregate, &state, &stack, 0);
 }
 
 static void on_arguments(struct pipeline *pipeline, const struct record *record)

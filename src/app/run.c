@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include "app/console.h"
+#include "app/recording.h"
 #include "app/screen.h"
 #include "app/session.h"
 #include "app/signals.h"
 #include "base/clock.h"
+#include "report/trace.h"
 
 #define TERMINATE_PATIENCE (3 * SECOND)
 
@@ -20,6 +22,8 @@ struct run {
 	struct history *history;
 	struct screen *screen; /* NULL in batch mode */
 	struct output output;
+	struct recording recording;
+	struct trace_writer trace; /* if the session keeps calls */
 	struct report_options report;
 	string_list warnings; /* that the screen showed, to repeat once it is gone */
 	int signal_fd;
@@ -46,7 +50,7 @@ static void suspend(struct run *run)
 	signals_stop_self();
 	session_resume(&run->session);
 	if (run->screen)
-		screen_resume(run->screen);
+		screen_resize(run->screen);
 }
 
 static void on_request(void *context, const struct ui_request *request)
@@ -118,6 +122,8 @@ static void on_news(struct run *run, struct news *news)
 	} else {
 		ui_give_choices(ui, &news->choices);
 	}
+	vec_each(call, &news->calls)
+		trace_add(&run->trace, call);
 }
 
 static void take_news(struct run *run)
@@ -209,6 +215,9 @@ static int start(struct run *run, bool on_screen, struct error *error)
 	if (!status)
 		status = output_open(&run->output, options->output, error);
 	if (!status)
+		status = recording_prepare(&run->recording, options->write, error);
+	run->session.keeps_calls = options->format == format_named("trace");
+	if (!status)
 		status = session_start(&run->session, error);
 	if (status)
 		return status;
@@ -223,8 +232,14 @@ static int start(struct run *run, bool on_screen, struct error *error)
 					       .unit = options->unit,
 					       .by_thread = options->by_thread };
 	options_find_ordering(options, &info.counters, &run->report.ordering, error);
+	status = recording_start(&run->recording, &run->session, &info, error);
+	if (status)
+		return status;
+	if (run->session.keeps_calls)
+		trace_begin(&run->trace, run->history, run->output.stream);
+	session_run(&run->session);
 	if (on_screen)
-		run->screen = screen_open(run->history, &run->report, on_request, run);
+		run->screen = screen_open(run->history, &run->report, false, on_request, run);
 	else
 		announce(run);
 	launch_release(&run->session.launch);
@@ -238,14 +253,16 @@ static int write_report(struct run *run, bool on_screen, struct error *error)
 
 	if (on_screen && !run->options->output)
 		return 0;
-	if (!run->reports_each_interval)
+	if (run->session.keeps_calls)
+		trace_end(&run->trace);
+	else if (!run->reports_each_interval)
 		report_write(format, run->history, &run->report, run->output.stream);
 	return output_commit(&run->output, error);
 }
 
 int run_live(const struct options *options, struct error *error)
 {
-	bool on_screen = !options->batch && isatty(STDOUT_FILENO) && isatty(STDIN_FILENO);
+	bool on_screen = options_want_screen(options);
 	struct run run = {
 		.options = options,
 		.signal_fd = signals_open(),
@@ -263,6 +280,9 @@ int run_live(const struct options *options, struct error *error)
 		exit_status = end_command(&run);
 		status = write_report(&run, on_screen, error);
 	}
+	if (run.recording.has_failed)
+		exit_status = EXIT_FAILURE;
+	recording_close(&run.recording);
 	output_discard(&run.output);
 	session_close(&run.session);
 	history_destroy(run.history);

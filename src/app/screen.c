@@ -49,7 +49,7 @@ int screen_check_terminal(struct error *error)
 }
 
 struct screen *screen_open(struct history *history, const struct report_options *options,
-			   ui_server *serve, void *context)
+			   bool is_replay, ui_server *serve, void *context)
 {
 	struct screen *screen = NEW(struct screen);
 
@@ -57,7 +57,9 @@ struct screen *screen_open(struct history *history, const struct report_options 
 		.history = history, .terminal = terminal_open(), .serve = serve, .context = context
 	};
 
-	const struct ui_settings settings = { .ordering = options->ordering,
+	const struct ui_settings settings = { .window.kind = is_replay ? WINDOW_ALL : WINDOW_RECENT,
+					      .is_replay = is_replay,
+					      .ordering = options->ordering,
 					      .unit = options->unit,
 					      .by_thread = options->by_thread };
 
@@ -105,9 +107,4 @@ void screen_resize(struct screen *screen)
 void screen_suspend(struct screen *screen)
 {
 	terminal_suspend(screen->terminal);
-}
-
-void screen_resume(struct screen *screen)
-{
-	terminal_resize(screen->terminal);
 }

@@ -11,7 +11,7 @@ struct screen;
 int screen_check_terminal(struct error *error);
 /* Other requests go to `serve`. */
 struct screen *screen_open(struct history *history, const struct report_options *options,
-			   ui_server *serve, void *context);
+			   bool is_replay, ui_server *serve, void *context);
 /* Gives the terminal back. NULL is fine. */
 void screen_close(struct screen *screen);
 
@@ -20,7 +20,7 @@ void screen_draw(struct screen *screen);
 /* A terminal that has hung up counts as a request to quit. */
 void screen_read_keys(struct screen *screen, bool hung_up);
 void screen_resize(struct screen *screen);
+/* Gives the terminal back until the next screen_resize(). */
 void screen_suspend(struct screen *screen);
-void screen_resume(struct screen *screen);
 
 #endif

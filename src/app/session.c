@@ -21,6 +21,7 @@
 void news_destroy(struct news *news)
 {
 	interval_destroy(news->interval);
+	vec_free(&news->calls);
 	choice_list_free(&news->choices);
 	free(news->text);
 	free(news);
@@ -124,14 +125,16 @@ int session_start(struct session *session, struct error *error)
 	session->program_name = target_program_name(session);
 	set_up(session);
 	status = pipeline_begin(session->pipeline, error);
-	if (status)
-		return status;
 	session->first_traced = pipeline_count_traced(session->pipeline);
+	return status;
+}
+
+void session_run(struct session *session)
+{
 	worker_start(pipeline_worker(session->pipeline), "capture");
 	worker_start(attacher_worker(session->attacher), "attacher");
 	worker_start(scout_worker(session->scout), "scout");
 	lookup_start(session->lookup);
-	return 0;
 }
 
 void session_finish(struct session *session)

@@ -12,7 +12,6 @@
 #ifndef APP_SESSION_H
 #define APP_SESSION_H
 
-#include "aggregate/aggregate.h"
 #include "app/options.h"
 #include "app/sites.h"
 #include "app/worker.h"
@@ -34,6 +33,7 @@ enum news_kind {
 struct news {
 	enum news_kind kind;
 	struct interval *interval;
+	finished_list calls;
 	char *text;
 	uint32_t function;
 	choice_list choices;
@@ -60,8 +60,10 @@ struct session {
 	const char *program_name;
 	uint64_t started_unix_ns;
 	size_t first_traced; /* how many functions were traced at the start */
-	void (*sink)(void *context, const struct finished_call *call);
-	void *sink_context;
+	bool keeps_calls;    /* each interval comes with its finished calls */
+	/* If set, intervals and their end go here, to be posted from there. */
+	void (*relay)(void *context, struct news news);
+	void *relay_context;
 };
 
 /* An empty session, which session_open() starts from. */
@@ -70,10 +72,11 @@ void session_init(struct session *session, const struct options *options, bool o
 int session_open(struct session *session, const struct options *options, bool on_screen,
 		 struct error *error);
 /*
- * Places the named functions' probes, and starts the clock and the threads. A launched command
- * is still held, until launch_release().
+ * Places the named functions' probes, and starts the clock. A launched command is still held,
+ * until launch_release(), and the threads wait for session_run().
  */
 int session_start(struct session *session, struct error *error);
+void session_run(struct session *session);
 /* Asks for the last interval. NEWS_END follows it. */
 void session_finish(struct session *session);
 /* Stops the threads and removes every probe. It may be called more than once. */

@@ -1,6 +1,7 @@
 #include "app/target.h"
 
 #include "app/console.h"
+#include "base/stack.h"
 
 struct rlimit target_raise_file_limit(void)
 {

@@ -43,6 +43,15 @@ const char *reader_string_at(const struct reader *reader, uint64_t offset)
 	return (const char *)reader->bytes + offset;
 }
 
+void bytes_append(byte_list *out, const void *bytes, size_t size)
+{
+	if (!size)
+		return;
+	vec_reserve(out, out->count + size);
+	memcpy(out->items + out->count, bytes, size);
+	out->count += size;
+}
+
 void bytes_put_varint(byte_list *out, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)

@@ -22,6 +22,7 @@ uint64_t reader_varint(struct reader *reader);
 /* The string at an offset, or NULL if it does not end inside the data. */
 const char *reader_string_at(const struct reader *reader, uint64_t offset);
 
+void bytes_append(byte_list *out, const void *bytes, size_t size);
 void bytes_put_varint(byte_list *out, uint64_t value);
 
 #endif

@@ -35,6 +35,11 @@ void map_put_pointer(struct map *map, uint64_t key, const void *pointer)
 	map_put(map, key, (uintptr_t)pointer);
 }
 
+void map_add(struct map *map, uint64_t key, uint64_t amount)
+{
+	map_put(map, key, map_get(map, key) + amount);
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
 	if (!map_get(map, key))

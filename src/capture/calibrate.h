@@ -44,6 +44,6 @@ void calibration_refresh(struct calibration *calibration);
 uint64_t calibration_cpu_hz(const struct calibration *calibration);
 
 /* Samples threads of proftop's own, for a few milliseconds. */
-struct sample_costs calibration_measure_samples(const struct kernel *kernel, uint64_t period_ns);
+struct sample_costs calibration_measure_samples(const struct kernel *kernel);
 
 #endif

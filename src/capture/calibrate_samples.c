@@ -9,13 +9,14 @@
 #include "capture/sampler.h"
 
 #define ROUNDS 101
-#define TIMER_TEST_PERIOD (50 * MICROSECOND)
+/* Short, because a timer costs most at a switch when it is the CPU's next one to expire. */
+#define SWITCH_TEST_PERIOD (300 * MICROSECOND)
+#define TIMER_TEST_PERIOD (100 * MICROSECOND)
 #define TIMER_TEST_LENGTH (2 * MILLISECOND)
 #define INTERRUPTION 400 /* a gap in a loop of clock reads that only an interrupt explains */
 
 struct experiment {
 	const struct kernel *kernel;
-	uint64_t period_ns;
 	sem_t ping;
 	sem_t pong;
 	_Atomic bool done;
@@ -31,6 +32,15 @@ static uint64_t median(uint64_t *times, size_t count)
 {
 	qsort(times, count, sizeof(*times), compare_times);
 	return count ? times[count / 2] : 0;
+}
+
+static bool start_sampling(const struct experiment *experiment, struct sampler *sampler,
+			   uint64_t period_ns)
+{
+	if (sampler_add_thread(sampler, experiment->kernel, gettid(), period_ns))
+		return false;
+	sampler_switch(sampler, true);
+	return true;
 }
 
 static void *answer(void *argument)
@@ -68,10 +78,8 @@ static uint64_t measure_switch(struct experiment *experiment)
 
 	uint64_t plain = time_round_trip(experiment);
 
-	if (!sampler_add_thread(&sampler, experiment->kernel, gettid(), experiment->period_ns)) {
-		sampler_switch(&sampler, SAMPLER_TIMER, true);
+	if (start_sampling(experiment, &sampler, SWITCH_TEST_PERIOD))
 		cost = saturating_sub(time_round_trip(experiment), plain);
-	}
 	sampler_close(&sampler);
 	experiment->done = true;
 	sem_post(&experiment->ping);
@@ -85,9 +93,8 @@ static uint64_t measure_timer(const struct experiment *experiment)
 	uint64_t gaps[ROUNDS];
 	size_t count = 0;
 
-	if (sampler_add_thread(&sampler, experiment->kernel, gettid(), TIMER_TEST_PERIOD))
+	if (!start_sampling(experiment, &sampler, TIMER_TEST_PERIOD))
 		return 0;
-	sampler_switch(&sampler, SAMPLER_TIMER, true);
 	for (uint64_t last = clock_now(), end = last + TIMER_TEST_LENGTH;
 	     last < end && count < ROUNDS;) {
 		uint64_t now = clock_now();
@@ -112,15 +119,15 @@ static void *run(void *argument)
 	uint64_t timer = measure_timer(experiment), context_switch = measure_switch(experiment);
 
 	/* Bounded, so that one disturbed measurement cannot starve or flood the sampling. */
-	experiment->costs.timer = (uint32_t)MIN(MAX(timer, 500), 30 * MICROSECOND);
+	experiment->costs.timer = (uint32_t)MIN(MAX(timer, 500), 50 * MICROSECOND);
 	experiment->costs.context_switch =
-		(uint32_t)MIN(MAX(context_switch, 300), 20 * MICROSECOND);
+		(uint32_t)MIN(MAX(context_switch, 300), 50 * MICROSECOND);
 	return NULL;
 }
 
-struct sample_costs calibration_measure_samples(const struct kernel *kernel, uint64_t period_ns)
+struct sample_costs calibration_measure_samples(const struct kernel *kernel)
 {
-	struct experiment experiment = { .kernel = kernel, .period_ns = period_ns };
+	struct experiment experiment = { .kernel = kernel };
 	pthread_t thread;
 
 	sem_init(&experiment.ping, 0, 0);

@@ -7,15 +7,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int open_event(struct perf_event_attr attributes, pid_t tid, int program)
+static int open_event(struct perf_event_attr attributes, pid_t tid, int leader, int program)
 {
 	attributes.size = sizeof(attributes);
 	attributes.type = PERF_TYPE_SOFTWARE;
-	attributes.disabled = 1;
+	attributes.disabled = leader < 0;
 	attributes.inherit = 1;
 	attributes.inherit_thread = 1;
 
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, leader,
+			      PERF_FLAG_FD_CLOEXEC);
 
 	if (fd < 0)
 		return -errno;
@@ -28,53 +29,44 @@ static int open_event(struct perf_event_attr attributes, pid_t tid, int program)
 	return status;
 }
 
-static void close_events(const struct sampler_events *events, int count)
-{
-	for (int i = 0; i < count; i++)
-		close(events->fds[i]);
-}
-
 int sampler_add_thread(struct sampler *sampler, const struct kernel *kernel, pid_t tid,
 		       uint64_t period_ns)
 {
-	const struct perf_event_attr attributes[SAMPLER_EVENTS] = {
-		{ .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = period_ns },
-		{ .config = PERF_COUNT_SW_CPU_CLOCK,
-		  .sample_period = period_ns / FAST_TIMER_FACTOR },
-		{ .config = PERF_COUNT_SW_CONTEXT_SWITCHES, .sample_period = 1 },
-	};
+	const struct perf_event_attr timer = { .config = PERF_COUNT_SW_CPU_CLOCK,
+					       .sample_period = period_ns };
+	const struct perf_event_attr switches = { .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+						  .sample_period = 1 };
 	struct sampler_events events;
 
 	if (tid <= 0)
 		return -EINVAL;
-	for (int i = 0; i < SAMPLER_EVENTS; i++) {
-		events.fds[i] = open_event(attributes[i], tid,
-					   i == SAMPLER_SWITCHES ? kernel->switch_program
-								 : kernel->timer_program);
-		if (events.fds[i] < 0) {
-			close_events(&events, i);
-			return events.fds[i];
-		}
+	events.timer = open_event(timer, tid, -1, kernel->timer_program);
+	if (events.timer < 0)
+		return events.timer;
+	events.switches = open_event(switches, tid, events.timer, kernel->switch_program);
+	if (events.switches < 0) {
+		close(events.timer);
+		return events.switches;
 	}
 	/* Kept after the thread exits, because the threads that it started depend on them. */
 	vec_push(&sampler->events, events);
 	return 0;
 }
 
-void sampler_switch(const struct sampler *sampler, enum sampler_event timer, bool on)
-{
-	unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
-
-	vec_each(events, &sampler->events) {
-		ioctl(events->fds[on ? SAMPLER_SWITCHES : timer], request, 0);
-		ioctl(events->fds[on ? timer : SAMPLER_SWITCHES], request, 0);
-	}
-}
-
-void sampler_close(struct sampler *sampler)
+/* The timer leads a group, so it switches both events. */
+void sampler_switch(const struct sampler *sampler, bool on)
 {
 	vec_each(events, &sampler->events)
-		close_events(events, SAMPLER_EVENTS);
+		ioctl(events->timer, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* The timer goes first: without its leader the other stays as it was, and is the cheaper one. */
+void sampler_close(struct sampler *sampler)
+{
+	vec_each(events, &sampler->events) {
+		close(events->timer);
+		close(events->switches);
+	}
 	vec_free(&sampler->events);
 }
 

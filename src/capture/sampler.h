@@ -8,18 +8,9 @@
 
 #include "capture/kernel.h"
 
-enum sampler_event {
-	SAMPLER_TIMER,
-	/* Instead of the timer during short bursts. An inherited event's period cannot change. */
-	SAMPLER_FAST_TIMER,
-	SAMPLER_SWITCHES,
-	SAMPLER_EVENTS,
-};
-
-#define FAST_TIMER_FACTOR 5
-
 struct sampler_events {
-	int fds[SAMPLER_EVENTS];
+	int timer;
+	int switches;
 };
 
 /* All zeroes is empty. */
@@ -30,8 +21,7 @@ struct sampler {
 /* Starts switched off. Returns a negative errno, which is -ESRCH if the thread is gone. */
 int sampler_add_thread(struct sampler *sampler, const struct kernel *kernel, pid_t tid,
 		       uint64_t period_ns);
-/* Switches one of the timers, and the switch event with it. */
-void sampler_switch(const struct sampler *sampler, enum sampler_event timer, bool on);
+void sampler_switch(const struct sampler *sampler, bool on);
 void sampler_close(struct sampler *sampler);
 
 typedef VEC(struct thread_record) thread_scan;

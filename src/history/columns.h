@@ -9,6 +9,8 @@
 #include "base/map.h"
 #include "base/memory.h"
 
+/* The operator whose COLUMN_TOTAL holds the run's overhead. No real one has this ID. */
+#define OVERHEAD_OPERATOR 0
 #define NO_DATA UINT64_MAX
 
 enum column_measure {

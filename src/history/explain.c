@@ -59,6 +59,8 @@ char *row_explain(const struct row *row, const struct profile *profile)
 	const struct tracing *tracing = &row->tracing;
 	const char *reason = tracing->reason ? tracing->reason : "no reason was given";
 
+	if (row->baseline && !row_total(row) && !row_was_traced(row))
+		return string_copy("Only the earlier run has this row.");
 	if (row->kind == KIND_OTHER || row->kind == KIND_THREAD)
 		return string_copy(explain_other(row));
 	if (tracing->state == STATE_TRACED)

@@ -1,6 +1,6 @@
 #include "history/history.h"
 
-#include "history/profile.h"
+#include "history/baseline.h"
 
 void run_info_free(struct run_info *run)
 {
@@ -41,6 +41,7 @@ void history_destroy(struct history *history)
 	if (!history)
 		return;
 	history_reset(history);
+	baseline_destroy(history->baseline);
 	columns_free(&history->columns);
 	catalog_free(&history->catalog);
 	map_free(&history->first_rows);
@@ -86,6 +87,8 @@ void history_add(struct history *history, struct interval *interval)
 		drop_oldest(history);
 	history->intervals[history_end(history) % history->room] = interval;
 	columns_add_row(&history->columns, interval->start_ns, interval->length_ns);
+	columns_set(&history->columns, OVERHEAD_OPERATOR, COLUMN_TOTAL,
+		    interval->vitals.overhead_ns);
 	fill_newest_row(history);
 }
 

@@ -35,6 +35,7 @@ struct history {
 	struct interval **intervals;
 	size_t room;
 	uint64_t first;
+	struct baseline *baseline; /* NULL unless it is being compared */
 };
 
 /* Takes the run's strings. It keeps `room` intervals, which may be more than the columns hold. */

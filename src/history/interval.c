@@ -1,5 +1,10 @@
 #include "history/interval.h"
 
+const char *const row_kind_names[] = {
+	[KIND_FUNCTION] = "function", [KIND_GROUP] = "group", [KIND_SPLIT] = "split",
+	[KIND_THREAD] = "thread",     [KIND_OTHER] = "other", NULL,
+};
+
 void function_info_free(struct function_info *info)
 {
 	free(info->name);

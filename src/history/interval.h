@@ -24,6 +24,9 @@ enum row_kind {
 	KIND_OTHER,
 };
 
+/* By kind, and then NULL. */
+extern const char *const row_kind_names[];
+
 struct function_info {
 	uint32_t id;
 	enum row_kind kind;
@@ -132,7 +135,8 @@ struct slow_call {
 	uint64_t start_ns;
 	uint64_t duration_ns;
 	uint64_t wait_ns;
-	callee_list callees; /* longest first */
+	uint64_t subtracted_ns; /* from the time that it really took */
+	callee_list callees;	/* longest first */
 };
 
 /* Longest first. It owns its calls' callees. */
@@ -149,6 +153,17 @@ uint64_t slow_list_floor(const slow_list *list, uint32_t function, struct slow_l
 /* Copies the call in, if it is long enough. */
 void slow_list_offer(slow_list *list, const struct slow_call *call, struct slow_limits limits);
 void slow_list_free(slow_list *list);
+
+/* Intervals hold no single calls but the slowest. These are for --format trace. */
+struct finished_call {
+	uint32_t function;
+	uint32_t tid;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t net_ns; /* less the probes' cost */
+};
+
+typedef VEC(struct finished_call) finished_list;
 
 /* About the run as a whole. */
 struct vitals {

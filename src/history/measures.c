@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "history/changes.h"
 
 #define EVERYWHERE (IN_TREE | IN_OPERATORS | IN_TEXT_TREE | IN_TEXT_OPERATORS)
 
@@ -174,6 +175,14 @@ static bool counter_is_estimate(const struct cell *cell)
 }
 
 static const struct measure plain_measures[] = {
+	{ "change", "CHANGE/s", "total time gained or lost, a second", STYLE_TIME_CHANGE,
+	  EVERYWHERE | ONLY_DIFF, 0, change_in_time, NULL },
+	{ "change-time", "TIME%", "the change in total time a second", STYLE_PERCENT_CHANGE,
+	  EVERYWHERE | ONLY_DIFF, 0, change_in_time_percent, NULL },
+	{ "change-calls", "CALLS%", "the change in calls a second", STYLE_PERCENT_CHANGE,
+	  EVERYWHERE | ONLY_DIFF, 0, change_in_calls, NULL },
+	{ "change-p99", "P99%", "the change in p99", STYLE_PERCENT_CHANGE, EVERYWHERE | ONLY_DIFF,
+	  0, change_in_p99, NULL },
 	{ "total", "TOTAL", "wall time, callees included", STYLE_TIME, EVERYWHERE, 0, total,
 	  total_is_estimate },
 	{ "percent", "%", "total time as a share of all", STYLE_PERCENT,
@@ -227,6 +236,17 @@ void fields_list(const string_list *counters, field_list *fields)
 	vec_push(fields, { &name_measure, 0 });
 }
 
+void fields_of_history(const struct history *history, field_list *fields)
+{
+	size_t kept = 0;
+
+	fields_list(&history->run.counters, fields);
+	vec_each(field, fields)
+		if (history->baseline || !(field->measure->uses & ONLY_DIFF))
+			fields->items[kept++] = *field;
+	fields->count = kept;
+}
+
 bool field_is_counter(struct field field)
 {
 	return field.measure->style == STYLE_AMOUNT || field.measure->style == STYLE_FLOW;
@@ -260,13 +280,15 @@ struct short_text field_heading(struct field field, const string_list *counters)
 int field_width(struct field field, const string_list *counters, enum time_unit unit)
 {
 	static const int widths[] = {
-		[STYLE_TIME] = 8,   [STYLE_COUNT] = 7, [STYLE_RATE] = 7, [STYLE_PERCENT] = 5,
-		[STYLE_AMOUNT] = 9, [STYLE_FLOW] = 11, [STYLE_NAME] = 0
+		[STYLE_TIME] = 8,	    [STYLE_COUNT] = 7,	[STYLE_RATE] = 7,
+		[STYLE_PERCENT] = 5,	    [STYLE_AMOUNT] = 9, [STYLE_FLOW] = 11,
+		[STYLE_PERCENT_CHANGE] = 6, [STYLE_NAME] = 0
 	};
 	static const int time_widths[TIME_UNITS] = { 8, 16, 13, 11, 11, 9 };
 	enum measure_style style = field.measure->style;
 
-	return MAX(style == STYLE_TIME ? time_widths[unit] : widths[style],
+	return MAX(style == STYLE_TIME || style == STYLE_TIME_CHANGE ? time_widths[unit]
+								     : widths[style],
 		   (int)strlen(field_heading(field, counters).text));
 }
 
@@ -316,7 +338,17 @@ static struct short_text format(struct field field, double value, const struct r
 		return units_count((uint64_t)MIN(value, 0x1p63));
 	if (style == STYLE_RATE)
 		return units_rate(value);
-	snprintf(out.text, sizeof(out.text), "%.1f", value);
+	if (style == STYLE_PERCENT_CHANGE && isinf(value))
+		return (struct short_text){ "new" };
+	if (style == STYLE_TIME_CHANGE)
+		snprintf(out.text, sizeof(out.text), "%c%.38s", value < 0 ? '-' : '+',
+			 units_duration_in((uint64_t)MIN(fabs(value), 0x1p63),
+					   (struct time_format){ unit, run->cpu_hz })
+				 .text);
+	else if (style == STYLE_PERCENT_CHANGE)
+		snprintf(out.text, sizeof(out.text), value > 9999 ? ">9999%%" : "%+.0f%%", value);
+	else
+		snprintf(out.text, sizeof(out.text), "%.1f", value);
 	return out;
 }
 

@@ -23,6 +23,8 @@ enum measure_style {
 	STYLE_PERCENT,
 	STYLE_AMOUNT,
 	STYLE_FLOW,
+	STYLE_TIME_CHANGE, /* these two sort by size, whatever the sign */
+	STYLE_PERCENT_CHANGE,
 	STYLE_NAME
 };
 
@@ -33,7 +35,8 @@ enum measure_use {
 	IN_TEXT_TREE = 1 << 2,
 	IN_TEXT_OPERATORS = 1 << 3,
 	ONLY_OPERATORS = 1 << 4, /* it has no value in a tree */
-	REPEATS_ORDER = 1 << 5,	 /* sorting by it gives the order of the one before it */
+	ONLY_DIFF = 1 << 5,
+	REPEATS_ORDER = 1 << 6, /* sorting by it gives the order of the one before it */
 };
 
 struct measure {
@@ -57,6 +60,8 @@ typedef VEC(struct field) field_list;
 
 /* Every field of a run, in the order of the screen. The name is the last. */
 void fields_list(const string_list *counters, field_list *fields);
+/* Only those that mean something for this history. */
+void fields_of_history(const struct history *history, field_list *fields);
 /* Ignores case. The measure is NULL if there is no such key. */
 struct field fields_find(const string_list *counters, const char *key);
 bool field_equal(struct field a, struct field b);

@@ -19,6 +19,8 @@ const struct row *outline_folded_child(const struct table *table, const struct r
 	/* A split's name includes its function's, and its figures are the same. */
 	if (child->kind == KIND_SPLIT && row_counts(child)->calls == counts->calls)
 		return child;
+	if (row->baseline && row->baseline->self_ns * NEGLIGIBLE_SELF > row_total(row->baseline))
+		return NULL;
 	if (row->tracing.named || counts->finished || counts->unwound)
 		return NULL;
 	return row->self_ns * NEGLIGIBLE_SELF <= row_total(row) ? child : NULL;

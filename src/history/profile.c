@@ -65,8 +65,12 @@ struct profile *profile_build(const struct history *history, const struct profil
 	struct tally window = { 0 };
 
 	profile->history = history;
+	profile->baseline =
+		history->baseline ? history->baseline->profiles[options->by_thread] : NULL;
 	choose_intervals(profile, options->window);
-	if (options->window.kind != WINDOW_ALL || profile->end != history_end(history)) {
+	profile->is_since_reset =
+		options->window.kind == WINDOW_ALL && profile->end == history_end(history);
+	if (!profile->is_since_reset) {
 		for (uint64_t i = profile->first; i < profile->end; i++)
 			tally_add(&window, history_interval(history, i));
 		tally = &window;
@@ -144,7 +148,9 @@ uint64_t profile_slow_calls(const struct profile *profile)
 
 uint64_t profile_first_sample(const struct profile *profile)
 {
-	return MIN(MAX(profile->first, profile->history->columns.first_row), profile->end);
+	uint64_t first = profile->is_since_reset ? 0 : profile->first;
+
+	return MIN(MAX(first, profile->history->columns.first_row), profile->end);
 }
 
 size_t profile_trend(const struct profile *profile, uint32_t operator_id, uint32_t measure,

@@ -49,6 +49,7 @@ struct row {
 	struct tracing tracing;
 	struct call_figures *calls; /* NULL if it has neither calls nor counters */
 	struct concurrency *concurrency;
+	const struct row *baseline; /* the same row in the earlier run, or NULL */
 	bool is_idle_group;
 	bool has_callees;
 	bool has_named_calls; /* here or below */
@@ -70,8 +71,10 @@ struct table {
 
 struct profile {
 	const struct history *history;
-	uint64_t first; /* the intervals that it covers */
+	const struct profile *baseline; /* NULL unless it is a comparison */
+	uint64_t first;			/* the intervals that it covers */
 	uint64_t end;
+	bool is_since_reset; /* it covers older intervals too, which are no longer kept */
 	uint64_t start_ns;
 	uint64_t elapsed_ns;
 	uint64_t idle_ns;	   /* the total of the idle threads' row */

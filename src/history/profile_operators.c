@@ -144,6 +144,15 @@ void profile_build_operators(struct profile *profile, const struct tally *tally,
 	walk_tree(profile);
 	if (!options->only_active)
 		add_silent(profile);
+	if (profile->baseline)
+		vec_each(row, &profile->baseline->operators.rows)
+			if (row->function &&
+			    map_get(&profile->history->baseline->functions, row->key))
+				operator_row(
+					profile,
+					(uint32_t)map_get(&profile->history->baseline->functions,
+							  row->key))
+					->baseline = row;
 	table_link(table);
 	table->rows.items[0].wait_ns = row_total(profile->tree.rows.items) - profile->idle_ns;
 	vec_each(row, &table->rows) {

@@ -2,7 +2,7 @@
 #ifndef HISTORY_PROFILE_PARTS_H
 #define HISTORY_PROFILE_PARTS_H
 
-#include "history/profile.h"
+#include "history/baseline.h"
 
 void profile_build_tree(struct profile *profile, const struct tally *tally,
 			const struct profile_options *options);

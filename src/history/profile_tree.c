@@ -142,6 +142,23 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 	row->subtracted_ns += entry->calls->counts.subtracted_ns;
 }
 
+static void add_baseline(struct builder *builder)
+{
+	const struct baseline *baseline = builder->profile->history->baseline;
+	const struct table *earlier = &builder->profile->baseline->tree;
+
+	for (const struct row *row = earlier->rows.items + 1;
+	     row < earlier->rows.items + earlier->rows.count; row++) {
+		uint32_t thread = builder->options->by_thread
+					  ? (uint32_t)(row->key >> 32) - FIRST_THREAD_TREE
+					  : OTHER_THREADS;
+
+		row_for(builder, baseline->threads.items[thread],
+			baseline->nodes.items[row_node(row)])
+			->baseline = row;
+	}
+}
+
 static void add_up(struct table *tree)
 {
 	for (size_t i = tree->rows.count; i-- > 1;) {
@@ -195,10 +212,13 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 	};
 
 	vec_push(&profile->tree.rows, { .kind = KIND_OTHER });
-	if (options->groups_idle_threads)
+	/* A thread can be idle in one run and not in the other. */
+	if (options->groups_idle_threads && !profile->baseline)
 		find_idle_threads(&builder, tally);
 	vec_each(entry, &tally->entries)
 		add_entry(&builder, entry);
+	if (profile->baseline)
+		add_baseline(&builder);
 	add_up(&profile->tree);
 	table_link(&profile->tree);
 

@@ -37,6 +37,7 @@ static struct sort_item make_item(const struct cell *cell, struct ordering order
 
 	double value = ordering.field.measure->value(cell);
 
+	value = fabs(value); /* only changes have a sign, and the largest go first */
 	/* Rows without a value come last either way. */
 	item.value = ordering.inverted ? value : -value;
 	if (isnan(value))

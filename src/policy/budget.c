@@ -5,6 +5,7 @@
 #define MEMORY (500 * MILLISECOND) /* how fast the recent figures fade */
 #define FORGET_AFTER (5 * SECOND)
 #define FIRST_RETRY (15 * SECOND)
+#define START_BONUS 0.4 /* of the budget, fading over a second */
 #define MIN_DUTY 0.002
 /* The cost of a failed trial goes on for this long where probes come off slowly. */
 #define SLOW_DETACH_COST (30 * MILLISECOND)
@@ -24,6 +25,7 @@ struct review {
 	double fade;
 	double base[CLASSES]; /* the share of wall time that the budget is a share of */
 	double load[CLASSES];
+	double sampling_load; /* its part of `load` */
 	double tick_cost_ns;
 	bool trial_ended;
 };
@@ -179,8 +181,7 @@ static void drain_bucket(struct review *review, int class, double earned_ns)
 	}
 }
 
-/* Returns the share of its budget's base that sampling would cost if it were always on. */
-static double review_sampling(struct review *review)
+static void review_sampling(struct review *review)
 {
 	const struct governor *governor = review->governor;
 	struct account *account = review->account;
@@ -190,6 +191,8 @@ static double review_sampling(struct review *review)
 		account->recent_cpu_ns * review->fade + (double)account->tick_cpu_ns;
 	account->recent_sampling_ns =
 		account->recent_sampling_ns * review->fade + (double)account->tick_sampling_ns;
+	account->recent_basic_ns =
+		account->recent_basic_ns * review->fade + (double)account->tick_basic_ns;
 	account->interval_cpu_ns += account->tick_cpu_ns;
 	account->interval_cost_ns[class] += account->tick_sampling_ns;
 	if (account->tick_sampling_ns || account->tick_cpu_ns)
@@ -203,8 +206,25 @@ static double review_sampling(struct review *review)
 
 	review->load[class] = fmin(account->recent_sampling_ns / governor->recent_ns, limit);
 	account->level_ns[class] += review->load[class] * review->elapsed_ns;
-	return account->recent_sampling_ns / fmax(governor->recent_sampled_ns, MILLISECOND) /
-	       review->base[class];
+	review->sampling_load = review->load[class];
+}
+
+/* Lowers the duties to what this thread can afford. */
+static void limit_duty(const struct review *review)
+{
+	struct governor *governor = review->governor;
+	int class = governor->options.automatic ? AUTOMATIC : NAMED;
+	double budget = governor->options.budget * review->base[class];
+	double probes = review->load[class] - review->sampling_load;
+	double allowed = fmax(budget * SAMPLING_LIMIT, budget * (AIM - TRIAL_INCOME / 2) - probes);
+
+	/* The first screen needs samples more than later ones do. */
+	allowed += budget * START_BONUS * exp(-(double)governor->now / SECOND);
+	allowed *= fmax(governor->recent_sampled_ns, MILLISECOND);
+	governor->duty = fmin(governor->duty,
+			      fmax(allowed / (review->account->recent_sampling_ns + 1), MIN_DUTY));
+	governor->basic_duty =
+		fmin(governor->basic_duty, allowed / (review->account->recent_basic_ns + 1));
 }
 
 static void review_probes(struct review *review)
@@ -263,7 +283,6 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 		 decision_list *decisions)
 {
 	double budget = governor->options.budget, fade = exp(-(double)elapsed_ns / MEMORY);
-	double worst_sampling = 0;
 	id_list idle = { 0 };
 
 	governor->recent_ns = governor->recent_ns * fade + (double)elapsed_ns;
@@ -271,6 +290,7 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 	governor->trial_funds_ns =
 		fmin(governor->trial_funds_ns + budget * TRIAL_INCOME * (double)elapsed_ns,
 		     budget * TRIAL_SAVINGS);
+	governor->duty = governor->basic_duty = 1;
 	map_each(entry, &governor->accounts) {
 		struct review review = { .governor = governor,
 					 .account = entry->pointer,
@@ -279,10 +299,12 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 					 .fade = fade };
 		struct account *account = review.account;
 
-		worst_sampling = fmax(worst_sampling, review_sampling(&review));
-		if (budget > 0)
+		review_sampling(&review);
+		if (budget > 0) {
 			review_probes(&review);
-		account->tick_cpu_ns = account->tick_sampling_ns = 0;
+			limit_duty(&review);
+		}
+		account->tick_basic_ns = account->tick_cpu_ns = account->tick_sampling_ns = 0;
 		if (governor->now > account->last_active + FORGET_AFTER &&
 		    !account->interval_cost_ns[AUTOMATIC] && !account->interval_cost_ns[NAMED])
 			vec_push(&idle, account->tid);
@@ -290,8 +312,4 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 	close_accounts(governor, &idle);
 	vec_free(&idle);
 	end_trials(governor);
-	if (budget > 0 && worst_sampling > budget * SAMPLING_LIMIT)
-		governor->duty = fmax(budget * SAMPLING_LIMIT / worst_sampling, MIN_DUTY);
-	else
-		governor->duty = 1;
 }

@@ -3,6 +3,7 @@
 #define TICK (10 * MILLISECOND)
 #define TRIAL_TICK MILLISECOND
 #define CLOSE_WATCH (12 * MILLISECOND)
+#define DENSE_BELOW_DUTY 0.3
 #define EXPANDED_FOR MINUTE
 
 struct governor *governor_create(const struct governor_options *options)
@@ -10,7 +11,7 @@ struct governor *governor_create(const struct governor_options *options)
 	struct governor *governor = NEW(struct governor);
 
 	governor->options = *options;
-	governor->duty = 1;
+	governor->duty = governor->basic_duty = 1;
 	governor->trial_funds_ns = options->budget * TRIAL_SAVINGS;
 	return governor;
 }
@@ -116,9 +117,13 @@ void governor_charge(struct governor *governor, uint32_t tid, uint32_t function,
 	use->tick_ns += ns;
 }
 
-void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns)
+void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns,
+			    enum sample_cost kind)
 {
-	find_account(governor, tid)->tick_sampling_ns += ns;
+	struct account *account = find_account(governor, tid);
+
+	account->tick_sampling_ns += ns;
+	account->tick_basic_ns += kind == SAMPLE_BASIC ? ns : 0;
 }
 
 void governor_note_cpu(struct governor *governor, uint32_t tid, uint64_t cpu_time)
@@ -153,12 +158,19 @@ uint64_t governor_tick_period(const struct governor *governor)
 	bool watching =
 		governor->trials.count && governor->now < governor->last_attach + CLOSE_WATCH;
 
+	/* Until the first ticks, what sampling costs is unknown too. */
+	watching |= governor->now < CLOSE_WATCH;
 	return watching && governor->options.budget > 0 ? TRIAL_TICK : TICK;
 }
 
 double governor_sampling_duty(const struct governor *governor)
 {
 	return governor->duty;
+}
+
+bool governor_wants_dense_bursts(const struct governor *governor)
+{
+	return governor->basic_duty < DENSE_BELOW_DUTY;
 }
 
 double governor_take_overhead(struct governor *governor, uint64_t elapsed_ns)

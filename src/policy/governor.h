@@ -42,6 +42,11 @@ struct decision {
 
 typedef VEC(struct decision) decision_list;
 
+enum sample_cost {
+	SAMPLE_BASIC, /* would be paid if sampling were always on */
+	SAMPLE_EXTRA, /* comes of sampling in bursts */
+};
+
 struct governor;
 
 struct governor *governor_create(const struct governor_options *options);
@@ -59,7 +64,8 @@ void governor_warm(struct governor *governor, uint32_t function);
 
 /* A function that is not traced can cost too, when one that is has borrowed its exits. */
 void governor_charge(struct governor *governor, uint32_t tid, uint32_t function, uint64_t ns);
-void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns);
+void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns,
+			    enum sample_cost kind);
 void governor_note_cpu(struct governor *governor, uint32_t tid, uint64_t cpu_time);
 
 /* `sampled_ns` is how long sampling has been on since the last tick. Appends decisions. */
@@ -69,6 +75,8 @@ void governor_tick(struct governor *governor, uint64_t time, uint64_t sampled_ns
 uint64_t governor_tick_period(const struct governor *governor);
 /* The share of the time for which sampling can be afforded. */
 double governor_sampling_duty(const struct governor *governor);
+/* Whether bursts are so rare that each should take as many samples as it can. */
+bool governor_wants_dense_bursts(const struct governor *governor);
 /* The worst-hit thread's cost since the last call, as a share of what its budget is a share of. */
 double governor_take_overhead(struct governor *governor, uint64_t elapsed_ns);
 

@@ -10,7 +10,7 @@
 #define AIM 0.6
 #define AUTOMATIC_LIMIT 0.75
 #define ONE_FUNCTION_LIMIT 0.4
-#define SAMPLING_LIMIT 0.3
+#define SAMPLING_LIMIT 0.3 /* it may also use what probes leave of the aim */
 #define TRIAL_INCOME 0.15
 
 /* The least CPU that a thread is credited with, so that a quiet service is still traced. */
@@ -63,8 +63,10 @@ struct account {
 	uint64_t cpu_time;
 	uint64_t tick_cpu_ns;
 	uint64_t tick_sampling_ns;
-	double recent_cpu_ns; /* these two fade */
+	uint64_t tick_basic_ns; /* the SAMPLE_BASIC part of it */
+	double recent_cpu_ns;	/* these three fade */
 	double recent_sampling_ns;
+	double recent_basic_ns;
 	double level_ns[CLASSES];
 	uint64_t interval_cost_ns[CLASSES];
 	uint64_t interval_cpu_ns;
@@ -81,6 +83,7 @@ struct governor {
 	double recent_ns; /* these two fade as the accounts' figures do */
 	double recent_sampled_ns;
 	double duty;
+	double basic_duty; /* what the duty would be without the extra costs */
 	double trial_funds_ns;
 	double total_heat;
 	uint64_t stack_number;

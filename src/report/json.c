@@ -71,14 +71,9 @@ static void end_array(const struct writer *writer)
 
 static void put_identity(json_t *object, const struct row *row)
 {
-	static const char *const kinds[] = { [KIND_FUNCTION] = "function",
-					     [KIND_GROUP] = "group",
-					     [KIND_SPLIT] = "split",
-					     [KIND_THREAD] = "thread",
-					     [KIND_OTHER] = "other" };
 	const struct function_info *info = row->function ? &row->function->info : NULL;
 
-	put(object, "kind", json_string(kinds[row->kind]));
+	put(object, "kind", json_string(row_kind_names[row->kind]));
 	put(object, "name", json_string(row_name(row)));
 	put(object, "module", string(info ? info->module : NULL));
 	put(object, "symbol", string(info ? info->symbol : NULL));
@@ -135,6 +130,13 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 	return object;
 }
 
+static void put_baseline(json_t *object, const struct profile *profile, const struct row *row)
+{
+	if (profile->baseline)
+		put(object, "baseline",
+		    row->baseline ? make_row(profile->baseline, row->baseline) : json_null());
+}
+
 static json_t *make_column(const struct writer *writer, const struct row *row, uint32_t measure)
 {
 	json_t *column = json_array();
@@ -179,6 +181,7 @@ static bool write_operator(void *context, const struct row *row, size_t depth)
 	(void)depth;
 	put(object, "single", make_concurrency(row, false));
 	put(object, "multi", make_concurrency(row, true));
+	put_baseline(object, writer->profile, row);
 	put(object, "samples", make_samples(writer, row));
 	write_item(writer, object);
 	return false;
@@ -191,6 +194,7 @@ static bool write_node(void *context, const struct row *row, size_t depth)
 	uint32_t id = (uint32_t)writer->items + 1;
 
 	writer->ids[row - writer->profile->tree.rows.items] = id;
+	put_baseline(object, writer->profile, row);
 	put(object, "id", number(id));
 	put(object, "parent", number_if(depth, writer->ids[row->parent]));
 	put(object, "tid", number_if(row->tid, (uint64_t)row->tid));
@@ -200,15 +204,21 @@ static bool write_node(void *context, const struct row *row, size_t depth)
 
 static void write_intervals(const struct writer *writer)
 {
-	json_t *starts = json_array(), *lengths = json_array();
+	const struct columns *columns = &writer->history->columns;
+	json_t *starts = json_array(), *lengths = json_array(), *overheads = json_array();
 
 	for (uint64_t i = writer->first_sample; i < writer->profile->end; i++) {
-		json_array_append_new(starts, number(columns_start(&writer->history->columns, i)));
-		json_array_append_new(lengths,
-				      number(columns_length(&writer->history->columns, i)));
+		double overhead = (double)columns_get(columns, OVERHEAD_OPERATOR, COLUMN_TOTAL, i);
+
+		json_array_append_new(starts, number(columns_start(columns, i)));
+		json_array_append_new(lengths, number(columns_length(columns, i)));
+		json_array_append_new(
+			overheads,
+			json_real(100 * overhead / (double)MAX(columns_length(columns, i), 1)));
 	}
 	write_field(writer, "intervals",
-		    json_pack("{s:o,s:o}", "start_ns", starts, "length_ns", lengths));
+		    json_pack("{s:o,s:o,s:o}", "start_ns", starts, "length_ns", lengths,
+			      "overhead_percent", overheads));
 }
 
 static json_t *make_slow_call(const struct catalog *catalog, const struct slow_call *call)
@@ -282,6 +292,11 @@ void report_write_json(const struct report *report)
 	write_field(&writer, "events", number(profile->vitals.events));
 	write_field(&writer, "lost_events", number(profile->vitals.lost_events));
 	write_field(&writer, "overhead_percent", json_real(profile_overhead_percent(profile)));
+	if (profile->baseline)
+		write_field(&writer, "baseline",
+			    json_pack("{s:o,s:o}", "started_unix_ns",
+				      number(profile->baseline->history->run.started_unix_ns),
+				      "elapsed_ns", number(profile->baseline->elapsed_ns)));
 	begin_array(&writer, "operators");
 	report_walk(report, &profile->operators, write_operator, &writer);
 	end_array(&writer);

@@ -4,8 +4,20 @@
 #include <strings.h>
 
 static const struct format formats[] = {
-	{ "text", { ".txt" }, true, report_write_text },
-	{ "json", { ".json" }, false, report_write_json },
+	{ "text",
+	  { ".txt" },
+	  .groups_idle_threads = true,
+	  .shows_changes = true,
+	  .write = report_write_text },
+	{ "json", { ".json" }, .shows_changes = true, .write = report_write_json },
+	{ "csv", { ".csv" }, .write = report_write_csv },
+	{ "folded", { ".folded", ".collapsed" }, .write = report_write_folded },
+	{ "svg", { ".svg" }, .groups_idle_threads = true, .write = report_write_svg },
+	{ "pprof",
+	  { ".pprof", ".pb.gz", ".pprof.gz", ".prof" },
+	  .is_binary = true,
+	  .write = report_write_pprof },
+	{ "trace", { ".trace", ".trace.json" }, .write = report_write_trace },
 };
 
 const struct format *format_named(const char *name)

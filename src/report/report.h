@@ -25,6 +25,8 @@ struct format {
 	const char *name;
 	const char *endings[4];
 	bool groups_idle_threads;
+	bool shows_changes;
+	bool is_binary;
 	void (*write)(const struct report *report);
 };
 
@@ -49,5 +51,10 @@ void report_walk(const struct report *report, struct table *table, row_visitor *
 
 void report_write_text(const struct report *report);
 void report_write_json(const struct report *report);
+void report_write_csv(const struct report *report);
+void report_write_folded(const struct report *report);
+void report_write_svg(const struct report *report);
+void report_write_pprof(const struct report *report);
+void report_write_trace(const struct report *report);
 
 #endif

@@ -41,7 +41,7 @@ static void print_headings(struct printer *printer, const struct table *table, e
 {
 	field_list all = { 0 };
 
-	fields_list(&printer->run->counters, &all);
+	fields_of_history(printer->profile->history, &all);
 	printer->table = table;
 	printer->fields.count = printer->rows = printer->left_out = 0;
 	vec_each(field, &all) {
@@ -87,8 +87,11 @@ static bool print_node(void *context, const struct row *row, size_t depth)
 	struct printer *printer = context;
 	const struct table *tree = printer->table;
 	const struct row *rows = tree->rows.items, *parent = &rows[row->parent];
+	bool was_large =
+		row->baseline && row_total(row->baseline) * SMALL_SHARE >=
+					 row_total(printer->profile->baseline->tree.rows.items);
 
-	if (!row->has_named_calls && !row->is_idle_group &&
+	if (!row->has_named_calls && !row->is_idle_group && !was_large &&
 	    row_total(row) * SMALL_SHARE < row_total(rows) - printer->profile->idle_ns &&
 	    row->cpu_ns * SMALL_SHARE <= rows->cpu_ns) {
 		printer->left_out++;

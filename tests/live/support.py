@@ -9,6 +9,7 @@ import socket
 import subprocess
 import time
 from pathlib import Path
+from typing import Any, Callable, Optional, Sequence, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 PROFTOP = os.environ.get("PROFTOP", str(ROOT / "build" / "proftop"))
@@ -17,8 +18,12 @@ BUILT = ROOT / "build" / "tests" / "programs"
 PATIENCE = 120
 EXACT = ["--overhead", "off"]
 
+T = TypeVar("T")
+Row = dict[str, Any]
 
-def build(source, *flags, compiler=None, name=None):
+
+def build(source: str, *flags: str, compiler: Optional[str] = None,
+          name: Optional[str] = None) -> Path:
     """Compiles a test program, unless the same build is there already."""
     path = SOURCES / source
     recipe = repr((flags, compiler)).encode() + path.read_bytes()
@@ -28,30 +33,30 @@ def build(source, *flags, compiler=None, name=None):
         return out
     out.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".go":
-        command = ["go", "build", *flags, "-o", out, path]
+        command = ["go", "build", *flags, "-o", str(out), str(path)]
     elif path.suffix == ".rs":
-        command = ["rustc", "-O", *flags, "-o", out, path]
+        command = ["rustc", "-O", *flags, "-o", str(out), str(path)]
     else:
         compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
-        command = [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", out, path, *flags]
+        command = [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", str(out), str(path), *flags]
     cache = {"GOCACHE": str(BUILT / "go-cache"), "GO111MODULE": "off"}
     subprocess.run(command, check=True, env={**os.environ, **cache})
     return out
 
 
-def functions(*patterns):
+def functions(*patterns: str) -> list[str]:
     return [word for pattern in patterns for word in ("-f", pattern)]
 
 
-def truth_of(output):
+def truth_of(output: str) -> dict[str, int]:
     return {name: int(value) for name, value in map(str.split, output.splitlines())}
 
 
-def without_times(output):
+def without_times(output: str) -> list[str]:
     return [line for line in output.splitlines() if not line.startswith("ns_")]
 
 
-def wait_until(condition, what):
+def wait_until(condition: Callable[[], T], what: str) -> T:
     """Polls for something that gives no event. Returns the condition's true value."""
     deadline = time.monotonic() + PATIENCE / 4
     while not (value := condition()):
@@ -60,19 +65,19 @@ def wait_until(condition, what):
     return value
 
 
-def free_port():
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
 
 
-def run(*arguments, **options):
+def run(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
     options.setdefault("stdin", subprocess.DEVNULL)
     return subprocess.run([str(word) for word in arguments], capture_output=True, text=True,
                           timeout=PATIENCE, check=False, **options)
 
 
-def breakpoints(pid, file_name):
+def breakpoints(pid: int, file_name: str) -> int:
     """How many bytes of a file's code differ in a process from the file itself."""
     count = 0
     for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
@@ -91,12 +96,12 @@ def breakpoints(pid, file_name):
 class Report:
     """A JSON report. Making one checks what must hold for every report."""
 
-    def __init__(self, path, messages=""):
+    def __init__(self, path: Path, messages: str = "") -> None:
         self.data = json.loads(Path(path).read_text(encoding="utf-8"))
         self.messages = messages
-        self.tree = self.data["tree"]
-        self.operators = self.data["operators"]
-        by_id = {}
+        self.tree: list[Row] = self.data["tree"]
+        self.operators: list[Row] = self.data["operators"]
+        by_id: dict[int, Row] = {}
         for node in self.tree:
             parent = by_id[node["parent"]] if node["parent"] else {"path": [], "children": []}
             node.update(path=parent["path"] + [node["name"]], children=[])
@@ -108,36 +113,37 @@ class Report:
             assert node["total_ns"] == node["cpu_ns"] + node["wait_ns"]
             assert 0 <= node["estimated_ns"] <= node["total_ns"]
 
-    def all(self, name):
+    def all(self, name: str) -> list[Row]:
         return [row for row in self.operators if row["name"] == name]
 
-    def __getitem__(self, name):
+    def __getitem__(self, name: str) -> Row:
         rows = self.all(name)
         assert len(rows) == 1, f"{len(rows)} operators are named {name}\n{self.messages}"
         return rows[0]
 
-    def nodes(self, *ending):
+    def nodes(self, *ending: str) -> list[Row]:
         return [node for node in self.tree if tuple(node["path"][-len(ending):]) == ending]
 
-    def calls(self, *ending):
+    def calls(self, *ending: str) -> int:
         return sum(node["calls"] or 0 for node in self.nodes(*ending))
 
-    def skipped(self):
+    def skipped(self) -> dict[str, str]:
         return {row["name"]: row["reason"] for row in self.data["skipped"]}
 
 
 class Child:
     """A process that the test started, read line by line."""
 
-    def __init__(self, command, talks_on="stdout", **options):
+    def __init__(self, command: Sequence[object], talks_on: str = "stdout", **options: Any) -> None:
         options.setdefault(talks_on, subprocess.PIPE)
         options.setdefault("stdin", subprocess.PIPE)
-        self.process = subprocess.Popen([str(word) for word in command], bufsize=0, **options)
+        self.process: subprocess.Popen[Any] = subprocess.Popen(
+            [str(word) for word in command], bufsize=0, **options)
         self.pid = self.process.pid
         self.stream = getattr(self.process, talks_on)
         self.heard = ""
 
-    def read_line(self):
+    def read_line(self) -> str:
         line = b""
         while not line.endswith(b"\n"):
             assert select.select([self.stream], [], [], PATIENCE)[0], f"silent after {self.heard}"
@@ -147,21 +153,22 @@ class Child:
         self.heard += line.decode()
         return line.decode()
 
-    def expect(self, start):
+    def expect(self, start: str) -> str:
         while not (line := self.read_line()).startswith(start):
             pass
         return line
 
-    def go(self):
+    def go(self) -> None:
+        assert self.process.stdin
         self.process.stdin.write(b"\n")
 
-    def finish(self):
+    def finish(self) -> str:
         """Closes its input, waits for it, and returns all that it said."""
         outputs = self.process.communicate(timeout=PATIENCE)
         self.heard += b"".join(output or b"" for output in outputs).decode()
         return self.heard
 
-    def kill(self):
+    def kill(self) -> None:
         self.process.kill()
         self.process.wait()
 
@@ -169,18 +176,19 @@ class Child:
 class Attached(Child):
     """proftop in batch mode, with its probes live."""
 
-    def __init__(self, pid, options, path, prefix=(), **more):
+    def __init__(self, pid: int, options: Sequence[object], path: Path,
+                 prefix: Sequence[str] = (), **more: Any) -> None:
         self.path = path
         command = [*prefix, PROFTOP, "-b", "-p", pid, "-o", path, *options]
         super().__init__(command, talks_on="stderr", **more)
 
-    def report(self):
+    def report(self) -> Report:
         """Waits for it to end by itself."""
         messages = self.finish()
         assert self.process.returncode == 0, messages
         return Report(self.path, messages)
 
-    def stop(self):
+    def stop(self) -> Report:
         self.process.send_signal(signal.SIGINT)
         return self.report()
 
@@ -188,30 +196,33 @@ class Attached(Child):
 class Lab:
     """Starts processes for one test, and ends those that are left."""
 
-    def __init__(self, folder):
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.children = []
+        self.children: list[Child] = []
+        self.cleanups: list[Callable[[], None]] = []
         self.reports = 0
 
-    def report_path(self):
+    def report_path(self) -> Path:
         self.reports += 1
         return self.folder / f"report{self.reports}.json"
 
-    def spawn(self, *command, **options):
+    def spawn(self, *command: object, **options: Any) -> Child:
         self.children.append(Child(command, **options))
         return self.children[-1]
 
-    def start(self, *command, **options):
+    def start(self, *command: object, **options: Any) -> Child:
         child = self.spawn(*command, **options)
         child.expect("ready")
         return child
 
-    def attach(self, pid, *options, **more):
-        self.children.append(Attached(pid, options, self.report_path(), **more))
-        self.children[-1].expect("proftop: tracing")
-        return self.children[-1]
+    def attach(self, pid: int, *options: object, **more: Any) -> Attached:
+        proftop = Attached(pid, options, self.report_path(), **more)
+        self.children.append(proftop)
+        proftop.expect("proftop: tracing")
+        return proftop
 
-    def launch(self, options, *command, **more):
+    def launch(self, options: Sequence[object], *command: object,
+               **more: Any) -> tuple[Report, dict[str, int]]:
         """Returns the report and the program's truth, once sure that tracing did it no harm."""
         path = self.report_path()
         plain = run(*command, **more)
@@ -220,13 +231,16 @@ class Lab:
         assert without_times(traced.stdout) == without_times(plain.stdout)
         return Report(path, traced.stderr), truth_of(traced.stdout)
 
-    def trace(self, target, *options, pid=None, **more):
+    def trace(self, target: Child, *options: object, pid: Optional[int] = None,
+              **more: Any) -> tuple[Report, dict[str, int]]:
         """Attaches to a paused program, and lets it run to its end."""
         proftop = self.attach(pid or target.pid, *options, **more)
         truth = truth_of(target.finish())
         assert target.process.returncode == 0
         return proftop.report(), truth
 
-    def close(self):
+    def close(self) -> None:
+        for cleanup in self.cleanups:
+            cleanup()
         for child in reversed(self.children):
             child.kill()

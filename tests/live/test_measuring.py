@@ -112,7 +112,7 @@ def test_the_text_report_shows_the_tree_and_explains_silence(lab):
     result = run(PROFTOP, *SHAPE, "-f", "nap_never", "-f", "abort@libc", *EXACT, "--",
                  build("shape.c"))
     lines = result.stdout.splitlines()
-    assert any(line.endswith("leaf") and " 600 " in line for line in lines)
+    assert sum(line.endswith("leaf") and " 300 " in line for line in lines) == 2
     assert any(line.startswith("abort: Traced, but no calls") for line in lines)
     assert result.stdout.isascii()
 

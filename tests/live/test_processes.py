@@ -171,7 +171,7 @@ def test_attaching_in_mid_call_and_a_call_that_never_returns(lab):
 
 
 def test_a_starved_reader_counts_its_losses(lab):
-    target = lab.start(build("flood.c"), "count", "400000", "1")
+    target = lab.start(build("flood.c"), "count", "200000", "2")
     proftop = lab.attach(target.pid, "-f", "tiny", "-f", "run_counted", *EXACT)
     proftop.process.send_signal(signal.SIGSTOP)
     target.go()

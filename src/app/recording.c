@@ -1,0 +1,84 @@
+#include "app/recording.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "store/store.h"
+
+int recording_prepare(struct recording *recording, const char *path, struct error *error)
+{
+	struct stat status;
+
+	if (!path)
+		return 0;
+	if (stat(path, &status) == 0 &&
+	    (!S_ISREG(status.st_mode) || (status.st_size && !store_is_recording(path))))
+		return error_set(error, EEXIST,
+				 "'%s' exists and is not a recording, so it is left alone; choose "
+				 "another name",
+				 path);
+	recording->path = path;
+	return output_open(&recording->output, path, error);
+}
+
+static void on_news(void *owner, const void *items, size_t count)
+{
+	struct recording *recording = owner;
+	const struct news *news = items;
+	struct error error;
+
+	(void)count;
+	if (news->interval && recording->recorder &&
+	    recorder_add(recording->recorder, news->interval, &error)) {
+		recorder_close(recording->recorder);
+		recording->recorder = NULL;
+		recording->has_failed = true;
+		session_tell(recording->session, NEWS_WARNING, "%s: %s", recording->path,
+			     error.message);
+	}
+	session_post(recording->session, *news);
+}
+
+static void relay(void *context, struct news news)
+{
+	worker_post_one(&((struct recording *)context)->worker, on_news, &news);
+}
+
+int recording_start(struct recording *recording, struct session *session,
+		    const struct run_info *run, struct error *error)
+{
+	if (!recording->path)
+		return 0;
+
+	/* SQLite would apply an older recording's journal to the new one. */
+	char *journal = string_format("%s-journal", recording->output.path);
+	int status = store_write_empty(recording->output.stream, run, error);
+
+	if (!status)
+		status = output_commit(&recording->output, error);
+	if (!status)
+		unlink(journal);
+	free(journal);
+	if (status)
+		return status;
+	recording->recorder = recorder_open(recording->path, error);
+	if (!recording->recorder)
+		return -EIO;
+	recording->session = session;
+	session->relay = relay;
+	session->relay_context = recording;
+	worker_init(&recording->worker, recording, NULL);
+	worker_start(&recording->worker, "recorder");
+	return 0;
+}
+
+void recording_close(struct recording *recording)
+{
+	if (recording->session) {
+		worker_stop(&recording->worker);
+		worker_destroy(&recording->worker);
+	}
+	recorder_close(recording->recorder);
+	output_discard(&recording->output);
+}

@@ -1,0 +1,97 @@
+#include "app/replay.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "app/screen.h"
+#include "app/signals.h"
+#include "history/baseline.h"
+#include "store/store.h"
+
+/* The History view shows more than the run's own columns did, within reason. */
+#define SCREEN_CAPACITY 4096
+
+static void on_request(void *context, const struct ui_request *request)
+{
+	*(bool *)context |= request->kind == REQUEST_QUIT;
+}
+
+static void show(struct history *history, const struct report_options *options)
+{
+	bool should_leave = false;
+	int signal_fd = signals_open();
+	struct screen *screen = screen_open(history, options, true, on_request, &should_leave);
+
+	while (!should_leave) {
+		struct pollfd fds[] = { { .fd = STDIN_FILENO, .events = POLLIN },
+					{ .fd = signal_fd, .events = POLLIN } };
+
+		screen_draw(screen);
+		poll(fds, ARRAY_SIZE(fds), -1);
+		if (fds[0].revents)
+			screen_read_keys(screen, fds[0].revents & (POLLHUP | POLLERR | POLLNVAL));
+		for (struct received_signal signal; signals_take(signal_fd, &signal);) {
+			if (signal.number == SIGTSTP) {
+				screen_suspend(screen);
+				signals_stop_self();
+			}
+			screen_resize(screen);
+			should_leave |= signal.number == SIGINT || signal.number == SIGTERM ||
+					signal.number == SIGHUP;
+		}
+	}
+	screen_close(screen);
+	close(signal_fd);
+}
+
+static int write_report(const struct options *options, const struct history *history,
+			const struct report_options *report, struct error *error)
+{
+	struct output output;
+	int status = output_open(&output, options->output, error);
+
+	if (status)
+		return status;
+	report_write(options->format ? options->format : format_named("text"), history, report,
+		     output.stream);
+	return output_commit(&output, error);
+}
+
+static int add_baseline(struct history *history, const char *path, struct error *error)
+{
+	struct history *earlier = store_read(path, 1, error);
+
+	if (!earlier)
+		return -EIO;
+	baseline_attach(history, earlier);
+	return 0;
+}
+
+int replay_run(const struct options *options, struct error *error)
+{
+	bool on_screen = !options->output && options_want_screen(options);
+	uint64_t capacity = options->history_is_given ? options->history
+						      : (uint64_t)on_screen * SCREEN_CAPACITY;
+	struct report_options report = { .window.kind = WINDOW_ALL,
+					 .unit = options->unit,
+					 .by_thread = options->by_thread };
+	struct history *history = store_read(options->read, capacity, error);
+
+	if (!history)
+		return -EIO;
+
+	int status =
+		options_find_ordering(options, &history->run.counters, &report.ordering, error);
+
+	if (!status && options->diff)
+		status = add_baseline(history, options->diff, error);
+	if (!status)
+		status = on_screen ? screen_check_terminal(error)
+				   : write_report(options, history, &report, error);
+	if (!status && on_screen)
+		show(history, &report);
+	history_destroy(history);
+	return status;
+}

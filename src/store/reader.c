@@ -1,0 +1,332 @@
+#include "store/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "store/check.h"
+#include "store/schema.h"
+
+#define HEADER_SIZE 100
+#define APPLICATION_ID_AT 68
+#define MAX_VALUE_SIZE (1 << 20)
+#define BUSY_TIMEOUT_MS 10000
+
+struct cursor {
+	sqlite3_stmt *statement;
+	bool has_row;
+};
+
+struct loader {
+	sqlite3 *database;
+	struct cursor cursors[TABLES];
+	int status;	     /* the first SQLite error */
+	const char *problem; /* or the first fault found, in a few words */
+};
+
+bool store_is_recording(const char *path)
+{
+	static const char magic[] = "SQLite format 3";
+	char header[HEADER_SIZE];
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		return false;
+
+	bool is_whole = pread(fd, header, sizeof(header), 0) == sizeof(header);
+
+	close(fd);
+	errno = 0;
+	return is_whole && memcmp(header, magic, sizeof(magic)) == 0 &&
+	       memcmp(header + APPLICATION_ID_AT, "ptop", 4) == 0;
+}
+
+static bool is_sound(const struct loader *loader)
+{
+	return loader->status == SQLITE_OK && !loader->problem;
+}
+
+static void require(struct loader *loader, bool condition, const char *problem)
+{
+	if (!condition && is_sound(loader))
+		loader->problem = problem;
+}
+
+static void step(struct loader *loader, struct cursor *cursor)
+{
+	int status = is_sound(loader) ? sqlite3_step(cursor->statement) : SQLITE_DONE;
+
+	cursor->has_row = status == SQLITE_ROW;
+	if (status != SQLITE_ROW && status != SQLITE_DONE)
+		loader->status = status;
+}
+
+/* Frees the text. */
+static struct cursor query(struct loader *loader, char *text)
+{
+	struct cursor cursor = { 0 };
+
+	if (is_sound(loader))
+		loader->status =
+			sqlite3_prepare_v2(loader->database, text, -1, &cursor.statement, NULL);
+	free(text);
+	step(loader, &cursor);
+	return cursor;
+}
+
+static int64_t number_of(const struct cursor *cursor)
+{
+	return cursor->has_row ? sqlite3_column_int64(cursor->statement, 0) : -1;
+}
+
+static int64_t query_number(struct loader *loader, char *text)
+{
+	struct cursor cursor = query(loader, text);
+	int64_t number = number_of(&cursor);
+
+	sqlite3_finalize(cursor.statement);
+	return number;
+}
+
+/* A view or a generated column in a table's place could run any query for any time. */
+static void open_table(struct loader *loader, enum table_id table)
+{
+	char *expected = schema_create_statement(table);
+
+	require(loader,
+		query_number(loader, string_format("SELECT count(*) FROM sqlite_master WHERE type "
+						   "= 'table' AND name = '%s' AND sql = '%s'",
+						   schema_table_name(table), expected)) == 1,
+		"a table is missing or altered");
+	free(expected);
+	loader->cursors[table] = query(
+		loader, string_format("SELECT * FROM %s ORDER BY rowid", schema_table_name(table)));
+}
+
+/* Reads the row that the table is at, if there is one and it is of this interval. */
+static bool peek(struct loader *loader, enum table_id table, int64_t interval, void *row,
+		 size_t size)
+{
+	const struct cursor *cursor = &loader->cursors[table];
+
+	memset(row, 0, size);
+	if (!is_sound(loader) || !cursor->has_row ||
+	    (table >= FIRST_INTERVAL_TABLE && number_of(cursor) != interval))
+		return false;
+	require(loader, !schema_read(cursor->statement, table, row), "a value is out of range");
+	return is_sound(loader);
+}
+
+#define each_row(loader, table, interval, row)                     \
+	for (; peek(loader, table, interval, row, sizeof(*(row))); \
+	     step(loader, &(loader)->cursors[table]))
+
+static uint32_t id_at(struct loader *loader, enum table_id table)
+{
+	int64_t id = number_of(&loader->cursors[table]);
+
+	require(loader, id > 0 && id <= INT32_MAX, "an ID is out of range");
+	return (uint32_t)id;
+}
+
+static void read_run(struct loader *loader, struct run_info *run)
+{
+	struct stored_name name;
+
+	require(loader, peek(loader, TABLE_RUN, 0, run, sizeof(*run)),
+		"it does not describe its run");
+	each_row(loader, TABLE_COUNTERS, 0, &name)
+		vec_push(&run->counters, name.name);
+	each_row(loader, TABLE_PHASES, 0, &name)
+		vec_push(&run->phases, name.name);
+}
+
+/* They all go into the first interval, as they stood at the end. */
+static void read_definitions(struct loader *loader, struct interval *interval)
+{
+	struct function_info info;
+	struct stored_member member;
+	struct node_info node;
+	struct thread_info thread;
+	struct map places = { 0 };
+
+	each_row(loader, TABLE_FUNCTIONS, 0, &info) {
+		info.id = id_at(loader, TABLE_FUNCTIONS);
+		vec_push(&interval->functions, info);
+		map_put(&places, info.id, interval->functions.count);
+	}
+	each_row(loader, TABLE_MEMBERS, 0, &member) {
+		uint64_t place = map_get(&places, member.function);
+
+		require(loader, place, "a group has an unknown member");
+		if (place)
+			vec_push(&interval->functions.items[place - 1].groups, member.group);
+	}
+	each_row(loader, TABLE_NODES, 0, &node) {
+		vec_push(&interval->nodes, node);
+		require(loader, id_at(loader, TABLE_NODES) == interval->nodes.count,
+			"a call path is missing");
+	}
+	each_row(loader, TABLE_THREADS, 0, &thread) {
+		thread.number = id_at(loader, TABLE_THREADS);
+		vec_push(&interval->threads, thread);
+	}
+	map_free(&places);
+}
+
+static void read_calls(struct loader *loader, int64_t number, struct interval *interval)
+{
+	struct stored_calls calls;
+	struct slow_call slow;
+	struct stored_callee callee;
+
+	each_row(loader, TABLE_CALLS, number, &calls) {
+		calls.row.histogram_at = (uint32_t)interval->histograms.count;
+		bytes_append(&interval->histograms, calls.histogram, calls.row.histogram_size);
+		vec_push(&interval->calls, calls.row);
+	}
+	each_row(loader, TABLE_SLOW_CALLS, number, &slow)
+		vec_push(&interval->slowest, slow);
+	each_row(loader, TABLE_SLOW_CALLEES, number, &callee) {
+		require(loader, callee.place < interval->slowest.count, "a slow call is missing");
+		if (is_sound(loader))
+			vec_push(&interval->slowest.items[callee.place].callees, callee.callee);
+	}
+}
+
+static void read_rows(struct loader *loader, int64_t number, struct interval *interval)
+{
+	struct function_change change;
+	struct time_row time;
+	struct counter_row count;
+	struct concurrency_row concurrency;
+
+	each_row(loader, TABLE_CHANGES, number, &change)
+		vec_push(&interval->changes, change);
+	each_row(loader, TABLE_TIMES, number, &time)
+		vec_push(&interval->times, time);
+	each_row(loader, TABLE_COUNTS, number, &count)
+		vec_push(&interval->counters, count);
+	each_row(loader, TABLE_CONCURRENCY, number, &concurrency)
+		vec_push(&interval->concurrency, concurrency);
+	read_calls(loader, number, interval);
+}
+
+static void read_intervals(struct loader *loader, struct history *history)
+{
+	struct interval head;
+
+	each_row(loader, TABLE_INTERVALS, 0, &head) {
+		struct interval *interval = memory_copy(&head, sizeof(head));
+		int64_t number = number_of(&loader->cursors[TABLE_INTERVALS]);
+
+		require(loader,
+			number == (int64_t)history_end(history) && number < (int64_t)history->room,
+			"an interval is missing");
+		if (!number)
+			read_definitions(loader, interval);
+		read_rows(loader, number, interval);
+		if (is_sound(loader))
+			loader->problem = check_interval(history, interval);
+		if (is_sound(loader))
+			history_add(history, interval);
+		else
+			interval_destroy(interval);
+	}
+	for (int table = FIRST_INTERVAL_TABLE; table < TABLES; table++)
+		require(loader, !loader->cursors[table].has_row, "some rows belong to no interval");
+}
+
+static struct history *read_history(struct loader *loader, uint64_t capacity)
+{
+	struct run_info run = { 0 };
+
+	for (int table = 0; table < TABLES; table++)
+		open_table(loader, table);
+	read_run(loader, &run);
+
+	int64_t count = MAX(query_number(loader, string_copy("SELECT count(*) FROM intervals")), 1);
+
+	if (is_sound(loader))
+		loader->problem = check_run(&run);
+	run.capacity = MIN(MAX(capacity ? capacity : run.capacity, 1), (uint64_t)count);
+
+	struct history *history = history_create(&run, (size_t)count);
+
+	read_intervals(loader, history);
+	if (is_sound(loader))
+		return history;
+	history_destroy(history);
+	return NULL;
+}
+
+/* Writable if it may be: after a kill, SQLite rolls the unfinished interval back. */
+static void open_database(struct loader *loader, const char *path)
+{
+	char *plain = store_plain_path(path);
+
+	loader->status = sqlite3_open_v2(plain, &loader->database,
+					 SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+	free(plain);
+	if (loader->status != SQLITE_OK)
+		return;
+	sqlite3_busy_timeout(loader->database, BUSY_TIMEOUT_MS);
+	sqlite3_db_config(loader->database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+	sqlite3_db_config(loader->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	sqlite3_db_config(loader->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	sqlite3_limit(loader->database, SQLITE_LIMIT_LENGTH, MAX_VALUE_SIZE);
+	loader->status = sqlite3_exec(loader->database,
+				      "PRAGMA cell_size_check = ON; PRAGMA query_only = ON; BEGIN",
+				      NULL, NULL, NULL);
+}
+
+static void explain(const struct loader *loader, const char *path, struct error *error)
+{
+	if (loader->status == SQLITE_READONLY || loader->status == SQLITE_CANTOPEN)
+		error_format(error,
+			     "'%s' was cut off while it was written; copy it and its -journal file "
+			     "to a folder that you can write to",
+			     path);
+	else if (loader->status == SQLITE_BUSY)
+		error_format(error, "'%s' is locked by another program; close that, and try again",
+			     path);
+	else
+		error_format(error,
+			     "'%s' is damaged (%s); copy it again from where it was recorded", path,
+			     loader->problem ? loader->problem : sqlite3_errstr(loader->status));
+}
+
+struct history *store_read(const char *path, uint64_t capacity, struct error *error)
+{
+	struct loader loader = { 0 };
+	struct history *history = NULL;
+
+	if (!store_is_recording(path)) {
+		if (errno)
+			error_format(error, "cannot open '%s' (%s); check its name and permissions",
+				     path, strerror(errno));
+		else
+			error_format(error,
+				     "'%s' is not a proftop recording; make one with -w FILE",
+				     path);
+		return NULL;
+	}
+	open_database(&loader, path);
+
+	int64_t version = query_number(&loader, string_copy("PRAGMA user_version"));
+
+	require(&loader, version >= 1, "it has no format version");
+	if (version > SCHEMA_VERSION)
+		error_format(error,
+			     "'%s' has format version %d, and this proftop reads up to %d; upgrade "
+			     "proftop",
+			     path, (int)version, SCHEMA_VERSION);
+	else if (!(history = read_history(&loader, capacity)))
+		explain(&loader, path, error);
+	for (int table = 0; table < TABLES; table++)
+		sqlite3_finalize(loader.cursors[table].statement);
+	sqlite3_close(loader.database);
+	return history;
+}

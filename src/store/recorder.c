@@ -1,0 +1,181 @@
+#include "store/store.h"
+
+#include <errno.h>
+
+#include "base/map.h"
+#include "base/units.h"
+#include "store/schema.h"
+
+/* Someone who queries a recording while it grows holds its lock for a while. */
+#define BUSY_TIMEOUT_MS 10000
+
+struct recorder {
+	sqlite3 *database;
+	sqlite3_stmt *inserts[TABLES];
+	uint64_t intervals;
+	uint64_t nodes;
+	uint64_t members;
+	struct map groups_written; /* by function */
+	int status;		   /* the first SQLite error */
+};
+
+char *store_plain_path(const char *path)
+{
+	return string_format("%s%s", path[0] == '/' ? "" : "./", path);
+}
+
+static void execute(struct recorder *recorder, const char *statement)
+{
+	if (recorder->status == SQLITE_OK)
+		recorder->status = sqlite3_exec(recorder->database, statement, NULL, NULL, NULL);
+}
+
+static void insert(struct recorder *recorder, enum table_id table, uint64_t number, const void *row)
+{
+	if (recorder->status == SQLITE_OK && !recorder->inserts[table]) {
+		char *text = schema_insert_statement(table);
+
+		recorder->status = sqlite3_prepare_v2(recorder->database, text, -1,
+						      &recorder->inserts[table], NULL);
+		free(text);
+	}
+	if (recorder->status != SQLITE_OK)
+		return;
+	schema_bind(recorder->inserts[table], table, number, row);
+	sqlite3_step(recorder->inserts[table]);
+	recorder->status = sqlite3_reset(recorder->inserts[table]);
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	for (int table = 0; table < TABLES; table++)
+		sqlite3_finalize(recorder->inserts[table]);
+	sqlite3_close(recorder->database);
+	map_free(&recorder->groups_written);
+	free(recorder);
+}
+
+static void create_tables(struct recorder *recorder)
+{
+	char *marks = string_format("PRAGMA application_id = %d; PRAGMA user_version = %d",
+				    APPLICATION_ID, SCHEMA_VERSION);
+
+	execute(recorder, marks);
+	free(marks);
+	for (int table = 0; table < TABLES; table++) {
+		char *text = schema_create_statement(table);
+
+		execute(recorder, text);
+		free(text);
+	}
+}
+
+int store_write_empty(FILE *out, const struct run_info *run, struct error *error)
+{
+	struct recorder *recorder = NEW(struct recorder);
+	sqlite3_int64 size = 0;
+
+	recorder->status = sqlite3_open(":memory:", &recorder->database);
+	create_tables(recorder);
+	insert(recorder, TABLE_RUN, 1, run);
+	for (size_t i = 0; i < run->counters.count; i++)
+		insert(recorder, TABLE_COUNTERS, i,
+		       &(struct stored_name){ run->counters.items[i] });
+	for (size_t i = 0; i < run->phases.count; i++)
+		insert(recorder, TABLE_PHASES, i + 1,
+		       &(struct stored_name){ run->phases.items[i] });
+
+	void *image = recorder->status == SQLITE_OK
+			      ? sqlite3_serialize(recorder->database, "main", &size, 0)
+			      : NULL;
+	int status = image ? 0
+			   : error_set(error, EIO,
+				       "cannot start a recording (%s); check the SQLite library",
+				       sqlite3_errstr(recorder->status));
+
+	if (image)
+		fwrite(image, 1, (size_t)size, out);
+	sqlite3_free(image);
+	recorder_close(recorder);
+	return status;
+}
+
+struct recorder *recorder_open(const char *path, struct error *error)
+{
+	struct recorder *recorder = NEW(struct recorder);
+	char *plain = store_plain_path(path);
+
+	recorder->status = sqlite3_open_v2(plain, &recorder->database, SQLITE_OPEN_READWRITE, NULL);
+	free(plain);
+	sqlite3_busy_timeout(recorder->database, BUSY_TIMEOUT_MS);
+	/*
+	 * A rollback journal keeps the recording in one file that can be copied as it is. Syncing
+	 * would make the target's own writes wait for ours, and a kill does no harm without it.
+	 */
+	execute(recorder, "PRAGMA synchronous = OFF; PRAGMA cache_size = -512");
+	if (recorder->status == SQLITE_OK)
+		return recorder;
+	error_format(error, "cannot record to '%s' (%s); choose another file", path,
+		     sqlite3_errstr(recorder->status));
+	recorder_close(recorder);
+	return NULL;
+}
+
+static void add_definitions(struct recorder *recorder, const struct interval *interval)
+{
+	vec_each(info, &interval->functions) {
+		insert(recorder, TABLE_FUNCTIONS, info->id, info);
+		for (size_t i = map_get(&recorder->groups_written, info->id);
+		     i < info->groups.count; i++)
+			insert(recorder, TABLE_MEMBERS, ++recorder->members,
+			       &(struct stored_member){ info->id, info->groups.items[i] });
+		map_put(&recorder->groups_written, info->id, info->groups.count);
+	}
+	vec_each(node, &interval->nodes)
+		insert(recorder, TABLE_NODES, ++recorder->nodes, node);
+	vec_each(thread, &interval->threads)
+		insert(recorder, TABLE_THREADS, thread->number, thread);
+}
+
+static void add_rows(struct recorder *recorder, uint64_t number, const struct interval *interval)
+{
+	insert(recorder, TABLE_INTERVALS, number, interval);
+	vec_each(change, &interval->changes)
+		insert(recorder, TABLE_CHANGES, number, change);
+	vec_each(row, &interval->times)
+		insert(recorder, TABLE_TIMES, number, row);
+	vec_each(row, &interval->calls)
+		insert(recorder, TABLE_CALLS, number,
+		       &(struct stored_calls){ *row, row->histogram_size
+							     ? interval->histograms.items +
+								       row->histogram_at
+							     : NULL });
+	vec_each(row, &interval->counters)
+		insert(recorder, TABLE_COUNTS, number, row);
+	vec_each(row, &interval->concurrency)
+		insert(recorder, TABLE_CONCURRENCY, number, row);
+	vec_each(call, &interval->slowest) {
+		insert(recorder, TABLE_SLOW_CALLS, number, call);
+		vec_each(callee, &call->callees)
+			insert(recorder, TABLE_SLOW_CALLEES, number,
+			       &(struct stored_callee){ (uint32_t)(call - interval->slowest.items),
+							*callee });
+	}
+}
+
+int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error)
+{
+	execute(recorder, "BEGIN");
+	add_definitions(recorder, interval);
+	add_rows(recorder, recorder->intervals++, interval);
+	execute(recorder, "COMMIT");
+	if (recorder->status == SQLITE_OK)
+		return 0;
+	sqlite3_exec(recorder->database, "ROLLBACK", NULL, NULL, NULL);
+	return error_set(error, EIO,
+			 "the recording stops at %s (%s); what came before is intact, so free some "
+			 "space and record again",
+			 units_moment(interval->start_ns).text, sqlite3_errstr(recorder->status));
+}

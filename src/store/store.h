@@ -1,0 +1,33 @@
+/* Recordings: a run's intervals in an SQLite database. */
+#ifndef STORE_STORE_H
+#define STORE_STORE_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "history/history.h"
+
+/* Whether the file starts as a recording does, of any version. */
+bool store_is_recording(const char *path);
+
+/* Writes a whole recording that has no intervals yet, so that it can be put in place at once. */
+int store_write_empty(FILE *out, const struct run_info *run, struct error *error);
+
+struct recorder;
+
+/* Opens a file that store_write_empty() made. NULL on failure. */
+struct recorder *recorder_open(const char *path, struct error *error);
+/* One transaction, so a kill or a full disk loses at most this interval. */
+int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error);
+void recorder_close(struct recorder *recorder);
+
+/*
+ * Reads a recording, which cannot be trusted, into a history that keeps every interval. The
+ * sample columns hold `capacity` rows, or as many as they did in the run if that is 0.
+ */
+struct history *store_read(const char *path, uint64_t capacity, struct error *error);
+
+/* For both sides: SQLite would take some file names for URIs, or for ":memory:". */
+char *store_plain_path(const char *path);
+
+#endif

@@ -1,0 +1,138 @@
+"""The measures other than throughput. Each yields lines of results."""
+
+import os
+import time
+from pathlib import Path
+from statistics import median
+from typing import Callable, Iterator
+
+import tracers
+from support import EXACT, PROFTOP, Lab, breakpoints, build, run, truth_of
+from terminal import Terminal
+from workloads import LOADS, WORKLOADS, counting, redis
+
+NODE_SCRIPT = """
+console.log("ready");
+(function work() {
+    const text = JSON.stringify(Array.from({length: 5000}, (_, i) => ({i, root: Math.sqrt(i)})));
+    require("zlib").deflateSync(text), JSON.parse(text), setImmediate(work);
+})();
+"""
+
+
+def parking(lab: Lab, rounds: int) -> Iterator[str]:
+    workload = WORKLOADS["tiny"](lab)
+    times, ratios = [], []
+    for _ in range(rounds):
+        before = workload.rate(1)
+        proftop = lab.attach(workload.pid, "-f", "tiny")
+        start = time.monotonic()
+        while breakpoints(workload.pid, "loads"):
+            time.sleep(0.001)
+        times.append(time.monotonic() - start)
+        ratios.append(workload.rate(2) / before)
+        assert proftop.stop()["tiny"]["state"] == "parked"
+    yield f"probes gone after {median(times) * 1e3:.0f} ms, then {median(ratios):.1%} of untraced"
+
+
+def call_cost(lab: Lab, rounds: int) -> Iterator[str]:
+    workload = WORKLOADS["tiny"](lab)
+    offset = lab.attach(workload.pid, "-f", "tiny").stop()["tiny"]["offset"]
+    # Its push and its ret, which are where proftop's two probes go.
+    empty = tracers.peer(lambda _: [LOADS.with_name("empty_probes"), workload.pid,
+                                    offset + 4, offset + 10], "ready")
+    rivals = {"proftop": tracers.proftop("-f", "tiny", *EXACT), "empty": empty,
+              "bpftrace": tracers.bpftrace}
+    costs: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(rounds):
+        for name, tracer in rivals.items():
+            with tracer(lab, workload):
+                time.sleep(0.2)
+                costs[name].append(1e6 / 100 / workload.rate(1))
+    ours = median(costs["proftop"])
+    yield (f"{ours:.1f} us a call: {ours / median(costs['empty']):.2f} times two empty probes, "
+           f"{ours / median(costs['bpftrace']):.2f} times bpftrace")
+
+
+def parent_time(lab: Lab, rounds: int) -> Iterator[str]:
+    ratios = []
+    for _ in range(rounds):
+        target = lab.start(LOADS, "parents")
+        untraced = truth_of(target.heard)["ns_parent"]
+        report, _ = lab.trace(target, "-f", "parent", "-f", "child", *EXACT)
+        ratios.append(report["parent"]["p50_ns"] / untraced)
+    yield f"a parent of 200 traced 10 us children shows {median(ratios):.1%} of its untraced time"
+
+
+def losses(lab: Lab, rounds: int) -> Iterator[str]:
+    workload = counting(lab, "tiny", LOADS, "two_threads")
+    report = lab.attach(workload.pid, "-f", "tiny", *EXACT, "-T", rounds).report().data
+    yield f"{report['lost_events']} of {report['events']} events lost with two threads flat out"
+
+
+def own_use(pid: int) -> tuple[float, float]:
+    """CPU seconds, and resident megabytes."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()
+    return ((int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
+            int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6)
+
+
+def watch_screen(lab: Lab, name: str, pid: int, rounds: int) -> Iterator[str]:
+    waits = []
+    for _ in range(rounds):
+        start = time.monotonic()
+        terminal = Terminal(lab, PROFTOP, "-p", pid)
+        terminal.wait_for("▾")
+        waits.append(time.monotonic() - start)
+        terminal.quit()
+    terminal = Terminal(lab, PROFTOP, "-p", pid, "--history", "10")
+    uses = []
+    for _ in range(3):
+        terminal.watch(12)
+        uses.append(own_use(terminal.pid))
+    terminal.quit()
+    yield (f"{name}: first tree after {median(waits):.2f} s; {(uses[2][0] - uses[0][0]) / 24:.1%} "
+           f"of a core; {uses[0][1]:.0f} MB with a full history, {uses[2][1]:.0f} MB 24 s later")
+
+
+def screen_redis(lab: Lab, rounds: int) -> Iterator[str]:
+    return watch_screen(lab, "redis", redis(lab).pid, rounds)
+
+
+def screen_node(lab: Lab, rounds: int) -> Iterator[str]:
+    return watch_screen(lab, "node", lab.start("node", "-e", NODE_SCRIPT).pid, rounds)
+
+
+def quitting(lab: Lab, rounds: int) -> Iterator[str]:
+    target = lab.start(build("demo.c"))
+    waits = []
+    for _ in range(rounds):
+        terminal = Terminal(lab, PROFTOP, "-p", target.pid, "-f", "[a-g]*@libc")
+        traced = int(terminal.wait_for(r"traced (\d+)").group(1))
+        start = time.monotonic()
+        terminal.quit()
+        waits.append(time.monotonic() - start)
+    yield f"q takes {median(waits):.2f} s with {traced} functions traced"
+
+
+def model(_lab: Lab, rounds: int) -> Iterator[str]:
+    def measure(*shape: int) -> dict[str, float]:
+        runs = [truth_of(run(LOADS.with_name("model"), *shape).stdout) for _ in range(rounds)]
+        return {name: median(result[name] for result in runs) for name in runs[0]}
+
+    large = measure(4, 100_000, 100)
+    yield f"the aggregator takes {measure(4, 1000, 100)['events_per_second'] / 1e6:.1f} M events/s"
+    yield (f"with 100,000 nodes the slowest key takes {large['key_ns'] / 1e6:.0f} ms, "
+           f"and a change of window {large['window_key_ns'] / 1e6:.0f} ms")
+    for name, one, ten in (("threads", (100, 10_000, 100), (1000, 10_000, 100)),
+                           ("nodes", (4, 10_000, 100), (4, 100_000, 100)),
+                           ("functions", (4, 10_000, 1000), (4, 10_000, 10_000))):
+        less, more = measure(*one), measure(*ten)
+        yield (f"ten times the {name}: {more['run_ns'] / less['run_ns']:.1f} times the time, "
+               f"{more['peak_kib'] / less['peak_kib']:.1f} times the memory")
+
+
+MEASURES: dict[str, Callable[[Lab, int], Iterator[str]]] = {
+    measure.__name__: measure for measure in
+    (parking, call_cost, parent_time, losses, screen_redis, screen_node, quitting, model)
+}

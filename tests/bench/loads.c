@@ -1,0 +1,144 @@
+/*
+ * Workloads for the benchmark. "loads MODE FILE" runs until it is killed, and keeps a count of its
+ * work in FILE. The other modes print their own timings.
+ */
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <sys/mman.h>
+
+#include "../programs/harness.h"
+
+#define CHILDREN 200
+
+static volatile long *progress;
+static sem_t turns[2];
+
+/* A fixed amount of work, so that whatever interrupts it makes it take longer. */
+INLINED long churn(long rounds)
+{
+	long value = 1;
+
+	for (long i = 0; i < rounds; i++)
+		__asm__ volatile("imul %0, %0" : "+r"(value));
+	return value;
+}
+
+/* The quickest of several tries, which is the one that nothing interrupted. */
+static long rounds_for(long ns)
+{
+	long best = 1000 * MS;
+
+	for (int i = 0; i < 50; i++) {
+		long start = now();
+
+		churn(100000);
+
+		long took = now() - start;
+
+		best = took < best ? took : best;
+	}
+	return ns * 100000 / best;
+}
+
+/* Written out, so that the benchmark knows where its probes go. */
+long tiny(long value);
+__asm__(".text\n.p2align 4\n.globl tiny\n.type tiny, @function\ntiny: .cfi_startproc\n"
+	"endbr64; push %rbx; .cfi_adjust_cfa_offset 8; lea 1(%rdi), %rax\n"
+	"pop %rbx; .cfi_adjust_cfa_offset -8; ret\n.cfi_endproc\n.size tiny, . - tiny");
+
+REAL void *call_flat_out(void *unused)
+{
+	for (;;) {
+		for (long i = 0; i < 100; i++)
+			tiny(i);
+		++*progress;
+	}
+	return unused;
+}
+
+REAL void take_turn(size_t me, long rounds)
+{
+	sem_wait(&turns[me]);
+	churn(rounds);
+	++*progress;
+	sem_post(&turns[!me]);
+}
+
+REAL void *play(void *me)
+{
+	for (long rounds = rounds_for(8 * US);;)
+		take_turn((size_t)me, rounds);
+}
+
+/* On one CPU, so that every turn is a switch and none waits for another CPU to wake. */
+static void run_switching(void)
+{
+	pthread_t thread;
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof(one), &one);
+	sem_init(&turns[0], 0, 1);
+	sem_init(&turns[1], 0, 0);
+	pthread_create(&thread, NULL, play, (void *)1);
+	play(NULL);
+}
+
+REAL void child(long rounds)
+{
+	churn(rounds);
+}
+
+REAL void parent(long rounds)
+{
+	for (int i = 0; i < CHILDREN; i++)
+		child(rounds);
+	KEEP_FRAME();
+}
+
+static int compare(const void *a, const void *b)
+{
+	return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
+}
+
+static void time_parents(long rounds)
+{
+	long lengths[201];
+
+	for (int i = 0; i < 201; i++) {
+		long start = now();
+
+		parent(rounds);
+		lengths[i] = now() - start;
+	}
+	qsort(lengths, 201, sizeof(long), compare);
+	say("ns_parent", lengths[100]);
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t thread;
+
+	if (is_mode(argc, argv, "parents")) {
+		long rounds = rounds_for(10 * US);
+
+		time_parents(rounds);
+		pause_for_test();
+		time_parents(rounds);
+		return 0;
+	}
+	if (argc < 3)
+		return 2;
+	progress = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED,
+			open(argv[2], O_RDWR), 0);
+	say("ready", 1);
+	if (is_mode(argc, argv, "switching"))
+		run_switching();
+	if (is_mode(argc, argv, "two_threads"))
+		pthread_create(&thread, NULL, call_flat_out, NULL);
+	call_flat_out(NULL);
+	return 0;
+}

@@ -1,0 +1,136 @@
+/*
+ * The parts that need no kernel, on made-up events. "model THREADS NODES FUNCTIONS" prints the
+ * aggregator's speed, the time for a whole run, the slowest key, and the peak memory.
+ */
+#include <locale.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "aggregate/aggregate.h"
+#include "base/clock.h"
+#include "ui/ui.h"
+
+#define INTERVALS 5
+#define CALLS_PER_NODE 4
+#define FAN_OUT 100
+
+struct shape {
+	uint32_t threads;
+	uint32_t nodes;
+	uint32_t functions;
+};
+
+/* A traced leaf below two sampled frames. Returns the events that it made. */
+static uint64_t make_calls(struct aggregate *aggregate, struct shape shape, uint64_t *time)
+{
+	static const struct call_role role;
+	const uint64_t result = 0,
+		       count = (uint64_t)MAX(shape.nodes, shape.threads) * CALLS_PER_NODE;
+
+	for (uint64_t i = 0; i < count; i++) {
+		uint32_t node = (uint32_t)(i / CALLS_PER_NODE % shape.nodes),
+			 tid = 1 + node % shape.threads;
+		uint64_t top = (uint64_t)tid << 24;
+		const struct frame frames[] = {
+			{ top - 300, 3, FIRST_FUNCTION_ID + 2 * FAN_OUT + node % shape.functions },
+			{ top - 200, 2, FIRST_FUNCTION_ID + FAN_OUT + node / FAN_OUT % FAN_OUT },
+			{ top - 100, 1, FIRST_FUNCTION_ID + node / FAN_OUT / FAN_OUT },
+		};
+		const struct stack stack = { frames, ARRAY_SIZE(frames), STACK_AT_THREAD, top - 300,
+					     top };
+		struct probe_hit hit = { .at = { .time = *time += 100, .tid = tid } };
+
+		aggregate_enter(aggregate, &hit,
+				&(struct call_entry){ .stack = &stack, .role = &role });
+		hit.at.time = *time += 1000 + i % 50;
+		aggregate_exit(aggregate, &hit, frames, &result);
+	}
+	return 2 * count;
+}
+
+static void introduce(struct interval *interval, struct shape shape)
+{
+	for (uint32_t i = 0; i < 2 * FAN_OUT + shape.functions; i++) {
+		vec_push(&interval->functions,
+			 { .id = FIRST_FUNCTION_ID + i, .name = string_format("function_%u", i) });
+		if (i >= 2 * FAN_OUT)
+			vec_push(&interval->changes,
+				 { .function = FIRST_FUNCTION_ID + i, .kind = CHANGE_TRACED });
+	}
+}
+
+static void ignore_request(void *context, const struct ui_request *request)
+{
+	(void)context;
+	(void)request;
+}
+
+static uint64_t time_keys(const struct history *history, const uint32_t *keys, size_t count)
+{
+	const struct ui_settings settings = { .ordering.field = fields_find(&history->run.counters,
+									    "total") };
+	struct ui *ui = ui_create(history, &settings, ignore_request, NULL);
+	struct canvas canvas = { .is_utf8 = true };
+	uint64_t slowest = 0;
+
+	for (size_t i = 0; i <= count; i++) {
+		uint64_t start = clock_now();
+
+		if (i)
+			ui_handle(ui, (struct input){ .key = keys[i - 1] });
+		canvas_resize(&canvas, 200, 50);
+		ui_draw(ui, &canvas);
+		slowest = MAX(slowest, i ? clock_now() - start : 0);
+	}
+	canvas_free(&canvas);
+	ui_destroy(ui);
+	return slowest;
+}
+
+int main(int argc, char **argv)
+{
+	static const uint32_t browsing[] = { 'j', INPUT_RIGHT,	'E', INPUT_END,	   INPUT_PAGE_UP,
+					     '>', 'I',		'd', '/',	   '7',
+					     '7', INPUT_ENTER,	'n', 'N',	   '\\',
+					     '9', INPUT_ESCAPE, 'z', INPUT_ESCAPE, '2',
+					     '3', '4',		'5', '1',	   'C' };
+	static const uint32_t rebuilding[] = { 'w', 'w', '[', 'H' };
+
+	if (argc != 4)
+		return 2;
+	setlocale(LC_CTYPE, "C.UTF-8");
+
+	const struct shape shape = { (uint32_t)strtoul(argv[1], NULL, 10),
+				     (uint32_t)strtoul(argv[2], NULL, 10),
+				     (uint32_t)strtoul(argv[3], NULL, 10) };
+	const struct run_info run = { .command = string_copy("model"),
+				      .program = string_copy("model"),
+				      .capacity = 600 };
+	struct aggregate *aggregate =
+		aggregate_create(&(struct aggregate_options){ .limits = AGGREGATE_LIMITS });
+	struct history *history = history_create(&run, run.capacity);
+	uint64_t time = 0, events = 0, feeding = 0, start = clock_now();
+	struct rusage usage;
+
+	for (int i = 0; i < INTERVALS; i++) {
+		struct interval *interval = NEW(struct interval);
+		uint64_t before = clock_now(), enough = events + 400000;
+
+		while (events < enough)
+			events += make_calls(aggregate, shape, &time);
+		aggregate_close(aggregate, time, interval);
+		feeding += clock_now() - before;
+		if (!i)
+			introduce(interval, shape);
+		history_add(history, interval);
+	}
+	printf("events_per_second %lu\nrun_ns %lu\n", events * SECOND / feeding,
+	       clock_now() - start);
+	printf("key_ns %lu\n", time_keys(history, browsing, ARRAY_SIZE(browsing)));
+	printf("window_key_ns %lu\n", time_keys(history, rebuilding, ARRAY_SIZE(rebuilding)));
+	getrusage(RUSAGE_SELF, &usage);
+	printf("peak_kib %ld\n", usage.ru_maxrss);
+	history_destroy(history);
+	aggregate_destroy(aggregate);
+	return 0;
+}

@@ -1,0 +1,73 @@
+"""The benchmark's targets. Each has a PID, a function for the peers, and a count of work done."""
+
+import socket
+import struct
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from servers import Postgres, Redis
+from support import ROOT, Lab
+
+LOADS = ROOT / "build" / "tests" / "bench" / "loads"
+
+PYTHON_SCRIPT = """
+import json, mmap, os, re, struct, sys
+progress = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 8)
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+print("ready", flush=True)
+for done in range(1 << 60):
+    text = json.dumps({str(i): [i, fibonacci(i % 8)] for i in range(100)})
+    sorted(re.findall(r"\\d+", text), key=int), json.loads(text)
+    progress[:] = struct.pack("q", done)
+"""
+
+
+@dataclass
+class Workload:
+    pid: int
+    function: str
+    count: Callable[[], int]
+
+    def rate(self, seconds: float) -> float:
+        start, before = time.monotonic(), self.count()
+        time.sleep(seconds)
+        after, end = self.count(), time.monotonic()
+        return (after - before) / (end - start)
+
+
+def counting(lab: Lab, function: str, *command: object) -> Workload:
+    path: Path = lab.folder / "progress"
+    path.write_bytes(bytes(8))
+    child = lab.start(*command, path)
+    return Workload(child.pid, function, lambda: int(struct.unpack("q", path.read_bytes())[0]))
+
+
+def redis(lab: Lab, pipeline: int = 16) -> Workload:
+    server = Redis(lab)
+    server.benchmark("-t", "set", "-P", pipeline, "-n", 2_000_000_000)
+    connection = socket.create_connection(("127.0.0.1", server.port))
+
+    def count() -> int:
+        connection.sendall(b"info stats\r\n")
+        return int(connection.recv(65536).split(b"total_commands_processed:")[1].split()[0])
+
+    return Workload(server.pid, "setCommand", count)
+
+
+def postgres(lab: Lab) -> Workload:
+    server = Postgres(lab)
+    server.pgbench("-T", 3600)
+    return Workload(server.find_backend(), "heap_insert", server.transactions)
+
+
+WORKLOADS: dict[str, Callable[[Lab], Workload]] = {
+    "redis": redis,
+    "redis-unpipelined": lambda lab: redis(lab, 1),
+    "python3": lambda lab: counting(lab, "PyDict_SetItem", "/usr/bin/python3", "-c", PYTHON_SCRIPT),
+    "postgres": postgres,
+    "switching": lambda lab: counting(lab, "take_turn", LOADS, "switching"),
+    "tiny": lambda lab: counting(lab, "tiny", LOADS, "tiny"),
+}

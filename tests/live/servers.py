@@ -1,0 +1,77 @@
+"""Real servers, on loopback or a private socket, for the tests and the benchmark."""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from support import Child, Lab, free_port, run, wait_until
+
+
+class Redis:
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.port = free_port()
+        self.server = lab.spawn("redis-server", "--port", self.port, "--bind", "127.0.0.1",
+                                "--save", "", "--enable-debug-command", "yes",
+                                "--logfile", "redis.log", cwd=lab.folder)
+        self.pid = self.server.pid
+        wait_until(lambda: self.ask("ping") == "PONG", "redis")
+
+    def ask(self, *words: object) -> str:
+        return run("redis-cli", "-h", "127.0.0.1", "-p", self.port, *words).stdout.strip()
+
+    def benchmark(self, *options: object) -> Child:
+        return self.lab.spawn("redis-benchmark", "-h", "127.0.0.1", "-p", self.port, "--csv",
+                              *options)
+
+    def statistics(self, command: str) -> dict[str, float]:
+        for line in self.ask("info", "commandstats").splitlines():
+            if line.startswith(f"cmdstat_{command}:"):
+                pairs = (pair.split("=") for pair in line.split(":")[1].split(","))
+                return {name: float(value) for name, value in pairs}
+        return {"calls": 0}
+
+
+class Postgres:
+    """It will not run as root, so it gets a folder of its own that nobody can use."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
+        self.folder = tempfile.mkdtemp()
+        user = pwd.getpwnam("nobody")
+        os.chown(self.folder, user.pw_uid, user.pw_gid)
+        as_user: dict[str, Any] = {"user": user.pw_uid, "group": user.pw_gid, "cwd": self.folder}
+        self.place = ["-h", self.folder, "-p", "5432", "-U", "nobody"]
+        assert run(self.tools / "initdb", "-N", "-A", "trust", "data", **as_user).returncode == 0
+        self.server = lab.spawn(self.tools / "postgres", "-D", "data", "-k", self.folder, "-h", "",
+                                "-p", "5432", "-F", "-c", "autovacuum=off",
+                                stderr=subprocess.DEVNULL, **as_user)
+        lab.cleanups.append(self.stop)
+        wait_until(lambda: self.ask("select 1") == "1", "postgres")
+        self.pgbench("-i", "-q").finish()
+
+    def ask(self, query: str) -> str:
+        return run(self.tools / "psql", *self.place, "-XAtc", query, "postgres").stdout.strip()
+
+    def pgbench(self, *options: object) -> Child:
+        return self.lab.spawn(self.tools / "pgbench", *self.place, "-n", *options, "postgres",
+                              stderr=subprocess.DEVNULL)
+
+    def find_backend(self) -> int:
+        query = ("select pid from pg_stat_activity where application_name = 'pgbench' "
+                 "and query ~ '^(BEGIN|UPDATE|INSERT|END)'")
+        return int(wait_until(lambda: self.ask(query), "pgbench to connect"))
+
+    def transactions(self) -> int:
+        return int(self.ask("select txid_current()"))
+
+    def stop(self) -> None:
+        self.server.process.send_signal(signal.SIGQUIT)
+        self.server.finish()
+        shutil.rmtree(self.folder)
