@@ -27,16 +27,16 @@ SKELETON := $(BUILD)/include/probes.skel.h
 
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' $1 $@;) mkdir -p $(@D)
+link = $(call say,LINK) && $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $1 $(LIBS)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all clean help
+.PHONY: all deps install uninstall deb clean help
 
 all: $(BUILD)/proftop
 
 $(BUILD)/proftop: $(MAIN) $(LIBRARY)
-	$(call say,LINK)
-	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(call link)
 
 $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 	$(call say,AR)
@@ -61,6 +61,58 @@ $(BUILD)/tools-found:
 		$(PKG_CONFIG) --exists $(PACKAGES) || \
 		{ echo 'Build dependencies are missing; run: sudo make deps' >&2; exit 1; }
 	@mkdir -p $(@D) && touch $@
+
+deps:
+	$(Q).ci/install-packages build
+
+# Pairs of a file and its place under PREFIX.
+INSTALLED = $(BUILD)/proftop:bin/proftop \
+	$(foreach section,1 5 7,man/proftop.$(section):share/man/man$(section)/proftop.$(section)) \
+	ui/completion/proftop.bash:share/bash-completion/completions/proftop \
+	ui/completion/proftop.zsh:$(ZSH_DIR)/_proftop
+ZSH_DIR ?= share/zsh/site-functions
+
+install: all
+	$(Q)for pair in $(INSTALLED); do \
+		case $$pair in *:bin/*) mode=755 ;; *) mode=644 ;; esac; \
+		install -D -m $$mode "$${pair%:*}" "$(DESTDIR)$(PREFIX)/$${pair#*:}" || exit 1; \
+	done
+
+uninstall:
+	$(Q)for pair in $(INSTALLED); do rm -f "$(DESTDIR)$(PREFIX)/$${pair#*:}"; done
+
+# dpkg-shlibdeps works out the dependencies. It insists on a debian/control, but not on its contents.
+DEB := $(BUILD)/deb/debian/proftop
+deb: all
+	$(Q)rm -rf $(BUILD)/deb
+	$(Q)umask 022 && $(MAKE) --no-print-directory install DESTDIR=$(DEB) PREFIX=/usr \
+		ZSH_DIR=share/zsh/vendor-completions && mkdir $(DEB)/DEBIAN
+	$(Q)strip $(DEB)/usr/bin/proftop && gzip -9n $(DEB)/usr/share/man/*/*
+	$(Q)cd $(BUILD)/deb && touch debian/control && dpkg-shlibdeps debian/proftop/usr/bin/proftop
+	$(Q)printf '%s\n' 'Package: proftop' 'Version: $(VERSION)' 'Architecture: amd64' \
+		'Maintainer: The proftop developers' 'Section: devel' 'Priority: optional' \
+		"Installed-Size: $$(du -sk $(DEB)/usr | cut -f 1)" \
+		"Depends: $$(sed -n 's/^shlibs:Depends=//p' $(BUILD)/deb/debian/substvars)" \
+		'Suggests: libdebuginfod1' 'Description: live function profiler for the terminal' \
+		' proftop attaches to a running program and shows its call tree, with call' \
+		' counts and latencies from eBPF uprobes. It needs no rebuild or restart.' \
+		> $(DEB)/DEBIAN/control
+	$(Q)dpkg-deb --root-owner-group --build $(DEB) $(BUILD)/proftop_$(VERSION)_amd64.deb
+
+help:
+	@printf '%s\n' \
+		'make                     build build/proftop; installs nothing' \
+		'sudo make deps           install the packages that the build needs' \
+		'sudo make demo           install those, build, and profile a small workload' \
+		'sudo make test           install what the tests need, and run them' \
+		'make test-unit, test-fuzz, test-live    one part of that, installing nothing' \
+		'sudo make test-kernels   test on Linux 6.1 and 6.12 under QEMU' \
+		'sudo make bench          measure the overhead, beside other tracers' \
+		'make lint, format        check or fix the style' \
+		'make install, uninstall  under PREFIX (/usr/local) and DESTDIR' \
+		'make deb                 build a Debian package in build/' \
+		'make clean               remove build/' \
+		'Switches: V=1 SANITIZE=1 WERROR=1 CFLAGS=... PYTEST=... FUZZ_OPTIONS=... BENCH=...'
 
 clean:
 	rm -rf build

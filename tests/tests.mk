@@ -1,16 +1,86 @@
-# Included by the Makefile: the targets that check and measure proftop.
+# Included by the Makefile: the targets that try out, check and measure proftop.
 
 PYTHON ?= /usr/bin/python3
+FUZZ_OPTIONS ?= -seed=1 -runs=10000
 export PYTHONDONTWRITEBYTECODE := 1
 
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+FUZZ_TARGETS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+# Programs to be traced. Their functions are global so that the compiler keeps them whole.
+TARGET_SOURCES := $(wildcard tests/programs/*.c) tests/bench/loads.c
+TEST_SOURCES := $(filter-out $(TARGET_SOURCES),$(wildcard tests/*/*.c))
+SCRIPTS := .ci/run .ci/install-packages tests/fuzz/run tests/kernels/run tests/kernels/init \
+	ui/completion/proftop.bash
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
 
-$(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
-	$(call say,LINK)
-	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
+.PHONY: demo test test-unit test-live test-fuzz test-kernels fuzzers lint format bench
 
-# The workloads' functions are global so that the compiler keeps them whole.
-$(BUILD)/tests/bench/loads.o: WARNINGS += -Wno-missing-prototypes
+demo: deps
+	$(Q)$(MAKE) $(PARALLEL) all $(BUILD)/tests/programs/demo
+	$(Q)$(BUILD)/tests/programs/demo >/dev/null & demo=$$!; trap 'kill $$demo' EXIT; trap : INT; \
+		if [ -t 0 ] && [ -t 1 ]; then $(BUILD)/proftop -p $$demo; \
+		else $(BUILD)/proftop -p $$demo -T 3; fi
 
-bench: all $(BENCH_PROGRAMS)
+# In turn, because the live tests compare times.
+test:
+	$(Q).ci/install-packages build test
+	$(Q)$(MAKE) $(PARALLEL) test-unit
+	$(Q)$(MAKE) $(PARALLEL) test-unit SANITIZE=1
+	$(Q)$(MAKE) $(PARALLEL) test-fuzz
+	$(Q)$(MAKE) $(PARALLEL) test-live
+
+test-unit: $(UNIT_TESTS)
+	$(Q)for test in $^; do $$test || exit 1; done
+
+test-live: all
+	$(Q)PROFTOP=$(abspath $(BUILD))/proftop $(PYTHON) -m pytest -q -rs -p no:cacheprovider \
+		tests/live $(PYTEST)
+
+test-fuzz:
+	$(Q)$(MAKE) $(PARALLEL) fuzzers BUILD=build/fuzz CC=$(CLANG) SANITIZE=1 CFLAGS='$(FUZZ_FLAGS)'
+	$(Q)tests/fuzz/run build/fuzz $(FUZZ_OPTIONS)
+
+fuzzers: $(FUZZ_TARGETS)
+
+test-kernels:
+	$(Q).ci/install-packages build test kernels
+	$(Q)$(MAKE) $(PARALLEL) all
+	$(Q)PYTHON=$(PYTHON) tests/kernels/run $(BUILD)
+
+bench:
+	$(Q).ci/install-packages build test bench
+	$(Q)$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS)
 	$(Q)PYTHONPATH=tests/live $(PYTHON) tests/bench/bench.py $(BENCH)
+
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/support.o $(LIBRARY)
+	$(call link,-lcmocka)
+
+$(FUZZ_TARGETS): %: %.o $(LIBRARY)
+	$(call link,-fsanitize=fuzzer)
+
+$(BENCH_PROGRAMS) $(BUILD)/tests/programs/demo: %: %.o $(LIBRARY)
+	$(call link,-Xlinker --as-needed)
+
+$(TARGET_SOURCES:%.c=$(BUILD)/%.o): WARNINGS += -Wno-missing-prototypes
+
+C_FILES = $(wildcard bpf/*.[ch] src/*/*.[ch] ui/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+TIDY = xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE --
+
+format:
+	$(Q)clang-format -i $(C_FILES)
+
+lint: $(SKELETON) $(patsubst %.c,$(BUILD)/%.o,$(TEST_SOURCES) $(TARGET_SOURCES))
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)printf '%s\n' $(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES) | \
+		$(TIDY) $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
+	$(Q)printf '%s\n' $(wildcard tests/*/*.cc) | $(TIDY) -std=gnu++17 -fno-caret-diagnostics
+	$(Q)clang-tidy --quiet bpf/*.c -- $(BPF_FLAGS) -fno-caret-diagnostics
+	$(Q)mandoc -Tlint -Wstyle man/*
+	$(Q)shellcheck $(SCRIPTS)
+	$(Q)$(PYTHON) -m flake8 tests
+	$(Q)MYPYPATH=tests/live $(PYTHON) -m mypy --strict --ignore-missing-imports \
+		--cache-dir $(BUILD)/mypy $(filter-out tests/live/test_% %/conftest.py,$(wildcard tests/*/*.py))
+
+-include $(patsubst %.c,$(BUILD)/%.d,$(TEST_SOURCES) $(TARGET_SOURCES))

@@ -67,7 +67,7 @@ static struct fact describe_window(const struct ui *ui)
 
 	if (ui->is_stepping)
 		return fact(0, WARNING, "%s at %s", length.text,
-			    units_duration(profile->start_ns).text);
+			    units_moment(profile->start_ns).text);
 	if (!profile->elapsed_ns)
 		return fact(0, PLAIN, "%s", "");
 	if (ui->is_paused)

@@ -6,12 +6,13 @@
 
 #include "ui/labels.h"
 
-#define MIN_NAME_WIDTH 38
-#define MIN_OPERATOR_NAME_WIDTH 24
+#define MIN_NAME_WIDTH 36
+#define MIN_OPERATOR_NAME_WIDTH 22
 #define MIN_LABEL_WIDTH 22 /* that indentation must leave */
 #define WIDE_SCREEN 120
 #define LAST_RANK 14
-#define EXTRA_RANK 3
+#define TREND_RANK 2
+#define CUMULATIVE_RANK 3
 
 void sheet_init(struct sheet *sheet, const struct ui *ui, enum measure_use use,
 		struct ordering ordering)
@@ -23,7 +24,7 @@ void sheet_init(struct sheet *sheet, const struct ui *ui, enum measure_use use,
 	vec_each(field, &fields) {
 		const struct measure *measure = field->measure;
 
-		if (measure->style == STYLE_NAME && sheet != &ui->callers)
+		if (measure->style == STYLE_NAME)
 			vec_push(&sheet->columns, { .extra = EXTRA_TREND, .wish = COLUMN_IF_ROOM });
 		if (use == IN_OPERATORS || !(measure->uses & ONLY_OPERATORS))
 			vec_push(&sheet->columns,
@@ -71,7 +72,9 @@ static int rank_of(const struct sheet *sheet, const struct column *column)
 		return -2;
 	if (column->wish != COLUMN_IF_ROOM)
 		return column->wish == COLUMN_ON ? -1 : LAST_RANK + 1;
-	return column->extra ? EXTRA_RANK : column->field.measure->rank;
+	if (column->extra)
+		return column->extra == EXTRA_TREND ? TREND_RANK : CUMULATIVE_RANK;
+	return column->field.measure->rank;
 }
 
 static int width_of(const struct ui *ui, const struct column *column, int screen_width)

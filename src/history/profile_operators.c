@@ -175,6 +175,15 @@ static bool is_in_operator(const struct row *row, uint32_t operator_id)
 	return row->function && row->function->info.id == operator_id;
 }
 
+static void add_trend(struct table *callers, uint32_t index, const struct profile *profile,
+		      const struct row *row)
+{
+	const struct table *tree = &profile->tree;
+
+	for (size_t i = 0; tree->trends && i < TREND_LENGTH; i++)
+		callers->trends[index][i] += tree->trends[row - tree->rows.items][i];
+}
+
 /* Every row on the way up gets the figures of the operator's calls that came by that way. */
 static void add_callers(const struct profile *profile, const struct row *row, uint32_t operator_id,
 			struct table *callers)
@@ -196,8 +205,10 @@ static void add_callers(const struct profile *profile, const struct row *row, ui
 
 		struct row *caller = &callers->rows.items[index];
 
-		if (!is_nested)
+		if (!is_nested) {
 			add_time(caller, row);
+			add_trend(callers, index, profile, row);
+		}
 		caller->self_ns += row->self_ns;
 		caller->has_callees |= row->has_callees;
 		caller->tracing = row->tracing;
@@ -209,7 +220,15 @@ static void add_callers(const struct profile *profile, const struct row *row, ui
 
 void profile_callers(const struct profile *profile, uint32_t operator_id, struct table *callers)
 {
-	*callers = (struct table){ .keeps_chains = true };
+	size_t most_rows = 1;
+
+	vec_each(row, &profile->tree.rows)
+		if (operator_id && is_in_operator(row, operator_id))
+			for (const struct row *at = row; at->function;
+			     at = &profile->tree.rows.items[at->parent])
+				most_rows++;
+	*callers = (struct table){ .keeps_chains = true,
+				   .trends = memory_zeroed(most_rows, sizeof(*callers->trends)) };
 	vec_each(row, &profile->tree.rows)
 		if (operator_id && is_in_operator(row, operator_id))
 			add_callers(profile, row, operator_id, callers);

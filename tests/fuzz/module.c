@@ -1,0 +1,61 @@
+/* An ELF file: its symbols, .eh_frame and Go table, and then plans and unwinding in its code. */
+#include "fuzz.h"
+
+#include "code/frame_rule.h"
+#include "code/plan.h"
+#include "resolve/unwinder.h"
+#include "target/names.h"
+
+#define MAX_FUNCTIONS 40
+#define STACK_BYTES 512
+
+static bool is_never_open(const void *context, const struct frame *frame)
+{
+	(void)context;
+	(void)frame;
+	return false;
+}
+
+/* The stack is full of addresses in the function, so that unwinding keeps using its rules. */
+static void unwind_in(struct module *module, const struct function *function)
+{
+	struct {
+		struct record head;
+		uint64_t words[STACK_BYTES / 8];
+	} sample = { .head = { .ip = function->start + function->size / 2,
+			       .sp = 0x7000,
+			       .bp = 0x7040,
+			       .stack_size = STACK_BYTES } };
+	struct region region = { .end = UINT64_MAX, .module = module };
+	struct unwinder *unwinder = unwinder_create(is_never_open, NULL);
+
+	for (size_t i = 0; i < ARRAY_SIZE(sample.words); i++)
+		sample.words[i] = function->start + i * 7 % function->size;
+	unwinder_set_regions(unwinder, &(region_list){ &region, 1, 1 });
+	unwinder_sample(unwinder, &sample.head);
+	unwinder_destroy(unwinder);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	string_list warnings = { 0 };
+	struct module *module = module_open(fuzz_file(data, size), "input",
+					    &(struct module_options){ .warnings = &warnings });
+
+	for (size_t i = 0; module && i < MIN(module->functions.count, MAX_FUNCTIONS); i++) {
+		const struct function *function = &module->functions.items[i];
+		struct plan plan;
+
+		if (module_function_at(module, function->start + function->size - 1) != function)
+			abort();
+		free(names_of_function(module, function));
+		plan_function(&plan, module, function, &(struct plan_options){ 0 });
+		plan_free(&plan);
+		if (i % 8 == size % 8)
+			unwind_in(module, function);
+	}
+	if (module)
+		module_close(module);
+	string_list_free(&warnings);
+	return 0;
+}

@@ -1,0 +1,263 @@
+"""Recording, replaying, comparing and exporting, each read by a real consumer."""
+
+import csv
+import gzip
+import json
+import os
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from xml.etree import ElementTree
+
+import pytest
+from pytest import approx
+
+from odd_names import ESCAPED, build_names
+from support import EXACT, PROFTOP, ROOT, Report, build, functions, run, wait_until
+from test_command_line import check_error, manual
+from test_operators import EVERYTHING
+
+RECORDINGS = ROOT / "tests" / "recordings"
+VERSION_1 = RECORDINGS / "version1.db"
+
+
+def export(recording, path, *options):
+    result = run(PROFTOP, "-r", recording, "-o", path, *options)
+    assert result.returncode == 0, result.stderr
+    return path
+
+
+@pytest.fixture
+def expected(tmp_path):
+    return Report(export(VERSION_1, tmp_path / "expected.json"))
+
+
+def whole(report, field="total_ns"):
+    return sum(node[field] for node in report.tree if node["parent"] is None)
+
+
+@pytest.mark.parametrize("options, replay", [
+    (EVERYTHING + ["-d", "50ms"], []), (["-d", "10ms", "--history", 7, "-H"], ["-H"]),
+])
+def test_a_replay_gives_the_runs_own_report(lab, options, replay):
+    recording = lab.folder / "run.db"
+    lab.launch([*options, "-w", recording], build("operators.c"))
+    again = export(recording, lab.folder / "again.json", *replay)
+    assert again.read_text() == (lab.folder / "report1.json").read_text()
+
+
+def is_within(old, new):
+    """Later releases may add fields, but not change or drop any."""
+    if isinstance(old, dict):
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+def test_a_version_1_recording_opens_whole(tmp_path):
+    saved = json.loads(gzip.decompress((RECORDINGS / "version1.json.gz").read_bytes()))
+    assert is_within(saved, json.loads(export(VERSION_1, tmp_path / "now.json").read_text()))
+
+
+def count_intervals(path):
+    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True, timeout=30)) as database:
+        return database.execute("SELECT count(*) FROM intervals").fetchone()[0]
+
+
+def test_a_kill_loses_no_closed_interval(lab):
+    target, recording = lab.start(build("demo.c")), lab.folder / "run.db"
+    for _ in range(5):
+        proftop = lab.attach(target.pid, "-w", recording, "-d", "10ms")
+        seen = wait_until(lambda: (count := count_intervals(recording)) >= 20 and count, "intervals")
+        proftop.kill()
+        report = Report(export(recording, lab.folder / "after.json"))
+        assert len(report.data["intervals"]["start_ns"]) >= seen
+        assert report["handle_request"]["total_ns"] > 0
+
+
+def test_a_full_disk_is_reported_and_the_run_goes_on(lab):
+    target, kept = lab.start(build("demo.c")), lab.folder / "kept"
+    (lab.folder / "small").mkdir()
+    kept.mkdir()
+    script = (f"mount -t tmpfs -o size=160k none small; {PROFTOP} -p {target.pid} -d 10ms -T 3 "
+              "-w small/run.db -o live.json; status=$?; cp small/* kept; exit $status")
+    result = run("unshare", "--mount", "sh", "-c", script, cwd=lab.folder)
+    assert result.returncode == 1 and "the recording stops at" in result.stderr
+    live = Report(lab.folder / "live.json").data["intervals"]["length_ns"]
+    saved = Report(export(kept / "run.db", kept / "run.json")).data["intervals"]["length_ns"]
+    assert 0 < len(saved) < len(live) and saved == live[:len(saved)]
+
+
+def test_only_a_recording_is_overwritten(lab):
+    notes, other, old = (lab.folder / name for name in ("notes.txt", "other.db", "old.db"))
+    notes.write_text("precious")
+    run("sqlite3", other, "CREATE TABLE precious (x)")
+    shutil.copy(VERSION_1, old)
+    for path in (notes, other):
+        before = path.read_bytes()
+        check_error(run(PROFTOP, "-w", path, "--", "true"), 1, "not a recording")
+        check_error(run(PROFTOP, "-r", path), 1, "not a proftop recording")
+        assert path.read_bytes() == before
+    assert run(PROFTOP, "-w", old, "--", "no-such-command").returncode == 1
+    assert old.read_bytes() == VERSION_1.read_bytes()
+    assert run(PROFTOP, "-w", old, "--", "true").returncode == 0
+    assert run(PROFTOP, "-r", old).stdout.startswith("proftop  true ")
+
+
+@pytest.mark.parametrize("change, complaint", [
+    ("PRAGMA user_version = 2", "upgrade proftop"),
+    ("DROP TABLE times", "damaged"),
+    ("DROP TABLE times; CREATE VIEW times AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL "
+     "SELECT i FROM n) SELECT i, 1, 1, 1, 1 FROM n", "damaged"),
+    ("UPDATE nodes SET parent = id WHERE id = 3", "damaged"),
+    ("UPDATE times SET node = 1000000", "damaged"),
+    ("UPDATE times SET cpu_ns = -1", "damaged"),
+    ("UPDATE calls SET histogram = x'ffffffff'", "damaged"),
+    ("UPDATE counts SET counter = 9", "damaged"),
+    ("UPDATE functions SET phase = 9", "damaged"),
+    ("UPDATE functions SET name = NULL", "damaged"),
+    ("DELETE FROM intervals WHERE id = 1", "damaged"),
+    ("DELETE FROM run", "damaged"),
+])
+def test_an_altered_recording_is_refused(tmp_path, change, complaint):
+    path = shutil.copy(VERSION_1, tmp_path)
+    assert run("sqlite3", path, change).returncode == 0
+    check_error(run(PROFTOP, "-r", path), 1, complaint)
+
+
+def test_a_truncated_or_missing_recording_is_refused(tmp_path):
+    path = tmp_path / "cut.db"
+    check_error(run(PROFTOP, "-r", path), 1, "No such file")
+    path.write_bytes(VERSION_1.read_bytes()[:30000])
+    check_error(run(PROFTOP, "-r", path), 1, "damaged")
+
+
+def test_text_in_a_recording_stays_text(tmp_path):
+    path = shutil.copy(VERSION_1, tmp_path)
+    run("sqlite3", path, "UPDATE functions SET name = char(27) || '[2J' || name")
+    output = run(PROFTOP, "-r", path).stdout
+    assert "\\x1b[2Jmain" in output and "\033" not in output
+
+
+def test_the_sqlite_shell_runs_the_manuals_queries(expected):
+    queries = re.findall(r"^ +((?:SELECT|WITH) .*?;)$", manual(5), re.M | re.S)
+    results = [run("sqlite3", "-readonly", "-json", VERSION_1, query) for query in queries]
+    assert len(results) >= 3 and all(result.stdout and not result.stderr for result in results)
+    self_times = {row["name"]: row["self_ns"] for row in json.loads(results[0].stdout)}
+    assert self_times["mixed"] == expected["mixed"]["self_ns"]
+    total = run("sqlite3", "-readonly", VERSION_1, "SELECT sum(cpu_ns + wait_ns) FROM times")
+    assert int(total.stdout) == whole(expected)
+
+
+def read_csv(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file, strict=True))
+
+
+def test_csv(tmp_path, expected):
+    rows = read_csv(export(VERSION_1, tmp_path / "out.CSV"))
+    assert [int(row["start_ns"]) for row in rows] == expected.data["intervals"]["start_ns"]
+    for column, total in (("mixed:total_ns", expected["mixed"]["total_ns"]), ("varied:calls", 200),
+                          ("transfer:bytes", 300_000_000_000)):
+        assert sum(int(row[column] or 0) for row in rows) == total
+
+
+def test_folded(tmp_path, expected):
+    lines = [line.rsplit(" ", 1) for line in
+             export(VERSION_1, tmp_path / "out.folded").read_text().splitlines()]
+    assert sum(int(time) for _, time in lines) == approx(whole(expected) / 1000, abs=1)
+    assert sum(int(time) for path, time in lines if "mixed" in path.split(";")) == approx(
+        expected["mixed"]["total_ns"] / 1000, abs=2)
+
+
+def read_boxes(path):
+    root = ElementTree.parse(path).getroot()
+    assert {element.tag.split("}")[1] for element in root.iter()} == {
+        "svg", "style", "g", "title", "rect", "text"}
+    return {box[0].text.split("\n")[0]: box for box in root.iterfind("{*}g")}
+
+
+def test_svg(tmp_path, expected):
+    boxes = read_boxes(export(VERSION_1, tmp_path / "out.svg"))
+    assert int(boxes["all"].get("data-total-ns")) == whole(expected)
+    share = float(boxes["mixed"][1].get("width")) / float(boxes["all"][1].get("width"))
+    assert share == approx(expected["mixed"]["total_ns"] / whole(expected), abs=0.001)
+    assert "\ncalls 50\n" in boxes["mixed"][0].text
+
+
+def pprof(*words):
+    cache = {"GOCACHE": str(ROOT / "build" / "tests" / "programs" / "go-cache")}
+    result = run("go", "tool", "pprof", "-symbolize=none", *words, env={**os.environ, **cache})
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_pprof(tmp_path, expected):
+    path = export(VERSION_1, tmp_path / "out.pb.gz")
+    top = ["-top", "-nodefraction=0", "-unit=ns"]
+    assert f"of {whole(expected)}ns total" in pprof(*top, path)
+    assert f"of {2 * whole(expected)}ns total" in pprof(*top, path, path)
+    assert f"of {whole(expected, 'cpu_ns')}ns total" in pprof(*top, "-sample_index=cpu", path)
+    assert re.search(r"^ +200 .* varied$", pprof(*top[:2], "-sample_index=calls", path), re.M)
+    tags = pprof("-tags", path)
+    assert "host:" in tags and "operators" in tags
+
+
+def calls_in(path):
+    return [event for event in json.loads(path.read_text())["traceEvents"] if event["ph"] == "X"]
+
+
+def test_a_live_trace_has_every_call_on_its_thread(lab):
+    trace, recording = lab.folder / "out.trace.json", lab.folder / "run.db"
+    run(PROFTOP, *functions("leaf", "left", "exit@libc"), *EXACT, "-o", trace, "-w", recording, "--",
+        build("shape.c"))
+    report, calls = Report(export(recording, lab.folder / "run.json")), calls_in(trace)
+    leaves = [call for call in calls if call["name"] == "leaf"]
+    assert len(leaves) == 1000 and len({call["tid"] for call in leaves}) == 2
+    assert sum(call["args"]["net_ns"] for call in leaves) == approx(report["leaf"]["total_ns"], rel=0.01)
+    left = next(call for call in calls if call["name"] == "left")
+    assert 2 == sum(call["tid"] == left["tid"] and 0 < call["ts"] - left["ts"] < left["dur"]
+                    for call in leaves)
+    assert [call["name"] for call in calls].count("exit") == 1
+    kept = calls_in(export(recording, lab.folder / "kept.trace"))
+    assert kept and all(call in calls for call in kept)
+
+
+def test_hostile_names_stay_text_in_every_export(lab):
+    recording = lab.folder / "run.db"
+    run(PROFTOP, "-f", "*evil*", "-T", "0.3", "-w", recording, *EXACT, "--", build_names(), "forever")
+    names = {ESCAPED, "evil_<b>&'x';y z,w", "=evil_formula(1+1)", "evil_" + "abcdef" * 1000}
+    assert names <= set(read_boxes(export(recording, lab.folder / "out.svg")))
+    assert names == {call["name"] for call in calls_in(export(recording, lab.folder / "out.trace"))}
+    headings = read_csv(export(recording, lab.folder / "out.csv"))[0]
+    assert {"'=evil_formula(1+1):calls", f"{ESCAPED}:calls"} <= set(headings)
+    assert not any(heading[0] in "=+-@" for heading in headings)
+    lines = export(recording, lab.folder / "out.folded").read_text().splitlines()
+    leaves = {re.fullmatch(r"(?:.*;)?([^;]+) \d+", line).group(1) for line in lines}
+    assert {name.replace(";", ":") for name in names} <= leaves
+    assert ESCAPED in pprof("-raw", export(recording, lab.folder / "out.pprof"))
+
+
+def test_a_comparison_allows_for_run_length_and_puts_the_largest_change_first(tmp_path):
+    # Twice as long, with everything doubled but mixed(), and with one function renamed and moved.
+    newer = shutil.copy(VERSION_1, tmp_path)
+    others = ("node NOT IN (WITH RECURSIVE under(id) AS (SELECT nodes.id FROM nodes JOIN functions "
+              "ON function = functions.id WHERE name = 'mixed' UNION SELECT nodes.id FROM nodes "
+              "JOIN under ON parent = under.id) SELECT id FROM under)")
+    assert not run("sqlite3", newer, f"""
+        UPDATE intervals SET start_ns = 2 * start_ns, length_ns = 2 * length_ns;
+        UPDATE times SET cpu_ns = 2 * cpu_ns, wait_ns = 2 * wait_ns WHERE {others};
+        UPDATE calls SET calls = 2 * calls WHERE {others};
+        UPDATE functions SET file_offset = file_offset + 16;
+        UPDATE functions SET name = 'renamed', full_name = 'renamed', symbol = 'renamed'
+            WHERE name = 'transfer';""").stderr
+    report = Report(export(newer, tmp_path / "diff.json", "--diff", VERSION_1))
+    assert report["varied"]["calls"] == 2 * report["varied"]["baseline"]["calls"] == 400
+    assert report["renamed"]["baseline"] is None
+    assert (report["transfer"]["total_ns"], report["transfer"]["baseline"]["calls"]) == (0, 100)
+    assert report.nodes("main")[0]["children"][0]["name"] == "mixed"
+    text = run(PROFTOP, "-r", newer, "--diff", VERSION_1).stdout
+    assert re.search(r"^ *-\d+ ms +-50% +-50% +\+0% .* mixed$", text, re.M)
+    assert re.search(r"^ *\+0 ns +\+0% +\+0% +\+0% .* varied$", text, re.M)

@@ -1,0 +1,123 @@
+"""The real binary on a real terminal."""
+
+import re
+import signal
+
+import pytest
+
+from support import PROFTOP, ROOT, breakpoints, build, run, wait_until
+from terminal import Terminal
+
+
+@pytest.fixture
+def demo(lab):
+    return lab.start(build("demo.c"))
+
+
+def test_a_session_in_tmux(lab, demo):
+    def tmux(*words):
+        return run("tmux", "-u", "-f", "/dev/null", "-S", lab.folder / "tmux", *words).stdout
+
+    def wait_for(pattern):
+        wait_until(lambda: re.search(pattern, tmux("capture-pane", "-p"), re.M), pattern)
+
+    tmux("new", "-d", "-x", 100, "-y", 30, "env LC_ALL=C.UTF-8 PS1='shell> ' bash --norc")
+    lab.cleanups.append(lambda: tmux("kill-server"))
+    tmux("send", f"{PROFTOP} -p {demo.pid} -d 200ms; echo status $?", "Enter")
+    wait_for(r"\d+(\.\d+)? +~?[\d.]+ [mu]s .*▾ handle_request")
+    tmux("send", "/hash_byte", "Enter", "d")
+    wait_for("Parked: it is called so often")
+    tmux("resize-window", "-x", 160, "-y", 40)
+    wait_for(r"P99 +MAX")
+    tmux("send", "C-z")
+    wait_for("Stopped")
+    assert breakpoints(demo.pid, "demo") == 0
+    tmux("send", "fg; echo resumed and ended with $?", "Enter")
+    wait_for(r"\[1 Tree\]")
+    wait_until(lambda: breakpoints(demo.pid, "demo"), "the probes to come back")
+    tmux("send", "q")
+    wait_for("^resumed and ended with 0")
+    assert breakpoints(demo.pid, "demo") == 0
+
+
+def test_expanding_adding_and_removing_change_what_is_traced(lab, demo):
+    terminal = Terminal(lab, PROFTOP, "-p", demo.pid, "-d", "100ms", "-f", "render_thumbnail")
+    terminal.wait_for("render_thumbnail")
+    terminal.type("/render_th\r-+")
+    terminal.wait_for(r"[\d.]+ [mu]s [ ▁-█]+ +▸? +decode_image")
+    terminal.wait_for(r"traced [4-9]")
+    terminal.type("acachelook")
+    terminal.wait_for(r"│ cache_lookup +demo")
+    terminal.type("\r")
+    terminal.wait_for(r"\d +~?[\d.]+ us [ ▁-█]+ +[▸▾]? cache_lookup")
+    terminal.type("/cache_look\rxd")
+    terminal.wait_for("you stopped tracing it")
+    terminal.type(f"e\x15{lab.folder}/out.svg\r")
+    terminal.wait_for(r"Wrote|as svg")
+    assert (lab.folder / "out.svg").read_text().endswith("</svg>\n")
+    assert terminal.quit() == 0
+
+
+def test_details_have_the_source_line(lab):
+    target = lab.start(build("demo.c", "-g"))
+    terminal = Terminal(lab, PROFTOP, "-p", target.pid, "-f", "handle_request")
+    terminal.wait_for("handle_request")
+    terminal.type("/handle_req\rd")
+    terminal.wait_for(r"source demo\.c:\d+")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT,
+                                    signal.SIGSEGV, signal.SIGABRT, "q", "\033[21~"])
+def test_the_terminal_is_restored_on_every_way_out(lab, demo, ending):
+    terminal = Terminal(lab, "prlimit", "--core=0", PROFTOP, "-p", demo.pid)
+    terminal.wait_for("handle_request")
+    assert not terminal.is_restored()
+    if isinstance(ending, str):
+        terminal.type(ending)
+    else:
+        terminal.child.process.send_signal(ending)
+    terminal.wait_for_exit()
+    assert terminal.is_restored()
+
+
+def test_it_leaves_when_the_terminal_goes(lab, demo):
+    terminal = Terminal(lab, "env", "--ignore-signal=HUP", PROFTOP, "-p", demo.pid)
+    terminal.wait_for("handle_request")
+    terminal.hang_up()
+    assert terminal.child.process.wait(timeout=30) == 0
+
+
+def test_no_colour_and_no_utf8(lab, demo):
+    terminal = Terminal(lab, PROFTOP, "-p", demo.pid, env={"NO_COLOR": "1", "LC_ALL": "C"})
+    terminal.wait_for("- handle_request")
+    assert terminal.raw.isascii() and not re.search(rb"\033\[(\d+;)*[34][0-8][;m]", terminal.raw)
+
+
+def test_an_unknown_terminal_is_an_error(lab, demo):
+    terminal = Terminal(lab, PROFTOP, "-p", demo.pid, env={"TERM": "no-such"})
+    assert terminal.wait_for_exit() == 1 and "use -b" in terminal.text().replace("\n", "")
+
+
+def test_a_commands_output_waits_and_its_last_figures_stay(lab):
+    terminal = Terminal(lab, PROFTOP, "-f", "leaf", "--overhead", "off", "--", build("shape.c"))
+    terminal.wait_for("exited with status 0")
+    assert "ns_leaf" not in terminal.text() and "leaf" in terminal.text()
+    assert terminal.quit() == 0
+    assert terminal.raw.index(b"leaf 1000") > terminal.raw.rindex(b"\033[?1049l")
+
+
+def test_q_ends_a_command(lab):
+    terminal = Terminal(lab, PROFTOP, "--", build("demo.c"))
+    pid = terminal.wait_for(r"demo (\d+) .*cpu").group(1)
+    assert terminal.quit() == 0
+    assert run("test", "-e", f"/proc/{pid}").returncode == 1
+
+
+def test_a_recording_has_every_view_and_steps_through_its_run(lab):
+    terminal = Terminal(lab, PROFTOP, "-r", ROOT / "tests" / "recordings" / "version1.db")
+    for keys, text in (("", "loading"), ("2", "CUM%|SELF%"), ("3", "time per second"),
+                       ("4", r"\[4 Callers\]"), ("5", "The longest calls"),
+                       ("1" + "[" * 50, r"at 0:00\.00"), ("a", "This is a recording")):
+        terminal.type(keys)
+        terminal.wait_for(text)
+    assert terminal.quit() == 0 and terminal.is_restored()

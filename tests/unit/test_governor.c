@@ -1,0 +1,252 @@
+/* The governor against a simulated thread, which its probes slow down. */
+#include "support.h"
+
+#include "policy/governor.h"
+
+#define STEP MILLISECOND
+#define CALL_COST 6000.0
+#define TID 1
+#define MAX_FUNCTIONS 40
+
+struct simulated {
+	double calls_per_second; /* of the thread's own CPU time */
+	double share;		 /* of the samples */
+	bool is_on;
+	unsigned attaches;
+	uint64_t parked_at;
+};
+
+struct world {
+	struct governor *governor;
+	struct simulated functions[MAX_FUNCTIONS];
+	double busy; /* the share of the time that the thread wants the CPU */
+	double sampling_load;
+	uint64_t now;
+	uint64_t cpu_time;
+	uint64_t next_tick;
+	double sampled_ns;
+};
+
+static struct world make_world(double budget, bool automatic)
+{
+	return (struct world){ .governor = governor_create(
+				       &(struct governor_options){ budget, automatic, false, 20 }),
+			       .busy = 1 };
+}
+
+static void attach(struct world *world, uint32_t function)
+{
+	world->functions[function].is_on = true;
+	world->functions[function].attaches++;
+	governor_attached(world->governor, function, world->now);
+}
+
+static void tick(struct world *world)
+{
+	decision_list decisions = { 0 };
+
+	governor_tick(world->governor, world->now, (uint64_t)world->sampled_ns, &decisions);
+	world->sampled_ns = 0;
+	world->next_tick = world->now + governor_tick_period(world->governor);
+	vec_each(decision, &decisions) {
+		world->functions[decision->function].is_on = false;
+		if (decision->action == ACTION_TRACE)
+			attach(world, decision->function);
+		else
+			world->functions[decision->function].parked_at = world->now;
+	}
+	vec_free(&decisions);
+}
+
+/* Returns the cost, and adds the thread's own time. */
+static double step(struct world *world, double *own_ns)
+{
+	double duty = governor_sampling_duty(world->governor), load = world->sampling_load * duty;
+
+	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++)
+		load += world->functions[i].is_on
+				? world->functions[i].calls_per_second * CALL_COST / SECOND
+				: 0;
+
+	double own = STEP * MIN(world->busy, 1 / (1 + load));
+
+	governor_next_stack(world->governor, (uint64_t)own);
+	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++) {
+		const struct simulated *function = &world->functions[i];
+
+		if (function->is_on)
+			governor_charge(
+				world->governor, TID, i,
+				(uint64_t)(own * function->calls_per_second * CALL_COST / SECOND));
+		if ((double)(world->now / STEP * 37 % 100) < function->share * 100)
+			governor_warm(world->governor, i);
+	}
+	governor_charge_sample(world->governor, TID, (uint64_t)(own * world->sampling_load * duty),
+			       SAMPLE_BASIC);
+	world->sampled_ns += STEP * duty;
+	world->cpu_time += (uint64_t)(own * (1 + load));
+	governor_note_cpu(world->governor, TID, world->cpu_time);
+	world->now += STEP;
+	if (world->now >= world->next_tick)
+		tick(world);
+	*own_ns += own;
+	return own * load;
+}
+
+/* Returns the share of the thread's CPU time that tracing took. */
+static double live(struct world *world, uint64_t ns)
+{
+	double cost = 0, own = 0;
+
+	for (uint64_t end = world->now + ns; world->now < end;)
+		cost += step(world, &own);
+	return cost / (cost + own);
+}
+
+static void name(struct world *world, uint32_t function, double calls_per_second)
+{
+	world->functions[function].calls_per_second = calls_per_second;
+	assert_true(governor_wish(world->governor, function, WISH_NAMED));
+	attach(world, function);
+}
+
+TEST(hot_named_functions_are_parked_within_100_ms_and_cheap_ones_stay)
+{
+	struct world world = make_world(0.05, false);
+
+	name(&world, 0, 3000);
+	for (uint32_t i = 1; i < MAX_FUNCTIONS; i++)
+		name(&world, i, 1e7 / i / i);
+	live(&world, 100 * MILLISECOND);
+	for (uint32_t i = 1; i < 10; i++)
+		assert_false(world.functions[i].is_on);
+	assert_true(live(&world, 5 * SECOND) < 0.06);
+	assert_true(world.functions[0].is_on);
+	governor_destroy(world.governor);
+}
+
+TEST(a_named_function_may_use_the_whole_budget_and_burst)
+{
+	struct world world = make_world(0.05, false);
+
+	name(&world, 0, 1e6);
+	live(&world, 25 * MILLISECOND);
+	world.functions[0].calls_per_second = 7500;
+	assert_true(live(&world, MINUTE) > 0.04);
+	assert_int_equal(world.functions[0].parked_at, 0);
+	governor_destroy(world.governor);
+}
+
+static void add_pyramid(struct world *world)
+{
+	for (uint32_t i = 0; i < 30; i++)
+		world->functions[i] = (struct simulated){ .calls_per_second = 10.0 * (1 << i / 2),
+							  .share = 1.0 / (1 + i) };
+}
+
+TEST(the_automatic_choice_goes_top_down_and_holds_the_budget_through_a_change)
+{
+	struct world world = make_world(0.05, true);
+
+	add_pyramid(&world);
+	assert_true(live(&world, 2 * SECOND) < 0.05);
+	for (uint32_t i = 0; i < 12; i++)
+		assert_true(world.functions[i].is_on);
+	governor_take_overhead(world.governor, 2 * SECOND);
+
+	double cost = live(&world, 10 * SECOND),
+	       shown = governor_take_overhead(world.governor, 10 * SECOND);
+
+	assert_true(cost > 0.01 && cost < 0.04 && shown > cost - 0.002 && shown < cost + 0.002);
+	world.functions[3].calls_per_second = 2e6;
+	assert_true(live(&world, SECOND) < 0.06);
+	assert_false(world.functions[3].is_on);
+	assert_true(world.functions[2].is_on && world.functions[4].is_on);
+	governor_destroy(world.governor);
+}
+
+TEST(retries_grow_rare_but_a_function_that_has_cooled_comes_back)
+{
+	struct world world = make_world(0.05, true);
+
+	add_pyramid(&world);
+	live(&world, 5 * SECOND);
+	assert_false(world.functions[25].is_on);
+	world.functions[18].calls_per_second = world.functions[20].calls_per_second = 10;
+	assert_true(live(&world, 10 * MINUTE) < 0.04);
+	assert_true(world.functions[18].is_on && world.functions[20].is_on);
+	for (uint32_t i = 0; i < 30; i++)
+		assert_in_range(world.functions[i].attaches, 1, 4);
+	governor_destroy(world.governor);
+}
+
+TEST(a_quiet_thread_is_still_traced)
+{
+	struct world world = make_world(0.05, true);
+
+	world.busy = 0.005;
+	world.functions[0] = (struct simulated){ .calls_per_second = 50000, .share = 1 };
+	live(&world, 10 * SECOND);
+	assert_true(world.functions[0].is_on);
+	assert_int_equal(world.functions[0].attaches, 1);
+	governor_destroy(world.governor);
+}
+
+TEST(only_wishes_are_traced_without_the_automatic_choice)
+{
+	struct world world = make_world(0.05, false);
+
+	add_pyramid(&world);
+	governor_wish(world.governor, 2, WISH_EXPANDED);
+	governor_wish(world.governor, 3, WISH_EXPANDED);
+	governor_bar(world.governor, 3);
+	live(&world, SECOND);
+	for (uint32_t i = 0; i < 30; i++)
+		assert_int_equal(world.functions[i].attaches, i == 2);
+	governor_destroy(world.governor);
+}
+
+TEST(costly_sampling_runs_in_bursts)
+{
+	struct world world = make_world(0.01, true);
+
+	world.sampling_load = 0.5;
+	live(&world, 3 * SECOND);
+	assert_true(governor_wants_dense_bursts(world.governor));
+
+	double cost = live(&world, 5 * SECOND);
+
+	assert_true(cost > 0.002 && cost < 0.01);
+	world.sampling_load = 0.001;
+	live(&world, 20 * SECOND);
+	assert_true(governor_sampling_duty(world.governor) >= 1);
+	governor_destroy(world.governor);
+}
+
+TEST(off_parks_nothing)
+{
+	struct world world = make_world(0, false);
+
+	name(&world, 0, 1e7);
+	live(&world, SECOND);
+	assert_true(world.functions[0].is_on);
+	assert_true(governor_take_overhead(world.governor, SECOND) > 0.9);
+	governor_destroy(world.governor);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(hot_named_functions_are_parked_within_100_ms_and_cheap_ones_stay),
+		cmocka_unit_test(a_named_function_may_use_the_whole_budget_and_burst),
+		cmocka_unit_test(
+			the_automatic_choice_goes_top_down_and_holds_the_budget_through_a_change),
+		cmocka_unit_test(retries_grow_rare_but_a_function_that_has_cooled_comes_back),
+		cmocka_unit_test(a_quiet_thread_is_still_traced),
+		cmocka_unit_test(only_wishes_are_traced_without_the_automatic_choice),
+		cmocka_unit_test(costly_sampling_runs_in_bursts),
+		cmocka_unit_test(off_parks_nothing),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

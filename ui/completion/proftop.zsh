@@ -1,0 +1,30 @@
+#compdef proftop
+
+_arguments -s -S \
+	'(-p --pid -r --read)'{-p+,--pid=}'[attach to this process]:process:_pids' \
+	'*'{-f+,--func=}'[trace these functions, and choose no others]:pattern:' \
+	'*'{-x+,--exclude=}'[never trace these functions]:pattern:' \
+	{-l,--list}'[list the matching functions]' \
+	'--overhead=[the most that tracing may cost a thread]:percent:(1 5 off)' \
+	{-d+,--delay=}'[the length of an interval]:time:' \
+	{-T+,--duration=}'[stop after this long]:time:' \
+	{-n+,--iterations=}'[stop after this many intervals]:count:' \
+	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait name)' \
+	{-H,--threads}'[one tree per thread]' \
+	{-b,--batch}'[print a report at the end]' \
+	{-o+,--output=}'[write the report to this file]:file:_files' \
+	'--format=[the format of the report]:format:(text json csv folded svg pprof trace)' \
+	'*--op=[count these functions as one operator]:NAME=PATTERN:' \
+	'*--phase=[count the time in these functions as a phase]:NAME=PATTERN:' \
+	'*--counter=[sum a value over calls]:NAME=PATTERN\:VALUE:' \
+	'*--split=[one row for each value]:PATTERN\:VALUE:' \
+	'--slow=[count calls this long as slow]:time:' \
+	'--history=[intervals kept in the sample columns]:count:' \
+	'--unit=[the unit for times]:unit:(auto ns us ms s cycles)' \
+	{-w+,--write=}'[record the run to this file]:file:_files' \
+	'(-p --pid -r --read)'{-r+,--read=}'[open a recording]:file:_files' \
+	'--diff=[compare with this earlier recording]:file:_files' \
+	'*--debug-dir=[one more place for debug files]:folder:_directories' \
+	'(- *)'{-h,--help}'[print the help]' \
+	'(- *)'{-V,--version}'[print the version]' \
+	'*::command:_normal'
