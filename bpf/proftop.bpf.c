@@ -65,8 +65,11 @@ struct {
 
 struct control control;
 
-static __always_inline __u32 number_in_our_namespace(struct pid *pid)
+static __always_inline __u32 number_in_our_namespace(struct task_struct *task)
 {
+	/* Read as a plain number, because older verifiers allow no arithmetic on a typed pointer.
+	 */
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	const char *numbers = (const char *)&pid->numbers[0];
 	__u32 number = 0;
 
@@ -80,8 +83,8 @@ static __always_inline __u64 current_ids(struct task_struct *task)
 {
 	if (!control.pid_level)
 		return bpf_get_current_pid_tgid();
-	return (__u64)number_in_our_namespace(task->group_leader->thread_pid) << 32 |
-	       number_in_our_namespace(task->thread_pid);
+	return (__u64)number_in_our_namespace(task->group_leader) << 32 |
+	       number_in_our_namespace(task);
 }
 
 /*
@@ -196,6 +199,7 @@ static __always_inline void read_registers(struct record *head, struct task_stru
 	head->bp = regs->rbp;
 	head->bx = regs->rbx;
 	head->ax = regs->rax;
+	head->flags = regs->eflags;
 	head->image = task->mm->start_stack + (task->mm->start_code >> 8);
 	head->cpu_time = task->se.sum_exec_runtime;
 	head->switches = task->nvcsw + task->nivcsw;
@@ -253,7 +257,6 @@ int on_probe(struct pt_regs *regs)
 	read_registers(&head, task, regs);
 	head.tid = (__u32)ids;
 	head.site = COOKIE_SITE(cookie);
-	head.flags = regs->eflags;
 	head.losses = control.lost_probes;
 
 	__u64 limit = real ? slot->stack_kib * 1024ULL : COOKIE_GENERATION(cookie);
@@ -324,8 +327,7 @@ int on_scan(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || !task->mm ||
-	    number_in_our_namespace(task->group_leader->thread_pid) != control.tgid)
+	if (!task || !task->mm || number_in_our_namespace(task->group_leader) != control.tgid)
 		return 0;
 
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
@@ -337,7 +339,8 @@ int on_scan(struct bpf_iter__task *context)
 		.r14 = regs->r14,
 		.cpu_time = task->se.sum_exec_runtime,
 		.switches = task->nvcsw + task->nivcsw,
-		.tid = number_in_our_namespace(task->thread_pid),
+		.tid = number_in_our_namespace(task),
+		.flags = regs->eflags,
 		.on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu),
 	};
 

@@ -7,6 +7,7 @@
 #define MAX_SITES (1 << 19) /* the most instructions that one run can probe */
 #define MAX_STACK_SIZE (1ULL << 30)
 #define STACK_COPY_MAX 65536
+#define TRAP_FLAG 0x100 /* of the CPU: the kernel is stepping through a probed instruction */
 #define CALIBRATION_SITES 3
 #define ARGUMENT_TEXT_SIZE 256
 #define MAX_STRING_SOURCES 128
@@ -51,7 +52,7 @@ struct record {
 	__u32 stack_size;
 	__u32 spent; /* nanoseconds in the program before `time` */
 	__u32 image; /* changes at every exec */
-	__u16 flags; /* the CPU's, for conditional jumps */
+	__u16 flags; /* the CPU's */
 	__u16 kind;
 };
 
@@ -79,7 +80,7 @@ struct thread_record {
 	__u32 switches;
 	__u32 tid;
 	__u32 on_cpu;
-	__u32 unused;
+	__u32 flags;
 	char name[16];
 };
 

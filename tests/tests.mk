@@ -77,7 +77,7 @@ lint: $(SKELETON) $(patsubst %.c,$(BUILD)/%.o,$(TEST_SOURCES) $(TARGET_SOURCES))
 		$(TIDY) $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
 	$(Q)printf '%s\n' $(wildcard tests/*/*.cc) | $(TIDY) -std=gnu++17 -fno-caret-diagnostics
 	$(Q)clang-tidy --quiet bpf/*.c -- $(BPF_FLAGS) -fno-caret-diagnostics
-	$(Q)mandoc -Tlint -Wstyle man/*
+	$(Q)mandoc -Tlint man/* | { ! grep -v "referenced manual not found"; }
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)$(PYTHON) -m flake8 tests
 	$(Q)MYPYPATH=tests/live $(PYTHON) -m mypy --strict --ignore-missing-imports \

@@ -11,7 +11,7 @@
 #define MIN_LABEL_WIDTH 22 /* that indentation must leave */
 #define WIDE_SCREEN 120
 #define LAST_RANK 14
-#define TREND_RANK 2
+#define TREND_RANK 1
 #define CUMULATIVE_RANK 3
 
 void sheet_init(struct sheet *sheet, const struct ui *ui, enum measure_use use,

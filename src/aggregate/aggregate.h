@@ -108,6 +108,12 @@ void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hi
 void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, uint64_t time,
 		       id_list *abandoned);
 
+/*
+ * These functions' exits have changed, so an open call that is inside a tail callee may end
+ * unseen. If it does, it counts as cut.
+ */
+void aggregate_exits_changed(struct aggregate *aggregate, const id_list *functions);
+
 /* Both return the node that the thread is in. `weight` is the CPU time that a sample stands for. */
 uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_state *state,
 			   const struct stack *stack, uint64_t weight);

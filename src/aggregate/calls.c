@@ -13,6 +13,7 @@ enum ending {
 	END_RETURNED,
 	END_CUT,
 	END_UNWOUND,
+	END_UNSEEN,
 	END_ABANDONED,
 };
 
@@ -87,7 +88,7 @@ static void count_ending(struct aggregate *aggregate, struct call *call, enum en
 	bool finished = ending == END_RETURNED || ending == END_CUT;
 
 	counts->unwound += ending == END_UNWOUND;
-	counts->cut += ending == END_CUT;
+	counts->cut += ending == END_CUT || ending == END_UNSEEN;
 	if (finished) {
 		counts->min_ns = counts->finished++ ? MIN(counts->min_ns, latency) : latency;
 		counts->max_ns = MAX(counts->max_ns, latency);
@@ -134,6 +135,7 @@ static void end_call(struct aggregate *aggregate, struct call *call, enum ending
 		parent->child = child;
 		parent->runner = call->runner;
 		parent->away_since = call->away_since;
+		parent->is_stranded = call->is_stranded;
 	}
 	if (child) {
 		child->parent = parent;
@@ -161,7 +163,9 @@ static void unwind(struct aggregate *aggregate, struct call *dead, uint64_t proo
 	for (struct call *call = innermost(dead), *parent;; call = parent) {
 		parent = call->parent;
 		end = MAX(end, call->thrown_at ? call->thrown_at : proof_time);
-		end_call(aggregate, call, END_UNWOUND, &(struct thread_state){ .time = end });
+		end_call(aggregate, call,
+			 call->may_end_unseen && !call->thrown_at ? END_UNSEEN : END_UNWOUND,
+			 &(struct thread_state){ .time = end });
 		if (call == dead)
 			return;
 	}
@@ -401,14 +405,30 @@ void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hi
 	pay(thread, hit, thread->current);
 }
 
-void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, uint64_t time,
-		       id_list *abandoned)
+static struct map set_of(const id_list *functions)
 {
-	struct map wanted = { 0 };
+	struct map set = { 0 };
 
 	if (functions)
 		vec_each(function, functions)
-			map_put(&wanted, *function, 1);
+			map_put(&set, *function, 1);
+	return set;
+}
+
+void aggregate_exits_changed(struct aggregate *aggregate, const id_list *functions)
+{
+	struct map changed = set_of(functions);
+
+	vec_each(call, &aggregate->calls)
+		(*call)->may_end_unseen |= map_get(&changed, (*call)->frame.function) != 0;
+	map_free(&changed);
+}
+
+void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, uint64_t time,
+		       id_list *abandoned)
+{
+	struct map wanted = set_of(functions);
+
 	/* Ending a call moves the last one into its place, so go from the last. */
 	for (size_t i = aggregate->calls.count; i-- > 0;) {
 		struct call *call = aggregate->calls.items[i];

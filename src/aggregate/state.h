@@ -71,6 +71,7 @@ struct call {
 	uint32_t index;		/* in aggregate.calls */
 	enum stack_end stack_end;
 	bool is_stranded; /* its thread has exited */
+	bool may_end_unseen;
 	bool has_split;
 	/* These keep their memory when the call is reused. */
 	VEC(struct visit) visits;

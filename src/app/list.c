@@ -31,8 +31,9 @@ static int compare_lines(const void *a, const void *b)
 static struct line make_line(struct module *module, const struct match *match)
 {
 	const struct function *function = &module->functions.items[match->function];
-	char *raw =
-		match->symbol ? names_plain(match->symbol) : names_of_function(module, function);
+	char *raw = match->symbol != function->symbol && match->symbol
+			    ? names_plain(match->symbol)
+			    : names_of_function(module, function);
 	struct line line = { .name = text_clean(raw) };
 	struct plan plan;
 

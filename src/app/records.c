@@ -140,28 +140,28 @@ static bool is_live_site(struct pipeline *pipeline, struct location location)
  * A thread in a breakpoint's handler, or short of its function's entry probe, is outside that
  * function's measured calls. Its stack would give the function time that is not its own.
  */
-static bool is_in_probe(struct pipeline *pipeline, const struct record *record, uint32_t function)
+static bool is_in_probe(struct pipeline *pipeline, const struct record *record)
 {
 	const struct region *region =
 		regions_find(unwinder_regions(pipeline->unwinder), record->ip);
 
 	if (!region || !region->module)
-		return false;
+		return record->flags & TRAP_FLAG;
 
 	struct location at = { region->module, record->ip - region->bias };
-	const struct traced *traced = map_get_pointer(&pipeline->functions, function);
+	const struct function *function = module_function_at(at.module, at.address);
+	const struct traced *traced =
+		function ? map_get_pointer(&pipeline->functions,
+					   at.module->first_id +
+						   module_function_index(at.module, function))
+			 : NULL;
 
-	if (traced && traced->state == TRACED_ON) {
-		uint64_t start = at.module->functions.items[function - at.module->first_id].start;
-
-		if (at.address >= start &&
-		    at.address <= pipeline->session->sites.items[traced->site].location.address)
-			return true;
-	}
+	if (traced && traced->state == TRACED_ON &&
+	    at.address <= pipeline->session->sites.items[traced->site].location.address)
+		return true;
 	/* The breakpoint is one byte long, and the handler moves ip back over it. */
 	return is_live_site(pipeline, at) ||
-	       (record->kind == RECORD_RUNNING &&
-		is_live_site(pipeline, (struct location){ at.module, at.address - 1 }));
+	       is_live_site(pipeline, (struct location){ at.module, at.address - 1 });
 }
 
 static void warm(struct pipeline *pipeline, uint32_t node, uint64_t weight)
@@ -182,7 +182,7 @@ static struct stack unwind_sample(struct pipeline *pipeline, const struct record
 {
 	struct stack stack = unwinder_sample(pipeline->unwinder, record);
 
-	if (stack.count && is_in_probe(pipeline, record, stack.frames[0].function))
+	if (stack.count && is_in_probe(pipeline, record))
 		stack.count = 0;
 	return stack;
 }
@@ -223,11 +223,28 @@ void records_add_blocked(struct pipeline *pipeline, const struct record *record)
 	aggregate_waiting(pipeline->aggregate, &state, &stack, 0);
 }
 
+static void forget_old_arguments(struct pipeline *pipeline, uint64_t time)
+{
+	struct map recent = { 0 };
+
+	map_each(entry, &pipeline->arguments) {
+		if (((const struct arguments_record *)entry->pointer)->head.time + SECOND > time)
+			map_put_pointer(&recent, entry->key, entry->pointer);
+		else
+			free(entry->pointer);
+	}
+	map_free(&pipeline->arguments);
+	pipeline->arguments = recent;
+}
+
 static void on_arguments(struct pipeline *pipeline, const struct record *record)
 {
 	struct arguments_record *kept = map_get_pointer(&pipeline->arguments, record->tid);
 
 	if (!kept) {
+		/* Only threads that are in an entry just now need theirs; most have exited. */
+		if (pipeline->arguments.count > AGGREGATE_LIMITS.threads)
+			forget_old_arguments(pipeline, record->time);
 		kept = NEW(struct arguments_record);
 		map_put_pointer(&pipeline->arguments, record->tid, kept);
 	}

@@ -53,6 +53,7 @@ static struct blocked *read_blocked(const struct pipeline *pipeline,
 				   .cpu_time = thread->cpu_time,
 				   .switches = thread->switches,
 				   .tid = thread->tid,
+				   .flags = (uint16_t)thread->flags,
 				   .kind = RECORD_SWITCH };
 	if (pipeline->session->kernel.control->has_goroutines &&
 	    process_read(process, thread->r14, bounds, sizeof(bounds)) == sizeof(bounds) &&

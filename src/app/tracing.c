@@ -122,26 +122,24 @@ static void mark_lossy(struct pipeline *pipeline, struct traced *traced)
 	traced->lossy_in = pipeline->intervals + 1;
 }
 
-/* NULL is every function. Frees the list. */
-static void abandon(struct pipeline *pipeline, id_list *functions, bool is_loss)
+/* Ends a round of changes: frees the list of the functions that were stopped. */
+static void conclude(struct pipeline *pipeline, id_list *stopped)
 {
-	id_list abandoned = { 0 };
-
-	if (!functions || functions->count)
-		aggregate_abandon(pipeline->aggregate, functions, pipeline->now,
-				  is_loss ? &abandoned : NULL);
-	vec_each(function, &abandoned)
-		mark_lossy(pipeline, find_traced(pipeline, *function));
-	vec_free(&abandoned);
-	if (functions)
-		vec_free(functions);
+	send_orders(pipeline);
+	if (stopped->count)
+		aggregate_abandon(pipeline->aggregate, stopped, pipeline->now, NULL);
+	vec_free(stopped);
 }
 
 void tracing_give_up_calls(struct pipeline *pipeline)
 {
 	volatile struct control *control = pipeline->session->kernel.control;
+	id_list abandoned = { 0 };
 
-	abandon(pipeline, NULL, true);
+	aggregate_abandon(pipeline->aggregate, NULL, pipeline->now, &abandoned);
+	vec_each(function, &abandoned)
+		mark_lossy(pipeline, find_traced(pipeline, *function));
+	vec_free(&abandoned);
 	map_each(entry, &pipeline->functions) {
 		struct traced *traced = entry->pointer;
 
@@ -250,8 +248,7 @@ void tracing_find(struct pipeline *pipeline, const struct finding *findings, siz
 		if (!traced->excluded)
 			apply_finding(pipeline, finding, traced);
 	}
-	abandon(pipeline, &stopped, false);
-	send_orders(pipeline);
+	conclude(pipeline, &stopped);
 }
 
 void tracing_serve(struct pipeline *pipeline, const struct ui_request *request)
@@ -275,8 +272,7 @@ void tracing_serve(struct pipeline *pipeline, const struct ui_request *request)
 		governor_bar(pipeline->governor, traced->function);
 		stop(pipeline, traced, ORDER_DETACH, &stopped);
 	}
-	abandon(pipeline, &stopped, false);
-	send_orders(pipeline);
+	conclude(pipeline, &stopped);
 }
 
 static void apply_outcome(struct pipeline *pipeline, const struct outcome *outcome,
@@ -315,7 +311,8 @@ void tracing_apply_outcomes(struct pipeline *pipeline, const struct outcome *out
 	records_drain(pipeline);
 	for (size_t i = 0; i < count; i++)
 		apply_outcome(pipeline, &outcomes[i], &replaced);
-	abandon(pipeline, &replaced, true);
+	aggregate_exits_changed(pipeline->aggregate, &replaced);
+	vec_free(&replaced);
 	aggregate_tracing_changed(pipeline->aggregate);
 	pipeline->tracing_changed = true;
 }
@@ -358,8 +355,7 @@ void tracing_tick(struct pipeline *pipeline, uint64_t sampled_ns)
 				 explain_parking(pipeline, decision));
 		stop(pipeline, traced, parks ? ORDER_PARK : ORDER_DETACH, &stopped);
 	}
-	send_orders(pipeline);
-	abandon(pipeline, &stopped, false);
+	conclude(pipeline, &stopped);
 	vec_free(&decisions);
 }
 
@@ -379,6 +375,5 @@ void tracing_suspend(struct pipeline *pipeline, bool suspended)
 			traced->suspended = true;
 		}
 	}
-	abandon(pipeline, &stopped, false);
-	send_orders(pipeline);
+	conclude(pipeline, &stopped);
 }

@@ -203,7 +203,7 @@ static const struct measure plain_measures[] = {
 	{ "min", "MIN", "the shortest call", STYLE_TIME, 0, 12, least, latency_is_estimate },
 	{ "mean", "MEAN", "the mean call", STYLE_TIME, EVERYWHERE & ~IN_TEXT_TREE, 11, mean,
 	  latency_is_estimate },
-	{ "p50", "P50", "the median call", STYLE_TIME, EVERYWHERE, 2, p50, latency_is_estimate },
+	{ "p50", "P50", "the median call", STYLE_TIME, EVERYWHERE, 3, p50, latency_is_estimate },
 	{ "p99", "P99", "99% of calls are no longer", STYLE_TIME, EVERYWHERE, 5, p99,
 	  latency_is_estimate },
 	{ "max", "MAX", "the longest call", STYLE_TIME, EVERYWHERE, 7, most, latency_is_estimate },
@@ -214,7 +214,7 @@ static const struct measure plain_measures[] = {
 };
 
 static const struct measure counter_measures[] = {
-	{ "", "", "the counter's sum", STYLE_AMOUNT, EVERYWHERE, 1, counter_sum,
+	{ "", "", "the counter's sum", STYLE_AMOUNT, EVERYWHERE, 2, counter_sum,
 	  counter_is_estimate },
 	{ "/s", "/s", "its rate over elapsed time", STYLE_FLOW, EVERYWHERE & ~IN_TEXT_TREE, 3,
 	  counter_rate, counter_is_estimate },
@@ -281,7 +281,7 @@ int field_width(struct field field, const string_list *counters, enum time_unit 
 {
 	static const int widths[] = {
 		[STYLE_TIME] = 8,	    [STYLE_COUNT] = 7,	[STYLE_RATE] = 7,
-		[STYLE_PERCENT] = 5,	    [STYLE_AMOUNT] = 9, [STYLE_FLOW] = 11,
+		[STYLE_PERCENT] = 5,	    [STYLE_AMOUNT] = 8, [STYLE_FLOW] = 11,
 		[STYLE_PERCENT_CHANGE] = 6, [STYLE_NAME] = 0
 	};
 	static const int time_widths[TIME_UNITS] = { 8, 16, 13, 11, 11, 9 };
@@ -289,7 +289,7 @@ int field_width(struct field field, const string_list *counters, enum time_unit 
 
 	return MAX(style == STYLE_TIME || style == STYLE_TIME_CHANGE ? time_widths[unit]
 								     : widths[style],
-		   (int)strlen(field_heading(field, counters).text));
+		   (int)strlen(field_heading(field, counters).text) + 1);
 }
 
 struct field fields_find(const string_list *counters, const char *key)

@@ -29,8 +29,9 @@ struct function {
 	const char *_Atomic symbol; /* the name to show, or NULL */
 	uint32_t size;
 	uint32_t flags;
-	_Atomic uint32_t owner;	 /* its own index, or that of the function it is a cold part of */
-	uint32_t go_frame_sizes; /* offset of its table in .gopclntab */
+	_Atomic uint32_t owner; /* its own index, or that of the function it is a cold part of */
+	_Atomic bool is_beside_original; /* a compiler's clone of a function that exists too */
+	uint32_t go_frame_sizes;	 /* offset of its table in .gopclntab */
 };
 
 /* A function can have many names. */

@@ -51,27 +51,28 @@ static char *demangle(const char *symbol, int options)
 }
 
 /* Go names have dots too, so a clone's suffix must be a known word and then a number. */
-static void cut_clone_suffix(char *symbol)
+const char *names_clone_suffix(const char *symbol)
 {
 	static const char *const suffixes[] = { ".part.",     ".isra.", ".constprop.",
 						".lto_priv.", ".llvm.", ".__uniq." };
 
-	for (char *dot = strchr(symbol, '.'); dot; dot = strchr(dot + 1, '.')) {
+	for (const char *dot = strchr(symbol, '.'); dot; dot = strchr(dot + 1, '.')) {
 		for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
 			if (dot > symbol && text_starts_with(dot, suffixes[i]) &&
-			    strspn(dot + strlen(suffixes[i]), "0123456789")) {
-				*dot = '\0';
-				return;
-			}
+			    strspn(dot + strlen(suffixes[i]), "0123456789"))
+				return dot;
 		}
 	}
+	return NULL;
 }
 
 char *names_plain(const char *symbol)
 {
+	const char *suffix = names_clone_suffix(symbol);
 	char *base = string_copy(symbol);
 
-	cut_clone_suffix(base);
+	if (suffix)
+		base[suffix - symbol] = '\0';
 
 	char *name = demangle(base, DMGL_ANSI);
 
@@ -88,7 +89,18 @@ char *names_of_function(const struct module *module, const struct function *func
 {
 	const char *symbol = function->symbol;
 
-	if (symbol)
-		return names_plain(symbol);
-	return string_format("%s+0x%" PRIx64, module->name, module_offset(module, function->start));
+	if (!symbol)
+		return string_format("%s+0x%" PRIx64, module->name,
+				     module_offset(module, function->start));
+
+	const char *suffix = function->is_beside_original ? names_clone_suffix(symbol) : NULL;
+	char *plain = names_plain(symbol);
+
+	if (!suffix)
+		return plain;
+
+	char *name = string_format("%s%s", plain, suffix);
+
+	free(plain);
+	return name;
 }

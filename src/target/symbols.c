@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "target/names.h"
 
 #define MAX_SYMBOLS 8000000
 #define MAX_FUNCTION_SIZE (1U << 28)
@@ -183,7 +184,8 @@ static struct function *function_of(struct module *module, const struct symbol *
 	return &module->functions.items[module_function_index(module, found)];
 }
 
-static void join_cold_parts(struct module *module, const struct symbol_table *table)
+/* Joins cold parts to their functions, and finds the clones whose original exists too. */
+static void relate_functions(struct module *module, const struct symbol_table *table)
 {
 	struct map owners = { 0 };
 
@@ -210,6 +212,14 @@ static void join_cold_parts(struct module *module, const struct symbol_table *ta
 						text_hash(symbol->name, length, scopes[i]));
 		if (owner)
 			part->owner = module_function_index(module, owner);
+
+		const char *suffix = symbol->name ? names_clone_suffix(symbol->name) : NULL;
+		struct function *clone = suffix ? function_of(module, symbol) : NULL;
+
+		if (clone)
+			clone->is_beside_original = map_get(
+				&owners,
+				text_hash(symbol->name, (size_t)(suffix - symbol->name), ANY_FILE));
 	}
 	map_free(&owners);
 }
@@ -248,7 +258,7 @@ static void name_main(struct module *module)
 
 void symbols_name_functions(struct module *module, struct symbol_table *table)
 {
-	bool any_cold = false;
+	bool any_suffix = false;
 
 	vec_each(symbol, &table->symbols) {
 		struct function *function = function_of(module, symbol);
@@ -256,14 +266,14 @@ void symbols_name_functions(struct module *module, struct symbol_table *table)
 		/* Go's own table has the names that its programmers know. */
 		if (!function || ((function->flags & ~symbol->flags) & FUNCTION_IS_GO))
 			continue;
-		any_cold |= cold_owner_length(symbol->name) > 0;
+		any_suffix |= !(function->flags & FUNCTION_IS_GO) && strchr(symbol->name, '.');
 		symbols_offer_name(function, symbol->name);
 		vec_push(&module->names, { .symbol = symbol->name,
 					   .function = module_function_index(module, function),
 					   .unresolved = symbol->indirect });
 	}
-	if (any_cold)
-		join_cold_parts(module, table);
+	if (any_suffix)
+		relate_functions(module, table);
 	name_main(module);
 }
 

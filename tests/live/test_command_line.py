@@ -92,6 +92,18 @@ def test_targets_that_cannot_be_traced(lab):
         check_error(run(PROFTOP, "-l", "-p", 2), 1, "kernel thread")
 
 
+def test_a_32_bit_program_is_refused(lab):
+    program = lab.folder / "narrow"
+    source = ".globl _start; _start: mov $29, %eax; int $0x80; jmp _start\n"
+    run("gcc", "-m32", "-nostdlib", "-static", "-xassembler", "-o", program, "-", stdin=None,
+        input=source)
+    try:
+        target = lab.spawn(program)
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    check_error(run(PROFTOP, "-p", target.pid), 1, "32-bit")
+
+
 def test_a_unique_name_works_and_a_shared_one_is_refused(lab):
     program = lab.folder / f"unique{os.getpid()}"
     shutil.copy(build("lifecycle.c"), program)

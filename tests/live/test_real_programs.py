@@ -112,7 +112,7 @@ def test_node(lab):
     options = functions("deflate", "PKCS5_PBKDF2_HMAC", "*Builtin_JsonParse", "Builtins_Array*")
     report, _ = lab.launch(options + EXACT, "node", "-e", NODE)
     for name in ("deflate", "PKCS5_PBKDF2_HMAC"):
-        assert sum(row["calls"] for row in report.all(name)) == 40
+        assert sum(row["calls"] for row in report.all(name)) == 40, name
     assert report["v8::internal::Builtin_JsonParse"]["calls"] >= 40
     assert report["[JIT code]"]["self_ns"] > 0
     assert all("V8" in reason for reason in report.skipped().values())

@@ -1,7 +1,9 @@
 """The real binary on a real terminal."""
 
+import http.server
 import re
 import signal
+import threading
 
 import pytest
 
@@ -56,6 +58,37 @@ def test_expanding_adding_and_removing_change_what_is_traced(lab, demo):
     terminal.wait_for(r"Wrote|as svg")
     assert (lab.folder / "out.svg").read_text().endswith("</svg>\n")
     assert terminal.quit() == 0
+
+
+def test_a_stalled_download_shows_progress_and_blocks_nothing(lab):
+    original, program = build("demo.c", "-g", "-Wl,--build-id"), lab.folder / "demo"
+    run("objcopy", "--strip-all", original, program)
+    body, build_id = original.read_bytes(), run("readelf", "-n", program).stdout.split("ID: ")[1][:40]
+    may_finish = threading.Event()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if build_id not in self.path:
+                self.send_error(404)
+                return
+            self.send_response(200)
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body[:10240])
+            may_finish.wait()
+            self.wfile.write(body[10240:])
+
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    lab.cleanups += [may_finish.set, server.shutdown]
+    terminal = Terminal(lab, PROFTOP, "-p", lab.start(program).pid, env={
+        "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*",
+        "DEBUGINFOD_CACHE_PATH": str(lab.folder / "cache")})
+    terminal.wait_for(r"downloading names for demo: 10\.0 KiB of")
+    terminal.type("2")
+    terminal.wait_for(r"\[2 Operators\](.|\n)*demo\+0x")
+    may_finish.set()
+    terminal.wait_for("decode_image")
 
 
 def test_details_have_the_source_line(lab):
@@ -115,7 +148,7 @@ def test_q_ends_a_command(lab):
 
 def test_a_recording_has_every_view_and_steps_through_its_run(lab):
     terminal = Terminal(lab, PROFTOP, "-r", ROOT / "tests" / "recordings" / "version1.db")
-    for keys, text in (("", "loading"), ("2", "CUM%|SELF%"), ("3", "time per second"),
+    for keys, text in (("", "loading"), ("2", "SELF%"), ("3", "time per second"),
                        ("4", r"\[4 Callers\]"), ("5", "The longest calls"),
                        ("1" + "[" * 50, r"at 0:00\.00"), ("a", "This is a recording")):
         terminal.type(keys)

@@ -135,6 +135,32 @@ TEST(abandoning_a_call_keeps_those_inside_and_around_it)
 	stage_close(&stage);
 }
 
+TEST(a_call_outlives_a_change_of_its_exits_and_is_cut_if_it_ends_unseen)
+{
+	struct stage stage;
+	struct actor actor = begin(&stage);
+	uint32_t id = stage_function(&stage, "wrapper");
+
+	stage_trace(&stage, "wrapper");
+	for (int unseen = 0; unseen < 2; unseen++) {
+		stage_call(&stage, &actor, "wrapper");
+		aggregate_exits_changed(stage.aggregate, &(id_list){ &id, 1, 1 });
+		stage_run(&stage, &actor, MS);
+		if (unseen)
+			actor.depth--;
+		else
+			stage_return(&stage, &actor, 0);
+		stage_run(&stage, &actor, MS);
+	}
+	stage_end_interval(&stage);
+
+	const struct call_counts *counts = row_counts(stage_row(&stage, "main/wrapper"));
+
+	assert_true(counts->finished == 1 && counts->cut == 1 && !counts->unwound &&
+		    !counts->running);
+	stage_close(&stage);
+}
+
 TEST(a_fiber_that_changes_threads_keeps_its_call)
 {
 	struct stage stage;
@@ -308,6 +334,8 @@ int main(void)
 		cmocka_unit_test(a_long_call_adds_to_each_interval_and_a_late_operator_has_no_data),
 		cmocka_unit_test(a_function_traced_for_a_part_is_estimated_for_the_rest),
 		cmocka_unit_test(abandoning_a_call_keeps_those_inside_and_around_it),
+		cmocka_unit_test(
+			a_call_outlives_a_change_of_its_exits_and_is_cut_if_it_ends_unseen),
 		cmocka_unit_test(a_fiber_that_changes_threads_keeps_its_call),
 		cmocka_unit_test(waits_that_were_seen_stand_for_those_that_were_not),
 		cmocka_unit_test(past_each_limit_the_rest_goes_into_a_marked_row),
