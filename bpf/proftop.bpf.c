@@ -306,7 +306,7 @@ static __always_inline int sample(enum record_kind kind)
 }
 
 SEC("perf_event")
-int on_timer(void *context)
+int on_timer(void *context __attribute__((unused)))
 {
 	__u32 divisor = control.sample_divisor;
 
@@ -316,7 +316,7 @@ int on_timer(void *context)
 }
 
 SEC("perf_event")
-int on_switch(void *context)
+int on_switch(void *context __attribute__((unused)))
 {
 	return sample(RECORD_SWITCH);
 }

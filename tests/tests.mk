@@ -12,7 +12,7 @@ TARGET_SOURCES := $(wildcard tests/programs/*.c) tests/bench/loads.c
 TEST_SOURCES := $(filter-out $(TARGET_SOURCES),$(wildcard tests/*/*.c))
 SCRIPTS := .ci/run .ci/install-packages tests/fuzz/run tests/kernels/run tests/kernels/init \
 	ui/completion/proftop.bash
-PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+PARALLEL = --no-print-directory $(if $(V),,-s) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
 
 .PHONY: demo test test-unit test-live test-fuzz test-kernels fuzzers lint format bench
@@ -66,6 +66,7 @@ $(BENCH_PROGRAMS) $(BUILD)/tests/programs/demo: %: %.o $(LIBRARY)
 $(TARGET_SOURCES:%.c=$(BUILD)/%.o): WARNINGS += -Wno-missing-prototypes
 
 C_FILES = $(wildcard bpf/*.[ch] src/*/*.[ch] ui/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+PYTHON_HELPERS = $(filter-out $(wildcard tests/*/test_*.py tests/*/conftest.py),$(wildcard tests/*/*.py))
 TIDY = xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE --
 
 format:
@@ -81,6 +82,6 @@ lint: $(SKELETON) $(patsubst %.c,$(BUILD)/%.o,$(TEST_SOURCES) $(TARGET_SOURCES))
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)$(PYTHON) -m flake8 tests
 	$(Q)MYPYPATH=tests/live $(PYTHON) -m mypy --strict --ignore-missing-imports \
-		--cache-dir $(BUILD)/mypy $(filter-out tests/live/test_% %/conftest.py,$(wildcard tests/*/*.py))
+		--cache-dir $(BUILD)/mypy $(PYTHON_HELPERS)
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(TEST_SOURCES) $(TARGET_SOURCES))

@@ -25,7 +25,7 @@ static int count_lines(void)
 static void draw(struct ui *ui, struct canvas *canvas)
 {
 	int columns = canvas->width >= 2 * COLUMN_WIDTH + 4 ? 2 : 1,
-	    rows = (count_lines() + columns - 1) / columns;
+	    rows = MAX((count_lines() + columns - 1) / columns, 1);
 	int height = rows + (int)ARRAY_SIZE(legend), index = 0;
 	struct area area =
 		labels_put_box(canvas, columns * COLUMN_WIDTH, height, "Keys (Esc closes this)");

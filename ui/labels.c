@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "history/outline.h"
 
+#define TELLING_LENGTH 12
+
 /* Returns the length of noise at the start of the text. */
 static size_t noise_at(const char *text)
 {
@@ -35,7 +37,14 @@ static const char *skip_arguments(const char *open)
 char *labels_shorten(const char *name)
 {
 	char *out = memory_zeroed(strlen(name) + 1, 1), *to = out;
+	const char *offset = strstr(name, "+0x");
 
+	/* "libfoo.so.1.2+0x1234" is a function without a name. */
+	if (offset && strstr(name, ".so")) {
+		stpcpy(mempcpy(out, name, MIN(strcspn(name, "."), (size_t)(offset - name))),
+		       offset);
+		return out;
+	}
 	for (const char *at = name; *at;) {
 		/* Rust's "<Type as Trait>::method" starts with a bracket that holds the type. */
 		bool is_template = *at == '<' && to > out && !text_ends_with(out, "operator") &&
@@ -54,13 +63,13 @@ char *labels_shorten(const char *name)
 	return out;
 }
 
-/* "a::b::c::d" loses its outer scopes one by one, down to "c::d". */
+/* "a::b::c::d" loses its outer scopes one by one. The last stays if "d" says little alone. */
 static const char *drop_scopes(const struct canvas *canvas, const char *name, int width)
 {
 	while (canvas_measure(canvas, name) > width && name[0] != '<') {
 		const char *first = strstr(name, "::");
 
-		if (!first || !strstr(first + 2, "::"))
+		if (!first || (!strstr(first + 2, "::") && strlen(first + 2) < TELLING_LENGTH))
 			break;
 		name = first + 2;
 	}
@@ -96,33 +105,28 @@ static void put_chain(struct pen *pen, const struct table *table, const struct l
 {
 	const struct glyphs *glyphs = canvas_glyphs(pen->canvas);
 	const struct row *first = outline_chain_start(table, line->first), *resume = line->last;
-	int joint = canvas_measure(pen->canvas, glyphs->chain),
-	    gap = joint + canvas_measure(pen->canvas, glyphs->ellipsis);
+	int joint = canvas_measure(pen->canvas, glyphs->chain) + !pen->canvas->is_utf8;
 	int room = pen->end - pen->x - short_width(pen->canvas, line->last);
 
 	if (first == line->last)
 		return;
 
 	int first_width = short_width(pen->canvas, first) + joint;
-	bool is_next = &table->rows.items[resume->parent] == first;
-	bool shows_first = first_width + (is_next ? 0 : gap) <= room;
+	bool shows_first = first_width <= room;
 
-	room -= shows_first ? first_width : 0;
-	while (&table->rows.items[resume->parent] != first) {
-		const struct row *above = &table->rows.items[resume->parent];
-		bool closes_gap = shows_first && &table->rows.items[above->parent] == first;
-
+	room -= shows_first ? first_width : joint;
+	for (const struct row *above; (above = &table->rows.items[resume->parent]) != first;
+	     resume = above) {
 		room -= short_width(pen->canvas, above) + joint;
-		if (room < (closes_gap ? 0 : gap))
+		if (room < 0)
 			break;
-		resume = above;
 	}
-	if (shows_first) {
+	if (shows_first)
 		labels_put_name(pen, PLAIN, first_width, row_name(first));
+	if (shows_first && &table->rows.items[resume->parent] == first)
 		pen_put(pen, FAINT, glyphs->chain);
-	}
-	if (!shows_first || &table->rows.items[resume->parent] != first)
-		pen_print(pen, FAINT, "%s%s", glyphs->ellipsis, glyphs->chain);
+	else
+		pen_print(pen, FAINT, "%s%s ", shows_first ? " " : "", glyphs->ellipsis);
 	for (; resume != line->last; resume = outline_folded_child(table, resume)) {
 		labels_put_name(pen, PLAIN, pen->end - pen->x, row_name(resume));
 		pen_put(pen, FAINT, glyphs->chain);
@@ -150,7 +154,9 @@ void labels_put_line(struct pen *pen, const struct table *table, const struct li
 			row_name(row));
 	if (row->kind == KIND_THREAD && row->tid)
 		put_remark(pen, FAINT, string_format("%d", row->tid));
-	if (counts->running && !counts->finished)
+	/* With time and no calls, it was running before its probes were placed. */
+	if (!counts->finished && (counts->running || (row->tracing.state == STATE_TRACED &&
+						      !counts->calls && row_total(row))))
 		put_remark(pen, ACCENT, string_copy("running"));
 	if (counts->unwound)
 		put_remark(pen, WARNING,

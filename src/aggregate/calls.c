@@ -347,6 +347,9 @@ void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
 	struct call *caller = thread->current;
 	struct call *call = open_call(aggregate, thread, node, hit, entry);
 
+	/* Where the thread is between such calls, should no sample say. */
+	if (caller == &thread->base)
+		thread->last_node = aggregate->paths.nodes.items[node].info.parent;
 	call->has_split = entry->split != NO_FUNCTION;
 	operators_enter(aggregate, call, entry->arguments);
 	if (call->has_split) {
@@ -393,9 +396,9 @@ void aggregate_throw(struct aggregate *aggregate, const struct probe_hit *hit,
 	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
 
 	calls_locate(aggregate, thread, hit->at.time, stack);
+	pay(thread, hit, thread->current);
 	for (struct call *call = thread->current; call; call = call->parent)
 		call->thrown_at = hit->at.time;
-	pay(thread, hit, thread->current);
 }
 
 void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hit)

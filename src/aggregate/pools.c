@@ -51,7 +51,8 @@ void pools_forget_old(struct thread *thread)
 	forget_old_waits(thread);
 	map_each(entry, &thread->pools)
 		forget_old_samples(entry->pointer);
-	thread->last_node = ROOT_NODE;
+	if (thread->current == &thread->base)
+		thread->last_node = ROOT_NODE;
 }
 
 void pools_add_sample(struct pool *pool, uint32_t node, uint64_t weight)

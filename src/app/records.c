@@ -133,7 +133,9 @@ static bool is_live_site(struct pipeline *pipeline, struct location location)
 
 	uint64_t found = map_get(&pipeline->probed, site_key(location));
 
-	return found && pipeline->session->kernel.control->sites[found - 1].generation;
+	/* A site that has been silenced keeps its breakpoint until its link is closed. */
+	return found && (pipeline->session->kernel.control->sites[found - 1].generation ||
+			 pipeline->session->closer.busy);
 }
 
 /*

@@ -12,7 +12,7 @@ static string_list *names_of(struct selection *selection, enum rule_kind kind)
 		return &selection->groups;
 	if (kind == RULE_PHASE)
 		return &selection->phases;
-	return kind == RULE_COUNTER ? &selection->counters : NULL;
+	return &selection->counters;
 }
 
 static uint32_t intern(string_list *names, const char *raw)
@@ -79,11 +79,11 @@ static int take_value(struct selection *selection, char *text, struct rule *rule
 int selection_add(struct selection *selection, enum rule_kind kind, const char *text,
 		  struct error *error)
 {
-	string_list *names = names_of(selection, kind);
+	bool has_name = kind == RULE_GROUP || kind == RULE_PHASE || kind == RULE_COUNTER;
 	char *copy = string_copy(text), *rest = copy;
 	struct rule rule = { .kind = kind };
 	struct pattern pattern;
-	int status = names ? take_name(names, &rest, &rule, error) : 0;
+	int status = has_name ? take_name(names_of(selection, kind), &rest, &rule, error) : 0;
 
 	if (!status && (kind == RULE_COUNTER || kind == RULE_SPLIT))
 		status = take_value(selection, rest, &rule, error);

@@ -42,7 +42,7 @@ static void widen(struct histogram *histogram, uint32_t bucket)
 
 	uint64_t *counts = memory_zeroed(end - first, sizeof(*counts));
 
-	if (histogram->length)
+	if (histogram->counts)
 		memcpy(counts + (histogram->first - first), histogram->counts,
 		       histogram->length * sizeof(*counts));
 	free(histogram->counts);

@@ -69,7 +69,8 @@ void map_free_values(struct map *map);
 struct map_entry *map_next(const struct map *map, struct map_entry *after);
 
 /* The body must not add or remove keys. */
-#define map_each(entry, map) \
-	for (struct map_entry *entry = map_next(map, NULL); entry; (entry) = map_next(map, entry))
+#define map_each(entry, map)                                          \
+	for (struct map_entry * (entry) = map_next(map, NULL); entry; \
+	     (entry) = map_next(map, entry))
 
 #endif

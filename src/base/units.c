@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -66,7 +67,7 @@ static struct short_text fixed(double value, const char *unit)
 	struct short_text out;
 	int decimals = 0;
 
-	for (double shifted = value; shifted > 0 && shifted < 99.95 && decimals < 9; shifted *= 10)
+	while (value > 0 && value * pow(10, decimals) < 99.95 && decimals < 9)
 		decimals++;
 	snprintf(out.text, sizeof(out.text), "%.*f %s", decimals, value, unit);
 	return out;

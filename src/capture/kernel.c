@@ -9,6 +9,11 @@
 #include <unistd.h>
 
 #include "capture/links.h"
+
+/* The analyser assumes that no library function frees its argument. */
+#ifdef __clang_analyzer__
+#define bpf_object__destroy_skeleton(skeleton) free(skeleton)
+#endif
 #include "probes.skel.h"
 
 #define WAKE_BYTES (512 << 10)

@@ -33,7 +33,7 @@ const char *links_explain(int status);
 struct link_closer {
 	pthread_mutex_t lock;
 	pthread_cond_t idle;
-	size_t busy;
+	_Atomic size_t busy;
 };
 
 void link_closer_init(struct link_closer *closer);

@@ -263,7 +263,10 @@ static struct short_text with_counter(struct field field, const string_list *cou
 	struct short_text out;
 
 	snprintf(out.text, sizeof(out.text), "%s%s",
-		 field_is_counter(field) ? counters->items[field.counter] : "", text);
+		 field_is_counter(field) && field.counter < counters->count
+			 ? counters->items[field.counter]
+			 : "",
+		 text);
 	return out;
 }
 
@@ -365,7 +368,10 @@ struct short_text field_text(struct field field, struct cell cell, enum time_uni
 
 	double value = measure->value(&cell);
 
-	if (isnan(value))
+	/* A parked function's trial says nothing about calls that are shorter than their probes. */
+	if (isnan(value) ||
+	    (cell.row->tracing.state == STATE_PARKED &&
+	     measure->is_estimate == latency_is_estimate && is_small_beside_probes(&cell)))
 		return (struct short_text){ "-" };
 	snprintf(out.text, sizeof(out.text), "%s%.38s",
 		 (value > 0 || measure->is_estimate == latency_is_estimate) &&

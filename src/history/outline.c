@@ -8,6 +8,21 @@
 
 #define NEGLIGIBLE_SELF 50 /* one part in this many */
 
+static bool has_figures(const struct row *row)
+{
+	return row_counts(row)->finished && row->tracing.state != STATE_PARKED;
+}
+
+/* Whether the child's figures say all that the row's would: it is a wrapper. */
+static bool is_called_alike(const struct row *row, const struct row *child)
+{
+	double rate = (double)row_counts(row)->calls / (double)MAX(row->tracing.traced_ns, 1);
+	double child_rate =
+		(double)row_counts(child)->calls / (double)MAX(child->tracing.traced_ns, 1);
+
+	return has_figures(child) && fabs(rate - child_rate) <= rate / 10;
+}
+
 const struct row *outline_folded_child(const struct table *table, const struct row *row)
 {
 	if (row->child_count != 1 || !row->function || table->keeps_chains)
@@ -21,7 +36,8 @@ const struct row *outline_folded_child(const struct table *table, const struct r
 		return child;
 	if (row->baseline && row->baseline->self_ns * NEGLIGIBLE_SELF > row_total(row->baseline))
 		return NULL;
-	if (row->tracing.named || counts->finished || counts->unwound)
+	if (row->tracing.named || counts->unwound ||
+	    (has_figures(row) && !is_called_alike(row, child)))
 		return NULL;
 	return row->self_ns * NEGLIGIBLE_SELF <= row_total(row) ? child : NULL;
 }

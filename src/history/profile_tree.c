@@ -48,7 +48,7 @@ static void find_idle_threads(struct builder *builder, const struct tally *tally
 		struct thread_use *use = &builder->threads[i];
 
 		use->is_idle = use->wall_ns && !use->has_named_calls &&
-			       use->cpu_ns * 20 < busiest && use->cpu_ns * 200 < use->wall_ns;
+			       use->cpu_ns * 20 < busiest && use->cpu_ns * 50 < use->wall_ns;
 		builder->idle_threads += use->is_idle;
 	}
 }

@@ -5,7 +5,7 @@
 #define MEMORY (500 * MILLISECOND) /* how fast the recent figures fade */
 #define FORGET_AFTER (5 * SECOND)
 #define FIRST_RETRY (15 * SECOND)
-#define START_BONUS 0.4 /* of the budget, fading over a second */
+#define START_BONUS 0.3 /* of the budget, fading over a second */
 #define MIN_DUTY 0.002
 /* The cost of a failed trial goes on for this long where probes come off slowly. */
 #define SLOW_DETACH_COST (30 * MILLISECOND)
@@ -176,7 +176,7 @@ static void drain_bucket(struct review *review, int class, double earned_ns)
 		shed(review, class);
 		/* Left nearly full: with the hottest gone, the next hottest speed up. */
 		*level = depth * 0.9;
-	} else if (review->trial_ended && class == AUTOMATIC) {
+	} else if (class == AUTOMATIC && (review->trial_ended || *level > depth / 2)) {
 		shed(review, class);
 	}
 }
@@ -218,6 +218,8 @@ static void limit_duty(const struct review *review)
 	double probes = review->load[class] - review->sampling_load;
 	double allowed = fmax(budget * SAMPLING_LIMIT, budget * (AIM - TRIAL_INCOME / 2) - probes);
 
+	governor->is_crowded |=
+		class == AUTOMATIC && review->load[class] > budget * AUTOMATIC_LIMIT;
 	/* The first screen needs samples more than later ones do. */
 	allowed += budget * START_BONUS * exp(-(double)governor->now / SECOND);
 	allowed *= fmax(governor->recent_sampled_ns, MILLISECOND);
@@ -291,6 +293,7 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 		fmin(governor->trial_funds_ns + budget * TRIAL_INCOME * (double)elapsed_ns,
 		     budget * TRIAL_SAVINGS);
 	governor->duty = governor->basic_duty = 1;
+	governor->is_crowded = false;
 	map_each(entry, &governor->accounts) {
 		struct review review = { .governor = governor,
 					 .account = entry->pointer,

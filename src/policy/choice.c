@@ -122,6 +122,7 @@ void choice_tick(struct governor *governor, decision_list *decisions)
 				  chosen.count + started >= options->max_automatic;
 
 		if (started == batch || governor->trial_funds_ns < 0 ||
+		    (governor->is_crowded && !subject->named) ||
 		    (needs_room && !make_room(governor, &chosen, candidate->worth, decisions)))
 			break;
 		subject->state = SUBJECT_PENDING;

@@ -16,7 +16,7 @@
 /* The least CPU that a thread is credited with, so that a quiet service is still traced. */
 #define CPU_FLOOR 0.2
 #define TRIAL_LENGTH (300 * MILLISECOND)
-#define TRIAL_SAVINGS (500 * MILLISECOND) /* of the whole budget */
+#define TRIAL_SAVINGS (300 * MILLISECOND) /* of the whole budget */
 
 enum subject_state {
 	SUBJECT_IDLE,
@@ -84,6 +84,7 @@ struct governor {
 	double recent_sampled_ns;
 	double duty;
 	double basic_duty; /* what the duty would be without the extra costs */
+	bool is_crowded;   /* some thread is over its limit, so no trial may start */
 	double trial_funds_ns;
 	double total_heat;
 	uint64_t stack_number;

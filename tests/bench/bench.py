@@ -31,7 +31,8 @@ def new_lab() -> Iterator[Lab]:
 def compare_throughput(name: str, options: argparse.Namespace) -> None:
     """Each traced spell is set against the untraced spells just before and after it."""
     tracers = find_tracers(int(SETTLE_SECONDS * 1e9), options.tracers)
-    ratios, shown = defaultdict(list), defaultdict(list)
+    ratios: dict[str, list[float]] = defaultdict(list)
+    shown: dict[str, list[float]] = defaultdict(list)
     with new_lab() as lab:
         workload = WORKLOADS[name](lab)
         time.sleep(SETTLE_SECONDS)

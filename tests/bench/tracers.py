@@ -38,7 +38,8 @@ def proftop(*options: str, skip_ns: int = 0) -> Tracer:
         report = child.stop().data
         assert report["events"] > 0 and report["tree"]
         intervals = report["intervals"]
-        shown = [percent for start, percent in zip(intervals["start_ns"], intervals["overhead_percent"])
+        shown = [percent for start, percent in
+                 zip(intervals["start_ns"], intervals["overhead_percent"])
                  if start >= skip_ns]
         figures.update(shown=sum(shown) / max(len(shown), 1), lost=report["lost_events"])
 

@@ -134,7 +134,8 @@ def test_a_failed_export_keeps_the_old_file(lab):
 
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7), ("kill -9 $$", 137)])
 def test_a_commands_status_is_passed_on(lab, script, status):
-    result = run(PROFTOP, "--", "sh", "-c", f"cat; echo aside >&2; {script}", stdin=None, input="in\n")
+    result = run(PROFTOP, "--", "sh", "-c", f"cat; echo aside >&2; {script}",
+                 stdin=None, input="in\n")
     assert result.returncode == status
     assert result.stdout.startswith("in\nproftop  sh ") and "aside" in result.stderr
 
@@ -152,12 +153,14 @@ def test_the_time_limit_ends_the_command(lab):
 def test_sigterm_reaches_the_command_and_still_gives_a_report(lab):
     proftop = lab.start(PROFTOP, "--", build("demo.c"))
     proftop.process.send_signal(signal.SIGTERM)
-    assert "proftop  demo " in proftop.finish() and proftop.process.returncode == 128 + signal.SIGTERM
+    assert "proftop  demo " in proftop.finish()
+    assert proftop.process.returncode == 128 + signal.SIGTERM
 
 
 def test_under_sudo_the_user_runs_the_command_and_owns_the_files(lab, public):
     files = [public / "report.json", public / "run.db"]
-    result = run(PROFTOP, "-o", files[0], "-w", files[1], "--", "sh", "-c", "id -u; id -G; ls /dev/fd/",
+    result = run(PROFTOP, "-o", files[0], "-w", files[1], "--",
+                 "sh", "-c", "id -u; id -G; ls /dev/fd/",
                  env={**os.environ, "SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)})
     assert result.stdout.split() == [str(NOBODY), str(NOBODY), "0", "1", "2", "3"]
     assert [file.stat().st_uid for file in files] == [NOBODY, NOBODY]
@@ -185,8 +188,10 @@ def test_the_manual_has_every_key_sort_key_and_format():
     keys = re.findall(r'}, "((?:[^"\\]|\\.)+)", "', (ROOT / "ui" / "keys.c").read_text())
     assert len(keys) > 20
     for label in keys:
-        assert re.search(rf"^ +{re.escape(label.replace(chr(92) * 2, chr(92)))}( |$)", text, re.M), label
-    measures = re.findall(r'{ "([a-z][a-z0-9-]+)", "', (ROOT / "src/history/measures.c").read_text())
+        label = label.replace("\\\\", "\\")
+        assert re.search(rf"^ +{re.escape(label)}( |$)", text, re.M), label
+    measures = re.findall(r'{ "([a-z][a-z0-9-]+)", "',
+                          (ROOT / "src/history/measures.c").read_text())
     assert len(measures) > 15
     for key in measures:
         assert re.search(rf"^ +{key}(,| |$)|, {key}( |,|$)", text, re.M), key

@@ -28,12 +28,14 @@ def test_counters_groups_and_overlaps_are_exact(lab):
     assert report["multiply"]["counters"]["ops"]["sum"] == report["multiply"]["calls"] == 200
     assert splits(report) == {"multiply[query]": 150, "multiply[key]": 50}
     assert (report["shared"]["single"]["calls"], report["shared"]["multi"]["calls"]) == (7, 20)
-    assert (report["io"]["kind"], report["io"]["calls"], report["io"]["exact"]) == ("group", 8, True)
+    assert (report["io"]["kind"], report["io"]["calls"], report["io"]["exact"]) == (
+        "group", 8, True)
 
 
 def test_times_agree_with_the_programs_clock(lab):
     report, truth = lab.launch(EVERYTHING, build("operators.c"))
-    assert [phase["name"] for phase in report.data["phases"]] == ["loading", "computing", "flushing"]
+    assert [phase["name"] for phase in report.data["phases"]] == [
+        "loading", "computing", "flushing"]
     assert [phase["total_ns"] for phase in report.data["phases"]] == approx(
         [truth["ns_load"], truth["ns_compute"], truth["ns_flush"]], rel=0.05)
     assert report["varied"]["p50_ns"] == approx(truth["ns_p50"], rel=0.05)
@@ -90,7 +92,8 @@ def test_wrapped_columns_hold_the_newest_rows(lab):
 
 
 def test_the_text_report_holds_it_all(lab):
-    text = run(PROFTOP, *EVERYTHING, "-s", "bytes", "--unit", "US", "--", build("operators.c")).stdout
+    text = run(PROFTOP, *EVERYTHING, "-s", "bytes", "--unit", "US", "--",
+               build("operators.c")).stdout
     operators = text.split("Operators, by bytes\n")[1].splitlines()
     assert "bytes/busy" in operators[0] and "279 GiB" in operators[1]
     for part in ("multiply[query]", "single: 7 in", "multi: 20 in", "Phases", "%  flushing",

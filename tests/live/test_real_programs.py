@@ -65,7 +65,7 @@ def test_postgres(lab):
     script.write_text(f"SELECT 'waiting';\n\\shell cat {gate}\n{transaction * 50}"
                       f"\\shell cat {gate}\n")
     postgres.pgbench("-t", 1, "-s", 1, "-f", script)
-    query = "select pid from pg_stat_activity where query like 'SELECT _waiting%' and state = 'idle'"
+    query = "select pid from pg_stat_activity where query ~ '^SELECT .waiting' and state = 'idle'"
     backend = int(wait_until(lambda: postgres.ask(query), "the backend"))
     proftop = lab.attach(backend, *functions("heap_insert", "pg_plan_query", "PortalRun"), *EXACT)
     gate.write_text("")

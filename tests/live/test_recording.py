@@ -70,7 +70,8 @@ def test_a_kill_loses_no_closed_interval(lab):
     target, recording = lab.start(build("demo.c")), lab.folder / "run.db"
     for _ in range(5):
         proftop = lab.attach(target.pid, "-w", recording, "-d", "10ms")
-        seen = wait_until(lambda: (count := count_intervals(recording)) >= 20 and count, "intervals")
+        seen = wait_until(lambda: (count := count_intervals(recording)) >= 20 and count,
+                          "intervals")
         proftop.kill()
         report = Report(export(recording, lab.folder / "after.json"))
         assert len(report.data["intervals"]["start_ns"]) >= seen
@@ -211,12 +212,13 @@ def calls_in(path):
 
 def test_a_live_trace_has_every_call_on_its_thread(lab):
     trace, recording = lab.folder / "out.trace.json", lab.folder / "run.db"
-    run(PROFTOP, *functions("leaf", "left", "exit@libc"), *EXACT, "-o", trace, "-w", recording, "--",
-        build("shape.c"))
+    run(PROFTOP, *functions("leaf", "left", "exit@libc"), *EXACT, "-o", trace, "-w", recording,
+        "--", build("shape.c"))
     report, calls = Report(export(recording, lab.folder / "run.json")), calls_in(trace)
     leaves = [call for call in calls if call["name"] == "leaf"]
     assert len(leaves) == 1000 and len({call["tid"] for call in leaves}) == 2
-    assert sum(call["args"]["net_ns"] for call in leaves) == approx(report["leaf"]["total_ns"], rel=0.01)
+    assert sum(call["args"]["net_ns"] for call in leaves) == approx(
+        report["leaf"]["total_ns"], rel=0.01)
     left = next(call for call in calls if call["name"] == "left")
     assert 2 == sum(call["tid"] == left["tid"] and 0 < call["ts"] - left["ts"] < left["dur"]
                     for call in leaves)
@@ -227,7 +229,8 @@ def test_a_live_trace_has_every_call_on_its_thread(lab):
 
 def test_hostile_names_stay_text_in_every_export(lab):
     recording = lab.folder / "run.db"
-    run(PROFTOP, "-f", "*evil*", "-T", "0.3", "-w", recording, *EXACT, "--", build_names(), "forever")
+    run(PROFTOP, "-f", "*evil*", "-T", "0.3", "-w", recording, *EXACT, "--",
+        build_names(), "forever")
     names = {ESCAPED, "evil_<b>&'x';y z,w", "=evil_formula(1+1)", "evil_" + "abcdef" * 1000}
     assert names <= set(read_boxes(export(recording, lab.folder / "out.svg")))
     assert names == {call["name"] for call in calls_in(export(recording, lab.folder / "out.trace"))}

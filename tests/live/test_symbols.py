@@ -163,8 +163,8 @@ def test_a_damaged_file_gives_a_warning(lab, section, complaint):
     image = bytearray(original.read_bytes())
     if section:
         offset, size = section_span(original, section)
-        image[offset + 48:offset + size] = b"\x12\xff\xff\x7f\x12\x00\x0e\x00" * ((size - 48) // 8) \
-            + bytes((size - 48) % 8)
+        rubbish = b"\x12\xff\xff\x7f\x12\x00\x0e\x00" * size
+        image[offset + 48:offset + size] = rubbish[:size - 48]
     else:
         del image[section_span(original, ".symtab")[0]:]
     program = lab.folder / "damaged"

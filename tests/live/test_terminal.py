@@ -63,7 +63,8 @@ def test_expanding_adding_and_removing_change_what_is_traced(lab, demo):
 def test_a_stalled_download_shows_progress_and_blocks_nothing(lab):
     original, program = build("demo.c", "-g", "-Wl,--build-id"), lab.folder / "demo"
     run("objcopy", "--strip-all", original, program)
-    body, build_id = original.read_bytes(), run("readelf", "-n", program).stdout.split("ID: ")[1][:40]
+    body = original.read_bytes()
+    build_id = run("readelf", "-n", program).stdout.split("ID: ")[1][:40]
     may_finish = threading.Event()
 
     class Handler(http.server.BaseHTTPRequestHandler):

@@ -38,32 +38,32 @@ REAL unsigned checksum(int length)
 
 REAL void parse_request(void)
 {
-	compute(around(150 * US));
-	checksum(100000);
+	compute(around(600 * US));
+	checksum(400000);
 	KEEP_FRAME();
 }
 
 REAL int cache_lookup(void)
 {
 	pthread_mutex_lock(&cache_lock);
-	compute(around(60 * US));
+	compute(around(240 * US));
 	pthread_mutex_unlock(&cache_lock);
 	return rand_r(&seed) % 3 == 0;
 }
 
 REAL void read_from_disk(void)
 {
-	nap(around(rand_r(&seed) % 100 ? 2 * MS : 40 * MS));
+	nap(around(rand_r(&seed) % 100 ? 8 * MS : 80 * MS));
 }
 
 REAL void decode_image(void)
 {
-	compute(around(1200 * US));
+	compute(around(5 * MS));
 }
 
 REAL void resize_image(void)
 {
-	compute(around(700 * US));
+	compute(around(3 * MS));
 }
 
 REAL void render_thumbnail(void)
@@ -84,7 +84,7 @@ REAL void handle_request(void)
 
 REAL void wait_for_request(void)
 {
-	nap(around(3 * MS));
+	nap(around(16 * MS));
 }
 
 REAL void *worker(void *number)

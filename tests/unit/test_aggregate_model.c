@@ -180,7 +180,7 @@ TEST(random_programs_match_the_naive_model)
 
 static void play_nonsense(struct stage *stage, uint64_t *seed)
 {
-	struct frame frames[4];
+	struct frame frames[4] = { 0 };
 	struct stack stack = { frames, 1 + random_below(seed, 4),
 			       (enum stack_end)random_below(seed, 5), 8,
 			       800 + random_below(seed, 3) };
