@@ -128,10 +128,11 @@ static __always_inline __u32 copy_stack(char *to, const struct record *head, __u
 	__u64 at = PAGE - (head->sp & (PAGE - 1)), failed = 0;
 
 	barrier_var(at);
-	if (room <= PAGE || at > PAGE || bpf_probe_read_user(to, at, from))
+	if (room <= PAGE || at > PAGE)
 		return 0;
 
-	__u64 copied = at;
+	/* Even the first can be missing, just after a function has made room for its frame. */
+	__u64 copied = bpf_probe_read_user(to, at, from) ? 0 : at;
 
 	for (__u64 page = 1; page < room / PAGE && at < size; page++, at += PAGE) {
 		if (!bpf_probe_read_user(to + at, PAGE, from + at))

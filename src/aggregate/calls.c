@@ -8,6 +8,7 @@
 #define SAME_STACK_DISTANCE (1 << 20)
 /* Threads vanish one by one when a process exits. Their calls are still running at the end. */
 #define STRANDED_GRACE (200 * MILLISECOND)
+#define LONGEST_THROW (10 * MILLISECOND)
 
 enum ending {
 	END_RETURNED,
@@ -52,6 +53,7 @@ static void switch_to(struct thread *thread, struct call *call, uint64_t time)
 		if (call->runner)
 			call->runner->current = &call->runner->base;
 		call->runner = thread;
+		call->is_stranded = false;
 	}
 	thread->current = call;
 }
@@ -194,13 +196,19 @@ bool aggregate_is_open(const struct aggregate *aggregate, const struct frame *fr
 	       (call->frame.function == frame->function || (call->role->flags & CALL_TAIL_CALLS));
 }
 
+/* A throw marks the calls that will survive it too, so an old mark means nothing. */
+static bool may_be_unwinding(const struct call *call, uint64_t time)
+{
+	return call->thrown_at && time < call->thrown_at + LONGEST_THROW;
+}
+
 /* An unwind that stopped short is still inside the thread's open call if it is just below it. */
-static bool is_inside_current(const struct thread *thread, const struct stack *stack)
+static bool is_inside_current(const struct thread *thread, const struct stack *stack, uint64_t time)
 {
 	const struct call *call = thread->current;
 
-	if (call == &thread->base || call->thrown_at || call->frame.slot < stack->top ||
-	    call->frame.slot - stack->bottom > SAME_STACK_DISTANCE)
+	if (call == &thread->base || may_be_unwinding(call, time) ||
+	    call->frame.slot < stack->top || call->frame.slot - stack->bottom > SAME_STACK_DISTANCE)
 		return false;
 	/* Fibers' stacks lie side by side, so nearness proves nothing on those. */
 	return call->stack_end == STACK_AT_THREAD ||
@@ -224,7 +232,7 @@ static struct call *find_enclosing(struct aggregate *aggregate, struct thread *t
 	else if (stack->end != STACK_TRUNCATED)
 		unwind(aggregate, map_get_pointer(&aggregate->outermost_by_stack, stack->top),
 		       time);
-	if (unfinished && is_inside_current(thread, stack))
+	if (unfinished && is_inside_current(thread, stack, time))
 		enclosing = thread->current;
 	return enclosing ? enclosing : &thread->base;
 }
@@ -462,7 +470,7 @@ void calls_thread_exits(struct aggregate *aggregate, struct thread *thread, uint
 {
 	struct call *call = thread->current;
 
-	if (call != &thread->base && call->thrown_at) {
+	if (call != &thread->base && may_be_unwinding(call, time)) {
 		unwind(aggregate, outermost(call), time);
 		call = &thread->base;
 	}

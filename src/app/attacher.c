@@ -330,6 +330,18 @@ void attacher_post_fork(struct attacher *attacher)
 	worker_post(&attacher->worker, on_fork, NULL, 0, 0);
 }
 
+static void on_close(void *owner, const void *items, size_t count)
+{
+	(void)items;
+	(void)count;
+	attacher_close_links(owner);
+}
+
+void attacher_post_close(struct attacher *attacher)
+{
+	worker_post(&attacher->worker, on_close, NULL, 0, 0);
+}
+
 void attacher_post_barrier(struct attacher *attacher, sem_t *done)
 {
 	worker_post_one(&attacher->worker, on_barrier, &done);

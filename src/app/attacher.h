@@ -36,6 +36,7 @@ void attacher_post_orders(struct attacher *attacher, const order_list *orders);
 void attacher_post_regions(struct attacher *attacher, const region_list *regions);
 /* A forked child keeps the breakpoints and their cost until they are swept from it. */
 void attacher_post_fork(struct attacher *attacher);
+void attacher_post_close(struct attacher *attacher);
 /* Posts the semaphore once earlier orders are done and their links are closed. */
 void attacher_post_barrier(struct attacher *attacher, sem_t *done);
 

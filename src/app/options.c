@@ -300,14 +300,27 @@ static int check_target(const struct options *options, struct error *error)
 	return 0;
 }
 
-static bool is_same_file(const char *a, const char *b)
+static bool is_same_inode(const char *a, const char *b)
 {
 	struct stat first, second;
 
-	return a && b &&
-	       (strcmp(a, b) == 0 ||
-		(stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-		 first.st_ino == second.st_ino));
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+/* Neither need exist yet. */
+static bool is_same_file(const char *a, const char *b)
+{
+	if (!a || !b)
+		return false;
+
+	char *a_folder = text_folder(a), *b_folder = text_folder(b);
+	bool same = is_same_inode(a, b) || (strcmp(text_file_name(a), text_file_name(b)) == 0 &&
+					    is_same_inode(a_folder, b_folder));
+
+	free(a_folder);
+	free(b_folder);
+	return same;
 }
 
 static int check_output(struct options *options, struct error *error)

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "store/store.h"
 #include "target/launch.h"
 
 void output_give_to_invoker(int fd)
@@ -30,8 +31,7 @@ static char *temporary_name(const char *path)
 /* A file with no name leaves nothing behind if proftop is killed. */
 static int open_staged(struct output *output, const struct stat *old)
 {
-	char *folder = string_format("%.*s.", (int)(text_file_name(output->path) - output->path),
-				     output->path);
+	char *folder = text_folder(output->path);
 	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
 
 	free(folder);
@@ -78,7 +78,27 @@ int output_open(struct output *output, const char *path, struct error *error)
 			 path, strerror(cause));
 }
 
-static int publish(struct output *output)
+int output_open_report(struct output *output, const char *path, struct error *error)
+{
+	struct stat status;
+
+	*output = (struct output){ 0 };
+	if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && store_is_recording(path))
+		return error_set(error, EEXIST,
+				 "'%s' is a recording, so it is left alone; choose another name",
+				 path);
+	return output_open(output, path, error);
+}
+
+bool output_flush(struct output *output)
+{
+	if ((fflush(output->stream) != 0 || ferror(output->stream)) && !output->failure)
+		output->failure = errno ? errno : EIO;
+	return !output->failure;
+}
+
+/* Gives the file a name beside its final one. */
+static int name_staged(struct output *output)
 {
 	int fd = fileno(output->stream);
 	char self[32];
@@ -91,21 +111,28 @@ static int publish(struct output *output)
 		if (linkat(AT_FDCWD, self, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW) != 0)
 			return -1;
 	}
-	return rename(output->temporary, output->path);
+	return 0;
 }
 
 int output_commit(struct output *output, struct error *error)
 {
 	int status = 0;
 
+	if (output_flush(output) && output->is_staged && name_staged(output) != 0)
+		output->failure = errno;
 	/* A reader such as head may leave early, which is no failure. */
-	if ((fflush(output->stream) != 0 || ferror(output->stream))
-		    ? errno != EPIPE
-		    : output->is_staged && publish(output) != 0)
-		status =
-			error_set(error, EIO,
-				  "cannot write '%s' (%s); free some space, or choose another file",
-				  output->path ? output->path : "standard output", strerror(errno));
+	if (output->failure && output->failure != EPIPE) {
+		status = error_set(
+			error, EIO,
+			"cannot write '%s' (%s); free some space, or choose another file",
+			output->path ? output->path : "standard output", strerror(output->failure));
+	} else if (output->is_staged && rename(output->temporary, output->path) != 0) {
+		status = error_set(error, EIO,
+				   "cannot replace '%s' (%s); the new file is kept as '%s'",
+				   output->path, strerror(errno), output->temporary);
+		free(output->temporary);
+		output->temporary = NULL;
+	}
 	output_discard(output);
 	return status;
 }

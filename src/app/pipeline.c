@@ -76,6 +76,8 @@ static void end_run(struct pipeline *pipeline)
 	close_interval(pipeline);
 	sampling_switch(pipeline, false);
 	pipeline->worker.wake_fd = -1;
+	/* Not left to the main thread, which a slow reader of its output can hold up. */
+	attacher_post_close(pipeline->session->attacher);
 	/* A trace shows the calls that are still open, too. */
 	aggregate_abandon(pipeline->aggregate, NULL, pipeline->now, NULL);
 	hand_on(pipeline, NEWS_END, NULL);
@@ -173,6 +175,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	tracing_free(pipeline);
 	map_free_values(&pipeline->arguments);
 	vec_free(&pipeline->finished);
+	map_free(&pipeline->mapped);
 	map_free(&pipeline->probed);
 	map_free(&pipeline->described);
 	worker_destroy(&pipeline->worker);
@@ -221,8 +224,22 @@ static void on_regions(void *owner, const void *items, size_t count)
 {
 	struct pipeline *pipeline = owner;
 	const region_list regions = { .items = (struct region *)items, .count = count };
+	struct map before = pipeline->mapped;
+	bool changed = false;
 
+	/* The records so far may be from modules that are leaving. */
+	if (count < unwinder_regions(pipeline->unwinder)->count)
+		records_drain(pipeline);
+	pipeline->mapped = (struct map){ 0 };
+	vec_each(region, &regions) {
+		map_put(&pipeline->mapped, (uintptr_t)region->module, region->module != NULL);
+		changed |= region->module && !map_get(&before, (uintptr_t)region->module);
+	}
+	changed |= before.count != pipeline->mapped.count;
+	map_free(&before);
 	unwinder_set_regions(pipeline->unwinder, &regions);
+	if (changed)
+		tracing_review(pipeline);
 }
 
 void pipeline_post_regions(struct pipeline *pipeline, const region_list *regions)
@@ -311,7 +328,7 @@ static void on_suspension(void *owner, const void *items, size_t count)
 
 	records_drain(pipeline);
 	pipeline->is_suspended = count;
-	tracing_suspend(pipeline, count);
+	tracing_review(pipeline);
 	sampling_switch(pipeline, !count && !pipeline->has_ended);
 	if (count)
 		attacher_post_barrier(pipeline->session->attacher, *(sem_t *const *)items);

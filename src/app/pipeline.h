@@ -14,6 +14,7 @@ enum finding_kind {
 	FOUND_UNRESOLVED, /* by a rule, but it is an IFUNC's resolver */
 	FOUND_THROW,	  /* starts a throw or a longjmp */
 	FOUND_FORK,
+	FOUND_UNLOAD,
 };
 
 struct finding {

@@ -36,8 +36,7 @@ struct traced {
 	bool named;
 	bool shown; /* its calls are rows; a helper's need not be */
 	bool excluded;
-	bool is_helper_for_throws;
-	bool is_helper_for_forks;
+	enum finding_kind helps; /* what proftop probes it for itself; FOUND_BY_RULE if nothing */
 	bool suspended;
 	uint64_t lossy_in; /* the number of the last interval that was told so, plus one */
 	uint32_t site;
@@ -101,6 +100,8 @@ struct pipeline {
 	uint64_t lost_before;
 	uint32_t image;
 	uint64_t next_miss_report;
+	bool expects_unload;
+	struct map mapped;    /* the modules that are, by address */
 	struct map arguments; /* by tid: the last struct arguments_record */
 	struct map probed;    /* site_key() to a site's number plus one */
 	uint32_t sites_indexed;
@@ -124,9 +125,11 @@ void tracing_serve(struct pipeline *pipeline, const struct ui_request *request);
 void tracing_apply_outcomes(struct pipeline *pipeline, const struct outcome *outcomes,
 			    size_t count);
 void tracing_tick(struct pipeline *pipeline, uint64_t sampled_ns);
-void tracing_suspend(struct pipeline *pipeline, bool suspended);
+/* Takes off the probes that cannot stay just now, and puts back those that can. */
+void tracing_review(struct pipeline *pipeline);
 /* Records were lost, or too many calls are open: give up on the open calls, and say so. */
 void tracing_give_up_calls(struct pipeline *pipeline);
+void tracing_mark_lossy(struct pipeline *pipeline, struct traced *traced);
 void tracing_free(struct pipeline *pipeline);
 
 int sampling_open(struct pipeline *pipeline, struct error *error);

@@ -50,10 +50,16 @@ static void on_entry(struct pipeline *pipeline, const struct record *record, str
 		unwinder_entry(pipeline->unwinder, record, traced->function, traced->depth);
 	struct call_entry entry = { .stack = &stack, .role = &traced->role };
 
-	if (traced->is_helper_for_forks)
+	if (traced->helps == FOUND_FORK)
 		attacher_post_fork(pipeline->session->attacher);
-	if (stack.count && traced->is_helper_for_throws)
+	if (stack.count && traced->helps == FOUND_THROW)
 		aggregate_throw(pipeline->aggregate, &(struct probe_hit){ .at = hit->at }, &stack);
+	if (traced->helps == FOUND_UNLOAD) {
+		pipeline->expects_unload = true;
+		pipeline->next_miss_report = hit->at.time + MILLISECOND;
+	}
+	if (!stack.count)
+		tracing_mark_lossy(pipeline, traced);
 	if (!stack.count || !traced->shown) {
 		aggregate_stray_hit(pipeline->aggregate, hit);
 		return;
@@ -300,7 +306,9 @@ bool records_drain(struct pipeline *pipeline)
 	}
 	if (emptied)
 		pipeline->now = MAX(pipeline->now, start);
-	if (pipeline->now >= pipeline->next_miss_report && unwinder_take_miss(pipeline->unwinder)) {
+	if (pipeline->now >= pipeline->next_miss_report &&
+	    (unwinder_take_miss(pipeline->unwinder) || pipeline->expects_unload)) {
+		pipeline->expects_unload = false;
 		pipeline->next_miss_report = pipeline->now + MISS_PERIOD;
 		scout_post_refresh(pipeline->session->scout);
 	}

@@ -50,7 +50,7 @@ static int write_report(const struct options *options, const struct history *his
 			const struct report_options *report, struct error *error)
 {
 	struct output output;
-	int status = output_open(&output, options->output, error);
+	int status = output_open_report(&output, options->output, error);
 
 	if (status)
 		return status;

@@ -80,7 +80,7 @@ static void on_interval(struct run *run, struct news *news)
 	if (history_end(run->history) > 1)
 		fputc('\n', run->output.stream);
 	report_write(format_named("text"), run->history, &options, run->output.stream);
-	if (fflush(run->output.stream) != 0)
+	if (!output_flush(&run->output))
 		finish(run);
 }
 
@@ -213,7 +213,7 @@ static int start(struct run *run, bool on_screen, struct error *error)
 	if (!status && on_screen)
 		status = screen_check_terminal(error);
 	if (!status)
-		status = output_open(&run->output, options->output, error);
+		status = output_open_report(&run->output, options->output, error);
 	if (!status)
 		status = recording_prepare(&run->recording, options->write, error);
 	run->session.keeps_calls = options->format == format_named("trace");

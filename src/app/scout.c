@@ -27,6 +27,7 @@ static const struct {
 	{ "runtime.gopanic", FOUND_THROW },
 	{ "runtime.Goexit", FOUND_THROW },
 	{ "fork", FOUND_FORK },
+	{ "dlclose", FOUND_UNLOAD },
 };
 
 struct module_notes {

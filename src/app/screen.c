@@ -21,7 +21,7 @@ static void export(struct screen *screen, const char *path)
 	struct output output;
 	struct error error;
 
-	if (output_open(&output, path, &error) == 0) {
+	if (output_open_report(&output, path, &error) == 0) {
 		report_write(format, screen->history, &options, output.stream);
 		if (output_commit(&output, &error) == 0)
 			error_format(&error, "Wrote %s as %s", path, format->name);

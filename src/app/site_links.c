@@ -71,15 +71,15 @@ static int open_link(const struct site_links *links, const uint32_t *numbers, si
 		cookies[i] = COOKIE(numbers[i], silent ? 0 : next_generation(site));
 	}
 
-	struct link_request request = { module->fd, session->process.pid, offsets, cookies, count };
-
-	if (!session->kernel.has_multi_links)
-		request.pid = process_live_thread(&session->process);
+	struct link_request request = { module->fd, process_live_thread(&session->process), offsets,
+					cookies, count };
+	int fd = -ECHILD;
 
 	/* Once it has been reaped, its PID can come to mean another process. */
-	int fd = process_has_exited(&session->process) ? -ESRCH
-						       : links_open(&session->kernel, &request);
-
+	if (process_has_exited(&session->process))
+		fd = -ESRCH;
+	else if (!session->kernel.has_multi_links || request.pid == session->process.pid)
+		fd = links_open(&session->kernel, &request);
 	free(offsets);
 	return fd;
 }

@@ -72,9 +72,25 @@ static void send_orders(struct pipeline *pipeline)
 	pipeline->orders.count = 0;
 }
 
+/*
+ * Why its probes cannot be on just now, or NULL. The kernel would put a link's breakpoints back
+ * into a library that is loaded again, even if a new build has been copied over it.
+ */
+static const char *find_hindrance(const struct pipeline *pipeline, const struct traced *traced)
+{
+	const struct function *function;
+	const struct module *module =
+		space_find_id(pipeline->session->space, traced->function, &function);
+
+	if (pipeline->is_suspended)
+		return "proftop was suspended";
+	return map_get(&pipeline->mapped, (uintptr_t)module) ? NULL
+							     : "its module is no longer loaded";
+}
+
 static void request_attach(struct pipeline *pipeline, struct traced *traced)
 {
-	traced->suspended = pipeline->is_suspended;
+	traced->suspended = find_hindrance(pipeline, traced);
 	if (traced->suspended)
 		return;
 	traced->state = TRACED_PENDING;
@@ -115,7 +131,7 @@ void tracing_begin(struct pipeline *pipeline)
 			open_entry(pipeline, entry->pointer);
 }
 
-static void mark_lossy(struct pipeline *pipeline, struct traced *traced)
+void tracing_mark_lossy(struct pipeline *pipeline, struct traced *traced)
 {
 	if (traced->lossy_in != pipeline->intervals + 1)
 		announce(pipeline, traced, CHANGE_LOSS, NULL);
@@ -138,14 +154,14 @@ void tracing_give_up_calls(struct pipeline *pipeline)
 
 	aggregate_abandon(pipeline->aggregate, NULL, pipeline->now, &abandoned);
 	vec_each(function, &abandoned)
-		mark_lossy(pipeline, find_traced(pipeline, *function));
+		tracing_mark_lossy(pipeline, find_traced(pipeline, *function));
 	vec_free(&abandoned);
 	map_each(entry, &pipeline->functions) {
 		struct traced *traced = entry->pointer;
 
 		if (traced->state == TRACED_ON && control->sites[traced->site].lost) {
 			control->sites[traced->site].lost = 0;
-			mark_lossy(pipeline, traced);
+			tracing_mark_lossy(pipeline, traced);
 		}
 	}
 }
@@ -193,6 +209,7 @@ static void stop(struct pipeline *pipeline, struct traced *traced, enum order_ki
 	if (traced->state == TRACED_ON)
 		vec_push(stopped, traced->function);
 	close_entry(pipeline, traced);
+	traced->suspended = false;
 	order(pipeline, traced, kind);
 }
 
@@ -209,9 +226,8 @@ static void exclude(struct pipeline *pipeline, struct traced *traced, id_list *s
 static void apply_finding(struct pipeline *pipeline, const struct finding *finding,
 			  struct traced *traced)
 {
-	if (finding->kind == FOUND_THROW || finding->kind == FOUND_FORK) {
-		traced->is_helper_for_throws = finding->kind == FOUND_THROW;
-		traced->is_helper_for_forks = finding->kind == FOUND_FORK;
+	if (finding->kind >= FOUND_THROW) {
+		traced->helps = finding->kind;
 		if (governor_wish(pipeline->governor, traced->function, WISH_HELPER))
 			request_attach(pipeline, traced);
 		return;
@@ -345,8 +361,7 @@ void tracing_tick(struct pipeline *pipeline, uint64_t sampled_ns)
 		bool parks = decision->action == ACTION_PARK;
 
 		if (decision->action == ACTION_TRACE) {
-			traced->shown |=
-				!traced->is_helper_for_throws && !traced->is_helper_for_forks;
+			traced->shown |= traced->helps == FOUND_BY_RULE;
 			request_attach(pipeline, traced);
 			continue;
 		}
@@ -359,18 +374,18 @@ void tracing_tick(struct pipeline *pipeline, uint64_t sampled_ns)
 	vec_free(&decisions);
 }
 
-void tracing_suspend(struct pipeline *pipeline, bool suspended)
+void tracing_review(struct pipeline *pipeline)
 {
 	id_list stopped = { 0 };
 
 	map_each(entry, &pipeline->functions) {
 		struct traced *traced = entry->pointer;
+		const char *hindrance = find_hindrance(pipeline, traced);
 
-		if (!suspended && traced->suspended) {
+		if (!hindrance && traced->suspended) {
 			request_attach(pipeline, traced);
-		} else if (suspended && traced->state != TRACED_OFF) {
-			announce(pipeline, traced, CHANGE_DROPPED,
-				 string_copy("proftop was suspended"));
+		} else if (hindrance && traced->state != TRACED_OFF) {
+			announce(pipeline, traced, CHANGE_DROPPED, string_copy(hindrance));
 			stop(pipeline, traced, ORDER_DETACH, &stopped);
 			traced->suspended = true;
 		}

@@ -100,6 +100,11 @@ const char *text_file_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+char *text_folder(const char *path)
+{
+	return string_format("%.*s.", (int)(text_file_name(path) - path), path);
+}
+
 static bool same_letter(char a, char b)
 {
 	return tolower((unsigned char)a) == tolower((unsigned char)b);

@@ -26,6 +26,9 @@ uint64_t text_hash(const char *text, size_t length, uint64_t seed);
 /* The part of a path after its last slash. */
 const char *text_file_name(const char *path);
 
+/* A path to the folder that a path is in. The caller frees it. */
+char *text_folder(const char *path);
+
 /* The edit distance, ignoring case; SIZE_MAX if either is too long to be a typing mistake. */
 size_t text_distance(const char *a, const char *b);
 

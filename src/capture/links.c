@@ -138,6 +138,8 @@ const char *links_explain(int status)
 		return "the process has exited";
 	case E2BIG:
 		return "this kernel has no multi links, which limits a run to 200 probes";
+	case ECHILD:
+		return "the main thread has exited since the attach; start proftop again";
 	case EIO:
 		return "its file system does not support probes";
 	case EPERM:

@@ -131,12 +131,12 @@ struct frame_rule frame_rule_find(struct module *module, uint64_t address)
 
 	if (function && (function->flags & FUNCTION_IS_GO))
 		return go_rule(module, function, address);
-	pthread_mutex_lock(&module->lock);
+	pthread_mutex_lock(&module->cfi_lock);
 	if (module->cfi && dwarf_cfi_addrframe(module->cfi, address, &frame) == 0) {
 		rule = read_rule(frame);
 		free(frame);
 	}
-	pthread_mutex_unlock(&module->lock);
+	pthread_mutex_unlock(&module->cfi_lock);
 	/* A PLT entry has pushed one word by its eleventh byte. */
 	if (rule.kind == FRAME_UNKNOWN && function && (function->flags & FUNCTION_IS_STUBS))
 		return fixed_frame(address % 16 >= 11 ? 8 : 0);

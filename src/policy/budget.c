@@ -52,7 +52,7 @@ static void park(struct review *review, struct use *use, bool crowded)
 
 	vec_push(review->decisions, { ACTION_PARK, subject->function, MIN(share, 1), crowded });
 	if (subject->on_trial) {
-		governor->trial_funds_ns -= (double)use->total_ns;
+		governor->trial_funds_ns -= (double)use->total_ns / review->base[class];
 		governor->trial_funds_ns -=
 			governor->options.detaches_slowly ? SLOW_DETACH_COST * MIN(share, 1) : 0;
 		review->account->level_ns[class] =

@@ -220,7 +220,9 @@ void launch_finish(struct launch *launch)
 	}
 	if (launch->saved_output < 0)
 		return;
-	for (off_t at = 0; (got = pread(launch->saved_output, block, sizeof(block), at)) > 0;
+	/* Whatever it left running may still be writing. */
+	for (off_t at = 0, end = lseek(launch->saved_output, 0, SEEK_END);
+	     at < end && (got = pread(launch->saved_output, block, sizeof(block), at)) > 0;
 	     at += got)
 		fwrite(block, 1, (size_t)got, stdout);
 	fflush(stdout);

@@ -113,6 +113,7 @@ struct module *module_open(int fd, const char *path, const struct module_options
 	module->name = text_file_name(module->path);
 	module->in_memory = path[0] == '[';
 	pthread_mutex_init(&module->lock, NULL);
+	pthread_mutex_init(&module->cfi_lock, NULL);
 	module->elf = elf_file_open(fd);
 	if (module->elf && fstat(fd, &status) == 0)
 		read_segments(module, (uint64_t)status.st_size);
@@ -138,6 +139,7 @@ void module_close(struct module *module)
 	if (module->debug_fd >= 0)
 		close(module->debug_fd);
 	pthread_mutex_destroy(&module->lock);
+	pthread_mutex_destroy(&module->cfi_lock);
 	string_list_free(&module->string_tables);
 	vec_free(&module->names);
 	vec_free(&module->functions);

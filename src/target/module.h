@@ -3,7 +3,7 @@
  * own virtual addresses, before the loader's bias.
  *
  * Any thread may read a module. Function bounds never change. Names can arrive later, from a
- * download or an IFUNC: `names` and libelf handles need `lock`, and `revision` counts changes.
+ * download or an IFUNC: the fields after `lock` need it, and `revision` counts changes.
  */
 #ifndef TARGET_MODULE_H
 #define TARGET_MODULE_H
@@ -62,9 +62,11 @@ struct module {
 	bool in_memory; /* the vDSO, which has no file to probe */
 	_Atomic bool is_main;
 
-	pthread_mutex_t lock;
+	pthread_mutex_t cfi_lock; /* apart, so that unwinding never waits for names */
 	Elf *elf;
 	Dwarf_CFI *cfi;
+
+	pthread_mutex_t lock;
 	int debug_fd;
 	bool has_symbol_table;
 	VEC(struct name) names;

@@ -99,7 +99,7 @@ static void search_names(const pattern_list *patterns, const id_list *relevant,
 {
 	pthread_mutex_lock(&module->lock);
 
-	/* A copy, because the unwinder needs the lock and demangling takes a while. */
+	/* A copy, because demangling takes a while and others need the lock. */
 	size_t count = module->names.count;
 	struct name *names = memory_copy(module->names.items, count * sizeof(*names));
 

@@ -15,6 +15,7 @@
 
 struct known_file {
 	struct module *module; /* NULL if it is not one */
+	uint64_t stamp;
 };
 
 struct space {
@@ -132,14 +133,28 @@ static struct module *add_module(struct space *space, int fd, const char *path,
 	return module;
 }
 
+/* Changes when the file is written, as it is when a new build is copied over a plug-in. */
+static uint64_t stamp_of(const struct module *module)
+{
+	struct stat status;
+
+	if (!module || fstat(module->fd, &status) != 0)
+		return 0;
+	return ((uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec) *
+		       31 +
+	       (uint64_t)status.st_size;
+}
+
 static struct module *find_module(struct space *space, const struct mapping *mapping,
 				  string_list *warnings)
 {
 	uint64_t key = mapping->inode * 0x9e3779b97f4a7c15ULL + mapping->device;
 	struct known_file *file = map_get_pointer(&space->files, key);
 
-	if (file)
+	if (file && file->stamp == stamp_of(file->module))
 		return file->module;
+	free(file);
+	map_remove(&space->files, key);
 
 	int fd = open_mapping(space, mapping);
 
@@ -152,6 +167,7 @@ static struct module *find_module(struct space *space, const struct mapping *map
 	else if (errno != EINVAL)
 		vec_push(warnings, string_format("cannot open %s (%s), so its code has no names",
 						 mapping->path, strerror(errno)));
+	file->stamp = stamp_of(file->module);
 	map_put_pointer(&space->files, key, file);
 	return file->module;
 }

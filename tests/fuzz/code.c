@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				 .functions = { functions, 2, 2 },
 				 .go_table = { .bytes = (const uint8_t *)"\x02\xff\xff\x03",
 					       .size = 4 },
-				 .lock = PTHREAD_MUTEX_INITIALIZER };
+				 .cfi_lock = PTHREAD_MUTEX_INITIALIZER };
 	struct plan plan;
 
 	functions[0].flags = functions[1].flags = data[1] & 2 ? FUNCTION_IS_GO : 0;

@@ -34,7 +34,8 @@ def check_error(result, status, *parts):
     ("-p 1 --split f:ret", "'ret'"), ("-p 1 --split f:str(arg1+x)", "offset"),
     ("-p 1 --split f:str(arg1", "end in )"), ("-p 1 --debug-dir /no/such", "folder"),
     ("--format json -- true", "-o FILE"), ("-r a -f b", "--func"), ("-p 1 --diff a", "-r NEW"),
-    ("-r a -o a", "overwrite"), ("-r a --diff b --format svg", "comparison"),
+    ("-r a -o a", "overwrite"), ("-p 1 -w a -o ./a", "overwrite"),
+    ("-r a --diff b --format svg", "comparison"),
 ])
 def test_bad_usage(words, part):
     # PID 1 stands for any; swap it for one that cannot exist, so that a slip attaches to nothing.
@@ -138,6 +139,21 @@ def test_a_commands_status_is_passed_on(lab, script, status):
                  stdin=None, input="in\n")
     assert result.returncode == status
     assert result.stdout.startswith("in\nproftop  sh ") and "aside" in result.stderr
+
+
+def test_a_reader_that_leaves_early_is_no_failure(lab):
+    proftop = lab.spawn(PROFTOP, "-n", 100000, "-d", "10ms", "-p", lab.start(build("demo.c")).pid)
+    proftop.expect("proftop")
+    proftop.stream.close()
+    assert proftop.process.wait(timeout=30) == 0
+
+
+def test_a_report_that_cannot_be_put_in_place_is_kept(lab):
+    script = f"touch a b.json; mount --bind a b.json; {PROFTOP} -o b.json -- true"
+    result = run("unshare", "--mount", "sh", "-c", script, cwd=lab.folder)
+    [kept] = lab.folder.glob(".proftop-*")
+    assert result.returncode == 1 and kept.name in result.stderr
+    assert kept.read_text().startswith('{"schema":1')
 
 
 def test_a_command_that_cannot_run(lab):

@@ -139,6 +139,7 @@ def test_odd_instructions_are_traced_rightly_or_skipped(lab, binding):
     assert "data" in skipped["odd_table_data"]
     for name in ("lock", "loop_head", "repeat", "long_nop", "data", "lock_skip", "only_return"):
         assert endings(report[f"odd_{name}"]) == (20, 0, 0, 0), name
+    assert endings(report["odd_fresh_page"]) == (400, 0, 0, 0)
     assert report["odd_avx"]["calls"] == report["odd_vzeroupper"]["calls"] == 20 * truth["avx"]
     assert endings(report["odd_conditional_exit"]) == (20, 0, 10 * ("lazy" in binding), 0)
 

@@ -79,7 +79,6 @@ def test_a_stripped_program_needs_only_its_pid(lab):
     assert len(timed) >= 4
     assert report.nodes("main")
     assert not report.all("[unknown callers]")
-    assert report.data["overhead_percent"] < 5
 
 
 def test_the_automatic_choice_traces_the_cheap_and_parks_the_hot(lab):

@@ -54,19 +54,32 @@ def test_proftop_itself_in_a_pid_namespace(lab):
     assert int(pid) < 100 and f"  lifecycle {pid}\n" in result.stdout
 
 
-def test_dlopen_and_dlclose(lab):
-    library = build("library.c", "-shared", "-fPIC", name="libplugin.so")
+@pytest.mark.parametrize("second_build", ["-O2", "-O0"])
+def test_dlopen_dlclose_and_a_new_build_in_the_same_file(lab, second_build):
+    library = lab.folder / "libplugin.so"
+    shutil.copy(build("library.c", "-shared", "-fPIC", "-O2"), library)
     target = lab.start(build("lifecycle.c"), "dlopen", library)
     proftop = lab.attach(target.pid, "-f", "twin", *EXACT)
     for _ in range(2):
+        before = count_links(proftop)
         target.go()
         target.expect("ready")
         wait_until(lambda: breakpoints(target.pid, "libplugin.so") == 2, "the probes")
         settle(proftop)
+        target.go()
+        assert target.expect("sum") == "sum 55\n"
+        target.expect("ready")
+        wait_until(lambda: count_links(proftop) == before, "the library's probes to go")
+        if second_build != "-O2":
+            library.write_bytes(build("library.c", "-shared", "-fPIC", second_build).read_bytes())
     target.finish()
     report = proftop.report()
     assert report.calls("library_entry", "twin") == 20
-    assert report["twin"]["traced_ns"] < report.data["elapsed_ns"]
+    assert all(row["traced_ns"] < report.data["elapsed_ns"] for row in report.all("twin"))
+
+
+def count_links(proftop):
+    return run("ls", "-l", f"/proc/{proftop.pid}/fd").stdout.count("bpf_link")
 
 
 def settle(proftop):
@@ -117,8 +130,15 @@ def test_children_are_not_counted_and_not_left_slow(lab, monkeypatch, perf_uprob
 
 def test_a_process_whose_main_thread_has_exited(lab):
     target = lab.start(build("lifecycle.c"), "main_exits")
+    target.go()
+    target.expect("ready")
     wait_until(lambda: state_of(target.pid) == "Z", "the main thread to exit")
     report, _ = lab.trace(target, *COUNTED)
+    assert report["counted"]["calls"] == 25
+
+
+def test_a_main_thread_that_exits_after_the_attach(lab):
+    report, _ = lab.trace(lab.start(build("lifecycle.c"), "main_exits"), *COUNTED)
     assert report["counted"]["calls"] == 25
 
 

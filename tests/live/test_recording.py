@@ -102,6 +102,7 @@ def test_only_a_recording_is_overwritten(lab):
         check_error(run(PROFTOP, "-r", path), 1, "not a proftop recording")
         assert path.read_bytes() == before
     assert run(PROFTOP, "-w", old, "--", "no-such-command").returncode == 1
+    check_error(run(PROFTOP, "-o", old, "--", "true"), 1, "is a recording")
     assert old.read_bytes() == VERSION_1.read_bytes()
     assert run(PROFTOP, "-w", old, "--", "true").returncode == 0
     assert run(PROFTOP, "-r", old).stdout.startswith("proftop  true ")

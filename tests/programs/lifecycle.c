@@ -39,6 +39,7 @@ static void load_twice(const char *path)
 		pause_for_test();
 		say("sum", ((long (*)(long))dlsym(library, "library_entry"))(10));
 		dlclose(library);
+		pause_for_test();
 	}
 }
 
@@ -121,6 +122,7 @@ static void prepare(int argc, char **argv)
 	pthread_t thread;
 
 	if (is_mode(argc, argv, "main_exits")) {
+		pause_for_test();
 		pthread_create(&thread, NULL, outlive_main, (void *)pthread_self());
 		pthread_exit(NULL);
 	}

@@ -22,6 +22,10 @@ FUNCTION(odd_data, "mov 1f(%rip), %rax; jmp 2f; 1: .quad 0xc3c3c3c3c3c3c3; 2: re
 FUNCTION(odd_table_data, "lea 2f(%rip), %rax; xor %ecx, %ecx; add %rcx, %rax; jmp *%rax\n"
 			 "1: .quad 0xc3c3c3c3c3c3c3c3; 2: mov 1b(%rip), %rax; shr $8, %rax; ret");
 FUNCTION(odd_lock_skip, "cmpq $0, (%rdi); jne 1f; lock; 1: incq (%rdi); mov $5, %eax; ret");
+/* Its entry probe goes on the jump, when sp is in a page that nothing has touched. */
+FUNCTION(odd_fresh_page, "sub $504, %rsp; .cfi_adjust_cfa_offset 504; jmp 1f\n"
+			 "1: dec %rdi; jz 2f; call odd_fresh_page\n"
+			 "2: add $504, %rsp; .cfi_adjust_cfa_offset -504; ret");
 FUNCTION(odd_only_return, "ret");
 /* Leaves through a conditional jump to libc when the value is odd. */
 FUNCTION(odd_conditional_exit, "mov (%rdi), %rdi; test $1, %dil; jnz labs@PLT; mov $6, %eax; ret");
@@ -44,6 +48,7 @@ int main(void)
 		odd_only_return(NULL);
 		sum += has_avx ? (unsigned long)(odd_avx(NULL) + odd_vzeroupper(NULL)) : 0;
 	}
+	odd_fresh_page((long *)400);
 	say("sum", (long)(sum >> 1));
 	say("avx", has_avx != 0);
 	return 0;
