@@ -1,6 +1,7 @@
 #include "target/eh_frame.h"
 
 #include <dwarf.h>
+#include <sys/stat.h>
 
 #include "base/map.h"
 
@@ -134,15 +135,43 @@ static Elf_Data *find_by_segment(const struct module *module, uint64_t *address)
 	return NULL;
 }
 
+/*
+ * Without the section, libdw reads the whole file. So bound that, and do it first on a new handle,
+ * because libelf would lose the sections that the old one has read.
+ */
+static bool read_whole_file(struct module *module)
+{
+	struct stat status;
+
+	if (fstat(module->fd, &status) != 0 || (uint64_t)status.st_size > ELF_MAX_SECTION_SIZE)
+		return false;
+
+	Elf *whole = elf_file_open(module->fd);
+
+	if (!whole || !elf_rawfile(whole, NULL)) {
+		elf_end(whole);
+		return false;
+	}
+	elf_end(module->elf);
+	module->elf = whole;
+	return true;
+}
+
 bool eh_frame_read(struct module *module, struct symbol_table *table)
 {
 	GElf_Shdr header = { 0 };
 	Elf_Scn *section = elf_file_section(module->elf, ".eh_frame", &header);
+
+	if (!section && !find_by_segment(module, &header.sh_addr))
+		return true;
+	if (!section && !read_whole_file(module))
+		return false;
+
 	Elf_Data *data =
 		section ? elf_file_data(section) : find_by_segment(module, &header.sh_addr);
 
 	if (!data)
-		return !section || !header.sh_size;
+		return !header.sh_size;
 	module->cfi = dwarf_getcfi_elf(module->elf);
 	return read_entries(module, data, header.sh_addr, table);
 }

@@ -29,6 +29,24 @@ Elf *elf_file_open_memory(void *image, size_t size)
 	return checked(elf_memory(image, size));
 }
 
+/* elf_strptr() would read a table of any size. */
+const char *elf_file_string(Elf *elf, size_t table, uint64_t offset)
+{
+	Elf_Scn *section = elf_getscn(elf, table);
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(section, &header) || header.sh_type != SHT_STRTAB ||
+	    (header.sh_flags & SHF_COMPRESSED))
+		return NULL;
+
+	const Elf_Data *data = elf_file_data(section);
+
+	return data ? reader_string_at(
+			      &(struct reader){ .bytes = data->d_buf, .size = data->d_size },
+			      offset)
+		    : NULL;
+}
+
 Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
 	Elf_Scn *section = NULL;
@@ -38,7 +56,7 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
 		return NULL;
 	for (int i = 0; i < MAX_SECTIONS && (section = elf_nextscn(elf, section)); i++) {
 		const char *found = gelf_getshdr(section, header)
-					    ? elf_strptr(elf, names, header->sh_name)
+					    ? elf_file_string(elf, names, header->sh_name)
 					    : NULL;
 
 		if (found && strcmp(found, name) == 0)

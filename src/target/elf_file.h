@@ -16,6 +16,8 @@
 Elf *elf_file_open(int fd);
 Elf *elf_file_open_memory(void *image, size_t size);
 
+/* From the string table with this section index; NULL if it is not there. */
+const char *elf_file_string(Elf *elf, size_t table, uint64_t offset);
 Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
 /* NULL if the section is missing, empty, unreadable or too large. The Elf owns the data. */
 Elf_Data *elf_file_data(Elf_Scn *section);

@@ -59,7 +59,7 @@ static void scan_section(struct search *search, Elf *elf, const char *name,
 			try_slot(search, slot, (uint64_t)entry.r_addend, NULL);
 		if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && symbols &&
 		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
-			imported = elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
+			imported = elf_file_string(elf, symbols_header.sh_link, symbol.st_name);
 		if (imported)
 			try_slot(search, slot, 0, imported);
 	}

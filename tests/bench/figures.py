@@ -1,7 +1,9 @@
 """The measures other than throughput. Each yields lines of results."""
 
 import os
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from typing import Callable, Iterator
@@ -115,6 +117,30 @@ def quitting(lab: Lab, rounds: int) -> Iterator[str]:
     yield f"q takes {median(waits):.2f} s with {traced} functions traced"
 
 
+def recording(lab: Lab, rounds: int) -> Iterator[str]:
+    """The hour is the minute's intervals sixty times over."""
+    path = lab.folder / "run.db"
+    lab.attach(redis(lab).pid, "-n", 60, "-w", path).report()
+    size = path.stat().st_size
+    with closing(sqlite3.connect(path)) as database:
+        for table, shifts in (("intervals", "id = id + 60, start_ns = start_ns + "
+                               "(SELECT sum(length_ns) FROM minute)"),
+                              *((name, "interval = interval + 60") for name in
+                                ("times", "calls", "concurrency", "slow_calls", "slow_callees"))):
+            database.executescript(
+                f"CREATE TEMP TABLE minute AS SELECT * FROM {table};" +
+                f"UPDATE minute SET {shifts}; INSERT INTO {table} SELECT * FROM minute;" * 59 +
+                "DROP TABLE minute")
+    waits = []
+    for _ in range(rounds):
+        start = time.monotonic()
+        terminal = Terminal(lab, PROFTOP, "-r", path)
+        terminal.wait_for("all 60.0 min")
+        waits.append(time.monotonic() - start)
+        terminal.quit()
+    yield f"a minute of redis takes {size / 1e6:.2f} MB, and an hour opens in {median(waits):.2f} s"
+
+
 def model(_lab: Lab, rounds: int) -> Iterator[str]:
     def measure(*shape: int) -> dict[str, float]:
         runs = [truth_of(run(LOADS.with_name("model"), *shape).stdout) for _ in range(rounds)]
@@ -134,5 +160,6 @@ def model(_lab: Lab, rounds: int) -> Iterator[str]:
 
 MEASURES: dict[str, Callable[[Lab, int], Iterator[str]]] = {
     measure.__name__: measure for measure in
-    (parking, call_cost, parent_time, losses, screen_redis, screen_node, quitting, model)
+    (parking, call_cost, parent_time, losses, screen_redis, screen_node, quitting, recording,
+     model)
 }

@@ -174,6 +174,18 @@ def test_a_damaged_file_gives_a_warning(lab, section, complaint):
     assert complaint in report.messages
 
 
+def test_a_file_without_a_section_table_still_has_functions(lab):
+    named, _ = lab.launch(["-f", "counted"], build("lifecycle.c"))
+    image = bytearray(build("lifecycle.c").read_bytes())
+    image[40:48], image[60:64] = bytes(8), bytes(4)
+    program = lab.folder / "bare"
+    program.write_bytes(image)
+    program.chmod(0o755)
+    name = f"bare+{named['counted']['offset']:#x}"
+    report, _ = lab.launch(["-f", name], program)
+    assert report[name]["calls"] == 25 and "main" in report.nodes(name)[0]["path"]
+
+
 def test_list_gives_modules_and_reasons(lab):
     result = run(PROFTOP, "-l", "-f", "odd_*", "-x", "odd_lock*", "--", build("odd_code.c"))
     lines = {line.split()[0]: line.split(None, 2)[1:] for line in result.stdout.splitlines()}
