@@ -64,7 +64,7 @@ def test_dlopen_dlclose_and_a_new_build_in_the_same_file(lab, second_build):
         before = count_links(proftop)
         target.go()
         target.expect("ready")
-        wait_until(lambda: breakpoints(target.pid, "libplugin.so") == 2, "the probes")
+        wait_until(lambda: count_links(proftop) > before, "the library's probes")
         settle(proftop)
         target.go()
         assert target.expect("sum") == "sum 55\n"
