@@ -66,6 +66,8 @@ void operators_return(struct aggregate *aggregate, struct call *call, uint64_t r
 
 void operators_add_callee(struct call *call, struct callee callee)
 {
+	if (callee.function == NO_FUNCTION)
+		call->own_weight += callee.total_ns;
 	if (callee.function == NO_FUNCTION || callee.function == call_identity(call))
 		return;
 	vec_each(known, &call->callees) {
@@ -111,15 +113,15 @@ static uint64_t time_waited(const struct call *call, uint64_t latency,
 static void offer_slow(struct aggregate *aggregate, struct call *call, uint64_t latency,
 		       const struct thread_state *end)
 {
-	/* Samples stand for a millisecond each, which can be more than the call had left. */
-	uint64_t left = latency, sampled = 0;
+	/* As in the tree, the samples share out what the traced callees leave. */
+	uint64_t left = latency, sampled = call->own_weight;
 
 	vec_each(callee, &call->callees) {
 		left = saturating_sub(left, callee->calls ? callee->total_ns : 0);
 		sampled += callee->calls ? 0 : callee->total_ns;
 	}
 	vec_each(callee, &call->callees)
-		if (!callee->calls && sampled > left)
+		if (!callee->calls && sampled)
 			callee->total_ns =
 				(uint64_t)((unsigned __int128)callee->total_ns * left / sampled);
 

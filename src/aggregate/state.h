@@ -60,6 +60,7 @@ struct call {
 	uint64_t away_since;
 	struct thread_state start;
 	uint32_t seen_switches; /* its thread's, at the start */
+	uint64_t own_weight;	/* of the samples and waits that were in no callee */
 	uint64_t waited_ns;	/* since its start, children included */
 	uint64_t thrown_at;
 	uint64_t stack_top; /* of an outermost call, if its stack's end was found */

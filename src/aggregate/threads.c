@@ -142,10 +142,11 @@ uint32_t aggregate_waiting(struct aggregate *aggregate, const struct thread_stat
 	uint64_t woke =
 		saturating_sub(state->time, saturating_sub(state->cpu_time, wait->cpu_time));
 
+	/* A stack that a scan found comes with no new switch: that wait began unseen. */
+	thread->seen_switches += state->switches != thread->switches;
 	note_state(thread, state, 1);
 	note_wake(thread, woke, woke);
 	end_wait(wait, woke);
-	thread->seen_switches++;
 
 	uint32_t node = calls_locate(aggregate, thread, state->time, stack);
 

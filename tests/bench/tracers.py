@@ -22,8 +22,13 @@ def wait_for_probes(workload: Workload, present: bool) -> None:
 
 
 def interrupt(child: Child) -> str:
-    child.process.send_signal(signal.SIGINT)
-    return child.finish()
+    """bpftrace can miss a signal, so it is repeated."""
+    while True:
+        child.process.send_signal(signal.SIGINT)
+        try:
+            return child.finish(timeout=5)
+        except subprocess.TimeoutExpired:
+            continue
 
 
 def proftop(*options: str, skip_ns: int = 0) -> Tracer:

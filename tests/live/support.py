@@ -162,9 +162,9 @@ class Child:
         assert self.process.stdin
         self.process.stdin.write(b"\n")
 
-    def finish(self) -> str:
+    def finish(self, timeout: float = PATIENCE) -> str:
         """Closes its input, waits for it, and returns all that it said."""
-        outputs = self.process.communicate(timeout=PATIENCE)
+        outputs = self.process.communicate(timeout=timeout)
         self.heard += b"".join(output or b"" for output in outputs).decode()
         return self.heard
 

@@ -203,6 +203,31 @@ TEST(waits_that_were_seen_stand_for_those_that_were_not)
 	stage_close(&stage);
 }
 
+TEST(a_slow_call_is_explained_even_if_sampling_was_off_for_most_of_it)
+{
+	struct stage stage;
+	struct actor actor = begin(&stage);
+
+	stage_trace(&stage, "command");
+	stage_call(&stage, &actor, "command");
+	stage_call(&stage, &actor, "sleep");
+	stage.now += 60 * MS;
+	/* A scan finds it asleep, and then reads its stack. */
+	aggregate_thread_seen(stage.aggregate,
+			      &(struct thread_state){ stage.now, 0, actor.switches + 1, actor.tid },
+			      "main");
+	stage_wait(&stage, &actor, 40 * MS);
+	stage_return(&stage, &actor, 0);
+	stage_return(&stage, &actor, 0);
+	stage_end_interval(&stage);
+
+	const struct slow_call *call = stage.profile->slowest.items;
+
+	assert_int_equal(call->wait_ns, 100 * MS);
+	assert_int_equal(call->callees.items[0].total_ns, 100 * MS);
+	stage_close(&stage);
+}
+
 TEST(past_each_limit_the_rest_goes_into_a_marked_row)
 {
 	struct stage stage;
@@ -338,6 +363,7 @@ int main(void)
 			a_call_outlives_a_change_of_its_exits_and_is_cut_if_it_ends_unseen),
 		cmocka_unit_test(a_fiber_that_changes_threads_keeps_its_call),
 		cmocka_unit_test(waits_that_were_seen_stand_for_those_that_were_not),
+		cmocka_unit_test(a_slow_call_is_explained_even_if_sampling_was_off_for_most_of_it),
 		cmocka_unit_test(past_each_limit_the_rest_goes_into_a_marked_row),
 		cmocka_unit_test(a_call_is_multi_if_another_thread_was_in_its_operator),
 		cmocka_unit_test(groups_count_nested_time_once_and_phases_add_up),
