@@ -4,19 +4,9 @@
 
 #include "base/clock.h"
 
-/* How far below an open call's frame an unfinished unwind still counts as being inside it. */
-#define SAME_STACK_DISTANCE (1 << 20)
 /* Threads vanish one by one when a process exits. Their calls are still running at the end. */
 #define STRANDED_GRACE (200 * MILLISECOND)
 #define LONGEST_THROW (10 * MILLISECOND)
-
-enum ending {
-	END_RETURNED,
-	END_CUT,
-	END_UNWOUND,
-	END_UNSEEN,
-	END_ABANDONED,
-};
 
 void calls_advance(struct thread *thread, uint64_t time)
 {
@@ -38,8 +28,7 @@ static void catch_up(struct call *call, uint64_t time)
 	}
 }
 
-/* The thread is now in `call`, an innermost call or its base, which may be on another stack. */
-static void switch_to(struct thread *thread, struct call *call, uint64_t time)
+void calls_switch_to(struct thread *thread, struct call *call, uint64_t time)
 {
 	struct call *old = thread->current;
 
@@ -121,9 +110,8 @@ static void release(struct aggregate *aggregate, struct call *call)
 	vec_push(&aggregate->spare_calls, call);
 }
 
-/* Its parent takes over: its child if it has one, or else its thread. */
-static void end_call(struct aggregate *aggregate, struct call *call, enum ending ending,
-		     const struct thread_state *end)
+void calls_end(struct aggregate *aggregate, struct call *call, enum ending ending,
+	       const struct thread_state *end)
 {
 	struct call *parent = call->parent, *child = call->child;
 
@@ -155,8 +143,7 @@ static struct call *innermost(struct call *call)
 	return call;
 }
 
-/* The call and those inside it are dead. They ended at the throw, if one was seen. */
-static void unwind(struct aggregate *aggregate, struct call *dead, uint64_t proof_time)
+void calls_unwind(struct aggregate *aggregate, struct call *dead, uint64_t proof_time)
 {
 	uint64_t end = 0;
 
@@ -165,104 +152,17 @@ static void unwind(struct aggregate *aggregate, struct call *dead, uint64_t proo
 	for (struct call *call = innermost(dead), *parent;; call = parent) {
 		parent = call->parent;
 		end = MAX(end, call->thrown_at ? call->thrown_at : proof_time);
-		end_call(aggregate, call,
-			 call->may_end_unseen && !call->thrown_at ? END_UNSEEN : END_UNWOUND,
-			 &(struct thread_state){ .time = end });
+		calls_end(aggregate, call,
+			  call->may_end_unseen && !call->thrown_at ? END_UNSEEN : END_UNWOUND,
+			  &(struct thread_state){ .time = end });
 		if (call == dead)
 			return;
 	}
 }
 
-/* The first of the calls that share a frame through tail calls. */
-static struct call *first_at_frame(struct call *call)
-{
-	while (call->parent && call->parent->frame.slot == call->frame.slot)
-		call = call->parent;
-	return call;
-}
-
-static struct call *open_at(const struct aggregate *aggregate, const struct frame *frame)
-{
-	struct call *call = map_get_pointer(&aggregate->calls_by_slot, frame->slot);
-
-	return call && call->frame.return_address == frame->return_address ? call : NULL;
-}
-
-bool aggregate_is_open(const struct aggregate *aggregate, const struct frame *frame)
-{
-	const struct call *call = open_at(aggregate, frame);
-
-	return call &&
-	       (call->frame.function == frame->function || (call->role->flags & CALL_TAIL_CALLS));
-}
-
-/* A throw marks the calls that will survive it too, so an old mark means nothing. */
-static bool may_be_unwinding(const struct call *call, uint64_t time)
+bool calls_may_be_unwinding(const struct call *call, uint64_t time)
 {
 	return call->thrown_at && time < call->thrown_at + LONGEST_THROW;
-}
-
-/* An unwind that stopped short is still inside the thread's open call if it is just below it. */
-static bool is_inside_current(const struct thread *thread, const struct stack *stack, uint64_t time)
-{
-	const struct call *call = thread->current;
-
-	if (call == &thread->base || may_be_unwinding(call, time) ||
-	    call->frame.slot < stack->top || call->frame.slot - stack->bottom > SAME_STACK_DISTANCE)
-		return false;
-	/* Fibers' stacks lie side by side, so nearness proves nothing on those. */
-	return call->stack_end == STACK_AT_THREAD ||
-	       (call->stack_end == STACK_TRUNCATED && stack->end == STACK_TRUNCATED);
-}
-
-/*
- * Finds the innermost open call that the stack passes through, and ends the calls that it proves
- * dead: every frame up to that call has been seen, and theirs were not among them.
- */
-static struct call *find_enclosing(struct aggregate *aggregate, struct thread *thread,
-				   uint64_t time, const struct stack *stack)
-{
-	bool unfinished = stack->end == STACK_TRUNCATED || stack->end == STACK_BROKEN;
-	struct call *enclosing = NULL;
-
-	if (stack->end == STACK_AT_OPEN_CALL)
-		enclosing = open_at(aggregate, &stack->frames[stack->count - 1]);
-	if (enclosing)
-		unwind(aggregate, enclosing->child, time);
-	else if (stack->end != STACK_TRUNCATED)
-		unwind(aggregate, map_get_pointer(&aggregate->outermost_by_stack, stack->top),
-		       time);
-	if (unfinished && is_inside_current(thread, stack, time))
-		enclosing = thread->current;
-	return enclosing ? enclosing : &thread->base;
-}
-
-uint32_t calls_locate(struct aggregate *aggregate, struct thread *thread, uint64_t time,
-		      const struct stack *stack)
-{
-	if (!stack->count) {
-		calls_advance(thread, time);
-		return thread->current->pool->node;
-	}
-
-	struct call *call = find_enclosing(aggregate, thread, time, stack);
-	uint32_t node = call->pool->node;
-	size_t count = stack->count;
-
-	switch_to(thread, call, time);
-	if (stack->end == STACK_TRUNCATED || stack->end == STACK_BROKEN)
-		node = paths_child(&aggregate->paths, node, UNKNOWN_CALLERS);
-	/* Another function in the call's frame is one that it tail called. */
-	else if (stack->end == STACK_AT_OPEN_CALL)
-		count -= stack->frames[count - 1].function == call->frame.function;
-	return paths_descend(&aggregate->paths, node, stack->frames, count);
-}
-
-static void pay(struct thread *thread, const struct probe_hit *hit, struct call *before)
-{
-	before->debt_ns += hit->cost_before;
-	thread->current->debt_ns += hit->cost_after;
-	thread->in_probe_until = hit->at.time + hit->cost_after;
 }
 
 static struct call *new_call(struct aggregate *aggregate)
@@ -277,8 +177,8 @@ static struct call *new_call(struct aggregate *aggregate)
 	return call;
 }
 
-static struct call *open_call(struct aggregate *aggregate, struct thread *thread, uint32_t node,
-			      const struct probe_hit *hit, const struct call_entry *entry)
+struct call *calls_open(struct aggregate *aggregate, struct thread *thread, uint32_t node,
+			const struct probe_hit *hit, const struct call_entry *entry)
 {
 	struct call *parent = thread->current == &thread->base ? NULL : thread->current;
 	struct call *call = new_call(aggregate);
@@ -306,114 +206,6 @@ static struct call *open_call(struct aggregate *aggregate, struct thread *thread
 	map_put_pointer(&aggregate->calls_by_slot, call->frame.slot, call);
 	thread->current = call;
 	return call;
-}
-
-/* The open call at an entry's own frame, if it can still be alive. Ends it otherwise. */
-static struct call *survivor_at(struct aggregate *aggregate, const struct frame *frame,
-				uint64_t time)
-{
-	struct call *call = map_get_pointer(&aggregate->calls_by_slot, frame->slot);
-
-	if (!call)
-		return NULL;
-
-	bool again = call->frame.function == frame->function;
-	bool can_continue = (call->role->flags & CALL_TAIL_CALLS) ||
-			    (again && (call->role->flags & CALL_LOOPS));
-	/* A loop round a try block calls the same function from the same place after a throw. */
-	bool is_retry = call->thrown_at && first_at_frame(call)->frame.function == frame->function;
-
-	if (call->frame.return_address != frame->return_address || !can_continue || is_retry) {
-		unwind(aggregate, first_at_frame(call), time);
-		return NULL;
-	}
-	unwind(aggregate, call->child, time);
-	return call;
-}
-
-void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
-		     const struct call_entry *entry)
-{
-	const struct stack *stack = entry->stack;
-	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
-	const struct frame *frame = &stack->frames[0];
-	struct call *survivor = survivor_at(aggregate, frame, hit->at.time);
-	uint32_t node;
-
-	if (survivor) {
-		switch_to(thread, survivor, hit->at.time);
-		if (survivor->frame.function == frame->function &&
-		    (entry->role->flags & CALL_LOOPS)) {
-			pay(thread, hit, survivor);
-			return;
-		}
-		node = paths_child(&aggregate->paths, survivor->pool->node, frame->function);
-	} else {
-		node = calls_locate(aggregate, thread, hit->at.time, stack);
-	}
-
-	struct call *caller = thread->current;
-	struct call *call = open_call(aggregate, thread, node, hit, entry);
-
-	/* Where the thread is between such calls, should no sample say. */
-	if (caller == &thread->base)
-		thread->last_node = aggregate->paths.nodes.items[node].info.parent;
-	call->has_split = entry->split != NO_FUNCTION;
-	operators_enter(aggregate, call, entry->arguments);
-	if (call->has_split) {
-		node = paths_child(&aggregate->paths, node, entry->split);
-		call = open_call(aggregate, thread, node, hit, entry);
-		call->split = entry->split;
-		operators_enter(aggregate, call, entry->arguments);
-	}
-	pay(thread, hit, caller);
-}
-
-uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
-			const struct frame *frame, const uint64_t *result)
-{
-	struct call *call = open_at(aggregate, frame);
-	uint32_t function = NO_FUNCTION;
-
-	if (!call) {
-		call = map_get_pointer(&aggregate->calls_by_slot, frame->slot);
-		unwind(aggregate, call ? first_at_frame(call) : NULL, hit->at.time);
-		aggregate_stray_hit(aggregate, hit);
-		return NO_FUNCTION;
-	}
-
-	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
-
-	unwind(aggregate, call->child, hit->at.time);
-	switch_to(thread, call, hit->at.time);
-	call->debt_ns += hit->cost_before;
-	while (thread->current->frame.slot == frame->slot) {
-		function = thread->current->frame.function;
-		if (result)
-			operators_return(aggregate, thread->current, *result);
-		end_call(aggregate, thread->current, result ? END_RETURNED : END_CUT, &hit->at);
-	}
-	thread->current->debt_ns += hit->cost_after;
-	thread->in_probe_until = hit->at.time + hit->cost_after;
-	return function;
-}
-
-void aggregate_throw(struct aggregate *aggregate, const struct probe_hit *hit,
-		     const struct stack *stack)
-{
-	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
-
-	calls_locate(aggregate, thread, hit->at.time, stack);
-	pay(thread, hit, thread->current);
-	for (struct call *call = thread->current; call; call = call->parent)
-		call->thrown_at = hit->at.time;
-}
-
-void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hit)
-{
-	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
-
-	pay(thread, hit, thread->current);
 }
 
 static struct map set_of(const id_list *functions)
@@ -448,7 +240,7 @@ void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, ui
 			continue;
 		if (abandoned)
 			vec_push(abandoned, call->frame.function);
-		end_call(aggregate, call, END_ABANDONED, &(struct thread_state){ .time = time });
+		calls_end(aggregate, call, END_ABANDONED, &(struct thread_state){ .time = time });
 	}
 	map_free(&wanted);
 }
@@ -463,18 +255,18 @@ static struct call *outermost(struct call *call)
 void aggregate_unwind_all(struct aggregate *aggregate, uint64_t time)
 {
 	while (aggregate->calls.count)
-		unwind(aggregate, outermost(aggregate->calls.items[0]), time);
+		calls_unwind(aggregate, outermost(aggregate->calls.items[0]), time);
 }
 
 void calls_thread_exits(struct aggregate *aggregate, struct thread *thread, uint64_t time)
 {
 	struct call *call = thread->current;
 
-	if (call != &thread->base && may_be_unwinding(call, time)) {
-		unwind(aggregate, outermost(call), time);
+	if (call != &thread->base && calls_may_be_unwinding(call, time)) {
+		calls_unwind(aggregate, outermost(call), time);
 		call = &thread->base;
 	}
-	switch_to(thread, &thread->base, time);
+	calls_switch_to(thread, &thread->base, time);
 	call->is_stranded = call != &thread->base;
 }
 
@@ -487,7 +279,7 @@ void calls_flush(struct aggregate *aggregate, uint64_t time)
 		    time - (*open)->away_since > STRANDED_GRACE)
 			vec_push(&stranded, *open);
 	vec_each(call, &stranded)
-		unwind(aggregate, outermost(*call), (*call)->away_since);
+		calls_unwind(aggregate, outermost(*call), (*call)->away_since);
 	vec_free(&stranded);
 
 	vec_each(open, &aggregate->calls) {

@@ -1,10 +1,11 @@
 /*
  * The aggregator's state, shared by its files. Private to src/aggregate.
  *
- *   calls.c    opens and closes calls, and charges each span of a thread's time to one
- *   threads.c  threads' lives, and their time off the CPU
+ *   matching.c   finds the call that an event or a sample belongs to, and those it proves dead
+ *   calls.c      opens and ends calls, and charges each span of a thread's time to one
+ *   threads.c    threads' lives, and their time off the CPU
  *   operators.c  counters, single- and multi-threaded calls, and the slowest calls
- *   pools.c    shares out each pool when an interval closes
+ *   pools.c      shares out each pool when an interval closes
  */
 #ifndef AGGREGATE_STATE_H
 #define AGGREGATE_STATE_H
@@ -147,14 +148,34 @@ struct thread *threads_running(struct aggregate *aggregate, uint32_t tid, uint64
 void threads_charge_wait(struct thread *thread, uint64_t time);
 void threads_free(struct thread *thread);
 
+enum ending {
+	END_RETURNED,
+	END_CUT,
+	END_UNWOUND,
+	END_UNSEEN,
+	END_ABANDONED,
+};
+
 void calls_advance(struct thread *thread, uint64_t time);
-/* Makes thread->current the call that a sample is in, and returns the sample's node. */
-uint32_t calls_locate(struct aggregate *aggregate, struct thread *thread, uint64_t time,
-		      const struct stack *stack);
+/* The thread is now in `call`, an innermost call or its base, which may be on another stack. */
+void calls_switch_to(struct thread *thread, struct call *call, uint64_t time);
+/* Its parent takes over: its child if it has one, or else its thread. */
+void calls_end(struct aggregate *aggregate, struct call *call, enum ending ending,
+	       const struct thread_state *end);
+/* The call and those inside it are dead. They ended at the throw, if one was seen. */
+void calls_unwind(struct aggregate *aggregate, struct call *dead, uint64_t proof_time);
+/* A throw marks the calls that will survive it too, so an old mark means nothing. */
+bool calls_may_be_unwinding(const struct call *call, uint64_t time);
+struct call *calls_open(struct aggregate *aggregate, struct thread *thread, uint32_t node,
+			const struct probe_hit *hit, const struct call_entry *entry);
 void calls_thread_exits(struct aggregate *aggregate, struct thread *thread, uint64_t time);
 /* Moves the time of the calls that are still open into their pools. */
 void calls_flush(struct aggregate *aggregate, uint64_t time);
 void calls_settle(struct call *call);
+
+/* Makes thread->current the call that a sample is in, and returns the sample's node. */
+uint32_t matching_locate(struct aggregate *aggregate, struct thread *thread, uint64_t time,
+			 const struct stack *stack);
 
 void operators_enter(struct aggregate *aggregate, struct call *call, const uint64_t *arguments);
 void operators_return(struct aggregate *aggregate, struct call *call, uint64_t result);

@@ -117,7 +117,7 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 	note_state(thread, state, 0);
 	note_wake(thread, state->time, saturating_sub(state->time, weight / 2));
 
-	uint32_t node = calls_locate(aggregate, thread, state->time, stack);
+	uint32_t node = matching_locate(aggregate, thread, state->time, stack);
 
 	/* The probes' cost is subtracted, so samples of it must not count either. */
 	if (!stack->count || state->time < thread->in_probe_until)
@@ -148,7 +148,7 @@ uint32_t aggregate_waiting(struct aggregate *aggregate, const struct thread_stat
 	note_wake(thread, woke, woke);
 	end_wait(wait, woke);
 
-	uint32_t node = calls_locate(aggregate, thread, state->time, stack);
+	uint32_t node = matching_locate(aggregate, thread, state->time, stack);
 
 	if (node == ROOT_NODE)
 		node = thread->last_node;
