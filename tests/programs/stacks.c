@@ -123,7 +123,7 @@ REAL void run_jumps(void)
 {
 	for (volatile int i = 0; i < 3 * ROUNDS; i++) {
 		if (!setjmp(landing))
-			passed_through(i % 3);
+			passed_through((i + 1) % 3); /* the last one returns */
 		else
 			spin(2 * MS);
 		if (i % 6 == 1)
