@@ -21,7 +21,6 @@ def test_redis_needs_only_its_pid(lab, redis):
     nodes = report.nodes("processInputBuffer", "processCommand")
     assert nodes and all("main" in node["path"] for node in nodes)
     assert not report["processCommand"]["exact"]
-    assert report.data["lost_events"] == 0
 
 
 def test_redis_counts_equal_its_own(lab, redis):

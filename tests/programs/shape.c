@@ -28,7 +28,8 @@ REAL void left(void)
 {
 	long start = now();
 
-	spin(300 * US);
+	/* Uneven, because a strictly periodic program can keep step with the sampling timer. */
+	spin(200 * US + start / 7 % (400 * US));
 	middle(2);
 	left_ns += now() - start;
 }
