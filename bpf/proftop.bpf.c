@@ -143,11 +143,12 @@ static __always_inline __u32 copy_stack(char *to, const struct record *head, __u
 	return copied;
 }
 
-/* Waking the reader costs more than a probe does, so it polls, and is woken only by a flood. */
+/* Waking the reader costs more than a probe does, so it polls, and is woken only in need. */
 static __always_inline __u64 wake_flag(void)
 {
 	if (control.reader_woken ||
-	    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control.wake_bytes)
+	    (control.hits < control.wake_hits &&
+	     bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control.wake_bytes))
 		return BPF_RB_NO_WAKEUP;
 	control.reader_woken = 1;
 	return BPF_RB_FORCE_WAKEUP;
@@ -254,6 +255,11 @@ int on_probe(struct pt_regs *regs)
 	}
 	if (real && (!slot->generation || slot->generation != COOKIE_GENERATION(cookie)))
 		return 0;
+	if (real) {
+		control.hits++;
+		if (slot->is_urgent)
+			control.wake_hits = 0;
+	}
 
 	read_registers(&head, task, regs);
 	head.tid = (__u32)ids;

@@ -95,6 +95,7 @@ struct site_control {
 	__u8 stack_kib;	 /* the most stack to copy; 0 unless the site is an entry */
 	__u8 lost;	 /* set when one of its records did not fit */
 	__u8 arguments;	 /* enum site_arguments */
+	__u8 is_urgent;	 /* a hit wakes the reader */
 };
 
 /* Go keeps the goroutine in r14, and a goroutine starts with its stack's bounds. */
@@ -111,6 +112,8 @@ struct control {
 	__u32 wake_bytes;     /* wake the reader when this much is waiting */
 	__u32 reader_woken;   /* cleared by the reader */
 	__u32 sample_divisor; /* keep one timer sample in this many */
+	__u64 hits;	      /* of probes, roughly: the count is not atomic */
+	__u64 wake_hits;      /* wake the reader when they reach this */
 	__u64 lost_probes;
 	__u64 lost_samples;
 	__u64 calibration_time[CALIBRATION_SITES];

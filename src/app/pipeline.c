@@ -7,6 +7,8 @@
 
 /* The first screen should not wait for a whole interval. */
 #define FIRST_SCREEN_AT (350 * MILLISECOND)
+/* Ticks start at this length and double, because what sampling costs is not yet known. */
+#define FIRST_TICK MILLISECOND
 #define MAX_AUTOMATIC 200
 #define MAX_AUTOMATIC_WITHOUT_MULTI 10
 
@@ -56,10 +58,23 @@ static void close_interval(struct pipeline *pipeline)
 	hand_on(pipeline, NEWS_INTERVAL, interval);
 }
 
+static void set_alarm(struct pipeline *pipeline)
+{
+	const struct probe_costs *costs = &pipeline->costs;
+	uint64_t cost = governor_alarm_cost(pipeline->governor);
+	uint64_t hit =
+		costs->before + (costs->after[PROBE_EMULATED] + costs->after[PROBE_RETURN]) / 2;
+
+	kernel_set_alarm(&pipeline->session->kernel, cost ? cost / MAX(hit, 1) + 1 : 0);
+}
+
 static void tick(struct pipeline *pipeline)
 {
-	tracing_tick(pipeline, sampling_take_time(&pipeline->sampling, pipeline->now));
-	pipeline->next_tick = pipeline->now + governor_tick_period(pipeline->governor);
+	uint64_t now = pipeline->now;
+
+	tracing_tick(pipeline, sampling_take_time(&pipeline->sampling, now));
+	pipeline->next_tick = MIN(2 * now + FIRST_TICK, next_multiple(now, GOVERNOR_TICK));
+	set_alarm(pipeline);
 }
 
 static void end_run(struct pipeline *pipeline)
@@ -89,7 +104,7 @@ static void schedule_close(struct pipeline *pipeline)
 	uint64_t delay = options->delay_ns;
 
 	/* After a late close, skip a boundary that is so near that it would make a sliver. */
-	pipeline->next_close = ((pipeline->now + delay / 8) / delay + 1) * delay;
+	pipeline->next_close = next_multiple(pipeline->now + delay / 8, delay);
 	if (!pipeline->intervals && pipeline->session->on_screen && !options->iterations &&
 	    delay > 2 * FIRST_SCREEN_AT)
 		pipeline->next_close = FIRST_SCREEN_AT;
@@ -115,24 +130,29 @@ static void on_boundary(struct pipeline *pipeline)
 static uint64_t routine(void *owner)
 {
 	struct pipeline *pipeline = owner;
+	const struct kernel *kernel = &pipeline->session->kernel;
 
 	if (pipeline->has_ended)
 		return HOUR;
 
 	bool emptied = records_drain(pipeline);
 
-	if (pipeline->now >= pipeline->next_tick)
+	if (pipeline->now >= pipeline->next_tick || kernel_alarm_has_rung(kernel))
 		tick(pipeline);
 
 	uint64_t next = sampling_step(pipeline);
 
-	if (pipeline->now >= pipeline->scanner.next_at)
-		scanner_scan(pipeline);
 	if (pipeline->now >= pipeline->next_close)
 		on_boundary(pipeline);
+	else if (pipeline->now >= pipeline->scanner.next_at)
+		scanner_scan(pipeline);
+	if (!emptied || kernel_alarm_has_rung(kernel))
+		return 0;
 	next = MIN(MIN(next, pipeline->scanner.next_at),
 		   MIN(pipeline->next_tick, pipeline->next_close));
-	return emptied ? saturating_sub(next, pipeline_clock(pipeline)) : 0;
+	if (pipeline->unload_checks)
+		next = MIN(next, pipeline->next_miss_report);
+	return saturating_sub(next, pipeline_clock(pipeline));
 }
 
 struct pipeline *pipeline_create(struct session *session)
@@ -262,7 +282,8 @@ static void on_outcomes(void *owner, const void *items, size_t count)
 	struct pipeline *pipeline = owner;
 
 	tracing_apply_outcomes(pipeline, items, count);
-	pipeline->next_tick = MIN(pipeline->next_tick, pipeline_clock(pipeline) + MILLISECOND);
+	if (pipeline->has_begun)
+		set_alarm(pipeline);
 }
 
 void pipeline_post_outcomes(struct pipeline *pipeline, const outcome_list *outcomes)

@@ -58,6 +58,8 @@ struct sampling {
 	uint64_t switched_at;
 	uint64_t last_length; /* of the last burst or pause */
 	uint64_t counted_to;
+	uint64_t next_jitter;
+	uint64_t jitters;
 	uint64_t sampled_ns;
 	uint32_t last_tid; /* that gave a sample */
 };
@@ -100,10 +102,10 @@ struct pipeline {
 	uint64_t lost_before;
 	uint32_t image;
 	uint64_t next_miss_report;
-	bool expects_unload;
-	struct map mapped;    /* the modules that are, by address */
-	struct map arguments; /* by tid: the last struct arguments_record */
-	struct map probed;    /* site_key() to a site's number plus one */
+	uint32_t unload_checks; /* still to come */
+	struct map mapped;	/* the modules that are, by address */
+	struct map arguments;	/* by tid: the last struct arguments_record */
+	struct map probed;	/* site_key() to a site's number plus one */
 	uint32_t sites_indexed;
 
 	struct map functions; /* to struct traced */
@@ -111,6 +113,12 @@ struct pipeline {
 	struct map described;
 	uint32_t split_rows;
 };
+
+/* Periodic work is due at multiples of its period, so that one wake-up serves it all. */
+static inline uint64_t next_multiple(uint64_t time, uint64_t period)
+{
+	return (time / period + 1) * period;
+}
 
 uint64_t pipeline_clock(const struct pipeline *pipeline);
 /* Reads the ring for a while, and moves `now` on. Returns whether it emptied it. */
@@ -137,6 +145,8 @@ void sampling_close(struct sampling *sampling);
 void sampling_switch(struct pipeline *pipeline, bool on);
 /* Starts and ends bursts. Returns the time of the next such event. */
 uint64_t sampling_step(struct pipeline *pipeline);
+/* Now and then, changes one busy thread's period a little. */
+void sampling_jitter(struct pipeline *pipeline);
 /* The CPU time between two timer samples that are kept. */
 uint64_t sampling_weight(const struct pipeline *pipeline);
 /* How long sampling has been on since the last call. */

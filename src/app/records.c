@@ -9,6 +9,7 @@
 #define MAX_SPENT (20 * MICROSECOND) /* any longer, and the program was preempted */
 #define WAIT_WEIGHT (100 * MICROSECOND)
 #define MISS_PERIOD (20 * MILLISECOND)
+#define UNLOAD_CHECKS 6 /* of the mappings, at gaps that double from a millisecond */
 #define TUNING_CALLS 1024
 #define SMALL_STACK 8192
 
@@ -55,7 +56,7 @@ static void on_entry(struct pipeline *pipeline, const struct record *record, str
 	if (stack.count && traced->helps == FOUND_THROW)
 		aggregate_throw(pipeline->aggregate, &(struct probe_hit){ .at = hit->at }, &stack);
 	if (traced->helps == FOUND_UNLOAD) {
-		pipeline->expects_unload = true;
+		pipeline->unload_checks = UNLOAD_CHECKS;
 		pipeline->next_miss_report = hit->at.time + MILLISECOND;
 	}
 	if (!stack.count)
@@ -289,6 +290,18 @@ static bool on_record(void *context, const struct record *record)
 	return --pipeline->batch_left > 0;
 }
 
+static void check_mappings(struct pipeline *pipeline)
+{
+	uint64_t gap = MISS_PERIOD;
+
+	if (pipeline->unload_checks)
+		gap = MILLISECOND << (UNLOAD_CHECKS - pipeline->unload_checks--);
+	else if (!unwinder_take_miss(pipeline->unwinder))
+		return;
+	pipeline->next_miss_report = pipeline->now + gap;
+	scout_post_refresh(pipeline->session->scout);
+}
+
 bool records_drain(struct pipeline *pipeline)
 {
 	const volatile struct control *control = pipeline->session->kernel.control;
@@ -306,11 +319,7 @@ bool records_drain(struct pipeline *pipeline)
 	}
 	if (emptied)
 		pipeline->now = MAX(pipeline->now, start);
-	if (pipeline->now >= pipeline->next_miss_report &&
-	    (unwinder_take_miss(pipeline->unwinder) || pipeline->expects_unload)) {
-		pipeline->expects_unload = false;
-		pipeline->next_miss_report = pipeline->now + MISS_PERIOD;
-		scout_post_refresh(pipeline->session->scout);
-	}
+	if (pipeline->now >= pipeline->next_miss_report)
+		check_mappings(pipeline);
 	return emptied;
 }

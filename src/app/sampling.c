@@ -7,6 +7,7 @@
 #include "app/pipeline_state.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,6 +23,11 @@
 #define DENSE_BURST (2 * MILLISECOND)
 #define TIME_PER_THREAD (100 * MICROSECOND) /* stretches a burst, which takes a call a thread */
 #define STAY_DENSE (2 * SECOND)
+#define CYCLE (100 * MILLISECOND) /* bursts start no more often, because each costs two wake-ups \
+				   */
+#define JITTER_PERIOD (150 * MILLISECOND)
+#define JITTER 0.25 /* the range of the periods, as a share of their mean */
+#define GOLDEN_RATIO 0.6180339887
 
 /* Returns the last failure, and counts the threads that it left out. */
 static int add_threads(struct pipeline *pipeline, const id_list *tids, struct map *known,
@@ -138,6 +144,26 @@ uint64_t sampling_weight(const struct pipeline *pipeline)
 	       MAX(pipeline->session->kernel.control->sample_divisor, 1);
 }
 
+/*
+ * A fixed period can keep step with a periodic program, and never see some of its functions.
+ * Multiples of the golden ratio spread evenly, so the mean period, which is the weight, holds.
+ */
+void sampling_jitter(struct pipeline *pipeline)
+{
+	struct sampling *sampling = &pipeline->sampling;
+	const id_list *active = &pipeline->scanner.active;
+
+	if (sampling->is_dense || !active->count || pipeline->now < sampling->next_jitter)
+		return;
+
+	uint64_t turn = sampling->jitters++;
+	double offset = fmod((double)turn * GOLDEN_RATIO, 1) - 0.5;
+
+	sampling->next_jitter = pipeline->now + JITTER_PERIOD / active->count;
+	sampler_set_period(&sampling->sampler, (pid_t)active->items[turn % active->count],
+			   (uint64_t)((double)sampling->period_ns * (1 + JITTER * offset)));
+}
+
 static void start_burst(struct pipeline *pipeline, uint64_t now)
 {
 	struct sampling *sampling = &pipeline->sampling;
@@ -199,9 +225,10 @@ uint64_t sampling_step(struct pipeline *pipeline)
 	/* Dense bursts leave out the threads that were idle, so they stay short even when cheap. */
 	if (sampling->is_dense)
 		duty = MIN(duty, 0.2);
+	burst = MAX(burst, (uint64_t)(duty * CYCLE));
 	if (!sampling->is_on && !pipeline->is_suspended)
 		next = sampling->switched_at +
-		       (uint64_t)((double)MIN(sampling->last_length, 4 * BURST) * (1 / duty - 1));
+		       (uint64_t)((double)MIN(sampling->last_length, 2 * burst) * (1 / duty - 1));
 	else if (sampling->is_on && duty < 1)
 		next = sampling->switched_at + burst;
 	if (pipeline_clock(pipeline) < next)

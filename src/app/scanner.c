@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-#define SCAN_PERIOD (50 * MILLISECOND)
+#define SCAN_PERIOD GOVERNOR_TICK
 #define TIME_PER_THREAD (100 * MICROSECOND) /* stretches it for processes with many threads */
 #define MAX_STACK_READS 256
 #define MAX_SAMPLES_PER_SECOND 4000
@@ -115,6 +115,7 @@ static void note_activity(struct pipeline *pipeline, uint64_t time)
 		cpu_time += thread->cpu_time;
 	}
 	thin_samples(pipeline, cpu_time, time);
+	sampling_jitter(pipeline);
 }
 
 /* Threads that were blocked before sampling began, or between bursts, have sent no stack. */
@@ -125,7 +126,8 @@ void scanner_scan(struct pipeline *pipeline)
 	struct map stacks = { 0 };
 	bool is_whole = sampler_scan(scanner->fd, &scanner->threads);
 
-	scanner->next_at = time + MAX(SCAN_PERIOD, scanner->threads.count * TIME_PER_THREAD);
+	scanner->next_at =
+		next_multiple(time + scanner->threads.count * TIME_PER_THREAD, SCAN_PERIOD);
 	if (!is_whole)
 		return;
 	note_activity(pipeline, time);

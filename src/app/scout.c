@@ -9,8 +9,7 @@
 #include "base/clock.h"
 #include "target/ifunc.h"
 
-#define REFRESH_PERIOD (100 * MILLISECOND)
-#define MAX_REFRESH_PERIOD (200 * MILLISECOND)
+#define REFRESH_PERIOD (200 * MILLISECOND)
 #define IFUNC_PERIOD (100 * MILLISECOND)
 #define THREADS_PER_FORK_CHECK 16
 
@@ -151,15 +150,11 @@ static void review_modules(struct scout *scout)
 static void refresh(struct scout *scout, bool always_send)
 {
 	struct session *session = scout->session;
-	uint64_t start = clock_now();
 	bool sends = target_refresh(session) || always_send;
 	const region_list *regions = space_regions(session->space);
 	/* Until a module's exclusions are known, no sample may lead the governor to it. */
 	bool is_urgent = !selection_has(&session->options->selection, RULE_EXCLUDE);
 
-	/* Reading the mappings takes the target's memory lock, and some have many thousands. */
-	scout->next_refresh =
-		start + MIN(MAX(REFRESH_PERIOD, (clock_now() - start) * 100), MAX_REFRESH_PERIOD);
 	if (sends)
 		attacher_post_regions(session->attacher, regions);
 	if (!is_urgent)
@@ -202,10 +197,11 @@ static uint64_t routine(void *owner)
 	if (process_has_exited(&session->process))
 		return HOUR;
 	if (clock_now() >= scout->next_refresh) {
+		scout->next_refresh = clock_now() + REFRESH_PERIOD;
 		refresh(scout, false);
 		check_children(scout);
-		calibration_refresh(&session->calibration);
-		pipeline_post_costs(session->pipeline, &session->calibration.costs);
+		if (calibration_refresh(&session->calibration))
+			pipeline_post_costs(session->pipeline, &session->calibration.costs);
 	}
 	return saturating_sub(scout->next_refresh, clock_now());
 }
@@ -213,13 +209,11 @@ static uint64_t routine(void *owner)
 static void on_refresh(void *owner, const void *items, size_t count)
 {
 	struct scout *scout = owner;
-	uint64_t next = scout->next_refresh;
 
 	(void)items;
 	(void)count;
 	if (!process_has_exited(&scout->session->process))
 		refresh(scout, true);
-	scout->next_refresh = next;
 }
 
 void scout_post_refresh(struct scout *scout)

@@ -111,6 +111,8 @@ static void open_entry(struct pipeline *pipeline, struct traced *traced)
 		arguments = (uint8_t)(ARGUMENTS_STRING + split->index);
 	}
 	control->sites[traced->site].arguments = arguments;
+	control->sites[traced->site].is_urgent =
+		traced->helps == FOUND_FORK || traced->helps == FOUND_UNLOAD;
 	if (pipeline->has_begun)
 		control->sites[traced->site].stack_kib = STACK_COPY_MAX / 1024;
 }

@@ -7,9 +7,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/median.h"
 
 #define ROUNDS 15
 #define STACK_BYTES 64
+/* Measuring is worth its own cost only when the target's probes have cost several times as much. */
+#define HITS_PER_MEASUREMENT (5ULL * ROUNDS * PROBE_CLASSES)
+#define LONGEST_GAP (2 * SECOND)
 
 /* One instruction of each class, in the order of enum probe_class. */
 __asm__(".pushsection .text\n"
@@ -57,11 +61,6 @@ static int attach(struct calibration *calibration, int file_fd)
 	return 0;
 }
 
-static int compare_gaps(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* The gaps between five timestamps: before the call, at each probe, and after it. */
 static bool measure(const struct calibration *calibration, struct probe_costs *costs)
 {
@@ -85,10 +84,8 @@ static bool measure(const struct calibration *calibration, struct probe_costs *c
 		}
 		gaps[PROBE_CLASSES][round] = saturating_sub(end, last);
 	}
-	for (int i = 0; i <= PROBE_CLASSES; i++) {
-		qsort(gaps[i], ROUNDS, sizeof(gaps[i][0]), compare_gaps);
-		median[i] = gaps[i][ROUNDS / 2];
-	}
+	for (int i = 0; i <= PROBE_CLASSES; i++)
+		median[i] = median_of(gaps[i], ROUNDS);
 	costs->before = (uint32_t)median[0];
 	costs->after[PROBE_EMULATED] = (uint32_t)saturating_sub(median[1], median[0]);
 	costs->after[PROBE_STEPPED] = (uint32_t)saturating_sub(median[2], median[0]);
@@ -132,15 +129,22 @@ static void blend(uint32_t *cost, uint32_t measured)
 	*cost = (uint32_t)(((uint64_t)*cost * 3 + MIN(measured, *cost * 2ULL + 100)) / 4);
 }
 
-void calibration_refresh(struct calibration *calibration)
+bool calibration_refresh(struct calibration *calibration)
 {
+	uint64_t time = clock_now(), hits = calibration->kernel->control->hits;
 	struct probe_costs now;
 
+	if (hits < calibration->measured_at_hits + HITS_PER_MEASUREMENT &&
+	    time < calibration->measured_at + LONGEST_GAP)
+		return false;
+	calibration->measured_at = time;
+	calibration->measured_at_hits = hits;
 	if (!measure(calibration, &now))
-		return;
+		return false;
 	blend(&calibration->costs.before, now.before);
 	for (int i = 0; i < PROBE_CLASSES; i++)
 		blend(&calibration->costs.after[i], now.after[i]);
+	return true;
 }
 
 uint64_t calibration_cpu_hz(const struct calibration *calibration)

@@ -29,6 +29,8 @@ struct calibration {
 	const struct kernel *kernel;
 	VEC(int) links;
 	struct probe_costs costs;
+	uint64_t measured_at;
+	uint64_t measured_at_hits;
 	uint64_t opened_at;
 	uint64_t opened_at_tick;
 };
@@ -37,8 +39,8 @@ struct calibration {
 int calibration_open(struct calibration *calibration, const struct kernel *kernel,
 		     struct error *error);
 void calibration_close(struct calibration *calibration, struct link_closer *closer);
-/* Measures again, for about 0.2 ms, and moves `costs` towards the result. */
-void calibration_refresh(struct calibration *calibration);
+/* If it is time to, measures again and moves `costs` towards the result. Returns whether it did. */
+bool calibration_refresh(struct calibration *calibration);
 
 /* The CPU's nominal rate, at which its time-stamp counter runs. */
 uint64_t calibration_cpu_hz(const struct calibration *calibration);

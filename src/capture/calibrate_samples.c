@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/median.h"
 #include "capture/sampler.h"
 
 #define ROUNDS 101
@@ -22,17 +23,6 @@ struct experiment {
 	_Atomic bool done;
 	struct sample_costs costs;
 };
-
-static int compare_times(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-static uint64_t median(uint64_t *times, size_t count)
-{
-	qsort(times, count, sizeof(*times), compare_times);
-	return count ? times[count / 2] : 0;
-}
 
 static bool start_sampling(const struct experiment *experiment, struct sampler *sampler,
 			   uint64_t period_ns)
@@ -63,7 +53,7 @@ static uint64_t time_round_trip(struct experiment *experiment)
 		sem_wait(&experiment->pong);
 		times[i] = clock_now() - start;
 	}
-	return median(times, ROUNDS);
+	return median_of(times, ROUNDS);
 }
 
 /* A round trip with a thread on the same CPU takes this one off the CPU and back once. */
@@ -104,7 +94,7 @@ static uint64_t measure_timer(const struct experiment *experiment)
 		last = now;
 	}
 	sampler_close(&sampler);
-	return median(gaps, count);
+	return median_of(gaps, count);
 }
 
 static void *run(void *argument)

@@ -16,13 +16,14 @@
 #endif
 #include "probes.skel.h"
 
-#define WAKE_BYTES (512 << 10)
+#define WAKE_SHARE 16 /* the reader is woken when one part in this many of the ring is full */
 
 struct kernel_private {
 	struct probes *skeleton;
 	struct ring_buffer *ring;
 	record_handler *handler;
 	void *context;
+	bool alarm_has_rung;
 };
 
 static PRINTF_LIKE(2, 0) int on_log(enum libbpf_print_level level, const char *format,
@@ -103,7 +104,8 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 	if (kernel->wake_fd < 0 || epoll_ctl(kernel->wake_fd, EPOLL_CTL_ADD, ring_fd, &event) != 0)
 		return -errno;
 	kernel->control = &skeleton->bss->control;
-	kernel->control->wake_bytes = WAKE_BYTES;
+	kernel->control->wake_bytes = (uint32_t)(options->ring_size / WAKE_SHARE);
+	kernel->control->wake_hits = UINT64_MAX;
 	kernel->probe_program = bpf_program__fd(skeleton->progs.on_probe);
 	kernel->timer_program = bpf_program__fd(skeleton->progs.on_timer);
 	kernel->switch_program = bpf_program__fd(skeleton->progs.on_switch);
@@ -142,15 +144,34 @@ void kernel_close(struct kernel *kernel)
 
 bool kernel_drain(struct kernel *kernel, record_handler *handler, void *context)
 {
+	struct kernel_private *private = kernel->private;
+	volatile struct control *control = kernel->control;
 	struct epoll_event event;
 
-	kernel->private->handler = handler;
-	kernel->private->context = context;
-	if (ring_buffer__consume(kernel->private->ring) < 0)
-		return false;
-	if (kernel->control->reader_woken) {
-		epoll_wait(kernel->wake_fd, &event, 1, 0);
-		kernel->control->reader_woken = 0;
+	private->handler = handler;
+	private->context = context;
+
+	bool emptied = ring_buffer__consume(private->ring) >= 0;
+
+	if (control->hits >= control->wake_hits) {
+		control->wake_hits = UINT64_MAX;
+		private->alarm_has_rung = true;
 	}
-	return true;
+	if (!emptied || !control->reader_woken)
+		return emptied;
+	epoll_wait(kernel->wake_fd, &event, 1, 0);
+	control->reader_woken = 0;
+	/* What came just before that has woken nobody. */
+	return ring_buffer__consume(private->ring) >= 0;
+}
+
+void kernel_set_alarm(struct kernel *kernel, uint64_t hits)
+{
+	kernel->private->alarm_has_rung = false;
+	kernel->control->wake_hits = hits ? kernel->control->hits + hits : UINT64_MAX;
+}
+
+bool kernel_alarm_has_rung(const struct kernel *kernel)
+{
+	return kernel->private->alarm_has_rung;
 }

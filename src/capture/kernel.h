@@ -22,7 +22,7 @@ struct kernel {
 	int timer_program;
 	int switch_program;
 	int scan_program;
-	int wake_fd; /* readable when the ring is filling fast */
+	int wake_fd; /* readable when the ring is filling fast, or the alarm rings */
 	bool has_multi_links;
 	struct kernel_private *private;
 };
@@ -35,5 +35,9 @@ typedef bool record_handler(void *context, const struct record *record);
 
 /* Returns whether it emptied the ring. For one thread at a time. */
 bool kernel_drain(struct kernel *kernel, record_handler *handler, void *context);
+/* It rings after this many more probe hits, or never for 0, and at any hit of an urgent site. */
+void kernel_set_alarm(struct kernel *kernel, uint64_t hits);
+/* As of the last drain. */
+bool kernel_alarm_has_rung(const struct kernel *kernel);
 
 #endif

@@ -36,7 +36,7 @@ int sampler_add_thread(struct sampler *sampler, const struct kernel *kernel, pid
 					       .sample_period = period_ns };
 	const struct perf_event_attr switches = { .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
 						  .sample_period = 1 };
-	struct sampler_events events;
+	struct sampler_events events = { .tid = tid };
 
 	if (tid <= 0)
 		return -EINVAL;
@@ -58,6 +58,13 @@ void sampler_switch(const struct sampler *sampler, bool on)
 {
 	vec_each(events, &sampler->events)
 		ioctl(events->timer, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void sampler_set_period(const struct sampler *sampler, pid_t tid, uint64_t period_ns)
+{
+	vec_each(events, &sampler->events)
+		if (events->tid == tid)
+			ioctl(events->timer, PERF_EVENT_IOC_PERIOD, &period_ns);
 }
 
 /* The timer goes first: without its leader the other stays as it was, and is the cheaper one. */

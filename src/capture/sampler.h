@@ -9,6 +9,7 @@
 #include "capture/kernel.h"
 
 struct sampler_events {
+	pid_t tid;
 	int timer;
 	int switches;
 };
@@ -22,6 +23,8 @@ struct sampler {
 int sampler_add_thread(struct sampler *sampler, const struct kernel *kernel, pid_t tid,
 		       uint64_t period_ns);
 void sampler_switch(const struct sampler *sampler, bool on);
+/* Does nothing for a thread that has only inherited its events. */
+void sampler_set_period(const struct sampler *sampler, pid_t tid, uint64_t period_ns);
 void sampler_close(struct sampler *sampler);
 
 typedef VEC(struct thread_record) thread_scan;

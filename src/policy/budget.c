@@ -14,7 +14,6 @@
 static const uint64_t bucket_depth[CLASSES] = { 250 * MILLISECOND, 800 * MILLISECOND };
 /* With the time to notice and detach, that parks even the hottest function within 100 ms. */
 #define MAX_BUCKET_NS (50.0 * MILLISECOND)
-#define TRIAL_SLACK (10 * MILLISECOND) /* of the budget */
 
 /* One thread, during one tick. */
 struct review {
@@ -294,6 +293,7 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 		     budget * TRIAL_SAVINGS);
 	governor->duty = governor->basic_duty = 1;
 	governor->is_crowded = false;
+	governor->settled_load = 0;
 	map_each(entry, &governor->accounts) {
 		struct review review = { .governor = governor,
 					 .account = entry->pointer,
@@ -306,6 +306,9 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 		if (budget > 0) {
 			review_probes(&review);
 			limit_duty(&review);
+			governor->settled_load += fmin(review.load[AUTOMATIC] + review.load[NAMED] -
+							       review.sampling_load,
+						       budget);
 		}
 		account->tick_basic_ns = account->tick_cpu_ns = account->tick_sampling_ns = 0;
 		if (governor->now > account->last_active + FORGET_AFTER &&

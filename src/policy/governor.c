@@ -1,7 +1,5 @@
 #include "policy/state.h"
 
-#define TICK (10 * MILLISECOND)
-#define TRIAL_TICK MILLISECOND
 #define CLOSE_WATCH (12 * MILLISECOND)
 #define DENSE_BELOW_DUTY 0.3
 #define EXPANDED_FOR MINUTE
@@ -152,15 +150,16 @@ void governor_tick(struct governor *governor, uint64_t time, uint64_t sampled_ns
 	choice_tick(governor, decisions);
 }
 
-/* A function that is far too hot shows it within a millisecond, and each one lost is costly. */
-uint64_t governor_tick_period(const struct governor *governor)
+/* A function that is far too hot shows it at once, and each further call is costly. */
+uint64_t governor_alarm_cost(const struct governor *governor)
 {
-	bool watching =
-		governor->trials.count && governor->now < governor->last_attach + CLOSE_WATCH;
+	double budget = governor->options.budget;
 
-	/* Until the first ticks, what sampling costs is unknown too. */
-	watching |= governor->now < CLOSE_WATCH;
-	return watching && governor->options.budget > 0 ? TRIAL_TICK : TICK;
+	if (budget <= 0)
+		return 0;
+	if (governor->trials.count && governor->now < governor->last_attach + CLOSE_WATCH)
+		return (uint64_t)(budget * TRIAL_SLACK) + 1;
+	return (uint64_t)((budget + governor->settled_load) * GOVERNOR_TICK) + 1;
 }
 
 double governor_sampling_duty(const struct governor *governor)

@@ -2,7 +2,6 @@
 #ifndef POLICY_STATE_H
 #define POLICY_STATE_H
 
-#include "base/clock.h"
 #include "base/map.h"
 #include "policy/governor.h"
 
@@ -17,6 +16,7 @@
 #define CPU_FLOOR 0.2
 #define TRIAL_LENGTH (300 * MILLISECOND)
 #define TRIAL_SAVINGS (300 * MILLISECOND) /* of the whole budget */
+#define TRIAL_SLACK (10 * MILLISECOND)	  /* likewise: what a trial may cost before it is judged */
 
 enum subject_state {
 	SUBJECT_IDLE,
@@ -83,8 +83,10 @@ struct governor {
 	double recent_ns; /* these two fade as the accounts' figures do */
 	double recent_sampled_ns;
 	double duty;
-	double basic_duty; /* what the duty would be without the extra costs */
-	bool is_crowded;   /* some thread is over its limit, so no trial may start */
+	double basic_duty;   /* what the duty would be without the extra costs */
+	bool is_crowded;     /* some thread is over its limit, so no trial may start */
+	double settled_load; /* what probes cost all threads together, as far as they are affordable
+			      */
 	double trial_funds_ns;
 	double total_heat;
 	uint64_t stack_number;

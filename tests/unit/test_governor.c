@@ -24,6 +24,8 @@ struct world {
 	uint64_t now;
 	uint64_t cpu_time;
 	uint64_t next_tick;
+	double cost_to_alarm;
+	unsigned ticks;
 	double sampled_ns;
 };
 
@@ -47,7 +49,8 @@ static void tick(struct world *world)
 
 	governor_tick(world->governor, world->now, (uint64_t)world->sampled_ns, &decisions);
 	world->sampled_ns = 0;
-	world->next_tick = world->now + governor_tick_period(world->governor);
+	world->next_tick = world->now + GOVERNOR_TICK;
+	world->ticks++;
 	vec_each(decision, &decisions) {
 		world->functions[decision->function].is_on = false;
 		if (decision->action == ACTION_TRACE)
@@ -56,6 +59,7 @@ static void tick(struct world *world)
 			world->functions[decision->function].parked_at = world->now;
 	}
 	vec_free(&decisions);
+	world->cost_to_alarm = (double)governor_alarm_cost(world->governor);
 }
 
 /* Returns the cost, and adds the thread's own time. */
@@ -87,8 +91,14 @@ static double step(struct world *world, double *own_ns)
 	world->cpu_time += (uint64_t)(own * (1 + load));
 	governor_note_cpu(world->governor, TID, world->cpu_time);
 	world->now += STEP;
-	if (world->now >= world->next_tick)
+
+	double probes = own * (load - world->sampling_load * duty);
+
+	if (world->now >= world->next_tick ||
+	    (world->cost_to_alarm > 0 && probes >= world->cost_to_alarm))
 		tick(world);
+	else
+		world->cost_to_alarm -= probes;
 	*own_ns += own;
 	return own * load;
 }
@@ -153,11 +163,13 @@ TEST(the_automatic_choice_goes_top_down_and_holds_the_budget_through_a_change)
 	for (uint32_t i = 0; i < 12; i++)
 		assert_true(world.functions[i].is_on);
 	governor_take_overhead(world.governor, 2 * SECOND);
+	world.ticks = 0;
 
 	double cost = live(&world, 10 * SECOND),
 	       shown = governor_take_overhead(world.governor, 10 * SECOND);
 
 	assert_true(cost > 0.01 && cost < 0.04 && shown > cost - 0.002 && shown < cost + 0.002);
+	assert_in_range(world.ticks, 10 * SECOND / GOVERNOR_TICK, 12 * SECOND / GOVERNOR_TICK);
 	world.functions[3].calls_per_second = 2e6;
 	assert_true(live(&world, SECOND) < 0.06);
 	assert_false(world.functions[3].is_on);
