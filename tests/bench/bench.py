@@ -13,6 +13,7 @@ from typing import Iterator
 import figures
 from support import Lab
 from tracers import find_tracers
+from twins import Twins
 from workloads import WORKLOADS
 
 SETTLE_SECONDS = 1.0
@@ -34,15 +35,16 @@ def compare_throughput(name: str, options: argparse.Namespace) -> None:
     ratios: dict[str, list[float]] = defaultdict(list)
     shown: dict[str, list[float]] = defaultdict(list)
     with new_lab() as lab:
-        workload = WORKLOADS[name](lab)
-        time.sleep(SETTLE_SECONDS)
-        before = workload.rate(options.seconds / 2)
+        twins = Twins(WORKLOADS[name](lab), WORKLOADS[name](lab))
+        twins.speed(SETTLE_SECONDS)
+        before = twins.speed(options.seconds / 2)
         for _ in range(options.rounds):
             for label, tracer in tracers.items():
-                with tracer(lab, workload) as own:
-                    time.sleep(SETTLE_SECONDS if label in ("proftop", "overhead-1") else 0)
-                    traced = workload.rate(options.seconds)
-                after = workload.rate(options.seconds / 2)
+                with tracer(lab, twins.traced) as own:
+                    if label in ("proftop", "overhead-1"):
+                        twins.speed(SETTLE_SECONDS)
+                    traced = twins.speed(options.seconds)
+                after = twins.speed(options.seconds / 2)
                 ratios[label].append(2 * traced / (before + after))
                 shown[label] += [own["shown"]] if own else []
                 before = after

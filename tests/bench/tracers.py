@@ -43,10 +43,11 @@ def proftop(*options: str, skip_ns: int = 0) -> Tracer:
         report = child.stop().data
         assert report["events"] > 0 and report["tree"]
         intervals = report["intervals"]
-        shown = [percent for start, percent in
-                 zip(intervals["start_ns"], intervals["overhead_percent"])
-                 if start >= skip_ns]
-        figures.update(shown=sum(shown) / max(len(shown), 1), lost=report["lost_events"])
+        spells = [(percent * length, length) for start, length, percent in
+                  zip(intervals["start_ns"], intervals["length_ns"], intervals["overhead_percent"])
+                  if start >= skip_ns]
+        figures["shown"] = (sum(cost for cost, _ in spells) /
+                            max(sum(length for _, length in spells), 1))
 
     return tracer
 

@@ -1,5 +1,6 @@
 """The benchmark's targets. Each has a PID, a function for the peers, and a count of work done."""
 
+import os
 import socket
 import struct
 import time
@@ -28,8 +29,20 @@ for done in range(1 << 60):
 @dataclass
 class Workload:
     pid: int
+    driver: int  # stopping this process stops the work
     function: str
     count: Callable[[], int]
+
+    def threads(self) -> list[tuple[int, int]]:
+        """Each with the CPU for it: the target has one, and its client another."""
+        cpus = sorted(os.sched_getaffinity(0))
+        return [(int(tid), cpu) for pid, cpu in {self.driver: cpus[0], self.pid: cpus[-1]}.items()
+                for tid in os.listdir(f"/proc/{pid}/task")]
+
+    def pin(self) -> "Workload":
+        for tid, cpu in self.threads():
+            os.sched_setaffinity(tid, {cpu})
+        return self
 
     def rate(self, seconds: float) -> float:
         start, before = time.monotonic(), self.count()
@@ -39,28 +52,29 @@ class Workload:
 
 
 def counting(lab: Lab, function: str, *command: object) -> Workload:
-    path: Path = lab.folder / "progress"
+    path: Path = lab.report_path().with_suffix(".progress")
     path.write_bytes(bytes(8))
     child = lab.start(*command, path)
-    return Workload(child.pid, function, lambda: int(struct.unpack("q", path.read_bytes())[0]))
+    return Workload(child.pid, child.pid, function,
+                    lambda: int(struct.unpack("q", path.read_bytes())[0]))
 
 
 def redis(lab: Lab, pipeline: int = 16) -> Workload:
     server = Redis(lab)
-    server.benchmark("-t", "set", "-P", pipeline, "-n", 2_000_000_000)
+    client = server.benchmark("-t", "set", "-P", pipeline, "-n", 2_000_000_000)
     connection = socket.create_connection(("127.0.0.1", server.port))
 
     def count() -> int:
         connection.sendall(b"info stats\r\n")
         return int(connection.recv(65536).split(b"total_commands_processed:")[1].split()[0])
 
-    return Workload(server.pid, "setCommand", count)
+    return Workload(server.pid, client.pid, "setCommand", count)
 
 
 def postgres(lab: Lab) -> Workload:
     server = Postgres(lab)
-    server.pgbench("-T", 3600)
-    return Workload(server.find_backend(), "heap_insert", server.transactions)
+    client = server.pgbench("-T", 3600)
+    return Workload(server.find_backend(), client.pid, "heap_insert", server.transactions)
 
 
 WORKLOADS: dict[str, Callable[[Lab], Workload]] = {
