@@ -253,7 +253,11 @@ int on_probe(struct pt_regs *regs)
 		bpf_send_signal_thread(HOLD_SIGNAL);
 		return 0;
 	}
-	if (real && (!slot->generation || slot->generation != COOKIE_GENERATION(cookie)))
+
+	__u8 generation = slot->generation;
+
+	if (real &&
+	    (!COOKIE_GENERATION(cookie) || (generation && generation != COOKIE_GENERATION(cookie))))
 		return 0;
 	if (real) {
 		control.hits++;
@@ -265,6 +269,12 @@ int on_probe(struct pt_regs *regs)
 	head.tid = (__u32)ids;
 	head.site = COOKIE_SITE(cookie);
 	head.losses = control.lost_probes;
+
+	if (real && !generation) {
+		head.kind = RECORD_LEFTOVER;
+		send_in(&head, 0, 0, true);
+		return 0;
+	}
 
 	__u64 limit = real ? slot->stack_kib * 1024ULL : COOKIE_GENERATION(cookie);
 

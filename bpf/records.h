@@ -29,6 +29,7 @@
 enum record_kind {
 	RECORD_ENTRY,	  /* a probe, with the stack */
 	RECORD_EXIT,	  /* a probe, with just the word at sp */
+	RECORD_LEFTOVER,  /* a probe whose link is being closed: it means nothing, but it costs */
 	RECORD_ARGUMENTS, /* comes just before the entry that they belong to */
 	RECORD_RUNNING,	  /* a timer sample */
 	RECORD_SWITCH,	  /* the thread is leaving the CPU */

@@ -1,6 +1,6 @@
 #include "app/pipeline_state.h"
 
-#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -60,7 +60,7 @@ static void close_interval(struct pipeline *pipeline)
 
 static void set_alarm(struct pipeline *pipeline)
 {
-	const struct probe_costs *costs = &pipeline->costs;
+	const struct probe_costs *costs = &pipeline->costs.probes;
 	uint64_t cost = governor_alarm_cost(pipeline->governor);
 	uint64_t hit =
 		costs->before + (costs->after[PROBE_EMULATED] + costs->after[PROBE_RETURN]) / 2;
@@ -207,13 +207,25 @@ struct worker *pipeline_worker(struct pipeline *pipeline)
 	return &pipeline->worker;
 }
 
-/* A thread that the probes are slowing must not keep its governor from running. */
+/*
+ * A thread that the probes are slowing must not keep its governor from running. From Linux 6.12,
+ * a short slice also lets a thread run as soon as it wakes. Threads that it starts inherit both.
+ */
 static void raise_priority(void *owner, const void *items, size_t count)
 {
+	/* The start of struct sched_attr, whose header clashes with the C library's. */
+	const struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attributes = { .size = sizeof(attributes), .nice = -10, .runtime = 100 * MICROSECOND };
+
 	(void)owner;
 	(void)items;
 	(void)count;
-	setpriority(PRIO_PROCESS, (id_t)gettid(), -10);
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 int pipeline_begin(struct pipeline *pipeline, struct error *error)
@@ -323,10 +335,10 @@ void pipeline_post_renamed(struct pipeline *pipeline, struct module *module)
 static void on_costs(void *owner, const void *items, size_t count)
 {
 	(void)count;
-	((struct pipeline *)owner)->costs = *(const struct probe_costs *)items;
+	((struct pipeline *)owner)->costs = *(const struct costs *)items;
 }
 
-void pipeline_post_costs(struct pipeline *pipeline, const struct probe_costs *costs)
+void pipeline_post_costs(struct pipeline *pipeline, const struct costs *costs)
 {
 	worker_post_one(&pipeline->worker, on_costs, costs);
 }

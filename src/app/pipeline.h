@@ -51,7 +51,7 @@ void pipeline_post_findings(struct pipeline *pipeline, const finding_list *findi
 void pipeline_post_outcomes(struct pipeline *pipeline, const outcome_list *outcomes);
 void pipeline_post_callees(struct pipeline *pipeline, const id_list *functions);
 void pipeline_post_renamed(struct pipeline *pipeline, struct module *module);
-void pipeline_post_costs(struct pipeline *pipeline, const struct probe_costs *costs);
+void pipeline_post_costs(struct pipeline *pipeline, const struct costs *costs);
 void pipeline_post_request(struct pipeline *pipeline, const struct ui_request *request);
 /* Posts the semaphore once every probe is off. */
 void pipeline_post_suspend(struct pipeline *pipeline, sem_t *done);

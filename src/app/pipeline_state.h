@@ -49,7 +49,6 @@ struct traced {
 struct sampling {
 	struct sampler sampler;
 	struct sampler placeholder;
-	struct sample_costs costs;
 	uint64_t period_ns;
 	uint64_t dense_period_ns;
 	bool is_on;
@@ -81,7 +80,7 @@ struct pipeline {
 	struct aggregate *aggregate;
 	struct governor *governor;
 	struct unwinder *unwinder;
-	struct probe_costs costs;
+	struct costs costs;
 	struct sampling sampling;
 	struct scanner scanner;
 

@@ -92,6 +92,28 @@ static uint32_t on_exit_site(struct pipeline *pipeline, const struct record *rec
 	return aggregate_exit(pipeline->aggregate, hit, &frame, exit == EXIT_CUT ? NULL : &result);
 }
 
+static struct probe_hit hit_of(const struct pipeline *pipeline, const struct record *record,
+			       enum site_exit exit)
+{
+	const struct site *site = &pipeline->session->sites.items[record->site];
+
+	return (struct probe_hit){
+		.at = state_of(pipeline, record),
+		.cost_before =
+			pipeline->costs.probes.before + (uint32_t)MIN(record->spent, MAX_SPENT),
+		.cost_after = pipeline->costs.probes
+				      .after[exit == EXIT_RETURN ? PROBE_RETURN : site->cost_class],
+	};
+}
+
+static void on_leftover(struct pipeline *pipeline, const struct record *record)
+{
+	struct probe_hit hit = hit_of(pipeline, record, EXIT_NONE);
+
+	aggregate_stray_hit(pipeline->aggregate, &hit);
+	governor_charge_leftover(pipeline->governor, record->tid, hit.cost_before + hit.cost_after);
+}
+
 /* One instruction can be a function's entry and its exit too. */
 static void on_probe(struct pipeline *pipeline, const struct record *record)
 {
@@ -99,12 +121,7 @@ static void on_probe(struct pipeline *pipeline, const struct record *record)
 	struct traced *traced = record->kind == RECORD_ENTRY ? site->entry : NULL;
 	enum site_exit exit =
 		site_condition_holds(site->condition, record->flags) ? site->exit : EXIT_NONE;
-	struct probe_hit hit = {
-		.at = state_of(pipeline, record),
-		.cost_before = pipeline->costs.before + (uint32_t)MIN(record->spent, MAX_SPENT),
-		.cost_after = pipeline->costs
-				      .after[exit == EXIT_RETURN ? PROBE_RETURN : site->cost_class],
-	};
+	struct probe_hit hit = hit_of(pipeline, record, exit);
 	uint32_t cost = hit.cost_before + hit.cost_after, payer = site->home;
 
 	if (record->losses != pipeline->losses &&
@@ -126,7 +143,8 @@ static void on_probe(struct pipeline *pipeline, const struct record *record)
 	} else if (!traced) {
 		aggregate_stray_hit(pipeline->aggregate, &hit);
 	}
-	governor_charge(pipeline->governor, record->tid, payer, cost);
+	governor_charge(pipeline->governor,
+			(struct charge){ hit.at.time, record->tid, payer, cost });
 }
 
 static bool is_live_site(struct pipeline *pipeline, struct location location)
@@ -207,11 +225,11 @@ static void on_sample(struct pipeline *pipeline, const struct record *record)
 		uint64_t divisor = MAX(pipeline->session->kernel.control->sample_divisor, 1);
 		uint64_t weight = sampling_weight(pipeline);
 
-		cost += sampling->costs.timer * divisor;
+		cost += pipeline->costs.samples.timer * divisor;
 		warm(pipeline, aggregate_running(pipeline->aggregate, &state, &stack, weight),
 		     weight);
 	} else {
-		cost += sampling->costs.context_switch;
+		cost += pipeline->costs.samples.context_switch;
 		/* A wait's length is not known yet. Where they are many, each is short. */
 		warm(pipeline,
 		     aggregate_waiting(pipeline->aggregate, &state, &stack,
@@ -282,6 +300,8 @@ static bool on_record(void *context, const struct record *record)
 		on_arguments(pipeline, record);
 	else if (record->kind == RECORD_ENTRY || record->kind == RECORD_EXIT)
 		on_probe(pipeline, record);
+	else if (record->kind == RECORD_LEFTOVER)
+		on_leftover(pipeline, record);
 	else
 		on_sample(pipeline, record);
 	governor_note_cpu(pipeline->governor, record->tid, record->cpu_time);

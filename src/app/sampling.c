@@ -23,8 +23,9 @@
 #define DENSE_BURST (2 * MILLISECOND)
 #define TIME_PER_THREAD (100 * MICROSECOND) /* stretches a burst, which takes a call a thread */
 #define STAY_DENSE (2 * SECOND)
-#define CYCLE (100 * MILLISECOND) /* bursts start no more often, because each costs two wake-ups \
-				   */
+#define CYCLE                                                                              \
+	(100 * MILLISECOND) /* bursts start no more often, because each costs two wake-ups \
+			     */
 #define JITTER_PERIOD (150 * MILLISECOND)
 #define JITTER 0.25 /* the range of the periods, as a share of their mean */
 #define GOLDEN_RATIO 0.6180339887
@@ -81,9 +82,11 @@ static int open_events(struct pipeline *pipeline, size_t *missed)
 }
 
 /* A timer interrupt costs one microsecond on some machines, and twenty in a nested VM. */
-static void choose_periods(struct sampling *sampling, double budget)
+static void choose_periods(struct pipeline *pipeline)
 {
-	uint64_t cost = sampling->costs.timer;
+	struct sampling *sampling = &pipeline->sampling;
+	double budget = pipeline->session->options->budget;
+	uint64_t cost = pipeline->costs.samples.timer;
 	uint64_t period =
 		(uint64_t)((double)cost / (TIMER_SHARE * (budget > 0 ? budget : BUDGET_WHEN_OFF)));
 
@@ -102,8 +105,9 @@ int sampling_open(struct pipeline *pipeline, struct error *error)
 	/* Opening the system's first such event waits for every CPU, which no burst has time for.
 	 */
 	sampler_add_thread(&sampling->placeholder, &session->kernel, gettid(), SECOND);
-	sampling->costs = calibration_measure_samples(&session->kernel);
-	choose_periods(sampling, session->options->budget);
+	calibration_measure_samples(&session->calibration);
+	pipeline->costs = session->calibration.costs;
+	choose_periods(pipeline);
 
 	int status = open_events(pipeline, &missed);
 	const char *remedy =
@@ -204,7 +208,7 @@ void sampling_switch(struct pipeline *pipeline, bool on)
 	/* Each change to an event interrupts a running thread, much as a timer does. */
 	if (sampling->last_tid)
 		governor_charge_sample(pipeline->governor, sampling->last_tid,
-				       (uint64_t)sampling->costs.timer *
+				       (uint64_t)pipeline->costs.samples.timer *
 					       (sampling->is_dense ? 2 : 1),
 				       SAMPLE_EXTRA);
 	sampling->sampled_ns = sampling_take_time(sampling, now);

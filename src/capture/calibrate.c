@@ -110,7 +110,7 @@ int calibration_open(struct calibration *calibration, const struct kernel *kerne
 	close(file_fd);
 	if (status)
 		return error_set(error, -status, "cannot trace: %s", links_explain(status));
-	if (!measure(calibration, &calibration->costs))
+	if (!measure(calibration, &calibration->costs.probes))
 		return error_set(error, ENOTSUP,
 				 "probes do not fire, or their clock is not proftop's; run proftop "
 				 "outside any sandbox or time namespace");
@@ -129,7 +129,7 @@ static void blend(uint32_t *cost, uint32_t measured)
 	*cost = (uint32_t)(((uint64_t)*cost * 3 + MIN(measured, *cost * 2ULL + 100)) / 4);
 }
 
-bool calibration_refresh(struct calibration *calibration)
+static bool refresh_probes(struct calibration *calibration)
 {
 	uint64_t time = clock_now(), hits = calibration->kernel->control->hits;
 	struct probe_costs now;
@@ -141,10 +141,20 @@ bool calibration_refresh(struct calibration *calibration)
 	calibration->measured_at_hits = hits;
 	if (!measure(calibration, &now))
 		return false;
-	blend(&calibration->costs.before, now.before);
+	blend(&calibration->costs.probes.before, now.before);
 	for (int i = 0; i < PROBE_CLASSES; i++)
-		blend(&calibration->costs.after[i], now.after[i]);
+		blend(&calibration->costs.probes.after[i], now.after[i]);
 	return true;
+}
+
+bool calibration_refresh(struct calibration *calibration)
+{
+	bool samples_are_due =
+		calibration->sample_count && clock_now() >= calibration->samples_due_at;
+
+	if (samples_are_due)
+		calibration_measure_samples(calibration);
+	return refresh_probes(calibration) || samples_are_due;
 }
 
 uint64_t calibration_cpu_hz(const struct calibration *calibration)

@@ -25,12 +25,22 @@ struct sample_costs {
 	uint32_t context_switch;
 };
 
+struct costs {
+	struct probe_costs probes;
+	struct sample_costs samples;
+};
+
+#define SAMPLE_COST_MEMORY 5 /* measurements, of which the median counts */
+
 struct calibration {
 	const struct kernel *kernel;
 	VEC(int) links;
-	struct probe_costs costs;
+	struct costs costs;
 	uint64_t measured_at;
 	uint64_t measured_at_hits;
+	struct sample_costs sample_results[SAMPLE_COST_MEMORY];
+	uint64_t sample_count;
+	uint64_t samples_due_at;
 	uint64_t opened_at;
 	uint64_t opened_at_tick;
 };
@@ -45,7 +55,7 @@ bool calibration_refresh(struct calibration *calibration);
 /* The CPU's nominal rate, at which its time-stamp counter runs. */
 uint64_t calibration_cpu_hz(const struct calibration *calibration);
 
-/* Samples threads of proftop's own, for a few milliseconds. */
-struct sample_costs calibration_measure_samples(const struct kernel *kernel);
+/* Samples threads of proftop's own, for a few milliseconds. Refreshing repeats it from then on. */
+void calibration_measure_samples(struct calibration *calibration);
 
 #endif

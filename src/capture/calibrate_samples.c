@@ -9,11 +9,13 @@
 #include "base/median.h"
 #include "capture/sampler.h"
 
-#define ROUNDS 101
+#define ROUNDS 41
+#define FIRST_GAP (500 * MILLISECOND) /* between measurements; it doubles */
+#define MAX_DOUBLINGS 5
 /* Short, because a timer costs most at a switch when it is the CPU's next one to expire. */
 #define SWITCH_TEST_PERIOD (300 * MICROSECOND)
 #define TIMER_TEST_PERIOD (100 * MICROSECOND)
-#define TIMER_TEST_LENGTH (2 * MILLISECOND)
+#define TIMER_TEST_LENGTH (1500 * MICROSECOND)
 #define INTERRUPTION 400 /* a gap in a loop of clock reads that only an interrupt explains */
 
 struct experiment {
@@ -115,7 +117,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-struct sample_costs calibration_measure_samples(const struct kernel *kernel)
+static struct sample_costs measure(const struct kernel *kernel)
 {
 	struct experiment experiment = { .kernel = kernel };
 	pthread_t thread;
@@ -127,4 +129,22 @@ struct sample_costs calibration_measure_samples(const struct kernel *kernel)
 	sem_destroy(&experiment.ping);
 	sem_destroy(&experiment.pong);
 	return experiment.costs;
+}
+
+/* One measurement can be out by a factor of two, and the first is taken while proftop is busiest.
+ */
+void calibration_measure_samples(struct calibration *calibration)
+{
+	uint64_t timers[SAMPLE_COST_MEMORY], switches[SAMPLE_COST_MEMORY];
+	uint64_t number = calibration->sample_count++;
+	size_t count = MIN(number + 1, SAMPLE_COST_MEMORY);
+
+	calibration->sample_results[number % SAMPLE_COST_MEMORY] = measure(calibration->kernel);
+	calibration->samples_due_at = clock_now() + (FIRST_GAP << MIN(number, MAX_DOUBLINGS));
+	for (size_t i = 0; i < count; i++) {
+		timers[i] = calibration->sample_results[i].timer;
+		switches[i] = calibration->sample_results[i].context_switch;
+	}
+	calibration->costs.samples = (struct sample_costs){ (uint32_t)median_of(timers, count),
+							    (uint32_t)median_of(switches, count) };
 }

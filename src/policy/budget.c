@@ -35,11 +35,21 @@ static int class_of(const struct governor *governor, const struct subject *subje
 	return subject->named || !governor->options.automatic ? NAMED : AUTOMATIC;
 }
 
-/* Costs still come in for a moment after a park. Any later are for exits that it has lent. */
-static bool can_park(const struct governor *governor, const struct subject *subject)
+/* One that is not traced has only lent its exits, and nothing tells when but its first cost. */
+static uint64_t age_of(const struct governor *governor, const struct use *use)
 {
-	return subject->state == SUBJECT_ON || (subject->state != SUBJECT_PENDING &&
-						governor->now > subject->since + 20 * MILLISECOND);
+	return saturating_sub(governor->now,
+			      use->subject->state == SUBJECT_ON ? use->since : use->first_at);
+}
+
+static bool is_on_trial(const struct governor *governor, const struct use *use)
+{
+	const struct subject *subject = use->subject;
+
+	if (subject->state == SUBJECT_ON || subject->state == SUBJECT_PENDING)
+		return subject->on_trial;
+	return class_of(governor, subject) == AUTOMATIC && use->total_ns &&
+	       age_of(governor, use) < TRIAL_LENGTH;
 }
 
 static void park(struct review *review, struct use *use, bool crowded)
@@ -50,7 +60,7 @@ static void park(struct review *review, struct use *use, bool crowded)
 	double share = use->load / review->base[class];
 
 	vec_push(review->decisions, { ACTION_PARK, subject->function, MIN(share, 1), crowded });
-	if (subject->on_trial) {
+	if (is_on_trial(governor, use)) {
 		governor->trial_funds_ns -= (double)use->total_ns / review->base[class];
 		governor->trial_funds_ns -=
 			governor->options.detaches_slowly ? SLOW_DETACH_COST * MIN(share, 1) : 0;
@@ -84,10 +94,9 @@ static void update_use(struct review *review, struct use *use)
 	use->total_ns += use->tick_ns;
 	use->recent_ns = use->recent_ns * review->fade + (double)use->tick_ns;
 
-	double age =
-		(double)MAX(saturating_sub(review->governor->now, subject->since), MILLISECOND);
+	double age = (double)MAX(age_of(review->governor, use), MILLISECOND);
 
-	use->load = can_park(review->governor, subject) ? use->recent_ns / MIN(age, MEMORY) : 0;
+	use->load = subject->state == SUBJECT_PENDING ? 0 : use->recent_ns / MIN(age, MEMORY);
 	review->load[class] += use->load;
 	review->tick_cost_ns += (double)use->tick_ns;
 	review->account->interval_cost_ns[class] += use->tick_ns;
@@ -96,16 +105,17 @@ static void update_use(struct review *review, struct use *use)
 
 static void judge_trial(struct review *review, struct use *use)
 {
-	const struct governor *governor = review->governor;
-	const struct subject *subject = use->subject;
-	int class = class_of(governor, subject);
+	struct governor *governor = review->governor;
+	int class = class_of(governor, use->subject);
 	double limit = class == NAMED ? AIM : ONE_FUNCTION_LIMIT * review->base[class];
-	uint64_t age = saturating_sub(governor->now, subject->since);
+	uint64_t age = age_of(governor, use);
 
 	if ((double)use->total_ns > governor->options.budget * (TRIAL_SLACK + limit * (double)age))
 		park(review, use, false);
 	else if (age >= TRIAL_LENGTH)
 		review->trial_ended = true;
+	else
+		governor->trial_stakes_ns += (double)use->total_ns / review->base[class];
 }
 
 struct victim {
@@ -215,7 +225,7 @@ static void limit_duty(const struct review *review)
 	int class = governor->options.automatic ? AUTOMATIC : NAMED;
 	double budget = governor->options.budget * review->base[class];
 	double probes = review->load[class] - review->sampling_load;
-	double allowed = fmax(budget * SAMPLING_LIMIT, budget * (AIM - TRIAL_INCOME / 2) - probes);
+	double allowed = fmax(budget * SAMPLING_LIMIT, budget * (AIM - TRIAL_INCOME) - probes);
 
 	governor->is_crowded |=
 		class == AUTOMATIC && review->load[class] > budget * AUTOMATIC_LIMIT;
@@ -238,7 +248,7 @@ static void review_probes(struct review *review)
 	map_each(entry, &account->uses) {
 		struct use *use = entry->pointer;
 
-		if (use->subject->on_trial)
+		if (is_on_trial(review->governor, use))
 			judge_trial(review, use);
 		else if (use->recent_ns < 1)
 			vec_push(&stale, use->subject->function);
@@ -293,7 +303,7 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 		     budget * TRIAL_SAVINGS);
 	governor->duty = governor->basic_duty = 1;
 	governor->is_crowded = false;
-	governor->settled_load = 0;
+	governor->settled_load = governor->trial_stakes_ns = 0;
 	map_each(entry, &governor->accounts) {
 		struct review review = { .governor = governor,
 					 .account = entry->pointer,

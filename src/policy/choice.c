@@ -121,7 +121,7 @@ void choice_tick(struct governor *governor, decision_list *decisions)
 		bool needs_room = !subject->named && !subject->helper &&
 				  chosen.count + started >= options->max_automatic;
 
-		if (started == batch || governor->trial_funds_ns < 0 ||
+		if (started == batch || governor->trial_funds_ns < governor->trial_stakes_ns ||
 		    (governor->is_crowded && !subject->named) ||
 		    (needs_room && !make_room(governor, &chosen, candidate->worth, decisions)))
 			break;

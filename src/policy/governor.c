@@ -1,6 +1,7 @@
 #include "policy/state.h"
 
 #define CLOSE_WATCH (12 * MILLISECOND)
+#define DETACH_TIME (20 * MILLISECOND)
 #define DENSE_BELOW_DUTY 0.3
 #define EXPANDED_FOR MINUTE
 
@@ -94,25 +95,45 @@ static struct account *find_account(struct governor *governor, uint32_t tid)
 	return account;
 }
 
-void governor_charge(struct governor *governor, uint32_t tid, uint32_t function, uint64_t ns)
+/* Parking more would not help, but trials can wait until it has been paid for. */
+void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns)
 {
 	struct account *account = find_account(governor, tid);
 
+	account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] += ns;
+	account->last_active = governor->now;
+	if (governor->options.budget > 0)
+		governor->trial_funds_ns -= (double)ns;
+}
+
+void governor_charge(struct governor *governor, struct charge charge)
+{
 	if (governor->options.budget <= 0) {
-		account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] += ns;
-		account->last_active = governor->now;
+		governor_charge_leftover(governor, charge.tid, charge.ns);
 		return;
 	}
 
-	struct use *use = map_get_pointer(&account->uses, function);
+	struct account *account = find_account(governor, charge.tid);
+	struct use *use = map_get_pointer(&account->uses, charge.function);
+	struct subject *subject = use ? use->subject : governor_subject(governor, charge.function);
 
+	/* Any later than that, the cost is for exits that it has lent. */
+	if (subject->state != SUBJECT_ON && subject->since &&
+	    charge.time < subject->since + DETACH_TIME) {
+		governor_charge_leftover(governor, charge.tid, charge.ns);
+		return;
+	}
 	if (!use) {
 		use = NEW(struct use);
-		use->subject = governor_subject(governor, function);
-		use->since = use->subject->since;
-		map_put_pointer(&account->uses, function, use);
+		use->subject = subject;
+		map_put_pointer(&account->uses, charge.function, use);
 	}
-	use->tick_ns += ns;
+	if (use->since != subject->since || !use->first_at)
+		*use = (struct use){ .subject = subject,
+				     .since = subject->since,
+				     .first_at = charge.time,
+				     .tick_ns = use->tick_ns };
+	use->tick_ns += charge.ns;
 }
 
 void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns,

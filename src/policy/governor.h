@@ -66,8 +66,17 @@ void governor_bar(struct governor *governor, uint32_t function);
 void governor_next_stack(struct governor *governor, uint64_t weight);
 void governor_warm(struct governor *governor, uint32_t function);
 
+struct charge {
+	uint64_t time;
+	uint32_t tid;
+	uint32_t function;
+	uint64_t ns;
+};
+
 /* A function that is not traced can cost too, when one that is has borrowed its exits. */
-void governor_charge(struct governor *governor, uint32_t tid, uint32_t function, uint64_t ns);
+void governor_charge(struct governor *governor, struct charge charge);
+/* For probes that are on their way out. */
+void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns);
 void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns,
 			    enum sample_cost kind);
 void governor_note_cpu(struct governor *governor, uint32_t tid, uint64_t cpu_time);

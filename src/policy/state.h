@@ -15,7 +15,7 @@
 /* The least CPU that a thread is credited with, so that a quiet service is still traced. */
 #define CPU_FLOOR 0.2
 #define TRIAL_LENGTH (300 * MILLISECOND)
-#define TRIAL_SAVINGS (300 * MILLISECOND) /* of the whole budget */
+#define TRIAL_SAVINGS (150 * MILLISECOND) /* of the whole budget */
 #define TRIAL_SLACK (10 * MILLISECOND)	  /* likewise: what a trial may cost before it is judged */
 
 enum subject_state {
@@ -44,7 +44,8 @@ struct subject {
 /* What one function costs one thread. */
 struct use {
 	struct subject *subject;
-	uint64_t since; /* the subject's, to notice that it was attached anew */
+	uint64_t since;	   /* the subject's, to notice that it was attached anew */
+	uint64_t first_at; /* the time of the first cost since then */
 	uint64_t tick_ns;
 	uint64_t total_ns;
 	double recent_ns; /* fading */
@@ -88,6 +89,7 @@ struct governor {
 	double settled_load; /* what probes cost all threads together, as far as they are affordable
 			      */
 	double trial_funds_ns;
+	double trial_stakes_ns; /* what the running trials have cost so far */
 	double total_heat;
 	uint64_t stack_number;
 	uint64_t stack_weight;

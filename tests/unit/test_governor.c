@@ -80,8 +80,10 @@ static double step(struct world *world, double *own_ns)
 
 		if (function->is_on)
 			governor_charge(
-				world->governor, TID, i,
-				(uint64_t)(own * function->calls_per_second * CALL_COST / SECOND));
+				world->governor,
+				(struct charge){ world->now, TID, i,
+						 (uint64_t)(own * function->calls_per_second *
+							    CALL_COST / SECOND) });
 		if ((double)(world->now / STEP * 37 % 100) < function->share * 100)
 			governor_warm(world->governor, i);
 	}
