@@ -144,10 +144,13 @@ static void put_histogram(struct writer *writer, const struct row *row)
 
 	float *bars = memory_zeroed((size_t)chart.width, sizeof(*bars));
 
-	for (uint32_t i = 0; i < histogram->length; i++)
-		if (histogram->first + i - first < span)
-			bars[(histogram->first + i - first) * (uint32_t)chart.width / span] +=
-				(float)histogram->counts[i];
+	for (uint32_t i = 0; i < histogram->length; i++) {
+		uint32_t place = (uint32_t)histogram->bars[i].bucket - first;
+
+		if (place < span)
+			bars[place * (uint32_t)chart.width / span] +=
+				(float)histogram->bars[i].count;
+	}
 	labels_put_chart(writer->canvas, chart, bars, (size_t)chart.width);
 	free(bars);
 	use_rows(writer, chart.height - 1);

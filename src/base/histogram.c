@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 
 #define STEPS (1U << HISTOGRAM_STEP_BITS)
-#define SLACK 8U /* buckets added beyond need, so that growth is rare */
+#define MAX_COUNT ((1ULL << 53) - 1)
 
 uint32_t histogram_bucket(uint64_t value)
 {
@@ -27,33 +27,34 @@ uint64_t histogram_bucket_middle(uint32_t bucket)
 	return ((uint64_t)(STEPS + bucket % STEPS) << shift) + (1ULL << (shift - 1));
 }
 
-static void widen(struct histogram *histogram, uint32_t bucket)
+/* The first bar that is not below the bucket. It has no branch that depends on the data. */
+static uint32_t find_place(const struct histogram *histogram, uint32_t bucket)
 {
-	uint32_t first = bucket, end = bucket + 1;
+	uint32_t first = 0, length = histogram->length;
 
-	if (histogram->length) {
-		first = histogram->first;
-		end = first + histogram->length;
-		if (bucket < first)
-			first = (uint32_t)saturating_sub(bucket, SLACK);
-		else
-			end = MIN(bucket + 1 + SLACK + histogram->length / 4, HISTOGRAM_BUCKETS);
-	}
-
-	uint64_t *counts = memory_zeroed(end - first, sizeof(*counts));
-
-	if (histogram->counts)
-		memcpy(counts + (histogram->first - first), histogram->counts,
-		       histogram->length * sizeof(*counts));
-	free(histogram->counts);
-	*histogram = (struct histogram){ .counts = counts, .first = first, .length = end - first };
+	for (; length > 1; length -= length / 2)
+		first += histogram->bars[first + length / 2 - 1].bucket < bucket ? length / 2 : 0;
+	return first + (length && histogram->bars[first].bucket < bucket);
 }
 
 static void add_to_bucket(struct histogram *histogram, uint32_t bucket, uint64_t count)
 {
-	if (!histogram->counts || bucket - histogram->first >= histogram->length)
-		widen(histogram, bucket);
-	histogram->counts[bucket - histogram->first] += count;
+	uint32_t place = find_place(histogram, bucket);
+
+	if (place == histogram->length || histogram->bars[place].bucket != bucket) {
+		if (histogram->length == histogram->capacity) {
+			histogram->capacity = 2 * histogram->capacity + 3;
+			histogram->bars = memory_resize(histogram->bars, histogram->capacity,
+							sizeof(*histogram->bars));
+		}
+		memmove(histogram->bars + place + 1, histogram->bars + place,
+			(histogram->length++ - place) * sizeof(*histogram->bars));
+		histogram->bars[place] = (struct histogram_bar){ .bucket = bucket };
+	}
+
+	uint64_t sum = histogram->bars[place].count + MIN(count, MAX_COUNT);
+
+	histogram->bars[place].count = MIN(sum, MAX_COUNT);
 }
 
 void histogram_add(struct histogram *histogram, uint64_t value)
@@ -63,20 +64,18 @@ void histogram_add(struct histogram *histogram, uint64_t value)
 
 void histogram_merge(struct histogram *into, const struct histogram *from)
 {
-	if (!into->length && from->length) {
-		free(into->counts);
-		*into = *from;
-		into->counts = memory_copy(from->counts, from->length * sizeof(*from->counts));
+	if (!into->bars && from->length) {
+		into->bars = memory_copy(from->bars, from->length * sizeof(*from->bars));
+		into->length = into->capacity = from->length;
 		return;
 	}
 	for (uint32_t i = 0; i < from->length; i++)
-		if (from->counts[i])
-			add_to_bucket(into, from->first + i, from->counts[i]);
+		add_to_bucket(into, from->bars[i].bucket, from->bars[i].count);
 }
 
 void histogram_free(struct histogram *histogram)
 {
-	free(histogram->counts);
+	free(histogram->bars);
 	*histogram = (struct histogram){ 0 };
 }
 
@@ -85,14 +84,14 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned percen
 	uint64_t total = 0, seen = 0;
 
 	for (uint32_t i = 0; i < histogram->length; i++)
-		total += histogram->counts[i];
+		total += histogram->bars[i].count;
 
 	uint64_t rank = MAX((total * percent + 99) / 100, 1);
 
 	for (uint32_t i = 0; i < histogram->length; i++) {
-		seen += histogram->counts[i];
+		seen += histogram->bars[i].count;
 		if (seen >= rank)
-			return histogram_bucket_middle(histogram->first + i);
+			return histogram_bucket_middle(histogram->bars[i].bucket);
 	}
 	return 0;
 }
@@ -102,11 +101,9 @@ void histogram_pack(const struct histogram *histogram, byte_list *out)
 	uint32_t last = 0;
 
 	for (uint32_t i = 0; i < histogram->length; i++) {
-		if (!histogram->counts[i])
-			continue;
-		bytes_put_varint(out, histogram->first + i - last);
-		bytes_put_varint(out, histogram->counts[i]);
-		last = histogram->first + i;
+		bytes_put_varint(out, histogram->bars[i].bucket - last);
+		bytes_put_varint(out, histogram->bars[i].count);
+		last = histogram->bars[i].bucket;
 	}
 }
 

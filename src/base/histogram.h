@@ -1,7 +1,7 @@
 /*
  * Latency histograms. Each power of two has 32 buckets, so a bucket's middle is within 1.6% of
- * any value in it. Only the span between the lowest and highest used bucket takes memory.
- * All zeroes is empty.
+ * any value in it. Only the buckets that are used take memory: in a large tree, most rows have
+ * just a few calls, and those far apart. All zeroes is empty.
  */
 #ifndef BASE_HISTOGRAM_H
 #define BASE_HISTOGRAM_H
@@ -11,10 +11,15 @@
 #define HISTOGRAM_STEP_BITS 5
 #define HISTOGRAM_BUCKETS ((64 - HISTOGRAM_STEP_BITS + 1) << HISTOGRAM_STEP_BITS)
 
+struct histogram_bar {
+	uint64_t bucket : 11;
+	uint64_t count : 53;
+};
+
 struct histogram {
-	uint64_t *counts; /* counts[0] is bucket `first` */
-	uint32_t first;
+	struct histogram_bar *bars; /* by rising bucket */
 	uint32_t length;
+	uint32_t capacity;
 };
 
 uint32_t histogram_bucket(uint64_t value);
