@@ -65,6 +65,8 @@ static struct fact describe_window(const struct ui *ui)
 	struct short_text length = units_duration(profile->elapsed_ns);
 	const char *kind = ui->settings.window.kind == WINDOW_ALL ? "all" : "last";
 
+	if (ui_is_waiting(ui))
+		return fact(0, WARNING, "%s", "working...");
 	if (ui->is_stepping)
 		return fact(0, WARNING, "%s at %s", length.text,
 			    units_moment(profile->start_ns).text);

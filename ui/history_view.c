@@ -46,7 +46,7 @@ static struct short_text format(const struct ui *ui, float value)
 /* While stepping, the later intervals are still there to be chosen. */
 static uint64_t end_of(const struct ui *ui)
 {
-	return ui->is_paused ? ui->profile->end : history_end(ui->history);
+	return ui->is_paused ? ui->settings.window.end : history_end(ui->history);
 }
 
 static uint64_t count_rows(const struct ui *ui)
@@ -122,12 +122,13 @@ static int cell_width(const struct ui *ui)
 
 void history_view_draw(struct ui *ui, struct canvas *canvas, struct area area)
 {
-	const struct browser *operators = &ui->operators.browser;
+	struct browser *operators = &ui->operators.browser;
+	line_list lines = { 0 };
 	struct area table = { 0, area.y + chart_height(area), area.width,
 			      area.height - chart_height(area) };
 	int width = cell_width(ui), shown = (area.width - TIME_WIDTH) / width;
 
-	if (!operators->lines.count || !count_rows(ui)) {
+	if (!operators->line_count || !count_rows(ui)) {
 		canvas_wrap(canvas, area, FAINT, " No operator has a history yet.");
 		return;
 	}
@@ -135,7 +136,7 @@ void history_view_draw(struct ui *ui, struct canvas *canvas, struct area area)
 		draw_chart(ui, canvas, (struct area){ 0, area.y, area.width, chart_height(area) },
 			   browser_line(operators)->last);
 	ui->history_left =
-		ui_scroll(ui->history_left, operators->cursor, operators->lines.count, shown);
+		ui_scroll(ui->history_left, operators->cursor, operators->line_count, shown);
 	ui->history_top =
 		ui_scroll(ui->history_top, cursor_age(ui), count_rows(ui), table.height - 1);
 	canvas_clear(canvas, (struct area){ 0, table.y, table.width, 1 }, HEADING);
@@ -147,12 +148,13 @@ void history_view_draw(struct ui *ui, struct canvas *canvas, struct area area)
 			      i ? units_moment(columns_start(&ui->history->columns, number)).text
 				: "AT");
 	}
-	for (size_t i = ui->history_left;
-	     i < operators->lines.count && i < ui->history_left + (size_t)shown; i++)
-		draw_column(ui, canvas,
-			    (struct area){ TIME_WIDTH + (int)(i - ui->history_left) * width,
-					   table.y, width, table.height },
-			    operators->lines.items[i].last, i == operators->cursor);
+	lines_get(operators, ui->history_left, ui->history_left + (size_t)shown, &lines);
+	for (size_t i = 0; i < lines.count; i++)
+		draw_column(
+			ui, canvas,
+			(struct area){ TIME_WIDTH + (int)i * width, table.y, width, table.height },
+			lines.items[i].last, ui->history_left + i == operators->cursor);
+	vec_free(&lines);
 	canvas_restyle(canvas,
 		       (struct area){ 0, table.y + 1 + (int)(cursor_age(ui) - ui->history_top),
 				      TIME_WIDTH, 1 },

@@ -75,9 +75,14 @@ static void search_again(struct ui *ui, long direction)
 {
 	struct browser *browser = need_browser(ui);
 
-	if (browser && !*ui->search)
+	if (!browser)
+		return;
+
+	const struct row *from = direction > 0 ? browser->at_cursor.last : browser->at_cursor.first;
+
+	if (!*ui->search)
 		prompt_open_search(ui);
-	else if (browser && !browser_search(browser, ui->search, (int)direction))
+	else if (!browser_search(browser, ui->search, from, (int)direction))
 		ui_show_message(ui, "No row matches.");
 }
 
@@ -163,13 +168,9 @@ static void cycle_view(struct ui *ui, long by)
 
 static void toggle_threads(struct ui *ui, long unused)
 {
-	struct browser *browser = &ui->tree.browser;
-
 	(void)unused;
 	ui->settings.by_thread = !ui->settings.by_thread;
-	ui->is_stale = true;
-	browser->is_steered = browser->all_open = false;
-	browser->cursor = browser->cursor_key = browser->zooms.count = 0;
+	ui_change_window(ui);
 }
 
 static void cycle_window(struct ui *ui, long unused)
@@ -179,19 +180,20 @@ static void cycle_window(struct ui *ui, long unused)
 		ui_step_to(ui, UINT64_MAX);
 	else
 		ui->settings.window.kind = (ui->settings.window.kind + 1) % WINDOW_KINDS;
-	ui->is_stale = true;
+	ui_change_window(ui);
 }
 
 static void step(struct ui *ui, long by)
 {
 	bool is_single = ui->settings.window.kind == WINDOW_INTERVAL;
+	uint64_t end = ui_window_end(ui);
 
-	if (!ui->profile->end || (by > 0 && !ui->settings.window.end))
+	if (!end || (by > 0 && !ui->settings.window.end))
 		ui_show_message(ui, "This is the newest there is; [ steps back.");
-	else if (by < 0 && is_single && ui->profile->first == ui->history->first)
+	else if (by < 0 && is_single && end <= ui->history->first + 1)
 		ui_show_message(ui, "This is the oldest interval kept; --history keeps more.");
 	else
-		ui_step_to(ui, ui->profile->end + (uint64_t)(is_single || by > 0 ? by : 0));
+		ui_step_to(ui, end + (uint64_t)(is_single || by > 0 ? by : 0));
 }
 
 static void toggle_pause(struct ui *ui, long unused)
@@ -200,9 +202,15 @@ static void toggle_pause(struct ui *ui, long unused)
 	if (ui->is_stepping) {
 		ui_step_to(ui, UINT64_MAX);
 	} else if (need_target(ui)) {
-		ui->is_paused = !ui->is_paused && ui->profile->end;
-		ui->settings.window.end = ui->is_paused ? ui->profile->end : 0;
-		ui->is_stale = !ui->is_paused;
+		bool keeps_figures = !ui->is_paused && ui->shown_wish == ui->wish;
+
+		ui->settings.window.end = ui->is_paused ? 0 : ui_window_end(ui);
+		ui->is_paused = ui->settings.window.end;
+		ui_change_window(ui);
+		if (keeps_figures && ui->is_paused) {
+			ui->shown_wish = ui->wish;
+			ui->is_stale = false;
+		}
 	}
 }
 

@@ -72,23 +72,30 @@ static void undo_search(struct ui *ui)
 	map_each(entry, &ui->openness_before_search)
 		map_put(&browser->openness, entry->key, entry->value);
 	browser->cursor_key = ui->key_before_search;
-	browser_rebuild(browser);
 }
 
 static void search_changed(struct ui *ui)
 {
+	struct browser *browser = &ui_sheet(ui)->browser;
+	const char *text = ui->prompt.text;
+
 	undo_search(ui);
-	if (*ui->prompt.text && !browser_search(&ui_sheet(ui)->browser, ui->prompt.text, 0))
+	if (*text && browser_search(browser, text, table_find(browser->table, ui->search_from), 0))
+		return;
+	browser_rebuild(browser);
+	if (*text)
 		ui_show_message(ui,
 				"No row matches. If the function is not traced yet, a adds it.");
 }
 
 static void search_finished(struct ui *ui, bool accepted)
 {
-	if (accepted)
+	if (accepted) {
 		memcpy(ui->search, ui->prompt.text, sizeof(ui->search));
-	else
+	} else {
 		undo_search(ui);
+		browser_rebuild(&ui_sheet(ui)->browser);
+	}
 }
 
 void prompt_open_search(struct ui *ui)
@@ -97,6 +104,7 @@ void prompt_open_search(struct ui *ui)
 
 	browser_move(browser, 0);
 	ui->key_before_search = browser->cursor_key;
+	ui->search_from = browser_line(browser) ? browser_line(browser)->first->key : 0;
 	map_clear(&ui->openness_before_search);
 	map_each(entry, &browser->openness)
 		map_put(&ui->openness_before_search, entry->key, entry->value);

@@ -210,26 +210,14 @@ static void draw_line(const struct drawing *drawing, const struct line *line, in
 static int draw_absent(const struct ui *ui, struct canvas *canvas, struct area area)
 {
 	const struct profile *profile = ui->profile;
-	char *first = NULL;
-	size_t count = 0;
+	size_t count = profile->absent_functions;
 
-	vec_each(function, &ui->history->catalog.changed) {
-		struct row row = profile_named_row(profile, *function);
-
-		if (!row.tracing.named || row_total(&row) || row_counts(&row)->calls ||
-		    (*function)->info.groups.count || count++)
-			continue;
-
-		char *why = row_explain(&row, profile);
-
-		first = string_format("%s: %s", row_name(&row), why);
-		free(why);
-	}
-	if (!first || area.height < 8) {
-		free(first);
+	if (!count || area.height < 8)
 		return 0;
-	}
 
+	struct row row = profile_named_row(profile, profile->first_absent);
+	char *why = row_explain(&row, profile),
+	     *first = string_format("%s: %s", row_name(&row), why);
 	char *text = count > 1 ? string_format("%s (And %zu more: see view 2.)", first, count - 1)
 			       : string_copy(first);
 	int rows = canvas_measure(canvas, text) > area.width ? 2 : 1;
@@ -238,11 +226,14 @@ static int draw_absent(const struct ui *ui, struct canvas *canvas, struct area a
 		    FAINT, text);
 	free(text);
 	free(first);
+	free(why);
 	return rows;
 }
 
 static const char *explain_emptiness(const struct ui *ui, const struct browser *browser)
 {
+	if (ui_is_waiting(ui))
+		return "";
 	if (!ui->profile->elapsed_ns)
 		return "Collecting the first samples...";
 	if (browser->filter)
@@ -256,21 +247,33 @@ static const char *explain_emptiness(const struct ui *ui, const struct browser *
 }
 
 /* Deep trees scroll sideways, as far as the cursor's row needs. */
-static void choose_indentation(struct drawing *drawing, int height)
+static void choose_indentation(struct drawing *drawing, const line_list *lines)
 {
 	const struct browser *browser = &drawing->sheet->browser;
 	int room = MAX(vec_last(&drawing->sheet->columns)->width - MIN_LABEL_WIDTH - 3, 2);
 	uint32_t shallowest = UINT32_MAX, deepest = 0;
 
-	for (size_t i = browser->top; i < browser->lines.count && i < browser->top + (size_t)height;
-	     i++) {
-		shallowest = MIN(shallowest, browser->lines.items[i].depth);
-		deepest = MAX(deepest, browser->lines.items[i].depth);
+	vec_each(line, lines) {
+		shallowest = MIN(shallowest, line->depth);
+		deepest = MAX(deepest, line->depth);
 	}
 	drawing->indent = (int)deepest * 2 <= room - 8 ? 2 : 1;
 	drawing->shift = MIN(shallowest, (uint32_t)saturating_sub(deepest, (uint64_t)room));
 	drawing->shift = MAX(drawing->shift, (uint32_t)saturating_sub(browser_line(browser)->depth,
 								      (uint64_t)room));
+}
+
+/* The operators are one level, so their lines are the root's children that show. */
+static uint64_t self_above(struct browser *browser)
+{
+	uint64_t sum = 0;
+	size_t lines = 0;
+
+	for (const uint32_t *child = browser_children(browser, 0); lines < browser->top; child++) {
+		sum += browser->spans[*child] ? browser_row(browser, *child)->self_ns : 0;
+		lines += browser->spans[*child];
+	}
+	return sum;
 }
 
 void sheet_draw(struct ui *ui, struct canvas *canvas, struct area area)
@@ -279,27 +282,31 @@ void sheet_draw(struct ui *ui, struct canvas *canvas, struct area area)
 	struct browser *browser = &sheet->browser;
 	struct drawing drawing = { .ui = ui, .sheet = sheet, .canvas = canvas };
 	int height = area.height - 1 - (ui->view == VIEW_TREE ? draw_absent(ui, canvas, area) : 0);
+	line_list lines = { 0 };
 
 	if (ui->view != VIEW_OPERATORS)
 		browser_open_busiest(browser, height);
 	lay_out(ui, sheet, area.width);
 	draw_headings(ui, sheet, canvas, area);
-	if (!browser->lines.count) {
+	if (!browser->line_count) {
 		canvas_wrap(canvas, (struct area){ 1, area.y + 1, area.width - 2, height }, FAINT,
 			    explain_emptiness(ui, browser));
 		return;
 	}
-	browser->top = ui_scroll(browser->top, browser->cursor, browser->lines.count, height);
-	choose_indentation(&drawing, height);
-	for (size_t i = 0; i < browser->lines.count && i < browser->top + (size_t)height; i++) {
-		int y = area.y + 1 + (int)(i - browser->top);
+	browser->top = ui_scroll(browser->top, browser->cursor, browser->line_count, height);
+	lines_get(browser, browser->top, browser->top + (size_t)MAX(height, 0), &lines);
+	choose_indentation(&drawing, &lines);
+	if (ui->view == VIEW_OPERATORS)
+		drawing.self_so_far = self_above(browser);
+	for (size_t i = 0; i < lines.count; i++) {
+		int y = area.y + 1 + (int)i;
 
-		drawing.self_so_far += browser->lines.items[i].last->self_ns;
-		if (i >= browser->top)
-			draw_line(&drawing, &browser->lines.items[i], y);
-		if (i == browser->cursor)
+		drawing.self_so_far += lines.items[i].last->self_ns;
+		draw_line(&drawing, &lines.items[i], y);
+		if (browser->top + i == browser->cursor)
 			canvas_restyle(canvas, (struct area){ 0, y, area.width, 1 }, SELECTED);
 	}
+	vec_free(&lines);
 }
 
 /* Both what its code calls, and what samples have found below it through pointers. */
@@ -361,7 +368,7 @@ void sheet_click(struct ui *ui, int x, int row)
 		vec_each(column, &sheet->columns)
 			if (!column->extra && x >= column->x && x < column->x + column->width)
 				sheet_sort(sheet, column->field);
-	} else if (index < browser->lines.count) {
+	} else if (index < browser->line_count) {
 		browser_move(browser, (long)index - (long)browser->cursor);
 		if (ui->view != VIEW_OPERATORS)
 			sheet_move(ui, MOVE_TOGGLE, 0);

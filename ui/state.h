@@ -88,7 +88,11 @@ struct ui {
 	void *context;
 
 	struct profile *profile;
+	bool is_by_thread; /* as the profile is; the settings may be ahead of it */
 	bool is_stale;
+	bool has_ordered;
+	uint64_t wish; /* counts the user's changes of window */
+	uint64_t shown_wish;
 	bool is_paused;
 	bool is_stepping; /* through past intervals */
 	enum window_kind window_before_stepping;
@@ -101,6 +105,8 @@ struct ui {
 	struct sheet callers;
 	struct table callers_table;
 	uint32_t callers_of;
+	uint32_t callers_shown;	  /* whose callers the table holds, or 0 */
+	uint32_t callers_browsed; /* the last such function */
 	uint32_t history_measure;
 	uint64_t history_cursor; /* the selected interval's number plus one; 0 follows the newest */
 	size_t history_top;
@@ -116,6 +122,7 @@ struct ui {
 	bool shows_details;
 	char search[PROMPT_SIZE];
 	uint64_t key_before_search;
+	uint64_t search_from; /* the key of the first row on that line */
 	struct map openness_before_search;
 	uint32_t awaited; /* a function just picked, to go to once it has a row */
 	choice_list choices;
@@ -129,8 +136,10 @@ struct ui {
 };
 
 void ui_ask(struct ui *ui, enum ui_request_kind kind, uint32_t function);
-/* Builds the profile anew if it is stale. */
-void ui_refresh(struct ui *ui);
+/* After a change to the settings' window or threads. */
+void ui_change_window(struct ui *ui);
+/* The number after the window's last interval, even if its figures have yet to come. */
+uint64_t ui_window_end(const struct ui *ui);
 /* The sheet that the view's cursor is in, or NULL. */
 struct sheet *ui_sheet(struct ui *ui);
 /* The function or operator at the cursor, or NULL. */

@@ -34,6 +34,15 @@ struct ui *ui_create(const struct history *history, const struct ui_settings *se
 	sheet_init(&ui->tree, ui, IN_TREE, settings->ordering);
 	sheet_init(&ui->callers, ui, IN_TREE, settings->ordering);
 	sheet_init(&ui->operators, ui, IN_OPERATORS, ordering_for_operators(settings->ordering));
+
+	struct figures_order order;
+
+	ui_take_order(ui, &order);
+
+	struct figures figures = figures_make(history, &order);
+
+	ui_give_figures(ui, &figures);
+	figures_free(&figures);
 	return ui;
 }
 
@@ -57,55 +66,6 @@ void ui_destroy(struct ui *ui)
 void ui_ask(struct ui *ui, enum ui_request_kind kind, uint32_t function)
 {
 	ui->serve(ui->context, &(struct ui_request){ .kind = kind, .function = function });
-}
-
-static void build_callers(struct ui *ui)
-{
-	table_free(&ui->callers_table);
-	profile_callers(ui->profile, ui->view == VIEW_CALLERS ? ui->callers_of : 0,
-			&ui->callers_table);
-	browser_show(&ui->callers.browser, ui->profile, &ui->callers_table);
-}
-
-static void find_awaited(struct ui *ui)
-{
-	const struct row *best = NULL;
-
-	if (!profile_tracing(ui->profile, ui->awaited).named)
-		return;
-	vec_each(row, &ui->profile->tree.rows)
-		if (row->function && row->function->info.id == ui->awaited &&
-		    (!best || row_total(row) > row_total(best)))
-			best = row;
-	if (best) {
-		browser_reveal(&ui->tree.browser, best);
-		ui->awaited = 0;
-	}
-	ui_show_message(ui, "");
-}
-
-void ui_refresh(struct ui *ui)
-{
-	const struct profile_options options = { .window = ui->settings.window,
-						 .by_thread = ui->settings.by_thread,
-						 .groups_idle_threads = true,
-						 .with_trends = true };
-
-	if (!ui->is_stale)
-		return;
-	ui->is_stale = false;
-	profile_destroy(ui->profile);
-	ui->profile = profile_build(ui->history, &options);
-	browser_show(&ui->tree.browser, ui->profile, &ui->profile->tree);
-	browser_show(&ui->operators.browser, ui->profile, &ui->profile->operators);
-	build_callers(ui);
-	if (ui->awaited)
-		find_awaited(ui);
-}
-
-void ui_history_changed(struct ui *ui)
-{
-	ui->is_stale |= !ui->settings.window.end;
 }
 
 struct sheet *ui_sheet(struct ui *ui)
@@ -141,15 +101,8 @@ void ui_switch_view(struct ui *ui, enum view_id view)
 	if (row && view == VIEW_HISTORY && from && from->browser.cursor_key)
 		browser_reveal(&ui->operators.browser, row);
 	ui->view = view;
-	if (view != VIEW_CALLERS)
-		return;
-	if (selected && selected->info.id != ui->callers_of) {
+	if (view == VIEW_CALLERS && selected)
 		ui->callers_of = selected->info.id;
-		ui->callers.browser.is_steered = false;
-		ui->callers.browser.cursor = ui->callers.browser.cursor_key =
-			ui->callers.browser.zooms.count = 0;
-	}
-	build_callers(ui);
 }
 
 void ui_step_to(struct ui *ui, uint64_t end)
@@ -158,7 +111,7 @@ void ui_step_to(struct ui *ui, uint64_t end)
 		ui->window_before_stepping = ui->settings.window.kind;
 	ui->is_stepping = end <= history_end(ui->history);
 	ui->is_paused = false;
-	ui->is_stale = true;
+	ui_change_window(ui);
 	if (ui->is_stepping)
 		ui->settings.window =
 			(struct window){ WINDOW_INTERVAL, MAX(end, ui->history->first + 1) };
@@ -202,7 +155,6 @@ void ui_handle(struct ui *ui, struct input input)
 {
 	if (!input.key)
 		return;
-	ui_refresh(ui);
 	set_text(&ui->message, "");
 	ui->awaited = 0;
 	if (ui->overlay) {
@@ -224,7 +176,6 @@ void ui_draw(struct ui *ui, struct canvas *canvas)
 			    "proftop needs a larger window. q quits.");
 		return;
 	}
-	ui_refresh(ui);
 	frame_draw_top(ui, canvas);
 
 	int top = 2 + frame_draw_phases(ui, canvas, 2),

@@ -5,8 +5,8 @@
 #ifndef UI_UI_H
 #define UI_UI_H
 
-#include "history/measures.h"
 #include "ui/canvas.h"
+#include "ui/figures.h"
 #include "ui/input.h"
 #include "ui/requests.h"
 
@@ -32,7 +32,15 @@ void ui_draw(struct ui *ui, struct canvas *canvas);
 /* What the screen shows now. */
 struct ui_settings ui_current_settings(const struct ui *ui);
 
-void ui_history_changed(struct ui *ui);
+/* Returns whether the figures that it shows are out of date now. */
+bool ui_history_changed(struct ui *ui);
+/* Returns whether it needs new figures. It places no other order until it has been given them. */
+bool ui_take_order(struct ui *ui, struct figures_order *order);
+/* Swaps them for the ones that it no longer needs, which the caller frees. */
+void ui_give_figures(struct ui *ui, struct figures *figures);
+/* Whether a key has asked for figures that have not come yet. */
+bool ui_is_waiting(const struct ui *ui);
+
 /* All of these copy their text. */
 void ui_show_message(struct ui *ui, const char *text);
 void ui_show_progress(struct ui *ui, const char *text);

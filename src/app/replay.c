@@ -1,7 +1,6 @@
 #include "app/replay.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -25,13 +24,7 @@ static void show(struct history *history, const struct report_options *options)
 	struct screen *screen = screen_open(history, options, true, on_request, &should_leave);
 
 	while (!should_leave) {
-		struct pollfd fds[] = { { .fd = STDIN_FILENO, .events = POLLIN },
-					{ .fd = signal_fd, .events = POLLIN } };
-
-		screen_draw(screen);
-		poll(fds, ARRAY_SIZE(fds), -1);
-		if (fds[0].revents)
-			screen_read_keys(screen, fds[0].revents & (POLLHUP | POLLERR | POLLNVAL));
+		screen_wait(screen, &(struct pollfd){ .fd = signal_fd, .events = POLLIN }, 1);
 		for (struct received_signal signal; signals_take(signal_fd, &signal);) {
 			if (signal.number == SIGTSTP) {
 				screen_suspend(screen);

@@ -1,7 +1,6 @@
 #include "app/run.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -65,15 +64,22 @@ static void on_request(void *context, const struct ui_request *request)
 	}
 }
 
-static void on_interval(struct run *run, struct news *news)
+/* Takes the news. While the screen is up, this runs on the keeper's thread. */
+static void absorb(void *context, void *item)
 {
-	history_add(run->history, news->interval);
-	news->interval = NULL;
-	if (run->screen)
-		ui_history_changed(screen_ui(run->screen));
-	if (!run->reports_each_interval)
-		return;
+	struct run *run = context;
+	struct news *news = item;
 
+	if (news->interval)
+		history_add(run->history, news->interval);
+	news->interval = NULL;
+	vec_each(call, &news->calls)
+		trace_add(&run->trace, call);
+	news_destroy(news);
+}
+
+static void report_interval(struct run *run)
+{
 	struct report_options options = run->report;
 
 	options.window.kind = WINDOW_INTERVAL;
@@ -102,15 +108,25 @@ static void on_end(struct run *run)
 	free(text);
 }
 
-static void on_news(struct run *run, struct news *news)
+static void on_figures(struct run *run, struct news *news)
+{
+	bool is_end = news->kind == NEWS_END;
+
+	if (run->screen)
+		screen_change_history(run->screen, absorb, run, news);
+	else
+		absorb(run, news);
+	if (is_end)
+		on_end(run);
+	else if (run->reports_each_interval)
+		report_interval(run);
+}
+
+static void on_notice(struct run *run, struct news *news)
 {
 	struct ui *ui = run->screen ? screen_ui(run->screen) : NULL;
 
-	if (news->kind == NEWS_INTERVAL) {
-		on_interval(run, news);
-	} else if (news->kind == NEWS_END) {
-		on_end(run);
-	} else if (!ui) {
+	if (!ui) {
 		console_say("%s", news->text);
 	} else if (news->kind == NEWS_WARNING) {
 		ui_show_message(ui, news->text);
@@ -122,14 +138,14 @@ static void on_news(struct run *run, struct news *news)
 	} else {
 		ui_give_choices(ui, &news->choices);
 	}
-	vec_each(call, &news->calls)
-		trace_add(&run->trace, call);
+	news_destroy(news);
 }
 
 static void take_news(struct run *run)
 {
-	for (struct news *news; (news = mailbox_take(&run->session.news)); news_destroy(news))
-		on_news(run, news);
+	for (struct news *news; (news = mailbox_take(&run->session.news));)
+		(news->kind == NEWS_INTERVAL || news->kind == NEWS_END ? on_figures
+								       : on_notice)(run, news);
 }
 
 static void on_signal(struct run *run, struct received_signal signal)
@@ -151,25 +167,21 @@ static void on_signal(struct run *run, struct received_signal signal)
 static void loop(struct run *run)
 {
 	while (!run->has_ended || !run->should_leave) {
-		struct pollfd fds[] = {
+		struct pollfd fds[SCREEN_MAX_OTHERS] = {
 			{ .fd = run->session.news.fd, .events = POLLIN },
 			{ .fd = run->signal_fd, .events = POLLIN },
 			{ .fd = run->target_has_exited ? -1 : run->session.process.pidfd,
 			  .events = POLLIN },
-			{ .fd = run->screen && !run->should_leave ? STDIN_FILENO : -1,
-			  .events = POLLIN },
 		};
 
 		if (run->screen && !run->should_leave)
-			screen_draw(run->screen);
-		poll(fds, ARRAY_SIZE(fds), -1);
+			screen_wait(run->screen, fds, ARRAY_SIZE(fds));
+		else
+			poll(fds, ARRAY_SIZE(fds), -1);
 		if (fds[2].revents) {
 			run->target_has_exited = true;
 			finish(run);
 		}
-		if (fds[3].revents)
-			screen_read_keys(run->screen,
-					 fds[3].revents & (POLLHUP | POLLERR | POLLNVAL));
 		for (struct received_signal signal; signals_take(run->signal_fd, &signal);)
 			on_signal(run, signal);
 		take_news(run);

@@ -1,12 +1,22 @@
 #include "app/screen.h"
 
+#include <unistd.h>
+
+#include "app/console.h"
+#include "base/clock.h"
+#include "base/mailbox.h"
 #include "ui/terminal.h"
+
+/* How long a key waits for the figures that it asks for, before the screen goes on without. */
+#define PATIENCE (8 * MILLISECOND)
 
 struct screen {
 	struct history *history;
+	struct keeper *keeper;
 	struct ui *ui;
 	struct terminal *terminal;
 	struct canvas canvas;
+	bool needs_drawing;
 	ui_server *serve;
 	void *context;
 };
@@ -17,30 +27,21 @@ static void export(struct screen *screen, const char *path)
 	const struct ui_settings settings = ui_current_settings(screen->ui);
 	const struct report_options options = { settings.window, settings.ordering, settings.unit,
 						settings.by_thread };
-	const struct format *format = format_of_path(path);
-	struct output output;
-	struct error error;
 
-	if (output_open_report(&output, path, &error) == 0) {
-		report_write(format, screen->history, &options, output.stream);
-		if (output_commit(&output, &error) == 0)
-			error_format(&error, "Wrote %s as %s", path, format->name);
-	}
-	ui_show_message(screen->ui, error.message);
+	keeper_post_export(screen->keeper, path, &options);
+	ui_show_message(screen->ui, "Writing...");
 }
 
 static void on_request(void *context, const struct ui_request *request)
 {
 	struct screen *screen = context;
 
-	if (request->kind == REQUEST_EXPORT) {
+	if (request->kind == REQUEST_EXPORT)
 		export(screen, request->path);
-	} else if (request->kind == REQUEST_RESET) {
-		history_reset(screen->history);
-		ui_history_changed(screen->ui);
-	} else {
+	else if (request->kind == REQUEST_RESET)
+		keeper_post_reset(screen->keeper);
+	else
 		screen->serve(screen->context, request);
-	}
 }
 
 int screen_check_terminal(struct error *error)
@@ -53,9 +54,11 @@ struct screen *screen_open(struct history *history, const struct report_options 
 {
 	struct screen *screen = NEW(struct screen);
 
-	*screen = (struct screen){
-		.history = history, .terminal = terminal_open(), .serve = serve, .context = context
-	};
+	*screen = (struct screen){ .history = history,
+				   .terminal = terminal_open(),
+				   .needs_drawing = true,
+				   .serve = serve,
+				   .context = context };
 
 	const struct ui_settings settings = { .window.kind = is_replay ? WINDOW_ALL : WINDOW_RECENT,
 					      .is_replay = is_replay,
@@ -64,6 +67,7 @@ struct screen *screen_open(struct history *history, const struct report_options 
 					      .by_thread = options->by_thread };
 
 	screen->ui = ui_create(history, &settings, on_request, screen);
+	screen->keeper = keeper_start(history);
 	return screen;
 }
 
@@ -72,6 +76,15 @@ void screen_close(struct screen *screen)
 	if (!screen)
 		return;
 	terminal_close(screen->terminal);
+	keeper_stop(screen->keeper);
+	for (struct answer *answer; (answer = mailbox_take(keeper_answers(screen->keeper)));) {
+		if (answer->kind == ANSWER_FAILED)
+			console_say("%s", answer->text);
+		figures_free(&answer->figures);
+		free(answer->text);
+		free(answer);
+	}
+	keeper_destroy(screen->keeper);
 	ui_destroy(screen->ui);
 	canvas_free(&screen->canvas);
 	free(screen);
@@ -79,29 +92,93 @@ void screen_close(struct screen *screen)
 
 struct ui *screen_ui(struct screen *screen)
 {
+	screen->needs_drawing = true;
 	return screen->ui;
 }
 
-void screen_draw(struct screen *screen)
+void screen_change_history(struct screen *screen, history_change *change, void *context, void *item)
 {
-	terminal_fit(screen->terminal, &screen->canvas);
-	ui_draw(screen->ui, &screen->canvas);
-	terminal_show(screen->terminal, &screen->canvas);
+	keeper_post_change(screen->keeper, change, context, item);
 }
 
-void screen_read_keys(struct screen *screen, bool hung_up)
+static void on_answer(struct screen *screen, struct answer *answer)
 {
-	if (hung_up) {
-		screen->serve(screen->context, &(struct ui_request){ .kind = REQUEST_QUIT });
-		return;
+	if (answer->kind == ANSWER_FIGURES) {
+		ui_give_figures(screen_ui(screen), &answer->figures);
+		keeper_post_discard(screen->keeper, &answer->figures);
+	} else if (answer->kind != ANSWER_CHANGED) {
+		ui_show_message(screen_ui(screen), answer->text);
+	} else if (!ui_history_changed(screen->ui)) {
+		screen->needs_drawing = true;
 	}
-	for (struct input input; terminal_read(screen->terminal, &input);)
-		ui_handle(screen->ui, input);
+	free(answer->text);
+	free(answer);
+}
+
+static void take_answers(struct screen *screen)
+{
+	struct figures_order order;
+
+	history_lock(screen->history);
+	for (struct answer *answer; (answer = mailbox_take(keeper_answers(screen->keeper)));)
+		on_answer(screen, answer);
+	if (ui_take_order(screen->ui, &order))
+		keeper_post_order(screen->keeper, &order);
+	history_unlock(screen->history);
+}
+
+static void on_key(struct screen *screen, struct input input)
+{
+	bool was_waiting = ui_is_waiting(screen->ui);
+	uint64_t deadline = clock_now() + PATIENCE;
+
+	history_lock(screen->history);
+	ui_handle(screen_ui(screen), input);
+	history_unlock(screen->history);
+	take_answers(screen);
+	while (!was_waiting && ui_is_waiting(screen->ui) && clock_now() < deadline) {
+		mailbox_wait(keeper_answers(screen->keeper), -1,
+			     saturating_sub(deadline, clock_now()));
+		take_answers(screen);
+	}
+}
+
+static void draw(struct screen *screen)
+{
+	terminal_fit(screen->terminal, &screen->canvas);
+	history_lock(screen->history);
+	ui_draw(screen->ui, &screen->canvas);
+	history_unlock(screen->history);
+	terminal_show(screen->terminal, &screen->canvas);
+	screen->needs_drawing = false;
+}
+
+void screen_wait(struct screen *screen, struct pollfd *others, size_t count)
+{
+	struct pollfd fds[2 + SCREEN_MAX_OTHERS] = {
+		{ .fd = STDIN_FILENO, .events = POLLIN },
+		{ .fd = keeper_answers(screen->keeper)->fd, .events = POLLIN },
+	};
+
+	if (screen->needs_drawing)
+		draw(screen);
+	for (size_t i = 0; i < count; i++)
+		fds[2 + i] = others[i];
+	poll(fds, 2 + count, -1);
+	for (size_t i = 0; i < count; i++)
+		others[i] = fds[2 + i];
+	if (fds[0].revents & (POLLHUP | POLLERR | POLLNVAL))
+		screen->serve(screen->context, &(struct ui_request){ .kind = REQUEST_QUIT });
+	else if (fds[0].revents)
+		for (struct input input; terminal_read(screen->terminal, &input);)
+			on_key(screen, input);
+	take_answers(screen);
 }
 
 void screen_resize(struct screen *screen)
 {
 	terminal_resize(screen->terminal);
+	screen->needs_drawing = true;
 }
 
 void screen_suspend(struct screen *screen)

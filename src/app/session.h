@@ -5,6 +5,7 @@
  *   attacher  plans probe sites, and opens and closes links            attacher.h
  *   scout     follows the mappings, loads symbols, matches patterns    scout.h
  *   lookup    downloads, source lines and other slow answers           lookup.h
+ *   keeper    holds the history for the screen, if there is one        keeper.h
  *
  * They talk only by posting jobs to each other, and news to the main thread. So parking never
  * waits for symbols, capture never waits for the terminal, and a key never waits for either.

@@ -72,6 +72,13 @@ void worker_stop(struct worker *worker)
 	worker->started = false;
 }
 
+void worker_finish(struct worker *worker)
+{
+	worker_stop(worker);
+	worker->stopping = false;
+	worker_run_jobs(worker);
+}
+
 void worker_destroy(struct worker *worker)
 {
 	for (void *job; (job = mailbox_take(&worker->mailbox));)

@@ -28,6 +28,8 @@ void worker_init(struct worker *worker, void *owner, worker_routine *routine);
 void worker_start(struct worker *worker, const char *name);
 /* Waits for the job in hand, and leaves the rest. */
 void worker_stop(struct worker *worker);
+/* Waits for every job that has been posted. */
+void worker_finish(struct worker *worker);
 void worker_destroy(struct worker *worker);
 
 void worker_post(struct worker *worker, job_function *function, const void *items, size_t count,

@@ -17,23 +17,22 @@ struct history *history_create(const struct run_info *run, size_t room)
 
 	history->run = *run;
 	history->room = room;
+	pthread_mutex_init(&history->lock, NULL);
 	history->intervals = memory_zeroed(room, sizeof(struct interval *));
 	columns_init(&history->columns, run->capacity);
 	return history;
 }
 
-static void drop_oldest(struct history *history)
-{
-	interval_destroy(history->intervals[history->first++ % history->room]);
-}
-
 void history_reset(struct history *history)
 {
-	while (history->first < history_end(history))
-		drop_oldest(history);
+	for (uint64_t number = history->first; number < history_end(history); number++)
+		interval_destroy(history->intervals[number % history->room]);
 	tally_free(&history->since_reset);
+	history_lock(history);
+	history->first = history_end(history);
 	columns_clear(&history->columns);
 	map_clear(&history->first_rows);
+	history_unlock(history);
 }
 
 void history_destroy(struct history *history)
@@ -46,15 +45,13 @@ void history_destroy(struct history *history)
 	catalog_free(&history->catalog);
 	map_free(&history->first_rows);
 	run_info_free(&history->run);
+	pthread_mutex_destroy(&history->lock);
 	free(history->intervals);
 	free(history);
 }
 
-static void fill_newest_row(struct history *history)
+static void fill_newest_row(struct history *history, const struct profile *profile)
 {
-	const struct profile_options options = { .window.kind = WINDOW_INTERVAL,
-						 .only_active = true };
-	struct profile *profile = profile_build(history, &options);
 	struct columns *columns = &history->columns;
 
 	vec_each(row, &profile->operators.rows) {
@@ -76,20 +73,32 @@ static void fill_newest_row(struct history *history)
 			columns_set(columns, id, COLUMN_COUNTERS + i,
 				    row->calls->counters.items[i].sum);
 	}
-	profile_destroy(profile);
 }
 
+/* All that takes time in proportion to the paths is done without the lock. */
 void history_add(struct history *history, struct interval *interval)
 {
+	struct interval **place = &history->intervals[history_end(history) % history->room];
+	bool is_full = history_end(history) - history->first == history->room;
+
+	history_lock(history);
 	catalog_absorb(&history->catalog, interval);
+	history_unlock(history);
 	tally_add(&history->since_reset, interval);
-	if (history_end(history) - history->first == history->room)
-		drop_oldest(history);
-	history->intervals[history_end(history) % history->room] = interval;
+	if (is_full)
+		interval_destroy(*place);
+	*place = interval;
+
+	struct profile *profile = profile_of_interval(history, interval);
+
+	history_lock(history);
+	history->first += is_full;
 	columns_add_row(&history->columns, interval->start_ns, interval->length_ns);
 	columns_set(&history->columns, OVERHEAD_OPERATOR, COLUMN_TOTAL,
 		    interval->vitals.overhead_ns);
-	fill_newest_row(history);
+	fill_newest_row(history, profile);
+	history_unlock(history);
+	profile_destroy(profile);
 }
 
 uint64_t history_sample(const struct history *history, uint32_t operator_id, uint32_t measure,

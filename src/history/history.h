@@ -1,10 +1,12 @@
 /*
  * Everything known about a run: the newest intervals, the sum of all of them since the last
  * reset, and the sample columns. No clock and no I/O, so a recording fills it as a live run does.
- * One thread owns it.
+ * One thread owns it. Another may read `catalog`, `first` and the sample columns under its lock.
  */
 #ifndef HISTORY_HISTORY_H
 #define HISTORY_HISTORY_H
+
+#include <pthread.h>
 
 #include "history/catalog.h"
 #include "history/columns.h"
@@ -36,6 +38,7 @@ struct history {
 	size_t room;
 	uint64_t first;
 	struct baseline *baseline; /* NULL unless it is being compared */
+	pthread_mutex_t lock;
 };
 
 /* Takes the run's strings. It keeps `room` intervals, which may be more than the columns hold. */
@@ -45,6 +48,16 @@ void history_destroy(struct history *history);
 /* Takes the interval. */
 void history_add(struct history *history, struct interval *interval);
 void history_reset(struct history *history);
+
+static inline void history_lock(struct history *history)
+{
+	pthread_mutex_lock(&history->lock);
+}
+
+static inline void history_unlock(struct history *history)
+{
+	pthread_mutex_unlock(&history->lock);
+}
 
 static inline uint64_t history_end(const struct history *history)
 {

@@ -58,6 +58,34 @@ static void add_up_phases(struct profile *profile)
 	free(phases);
 }
 
+static void work_out(struct profile *profile, const struct tally *tally,
+		     const struct profile_options *options)
+{
+	profile->start_ns = tally->start_ns;
+	profile->elapsed_ns = tally->length_ns;
+	profile->vitals = tally->vitals;
+	profile->live_threads = tally->live_threads;
+	vec_each(call, &tally->slowest)
+		slow_list_offer(&profile->slowest, call,
+				(struct slow_limits){ SIZE_MAX, SIZE_MAX });
+	profile_build_tree(profile, tally, options);
+	profile_build_operators(profile, tally, options);
+	add_up_counters(&profile->tree);
+	add_up_phases(profile);
+}
+
+struct profile *profile_of_interval(const struct history *history, const struct interval *interval)
+{
+	struct profile *profile = NEW(struct profile);
+	struct tally tally = { 0 };
+
+	profile->history = history;
+	tally_add(&tally, interval);
+	work_out(profile, &tally, &(struct profile_options){ .only_active = true });
+	tally_free(&tally);
+	return profile;
+}
+
 struct profile *profile_build(const struct history *history, const struct profile_options *options)
 {
 	struct profile *profile = NEW(struct profile);
@@ -75,17 +103,7 @@ struct profile *profile_build(const struct history *history, const struct profil
 			tally_add(&window, history_interval(history, i));
 		tally = &window;
 	}
-	profile->start_ns = tally->start_ns;
-	profile->elapsed_ns = tally->length_ns;
-	profile->vitals = tally->vitals;
-	profile->live_threads = tally->live_threads;
-	vec_each(call, &tally->slowest)
-		slow_list_offer(&profile->slowest, call,
-				(struct slow_limits){ SIZE_MAX, SIZE_MAX });
-	profile_build_tree(profile, tally, options);
-	profile_build_operators(profile, tally, options);
-	add_up_counters(&profile->tree);
-	add_up_phases(profile);
+	work_out(profile, tally, options);
 	tally_free(&window);
 	return profile;
 }

@@ -36,6 +36,7 @@ struct row {
 	uint32_t first_child; /* in the table's `children` */
 	uint32_t child_count;
 	uint32_t sorted_by; /* the ordering that its children are in */
+	uint32_t tie_rank;  /* among its siblings, once they have been sorted */
 	enum row_kind kind;
 	int32_t tid;				/* 0 unless threads are apart */
 	const struct function_record *function; /* NULL for a row that is no function or operator */
@@ -83,6 +84,9 @@ struct profile {
 	uint32_t live_threads;
 	uint32_t traced_functions; /* these two at the end */
 	uint32_t parked_functions;
+	/* The functions that the user named and that have neither time nor calls. */
+	uint32_t absent_functions;
+	const struct function_record *first_absent;
 	struct table tree;
 	struct table operators; /* one level */
 	uint64_t *phase_ns;	/* by the run's phases */
@@ -90,6 +94,8 @@ struct profile {
 };
 
 struct profile *profile_build(const struct history *history, const struct profile_options *options);
+/* For an interval that is not in the history yet, though the catalog knows its names. */
+struct profile *profile_of_interval(const struct history *history, const struct interval *interval);
 void profile_destroy(struct profile *profile);
 
 /* How a function or operator was traced in the window. */

@@ -98,6 +98,14 @@ static void walk_tree(struct profile *profile)
 	map_free(&open);
 }
 
+static bool is_absent(const struct profile *profile, const struct function_record *function)
+{
+	const struct row *row = table_find(&profile->operators, function->info.id);
+
+	return !function->info.groups.count &&
+	       (!row || (!row_total(row) && !row_counts(row)->calls));
+}
+
 /* A traced function with no calls still has a row, so that its zero can be explained. */
 static void add_silent(struct profile *profile)
 {
@@ -109,6 +117,8 @@ static void add_silent(struct profile *profile)
 		profile->traced_functions += tracing.state == STATE_TRACED;
 		profile->parked_functions += tracing.state == STATE_PARKED;
 		profile->counters_are_partial |= tracing.named && tracing.state == STATE_PARKED;
+		if (tracing.named && is_absent(profile, *function) && !profile->absent_functions++)
+			profile->first_absent = *function;
 		if (tracing.traced_ns || (tracing.named && tracing.state != STATE_SAMPLED))
 			for (size_t i = 0, count = operators_of(&row, &ids); i < count; i++)
 				operator_row(profile, ids[i]);

@@ -21,6 +21,7 @@ struct builder {
 	struct thread_use *threads;
 	size_t idle_threads;
 	id_list missing;
+	struct node_index rows;
 };
 
 static bool has_named_calls(const struct builder *builder, const struct tally_entry *entry)
@@ -99,10 +100,13 @@ static uint32_t nearest_row(struct builder *builder, uint32_t thread, uint32_t n
 
 	builder->missing.count = 0;
 	for (;; node = builder->catalog->nodes.items[node].parent) {
-		uint32_t index =
-			(uint32_t)map_get(&builder->profile->tree.by_key, map_pair(tree, node));
+		if (node == ROOT_NODE)
+			return (uint32_t)map_get(&builder->profile->tree.by_key,
+						 map_pair(tree, node));
 
-		if (index || node == ROOT_NODE)
+		uint32_t index = node_index_get(&builder->rows, (struct node_key){ tree, node });
+
+		if (index)
 			return index;
 		vec_push(&builder->missing, node);
 	}
@@ -122,6 +126,8 @@ static struct row *row_for(struct builder *builder, uint32_t thread, uint32_t no
 
 		index = table_find_or_add(tree, map_pair(tree_of(builder, thread), node), index,
 					  catalog_function(builder->catalog, function));
+		node_index_add(&builder->rows, (struct node_key){ tree_of(builder, thread), node },
+			       index);
 		tree->rows.items[index].tracing = profile_tracing(builder->profile, function);
 	}
 	return &tree->rows.items[index];
@@ -179,22 +185,24 @@ static void add_trends(struct builder *builder)
 {
 	const struct history *history = builder->profile->history;
 	struct table *tree = &builder->profile->tree;
+	uint64_t known = MIN(builder->profile->end - history->first, TREND_LENGTH);
 
 	tree->trends = memory_zeroed(tree->rows.count, sizeof(*tree->trends));
-	for (uint64_t age = 0; age < TREND_LENGTH; age++) {
-		size_t at = TREND_LENGTH - 1 - age;
-		bool known = builder->profile->end - history->first > age;
+	for (uint64_t age = 0; age < known; age++) {
 		const struct interval *interval =
-			known ? history_interval(history, builder->profile->end - 1 - age) : NULL;
+			history_interval(history, builder->profile->end - 1 - age);
 
-		if (interval && interval->length_ns)
+		if (interval->length_ns)
 			vec_each(time, &interval->times)
-				tree->trends[nearest_row(builder, time->thread, time->node)][at] +=
+				tree->trends[nearest_row(builder, time->thread, time->node)]
+					    [TREND_LENGTH - 1 - age] +=
 					(float)(time->cpu_ns + time->wait_ns) /
 					(float)interval->length_ns;
-		for (size_t i = tree->rows.count; i-- > 1;) {
+	}
+	for (size_t i = tree->rows.count; i-- > 1;) {
+		for (size_t at = 0; at < TREND_LENGTH; at++) {
 			tree->trends[tree->rows.items[i].parent][at] += tree->trends[i][at];
-			if (!known)
+			if (at < TREND_LENGTH - known)
 				tree->trends[i][at] = -1;
 		}
 	}
@@ -211,6 +219,7 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 		.threads = memory_zeroed(catalog->threads.count, sizeof(struct thread_use)),
 	};
 
+	vec_reserve(&profile->tree.rows, MIN(tally->entries.count, catalog->nodes.count));
 	vec_push(&profile->tree.rows, { .kind = KIND_OTHER });
 	/* A thread can be idle in one run and not in the other. */
 	if (options->groups_idle_threads && !profile->baseline)
@@ -228,5 +237,6 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 	if (options->with_trends)
 		add_trends(&builder);
 	vec_free(&builder.missing);
+	node_index_free(&builder.rows);
 	free(builder.threads);
 }

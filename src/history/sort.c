@@ -3,35 +3,57 @@
 #include <math.h>
 #include <string.h>
 
+/* It holds all that most comparisons need, because a row is a cache miss away. */
 struct sort_item {
-	double value; /* rises in sort order */
-	const struct row *row;
-	int name_order; /* 0 unless the name decides first */
+	double value;	  /* rises in sort order */
+	const char *name; /* NULL unless the name decides first */
+	uint32_t row;
+	uint32_t tie_rank;
 };
 
-static int compare_items(const void *first, const void *second)
+static int compare_ties(const void *first, const void *second, void *rows)
+{
+	const struct row *a = (const struct row *)rows + *(const uint32_t *)first;
+	const struct row *b = (const struct row *)rows + *(const uint32_t *)second;
+
+	if (row_total(a) != row_total(b))
+		return COMPARE(row_total(b), row_total(a));
+
+	int names = strcmp(row_name(a), row_name(b));
+
+	return names ? names : COMPARE(a->key, b->key);
+}
+
+static void rank_ties(struct table *table, uint32_t *children, uint32_t count)
+{
+	qsort_r(children, count, sizeof(*children), compare_ties, table->rows.items);
+	for (uint32_t i = 0; i < count; i++)
+		table->rows.items[children[i]].tie_rank = i;
+}
+
+static int compare_items(const void *first, const void *second, void *inverted)
 {
 	const struct sort_item *a = first, *b = second;
-	int names = 0;
 
-	if (a->row->is_idle_group != b->row->is_idle_group)
-		return a->row->is_idle_group ? 1 : -1;
-	if (a->name_order && (names = strcasecmp(row_name(a->row), row_name(b->row))))
-		return names * a->name_order;
 	if (a->value != b->value)
 		return COMPARE(a->value, b->value);
-	if (row_total(a->row) != row_total(b->row))
-		return COMPARE(row_total(b->row), row_total(a->row));
-	names = strcmp(row_name(a->row), row_name(b->row));
-	return names ? names : COMPARE(a->row->key, b->row->key);
+
+	int names = a->name && b->name ? strcasecmp(a->name, b->name) : 0;
+
+	if (names)
+		return *(const bool *)inverted ? -names : names;
+	return COMPARE(a->tie_rank, b->tie_rank);
 }
 
 static struct sort_item make_item(const struct cell *cell, struct ordering ordering)
 {
-	struct sort_item item = { .row = cell->row };
+	struct sort_item item = { .row = (uint32_t)(cell->row - cell->table->rows.items),
+				  .tie_rank = cell->row->tie_rank };
 
+	if (cell->row->is_idle_group)
+		return (struct sort_item){ INFINITY, NULL, item.row, UINT32_MAX };
 	if (ordering.field.measure->style == STYLE_NAME) {
-		item.name_order = ordering.inverted ? -1 : 1;
+		item.name = row_name(cell->row);
 		return item;
 	}
 
@@ -61,6 +83,8 @@ const uint32_t *table_sorted_children(const struct profile *profile, struct tabl
 	}
 	if (parent->sorted_by == table->sort_number || parent->child_count < 2)
 		return children;
+	if (!parent->sorted_by)
+		rank_ties(table, children, parent->child_count);
 
 	struct sort_item *items = memory_resize(NULL, parent->child_count, sizeof(*items));
 
@@ -69,9 +93,9 @@ const uint32_t *table_sorted_children(const struct profile *profile, struct tabl
 			make_item(&(struct cell){ profile, table, &table->rows.items[children[i]],
 						  ordering.field.counter },
 				  ordering);
-	qsort(items, parent->child_count, sizeof(*items), compare_items);
+	qsort_r(items, parent->child_count, sizeof(*items), compare_items, &ordering.inverted);
 	for (uint32_t i = 0; i < parent->child_count; i++)
-		children[i] = (uint32_t)(items[i].row - table->rows.items);
+		children[i] = items[i].row;
 	free(items);
 	parent->sorted_by = table->sort_number;
 	return children;

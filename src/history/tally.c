@@ -26,16 +26,16 @@ void call_figures_destroy(struct call_figures *figures)
 
 static struct tally_entry *find_entry(struct tally *tally, uint32_t node, uint32_t thread)
 {
-	uint64_t index = map_get(&tally->by_node_and_thread, map_pair(node, thread));
+	uint32_t index = node_index_get(&tally->places, (struct node_key){ thread, node });
 
 	if (!index && tally->entries.count >= TALLY_MAX_ENTRIES) {
 		thread = OTHER_THREADS;
-		index = map_get(&tally->by_node_and_thread, map_pair(node, thread));
+		index = node_index_get(&tally->places, (struct node_key){ thread, node });
 	}
 	if (!index) {
 		vec_push(&tally->entries, { .node = node, .thread = thread });
-		index = tally->entries.count;
-		map_put(&tally->by_node_and_thread, map_pair(node, thread), index);
+		index = (uint32_t)tally->entries.count;
+		node_index_add(&tally->places, (struct node_key){ thread, node }, index);
 	}
 	return &tally->entries.items[index - 1];
 }
@@ -102,7 +102,7 @@ void tally_free(struct tally *tally)
 		call_figures_destroy(entry->calls);
 	vec_free(&tally->entries);
 	vec_free(&tally->running);
-	map_free(&tally->by_node_and_thread);
+	node_index_free(&tally->places);
 	map_free_values(&tally->concurrency);
 	slow_list_free(&tally->slowest);
 	*tally = (struct tally){ 0 };

@@ -2,8 +2,8 @@
 #ifndef HISTORY_TALLY_H
 #define HISTORY_TALLY_H
 
-#include "base/map.h"
 #include "history/interval.h"
+#include "history/node_index.h"
 
 /* Past this many entries, new ones lose their thread. */
 #define TALLY_MAX_ENTRIES 2000000
@@ -29,9 +29,9 @@ struct tally {
 	struct vitals vitals;
 	uint32_t live_threads;
 	VEC(struct tally_entry) entries;
-	struct map by_node_and_thread;
-	id_list running;	/* the entries that had open calls at the end */
-	struct map concurrency; /* operator to struct concurrency */
+	struct node_index places; /* in `entries`, plus one */
+	id_list running;	  /* the entries that had open calls at the end */
+	struct map concurrency;	  /* operator to struct concurrency */
 	slow_list slowest;
 };
 

@@ -46,7 +46,7 @@ def test_expanding_adding_and_removing_change_what_is_traced(lab, demo):
     terminal = Terminal(lab, PROFTOP, "-p", demo.pid, "-d", "100ms", "-f", "render_thumbnail")
     terminal.wait_for("render_thumbnail")
     terminal.type("/render_th\r-+")
-    terminal.wait_for(r"[\d.]+ [mu]s [ ▁-█]+ +▸? +decode_image")
+    terminal.wait_for(r"[\d.]+ [mu]s [ ▁-█]+ +[▸▾]? +decode_image")
     terminal.wait_for(r"traced [4-9]")
     terminal.type("acachelook")
     terminal.wait_for(r"│ cache_lookup +demo")

@@ -20,6 +20,7 @@ struct scene {
 	struct canvas canvas;
 	VEC(struct ui_request) requests;
 	char *text;
+	bool is_slow; /* the test fills the orders itself */
 };
 
 static void on_request(void *context, const struct ui_request *request)
@@ -87,10 +88,20 @@ static void cast(struct scene *scene)
 	stage_info(stage, "forward")->phase = 2;
 }
 
+static void fill(struct scene *scene, const struct figures_order *order)
+{
+	struct figures figures = figures_make(scene->stage.history, order);
+
+	ui_give_figures(scene->ui, &figures);
+	figures_free(&figures);
+}
+
 static void draw(struct scene *scene)
 {
 	size_t size;
 
+	for (struct figures_order order; !scene->is_slow && ui_take_order(scene->ui, &order);)
+		fill(scene, &order);
 	free(scene->text);
 
 	FILE *out = open_memstream(&scene->text, &size);
@@ -307,6 +318,59 @@ TEST(windows_pause_stepping_reset_and_the_end)
 	close_scene(&scene);
 }
 
+TEST(keys_work_while_figures_are_on_their_way)
+{
+	struct figures_order first, second;
+	struct scene scene;
+
+	open_scene(&scene, 80, 24);
+	scene.is_slow = true;
+	press(&scene, "[");
+	assert_true(ui_take_order(scene.ui, &first));
+	press(&scene, "[[/soft\n");
+	assert_contains(scene.text, "working...");
+	assert_string_equal(selected(&scene), "softmax");
+	assert_false(ui_take_order(scene.ui, &second));
+	fill(&scene, &first);
+	assert_true(ui_is_waiting(scene.ui));
+	scene.is_slow = false;
+	draw(&scene);
+	assert_contains(scene.text, "1.00 s at 0:11.00");
+	assert_string_equal(selected(&scene), "softmax");
+
+	/* Figures that were ordered before a pause must not undo it. */
+	press(&scene, "\033w");
+	play_second(&scene, 5);
+	assert_true(ui_take_order(scene.ui, &first));
+	press(&scene, "Z");
+	fill(&scene, &first);
+	draw(&scene);
+	assert_contains(scene.text, "PAUSED all 14.0 s");
+	close_scene(&scene);
+}
+
+/* Any stretch of lines, fetched alone, is that stretch of the whole list. */
+static void check_lines(struct browser *browser, uint64_t *seed)
+{
+	size_t from = random_below(seed, browser->line_count + 1), found;
+	line_list all = { 0 }, some = { 0 };
+
+	lines_get(browser, 0, SIZE_MAX, &all);
+	lines_get(browser, from, from + 3, &some);
+	assert_int_equal(all.count, browser->line_count);
+	assert_int_equal(some.count, MIN(3, all.count - from));
+	for (size_t i = 0; i < some.count; i++) {
+		assert_ptr_equal(some.items[i].first, all.items[from + i].first);
+		assert_int_equal(some.items[i].depth, all.items[from + i].depth);
+		assert_true(lines_find(browser, some.items[i].last, &found));
+		assert_int_equal(found, from + i);
+	}
+	if (all.count)
+		assert_ptr_equal(browser_line(browser)->last, all.items[browser->cursor].last);
+	vec_free(&all);
+	vec_free(&some);
+}
+
 TEST(the_picker_adds_a_function_and_x_removes_one)
 {
 	static const char *const names[] = { "msetCommand", "getCommand", "setCommand" };
@@ -348,6 +412,7 @@ TEST(any_keys_at_any_size_keep_the_cursor_on_a_line)
 
 		if (step % 40 == 0)
 			play_second(&scene, random_below(&seed, 60));
+		scene.is_slow = step % 100 > 70;
 		if (step % 25 == 0)
 			canvas_resize(&scene.canvas, (int)random_below(&seed, 150),
 				      (int)random_below(&seed, 40));
@@ -356,9 +421,10 @@ TEST(any_keys_at_any_size_keep_the_cursor_on_a_line)
 		if (step % 3)
 			draw(&scene);
 
-		const struct browser *browser = &scene.ui->tree.browser;
+		struct browser *browser = &scene.ui->tree.browser;
 
-		assert_true(browser->cursor < MAX(browser->lines.count, 1));
+		assert_true(browser->cursor < MAX(browser->line_count, 1));
+		check_lines(browser, &seed);
 	}
 	close_scene(&scene);
 }
@@ -373,6 +439,7 @@ int main(void)
 		cmocka_unit_test(search_filter_and_zoom),
 		cmocka_unit_test(clicks_sort_toggle_and_switch_views),
 		cmocka_unit_test(windows_pause_stepping_reset_and_the_end),
+		cmocka_unit_test(keys_work_while_figures_are_on_their_way),
 		cmocka_unit_test(the_picker_adds_a_function_and_x_removes_one),
 		cmocka_unit_test(any_keys_at_any_size_keep_the_cursor_on_a_line),
 	};
