@@ -1,6 +1,7 @@
 """The measures other than throughput. Each yields lines of results."""
 
 import os
+import select
 import sqlite3
 import time
 from contextlib import closing
@@ -105,6 +106,40 @@ def screen_node(lab: Lab, rounds: int) -> Iterator[str]:
     return watch_screen(lab, "node", lab.start("node", "-e", NODE_SCRIPT).pid, rounds)
 
 
+def time_key(terminal: Terminal, key: str) -> tuple[float, float]:
+    """Until the redraw, and until the figures that it asked for are there."""
+    terminal.watch(0.1)
+    start = time.monotonic()
+    terminal.type(key)
+    assert select.select([terminal.fd], [], [], 5)[0], f"{key!r} changed nothing"
+    redrawn = complete = time.monotonic()
+    terminal.watch(0.03)
+    while "working" in terminal.screen.display[1]:
+        select.select([terminal.fd], [], [])
+        complete = time.monotonic()
+        terminal.watch(0)
+    return redrawn - start, complete - start
+
+
+def keys(lab: Lab, rounds: int) -> Iterator[str]:
+    """Live, on a terminal, while the target and the capture thread keep both CPUs busy."""
+    workload = counting(lab, "", LOADS, "paths")
+    terminal = Terminal(lab, PROFTOP, "-p", workload.pid, "-f", "branch_*", *EXACT,
+                        "-o", path := lab.report_path().with_suffix(".folded"))
+    terminal.resize(200, 50)
+    terminal.wait_for(r"last (9\.\d+|10\.\d) s")
+    end, page_up, erase = "\033[4~", "\033[5~", "\x15"
+    script = [*"Ej", end, page_up, *">Id/e7\nnN\\9", erase, *"\n23451d<www[[ZHH"]
+    times = [[time_key(terminal, key) for key in script] for _ in range(rounds)]
+    terminal.quit()
+    assert len(path.read_text().splitlines()) >= 100_000
+    by_key = [[median(column) for column in zip(*tries)] for tries in zip(*times)]
+    yield (f"with 111,110 nodes the slowest key takes {max(key[0] for key in by_key) * 1e3:.0f} ms "
+           f"(the worst of all {len(script) * rounds} presses "
+           f"{max(key[0] for keys in times for key in keys) * 1e3:.0f} ms), and a new window's "
+           f"figures come after at most {max(key[1] for key in by_key) * 1e3:.0f} ms")
+
+
 def quitting(lab: Lab, rounds: int) -> Iterator[str]:
     target = lab.start(build("demo.c"))
     waits = []
@@ -146,10 +181,9 @@ def model(_lab: Lab, rounds: int) -> Iterator[str]:
         runs = [truth_of(run(LOADS.with_name("model"), *shape).stdout) for _ in range(rounds)]
         return {name: median(result[name] for result in runs) for name in runs[0]}
 
-    large = measure(4, 100_000, 100)
-    yield f"the aggregator takes {measure(4, 1000, 100)['events_per_second'] / 1e6:.1f} M events/s"
-    yield (f"with 100,000 nodes the slowest key takes {large['key_ns'] / 1e6:.0f} ms, "
-           f"and a change of window {large['window_key_ns'] / 1e6:.0f} ms")
+    for nodes in (1000, 100_000):
+        speed = measure(4, nodes, 100)["events_per_second"]
+        yield f"the aggregator takes {speed / 1e6:.1f} M events/s over {nodes} nodes"
     for name, one, ten in (("threads", (100, 10_000, 100), (1000, 10_000, 100)),
                            ("nodes", (4, 10_000, 100), (4, 100_000, 100)),
                            ("functions", (4, 10_000, 1000), (4, 10_000, 10_000))):
@@ -160,6 +194,6 @@ def model(_lab: Lab, rounds: int) -> Iterator[str]:
 
 MEASURES: dict[str, Callable[[Lab, int], Iterator[str]]] = {
     measure.__name__: measure for measure in
-    (parking, call_cost, parent_time, losses, screen_redis, screen_node, quitting, recording,
-     model)
+    (parking, call_cost, parent_time, losses, screen_redis, screen_node, keys, quitting,
+     recording, model)
 }

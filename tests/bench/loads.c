@@ -99,6 +99,30 @@ REAL void parent(long rounds)
 	KEEP_FRAME();
 }
 
+/* Five levels of ten functions, each of which calls all of the next level: 111,110 paths. */
+#define BRANCH(name, calls)   \
+	REAL void name(void)  \
+	{                     \
+		calls;        \
+		KEEP_FRAME(); \
+	}
+#define LEVEL(name, calls)                                                   \
+	BRANCH(name##0, calls)                                               \
+	BRANCH(name##1, calls)                                               \
+	BRANCH(name##2, calls)                                               \
+	BRANCH(name##3, calls)                                               \
+	BRANCH(name##4, calls) BRANCH(name##5, calls) BRANCH(name##6, calls) \
+		BRANCH(name##7, calls) BRANCH(name##8, calls) BRANCH(name##9, calls)
+#define CALL_LEVEL(name)                                                                         \
+	(name##0(), name##1(), name##2(), name##3(), name##4(), name##5(), name##6(), name##7(), \
+	 name##8(), name##9())
+
+LEVEL(branch_e, churn(100))
+LEVEL(branch_d, CALL_LEVEL(branch_e))
+LEVEL(branch_c, CALL_LEVEL(branch_d))
+LEVEL(branch_b, CALL_LEVEL(branch_c))
+LEVEL(branch_a, CALL_LEVEL(branch_b))
+
 static int compare(const void *a, const void *b)
 {
 	return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
@@ -137,6 +161,8 @@ int main(int argc, char **argv)
 	say("ready", 1);
 	if (is_mode(argc, argv, "switching"))
 		run_switching();
+	for (; is_mode(argc, argv, "paths"); ++*progress)
+		CALL_LEVEL(branch_a);
 	if (is_mode(argc, argv, "two_threads"))
 		pthread_create(&thread, NULL, call_flat_out, NULL);
 	call_flat_out(NULL);

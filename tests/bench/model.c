@@ -1,6 +1,6 @@
 /*
  * The parts that need no kernel, on made-up events. "model THREADS NODES FUNCTIONS" prints the
- * aggregator's speed, the time for a whole run, the slowest key, and the peak memory.
+ * aggregator's speed, the time for a whole run with its screens, and the peak memory.
  */
 #include <locale.h>
 #include <stdio.h>
@@ -65,37 +65,21 @@ static void ignore_request(void *context, const struct ui_request *request)
 	(void)request;
 }
 
-static uint64_t time_keys(const struct history *history, const uint32_t *keys, size_t count)
+static void show(const struct history *history)
 {
 	const struct ui_settings settings = { .ordering.field = fields_find(&history->run.counters,
 									    "total") };
 	struct ui *ui = ui_create(history, &settings, ignore_request, NULL);
 	struct canvas canvas = { .is_utf8 = true };
-	uint64_t slowest = 0;
 
-	for (size_t i = 0; i <= count; i++) {
-		uint64_t start = clock_now();
-
-		if (i)
-			ui_handle(ui, (struct input){ .key = keys[i - 1] });
-		canvas_resize(&canvas, 200, 50);
-		ui_draw(ui, &canvas);
-		slowest = MAX(slowest, i ? clock_now() - start : 0);
-	}
+	canvas_resize(&canvas, 200, 50);
+	ui_draw(ui, &canvas);
 	canvas_free(&canvas);
 	ui_destroy(ui);
-	return slowest;
 }
 
 int main(int argc, char **argv)
 {
-	static const uint32_t browsing[] = { 'j', INPUT_RIGHT,	'E', INPUT_END,	   INPUT_PAGE_UP,
-					     '>', 'I',		'd', '/',	   '7',
-					     '7', INPUT_ENTER,	'n', 'N',	   '\\',
-					     '9', INPUT_ESCAPE, 'z', INPUT_ESCAPE, '2',
-					     '3', '4',		'5', '1',	   'C' };
-	static const uint32_t rebuilding[] = { 'w', 'w', '[', 'H' };
-
 	if (argc != 4)
 		return 2;
 	setlocale(LC_CTYPE, "C.UTF-8");
@@ -123,11 +107,10 @@ int main(int argc, char **argv)
 		if (!i)
 			introduce(interval, shape);
 		history_add(history, interval);
+		show(history);
 	}
 	printf("events_per_second %lu\nrun_ns %lu\n", events * SECOND / feeding,
 	       clock_now() - start);
-	printf("key_ns %lu\n", time_keys(history, browsing, ARRAY_SIZE(browsing)));
-	printf("window_key_ns %lu\n", time_keys(history, rebuilding, ARRAY_SIZE(rebuilding)));
 	getrusage(RUSAGE_SELF, &usage);
 	printf("peak_kib %ld\n", usage.ru_maxrss);
 	history_destroy(history);
