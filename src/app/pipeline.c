@@ -73,7 +73,8 @@ static void tick(struct pipeline *pipeline)
 	uint64_t now = pipeline->now;
 
 	tracing_tick(pipeline, sampling_take_time(&pipeline->sampling, now));
-	pipeline->next_tick = MIN(2 * now + FIRST_TICK, next_multiple(now, GOVERNOR_TICK));
+	pipeline->next_tick = MIN(2 * now + FIRST_TICK,
+				  next_multiple(now, governor_tick_period(pipeline->governor)));
 	set_alarm(pipeline);
 }
 

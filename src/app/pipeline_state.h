@@ -59,6 +59,7 @@ struct sampling {
 	uint64_t counted_to;
 	uint64_t next_jitter;
 	uint64_t jitters;
+	uint64_t bursts;
 	uint64_t sampled_ns;
 	uint32_t last_tid; /* that gave a sample */
 };

@@ -23,9 +23,7 @@
 #define DENSE_BURST (2 * MILLISECOND)
 #define TIME_PER_THREAD (100 * MICROSECOND) /* stretches a burst, which takes a call a thread */
 #define STAY_DENSE (2 * SECOND)
-#define CYCLE                                                                              \
-	(100 * MILLISECOND) /* bursts start no more often, because each costs two wake-ups \
-			     */
+#define TICKS_PER_BURST 2 /* bursts are no more frequent, because each costs two wake-ups */
 #define JITTER_PERIOD (150 * MILLISECOND)
 #define JITTER 0.25 /* the range of the periods, as a share of their mean */
 #define GOLDEN_RATIO 0.6180339887
@@ -148,9 +146,15 @@ uint64_t sampling_weight(const struct pipeline *pipeline)
 	       MAX(pipeline->session->kernel.control->sample_divisor, 1);
 }
 
+/* Numbers between -0.5 and 0.5, spread evenly in any stretch of turns. */
+static double scatter(uint64_t turn)
+{
+	return fmod((double)turn * GOLDEN_RATIO, 1) - 0.5;
+}
+
 /*
  * A fixed period can keep step with a periodic program, and never see some of its functions.
- * Multiples of the golden ratio spread evenly, so the mean period, which is the weight, holds.
+ * The mean period stays as it is, so a sample's weight does too.
  */
 void sampling_jitter(struct pipeline *pipeline)
 {
@@ -161,11 +165,10 @@ void sampling_jitter(struct pipeline *pipeline)
 		return;
 
 	uint64_t turn = sampling->jitters++;
-	double offset = fmod((double)turn * GOLDEN_RATIO, 1) - 0.5;
 
 	sampling->next_jitter = pipeline->now + JITTER_PERIOD / active->count;
 	sampler_set_period(&sampling->sampler, (pid_t)active->items[turn % active->count],
-			   (uint64_t)((double)sampling->period_ns * (1 + JITTER * offset)));
+			   (uint64_t)((double)sampling->period_ns * (1 + JITTER * scatter(turn))));
 }
 
 static void start_burst(struct pipeline *pipeline, uint64_t now)
@@ -179,6 +182,7 @@ static void start_burst(struct pipeline *pipeline, uint64_t now)
 		open_events(pipeline, &missed);
 	}
 	sampler_switch(&sampling->sampler, true);
+	sampling->bursts++;
 }
 
 static void end_burst(struct pipeline *pipeline, uint64_t now)
@@ -229,7 +233,9 @@ uint64_t sampling_step(struct pipeline *pipeline)
 	/* Dense bursts leave out the threads that were idle, so they stay short even when cheap. */
 	if (sampling->is_dense)
 		duty = MIN(duty, 0.2);
-	burst = MAX(burst, (uint64_t)(duty * CYCLE));
+	burst = MAX(burst, (uint64_t)(duty * TICKS_PER_BURST *
+				      (double)governor_tick_period(pipeline->governor)));
+	burst = (uint64_t)((double)burst * (1 + scatter(sampling->bursts)));
 	if (!sampling->is_on && !pipeline->is_suspended)
 		next = sampling->switched_at +
 		       (uint64_t)((double)MIN(sampling->last_length, 2 * burst) * (1 / duty - 1));

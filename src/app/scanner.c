@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 
-#define SCAN_PERIOD GOVERNOR_TICK
-#define TIME_PER_THREAD (100 * MICROSECOND) /* stretches it for processes with many threads */
+#define TIME_PER_THREAD \
+	(100 * MICROSECOND) /* spaces out the scans of processes with many threads */
 #define MAX_STACK_READS 256
 #define MAX_SAMPLES_PER_SECOND 4000
 
@@ -102,7 +102,7 @@ static void note_activity(struct pipeline *pipeline, uint64_t time)
 	struct scanner *scanner = &pipeline->scanner;
 	uint64_t cpu_time = 0;
 
-	if (time && time < scanner->rated_at + SCAN_PERIOD / 2)
+	if (time && time < scanner->rated_at + governor_tick_period(pipeline->governor) / 2)
 		return;
 	scanner->active.count = 0;
 	vec_each(thread, &scanner->threads)
@@ -126,8 +126,8 @@ void scanner_scan(struct pipeline *pipeline)
 	struct map stacks = { 0 };
 	bool is_whole = sampler_scan(scanner->fd, &scanner->threads);
 
-	scanner->next_at =
-		next_multiple(time + scanner->threads.count * TIME_PER_THREAD, SCAN_PERIOD);
+	scanner->next_at = next_multiple(time + scanner->threads.count * TIME_PER_THREAD,
+					 governor_tick_period(pipeline->governor));
 	if (!is_whole)
 		return;
 	note_activity(pipeline, time);

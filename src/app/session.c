@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define RING_SIZE (8 << 20)
+#define RING_SIZE (16 << 20)
 /* Nothing is parked without a budget, so the ring must ride out every delay of its reader. */
 #define UNLIMITED_RING_SIZE (128 << 20)
 

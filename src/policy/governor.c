@@ -1,5 +1,7 @@
 #include "policy/state.h"
 
+#define TICK (50 * MILLISECOND)
+#define SMALL_BUDGET 0.025
 #define CLOSE_WATCH (12 * MILLISECOND)
 #define DETACH_TIME (20 * MILLISECOND)
 #define DENSE_BELOW_DUTY 0.3
@@ -171,6 +173,14 @@ void governor_tick(struct governor *governor, uint64_t time, uint64_t sampled_ns
 	choice_tick(governor, decisions);
 }
 
+/* Long, because waking up costs CPU time, which a busy machine takes from the target. */
+uint64_t governor_tick_period(const struct governor *governor)
+{
+	double budget = governor->options.budget;
+
+	return budget > 0 && budget < SMALL_BUDGET ? 2 * TICK : TICK;
+}
+
 /* A function that is far too hot shows it at once, and each further call is costly. */
 uint64_t governor_alarm_cost(const struct governor *governor)
 {
@@ -180,7 +190,9 @@ uint64_t governor_alarm_cost(const struct governor *governor)
 		return 0;
 	if (governor->trials.count && governor->now < governor->last_attach + CLOSE_WATCH)
 		return (uint64_t)(budget * TRIAL_SLACK) + 1;
-	return (uint64_t)((budget + governor->settled_load) * GOVERNOR_TICK) + 1;
+	return (uint64_t)((budget + governor->settled_load) *
+			  (double)governor_tick_period(governor)) +
+	       1;
 }
 
 double governor_sampling_duty(const struct governor *governor)

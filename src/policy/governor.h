@@ -12,11 +12,7 @@
 #ifndef POLICY_GOVERNOR_H
 #define POLICY_GOVERNOR_H
 
-#include "base/clock.h"
 #include "base/memory.h"
-
-/* Long, because waking up costs CPU time that a busy machine takes from the target. */
-#define GOVERNOR_TICK (50 * MILLISECOND)
 
 struct governor_options {
 	double budget; /* a fraction; 0 parks nothing */
@@ -84,7 +80,8 @@ void governor_note_cpu(struct governor *governor, uint32_t tid, uint64_t cpu_tim
 /* `sampled_ns` is how long sampling has been on since the last tick. Appends decisions. */
 void governor_tick(struct governor *governor, uint64_t time, uint64_t sampled_ns,
 		   decision_list *decisions);
-/* The next tick is due after GOVERNOR_TICK, or once probes have cost this much, unless it is 0. */
+/* The next tick is due after this long, or once probes have cost the alarm's, unless that is 0. */
+uint64_t governor_tick_period(const struct governor *governor);
 uint64_t governor_alarm_cost(const struct governor *governor);
 /* The share of the time for which sampling can be afforded. */
 double governor_sampling_duty(const struct governor *governor);

@@ -2,6 +2,7 @@
 #ifndef POLICY_STATE_H
 #define POLICY_STATE_H
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "policy/governor.h"
 

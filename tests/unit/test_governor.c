@@ -49,7 +49,7 @@ static void tick(struct world *world)
 
 	governor_tick(world->governor, world->now, (uint64_t)world->sampled_ns, &decisions);
 	world->sampled_ns = 0;
-	world->next_tick = world->now + GOVERNOR_TICK;
+	world->next_tick = world->now + governor_tick_period(world->governor);
 	world->ticks++;
 	vec_each(decision, &decisions) {
 		world->functions[decision->function].is_on = false;
@@ -171,7 +171,7 @@ TEST(the_automatic_choice_goes_top_down_and_holds_the_budget_through_a_change)
 	       shown = governor_take_overhead(world.governor, 10 * SECOND);
 
 	assert_true(cost > 0.01 && cost < 0.04 && shown > cost - 0.002 && shown < cost + 0.002);
-	assert_in_range(world.ticks, 10 * SECOND / GOVERNOR_TICK, 12 * SECOND / GOVERNOR_TICK);
+	assert_in_range(world.ticks, 200, 240);
 	world.functions[3].calls_per_second = 2e6;
 	assert_true(live(&world, SECOND) < 0.06);
 	assert_false(world.functions[3].is_on);
