@@ -112,8 +112,9 @@ REAL void parent(long rounds)
 	BRANCH(name##2, calls)                                               \
 	BRANCH(name##3, calls)                                               \
 	BRANCH(name##4, calls)                                               \
-	BRANCH(name##5, calls) BRANCH(name##6, calls) BRANCH(name##7, calls) \
-		BRANCH(name##8, calls) BRANCH(name##9, calls)
+	BRANCH(name##5, calls)                                               \
+	BRANCH(name##6, calls) BRANCH(name##7, calls) BRANCH(name##8, calls) \
+		BRANCH(name##9, calls)
 #define CALL_LEVEL(name)                                                                         \
 	(name##0(), name##1(), name##2(), name##3(), name##4(), name##5(), name##6(), name##7(), \
 	 name##8(), name##9())

@@ -72,6 +72,16 @@ def test_samples_alone_give_the_shape(lab):
     assert busy == approx(truth["ns_left"] + truth["ns_right"], rel=0.15)
 
 
+def test_samples_do_not_keep_step_with_a_periodic_program(lab):
+    """With so large a budget the mean sampling period is the shortest, which is 1,009 us."""
+    target = lab.start(build("metronome.c"), 1009)
+    report = lab.attach(target.pid, "-f", "no_such_function", "--overhead", 50, "-d", "500ms",
+                        "-n", 6).report()
+    ticks, tocks = (report[name]["samples"]["total_ns"][1:] for name in ("tick", "tock"))
+    for tick, tock in zip(ticks, tocks):
+        assert tick / (tick + tock) == approx(0.5, abs=0.2)
+
+
 def test_a_stripped_program_needs_only_its_pid(lab):
     target = lab.start(build("demo.c", "-s", "-fomit-frame-pointer"))
     report = lab.attach(target.pid, "-T", "2").report()

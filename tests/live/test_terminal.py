@@ -1,13 +1,14 @@
 """The real binary on a real terminal."""
 
 import http.server
+import json
 import re
 import signal
 import threading
 
 import pytest
 
-from support import PROFTOP, ROOT, breakpoints, build, run, wait_until
+from support import EXACT, PROFTOP, ROOT, Report, breakpoints, build, run, wait_until
 from terminal import Terminal
 
 
@@ -27,6 +28,8 @@ def test_a_session_in_tmux(lab, demo):
     lab.cleanups.append(lambda: tmux("kill-server"))
     tmux("send", f"{PROFTOP} -p {demo.pid} -d 200ms; echo status $?", "Enter")
     wait_for(r"\d+(\.\d+)? +~?[\d.]+ [mu]s .*▾ handle_request")
+    tmux("send", "\\hash_byte", "Enter")
+    wait_for(r"parked .* hash_byte")
     tmux("send", "/hash_byte", "Enter", "d")
     wait_for("Parked: it is called so often")
     tmux("resize-window", "-x", 160, "-y", 40)
@@ -135,9 +138,28 @@ def test_an_unknown_terminal_is_an_error(lab, demo):
 def test_a_commands_output_waits_and_its_last_figures_stay(lab):
     terminal = Terminal(lab, PROFTOP, "-f", "leaf", "--overhead", "off", "--", build("shape.c"))
     terminal.wait_for("exited with status 0")
-    assert "ns_leaf" not in terminal.text() and "leaf" in terminal.text()
+    terminal.wait_for(r"\bleaf")
+    assert "ns_leaf" not in terminal.text()
     assert terminal.quit() == 0
     assert terminal.raw.index(b"leaf 1000") > terminal.raw.rindex(b"\033[?1049l")
+
+
+def test_quitting_waits_for_an_export_and_tells_if_it_failed(lab, demo):
+    terminal = Terminal(lab, PROFTOP, "-p", demo.pid)
+    terminal.wait_for("handle_request")
+    terminal.type(f"e\x15{lab.folder}/out.json\re\x15/no/such/folder/out.json\rq")
+    assert terminal.wait_for_exit() == 0
+    assert Report(lab.folder / "out.json").nodes("handle_request")
+    assert b"/no/such/folder" in terminal.raw
+
+
+def test_a_trace_is_whole_when_the_screen_is_up(lab):
+    path = lab.folder / "out.trace"
+    terminal = Terminal(lab, PROFTOP, "-f", "leaf", *EXACT, "-o", path, "--", build("shape.c"))
+    terminal.wait_for("exited with status 0")
+    assert terminal.quit() == 0
+    events = json.loads(path.read_text())["traceEvents"]
+    assert sum(event["name"] == "leaf" for event in events) == 1000
 
 
 def test_q_ends_a_command(lab):

@@ -237,6 +237,46 @@ TEST(costly_sampling_runs_in_bursts)
 	governor_destroy(world.governor);
 }
 
+TEST(a_start_among_hot_functions_stays_within_the_budget)
+{
+	struct world world = make_world(0.05, true);
+
+	world.sampling_load = 0.04;
+	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++)
+		world.functions[i] = (struct simulated){ .calls_per_second = 50000, .share = 1 };
+	for (int second = 0; second < 5; second++)
+		assert_true(live(&world, SECOND) < 0.05);
+	governor_destroy(world.governor);
+}
+
+/* Function 1 is never chosen, but 0 makes a tail call to it. */
+TEST(hot_exits_that_are_only_lent_go_at_once_and_alone)
+{
+	struct world world = make_world(0.05, true);
+
+	world.functions[0] = (struct simulated){ .calls_per_second = 100, .share = 1 };
+	live(&world, 5 * SECOND);
+	world.functions[1] = (struct simulated){ .calls_per_second = 1e6, .is_on = true };
+	live(&world, 10 * MILLISECOND);
+	assert_false(world.functions[1].is_on);
+	assert_true(world.functions[0].is_on);
+	governor_destroy(world.governor);
+}
+
+TEST(probes_on_their_way_out_are_shown_but_park_nothing)
+{
+	struct world world = make_world(0.05, false);
+
+	name(&world, 0, 100);
+	live(&world, SECOND);
+	governor_take_overhead(world.governor, SECOND);
+	governor_charge_leftover(world.governor, TID, 100 * MILLISECOND);
+	live(&world, SECOND);
+	assert_true(world.functions[0].is_on);
+	assert_in_range(governor_take_overhead(world.governor, SECOND) * 1000, 100, 101);
+	governor_destroy(world.governor);
+}
+
 TEST(off_parks_nothing)
 {
 	struct world world = make_world(0, false);
@@ -259,6 +299,9 @@ int main(void)
 		cmocka_unit_test(a_quiet_thread_is_still_traced),
 		cmocka_unit_test(only_wishes_are_traced_without_the_automatic_choice),
 		cmocka_unit_test(costly_sampling_runs_in_bursts),
+		cmocka_unit_test(a_start_among_hot_functions_stays_within_the_budget),
+		cmocka_unit_test(hot_exits_that_are_only_lent_go_at_once_and_alone),
+		cmocka_unit_test(probes_on_their_way_out_are_shown_but_park_nothing),
 		cmocka_unit_test(off_parks_nothing),
 	};
 
