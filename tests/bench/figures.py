@@ -12,6 +12,7 @@ from typing import Callable, Iterator
 import tracers
 from support import EXACT, PROFTOP, Lab, breakpoints, build, run, truth_of
 from terminal import Terminal
+from twins import Twins
 from workloads import LOADS, WORKLOADS, counting, redis
 
 NODE_SCRIPT = """
@@ -24,16 +25,17 @@ console.log("ready");
 
 
 def parking(lab: Lab, rounds: int) -> Iterator[str]:
-    workload = WORKLOADS["tiny"](lab)
+    twins = Twins(WORKLOADS["tiny"](lab), WORKLOADS["tiny"](lab))
+    workload = twins.traced
     times, ratios = [], []
     for _ in range(rounds):
-        before = workload.rate(1)
+        before = twins.speed(1)
         proftop = lab.attach(workload.pid, "-f", "tiny")
         start = time.monotonic()
         while breakpoints(workload.pid, "loads"):
             time.sleep(0.001)
         times.append(time.monotonic() - start)
-        ratios.append(workload.rate(2) / before)
+        ratios.append(twins.speed(2) / before)
         assert proftop.stop()["tiny"]["state"] == "parked"
     yield f"probes gone after {median(times) * 1e3:.0f} ms, then {median(ratios):.1%} of untraced"
 
@@ -88,14 +90,13 @@ def watch_screen(lab: Lab, name: str, pid: int, rounds: int) -> Iterator[str]:
         terminal.wait_for("▾")
         waits.append(time.monotonic() - start)
         terminal.quit()
-    terminal = Terminal(lab, PROFTOP, "-p", pid, "--history", "10")
-    uses = []
-    for _ in range(3):
-        terminal.watch(12)
-        uses.append(own_use(terminal.pid))
+    terminal = Terminal(lab, PROFTOP, "-p", pid)
+    terminal.watch(2)
+    before = own_use(terminal.pid)[0]
+    terminal.watch(20)
+    share = (own_use(terminal.pid)[0] - before) / 20
     terminal.quit()
-    yield (f"{name}: first tree after {median(waits):.2f} s; {(uses[2][0] - uses[0][0]) / 24:.1%} "
-           f"of a core; {uses[0][1]:.0f} MB with a full history, {uses[2][1]:.0f} MB 24 s later")
+    yield f"{name}: first tree after {median(waits):.2f} s, then {share:.1%} of a core"
 
 
 def screen_redis(lab: Lab, rounds: int) -> Iterator[str]:
@@ -104,6 +105,20 @@ def screen_redis(lab: Lab, rounds: int) -> Iterator[str]:
 
 def screen_node(lab: Lab, rounds: int) -> Iterator[str]:
     return watch_screen(lab, "node", lab.start("node", "-e", NODE_SCRIPT).pid, rounds)
+
+
+def memory(lab: Lab, _rounds: int) -> Iterator[str]:
+    """The history holds ten minutes, so this takes a quarter of an hour."""
+    pids = {"redis": redis(lab).pid, "node": lab.start("node", "-e", NODE_SCRIPT).pid}
+    terminals = {name: Terminal(lab, PROFTOP, "-p", pid) for name, pid in pids.items()}
+    start = time.monotonic()
+    for minutes in (1, 5, 10, 12.5, 15):
+        while time.monotonic() < start + minutes * 60:
+            for terminal in terminals.values():
+                terminal.watch(0.5)
+        yield f"after {minutes} min: " + ", ".join(
+            f"{name} {own_use(terminal.pid)[1]:.1f} MB" for name, terminal in terminals.items())
+    assert [terminal.quit() for terminal in terminals.values()] == [0, 0]
 
 
 def time_key(terminal: Terminal, key: str) -> tuple[float, float]:
@@ -195,5 +210,5 @@ def model(_lab: Lab, rounds: int) -> Iterator[str]:
 MEASURES: dict[str, Callable[[Lab, int], Iterator[str]]] = {
     measure.__name__: measure for measure in
     (parking, call_cost, parent_time, losses, screen_redis, screen_node, keys, quitting,
-     recording, model)
+     recording, model, memory)
 }

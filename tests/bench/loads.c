@@ -106,15 +106,14 @@ REAL void parent(long rounds)
 		calls;        \
 		KEEP_FRAME(); \
 	}
-#define LEVEL(name, calls)                                                   \
-	BRANCH(name##0, calls)                                               \
-	BRANCH(name##1, calls)                                               \
-	BRANCH(name##2, calls)                                               \
-	BRANCH(name##3, calls)                                               \
-	BRANCH(name##4, calls)                                               \
-	BRANCH(name##5, calls)                                               \
-	BRANCH(name##6, calls) BRANCH(name##7, calls) BRANCH(name##8, calls) \
-		BRANCH(name##9, calls)
+#define LEVEL(name, calls)     \
+	BRANCH(name##0, calls) \
+	BRANCH(name##1, calls) \
+	BRANCH(name##2, calls) \
+	BRANCH(name##3, calls) \
+	BRANCH(name##4, calls) \
+	BRANCH(name##5, calls) \
+	BRANCH(name##6, calls) BRANCH(name##7, calls) BRANCH(name##8, calls) BRANCH(name##9, calls)
 #define CALL_LEVEL(name)                                                                         \
 	(name##0(), name##1(), name##2(), name##3(), name##4(), name##5(), name##6(), name##7(), \
 	 name##8(), name##9())
@@ -124,6 +123,31 @@ LEVEL(branch_d, CALL_LEVEL(branch_e))
 LEVEL(branch_c, CALL_LEVEL(branch_d))
 LEVEL(branch_b, CALL_LEVEL(branch_c))
 LEVEL(branch_a, CALL_LEVEL(branch_b))
+
+#define STAGE(name)                 \
+	REAL void name(long rounds) \
+	{                           \
+		churn(rounds);      \
+	}
+STAGE(stage_0)
+STAGE(stage_1)
+STAGE(stage_2)
+STAGE(stage_3)
+STAGE(stage_4)
+
+/* Each stage is one cheap call, but every second another does its work in a thousand calls. */
+static void run_shifting(void)
+{
+	static void (*const stages[])(long) = { stage_0, stage_1, stage_2, stage_3, stage_4 };
+	const long count = sizeof(stages) / sizeof(*stages), rounds = 1000;
+
+	for (;; ++*progress) {
+		long calls = now() / (1000 * MS) % count == *progress % count ? 1000 : 1;
+
+		for (long i = 0; i < calls; i++)
+			stages[*progress % count](1000 * rounds / calls);
+	}
+}
 
 static int compare(const void *a, const void *b)
 {
@@ -163,6 +187,8 @@ int main(int argc, char **argv)
 	say("ready", 1);
 	if (is_mode(argc, argv, "switching"))
 		run_switching();
+	if (is_mode(argc, argv, "shifting"))
+		run_shifting();
 	for (; is_mode(argc, argv, "paths"); ++*progress)
 		CALL_LEVEL(branch_a);
 	if (is_mode(argc, argv, "two_threads"))

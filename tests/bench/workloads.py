@@ -84,4 +84,5 @@ WORKLOADS: dict[str, Callable[[Lab], Workload]] = {
     "postgres": postgres,
     "switching": lambda lab: counting(lab, "take_turn", LOADS, "switching"),
     "tiny": lambda lab: counting(lab, "tiny", LOADS, "tiny"),
+    "shifting": lambda lab: counting(lab, "stage_0", LOADS, "shifting"),
 }
