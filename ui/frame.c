@@ -70,7 +70,7 @@ static struct fact describe_window(const struct ui *ui)
 	if (ui->is_stepping)
 		return fact(0, WARNING, "%s at %s", length.text,
 			    units_moment(profile->start_ns).text);
-	if (!profile->elapsed_ns)
+	if (!profile->elapsed_ns && !ui->is_paused)
 		return fact(0, PLAIN, "%s", "");
 	if (ui->is_paused)
 		return fact(0, WARNING, "PAUSED %s %s", kind, length.text);
@@ -170,6 +170,8 @@ static char *describe_state(struct ui *ui)
 		return string_copy("Zoomed in. Esc goes back.");
 	if (ui->is_stepping)
 		return string_copy("One past interval. [ and ] step, and Esc goes back.");
+	if (ui->ending && ui->is_paused)
+		return string_format("The process %s. Z shows its last figures.", ui->ending);
 	if (ui->ending)
 		return string_format("The process %s. These are its last figures.", ui->ending);
 	return NULL;

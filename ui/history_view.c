@@ -44,20 +44,20 @@ static struct short_text format(const struct ui *ui, float value)
 }
 
 /* While stepping, the later intervals are still there to be chosen. */
-static uint64_t end_of(const struct ui *ui)
+void history_view_catch_up(struct ui *ui)
 {
-	return ui->is_paused ? ui->settings.window.end : history_end(ui->history);
+	ui->history_end = ui->is_paused ? ui->settings.window.end : history_end(ui->history);
 }
 
 static uint64_t count_rows(const struct ui *ui)
 {
-	return saturating_sub(end_of(ui), ui->history->columns.first_row);
+	return saturating_sub(ui->history_end, ui->history->columns.first_row);
 }
 
 /* 0 while the cursor follows the newest interval. */
 static uint64_t cursor_age(const struct ui *ui)
 {
-	return ui->history_cursor ? MIN(saturating_sub(end_of(ui), ui->history_cursor),
+	return ui->history_cursor ? MIN(saturating_sub(ui->history_end, ui->history_cursor),
 					saturating_sub(count_rows(ui), 1))
 				  : 0;
 }
@@ -68,7 +68,7 @@ static void draw_chart(const struct ui *ui, struct canvas *canvas, struct area a
 	struct area plot = { AXIS_WIDTH + 1, area.y + 1, area.width - AXIS_WIDTH - 1,
 			     area.height - 2 };
 	uint64_t age = cursor_age(ui), count = MIN(count_rows(ui), (uint64_t)plot.width);
-	uint64_t first = end_of(ui) - count - saturating_sub(age + 1, count);
+	uint64_t first = ui->history_end - count - saturating_sub(age + 1, count);
 	size_t step = MIN((size_t)plot.width / count, 3);
 	float *values = memory_zeroed(count * step, sizeof(*values));
 	struct pen pen = area_pen(canvas, area, 0);
@@ -86,7 +86,7 @@ static void draw_chart(const struct ui *ui, struct canvas *canvas, struct area a
 	pen = area_pen(canvas, area, area.height - 1);
 	pen_put_right(&pen, FAINT, AXIS_WIDTH,
 		      units_moment(columns_start(&ui->history->columns, first)).text);
-	pen.x = plot.x + (int)((end_of(ui) - 1 - age - first) * step + step / 2);
+	pen.x = plot.x + (int)((ui->history_end - 1 - age - first) * step + step / 2);
 	pen_put(&pen, STRONG, canvas_glyphs(canvas)->rising);
 }
 
@@ -107,7 +107,7 @@ static void draw_column(const struct ui *ui, struct canvas *canvas, struct area 
 		canvas_restyle(canvas, (struct area){ area.x, area.y, area.width, 1 },
 			       SORTED_HEADING);
 	for (int i = 1; i < area.height && ui->history_top + (size_t)i <= count_rows(ui); i++) {
-		float value = value_at(ui, row, end_of(ui) - ui->history_top - (uint64_t)i);
+		float value = value_at(ui, row, ui->history_end - ui->history_top - (uint64_t)i);
 		enum style style = selected ? STRONG : PLAIN;
 
 		pen = area_pen(canvas, area, i);
@@ -128,6 +128,7 @@ void history_view_draw(struct ui *ui, struct canvas *canvas, struct area area)
 			      area.height - chart_height(area) };
 	int width = cell_width(ui), shown = (area.width - TIME_WIDTH) / width;
 
+	history_view_catch_up(ui);
 	if (!operators->line_count || !count_rows(ui)) {
 		canvas_wrap(canvas, area, FAINT, " No operator has a history yet.");
 		return;
@@ -142,7 +143,7 @@ void history_view_draw(struct ui *ui, struct canvas *canvas, struct area area)
 	canvas_clear(canvas, (struct area){ 0, table.y, table.width, 1 }, HEADING);
 	for (int i = 0; i < table.height && ui->history_top + (size_t)i <= count_rows(ui); i++) {
 		struct pen pen = area_pen(canvas, table, i);
-		uint64_t number = end_of(ui) - ui->history_top - (uint64_t)i;
+		uint64_t number = ui->history_end - ui->history_top - (uint64_t)i;
 
 		pen_put_right(&pen, i ? FAINT : HEADING, TIME_WIDTH,
 			      i ? units_moment(columns_start(&ui->history->columns, number)).text
@@ -168,13 +169,13 @@ void history_view_move(struct ui *ui, enum motion motion, long by)
 	if (motion == MOVE_BY) {
 		long age = MIN((long)cursor_age(ui) + by, (long)count_rows(ui) - 1);
 
-		ui->history_cursor = age > 0 ? end_of(ui) - (uint64_t)age : 0;
+		ui->history_cursor = age > 0 ? ui->history_end - (uint64_t)age : 0;
 	} else if (motion == MOVE_SORT) {
 		ui->history_measure = (uint32_t)((ui->history_measure + measures + by) % measures);
 	} else if (motion != MOVE_TOGGLE) {
 		browser_move(&ui->operators.browser, motion == MOVE_INTO ? 1 : -1);
 	} else if (count_rows(ui)) {
-		ui_step_to(ui, end_of(ui) - cursor_age(ui));
+		ui_step_to(ui, ui->history_end - cursor_age(ui));
 		ui_switch_view(ui, VIEW_TREE);
 	}
 }

@@ -170,6 +170,8 @@ static void toggle_threads(struct ui *ui, long unused)
 {
 	(void)unused;
 	ui->settings.by_thread = !ui->settings.by_thread;
+	ui->tree.browser.all_open = false;
+	browser_rebuild(&ui->tree.browser);
 	ui_change_window(ui);
 }
 
@@ -188,7 +190,7 @@ static void step(struct ui *ui, long by)
 	bool is_single = ui->settings.window.kind == WINDOW_INTERVAL;
 	uint64_t end = ui_window_end(ui);
 
-	if (!end || (by > 0 && !ui->settings.window.end))
+	if (end <= ui->history->first || (by > 0 && !ui->settings.window.end))
 		ui_show_message(ui, "This is the newest there is; [ steps back.");
 	else if (by < 0 && is_single && end <= ui->history->first + 1)
 		ui_show_message(ui, "This is the oldest interval kept; --history keeps more.");
@@ -201,13 +203,17 @@ static void toggle_pause(struct ui *ui, long unused)
 	(void)unused;
 	if (ui->is_stepping) {
 		ui_step_to(ui, UINT64_MAX);
-	} else if (need_target(ui)) {
-		bool keeps_figures = !ui->is_paused && ui->shown_wish == ui->wish;
-
-		ui->settings.window.end = ui->is_paused ? 0 : ui_window_end(ui);
-		ui->is_paused = ui->settings.window.end;
+	} else if (ui->is_paused) {
+		ui->is_paused = false;
+		ui->settings.window.end = 0;
 		ui_change_window(ui);
-		if (keeps_figures && ui->is_paused) {
+	} else if (need_target(ui) && ui_window_end(ui) > ui->history->first) {
+		bool is_shown = ui->shown_wish == ui->wish;
+
+		ui->is_paused = true;
+		ui->settings.window.end = ui_window_end(ui);
+		ui_change_window(ui);
+		if (is_shown) {
 			ui->shown_wish = ui->wish;
 			ui->is_stale = false;
 		}

@@ -54,10 +54,10 @@ static void handle(struct ui *ui, struct input input)
 	}
 }
 
+static const struct overlay overlay = { draw, handle };
+
 static void open_prompt(struct ui *ui, struct prompt prompt, const char *text)
 {
-	static const struct overlay overlay = { draw, handle };
-
 	ui->prompt = prompt;
 	snprintf(ui->prompt.text, sizeof(ui->prompt.text), "%s", text);
 	ui->overlay = &overlay;
@@ -86,6 +86,14 @@ static void search_changed(struct ui *ui)
 	if (*text)
 		ui_show_message(ui,
 				"No row matches. If the function is not traced yet, a adds it.");
+}
+
+void prompt_repeat(struct ui *ui)
+{
+	if (ui->overlay != &overlay || ui->prompt.changed != search_changed)
+		return;
+	ui_show_message(ui, "");
+	search_changed(ui);
 }
 
 static void search_finished(struct ui *ui, bool accepted)

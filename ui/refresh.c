@@ -72,13 +72,24 @@ static void swap_profile(struct ui *ui, struct figures *figures)
 	figures->profile = ui->profile;
 	ui->profile = profile;
 	ui->shown_wish = figures->wish;
-	if (ui->is_by_thread != figures->by_thread)
+	/* Every row has a new key, so of what the user did meanwhile only E can hold. */
+	if (ui->is_by_thread != figures->by_thread) {
+		bool all_open = ui->tree.browser.all_open;
+
 		browser_start_over(&ui->tree.browser);
+		ui->tree.browser.all_open = ui->tree.browser.is_steered = all_open;
+	}
 	ui->is_by_thread = figures->by_thread;
 	browser_show(&ui->tree.browser, profile, &profile->tree);
 	browser_show(&ui->operators.browser, profile, &profile->operators);
 	if (ui->awaited)
 		find_awaited(ui);
+}
+
+void ui_show_callers(struct ui *ui)
+{
+	browser_show(&ui->callers.browser, ui->profile,
+		     ui->callers_shown == ui->callers_of ? &ui->callers_table : &ui->no_callers);
 }
 
 static void swap_callers(struct ui *ui, struct figures *figures)
@@ -88,15 +99,13 @@ static void swap_callers(struct ui *ui, struct figures *figures)
 	figures->callers = ui->callers_table;
 	ui->callers_table = callers;
 	ui->callers_shown = figures->callers_of;
-	if (figures->callers_of && figures->callers_of != ui->callers_browsed) {
-		ui->callers_browsed = figures->callers_of;
-		browser_start_over(&ui->callers.browser);
-	}
-	browser_show(&ui->callers.browser, ui->profile, &ui->callers_table);
+	ui_show_callers(ui);
 }
 
 void ui_give_figures(struct ui *ui, struct figures *figures)
 {
+	bool was_waiting = ui_is_waiting(ui);
+
 	ui->has_ordered = false;
 	/* The screen has been paused since they were ordered. */
 	if (figures->wish < ui->shown_wish)
@@ -104,4 +113,6 @@ void ui_give_figures(struct ui *ui, struct figures *figures)
 	if (figures->profile)
 		swap_profile(ui, figures);
 	swap_callers(ui, figures);
+	if (was_waiting)
+		prompt_repeat(ui);
 }

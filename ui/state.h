@@ -105,10 +105,11 @@ struct ui {
 	struct sheet callers;
 	struct table callers_table;
 	uint32_t callers_of;
-	uint32_t callers_shown;	  /* whose callers the table holds, or 0 */
-	uint32_t callers_browsed; /* the last such function */
+	uint32_t callers_shown;	 /* whose callers the table holds, or 0 */
+	struct table no_callers; /* shown until the right ones come */
 	uint32_t history_measure;
 	uint64_t history_cursor; /* the selected interval's number plus one; 0 follows the newest */
+	uint64_t history_end;	 /* as last drawn */
 	size_t history_top;
 	size_t history_left;
 	size_t slow_cursor;
@@ -140,6 +141,7 @@ void ui_ask(struct ui *ui, enum ui_request_kind kind, uint32_t function);
 void ui_change_window(struct ui *ui);
 /* The number after the window's last interval, even if its figures have yet to come. */
 uint64_t ui_window_end(const struct ui *ui);
+void ui_show_callers(struct ui *ui);
 /* The sheet that the view's cursor is in, or NULL. */
 struct sheet *ui_sheet(struct ui *ui);
 /* The function or operator at the cursor, or NULL. */
@@ -176,6 +178,7 @@ void sheet_draw(struct ui *ui, struct canvas *canvas, struct area area);
 void sheet_move(struct ui *ui, enum motion motion, long by);
 void sheet_click(struct ui *ui, int x, int row);
 
+void history_view_catch_up(struct ui *ui);
 void history_view_draw(struct ui *ui, struct canvas *canvas, struct area area);
 void history_view_move(struct ui *ui, enum motion motion, long by);
 void history_view_click(struct ui *ui, int x, int row);
@@ -194,6 +197,8 @@ void menu_update_picks(struct ui *ui);
 void prompt_open_search(struct ui *ui);
 void prompt_open_filter(struct ui *ui);
 void prompt_open_export(struct ui *ui);
+/* Searches again, if a search is being typed. */
+void prompt_repeat(struct ui *ui);
 /* Returns whether the key changed the text. */
 bool prompt_edit(struct prompt *prompt, uint32_t key);
 

@@ -34,6 +34,7 @@ struct ui *ui_create(const struct history *history, const struct ui_settings *se
 	sheet_init(&ui->tree, ui, IN_TREE, settings->ordering);
 	sheet_init(&ui->callers, ui, IN_TREE, settings->ordering);
 	sheet_init(&ui->operators, ui, IN_OPERATORS, ordering_for_operators(settings->ordering));
+	table_link(&ui->no_callers);
 
 	struct figures_order order;
 
@@ -52,6 +53,7 @@ void ui_destroy(struct ui *ui)
 	sheet_free(&ui->operators);
 	sheet_free(&ui->callers);
 	table_free(&ui->callers_table);
+	table_free(&ui->no_callers);
 	profile_destroy(ui->profile);
 	choice_list_free(&ui->choices);
 	vec_free(&ui->picks);
@@ -101,8 +103,14 @@ void ui_switch_view(struct ui *ui, enum view_id view)
 	if (row && view == VIEW_HISTORY && from && from->browser.cursor_key)
 		browser_reveal(&ui->operators.browser, row);
 	ui->view = view;
-	if (view == VIEW_CALLERS && selected)
+	history_view_catch_up(ui);
+	if (view != VIEW_CALLERS)
+		return;
+	if (selected && selected->info.id != ui->callers_of) {
 		ui->callers_of = selected->info.id;
+		browser_start_over(&ui->callers.browser);
+	}
+	ui_show_callers(ui);
 }
 
 void ui_step_to(struct ui *ui, uint64_t end)
@@ -197,6 +205,9 @@ struct ui_settings ui_current_settings(const struct ui *ui)
 {
 	struct ui_settings settings = ui->settings;
 
+	/* The history may be ahead. Only all of it has figures older than the intervals kept. */
+	if (settings.window.kind != WINDOW_ALL)
+		settings.window.end = ui_window_end(ui);
 	settings.ordering =
 		(ui->view == VIEW_OPERATORS ? &ui->operators : &ui->tree)->browser.ordering;
 	return settings;

@@ -1,5 +1,8 @@
 #include "app/keeper.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 #include "app/output.h"
 #include "app/worker.h"
 
@@ -97,6 +100,16 @@ struct export_job {
 	struct report_options options;
 };
 
+/* A pipe that nobody reads would hold up the figures, and then the quit. */
+static int open_export(struct output *output, const char *path, struct error *error)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+		return error_set(error, EINVAL, "%s is a pipe; export to a file", path);
+	return output_open_report(output, path, error);
+}
+
 static void on_export(void *owner, const void *items, size_t count)
 {
 	struct keeper *keeper = owner;
@@ -104,7 +117,7 @@ static void on_export(void *owner, const void *items, size_t count)
 	const struct format *format = format_of_path(job->path);
 	struct output output;
 	struct error error;
-	int status = output_open_report(&output, job->path, &error);
+	int status = open_export(&output, job->path, &error);
 
 	(void)count;
 	if (!status) {
@@ -112,7 +125,11 @@ static void on_export(void *owner, const void *items, size_t count)
 		status = output_commit(&output, &error);
 	}
 	if (!status)
-		error_format(&error, "Wrote %s as %s", job->path, format->name);
+		error_format(&error, "Wrote %s as %s%s", job->path, format->name,
+			     window_is_kept(keeper->history, job->options.window)
+				     ? ""
+				     : ", but some of this window is no longer kept; Z resumes, "
+				       "and --history keeps more");
 	answer(keeper, (struct answer){ .kind = status ? ANSWER_FAILED : ANSWER_EXPORTED,
 					.text = string_copy(error.message) });
 	free(job->path);

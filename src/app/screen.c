@@ -17,6 +17,7 @@ struct screen {
 	struct terminal *terminal;
 	struct canvas canvas;
 	bool needs_drawing;
+	string_list failures; /* to repeat once it has closed, in case a key cleared them unseen */
 	ui_server *serve;
 	void *context;
 };
@@ -29,7 +30,7 @@ static void export(struct screen *screen, const char *path)
 						settings.by_thread };
 
 	keeper_post_export(screen->keeper, path, &options);
-	ui_show_message(screen->ui, "Writing...");
+	ui_show_progress(screen->ui, "Writing the export; the figures wait for it...");
 }
 
 static void on_request(void *context, const struct ui_request *request)
@@ -79,11 +80,14 @@ void screen_close(struct screen *screen)
 	keeper_stop(screen->keeper);
 	for (struct answer *answer; (answer = mailbox_take(keeper_answers(screen->keeper)));) {
 		if (answer->kind == ANSWER_FAILED)
-			console_say("%s", answer->text);
+			vec_push(&screen->failures, string_copy(answer->text));
 		figures_free(&answer->figures);
 		free(answer->text);
 		free(answer);
 	}
+	vec_each(failure, &screen->failures)
+		console_say("%s", *failure);
+	string_list_free(&screen->failures);
 	keeper_destroy(screen->keeper);
 	ui_destroy(screen->ui);
 	canvas_free(&screen->canvas);
@@ -107,7 +111,10 @@ static void on_answer(struct screen *screen, struct answer *answer)
 		ui_give_figures(screen_ui(screen), &answer->figures);
 		keeper_post_discard(screen->keeper, &answer->figures);
 	} else if (answer->kind != ANSWER_CHANGED) {
+		ui_show_progress(screen->ui, "");
 		ui_show_message(screen_ui(screen), answer->text);
+		if (answer->kind == ANSWER_FAILED)
+			vec_push(&screen->failures, string_copy(answer->text));
 	} else if (!ui_history_changed(screen->ui)) {
 		screen->needs_drawing = true;
 	}

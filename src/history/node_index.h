@@ -19,34 +19,37 @@ struct node_slot {
 	uint32_t value;
 };
 
+/* The array has at most this many slots for each key, so a few keys never pay for many nodes. */
+#define NODE_INDEX_SPARSENESS 32
+
 struct node_index {
 	VEC(struct node_slot) firsts; /* by node */
 	struct map others;
+	size_t count;
 };
 
 /* 0 if the key is absent. */
 static inline uint32_t node_index_get(const struct node_index *index, struct node_key key)
 {
-	if (key.node >= index->firsts.count)
-		return 0;
+	const struct node_slot *first =
+		key.node < index->firsts.count ? &index->firsts.items[key.node] : NULL;
 
-	struct node_slot first = index->firsts.items[key.node];
-
-	if (!first.value || first.owner == key.owner)
-		return first.value;
+	if (first && first->value && first->owner == key.owner)
+		return first->value;
 	return (uint32_t)map_get(&index->others, map_pair(key.owner, key.node));
 }
 
 /* The key must be absent. */
 static inline void node_index_add(struct node_index *index, struct node_key key, uint32_t value)
 {
-	vec_reserve(&index->firsts, (size_t)key.node + 1);
-	while (index->firsts.count <= key.node)
-		index->firsts.items[index->firsts.count++] = (struct node_slot){ 0 };
-	if (index->firsts.items[key.node].value)
-		map_put(&index->others, map_pair(key.owner, key.node), value);
-	else
+	bool fits = key.node < ++index->count * NODE_INDEX_SPARSENESS;
+
+	while (fits && index->firsts.count <= key.node)
+		vec_push(&index->firsts, { 0 });
+	if (fits && !index->firsts.items[key.node].value)
 		index->firsts.items[key.node] = (struct node_slot){ key.owner, value };
+	else
+		map_put(&index->others, map_pair(key.owner, key.node), value);
 }
 
 static inline void node_index_free(struct node_index *index)

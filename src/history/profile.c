@@ -24,6 +24,18 @@ static void choose_intervals(struct profile *profile, struct window window)
 	}
 }
 
+bool window_is_kept(const struct history *history, struct window window)
+{
+	struct profile span = { .history = history };
+
+	if (!window.end || window.end >= history_end(history) ||
+	    history->since_reset.intervals == history_end(history) - history->first)
+		return true;
+	choose_intervals(&span, window);
+	return span.end == window.end &&
+	       (span.first > history->first || window.kind == WINDOW_INTERVAL);
+}
+
 static void add_up_counters(struct table *tree)
 {
 	for (size_t i = tree->rows.count; i-- > 1;) {

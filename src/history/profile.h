@@ -93,6 +93,9 @@ struct profile {
 	slow_list slowest;
 };
 
+/* A window that has stopped following the newest interval loses those that the history drops. */
+bool window_is_kept(const struct history *history, struct window window);
+
 struct profile *profile_build(const struct history *history, const struct profile_options *options);
 /* For an interval that is not in the history yet, though the catalog knows its names. */
 struct profile *profile_of_interval(const struct history *history, const struct interval *interval);

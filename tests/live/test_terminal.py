@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import os
 import re
 import signal
 import threading
@@ -147,10 +148,14 @@ def test_a_commands_output_waits_and_its_last_figures_stay(lab):
 def test_quitting_waits_for_an_export_and_tells_if_it_failed(lab, demo):
     terminal = Terminal(lab, PROFTOP, "-p", demo.pid)
     terminal.wait_for("handle_request")
-    terminal.type(f"e\x15{lab.folder}/out.json\re\x15/no/such/folder/out.json\rq")
+    os.mkfifo(lab.folder / "pipe")
+    for path in (lab.folder / "pipe", lab.folder / "out.json", "/no/such/folder/out.json"):
+        terminal.type(f"e\x15{path}\r")
+    terminal.type("q")
     assert terminal.wait_for_exit() == 0
     assert Report(lab.folder / "out.json").nodes("handle_request")
-    assert b"/no/such/folder" in terminal.raw
+    last_words = terminal.raw[terminal.raw.rindex(b"\033[?1049l"):]
+    assert b"/no/such/folder" in last_words and b"is a pipe" in last_words
 
 
 def test_a_trace_is_whole_when_the_screen_is_up(lab):

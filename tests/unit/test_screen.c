@@ -349,6 +349,60 @@ TEST(keys_work_while_figures_are_on_their_way)
 	close_scene(&scene);
 }
 
+TEST(keys_never_act_on_the_callers_of_another_function)
+{
+	struct scene scene;
+
+	open_scene(&scene, 80, 24);
+	press(&scene, "/soft\n41/poll\n");
+	scene.is_slow = true;
+	press(&scene, "4x/event");
+	assert_int_equal(scene.requests.count, 0);
+	scene.is_slow = false;
+	draw(&scene);
+	assert_contains(scene.text, "poll");
+	assert_string_equal(selected(&scene), "event_loop");
+	close_scene(&scene);
+}
+
+TEST(a_pause_needs_figures_and_can_outlast_the_target)
+{
+	struct scene scene;
+
+	open_scene(&scene, 80, 24);
+	press(&scene, "rZ[");
+	play_second(&scene, 5);
+	draw(&scene);
+	press(&scene, "Z");
+	play_second(&scene, 5);
+	ui_set_ended(scene.ui, "exited");
+	draw(&scene);
+	assert_contains(scene.text, "PAUSED last 1.00 s");
+	press(&scene, "Z");
+	assert_contains(scene.text, " last 2.00 s");
+	close_scene(&scene);
+}
+
+TEST(a_paused_window_is_known_to_lose_its_oldest_intervals)
+{
+	struct scene scene;
+
+	open_scene(&scene, 80, 24);
+
+	const struct history *history = scene.stage.history;
+
+	assert_true(window_is_kept(history, (struct window){ WINDOW_ALL, 12 }));
+	while (history->first < 8)
+		play_second(&scene, 5);
+	assert_true(window_is_kept(history, (struct window){ WINDOW_ALL, 0 }));
+	assert_true(window_is_kept(history, (struct window){ WINDOW_RECENT, 30 }));
+	assert_true(window_is_kept(history, (struct window){ WINDOW_INTERVAL, 9 }));
+	assert_false(window_is_kept(history, (struct window){ WINDOW_ALL, 30 }));
+	assert_false(window_is_kept(history, (struct window){ WINDOW_RECENT, 12 }));
+	assert_false(window_is_kept(history, (struct window){ WINDOW_INTERVAL, 8 }));
+	close_scene(&scene);
+}
+
 /* Any stretch of lines, fetched alone, is that stretch of the whole list. */
 static void check_lines(struct browser *browser, uint64_t *seed)
 {
@@ -440,6 +494,9 @@ int main(void)
 		cmocka_unit_test(clicks_sort_toggle_and_switch_views),
 		cmocka_unit_test(windows_pause_stepping_reset_and_the_end),
 		cmocka_unit_test(keys_work_while_figures_are_on_their_way),
+		cmocka_unit_test(keys_never_act_on_the_callers_of_another_function),
+		cmocka_unit_test(a_pause_needs_figures_and_can_outlast_the_target),
+		cmocka_unit_test(a_paused_window_is_known_to_lose_its_oldest_intervals),
 		cmocka_unit_test(the_picker_adds_a_function_and_x_removes_one),
 		cmocka_unit_test(any_keys_at_any_size_keep_the_cursor_on_a_line),
 	};
