@@ -3,7 +3,6 @@
 import argparse
 import signal
 import tempfile
-import time
 from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,9 +30,9 @@ def new_lab() -> Iterator[Lab]:
 
 def compare_throughput(name: str, options: argparse.Namespace) -> None:
     """Each traced spell is set against the untraced spells just before and after it."""
-    tracers = find_tracers(int(SETTLE_SECONDS * 1e9), options.tracers)
+    tracers = find_tracers(options.tracers)
     ratios: dict[str, list[float]] = defaultdict(list)
-    shown: dict[str, list[float]] = defaultdict(list)
+    claims: dict[str, list[dict[str, float]]] = defaultdict(list)
     with new_lab() as lab:
         twins = Twins(WORKLOADS[name](lab), WORKLOADS[name](lab))
         twins.speed(SETTLE_SECONDS)
@@ -41,15 +40,14 @@ def compare_throughput(name: str, options: argparse.Namespace) -> None:
         for _ in range(options.rounds):
             for label, tracer in tracers.items():
                 with tracer(lab, twins.traced) as own:
-                    if label in ("proftop", "overhead-1"):
-                        twins.speed(SETTLE_SECONDS)
                     traced = twins.speed(options.seconds)
                 after = twins.speed(options.seconds / 2)
                 ratios[label].append(2 * traced / (before + after))
-                shown[label] += [own["shown"]] if own else []
+                claims[label] += [own] if own else []
                 before = after
     for label, values in ratios.items():
-        claim = f"  shown {median(shown[label]):.1f}%" if shown[label] else ""
+        claim = "".join(f"  {key} {median(own[key] for own in claims[label]):.3g}"
+                        for key in (claims[label][0] if claims[label] else ()))
         print(f"{name:18} {label:12} {median(values):6.1%} of untraced  "
               f"({min(values):.1%} to {max(values):.1%}){claim}", flush=True)
 
@@ -59,7 +57,7 @@ def main() -> None:
     known = [*WORKLOADS, *figures.MEASURES]
     parser.add_argument("measures", nargs="*", default=known, help=" ".join(known))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--seconds", type=float, default=4)
     parser.add_argument("--tracers", type=lambda text: text.split(","))
     options = parser.parse_args()
     # A background job ignores SIGINT, and so would the tracers, which are stopped with it.

@@ -10,7 +10,7 @@ from statistics import median
 from typing import Callable, Iterator
 
 import tracers
-from support import EXACT, PROFTOP, Lab, breakpoints, build, run, truth_of
+from support import EXACT, PROFTOP, Attached, Lab, breakpoints, build, run, truth_of
 from terminal import Terminal
 from twins import Twins
 from workloads import LOADS, WORKLOADS, counting, redis
@@ -30,7 +30,10 @@ def parking(lab: Lab, rounds: int) -> Iterator[str]:
     times, ratios = [], []
     for _ in range(rounds):
         before = twins.speed(1)
-        proftop = lab.attach(workload.pid, "-f", "tiny")
+        proftop = Attached(workload.pid, ["-f", "tiny"], lab.report_path())
+        lab.children.append(proftop)
+        while not breakpoints(workload.pid, "loads"):
+            time.sleep(0.001)
         start = time.monotonic()
         while breakpoints(workload.pid, "loads"):
             time.sleep(0.001)

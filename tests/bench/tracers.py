@@ -31,23 +31,20 @@ def interrupt(child: Child) -> str:
             continue
 
 
-def proftop(*options: str, skip_ns: int = 0) -> Tracer:
-    """Its own figure for the overhead goes into the dictionary that it yields."""
+def proftop(*options: str) -> Tracer:
+    """Its overhead, and the functions that it had counts for, go into the dictionary."""
 
     @contextmanager
     def tracer(lab: Lab, workload: Workload) -> Iterator[dict[str, float]]:
-        child = lab.attach(workload.pid, "-d", "500ms",
-                           *(word.replace("FUNCTION", workload.function) for word in options))
+        child = lab.attach(workload.pid, *(word.replace("FUNCTION", workload.function) for word in options))
         figures: dict[str, float] = {}
         yield figures
-        report = child.stop().data
-        assert report["events"] > 0 and report["tree"]
-        intervals = report["intervals"]
-        spells = [(percent * length, length) for start, length, percent in
-                  zip(intervals["start_ns"], intervals["length_ns"], intervals["overhead_percent"])
-                  if start >= skip_ns]
-        figures["shown"] = (sum(cost for cost, _ in spells) /
-                            max(sum(length for _, length in spells), 1))
+        report = child.stop()
+        assert report.data["events"] > 0 and report.tree
+        states = [row["state"] for row in report.operators if row["calls"]]
+        figures.update({"shown%": round(report.data["overhead_percent"], 1),
+                        "traced": states.count("traced"), "parked": states.count("parked"),
+                        "lost": report.data["lost_events"]})
 
     return tracer
 
@@ -94,11 +91,11 @@ funclatency = peer(lambda workload: ["funclatency", "-p", workload.pid, f":{work
                    r"-> \d+\s+: [1-9]")
 
 
-def find_tracers(settle_ns: int, only: Optional[list[str]]) -> dict[str, Tracer]:
+def find_tracers(only: Optional[list[str]]) -> dict[str, Tracer]:
     tracers = {
         "none": nothing,
-        "proftop": proftop(skip_ns=settle_ns),
-        "overhead-1": proftop("--overhead", "1", skip_ns=settle_ns),
+        "proftop": proftop(),
+        "overhead-1": proftop("--overhead", "1"),
         "bpftrace": bpftrace,
         "funclatency": funclatency,
         "perf": perf,
