@@ -229,14 +229,15 @@ static void raise_priority(void *owner, const void *items, size_t count)
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-int pipeline_begin(struct pipeline *pipeline, struct error *error)
+int pipeline_prepare(struct pipeline *pipeline, struct error *error)
 {
 	int status = scanner_open(pipeline, error);
 
-	if (!status)
-		status = sampling_open(pipeline, error);
-	if (status)
-		return status;
+	return status ? status : sampling_open(pipeline, error);
+}
+
+void pipeline_begin(struct pipeline *pipeline)
+{
 	worker_post(&pipeline->worker, raise_priority, NULL, 0, 0);
 	worker_post(attacher_worker(pipeline->session->attacher), raise_priority, NULL, 0, 0);
 	/* Calls that began during the setup are not part of the run. */
@@ -250,7 +251,6 @@ int pipeline_begin(struct pipeline *pipeline, struct error *error)
 	sampling_switch(pipeline, true);
 	scanner_scan(pipeline);
 	schedule_close(pipeline);
-	return 0;
 }
 
 static void on_regions(void *owner, const void *items, size_t count)

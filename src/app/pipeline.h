@@ -40,8 +40,10 @@ struct pipeline *pipeline_create(struct session *session);
 void pipeline_destroy(struct pipeline *pipeline);
 struct worker *pipeline_worker(struct pipeline *pipeline);
 
+/* Makes sampling ready. It takes a while, so call it before a probe is placed. */
+int pipeline_prepare(struct pipeline *pipeline, struct error *error);
 /* Starts sampling and the run's clock. Call it once, before the thread starts. */
-int pipeline_begin(struct pipeline *pipeline, struct error *error);
+void pipeline_begin(struct pipeline *pipeline);
 /* How many functions are traced. Before the thread starts, too. */
 size_t pipeline_count_traced(const struct pipeline *pipeline);
 

@@ -57,7 +57,6 @@ struct sampling {
 	uint64_t switched_at;
 	uint64_t last_length; /* of the last burst or pause */
 	uint64_t counted_to;
-	uint64_t next_jitter;
 	uint64_t jitters;
 	uint64_t bursts;
 	uint64_t sampled_ns;
@@ -145,7 +144,7 @@ void sampling_close(struct sampling *sampling);
 void sampling_switch(struct pipeline *pipeline, bool on);
 /* Starts and ends bursts. Returns the time of the next such event. */
 uint64_t sampling_step(struct pipeline *pipeline);
-/* Now and then, changes one busy thread's period a little. */
+/* Changes the period a little for each thread that has run for long enough on its last. */
 void sampling_jitter(struct pipeline *pipeline);
 /* The CPU time between two timer samples that are kept. */
 uint64_t sampling_weight(const struct pipeline *pipeline);

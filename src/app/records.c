@@ -304,7 +304,8 @@ static bool on_record(void *context, const struct record *record)
 		on_leftover(pipeline, record);
 	else
 		on_sample(pipeline, record);
-	governor_note_cpu(pipeline->governor, record->tid, record->cpu_time);
+	governor_note_thread(pipeline->governor,
+			     (struct sighting){ time, record->tid, record->cpu_time });
 	pipeline->interval->vitals.events += record->kind != RECORD_ARGUMENTS;
 	pipeline->now = MAX(pipeline->now, time);
 	return --pipeline->batch_left > 0;

@@ -24,8 +24,8 @@
 #define TIME_PER_THREAD (100 * MICROSECOND) /* stretches a burst, which takes a call a thread */
 #define STAY_DENSE (2 * SECOND)
 #define TICKS_PER_BURST 2 /* bursts are no more frequent, because each costs two wake-ups */
-#define JITTER_PERIOD (150 * MILLISECOND)
-#define JITTER 0.25 /* the range of the periods, as a share of their mean */
+#define JITTER_AFTER 50	  /* periods; each change loses the part of one that has passed */
+#define JITTER 0.25	  /* the range of the periods, as a share of their mean */
 #define GOLDEN_RATIO 0.6180339887
 
 /* Returns the last failure, and counts the threads that it left out. */
@@ -159,16 +159,18 @@ static double scatter(uint64_t turn)
 void sampling_jitter(struct pipeline *pipeline)
 {
 	struct sampling *sampling = &pipeline->sampling;
-	const id_list *active = &pipeline->scanner.active;
 
-	if (sampling->is_dense || !active->count || pipeline->now < sampling->next_jitter)
+	if (sampling->is_dense)
 		return;
+	vec_each(events, &sampling->sampler.events) {
+		uint64_t cpu_time = map_get(&pipeline->scanner.cpu_times, (uint64_t)events->tid);
 
-	uint64_t turn = sampling->jitters++;
-
-	sampling->next_jitter = pipeline->now + JITTER_PERIOD / active->count;
-	sampler_set_period(&sampling->sampler, (pid_t)active->items[turn % active->count],
-			   (uint64_t)((double)sampling->period_ns * (1 + JITTER * scatter(turn))));
+		if (cpu_time < events->period_set_at + JITTER_AFTER * sampling->period_ns)
+			continue;
+		events->period_set_at = cpu_time;
+		sampler_set_period(events, (uint64_t)((double)sampling->period_ns *
+						      (1 + JITTER * scatter(sampling->jitters++))));
+	}
 }
 
 static void start_burst(struct pipeline *pipeline, uint64_t now)

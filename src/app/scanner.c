@@ -138,7 +138,8 @@ void scanner_scan(struct pipeline *pipeline)
 		const struct thread_state state = { time, thread->cpu_time, thread->switches,
 						    thread->tid };
 
-		governor_note_cpu(pipeline->governor, thread->tid, thread->cpu_time);
+		governor_note_thread(pipeline->governor,
+				     (struct sighting){ time, thread->tid, thread->cpu_time });
 		if (aggregate_thread_seen(pipeline->aggregate, &state, thread->name) &&
 		    !thread->on_cpu && stacks.count < MAX_STACK_READS &&
 		    !map_get(&stacks, thread->tid))

@@ -89,14 +89,14 @@ int session_open(struct session *session, const struct options *options, bool on
 
 static void run_setup_jobs(struct session *session)
 {
-	scout_post_refresh(session->scout);
 	while (worker_run_jobs(scout_worker(session->scout)) ||
 	       worker_run_jobs(pipeline_worker(session->pipeline)) ||
 	       worker_run_jobs(attacher_worker(session->attacher)))
 		continue;
 }
 
-static void set_up(struct session *session)
+/* Nothing can be parked until the threads run, so the probes are placed last. */
+static int set_up(struct session *session, struct error *error)
 {
 	session->sites.items = memory_zeroed(MAX_SITES, sizeof(struct site));
 	session->pipeline = pipeline_create(session);
@@ -108,9 +108,18 @@ static void set_up(struct session *session)
 	/* A report should have its names from the start. A screen can get them later. */
 	if (!session->on_screen)
 		lookup_download_now(session->lookup);
-	run_setup_jobs(session);
+	scout_post_refresh(session->scout);
+	worker_run_jobs(scout_worker(session->scout));
 	scout_check_patterns(session->scout);
 	target_warn_of_oddities(session);
+
+	int status = pipeline_prepare(session->pipeline, error);
+
+	if (status)
+		return status;
+	run_setup_jobs(session);
+	pipeline_begin(session->pipeline);
+	return 0;
 }
 
 int session_start(struct session *session, struct error *error)
@@ -123,8 +132,7 @@ int session_start(struct session *session, struct error *error)
 	session->kernel.control->tgid = (uint32_t)session->process.pid;
 	target_load(session);
 	session->program_name = target_program_name(session);
-	set_up(session);
-	status = pipeline_begin(session->pipeline, error);
+	status = set_up(session, error);
 	session->first_traced = pipeline_count_traced(session->pipeline);
 	return status;
 }

@@ -365,6 +365,9 @@ void tracing_tick(struct pipeline *pipeline, uint64_t sampled_ns)
 		if (decision->action == ACTION_TRACE) {
 			traced->shown |= traced->helps == FOUND_BY_RULE;
 			request_attach(pipeline, traced);
+			/* It must not hold a place while its module is gone. */
+			if (traced->suspended && !traced->named && !pipeline->is_suspended)
+				governor_bar(pipeline->governor, traced->function);
 			continue;
 		}
 		if (traced->state == TRACED_ON)

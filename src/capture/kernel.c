@@ -150,19 +150,19 @@ bool kernel_drain(struct kernel *kernel, record_handler *handler, void *context)
 
 	private->handler = handler;
 	private->context = context;
+	/* Until a wake-up is taken no other comes, so the ring must be read again after that. */
+	for (;;) {
+		bool emptied = ring_buffer__consume(private->ring) >= 0;
 
-	bool emptied = ring_buffer__consume(private->ring) >= 0;
-
-	if (control->hits >= control->wake_hits) {
-		control->wake_hits = UINT64_MAX;
-		private->alarm_has_rung = true;
+		if (control->hits >= control->wake_hits) {
+			control->wake_hits = UINT64_MAX;
+			private->alarm_has_rung = true;
+		}
+		if (!emptied || !control->reader_woken)
+			return emptied;
+		epoll_wait(kernel->wake_fd, &event, 1, 0);
+		control->reader_woken = 0;
 	}
-	if (!emptied || !control->reader_woken)
-		return emptied;
-	epoll_wait(kernel->wake_fd, &event, 1, 0);
-	control->reader_woken = 0;
-	/* What came just before that has woken nobody. */
-	return ring_buffer__consume(private->ring) >= 0;
 }
 
 void kernel_set_alarm(struct kernel *kernel, uint64_t hits)

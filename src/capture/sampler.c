@@ -60,11 +60,9 @@ void sampler_switch(const struct sampler *sampler, bool on)
 		ioctl(events->timer, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void sampler_set_period(const struct sampler *sampler, pid_t tid, uint64_t period_ns)
+void sampler_set_period(const struct sampler_events *events, uint64_t period_ns)
 {
-	vec_each(events, &sampler->events)
-		if (events->tid == tid)
-			ioctl(events->timer, PERF_EVENT_IOC_PERIOD, &period_ns);
+	ioctl(events->timer, PERF_EVENT_IOC_PERIOD, &period_ns);
 }
 
 /* The timer goes first: without its leader the other stays as it was, and is the cheaper one. */

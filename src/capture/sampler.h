@@ -10,6 +10,7 @@
 
 struct sampler_events {
 	pid_t tid;
+	uint64_t period_set_at; /* the thread's CPU time then, for the caller to keep */
 	int timer;
 	int switches;
 };
@@ -23,8 +24,8 @@ struct sampler {
 int sampler_add_thread(struct sampler *sampler, const struct kernel *kernel, pid_t tid,
 		       uint64_t period_ns);
 void sampler_switch(const struct sampler *sampler, bool on);
-/* Does nothing for a thread that has only inherited its events. */
-void sampler_set_period(const struct sampler *sampler, pid_t tid, uint64_t period_ns);
+/* It restarts the timer, and does not reach the threads that have inherited it. */
+void sampler_set_period(const struct sampler_events *events, uint64_t period_ns);
 void sampler_close(struct sampler *sampler);
 
 typedef VEC(struct thread_record) thread_scan;

@@ -26,6 +26,8 @@ struct review {
 	double load[CLASSES];
 	double sampling_load; /* its part of `load` */
 	double tick_cost_ns;
+	uint32_t active_uses; /* that cost in this tick */
+	double trial_stakes_ns;
 	bool trial_ended;
 };
 
@@ -85,10 +87,11 @@ static void update_use(struct review *review, struct use *use)
 	struct subject *subject = use->subject;
 	int class = class_of(review->governor, subject);
 
-	if (use->since != subject->since)
-		*use = (struct use){ .subject = subject,
-				     .since = subject->since,
-				     .tick_ns = use->tick_ns };
+	/* It has been parked since, on another thread's account, or attached anew. */
+	if (use->since != subject->since) {
+		review->account->tick_leftover_ns += use->tick_ns;
+		*use = (struct use){ .subject = subject, .since = subject->since };
+	}
 	if (use->tick_ns)
 		subject->last_cost_at = review->account->last_active = review->governor->now;
 	use->total_ns += use->tick_ns;
@@ -99,13 +102,14 @@ static void update_use(struct review *review, struct use *use)
 	use->load = subject->state == SUBJECT_PENDING ? 0 : use->recent_ns / MIN(age, MEMORY);
 	review->load[class] += use->load;
 	review->tick_cost_ns += (double)use->tick_ns;
+	review->active_uses += use->tick_ns > 0;
 	review->account->interval_cost_ns[class] += use->tick_ns;
 	review->account->level_ns[class] += (double)use->tick_ns;
 }
 
 static void judge_trial(struct review *review, struct use *use)
 {
-	struct governor *governor = review->governor;
+	const struct governor *governor = review->governor;
 	int class = class_of(governor, use->subject);
 	double limit = class == NAMED ? AIM : ONE_FUNCTION_LIMIT * review->base[class];
 	uint64_t age = age_of(governor, use);
@@ -115,7 +119,7 @@ static void judge_trial(struct review *review, struct use *use)
 	else if (age >= TRIAL_LENGTH)
 		review->trial_ended = true;
 	else
-		governor->trial_stakes_ns += (double)use->total_ns / review->base[class];
+		review->trial_stakes_ns += (double)use->total_ns / review->base[class];
 }
 
 struct victim {
@@ -131,6 +135,7 @@ static int compare_victims(const void *a, const void *b)
 /*
  * In a flood, the recent average lags, and the probes slow the thread so much that they hide how
  * hot it is. So judge by this tick alone, against the time that the thread had left for itself.
+ * A bystander's one call would look like a flood too in so short a time, so it is left out.
  */
 static void use_flood_loads(struct review *review, int class)
 {
@@ -141,6 +146,7 @@ static void use_flood_loads(struct review *review, int class)
 		double load = (double)use->tick_ns / own_ns;
 
 		if (use->load > 0 && load > use->load &&
+		    (double)use->tick_ns * 4 * review->active_uses >= review->tick_cost_ns &&
 		    class_of(review->governor, use->subject) == class) {
 			review->load[class] += load - use->load;
 			use->load = load;
@@ -176,16 +182,19 @@ static void drain_bucket(struct review *review, int class, double earned_ns)
 {
 	double budget = review->governor->options.budget,
 	       *level = &review->account->level_ns[class];
-	double depth = fmin(budget * (double)bucket_depth[class], MAX_BUCKET_NS);
+	double depth =
+		fmin(budget * (double)bucket_depth[class], MAX_BUCKET_NS * fmax(1 - budget, 0.1));
+	bool is_flood = review->tick_cost_ns > review->elapsed_ns * fmin(2 * budget, 0.25);
 
 	*level = fmax(*level - budget * earned_ns, 0);
 	if (*level > depth) {
-		if (review->tick_cost_ns > review->elapsed_ns / 4)
+		if (is_flood)
 			use_flood_loads(review, class);
 		shed(review, class);
 		/* Left nearly full: with the hottest gone, the next hottest speed up. */
 		*level = depth * 0.9;
-	} else if (class == AUTOMATIC && (review->trial_ended || *level > depth / 2)) {
+	} else if (class == AUTOMATIC &&
+		   (review->trial_ended || (*level > depth / 2 && !is_flood))) {
 		shed(review, class);
 	}
 }
@@ -290,10 +299,47 @@ static void close_accounts(struct governor *governor, const id_list *tids)
 	}
 }
 
+/* What the worst-hit thread has paid, and is paying, for trials. */
+struct outlay {
+	double leftover_ns;
+	double stakes_ns;
+};
+
+static void review_account(struct review review, struct account *account, struct outlay *outlay)
+{
+	struct governor *governor = review.governor;
+	double budget = governor->options.budget;
+
+	review.account = account;
+	review_sampling(&review);
+	if (budget > 0) {
+		review_probes(&review);
+		limit_duty(&review);
+
+		double load = review.load[AUTOMATIC] + review.load[NAMED] - review.sampling_load;
+
+		if (account != &governor->young && load <= budget)
+			governor->settled_load += load;
+		outlay->leftover_ns = fmax(outlay->leftover_ns, (double)account->tick_leftover_ns);
+		outlay->stakes_ns = fmax(outlay->stakes_ns, review.trial_stakes_ns);
+	}
+	if (account->tick_leftover_ns)
+		account->last_active = governor->now;
+	account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] +=
+		account->tick_leftover_ns;
+	account->tick_basic_ns = account->tick_cpu_ns = account->tick_sampling_ns = 0;
+	account->tick_leftover_ns = account->tick_life_ns = 0;
+}
+
 void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sampled_ns,
 		 decision_list *decisions)
 {
 	double budget = governor->options.budget, fade = exp(-(double)elapsed_ns / MEMORY);
+	const struct review review = { .governor = governor,
+				       .decisions = decisions,
+				       .elapsed_ns = (double)elapsed_ns,
+				       .fade = fade };
+	struct outlay outlay = { 0 };
 	id_list idle = { 0 };
 
 	governor->recent_ns = governor->recent_ns * fade + (double)elapsed_ns;
@@ -303,28 +349,19 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 		     budget * TRIAL_SAVINGS);
 	governor->duty = governor->basic_duty = 1;
 	governor->is_crowded = false;
-	governor->settled_load = governor->trial_stakes_ns = 0;
+	governor->settled_load = 0;
+	young_gather(governor, elapsed_ns);
 	map_each(entry, &governor->accounts) {
-		struct review review = { .governor = governor,
-					 .account = entry->pointer,
-					 .decisions = decisions,
-					 .elapsed_ns = (double)elapsed_ns,
-					 .fade = fade };
-		struct account *account = review.account;
+		struct account *account = entry->pointer;
 
-		review_sampling(&review);
-		if (budget > 0) {
-			review_probes(&review);
-			limit_duty(&review);
-			governor->settled_load += fmin(review.load[AUTOMATIC] + review.load[NAMED] -
-							       review.sampling_load,
-						       budget);
-		}
-		account->tick_basic_ns = account->tick_cpu_ns = account->tick_sampling_ns = 0;
+		review_account(review, account, &outlay);
 		if (governor->now > account->last_active + FORGET_AFTER &&
 		    !account->interval_cost_ns[AUTOMATIC] && !account->interval_cost_ns[NAMED])
 			vec_push(&idle, account->tid);
 	}
+	review_account(review, &governor->young, &outlay);
+	governor->trial_funds_ns -= outlay.leftover_ns;
+	governor->trial_stakes_ns = outlay.stakes_ns;
 	close_accounts(governor, &idle);
 	vec_free(&idle);
 	end_trials(governor);

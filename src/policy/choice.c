@@ -7,6 +7,7 @@
 #define MIN_SHARE 0.005 /* of all sampled time */
 #define MIN_HEAT (200.0 * MICROSECOND)
 #define BATCH 8
+#define FORGIVEN_AFTER MINUTE /* within the budget, after which earlier parks do not count */
 #define SILENT_FOR (3 * SECOND)
 
 void governor_next_stack(struct governor *governor, uint64_t weight)
@@ -77,6 +78,8 @@ static void survey(struct governor *governor, double fade, ranked_list *candidat
 		bool attached = subject->state == SUBJECT_ON || subject->state == SUBJECT_PENDING;
 
 		subject->heat *= fade;
+		if (subject->state == SUBJECT_ON && governor->now > subject->since + FORGIVEN_AFTER)
+			subject->strikes = 0;
 		if (is_candidate(governor, subject))
 			vec_push(candidates, { subject, choice_worth(governor, subject) });
 		else if (attached && !subject->named && !subject->helper)

@@ -2,6 +2,7 @@
 
 #define TICK (50 * MILLISECOND)
 #define SMALL_BUDGET 0.025
+#define MAX_UNWATCHED_NS (5.0 * MILLISECOND)
 #define CLOSE_WATCH (12 * MILLISECOND)
 #define DETACH_TIME (20 * MILLISECOND)
 #define DENSE_BELOW_DUTY 0.3
@@ -24,6 +25,7 @@ void governor_destroy(struct governor *governor)
 	map_each(entry, &governor->accounts)
 		map_free_values(&((struct account *)entry->pointer)->uses);
 	map_free_values(&governor->accounts);
+	map_free_values(&governor->young.uses);
 	map_free_values(&governor->subjects);
 	vec_free(&governor->trials);
 	free(governor);
@@ -90,7 +92,7 @@ static struct account *find_account(struct governor *governor, uint32_t tid)
 	if (!account) {
 		account = NEW(struct account);
 		account->tid = tid;
-		account->last_active = governor->now;
+		account->opened_at = account->last_active = governor->now;
 		map_put_pointer(&governor->accounts, tid, account);
 	}
 	governor->last_account = account;
@@ -100,12 +102,24 @@ static struct account *find_account(struct governor *governor, uint32_t tid)
 /* Parking more would not help, but trials can wait until it has been paid for. */
 void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns)
 {
-	struct account *account = find_account(governor, tid);
+	find_account(governor, tid)->tick_leftover_ns += ns;
+}
 
-	account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] += ns;
-	account->last_active = governor->now;
-	if (governor->options.budget > 0)
-		governor->trial_funds_ns -= (double)ns;
+struct use *governor_use(struct account *account, struct subject *subject, uint64_t time)
+{
+	struct use *use = map_get_pointer(&account->uses, subject->function);
+
+	if (!use) {
+		use = NEW(struct use);
+		map_put_pointer(&account->uses, subject->function, use);
+	}
+	if (use->since != subject->since || !use->first_at) {
+		account->tick_leftover_ns += use->tick_ns;
+		*use = (struct use){ .subject = subject,
+				     .since = subject->since,
+				     .first_at = MAX(time, 1) };
+	}
+	return use;
 }
 
 void governor_charge(struct governor *governor, struct charge charge)
@@ -116,26 +130,14 @@ void governor_charge(struct governor *governor, struct charge charge)
 	}
 
 	struct account *account = find_account(governor, charge.tid);
-	struct use *use = map_get_pointer(&account->uses, charge.function);
-	struct subject *subject = use ? use->subject : governor_subject(governor, charge.function);
+	struct subject *subject = governor_subject(governor, charge.function);
 
 	/* Any later than that, the cost is for exits that it has lent. */
 	if (subject->state != SUBJECT_ON && subject->since &&
-	    charge.time < subject->since + DETACH_TIME) {
-		governor_charge_leftover(governor, charge.tid, charge.ns);
-		return;
-	}
-	if (!use) {
-		use = NEW(struct use);
-		use->subject = subject;
-		map_put_pointer(&account->uses, charge.function, use);
-	}
-	if (use->since != subject->since || !use->first_at)
-		*use = (struct use){ .subject = subject,
-				     .since = subject->since,
-				     .first_at = charge.time,
-				     .tick_ns = use->tick_ns };
-	use->tick_ns += charge.ns;
+	    charge.time < subject->since + DETACH_TIME)
+		account->tick_leftover_ns += charge.ns;
+	else
+		governor_use(account, subject, charge.time)->tick_ns += charge.ns;
 }
 
 void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns,
@@ -147,17 +149,21 @@ void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns
 	account->tick_basic_ns += kind == SAMPLE_BASIC ? ns : 0;
 }
 
-void governor_note_cpu(struct governor *governor, uint32_t tid, uint64_t cpu_time)
+void governor_note_thread(struct governor *governor, struct sighting sighting)
 {
 	struct account *account = governor->last_account;
 
 	/* An idle thread needs no account, and a process can have thousands. */
-	if (!account || account->tid != tid)
-		account = map_get_pointer(&governor->accounts, tid);
-	if (!account || cpu_time <= account->cpu_time)
+	if (!account || account->tid != sighting.tid)
+		account = map_get_pointer(&governor->accounts, sighting.tid);
+	if (!account)
 		return;
-	account->tick_cpu_ns += account->cpu_time ? cpu_time - account->cpu_time : 0;
-	account->cpu_time = cpu_time;
+	account->tick_life_ns +=
+		account->seen_at ? saturating_sub(sighting.time, account->seen_at) : 0;
+	account->tick_cpu_ns +=
+		account->cpu_time ? saturating_sub(sighting.cpu_time, account->cpu_time) : 0;
+	account->seen_at = MAX(account->seen_at, sighting.time);
+	account->cpu_time = MAX(account->cpu_time, sighting.cpu_time);
 }
 
 void governor_tick(struct governor *governor, uint64_t time, uint64_t sampled_ns,
@@ -190,8 +196,11 @@ uint64_t governor_alarm_cost(const struct governor *governor)
 		return 0;
 	if (governor->trials.count && governor->now < governor->last_attach + CLOSE_WATCH)
 		return (uint64_t)(budget * TRIAL_SLACK) + 1;
-	return (uint64_t)((budget + governor->settled_load) *
-			  (double)governor_tick_period(governor)) +
+
+	double period = (double)governor_tick_period(governor);
+
+	return (uint64_t)(governor->settled_load * period +
+			  MIN(budget * period, MAX_UNWATCHED_NS)) +
 	       1;
 }
 
@@ -205,19 +214,25 @@ bool governor_wants_dense_bursts(const struct governor *governor)
 	return governor->basic_duty < DENSE_BELOW_DUTY;
 }
 
+static double take_overhead(struct account *account, double wall)
+{
+	double cpu = MAX((double)account->interval_cpu_ns, wall * CPU_FLOOR);
+	double share = (double)account->interval_cost_ns[AUTOMATIC] / cpu +
+		       (double)account->interval_cost_ns[NAMED] / wall;
+
+	account->interval_cost_ns[AUTOMATIC] = account->interval_cost_ns[NAMED] = 0;
+	account->interval_cpu_ns = 0;
+	return share;
+}
+
 double governor_take_overhead(struct governor *governor, uint64_t elapsed_ns)
 {
-	double wall = (double)MAX(elapsed_ns, 1), worst = 0;
+	double wall = (double)MAX(elapsed_ns, 1), worst = take_overhead(&governor->young, wall);
 
 	map_each(entry, &governor->accounts) {
-		struct account *account = entry->pointer;
-		double cpu = MAX((double)account->interval_cpu_ns, wall * CPU_FLOOR);
-		double share = (double)account->interval_cost_ns[AUTOMATIC] / cpu +
-			       (double)account->interval_cost_ns[NAMED] / wall;
+		double share = take_overhead(entry->pointer, wall);
 
 		worst = MAX(worst, share);
-		account->interval_cost_ns[AUTOMATIC] = account->interval_cost_ns[NAMED] = 0;
-		account->interval_cpu_ns = 0;
 	}
 	return MIN(worst, 1);
 }

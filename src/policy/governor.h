@@ -4,6 +4,7 @@
  * The budget is per thread. Automatic probes and sampling may cost a share of the thread's own
  * CPU time, and functions that the user named that share of wall time. Each has a leaky bucket,
  * so a short burst is free and a sustained excess parks the worst functions within a few ticks.
+ * Threads that are too short-lived to fill a bucket of their own also share one.
  *
  * A function's call rate is unknown until it is traced, so each automatic one starts with a
  * trial, in which it is parked as soon as it shows itself too hot. Failed trials are paid for
@@ -75,7 +76,14 @@ void governor_charge(struct governor *governor, struct charge charge);
 void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns);
 void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns,
 			    enum sample_cost kind);
-void governor_note_cpu(struct governor *governor, uint32_t tid, uint64_t cpu_time);
+
+struct sighting {
+	uint64_t time;
+	uint32_t tid;
+	uint64_t cpu_time;
+};
+
+void governor_note_thread(struct governor *governor, struct sighting sighting);
 
 /* `sampled_ns` is how long sampling has been on since the last tick. Appends decisions. */
 void governor_tick(struct governor *governor, uint64_t time, uint64_t sampled_ns,

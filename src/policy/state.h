@@ -1,4 +1,7 @@
-/* The governor's state. budget.c parks, and choice.c picks. Private to src/policy. */
+/*
+ * The governor's state. budget.c parks, choice.c picks, and young.c pools new threads. Private to
+ * src/policy.
+ */
 #ifndef POLICY_STATE_H
 #define POLICY_STATE_H
 
@@ -61,9 +64,13 @@ enum {
 
 struct account {
 	uint32_t tid;
+	uint64_t opened_at;
+	uint64_t seen_at;
 	uint64_t last_active;
 	uint64_t cpu_time;
 	uint64_t tick_cpu_ns;
+	uint64_t tick_life_ns; /* for which the thread is known to have been alive */
+	uint64_t tick_leftover_ns;
 	uint64_t tick_sampling_ns;
 	uint64_t tick_basic_ns; /* the SAMPLE_BASIC part of it */
 	double recent_cpu_ns;	/* these three fade */
@@ -80,6 +87,7 @@ struct governor {
 	struct map subjects; /* by function */
 	struct map accounts; /* by tid */
 	struct account *last_account;
+	struct account young; /* the mean of the threads whose accounts are new */
 	VEC(struct subject *) trials;
 	uint64_t now;
 	double recent_ns; /* these two fade as the accounts' figures do */
@@ -87,7 +95,7 @@ struct governor {
 	double duty;
 	double basic_duty;   /* what the duty would be without the extra costs */
 	bool is_crowded;     /* some thread is over its limit, so no trial may start */
-	double settled_load; /* what probes cost all threads together, as far as they are affordable
+	double settled_load; /* what probes cost all threads together, leaving out any over budget
 			      */
 	double trial_funds_ns;
 	double trial_stakes_ns; /* what the running trials have cost so far */
@@ -99,6 +107,9 @@ struct governor {
 };
 
 struct subject *governor_subject(struct governor *governor, uint32_t function);
+struct use *governor_use(struct account *account, struct subject *subject, uint64_t time);
+/* Fills in this tick of the young threads' account. */
+void young_gather(struct governor *governor, uint64_t elapsed_ns);
 /* How much the user would miss it, from 0 up. */
 double choice_worth(const struct governor *governor, const struct subject *subject);
 void choice_tick(struct governor *governor, decision_list *decisions);

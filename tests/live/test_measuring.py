@@ -82,6 +82,13 @@ def test_samples_do_not_keep_step_with_a_periodic_program(lab):
         assert tick / (tick + tock) == approx(0.5, abs=0.2)
 
 
+def test_a_quiet_thread_is_sampled_while_it_runs(lab):
+    """It runs for less than one sampling period at a time."""
+    target = lab.start(build("metronome.c"), 400, 100)
+    report = lab.attach(target.pid, "-f", "no_such_function", "--overhead", 50, "-T", 8).report()
+    assert sum(row["cpu_ns"] for name in ("tick", "tock") for row in report.all(name)) > 0
+
+
 def test_a_stripped_program_needs_only_its_pid(lab):
     target = lab.start(build("demo.c", "-s", "-fomit-frame-pointer"))
     report = lab.attach(target.pid, "-T", "2").report()
@@ -101,8 +108,9 @@ def test_the_automatic_choice_traces_the_cheap_and_parks_the_hot(lab):
     assert report["resize_image"]["calls"] is None
 
 
-def test_a_hot_named_function_is_parked_and_keeps_its_row(lab):
-    target = lab.start(build("flood.c"))
+@pytest.mark.parametrize("mode", ["endless", "relay"])
+def test_a_hot_named_function_is_parked_and_keeps_its_row(lab, mode):
+    target = lab.start(build("flood.c"), mode)
     proftop = lab.attach(target.pid, "-f", "tiny", "-f", "run_endless", "-d", "10ms")
 
     def is_unprobed():

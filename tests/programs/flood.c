@@ -1,6 +1,7 @@
 /*
  * A tiny function, called flat out. "count N THREADS" makes N calls on each thread. Otherwise it
  * runs until its input closes, and answers each line with whether the function has a breakpoint.
+ * In the mode "relay", a new thread makes every few hundred calls.
  */
 #include <pthread.h>
 
@@ -34,6 +35,13 @@ REAL void *run_endless(void *unused)
 	return unused;
 }
 
+REAL void *run_relay(void *unused)
+{
+	for (pthread_t id; !done && pthread_create(&id, NULL, run_counted, (void *)300) == 0;)
+		pthread_join(id, NULL);
+	return unused;
+}
+
 static int is_probed(void)
 {
 	const volatile unsigned char *code = (const unsigned char *)tiny;
@@ -57,7 +65,7 @@ int main(int argc, char **argv)
 		pause_for_test();
 		return 0;
 	}
-	pthread_create(&ids[0], NULL, run_endless, NULL);
+	pthread_create(&ids[0], NULL, is_mode(argc, argv, "relay") ? run_relay : run_endless, NULL);
 	say("ready", 1);
 	while (fgets(line, sizeof(line), stdin))
 		say("probed", is_probed());

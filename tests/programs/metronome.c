@@ -1,4 +1,6 @@
-/* Shares its time equally between two functions, in a cycle of as many microseconds as it is told.
+/*
+ * "metronome CYCLE [REST]" shares its time equally between two functions, in a cycle of so many
+ * microseconds. After each cycle it sleeps for REST milliseconds.
  */
 #include "harness.h"
 
@@ -26,5 +28,7 @@ int main(int argc, char **argv)
 	for (;;) {
 		tick(cycle);
 		tock(cycle);
+		if (argc > 2)
+			nap(strtol(argv[2], NULL, 10) * MS);
 	}
 }

@@ -5,7 +5,6 @@
 
 #define STEP MILLISECOND
 #define CALL_COST 6000.0
-#define TID 1
 #define MAX_FUNCTIONS 40
 
 struct simulated {
@@ -21,6 +20,7 @@ struct world {
 	struct simulated functions[MAX_FUNCTIONS];
 	double busy; /* the share of the time that the thread wants the CPU */
 	double sampling_load;
+	uint64_t thread_life; /* after which another thread takes over; 0 for never */
 	uint64_t now;
 	uint64_t cpu_time;
 	uint64_t next_tick;
@@ -73,6 +73,7 @@ static double step(struct world *world, double *own_ns)
 				: 0;
 
 	double own = STEP * MIN(world->busy, 1 / (1 + load));
+	uint32_t tid = 1 + (world->thread_life ? (uint32_t)(world->now / world->thread_life) : 0);
 
 	governor_next_stack(world->governor, (uint64_t)own);
 	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++) {
@@ -81,17 +82,18 @@ static double step(struct world *world, double *own_ns)
 		if (function->is_on)
 			governor_charge(
 				world->governor,
-				(struct charge){ world->now, TID, i,
+				(struct charge){ world->now, tid, i,
 						 (uint64_t)(own * function->calls_per_second *
 							    CALL_COST / SECOND) });
 		if ((double)(world->now / STEP * 37 % 100) < function->share * 100)
 			governor_warm(world->governor, i);
 	}
-	governor_charge_sample(world->governor, TID, (uint64_t)(own * world->sampling_load * duty),
+	governor_charge_sample(world->governor, tid, (uint64_t)(own * world->sampling_load * duty),
 			       SAMPLE_BASIC);
 	world->sampled_ns += STEP * duty;
 	world->cpu_time += (uint64_t)(own * (1 + load));
-	governor_note_cpu(world->governor, TID, world->cpu_time);
+	governor_note_thread(world->governor,
+			     (struct sighting){ world->now, tid, world->cpu_time });
 	world->now += STEP;
 
 	double probes = own * (load - world->sampling_load * duty);
@@ -270,11 +272,81 @@ TEST(probes_on_their_way_out_are_shown_but_park_nothing)
 	name(&world, 0, 100);
 	live(&world, SECOND);
 	governor_take_overhead(world.governor, SECOND);
-	governor_charge_leftover(world.governor, TID, 100 * MILLISECOND);
+	governor_charge_leftover(world.governor, 1, 100 * MILLISECOND);
 	live(&world, SECOND);
 	assert_true(world.functions[0].is_on);
 	assert_in_range(governor_take_overhead(world.governor, SECOND) * 1000, 100, 101);
 	governor_destroy(world.governor);
+}
+
+TEST(threads_that_come_and_go_do_not_escape_the_budget)
+{
+	for (uint64_t life = 2; life < 30; life *= 3) {
+		struct world world = make_world(0.05, false);
+
+		world.thread_life = life * MILLISECOND;
+		name(&world, 0, 1e6);
+		name(&world, 1, 1000);
+		live(&world, 100 * MILLISECOND);
+		assert_false(world.functions[0].is_on);
+		assert_true(governor_take_overhead(world.governor, 100 * MILLISECOND) > 0.3);
+		live(&world, 5 * SECOND);
+		assert_true(world.functions[1].is_on);
+		governor_destroy(world.governor);
+	}
+}
+
+TEST(many_new_threads_that_are_each_within_the_budget_park_nothing)
+{
+	struct world world = make_world(0.05, false);
+
+	name(&world, 0, 0);
+	while (world.now < 3 * SECOND) {
+		for (uint32_t tid = 2; tid < 66; tid++) {
+			governor_charge(world.governor,
+					(struct charge){ world.now, tid, 0, STEP / 25 });
+			governor_note_thread(world.governor,
+					     (struct sighting){ world.now, tid, 0 });
+		}
+		live(&world, STEP);
+	}
+	assert_true(world.functions[0].is_on);
+	assert_in_range(governor_take_overhead(world.governor, world.now) * 1000, 38, 42);
+	governor_destroy(world.governor);
+}
+
+TEST(a_function_that_turns_hot_is_parked_and_the_bystanders_stay)
+{
+	static const double rates[] = { 4e4, 2e5, 1e7 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
+		struct world world = make_world(0.05, true);
+
+		world.functions[0] = (struct simulated){ .calls_per_second = 10, .share = 0.5 };
+		for (uint32_t other = 1; other < 4; other++)
+			world.functions[other] =
+				(struct simulated){ .calls_per_second = 1200, .share = 0.03 };
+		live(&world, 5 * SECOND);
+		world.functions[0].calls_per_second = rates[i];
+		live(&world, 200 * MILLISECOND);
+		for (uint32_t function = 0; function < 4; function++)
+			assert_int_equal(world.functions[function].is_on, function > 0);
+		governor_destroy(world.governor);
+	}
+}
+
+TEST(parking_is_as_quick_under_any_budget)
+{
+	static const double budgets[] = { 0.001, 0.01, 0.3, 0.6 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(budgets); i++) {
+		struct world world = make_world(budgets[i], false);
+
+		name(&world, 0, 1e7);
+		live(&world, 70 * MILLISECOND);
+		assert_false(world.functions[0].is_on);
+		governor_destroy(world.governor);
+	}
 }
 
 TEST(off_parks_nothing)
@@ -302,6 +374,10 @@ int main(void)
 		cmocka_unit_test(a_start_among_hot_functions_stays_within_the_budget),
 		cmocka_unit_test(hot_exits_that_are_only_lent_go_at_once_and_alone),
 		cmocka_unit_test(probes_on_their_way_out_are_shown_but_park_nothing),
+		cmocka_unit_test(threads_that_come_and_go_do_not_escape_the_budget),
+		cmocka_unit_test(many_new_threads_that_are_each_within_the_budget_park_nothing),
+		cmocka_unit_test(a_function_that_turns_hot_is_parked_and_the_bystanders_stay),
+		cmocka_unit_test(parking_is_as_quick_under_any_budget),
 		cmocka_unit_test(off_parks_nothing),
 	};
 
