@@ -56,9 +56,9 @@ const struct line *browser_line(const struct browser *browser)
 
 void browser_move(struct browser *browser, long by)
 {
-	if (!browser->line_count)
-		return;
 	set_cursor(browser, (size_t)MAX((long)browser->cursor + by, 0));
+	if (!browser->at_cursor.last)
+		return;
 	browser->cursor_key = browser->at_cursor.last->key;
 	browser->is_steered = true;
 }
