@@ -36,7 +36,8 @@ def proftop(*options: str) -> Tracer:
 
     @contextmanager
     def tracer(lab: Lab, workload: Workload) -> Iterator[dict[str, float]]:
-        child = lab.attach(workload.pid, *(word.replace("FUNCTION", workload.function) for word in options))
+        child = lab.attach(workload.pid,
+                           *(word.replace("FUNCTION", workload.function) for word in options))
         figures: dict[str, float] = {}
         yield figures
         report = child.stop()
