@@ -29,10 +29,13 @@ def new_lab() -> Iterator[Lab]:
 
 
 def compare_throughput(name: str, options: argparse.Namespace) -> None:
-    """Each traced spell is set against the untraced spells just before and after it."""
+    """
+    Each traced spell is set against the untraced spells just before and after it. The measured
+    overhead is in the terms of the one shown: the share of the target's CPU time that is lost.
+    """
     tracers = find_tracers(options.tracers)
     ratios: dict[str, list[float]] = defaultdict(list)
-    claims: dict[str, list[dict[str, float]]] = defaultdict(list)
+    notes: dict[str, list[dict[str, float]]] = defaultdict(list)
     with new_lab() as lab:
         twins = Twins(WORKLOADS[name](lab), WORKLOADS[name](lab))
         twins.speed(SETTLE_SECONDS)
@@ -42,14 +45,15 @@ def compare_throughput(name: str, options: argparse.Namespace) -> None:
                 with tracer(lab, twins.traced) as own:
                     traced = twins.speed(options.seconds)
                 after = twins.speed(options.seconds / 2)
-                ratios[label].append(2 * traced / (before + after))
-                claims[label] += [own] if own else []
+                ratios[label].append(2 * traced.wall / (before.wall + after.wall))
+                own["measured%"] = 100 - 200 * traced.cpu / (before.cpu + after.cpu)
+                notes[label].append(own)
                 before = after
     for label, values in ratios.items():
-        claim = "".join(f"  {key} {median(own[key] for own in claims[label]):.3g}"
-                        for key in (claims[label][0] if claims[label] else ()))
+        more = "".join(f"  {key} {round(median(own[key] for own in notes[label]), 1):g}"
+                       for key in notes[label][0])
         print(f"{name:18} {label:12} {median(values):6.1%} of untraced  "
-              f"({min(values):.1%} to {max(values):.1%}){claim}", flush=True)
+              f"({min(values):.1%} to {max(values):.1%}){more}", flush=True)
 
 
 def main() -> None:

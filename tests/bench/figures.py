@@ -29,7 +29,7 @@ def parking(lab: Lab, rounds: int) -> Iterator[str]:
     workload = twins.traced
     times, ratios = [], []
     for _ in range(rounds):
-        before = twins.speed(1)
+        before = twins.speed(1).wall
         proftop = Attached(workload.pid, ["-f", "tiny"], lab.report_path())
         lab.children.append(proftop)
         while not breakpoints(workload.pid, "loads"):
@@ -38,7 +38,7 @@ def parking(lab: Lab, rounds: int) -> Iterator[str]:
         while breakpoints(workload.pid, "loads"):
             time.sleep(0.001)
         times.append(time.monotonic() - start)
-        ratios.append(twins.speed(2) / before)
+        ratios.append(twins.speed(2).wall / before)
         assert proftop.stop()["tiny"]["state"] == "parked"
     yield f"probes gone after {median(times) * 1e3:.0f} ms, then {median(ratios):.1%} of untraced"
 

@@ -43,7 +43,7 @@ def proftop(*options: str) -> Tracer:
         report = child.stop()
         assert report.data["events"] > 0 and report.tree
         states = [row["state"] for row in report.operators if row["calls"]]
-        figures.update({"shown%": round(report.data["overhead_percent"], 1),
+        figures.update({"shown%": report.data["overhead_percent"],
                         "traced": states.count("traced"), "parked": states.count("parked"),
                         "lost": report.data["lost_events"]})
 

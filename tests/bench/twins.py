@@ -12,7 +12,7 @@ import random
 import signal
 import time
 from contextlib import contextmanager
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from workloads import Workload
 
@@ -39,6 +39,13 @@ def give_turn(workload: Workload, mean: float) -> float:
     return time.monotonic() - start
 
 
+class Speed(NamedTuple):
+    """The traced one's work over its twin's, for each second of two clocks."""
+
+    wall: float
+    cpu: float
+
+
 class Twins:
     def __init__(self, traced: Workload, twin: Workload) -> None:
         self.traced, self.twin = traced.pin(), twin.pin()
@@ -46,15 +53,19 @@ class Twins:
         for tid, _ in twin.threads():
             os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(1))
 
-    def speed(self, seconds: float) -> float:
-        """The traced one's rate of work, over its twin's. It runs on alone afterwards."""
+    def progress(self) -> list[float]:
+        return [figure for workload in (self.traced, self.twin)
+                for figure in (workload.count(), workload.cpu_time())]
+
+    def speed(self, seconds: float) -> Speed:
+        """The traced one runs on alone afterwards."""
         os.kill(self.traced.driver, signal.SIGSTOP)
-        work, twin_work = self.traced.count(), self.twin.count()
+        start = self.progress()
         took = twin_took = 0.0
         with punctual():
             while took + twin_took < seconds:
                 took += give_turn(self.traced, TRACED_TURN)
                 twin_took += give_turn(self.twin, TWIN_TURN)
-        work, twin_work = self.traced.count() - work, self.twin.count() - twin_work
+        work, cpu, twin_work, twin_cpu = (now - then for now, then in zip(self.progress(), start))
         os.kill(self.traced.driver, signal.SIGCONT)
-        return (work / took) / (twin_work / twin_took)
+        return Speed(work / twin_work * twin_took / took, work / twin_work * twin_cpu / cpu)

@@ -32,17 +32,24 @@ class Workload:
     driver: int  # stopping this process stops the work
     function: str
     count: Callable[[], int]
+    # A client that waits for each answer would measure how long an idle CPU takes to wake.
+    shares_cpu: bool = False
 
     def threads(self) -> list[tuple[int, int]]:
-        """Each with the CPU for it: the target has one, and its client another."""
+        """Each with the CPU for it."""
         cpus = sorted(os.sched_getaffinity(0))
-        return [(int(tid), cpu) for pid, cpu in {self.driver: cpus[0], self.pid: cpus[-1]}.items()
+        places = {self.driver: cpus[-1 if self.shares_cpu else 0], self.pid: cpus[-1]}
+        return [(int(tid), cpu) for pid, cpu in places.items()
                 for tid in os.listdir(f"/proc/{pid}/task")]
 
     def pin(self) -> "Workload":
         for tid, cpu in self.threads():
             os.sched_setaffinity(tid, {cpu})
         return self
+
+    def cpu_time(self) -> float:
+        """The kernel makes the ID of a process's CPU clock from its PID."""
+        return time.clock_gettime(~self.pid << 3 | 2)
 
     def rate(self, seconds: float) -> float:
         start, before = time.monotonic(), self.count()
@@ -74,7 +81,8 @@ def redis(lab: Lab, pipeline: int = 16) -> Workload:
 def postgres(lab: Lab) -> Workload:
     server = Postgres(lab)
     client = server.pgbench("-T", 3600)
-    return Workload(server.find_backend(), client.pid, "heap_insert", server.transactions)
+    return Workload(server.find_backend(), client.pid, "heap_insert", server.transactions,
+                    shares_cpu=True)
 
 
 WORKLOADS: dict[str, Callable[[Lab], Workload]] = {
