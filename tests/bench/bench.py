@@ -3,6 +3,7 @@
 import argparse
 import signal
 import tempfile
+import time
 from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from twins import Twins
 from workloads import WORKLOADS
 
 SETTLE_SECONDS = 1.0
+PERF_LINGERS = 1.1  # the kernel's hooks in the scheduler outlast the last perf event by a second
 
 
 @contextmanager
@@ -44,6 +46,7 @@ def compare_throughput(name: str, options: argparse.Namespace) -> None:
             for label, tracer in tracers.items():
                 with tracer(lab, twins.traced) as own:
                     traced = twins.speed(options.seconds)
+                time.sleep(0 if label == "none" else PERF_LINGERS)
                 after = twins.speed(options.seconds / 2)
                 ratios[label].append(2 * traced.wall / (before.wall + after.wall))
                 own["measured%"] = 100 - 200 * traced.cpu / (before.cpu + after.cpu)
