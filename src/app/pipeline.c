@@ -165,7 +165,7 @@ struct pipeline *pipeline_create(struct session *session)
 	pipeline->session = session;
 	pipeline->interval = NEW(struct interval);
 	pipeline->costs = session->calibration.costs;
-	pipeline->scanner.fd = -1;
+	pipeline->scanner.fd = pipeline->sampling.hooks_fd = -1;
 	pipeline->aggregate = aggregate_create(&(struct aggregate_options){
 		.limits = AGGREGATE_LIMITS,
 		.slow_ns = options->slow_ns,

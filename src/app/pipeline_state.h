@@ -48,7 +48,10 @@ struct traced {
 
 struct sampling {
 	struct sampler sampler;
-	struct sampler placeholder;
+	int hooks_fd; /* see sampler_hold_hooks(); negative while resting */
+	bool awaits_hooks;
+	uint64_t hooks_until;
+	uint64_t hooks_burst; /* `bursts` when they were fetched */
 	uint64_t period_ns;
 	uint64_t dense_period_ns;
 	bool is_on;
@@ -68,6 +71,7 @@ struct scanner {
 	thread_scan threads;
 	thread_scan recheck;
 	struct map cpu_times; /* by tid, plus one, as of the last scan */
+	struct map switches;  /* likewise */
 	id_list active;	      /* the threads that ran between the last two scans */
 	uint64_t next_at;
 	uint64_t rated_at;
@@ -146,6 +150,8 @@ void sampling_switch(struct pipeline *pipeline, bool on);
 uint64_t sampling_step(struct pipeline *pipeline);
 /* Changes the period a little for each thread that has run for long enough on its last. */
 void sampling_jitter(struct pipeline *pipeline);
+/* For a thread's switches since the last scan. */
+void sampling_charge_standing(struct pipeline *pipeline, uint32_t tid, uint32_t switches);
 /* The CPU time between two timer samples that are kept. */
 uint64_t sampling_weight(const struct pipeline *pipeline);
 /* How long sampling has been on since the last call. */

@@ -35,6 +35,7 @@ void scanner_close(struct scanner *scanner)
 	vec_free(&scanner->recheck);
 	vec_free(&scanner->active);
 	map_free(&scanner->cpu_times);
+	map_free(&scanner->switches);
 }
 
 static struct blocked *read_blocked(const struct pipeline *pipeline,
@@ -105,13 +106,21 @@ static void note_activity(struct pipeline *pipeline, uint64_t time)
 	if (time && time < scanner->rated_at + governor_tick_period(pipeline->governor) / 2)
 		return;
 	scanner->active.count = 0;
-	vec_each(thread, &scanner->threads)
+	vec_each(thread, &scanner->threads) {
+		uint64_t known = map_get(&scanner->switches, thread->tid);
+
 		if (thread->on_cpu ||
 		    map_get(&scanner->cpu_times, thread->tid) != thread->cpu_time + 1)
 			vec_push(&scanner->active, thread->tid);
+		if (known && thread->switches >= known)
+			sampling_charge_standing(pipeline, thread->tid,
+						 thread->switches - (uint32_t)(known - 1));
+	}
 	map_clear(&scanner->cpu_times);
+	map_clear(&scanner->switches);
 	vec_each(thread, &scanner->threads) {
 		map_put(&scanner->cpu_times, thread->tid, thread->cpu_time + 1);
+		map_put(&scanner->switches, thread->tid, thread->switches + 1ULL);
 		cpu_time += thread->cpu_time;
 	}
 	thin_samples(pipeline, cpu_time, time);

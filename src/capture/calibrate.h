@@ -23,6 +23,7 @@ struct probe_costs {
 struct sample_costs {
 	uint32_t timer;
 	uint32_t context_switch;
+	uint32_t standing; /* at each switch, sampled or not: see sampler_hold_hooks() */
 };
 
 struct costs {

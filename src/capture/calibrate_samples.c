@@ -16,6 +16,8 @@
 #define SWITCH_TEST_PERIOD (300 * MICROSECOND)
 #define TIMER_TEST_PERIOD (100 * MICROSECOND)
 #define TIMER_TEST_LENGTH (1500 * MICROSECOND)
+/* Too small to measure in so short a time. This is what a long comparison shows. */
+#define STANDING_COSTS_PER_ROUND_TRIP 20
 #define INTERRUPTION 400 /* a gap in a loop of clock reads that only an interrupt explains */
 
 struct experiment {
@@ -70,6 +72,8 @@ static uint64_t measure_switch(struct experiment *experiment)
 
 	uint64_t plain = time_round_trip(experiment);
 
+	experiment->costs.standing =
+		(uint32_t)MIN(plain / STANDING_COSTS_PER_ROUND_TRIP, MICROSECOND);
 	if (start_sampling(experiment, &sampler, SWITCH_TEST_PERIOD))
 		cost = saturating_sub(time_round_trip(experiment), plain);
 	sampler_close(&sampler);
@@ -135,7 +139,8 @@ static struct sample_costs measure(const struct kernel *kernel)
  */
 void calibration_measure_samples(struct calibration *calibration)
 {
-	uint64_t timers[SAMPLE_COST_MEMORY], switches[SAMPLE_COST_MEMORY];
+	uint64_t timers[SAMPLE_COST_MEMORY], switches[SAMPLE_COST_MEMORY],
+		standing[SAMPLE_COST_MEMORY];
 	uint64_t number = calibration->sample_count++;
 	size_t count = MIN(number + 1, SAMPLE_COST_MEMORY);
 
@@ -144,7 +149,9 @@ void calibration_measure_samples(struct calibration *calibration)
 	for (size_t i = 0; i < count; i++) {
 		timers[i] = calibration->sample_results[i].timer;
 		switches[i] = calibration->sample_results[i].context_switch;
+		standing[i] = calibration->sample_results[i].standing;
 	}
 	calibration->costs.samples = (struct sample_costs){ (uint32_t)median_of(timers, count),
-							    (uint32_t)median_of(switches, count) };
+							    (uint32_t)median_of(switches, count),
+							    (uint32_t)median_of(standing, count) };
 }

@@ -7,6 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static const struct perf_event_attr switches = { .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+						 .sample_period = 1 };
+
 static int open_event(struct perf_event_attr attributes, pid_t tid, int leader, int program)
 {
 	attributes.size = sizeof(attributes);
@@ -34,8 +37,6 @@ int sampler_add_thread(struct sampler *sampler, const struct kernel *kernel, pid
 {
 	const struct perf_event_attr timer = { .config = PERF_COUNT_SW_CPU_CLOCK,
 					       .sample_period = period_ns };
-	const struct perf_event_attr switches = { .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-						  .sample_period = 1 };
 	struct sampler_events events = { .tid = tid };
 
 	if (tid <= 0)
@@ -73,6 +74,11 @@ void sampler_close(struct sampler *sampler)
 		close(events->switches);
 	}
 	vec_free(&sampler->events);
+}
+
+int sampler_hold_hooks(const struct kernel *kernel)
+{
+	return open_event(switches, gettid(), -1, kernel->switch_program);
 }
 
 int sampler_open_scan(const struct kernel *kernel, pid_t pid)

@@ -28,6 +28,14 @@ void sampler_switch(const struct sampler *sampler, bool on);
 void sampler_set_period(const struct sampler_events *events, uint64_t period_ns);
 void sampler_close(struct sampler *sampler);
 
+/*
+ * The scheduler has hooks for perf events only while some exist, and for a second more. Putting
+ * them in waits for every CPU, which no burst has time for, so this event holds them in. While they
+ * are in, any thread that has ever had an event pays a little at each switch. Returns a descriptor,
+ * or a negative errno.
+ */
+int sampler_hold_hooks(const struct kernel *kernel);
+
 typedef VEC(struct thread_record) thread_scan;
 
 /* Returns a descriptor for sampler_scan(), or a negative errno. */

@@ -7,6 +7,9 @@
 #define FIRST_RETRY (15 * SECOND)
 #define START_BONUS 0.3 /* of the budget, fading over a second */
 #define MIN_DUTY 0.002
+/* Shares of the budget: a standing cost above the first is brought down to the second. */
+#define STANDING_LIMIT 0.75
+#define STANDING_AIM 0.4
 /* The cost of a failed trial goes on for this long where probes come off slowly. */
 #define SLOW_DETACH_COST (30 * MILLISECOND)
 
@@ -211,6 +214,8 @@ static void review_sampling(struct review *review)
 		account->recent_sampling_ns * review->fade + (double)account->tick_sampling_ns;
 	account->recent_basic_ns =
 		account->recent_basic_ns * review->fade + (double)account->tick_basic_ns;
+	account->recent_standing_ns =
+		account->recent_standing_ns * review->fade + (double)account->tick_standing_ns;
 	account->interval_cpu_ns += account->tick_cpu_ns;
 	account->interval_cost_ns[class] += account->tick_sampling_ns;
 	if (account->tick_sampling_ns || account->tick_cpu_ns)
@@ -238,13 +243,26 @@ static void limit_duty(const struct review *review)
 
 	governor->is_crowded |=
 		class == AUTOMATIC && review->load[class] > budget * AUTOMATIC_LIMIT;
+
 	/* The first screen needs samples more than later ones do. */
-	allowed += budget * START_BONUS * exp(-(double)governor->now / SECOND);
-	allowed *= fmax(governor->recent_sampled_ns, MILLISECOND);
-	governor->duty = fmin(governor->duty,
-			      fmax(allowed / (review->account->recent_sampling_ns + 1), MIN_DUTY));
-	governor->basic_duty =
-		fmin(governor->basic_duty, allowed / (review->account->recent_basic_ns + 1));
+	double bonus = budget * START_BONUS * exp(-(double)governor->now / SECOND);
+	double sampled_ns = fmax(governor->recent_sampled_ns, MILLISECOND);
+	double basic_duty = (allowed + bonus) * sampled_ns / (review->account->recent_basic_ns + 1);
+
+	double standing = review->account->recent_standing_ns / governor->recent_ns;
+
+	if (standing > budget * STANDING_LIMIT)
+		governor->standing_duty =
+			fmin(governor->standing_duty, budget * STANDING_AIM / standing);
+	/* Dense bursts cost more than calibration sees, so they get no more than the least. */
+	if (basic_duty < DENSE_BELOW_DUTY)
+		allowed = fmin(budget * SAMPLING_LIMIT,
+			       fmax(budget * AIM - standing, budget * SAMPLING_LIMIT / 3));
+	governor->duty =
+		fmin(governor->duty, fmax((allowed + bonus) * sampled_ns /
+						  (review->account->recent_sampling_ns + 1),
+					  MIN_DUTY));
+	governor->basic_duty = fmin(governor->basic_duty, basic_duty);
 }
 
 static void review_probes(struct review *review)
@@ -328,7 +346,7 @@ static void review_account(struct review review, struct account *account, struct
 	account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] +=
 		account->tick_leftover_ns;
 	account->tick_basic_ns = account->tick_cpu_ns = account->tick_sampling_ns = 0;
-	account->tick_leftover_ns = account->tick_life_ns = 0;
+	account->tick_leftover_ns = account->tick_life_ns = account->tick_standing_ns = 0;
 }
 
 void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sampled_ns,
@@ -347,7 +365,7 @@ void budget_tick(struct governor *governor, uint64_t elapsed_ns, uint64_t sample
 	governor->trial_funds_ns =
 		fmin(governor->trial_funds_ns + budget * TRIAL_INCOME * (double)elapsed_ns,
 		     budget * TRIAL_SAVINGS);
-	governor->duty = governor->basic_duty = 1;
+	governor->duty = governor->basic_duty = governor->standing_duty = 1;
 	governor->is_crowded = false;
 	governor->settled_load = 0;
 	young_gather(governor, elapsed_ns);

@@ -5,7 +5,6 @@
 #define MAX_UNWATCHED_NS (5.0 * MILLISECOND)
 #define CLOSE_WATCH (12 * MILLISECOND)
 #define DETACH_TIME (20 * MILLISECOND)
-#define DENSE_BELOW_DUTY 0.3
 #define EXPANDED_FOR MINUTE
 
 struct governor *governor_create(const struct governor_options *options)
@@ -13,7 +12,7 @@ struct governor *governor_create(const struct governor_options *options)
 	struct governor *governor = NEW(struct governor);
 
 	governor->options = *options;
-	governor->duty = governor->basic_duty = 1;
+	governor->duty = governor->basic_duty = governor->standing_duty = 1;
 	governor->trial_funds_ns = options->budget * TRIAL_SAVINGS;
 	return governor;
 }
@@ -145,7 +144,12 @@ void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns
 {
 	struct account *account = find_account(governor, tid);
 
-	account->tick_sampling_ns += ns;
+	if (kind == SAMPLE_STANDING)
+		account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] += ns;
+	if (kind == SAMPLE_STANDING || kind == SAMPLE_AVOIDED)
+		account->tick_standing_ns += ns;
+	else
+		account->tick_sampling_ns += ns;
 	account->tick_basic_ns += kind == SAMPLE_BASIC ? ns : 0;
 }
 
@@ -207,6 +211,11 @@ uint64_t governor_alarm_cost(const struct governor *governor)
 double governor_sampling_duty(const struct governor *governor)
 {
 	return governor->duty;
+}
+
+double governor_standing_duty(const struct governor *governor)
+{
+	return governor->standing_duty;
 }
 
 bool governor_wants_dense_bursts(const struct governor *governor)

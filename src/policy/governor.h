@@ -44,8 +44,10 @@ struct decision {
 typedef VEC(struct decision) decision_list;
 
 enum sample_cost {
-	SAMPLE_BASIC, /* would be paid if sampling were always on */
-	SAMPLE_EXTRA, /* comes of sampling in bursts */
+	SAMPLE_BASIC,	 /* would be paid if sampling were always on */
+	SAMPLE_EXTRA,	 /* comes of sampling in bursts */
+	SAMPLE_STANDING, /* paid between bursts too, unless sampling rests */
+	SAMPLE_AVOIDED,	 /* the same, when a rest has saved it */
 };
 
 struct governor;
@@ -93,6 +95,8 @@ uint64_t governor_tick_period(const struct governor *governor);
 uint64_t governor_alarm_cost(const struct governor *governor);
 /* The share of the time for which sampling can be afforded. */
 double governor_sampling_duty(const struct governor *governor);
+/* The share of the time for which the standing cost can be afforded. */
+double governor_standing_duty(const struct governor *governor);
 /* Whether bursts are so rare that each should take as many samples as it can. */
 bool governor_wants_dense_bursts(const struct governor *governor);
 /* The worst-hit thread's cost since the last call, as a share of what its budget is a share of. */

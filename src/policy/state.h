@@ -16,6 +16,7 @@
 #define SAMPLING_LIMIT 0.3 /* it may also use what probes leave of the aim */
 #define TRIAL_INCOME 0.15
 
+#define DENSE_BELOW_DUTY 0.3
 /* The least CPU that a thread is credited with, so that a quiet service is still traced. */
 #define CPU_FLOOR 0.2
 #define TRIAL_LENGTH (300 * MILLISECOND)
@@ -72,8 +73,10 @@ struct account {
 	uint64_t tick_life_ns; /* for which the thread is known to have been alive */
 	uint64_t tick_leftover_ns;
 	uint64_t tick_sampling_ns;
-	uint64_t tick_basic_ns; /* the SAMPLE_BASIC part of it */
-	double recent_cpu_ns;	/* these three fade */
+	uint64_t tick_basic_ns;	   /* the SAMPLE_BASIC part of it */
+	uint64_t tick_standing_ns; /* paid or avoided */
+	double recent_standing_ns; /* these four fade */
+	double recent_cpu_ns;
 	double recent_sampling_ns;
 	double recent_basic_ns;
 	double level_ns[CLASSES];
@@ -93,6 +96,7 @@ struct governor {
 	double recent_ns; /* these two fade as the accounts' figures do */
 	double recent_sampled_ns;
 	double duty;
+	double standing_duty;
 	double basic_duty;   /* what the duty would be without the extra costs */
 	bool is_crowded;     /* some thread is over its limit, so no trial may start */
 	double settled_load; /* what probes cost all threads together, leaving out any over budget

@@ -349,6 +349,23 @@ TEST(parking_is_as_quick_under_any_budget)
 	}
 }
 
+TEST(a_standing_cost_is_shown_while_it_is_paid_and_rested_if_it_is_too_much)
+{
+	for (int percent = 1; percent <= 5; percent += 4) {
+		struct world world = make_world(percent / 100.0, true);
+
+		for (int i = 0; i < 4000; i++) {
+			governor_charge_sample(world.governor, 1, STEP / 50,
+					       i < 2000 ? SAMPLE_STANDING : SAMPLE_AVOIDED);
+			live(&world, STEP);
+		}
+		assert_in_range(governor_take_overhead(world.governor, world.now) * 1000, 9, 11);
+		assert_in_range(governor_standing_duty(world.governor) * 100,
+				percent == 1 ? 18 : 100, percent == 1 ? 22 : 100);
+		governor_destroy(world.governor);
+	}
+}
+
 TEST(off_parks_nothing)
 {
 	struct world world = make_world(0, false);
@@ -378,6 +395,8 @@ int main(void)
 		cmocka_unit_test(many_new_threads_that_are_each_within_the_budget_park_nothing),
 		cmocka_unit_test(a_function_that_turns_hot_is_parked_and_the_bystanders_stay),
 		cmocka_unit_test(parking_is_as_quick_under_any_budget),
+		cmocka_unit_test(
+			a_standing_cost_is_shown_while_it_is_paid_and_rested_if_it_is_too_much),
 		cmocka_unit_test(off_parks_nothing),
 	};
 
