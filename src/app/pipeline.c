@@ -165,7 +165,7 @@ struct pipeline *pipeline_create(struct session *session)
 	pipeline->session = session;
 	pipeline->interval = NEW(struct interval);
 	pipeline->costs = session->calibration.costs;
-	pipeline->scanner.fd = pipeline->sampling.hooks_fd = -1;
+	pipeline->scanner.fd = pipeline->resting.hooks_fd = -1;
 	pipeline->aggregate = aggregate_create(&(struct aggregate_options){
 		.limits = AGGREGATE_LIMITS,
 		.slow_ns = options->slow_ns,
@@ -188,6 +188,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	sampling_close(&pipeline->sampling);
+	resting_close(&pipeline->resting);
 	scanner_close(&pipeline->scanner);
 	unwinder_destroy(pipeline->unwinder);
 	governor_destroy(pipeline->governor);

@@ -5,6 +5,7 @@
  *   records.c   each record from the ring to the aggregator
  *   tracing.c   which functions are traced: wishes, decisions and outcomes
  *   sampling.c  when and how densely threads are sampled
+ *   resting.c   long pauses in that, for threads that switch all the time
  *   scanner.c   looks at every thread, for what no record tells
  *   describe.c  names for the functions that intervals mention
  *   splits.c    rows for argument values
@@ -48,10 +49,6 @@ struct traced {
 
 struct sampling {
 	struct sampler sampler;
-	int hooks_fd; /* see sampler_hold_hooks(); negative while resting */
-	bool awaits_hooks;
-	uint64_t hooks_until;
-	uint64_t hooks_burst; /* `bursts` when they were fetched */
 	uint64_t period_ns;
 	uint64_t dense_period_ns;
 	bool is_on;
@@ -64,6 +61,13 @@ struct sampling {
 	uint64_t bursts;
 	uint64_t sampled_ns;
 	uint32_t last_tid; /* that gave a sample */
+};
+
+struct resting {
+	uint64_t hooks_until;
+	uint64_t bursts_before; /* the hooks were last put in */
+	int hooks_fd;		/* from sampler_hold_hooks(); negative during a rest */
+	bool is_ending;
 };
 
 struct scanner {
@@ -86,6 +90,7 @@ struct pipeline {
 	struct unwinder *unwinder;
 	struct costs costs;
 	struct sampling sampling;
+	struct resting resting;
 	struct scanner scanner;
 
 	bool has_begun;
@@ -105,11 +110,11 @@ struct pipeline {
 	uint64_t lost_before;
 	uint32_t image;
 	uint64_t next_miss_report;
-	uint32_t unload_checks; /* still to come */
-	struct map mapped;	/* the modules that are, by address */
-	struct map arguments;	/* by tid: the last struct arguments_record */
-	struct map probed;	/* site_key() to a site's number plus one */
+	struct map mapped;    /* the modules that are, by address */
+	struct map arguments; /* by tid: the last struct arguments_record */
+	struct map probed;    /* site_key() to a site's number plus one */
 	uint32_t sites_indexed;
+	uint32_t unload_checks; /* still to come */
 
 	struct map functions; /* to struct traced */
 	order_list orders;
@@ -150,12 +155,21 @@ void sampling_switch(struct pipeline *pipeline, bool on);
 uint64_t sampling_step(struct pipeline *pipeline);
 /* Changes the period a little for each thread that has run for long enough on its last. */
 void sampling_jitter(struct pipeline *pipeline);
-/* For a thread's switches since the last scan. */
-void sampling_charge_standing(struct pipeline *pipeline, uint32_t tid, uint32_t switches);
 /* The CPU time between two timer samples that are kept. */
 uint64_t sampling_weight(const struct pipeline *pipeline);
 /* How long sampling has been on since the last call. */
 uint64_t sampling_take_time(struct sampling *sampling, uint64_t now);
+
+void resting_open(struct pipeline *pipeline);
+void resting_close(struct resting *resting);
+/* For a thread's switches since the last scan. */
+void resting_charge(struct pipeline *pipeline, uint32_t tid, uint32_t switches);
+/* How long from one burst to the next, or 0 if no rest is needed. */
+uint64_t resting_length(const struct pipeline *pipeline);
+/* Starts a rest if one is due. Returns whether sampling is resting. */
+bool resting_step(struct pipeline *pipeline);
+/* It takes a while, and wakes the capture thread when it is done. */
+void resting_end(struct pipeline *pipeline);
 
 int scanner_open(struct pipeline *pipeline, struct error *error);
 void scanner_close(struct scanner *scanner);

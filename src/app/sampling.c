@@ -2,8 +2,7 @@
  * Sampling costs a thread at every context switch, above all for arming its timer. While the
  * budget allows, it is always on. Past that it is switched on in bursts. For threads that switch
  * so often that even events that are off cost too much, the events exist only during a burst,
- * and those bursts are dense with samples. Where even the scheduler's hooks for perf events cost
- * too much, sampling rests for seconds after each burst, so that the kernel takes them out.
+ * and those bursts are dense with samples.
  */
 #include "app/pipeline_state.h"
 
@@ -12,7 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "app/scout.h"
 #include "base/clock.h"
 
 #define TIMER_SHARE 0.2 /* of the budget */
@@ -26,8 +24,6 @@
 #define RESTED_BURST (6 * MILLISECOND)
 #define TIME_PER_THREAD (100 * MICROSECOND) /* stretches a burst, which takes a call a thread */
 #define STAY_DENSE (2 * SECOND)
-#define HOOKS_LINGER SECOND
-#define MAX_REST (20 * SECOND)
 #define TICKS_PER_BURST 2 /* bursts are no more frequent, because each costs two wake-ups */
 #define JITTER_AFTER 50	  /* periods; each change loses the part of one that has passed */
 #define JITTER 0.25	  /* the range of the periods, as a share of their mean */
@@ -105,8 +101,7 @@ int sampling_open(struct pipeline *pipeline, struct error *error)
 	struct sampling *sampling = &pipeline->sampling;
 	size_t missed = 0;
 
-	sampling->hooks_fd = sampler_hold_hooks(&session->kernel);
-	sampling->hooks_until = UINT64_MAX;
+	resting_open(pipeline);
 	calibration_measure_samples(&session->calibration);
 	pipeline->costs = session->calibration.costs;
 	choose_periods(pipeline);
@@ -128,8 +123,6 @@ int sampling_open(struct pipeline *pipeline, struct error *error)
 void sampling_close(struct sampling *sampling)
 {
 	sampler_close(&sampling->sampler);
-	if (sampling->hooks_fd >= 0)
-		close(sampling->hooks_fd);
 }
 
 uint64_t sampling_take_time(struct sampling *sampling, uint64_t now)
@@ -149,45 +142,6 @@ uint64_t sampling_weight(const struct pipeline *pipeline)
 
 	return (sampling->is_dense ? sampling->dense_period_ns : sampling->period_ns) *
 	       MAX(pipeline->session->kernel.control->sample_divisor, 1);
-}
-
-void sampling_charge_standing(struct pipeline *pipeline, uint32_t tid, uint32_t switches)
-{
-	governor_charge_sample(
-		pipeline->governor, tid, (uint64_t)switches * pipeline->costs.samples.standing,
-		pipeline->now < pipeline->sampling.hooks_until ? SAMPLE_STANDING : SAMPLE_AVOIDED);
-}
-
-/* How long from one burst to the next, or 0 if the hooks can stay. Perf-event probes hold them. */
-static uint64_t rest_length(const struct pipeline *pipeline)
-{
-	double duty = governor_standing_duty(pipeline->governor);
-
-	if (duty >= 1 || !pipeline->session->kernel.has_multi_links)
-		return 0;
-	return (uint64_t)MIN(HOOKS_LINGER / duty, MAX_REST);
-}
-
-static void on_hooks(void *owner, const void *items, size_t count)
-{
-	struct sampling *sampling = &((struct pipeline *)owner)->sampling;
-
-	(void)count;
-	sampling->hooks_fd = *(const int *)items;
-	sampling->hooks_until = UINT64_MAX;
-	sampling->hooks_burst = sampling->bursts;
-	sampling->awaits_hooks = false;
-}
-
-/* On the scout's thread, because parking must not wait for every CPU. */
-static void fetch_hooks(void *owner, const void *items, size_t count)
-{
-	struct pipeline *pipeline = *(struct pipeline *const *)items;
-	int fd = sampler_hold_hooks(&pipeline->session->kernel);
-
-	(void)owner;
-	(void)count;
-	worker_post_one(&pipeline->worker, on_hooks, &fd);
 }
 
 /* Numbers between -0.5 and 0.5, spread evenly in any stretch of turns. */
@@ -223,7 +177,7 @@ static void start_burst(struct pipeline *pipeline, uint64_t now)
 	size_t missed = 0;
 
 	if (!sampling->sampler.events.count && !process_has_exited(&pipeline->session->process)) {
-		sampling->is_dense = now < sampling->dense_until || rest_length(pipeline);
+		sampling->is_dense = now < sampling->dense_until || resting_length(pipeline);
 		pipeline->session->kernel.control->sample_divisor = 1;
 		open_events(pipeline, &missed);
 	}
@@ -274,23 +228,16 @@ static uint64_t burst_length(const struct pipeline *pipeline, double duty)
 	uint64_t burst = (uint64_t)(duty * TICKS_PER_BURST *
 				    (double)governor_tick_period(pipeline->governor));
 
-	burst = rest_length(pipeline) ? RESTED_BURST : MAX(burst, is_dense ? DENSE_BURST : BURST);
+	burst = resting_length(pipeline) ? RESTED_BURST
+					 : MAX(burst, is_dense ? DENSE_BURST : BURST);
 	burst = MAX(burst, sampling->sampler.events.count * TIME_PER_THREAD);
 	return (uint64_t)((double)burst * (1 + scatter(sampling->bursts)));
 }
 
 uint64_t sampling_step(struct pipeline *pipeline)
 {
-	struct sampling *sampling = &pipeline->sampling;
-
-	if (!sampling->sampler.events.count && sampling->hooks_fd >= 0 && !sampling->is_on &&
-	    sampling->bursts != sampling->hooks_burst && rest_length(pipeline)) {
-		close(sampling->hooks_fd);
-		sampling->hooks_fd = -1;
-		sampling->hooks_until = pipeline->now + HOOKS_LINGER;
-	}
-
-	bool is_resting = !sampling->is_on && sampling->hooks_until != UINT64_MAX;
+	const struct sampling *sampling = &pipeline->sampling;
+	bool is_resting = resting_step(pipeline);
 	/* Dense bursts leave out the threads that were idle, so they stay short even when cheap. */
 	double duty = MIN(governor_sampling_duty(pipeline->governor), sampling->is_dense ? 0.2 : 1);
 	uint64_t burst = burst_length(pipeline, duty), next = UINT64_MAX;
@@ -301,15 +248,13 @@ uint64_t sampling_step(struct pipeline *pipeline)
 	else if (sampling->is_on && duty < 1)
 		next = sampling->switched_at + burst;
 	if (is_resting)
-		next = MAX(next, sampling->switched_at + rest_length(pipeline));
+		next = MAX(next, sampling->switched_at + resting_length(pipeline));
 	if (pipeline_clock(pipeline) < next)
 		return next;
 	if (!is_resting) {
 		sampling_switch(pipeline, !sampling->is_on);
 		return 0;
 	}
-	if (!sampling->awaits_hooks)
-		worker_post_one(scout_worker(pipeline->session->scout), fetch_hooks, &pipeline);
-	sampling->awaits_hooks = true;
+	resting_end(pipeline);
 	return UINT64_MAX;
 }

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 
-#define TIME_PER_THREAD \
-	(100 * MICROSECOND) /* spaces out the scans of processes with many threads */
+/* Spaces out the scans of a process with many threads. */
+#define TIME_PER_THREAD (100 * MICROSECOND)
 #define MAX_STACK_READS 256
 #define MAX_SAMPLES_PER_SECOND 4000
 
@@ -113,8 +113,8 @@ static void note_activity(struct pipeline *pipeline, uint64_t time)
 		    map_get(&scanner->cpu_times, thread->tid) != thread->cpu_time + 1)
 			vec_push(&scanner->active, thread->tid);
 		if (known && thread->switches >= known)
-			sampling_charge_standing(pipeline, thread->tid,
-						 thread->switches - (uint32_t)(known - 1));
+			resting_charge(pipeline, thread->tid,
+				       thread->switches - (uint32_t)(known - 1));
 	}
 	map_clear(&scanner->cpu_times);
 	map_clear(&scanner->switches);
