@@ -165,6 +165,7 @@ static void complete(struct attacher *attacher, attachment_list *batch)
 		vec_push(&outcomes, { .function = attachment->order.function,
 				      .refusal = plan->refusal,
 				      .site = plan->refusal ? 0 : attachment->sites.items[0],
+				      .probes = (uint32_t)attachment->sites.count,
 				      .depth = plan->entry_depth,
 				      .flags = plan->flags });
 		detach(attacher, attachment->order.function);

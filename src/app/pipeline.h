@@ -30,6 +30,7 @@ struct outcome {
 	uint32_t function;
 	const char *refusal; /* static text, or NULL if it is attached */
 	uint32_t site;	     /* of its entry */
+	uint32_t probes;
 	uint32_t depth;
 	uint32_t flags; /* enum plan_flag */
 };

@@ -320,6 +320,10 @@ static void apply_outcome(struct pipeline *pipeline, const struct outcome *outco
 		return;
 	announce(pipeline, traced, CHANGE_TRACED, NULL);
 	governor_attached(pipeline->governor, traced->function, pipeline->now);
+	/* Placing a breakpoint interrupts a running thread, and so will removing it. */
+	if (!traced->named && pipeline->sampling.last_tid)
+		governor_charge_leftover(pipeline->governor, pipeline->sampling.last_tid,
+					 2ULL * outcome->probes * pipeline->costs.samples.timer);
 }
 
 void tracing_apply_outcomes(struct pipeline *pipeline, const struct outcome *outcomes, size_t count)

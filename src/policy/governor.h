@@ -74,7 +74,7 @@ struct charge {
 
 /* A function that is not traced can cost too, when one that is has borrowed its exits. */
 void governor_charge(struct governor *governor, struct charge charge);
-/* For probes that are on their way out. */
+/* For placing and removing probes, and for hits on those that are on their way out. */
 void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns);
 void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns,
 			    enum sample_cost kind);
