@@ -1,8 +1,15 @@
-"""The benchmark's targets. Each has a PID, a function for the peers, and a count of work done."""
+"""
+The benchmark's targets. Each has a PID, a function for the peers, and a count of work done.
+
+Each runs its own copy of its program, because bpftrace 0.17 probes every process that runs a
+file, whatever -p says.
+"""
 
 import os
+import shutil
 import socket
 import struct
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,16 +65,22 @@ class Workload:
         return (after - before) / (end - start)
 
 
-def counting(lab: Lab, function: str, *command: object) -> Workload:
+def own_copy(lab: Lab, program: object) -> Path:
+    original = shutil.which(str(program))
+    assert original, f"there is no {program}"
+    return Path(shutil.copy(original, tempfile.mkdtemp(dir=lab.folder)))
+
+
+def counting(lab: Lab, function: str, program: object, *arguments: object) -> Workload:
     path: Path = lab.report_path().with_suffix(".progress")
     path.write_bytes(bytes(8))
-    child = lab.start(*command, path)
+    child = lab.start(own_copy(lab, program), *arguments, path)
     return Workload(child.pid, child.pid, function,
                     lambda: int(struct.unpack("q", path.read_bytes())[0]))
 
 
 def redis(lab: Lab, pipeline: int = 16) -> Workload:
-    server = Redis(lab)
+    server = Redis(lab, own_copy(lab, "redis-server"))
     client = server.benchmark("-t", "set", "-P", pipeline, "-n", 2_000_000_000)
     connection = socket.create_connection(("127.0.0.1", server.port))
 
@@ -79,7 +92,7 @@ def redis(lab: Lab, pipeline: int = 16) -> Workload:
 
 
 def postgres(lab: Lab) -> Workload:
-    server = Postgres(lab)
+    server = Postgres(lab, copied=True)
     client = server.pgbench("-T", 3600)
     return Workload(server.find_backend(), client.pid, "heap_insert", server.transactions,
                     shares_cpu=True)
