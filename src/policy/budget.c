@@ -5,11 +5,6 @@
 #define MEMORY (500 * MILLISECOND) /* how fast the recent figures fade */
 #define FORGET_AFTER (5 * SECOND)
 #define FIRST_RETRY (15 * SECOND)
-#define START_BONUS 0.3 /* of the budget, fading over a second */
-#define MIN_DUTY 0.002
-/* Shares of the budget: a standing cost above the first is brought down to the second. */
-#define STANDING_LIMIT 0.75
-#define STANDING_AIM 0.4
 /* The cost of a failed trial goes on for this long where probes come off slowly. */
 #define SLOW_DETACH_COST (30 * MILLISECOND)
 
@@ -34,10 +29,9 @@ struct review {
 	bool trial_ended;
 };
 
-/* Without the automatic choice, everything is there for the named functions' sake. */
 static int class_of(const struct governor *governor, const struct subject *subject)
 {
-	return subject->named || !governor->options.automatic ? NAMED : AUTOMATIC;
+	return subject->named ? NAMED : common_class(governor);
 }
 
 /* One that is not traced has only lent its exits, and nothing tells when but its first cost. */
@@ -90,11 +84,7 @@ static void update_use(struct review *review, struct use *use)
 	struct subject *subject = use->subject;
 	int class = class_of(review->governor, subject);
 
-	/* It has been parked since, on another thread's account, or attached anew. */
-	if (use->since != subject->since) {
-		review->account->tick_leftover_ns += use->tick_ns;
-		*use = (struct use){ .subject = subject, .since = subject->since };
-	}
+	renew_use(review->account, use);
 	if (use->tick_ns)
 		subject->last_cost_at = review->account->last_active = review->governor->now;
 	use->total_ns += use->tick_ns;
@@ -206,7 +196,7 @@ static void review_sampling(struct review *review)
 {
 	const struct governor *governor = review->governor;
 	struct account *account = review->account;
-	int class = governor->options.automatic ? AUTOMATIC : NAMED;
+	int class = common_class(governor);
 
 	account->recent_cpu_ns =
 		account->recent_cpu_ns * review->fade + (double)account->tick_cpu_ns;
@@ -230,39 +220,6 @@ static void review_sampling(struct review *review)
 	review->load[class] = fmin(account->recent_sampling_ns / governor->recent_ns, limit);
 	account->level_ns[class] += review->load[class] * review->elapsed_ns;
 	review->sampling_load = review->load[class];
-}
-
-/* Lowers the duties to what this thread can afford. */
-static void limit_duty(const struct review *review)
-{
-	struct governor *governor = review->governor;
-	int class = governor->options.automatic ? AUTOMATIC : NAMED;
-	double budget = governor->options.budget * review->base[class];
-	double probes = review->load[class] - review->sampling_load;
-	double allowed = fmax(budget * SAMPLING_LIMIT, budget * (AIM - TRIAL_INCOME) - probes);
-
-	governor->is_crowded |=
-		class == AUTOMATIC && review->load[class] > budget * AUTOMATIC_LIMIT;
-
-	/* The first screen needs samples more than later ones do. */
-	double bonus = budget * START_BONUS * exp(-(double)governor->now / SECOND);
-	double sampled_ns = fmax(governor->recent_sampled_ns, MILLISECOND);
-	double basic_duty = (allowed + bonus) * sampled_ns / (review->account->recent_basic_ns + 1);
-
-	double standing = review->account->recent_standing_ns / governor->recent_ns;
-
-	if (standing > budget * STANDING_LIMIT)
-		governor->standing_duty =
-			fmin(governor->standing_duty, budget * STANDING_AIM / standing);
-	/* Dense bursts cost more than calibration sees, so they get no more than the least. */
-	if (basic_duty < DENSE_BELOW_DUTY)
-		allowed = fmin(budget * SAMPLING_LIMIT,
-			       fmax(budget * AIM - standing, budget * SAMPLING_LIMIT / 3));
-	governor->duty =
-		fmin(governor->duty, fmax((allowed + bonus) * sampled_ns /
-						  (review->account->recent_sampling_ns + 1),
-					  MIN_DUTY));
-	governor->basic_duty = fmin(governor->basic_duty, basic_duty);
 }
 
 static void review_probes(struct review *review)
@@ -327,12 +284,17 @@ static void review_account(struct review review, struct account *account, struct
 {
 	struct governor *governor = review.governor;
 	double budget = governor->options.budget;
+	int class = common_class(governor);
 
 	review.account = account;
 	review_sampling(&review);
 	if (budget > 0) {
 		review_probes(&review);
-		limit_duty(&review);
+		duty_limit(governor, account, budget * review.base[class],
+			   review.load[class] - review.sampling_load);
+		governor->is_crowded |=
+			class == AUTOMATIC &&
+			review.load[class] > budget * review.base[class] * AUTOMATIC_LIMIT;
 
 		double load = review.load[AUTOMATIC] + review.load[NAMED] - review.sampling_load;
 
@@ -343,8 +305,7 @@ static void review_account(struct review review, struct account *account, struct
 	}
 	if (account->tick_leftover_ns)
 		account->last_active = governor->now;
-	account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] +=
-		account->tick_leftover_ns;
+	account->interval_cost_ns[class] += account->tick_leftover_ns;
 	account->tick_basic_ns = account->tick_cpu_ns = account->tick_sampling_ns = 0;
 	account->tick_leftover_ns = account->tick_life_ns = account->tick_standing_ns = 0;
 }

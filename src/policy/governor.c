@@ -104,21 +104,24 @@ void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t 
 	find_account(governor, tid)->tick_leftover_ns += ns;
 }
 
+static struct use *open_use(struct account *account, struct use *use, uint64_t time)
+{
+	renew_use(account, use);
+	if (!use->first_at)
+		use->first_at = MAX(time, 1);
+	return use;
+}
+
 struct use *governor_use(struct account *account, struct subject *subject, uint64_t time)
 {
 	struct use *use = map_get_pointer(&account->uses, subject->function);
 
 	if (!use) {
 		use = NEW(struct use);
+		use->subject = subject;
 		map_put_pointer(&account->uses, subject->function, use);
 	}
-	if (use->since != subject->since || !use->first_at) {
-		account->tick_leftover_ns += use->tick_ns;
-		*use = (struct use){ .subject = subject,
-				     .since = subject->since,
-				     .first_at = MAX(time, 1) };
-	}
-	return use;
+	return open_use(account, use, time);
 }
 
 void governor_charge(struct governor *governor, struct charge charge)
@@ -129,12 +132,15 @@ void governor_charge(struct governor *governor, struct charge charge)
 	}
 
 	struct account *account = find_account(governor, charge.tid);
-	struct subject *subject = governor_subject(governor, charge.function);
+	struct use *use = map_get_pointer(&account->uses, charge.function);
+	struct subject *subject = use ? use->subject : governor_subject(governor, charge.function);
 
 	/* Any later than that, the cost is for exits that it has lent. */
 	if (subject->state != SUBJECT_ON && subject->since &&
 	    charge.time < subject->since + DETACH_TIME)
 		account->tick_leftover_ns += charge.ns;
+	else if (use)
+		open_use(account, use, charge.time)->tick_ns += charge.ns;
 	else
 		governor_use(account, subject, charge.time)->tick_ns += charge.ns;
 }
@@ -145,7 +151,7 @@ void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns
 	struct account *account = find_account(governor, tid);
 
 	if (kind == SAMPLE_STANDING)
-		account->interval_cost_ns[governor->options.automatic ? AUTOMATIC : NAMED] += ns;
+		account->interval_cost_ns[common_class(governor)] += ns;
 	if (kind == SAMPLE_STANDING || kind == SAMPLE_AVOIDED)
 		account->tick_standing_ns += ns;
 	else
@@ -206,21 +212,6 @@ uint64_t governor_alarm_cost(const struct governor *governor)
 	return (uint64_t)(governor->settled_load * period +
 			  MIN(budget * period, MAX_UNWATCHED_NS)) +
 	       1;
-}
-
-double governor_sampling_duty(const struct governor *governor)
-{
-	return governor->duty;
-}
-
-double governor_standing_duty(const struct governor *governor)
-{
-	return governor->standing_duty;
-}
-
-bool governor_wants_dense_bursts(const struct governor *governor)
-{
-	return governor->basic_duty < DENSE_BELOW_DUTY;
 }
 
 static double take_overhead(struct account *account, double wall)

@@ -1,6 +1,6 @@
 /*
- * The governor's state. budget.c parks, choice.c picks, and young.c pools new threads. Private to
- * src/policy.
+ * The governor's state. budget.c parks, choice.c picks, duty.c rations sampling, and young.c pools
+ * new threads. Private to src/policy.
  */
 #ifndef POLICY_STATE_H
 #define POLICY_STATE_H
@@ -16,7 +16,6 @@
 #define SAMPLING_LIMIT 0.3 /* it may also use what probes leave of the aim */
 #define TRIAL_INCOME 0.15
 
-#define DENSE_BELOW_DUTY 0.3
 /* The least CPU that a thread is credited with, so that a quiet service is still traced. */
 #define CPU_FLOOR 0.2
 #define TRIAL_LENGTH (300 * MILLISECOND)
@@ -110,10 +109,31 @@ struct governor {
 	uint64_t last_attach;
 };
 
+/* Of all but the named functions. Without the automatic choice, all is there for their sake. */
+static inline int common_class(const struct governor *governor)
+{
+	return governor->options.automatic ? AUTOMATIC : NAMED;
+}
+
+/* Starts afresh if its function has been parked since, or attached anew. */
+static inline void renew_use(struct account *account, struct use *use)
+{
+	if (use->since == use->subject->since)
+		return;
+	account->tick_leftover_ns += use->tick_ns;
+	*use = (struct use){ .subject = use->subject, .since = use->subject->since };
+}
+
 struct subject *governor_subject(struct governor *governor, uint32_t function);
 struct use *governor_use(struct account *account, struct subject *subject, uint64_t time);
 /* Fills in this tick of the young threads' account. */
 void young_gather(struct governor *governor, uint64_t elapsed_ns);
+/*
+ * Lowers the duties to what one thread can afford. Its budget and what probes cost it are shares
+ * of wall time.
+ */
+void duty_limit(struct governor *governor, const struct account *account, double budget,
+		double probes);
 /* How much the user would miss it, from 0 up. */
 double choice_worth(const struct governor *governor, const struct subject *subject);
 void choice_tick(struct governor *governor, decision_list *decisions);
