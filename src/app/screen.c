@@ -72,6 +72,14 @@ struct screen *screen_open(struct history *history, const struct report_options 
 	return screen;
 }
 
+static void finish_answer(struct screen *screen, struct answer *answer)
+{
+	if (answer->kind == ANSWER_FAILED)
+		vec_push(&screen->failures, string_copy(answer->text));
+	free(answer->text);
+	free(answer);
+}
+
 void screen_close(struct screen *screen)
 {
 	if (!screen)
@@ -79,11 +87,8 @@ void screen_close(struct screen *screen)
 	terminal_close(screen->terminal);
 	keeper_stop(screen->keeper);
 	for (struct answer *answer; (answer = mailbox_take(keeper_answers(screen->keeper)));) {
-		if (answer->kind == ANSWER_FAILED)
-			vec_push(&screen->failures, string_copy(answer->text));
 		figures_free(&answer->figures);
-		free(answer->text);
-		free(answer);
+		finish_answer(screen, answer);
 	}
 	vec_each(failure, &screen->failures)
 		console_say("%s", *failure);
@@ -113,13 +118,10 @@ static void on_answer(struct screen *screen, struct answer *answer)
 	} else if (answer->kind != ANSWER_CHANGED) {
 		ui_show_progress(screen->ui, "");
 		ui_show_message(screen_ui(screen), answer->text);
-		if (answer->kind == ANSWER_FAILED)
-			vec_push(&screen->failures, string_copy(answer->text));
 	} else if (!ui_history_changed(screen->ui)) {
 		screen->needs_drawing = true;
 	}
-	free(answer->text);
-	free(answer);
+	finish_answer(screen, answer);
 }
 
 static void take_answers(struct screen *screen)
