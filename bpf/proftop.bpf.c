@@ -254,12 +254,14 @@ int on_probe(struct pt_regs *regs)
 		return 0;
 	}
 
-	__u8 generation = slot->generation;
+	bool is_leftover = false;
 
-	if (real &&
-	    (!COOKIE_GENERATION(cookie) || (generation && generation != COOKIE_GENERATION(cookie))))
-		return 0;
 	if (real) {
+		__u8 live = slot->generation, own = COOKIE_GENERATION(cookie);
+
+		if (!own || (live && live != own))
+			return 0;
+		is_leftover = !live;
 		control.hits++;
 		if (slot->is_urgent)
 			control.wake_hits = 0;
@@ -270,7 +272,7 @@ int on_probe(struct pt_regs *regs)
 	head.site = COOKIE_SITE(cookie);
 	head.losses = control.lost_probes;
 
-	if (real && !generation) {
+	if (is_leftover) {
 		head.kind = RECORD_LEFTOVER;
 		send_in(&head, 0, 0, true);
 		return 0;
