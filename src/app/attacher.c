@@ -239,10 +239,7 @@ static void on_regions(void *owner, const void *items, size_t count)
 {
 	struct attacher *attacher = owner;
 
-	attacher->regions.count = 0;
-	for (size_t i = 0; i < count; i++)
-		vec_push(&attacher->regions, ((const struct region *)items)[i]);
-	attacher->has_shadow_stack = process_has_shadow_stack(&attacher->session->process);
+	vec_assign(&attacher->regions, (const struct region *)items, count);
 }
 
 static void on_fork(void *owner, const void *items, size_t count)

@@ -61,6 +61,14 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t size)
 		(vec)->items[(vec)->count++] = pushed_;          \
 	} while (0)
 
+/* Replaces the items with copies of `number` others. */
+#define vec_assign(vec, source, number)                     \
+	do {                                                \
+		(vec)->count = 0;                           \
+		for (size_t at_ = 0; at_ < (number); at_++) \
+			vec_push(vec, (source)[at_]);       \
+	} while (0)
+
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 #define vec_each(item, vec)                                    \

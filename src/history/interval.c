@@ -119,8 +119,7 @@ void slow_list_offer(slow_list *list, const struct slow_call *call, struct slow_
 	for (; place > list->items && place[-1].duration_ns < call->duration_ns; place--)
 		*place = place[-1];
 	copy.callees = (callee_list){ 0 };
-	vec_each(callee, &call->callees)
-		vec_push(&copy.callees, *callee);
+	vec_assign(&copy.callees, call->callees.items, call->callees.count);
 	vec_sort(&copy.callees, compare_callees);
 	*place = copy;
 }

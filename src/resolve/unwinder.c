@@ -77,9 +77,7 @@ void unwinder_set_regions(struct unwinder *unwinder, const region_list *regions)
 	/* A JIT compiler's regions change all the time, and that spoils no rule. */
 	if (hash_modules(regions) != hash_modules(&unwinder->regions))
 		unwinder_forget(unwinder);
-	unwinder->regions.count = 0;
-	vec_each(region, regions)
-		vec_push(&unwinder->regions, *region);
+	vec_assign(&unwinder->regions, regions->items, regions->count);
 }
 
 const region_list *unwinder_regions(const struct unwinder *unwinder)
