@@ -5,6 +5,7 @@ FUZZ_OPTIONS ?= -seed=1 -runs=10000
 export PYTHONDONTWRITEBYTECODE := 1
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_HELPERS := $(BUILD)/tests/unit/support.o $(BUILD)/tests/unit/scene.o
 FUZZ_TARGETS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 # Programs to be traced. Their functions are global so that the compiler keeps them whole.
@@ -54,7 +55,7 @@ bench:
 	$(Q)$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS)
 	$(Q)PYTHONPATH=tests/live $(PYTHON) tests/bench/bench.py $(BENCH)
 
-$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/support.o $(LIBRARY)
+$(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(LIBRARY)
 	$(call link,-lcmocka)
 
 $(FUZZ_TARGETS): %: %.o $(LIBRARY)

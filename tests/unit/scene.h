@@ -1,0 +1,30 @@
+/* The screens of a made-up inference engine, on a canvas with no terminal. */
+#ifndef UNIT_SCENE_H
+#define UNIT_SCENE_H
+
+#include "support.h"
+
+#include "ui/state.h"
+
+struct scene {
+	struct stage stage;
+	struct actor worker;
+	struct ui *ui;
+	struct canvas canvas;
+	VEC(struct ui_request) requests;
+	char *text;
+	bool is_slow; /* the test fills the orders itself */
+};
+
+/* With 14 seconds played, and drawn. */
+void scene_open(struct scene *scene, int width, int height);
+void scene_close(struct scene *scene);
+/* An interval of ten requests, each of which reads for this long. */
+void scene_play_second(struct scene *scene, uint64_t read_ms);
+void scene_fill(struct scene *scene, const struct figures_order *order);
+/* Into `text`. */
+void scene_draw(struct scene *scene);
+/* Draws after each key. */
+void scene_press(struct scene *scene, const char *keys);
+
+#endif
