@@ -78,8 +78,8 @@ static void report_thread(struct aggregate *aggregate, struct thread *thread,
 /* A goroutine's call keeps the pool of the thread that it began on. */
 static bool is_needed(const struct thread *thread)
 {
-	map_each(entry, &thread->pools)
-		if (entry->key != ROOT_NODE && ((const struct pool *)entry->pointer)->users)
+	vec_each(pool, &thread->pools)
+		if ((*pool)->node != ROOT_NODE && (*pool)->users)
 			return true;
 	return !thread->has_exited;
 }

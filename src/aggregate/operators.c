@@ -138,6 +138,15 @@ static void offer_slow(struct aggregate *aggregate, struct call *call, uint64_t 
 	call->pool->slow_floor = slow_list_floor(&aggregate->slowest, slow.function, slow_limits);
 }
 
+/* Spares most calls the search of the list, and even the first of each path in an interval. */
+static bool may_be_slowest(const struct aggregate *aggregate, const struct call *call,
+			   uint64_t latency)
+{
+	return latency > call->pool->slow_floor &&
+	       (aggregate->slowest.count < slow_limits.calls ||
+		latency > vec_last(&aggregate->slowest)->duration_ns);
+}
+
 void operators_leave(struct aggregate *aggregate, struct call *call, uint64_t latency,
 		     const struct thread_state *end)
 {
@@ -145,7 +154,7 @@ void operators_leave(struct aggregate *aggregate, struct call *call, uint64_t la
 	if (call->parent)
 		operators_add_callee(call->parent,
 				     (struct callee){ call_identity(call), 1, latency });
-	if (end && !call->has_split && latency > call->pool->slow_floor)
+	if (end && !call->has_split && may_be_slowest(aggregate, call, latency))
 		offer_slow(aggregate, call, latency, end);
 }
 

@@ -2,13 +2,14 @@
 
 struct pool *pools_find(struct thread *thread, uint32_t node)
 {
-	struct pool *pool = map_get_pointer(&thread->pools, node);
+	struct pool *pool = map_get_pointer(&thread->pools_by_node, node);
 
 	if (!pool) {
 		pool = NEW(struct pool);
 		pool->thread = thread;
 		pool->node = node;
-		map_put_pointer(&thread->pools, node, pool);
+		map_put_pointer(&thread->pools_by_node, node, pool);
+		vec_push(&thread->pools, pool);
 	}
 	return pool;
 }
@@ -25,9 +26,10 @@ static void free_pool(struct pool *pool)
 
 void pools_free(struct thread *thread)
 {
-	map_each(entry, &thread->pools)
-		free_pool(entry->pointer);
-	map_free(&thread->pools);
+	vec_each(pool, &thread->pools)
+		free_pool(*pool);
+	vec_free(&thread->pools);
+	map_free(&thread->pools_by_node);
 }
 
 static void forget_old_samples(struct pool *pool)
@@ -41,16 +43,16 @@ static void forget_old_waits(struct thread *thread)
 {
 	if (!thread->waits_are_old)
 		return;
-	map_each(entry, &thread->pools)
-		map_clear(&((struct pool *)entry->pointer)->waits);
+	vec_each(pool, &thread->pools)
+		map_clear(&(*pool)->waits);
 	thread->waits_are_old = false;
 }
 
 void pools_forget_old(struct thread *thread)
 {
 	forget_old_waits(thread);
-	map_each(entry, &thread->pools)
-		forget_old_samples(entry->pointer);
+	vec_each(pool, &thread->pools)
+		forget_old_samples(*pool);
 	if (thread->current == &thread->base)
 		thread->last_node = ROOT_NODE;
 }
@@ -81,7 +83,7 @@ struct sharing {
 	struct aggregate *aggregate;
 	struct interval *interval;
 	struct thread *thread;
-	struct map rows; /* node to index in interval->times, plus one */
+	size_t first_row; /* in interval->times */
 };
 
 static void give(struct sharing *sharing, uint32_t node, uint64_t ns, bool waiting)
@@ -93,15 +95,16 @@ static void give(struct sharing *sharing, uint32_t node, uint64_t ns, bool waiti
 	if (node == ROOT_NODE)
 		node = paths_child(&sharing->aggregate->paths, ROOT_NODE, NOT_SAMPLED);
 
-	uint64_t index = map_get(&sharing->rows, node);
+	uint32_t *index = &sharing->aggregate->paths.nodes.items[node].time_row;
 
-	if (!index) {
+	/* The place may be left from another thread or interval. */
+	if (*index < sharing->first_row || *index >= interval->times.count ||
+	    interval->times.items[*index].node != node) {
+		*index = (uint32_t)interval->times.count;
 		vec_push(&interval->times, { .node = node, .thread = sharing->thread->number });
-		index = interval->times.count;
-		map_put(&sharing->rows, node, index);
 	}
 
-	struct time_row *row = &interval->times.items[index - 1];
+	struct time_row *row = &interval->times.items[*index];
 
 	*(waiting ? &row->wait_ns : &row->cpu_ns) += ns;
 }
@@ -192,8 +195,8 @@ static double wait_scale(const struct thread *thread)
 
 	if (!thread->missed_switches)
 		return !thread->waits_are_old;
-	map_each(entry, &thread->pools)
-		seen += sum_values(&((const struct pool *)entry->pointer)->waits);
+	vec_each(pool, &thread->pools)
+		seen += sum_values(&(*pool)->waits);
 
 	uint64_t waited = saturating_sub(thread->clock - thread->interval_start,
 					 thread->cpu_time - thread->interval_cpu_time);
@@ -203,29 +206,29 @@ static double wait_scale(const struct thread *thread)
 
 void pools_report(struct aggregate *aggregate, struct thread *thread, struct interval *interval)
 {
-	struct sharing sharing = { .aggregate = aggregate, .interval = interval, .thread = thread };
+	struct sharing sharing = { aggregate, interval, thread, interval->times.count };
 	double scale = wait_scale(thread);
-	id_list unused = { 0 };
+	size_t kept = 0;
 
-	map_each(entry, &thread->pools) {
-		struct pool *pool = entry->pointer;
+	vec_each(place, &thread->pools) {
+		struct pool *pool = *place;
+		bool is_used = pool->users || pool->time_ns || has_calls(&pool->counts);
 
-		if (!pool->users && !pool->time_ns && !has_calls(&pool->counts))
-			vec_push(&unused, pool->node);
 		discount_samples(pool);
 		report_time(&sharing, pool, scale);
 		report_calls(interval, pool);
 		report_counters(interval, pool, aggregate->options.counters);
-		histogram_free(&pool->latencies);
+		histogram_clear(&pool->latencies);
 		pool->counts = (struct call_counts){ 0 };
 		pool->time_ns = pool->away_ns = pool->slow_floor = 0;
 		pool->samples_are_old = true;
+		if (is_used) {
+			thread->pools.items[kept++] = pool;
+		} else {
+			map_remove(&thread->pools_by_node, pool->node);
+			free_pool(pool);
+		}
 	}
-	vec_each(node, &unused) {
-		free_pool(map_get_pointer(&thread->pools, *node));
-		map_remove(&thread->pools, *node);
-	}
+	thread->pools.count = kept;
 	thread->waits_are_old = true;
-	vec_free(&unused);
-	map_free(&sharing.rows);
 }

@@ -114,7 +114,9 @@ struct thread {
 	struct call base; /* stands for "in no traced call" */
 	struct call *current;
 	struct wait wait;
-	struct map pools;  /* by node */
+	/* Oldest first. That is their order in memory too, so going through them is quick. */
+	VEC(struct pool *) pools;
+	struct map pools_by_node;
 	struct map depths; /* by operator: how many of its calls are open */
 };
 

@@ -73,6 +73,11 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 		add_to_bucket(into, from->bars[i].bucket, from->bars[i].count);
 }
 
+void histogram_clear(struct histogram *histogram)
+{
+	histogram->length = 0;
+}
+
 void histogram_free(struct histogram *histogram)
 {
 	free(histogram->bars);

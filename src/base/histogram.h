@@ -27,6 +27,8 @@ uint64_t histogram_bucket_middle(uint32_t bucket);
 
 void histogram_add(struct histogram *histogram, uint64_t value);
 void histogram_merge(struct histogram *into, const struct histogram *from);
+/* Empties it, and keeps its memory. */
+void histogram_clear(struct histogram *histogram);
 void histogram_free(struct histogram *histogram);
 
 /* The least value that `percent` percent of the values do not exceed; 0 if it is empty. */
