@@ -14,6 +14,13 @@ static struct function_record *find_or_add(struct catalog *catalog, uint32_t id)
 	return record;
 }
 
+static bool continues_loss(const struct catalog *catalog, const struct change_record *last,
+			   const struct function_change *change)
+{
+	return change->kind == CHANGE_LOSS && last->first.kind == CHANGE_LOSS &&
+	       last->last_time >= catalog->newest_start_ns && last->last_time <= change->time;
+}
+
 static void absorb_changes(struct catalog *catalog, struct interval *interval)
 {
 	vec_each(change, &interval->changes) {
@@ -21,8 +28,15 @@ static void absorb_changes(struct catalog *catalog, struct interval *interval)
 
 		if (!record->changes.count)
 			vec_push(&catalog->changed, record);
-		vec_push(&record->changes, *change);
+		if (record->changes.count &&
+		    continues_loss(catalog, vec_last(&record->changes), change)) {
+			vec_last(&record->changes)->last_time = change->time;
+			free(change->reason);
+		} else {
+			vec_push(&record->changes, { *change, change->time });
+		}
 	}
+	catalog->newest_start_ns = interval->start_ns;
 	vec_free(&interval->changes);
 }
 
@@ -61,7 +75,7 @@ void catalog_free(struct catalog *catalog)
 		struct function_record *record = entry->pointer;
 
 		vec_each(change, &record->changes)
-			free(change->reason);
+			free(change->first.reason);
 		vec_free(&record->changes);
 		vec_free(&record->members);
 		function_info_free(&record->info);
@@ -93,11 +107,13 @@ static struct tracing replay_changes(const struct function_record *function, uin
 	struct tracing tracing = { 0 };
 	uint64_t since = start;
 
-	vec_each(change, &function->changes) {
+	vec_each(record, &function->changes) {
+		const struct function_change *change = &record->first;
+
 		if (change->time > end)
 			break;
 		if (change->kind == CHANGE_LOSS) {
-			tracing.lossy |= change->time >= start;
+			tracing.lossy |= record->last_time >= start;
 			continue;
 		}
 		if (tracing.state == STATE_TRACED)

@@ -11,11 +11,17 @@ enum trace_state {
 	STATE_PARKED
 };
 
+/* Losses in consecutive intervals are one record, or a steady loss would grow the list for ever. */
+struct change_record {
+	struct function_change first;
+	uint64_t last_time;
+};
+
 /* Its address never changes, but its strings can when a name arrives late. */
 struct function_record {
 	struct function_info info;
-	VEC(struct function_change) changes; /* oldest first */
-	id_list members;		     /* of a group */
+	VEC(struct change_record) changes; /* oldest first */
+	id_list members;		   /* of a group */
 };
 
 struct catalog {
@@ -23,6 +29,7 @@ struct catalog {
 	VEC(struct function_record *) changed; /* those that have changes */
 	VEC(struct node_info) nodes;
 	VEC(struct thread_info) threads; /* by number */
+	uint64_t newest_start_ns;	 /* of the intervals absorbed */
 };
 
 /* Moves the interval's functions, nodes, threads and changes into the catalog. */

@@ -351,6 +351,35 @@ TEST(columns_keep_just_the_newest_rows_and_a_reset_clears_all)
 	stage_close(&stage);
 }
 
+TEST(a_steady_loss_marks_just_its_intervals_and_takes_no_more_room)
+{
+	struct stage stage;
+	struct actor actor = begin(&stage);
+
+	stage_trace(&stage, "serve");
+	for (int i = 0; i < 50; i++) {
+		run_in(&stage, &actor, "serve", MS);
+		if (i >= 10 && i < 40 && i != 20)
+			stage_change(&stage, "serve", CHANGE_LOSS, NULL);
+		stage_run(&stage, &actor, MS);
+		stage_end_interval(&stage);
+	}
+
+	const struct catalog *catalog = &stage.history->catalog;
+	uint32_t id = stage_function(&stage, "serve");
+
+	for (uint64_t i = 0; i < 50; i++) {
+		const struct interval *interval = history_interval(stage.history, i);
+
+		assert_int_equal(catalog_tracing(catalog, id, interval->start_ns,
+						 interval->start_ns + interval->length_ns)
+					 .lossy,
+				 i >= 10 && i < 40 && i != 20);
+	}
+	assert_int_equal(catalog_function(catalog, id)->changes.count, 3);
+	stage_close(&stage);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -368,6 +397,7 @@ int main(void)
 		cmocka_unit_test(a_call_is_multi_if_another_thread_was_in_its_operator),
 		cmocka_unit_test(groups_count_nested_time_once_and_phases_add_up),
 		cmocka_unit_test(columns_keep_just_the_newest_rows_and_a_reset_clears_all),
+		cmocka_unit_test(a_steady_loss_marks_just_its_intervals_and_takes_no_more_room),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
