@@ -10,8 +10,9 @@
 #include "target/ifunc.h"
 
 #define REFRESH_PERIOD (200 * MILLISECOND)
+#define THOROUGH_PERIOD SECOND /* for the checks that cost more, and seldom find anything */
 #define IFUNC_PERIOD (100 * MILLISECOND)
-#define THREADS_PER_FORK_CHECK 16
+#define THREADS_PER_FORK_CHECK 64
 
 /* Functions that proftop probes for itself, in every module that has them. */
 static const struct {
@@ -43,6 +44,7 @@ struct scout {
 	VEC(struct module_notes) notes; /* by the space's index */
 	bool *matched;			/* by pattern */
 	uint64_t next_refresh;
+	uint64_t next_thorough;
 	id_list threads;
 	struct map children;
 };
@@ -189,6 +191,20 @@ static void check_children(struct scout *scout)
 		attacher_post_fork(scout->session->attacher);
 }
 
+static void look_round(struct scout *scout)
+{
+	bool is_thorough = clock_now() >= scout->next_thorough;
+
+	if (is_thorough || space_seems_changed(scout->session->space))
+		refresh(scout, false);
+	else
+		review_modules(scout);
+	if (!is_thorough)
+		return;
+	scout->next_thorough = clock_now() + THOROUGH_PERIOD;
+	check_children(scout);
+}
+
 static uint64_t routine(void *owner)
 {
 	struct scout *scout = owner;
@@ -198,8 +214,7 @@ static uint64_t routine(void *owner)
 		return HOUR;
 	if (clock_now() >= scout->next_refresh) {
 		scout->next_refresh = clock_now() + REFRESH_PERIOD;
-		refresh(scout, false);
-		check_children(scout);
+		look_round(scout);
 		if (calibration_refresh(&session->calibration))
 			pipeline_post_costs(session->pipeline, &session->calibration.costs);
 	}

@@ -28,6 +28,12 @@ enum {
 	STAT_FLAGS = 9
 };
 
+/* Those of /proc/PID/statm, from 0. */
+enum {
+	STATM_SIZE = 0,
+	STATM_DATA = 5
+};
+
 static PRINTF_LIKE(1, 2) char *read_file(const char *format, ...)
 {
 	char path[PATH_SIZE];
@@ -278,6 +284,17 @@ size_t process_read(const struct process *process, uint64_t address, void *to, s
 	if (got < 0 && errno == ESRCH)
 		got = process_vm_readv(process_live_thread(process), &local, 1, &remote, 1, 0);
 	return got < 0 ? 0 : (size_t)got;
+}
+
+uint64_t process_unwritable_pages(const struct process *process)
+{
+	char *text = read_file("/proc/%d/statm", process->pid), *at = text;
+	uint64_t fields[STATM_DATA + 1] = { 0 };
+
+	for (size_t i = 0; text && i < ARRAY_SIZE(fields); i++)
+		fields[i] = strtoull(at, &at, 10);
+	free(text);
+	return saturating_sub(fields[STATM_SIZE], fields[STATM_DATA]);
 }
 
 char *process_read_file(const struct process *process, const char *name)

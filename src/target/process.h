@@ -32,6 +32,9 @@ void process_threads(const struct process *process, id_list *tids);
 void process_children(const struct process *process, pid_t tid, id_list *pids);
 void process_name(const struct process *process, char name[PROCESS_NAME_SIZE]);
 
+/* The pages that it has mapped, less its heap, stacks and other writable data. 0 if unknown. */
+uint64_t process_unwritable_pages(const struct process *process);
+
 /* Returns how many bytes could be read before the first gap. */
 size_t process_read(const struct process *process, uint64_t address, void *to, size_t size);
 /* A whole file of the process's /proc folder, or NULL. The caller frees it. */

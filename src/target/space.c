@@ -23,6 +23,7 @@ struct space {
 	const string_list *debug_dirs;
 	struct map files; /* by device and inode */
 	region_list regions;
+	uint64_t unwritable_pages; /* just before the regions were read */
 	uint32_t next_id;
 	bool warned_of_maps;
 	/* Only ever appended to, so that readers need no lock. */
@@ -224,8 +225,16 @@ static bool same_regions(const region_list *a, const region_list *b)
 	return a->count == b->count;
 }
 
+bool space_seems_changed(const struct space *space)
+{
+	return !space->unwritable_pages ||
+	       space->unwritable_pages != process_unwritable_pages(space->process);
+}
+
 bool space_refresh(struct space *space, string_list *warnings)
 {
+	space->unwritable_pages = process_unwritable_pages(space->process);
+
 	char *text = process_read_file(space->process, "maps"), *rest = text;
 	region_list regions = { 0 };
 

@@ -39,6 +39,11 @@ void space_destroy(struct space *space);
 
 /* Reads the mappings again and loads new modules. Returns whether the layout changed. */
 bool space_refresh(struct space *space, string_list *warnings);
+/*
+ * Whether a refresh is likely to find something. It is far cheaper than one, for the target too,
+ * but misses a change that leaves the size of the code as it was.
+ */
+bool space_seems_changed(const struct space *space);
 /* For the refreshing thread only. */
 const region_list *space_regions(const struct space *space);
 

@@ -1,12 +1,17 @@
 #include "support.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "code/frame_rule.h"
 #include "code/x86_instruction.h"
 #include "target/maps.h"
 #include "target/names.h"
 #include "target/pattern.h"
+#include "target/space.h"
 
 __asm__(".pushsection .text\n.type sample_code, @function\nsample_code: .cfi_startproc\n"
 	"endbr64; mov %rdi, %rax; mov %rsi, %rdi\n"
@@ -151,6 +156,61 @@ TEST(a_plan_takes_the_cheap_entry_and_every_exit_but_no_data)
 	module_close(module);
 }
 
+/* Maps a page with each protection that it is sent, and then answers. */
+static pid_t start_mapper(int *socket)
+{
+	int ends[2], protection;
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+
+	pid_t pid = fork();
+
+	close(ends[pid != 0]);
+	*socket = ends[pid == 0];
+	if (pid)
+		return pid;
+	while (read(*socket, &protection, sizeof(protection)) > 0 &&
+	       mmap(NULL, 1, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED &&
+	       write(*socket, "", 1) > 0)
+		continue;
+	_exit(0);
+}
+
+static void have_mapped(int socket, int protection)
+{
+	char answer;
+
+	assert_int_equal(write(socket, &protection, sizeof(protection)), sizeof(protection));
+	assert_int_equal(read(socket, &answer, 1), 1);
+}
+
+TEST(new_code_shows_without_reading_the_mappings_and_new_data_does_not)
+{
+	string_list none = { 0 }, warnings = { 0 };
+	struct process process;
+	struct error error;
+	int socket;
+
+	assert_int_equal(process_open(&process, start_mapper(&socket), &error), 0);
+
+	struct space *space = space_create(&process, &none, FIRST_FUNCTION_ID);
+
+	have_mapped(socket, PROT_READ | PROT_WRITE);
+	assert_true(space_seems_changed(space));
+	assert_true(space_refresh(space, &warnings));
+	have_mapped(socket, PROT_READ | PROT_WRITE);
+	assert_false(space_seems_changed(space));
+	have_mapped(socket, PROT_READ | PROT_EXEC);
+	assert_true(space_seems_changed(space));
+	assert_true(space_refresh(space, &warnings));
+	assert_false(space_seems_changed(space));
+	close(socket);
+	waitpid(process.pid, NULL, 0);
+	space_destroy(space);
+	process_close(&process);
+	string_list_free(&warnings);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -159,6 +219,7 @@ int main(void)
 		cmocka_unit_test(patterns_match_names_and_modules),
 		cmocka_unit_test(only_plain_instructions_may_carry_a_probe),
 		cmocka_unit_test(a_plan_takes_the_cheap_entry_and_every_exit_but_no_data),
+		cmocka_unit_test(new_code_shows_without_reading_the_mappings_and_new_data_does_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
