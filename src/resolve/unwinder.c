@@ -6,7 +6,8 @@
 #include "code/frame_rule.h"
 
 #define MAX_FRAMES (STACK_COPY_MAX / 8)
-#define MAX_CACHED_RULES 500000
+/* Samples land on ever new addresses. Starting over now and then costs a microsecond a rule. */
+#define MAX_CACHED_RULES 16000
 #define AFTER_CALL (1ULL << 63) /* in a cache key: the address is a return address */
 
 struct code_point {
