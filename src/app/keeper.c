@@ -124,12 +124,13 @@ static void on_export(void *owner, const void *items, size_t count)
 		report_write(format, keeper->history, &job->options, output.stream);
 		status = output_commit(&output, &error);
 	}
-	if (!status)
-		error_format(&error, "Wrote %s as %s%s", job->path, format->name,
-			     window_is_kept(keeper->history, job->options.window)
-				     ? ""
-				     : ", but some of this window is no longer kept; Z resumes, "
-				       "and --history keeps more");
+	if (!status && window_is_kept(keeper->history, job->options.window))
+		error_format(&error, "Wrote %s as %s", job->path, format->name);
+	else if (!status)
+		error_format(&error,
+			     "Wrote %s as %s, but some of this window is no longer kept; Z "
+			     "resumes, and %s",
+			     job->path, format->name, history_remedy(keeper->history));
 	answer(keeper, (struct answer){ .kind = status ? ANSWER_FAILED : ANSWER_EXPORTED,
 					.text = string_copy(error.message) });
 	free(job->path);

@@ -14,6 +14,8 @@
 #include "report/trace.h"
 
 #define TERMINATE_PATIENCE (3 * SECOND)
+/* With 100,000 busy paths, ten minutes of intervals would take gigabytes. */
+#define MAX_HISTORY_BYTES (256 << 20)
 
 struct run {
 	const struct options *options;
@@ -240,6 +242,7 @@ static int start(struct run *run, bool on_screen, struct error *error)
 		on_screen ? MAX(options->history, RECENT_WINDOW_NS / options->delay_ns + 2) : 1;
 
 	run->history = history_create(&info, room);
+	run->history->max_bytes = MAX_HISTORY_BYTES;
 	run->report = (struct report_options){ .window.kind = WINDOW_ALL,
 					       .unit = options->unit,
 					       .by_thread = options->by_thread };

@@ -18,18 +18,25 @@ struct history *history_create(const struct run_info *run, size_t room)
 	history->run = *run;
 	history->room = room;
 	pthread_mutex_init(&history->lock, NULL);
-	history->intervals = memory_zeroed(room, sizeof(struct interval *));
+	history->intervals = memory_zeroed(room, sizeof(struct packed_interval *));
 	columns_init(&history->columns, run->capacity);
 	return history;
 }
 
+static void drop_oldest(struct history *history)
+{
+	struct packed_interval *oldest = history->intervals[history->first++ % history->room];
+
+	history->bytes -= oldest->size;
+	free(oldest);
+}
+
 void history_reset(struct history *history)
 {
-	for (uint64_t number = history->first; number < history_end(history); number++)
-		interval_destroy(history->intervals[number % history->room]);
 	tally_free(&history->since_reset);
 	history_lock(history);
-	history->first = history_end(history);
+	while (history->first < history_end(history))
+		drop_oldest(history);
 	columns_clear(&history->columns);
 	map_clear(&history->first_rows);
 	history_unlock(history);
@@ -75,30 +82,41 @@ static void fill_newest_row(struct history *history, const struct profile *profi
 	}
 }
 
+static void make_room(struct history *history, const struct packed_interval *newest)
+{
+	if (history_end(history) - history->first == history->room)
+		drop_oldest(history);
+	while (history->max_bytes && history->bytes + newest->size > history->max_bytes &&
+	       history->first < history_end(history) &&
+	       history_interval(history, history->first)->start_ns + RECENT_WINDOW_NS <
+		       newest->start_ns) {
+		drop_oldest(history);
+		history->has_hit_max_bytes = true;
+	}
+}
+
 /* All that takes time in proportion to the paths is done without the lock. */
 void history_add(struct history *history, struct interval *interval)
 {
-	struct interval **place = &history->intervals[history_end(history) % history->room];
-	bool is_full = history_end(history) - history->first == history->room;
-
 	history_lock(history);
 	catalog_absorb(&history->catalog, interval);
 	history_unlock(history);
 	tally_add(&history->since_reset, interval);
-	if (is_full)
-		interval_destroy(*place);
-	*place = interval;
 
 	struct profile *profile = profile_of_interval(history, interval);
+	struct packed_interval *packed = interval_pack(interval);
 
 	history_lock(history);
-	history->first += is_full;
+	make_room(history, packed);
+	history->intervals[history_end(history) % history->room] = packed;
+	history->bytes += packed->size;
 	columns_add_row(&history->columns, interval->start_ns, interval->length_ns);
 	columns_set(&history->columns, OVERHEAD_OPERATOR, COLUMN_TOTAL,
 		    interval->vitals.overhead_ns);
 	fill_newest_row(history, profile);
 	history_unlock(history);
 	profile_destroy(profile);
+	interval_destroy(interval);
 }
 
 uint64_t history_sample(const struct history *history, uint32_t operator_id, uint32_t measure,

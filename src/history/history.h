@@ -10,7 +10,10 @@
 
 #include "history/catalog.h"
 #include "history/columns.h"
+#include "history/packed.h"
 #include "history/tally.h"
+
+#define RECENT_WINDOW_NS 10000000000ULL
 
 struct run_info {
 	int32_t pid;
@@ -34,8 +37,12 @@ struct history {
 	struct columns columns;
 	struct map first_rows; /* operator to the row in which it appeared, plus one */
 	/* Intervals are numbered as the columns' rows are. These are [first, columns.end_row). */
-	struct interval **intervals;
+	struct packed_interval **intervals;
 	size_t room;
+	size_t bytes; /* of the intervals */
+	/* Past this the oldest are dropped early, but never the recent window's. 0 is no limit. */
+	size_t max_bytes;
+	bool has_hit_max_bytes;
 	uint64_t first;
 	struct baseline *baseline; /* NULL unless it is being compared */
 	pthread_mutex_t lock;
@@ -64,10 +71,16 @@ static inline uint64_t history_end(const struct history *history)
 	return history->columns.end_row;
 }
 
-static inline const struct interval *history_interval(const struct history *history,
-						      uint64_t number)
+static inline const struct packed_interval *history_interval(const struct history *history,
+							     uint64_t number)
 {
 	return history->intervals[number % history->room];
+}
+
+/* What to tell a user who wants an interval that is no longer kept. Any thread, under the lock. */
+static inline const char *history_remedy(const struct history *history)
+{
+	return history->has_hit_max_bytes ? "-w records them all" : "--history keeps more";
 }
 
 /* A cell of the sample columns, or NO_DATA where it was not measured. */

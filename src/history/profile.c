@@ -98,6 +98,17 @@ struct profile *profile_of_interval(const struct history *history, const struct 
 	return profile;
 }
 
+static void tally_window(struct tally *tally, const struct profile *profile)
+{
+	struct interval *interval = NEW(struct interval);
+
+	for (uint64_t i = profile->first; i < profile->end; i++) {
+		interval_unpack(history_interval(profile->history, i), interval);
+		tally_add(tally, interval);
+	}
+	interval_destroy(interval);
+}
+
 struct profile *profile_build(const struct history *history, const struct profile_options *options)
 {
 	struct profile *profile = NEW(struct profile);
@@ -111,8 +122,7 @@ struct profile *profile_build(const struct history *history, const struct profil
 	profile->is_since_reset =
 		options->window.kind == WINDOW_ALL && profile->end == history_end(history);
 	if (!profile->is_since_reset) {
-		for (uint64_t i = profile->first; i < profile->end; i++)
-			tally_add(&window, history_interval(history, i));
+		tally_window(&window, profile);
 		tally = &window;
 	}
 	work_out(profile, tally, options);

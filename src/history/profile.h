@@ -8,7 +8,6 @@
 #include "history/history.h"
 
 #define TREND_LENGTH 12
-#define RECENT_WINDOW_NS 10000000000ULL
 
 enum window_kind {
 	WINDOW_RECENT,

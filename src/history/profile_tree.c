@@ -186,12 +186,12 @@ static void add_trends(struct builder *builder)
 	const struct history *history = builder->profile->history;
 	struct table *tree = &builder->profile->tree;
 	uint64_t known = MIN(builder->profile->end - history->first, TREND_LENGTH);
+	struct interval *interval = NEW(struct interval);
 
 	tree->trends = memory_zeroed(tree->rows.count, sizeof(*tree->trends));
 	for (uint64_t age = 0; age < known; age++) {
-		const struct interval *interval =
-			history_interval(history, builder->profile->end - 1 - age);
-
+		interval_unpack_times(history_interval(history, builder->profile->end - 1 - age),
+				      interval);
 		if (interval->length_ns)
 			vec_each(time, &interval->times)
 				tree->trends[nearest_row(builder, time->thread, time->node)]
@@ -199,6 +199,7 @@ static void add_trends(struct builder *builder)
 					(float)(time->cpu_ns + time->wait_ns) /
 					(float)interval->length_ns;
 	}
+	interval_destroy(interval);
 	for (size_t i = tree->rows.count; i-- > 1;) {
 		for (size_t at = 0; at < TREND_LENGTH; at++) {
 			tree->trends[tree->rows.items[i].parent][at] += tree->trends[i][at];

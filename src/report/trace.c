@@ -68,15 +68,19 @@ void trace_end(struct trace_writer *writer)
 void report_write_trace(const struct report *report)
 {
 	const struct profile *profile = report->profile;
+	struct interval *interval = NEW(struct interval);
 	struct trace_writer writer;
 
 	trace_begin(&writer, profile->history, report->out);
-	for (uint64_t i = profile->first; i < profile->end; i++)
-		vec_each(call, &history_interval(profile->history, i)->slowest)
+	for (uint64_t i = profile->first; i < profile->end; i++) {
+		interval_unpack(history_interval(profile->history, i), interval);
+		vec_each(call, &interval->slowest)
 			trace_add(&writer,
 				  &(struct finished_call){
 					  call->function, (uint32_t)call->tid, call->start_ns,
 					  call->start_ns + call->duration_ns + call->subtracted_ns,
 					  call->duration_ns });
+	}
 	trace_end(&writer);
+	interval_destroy(interval);
 }

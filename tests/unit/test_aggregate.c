@@ -369,7 +369,7 @@ TEST(a_steady_loss_marks_just_its_intervals_and_takes_no_more_room)
 	uint32_t id = stage_function(&stage, "serve");
 
 	for (uint64_t i = 0; i < 50; i++) {
-		const struct interval *interval = history_interval(stage.history, i);
+		const struct packed_interval *interval = history_interval(stage.history, i);
 
 		assert_int_equal(catalog_tracing(catalog, id, interval->start_ns,
 						 interval->start_ns + interval->length_ns)
