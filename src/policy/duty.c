@@ -23,10 +23,12 @@ void duty_limit(struct governor *governor, const struct account *account, double
 	if (standing > budget * STANDING_LIMIT)
 		governor->standing_duty =
 			fmin(governor->standing_duty, budget * STANDING_AIM / standing);
+	/* What probes leave is worth using only if it spares sampling every pause. */
+	if (basic_duty < 1)
+		allowed = budget * SAMPLING_LIMIT;
 	/* Dense bursts cost more than calibration sees, so they get no more than the least. */
 	if (basic_duty < DENSE_BELOW_DUTY)
-		allowed = fmin(budget * SAMPLING_LIMIT,
-			       fmax(budget * AIM - standing, budget * SAMPLING_LIMIT / 3));
+		allowed = fmin(allowed, fmax(budget * AIM - standing, allowed / 3));
 
 	double duty = (allowed + bonus) * sampled_ns / (account->recent_sampling_ns + 1);
 

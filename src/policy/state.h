@@ -13,7 +13,7 @@
 #define AIM 0.6
 #define AUTOMATIC_LIMIT 0.75
 #define ONE_FUNCTION_LIMIT 0.4
-#define SAMPLING_LIMIT 0.3 /* it may also use what probes leave of the aim */
+#define SAMPLING_LIMIT 0.3 /* or what probes leave of the aim, if that keeps it always on */
 #define TRIAL_INCOME 0.15
 
 /* The least CPU that a thread is credited with, so that a quiet service is still traced. */
