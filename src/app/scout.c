@@ -118,9 +118,11 @@ static void resolve_ifuncs(struct scout *scout, struct module *module, struct mo
 	if (now < notes->retry_ifuncs_at)
 		return;
 	ifunc_resolve(module, &scout->session->process, space_regions(scout->session->space));
-	notes->retry_gap = notes->retry_gap ? MIN(notes->retry_gap * 2, HOUR) : IFUNC_PERIOD;
-	notes->retry_ifuncs_at =
-		now + (notes->awaits_ifunc ? MIN(notes->retry_gap, 2 * SECOND) : notes->retry_gap);
+	/* Each try reads all the relocations, and most programs never use some of libc's IFUNCs. */
+	notes->retry_gap = notes->awaits_ifunc ? MIN(notes->retry_gap * 2, 2 * SECOND)
+					       : MIN(notes->retry_gap * 8, HOUR);
+	notes->retry_gap = MAX(notes->retry_gap, IFUNC_PERIOD);
+	notes->retry_ifuncs_at = now + notes->retry_gap;
 }
 
 static void review_modules(struct scout *scout)

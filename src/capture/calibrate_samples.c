@@ -9,13 +9,13 @@
 #include "base/median.h"
 #include "capture/sampler.h"
 
-#define ROUNDS 41
+#define ROUNDS 21
 #define FIRST_GAP (500 * MILLISECOND) /* between measurements; it doubles */
 #define MAX_DOUBLINGS 5
 /* Short, because a timer costs most at a switch when it is the CPU's next one to expire. */
 #define SWITCH_TEST_PERIOD (300 * MICROSECOND)
 #define TIMER_TEST_PERIOD (100 * MICROSECOND)
-#define TIMER_TEST_LENGTH (1500 * MICROSECOND)
+#define TIMER_TEST_LENGTH (900 * MICROSECOND)
 /* Too small to measure in so short a time. This is what a long comparison shows. */
 #define STANDING_COSTS_PER_ROUND_TRIP 20
 #define INTERRUPTION 400 /* a gap in a loop of clock reads that only an interrupt explains */
