@@ -7,16 +7,17 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
+from statistics import median, stdev
 from typing import Iterator
 
 import figures
 from support import Lab
 from tracers import find_tracers
-from twins import Twins
+from twins import Speed, Twins
 from workloads import WORKLOADS
 
 SETTLE_SECONDS = 1.0
+START_SHARE = 0.4  # of a traced spell: its start is its dearest part, and is also given alone
 PERF_LINGERS = 1.1  # the kernel's hooks in the scheduler outlast the last perf event by a second
 
 
@@ -28,6 +29,19 @@ def new_lab() -> Iterator[Lab]:
             yield lab
         finally:
             lab.close()
+
+
+def traced_spell(twins: Twins, seconds: float) -> tuple[Speed, Speed]:
+    """The speed at its start, and over the whole of it."""
+    start, rest = twins.speed(seconds * START_SHARE), twins.speed(seconds * (1 - START_SHARE))
+    return start, Speed(*(a * START_SHARE + b * (1 - START_SHARE) for a, b in zip(start, rest)))
+
+
+def describe_median(values: list[float]) -> str:
+    """With its standard error, which is a quarter more than a mean's."""
+    if len(values) < 2:
+        return f"{values[0]:6.1%}"
+    return f"{median(values):6.1%} +-{125 * stdev(values) / len(values) ** 0.5:.1f}"
 
 
 def compare_throughput(name: str, options: argparse.Namespace) -> None:
@@ -45,18 +59,18 @@ def compare_throughput(name: str, options: argparse.Namespace) -> None:
         for _ in range(options.rounds):
             for label, tracer in tracers.items():
                 with tracer(lab, twins.traced) as own:
-                    traced = twins.speed(options.seconds)
+                    start, traced = traced_spell(twins, options.seconds)
                 time.sleep(0 if label == "none" else PERF_LINGERS)
                 after = twins.speed(options.seconds / 2)
                 ratios[label].append(2 * traced.wall / (before.wall + after.wall))
+                own["start%"] = 200 * start.wall / (before.wall + after.wall)
                 own["measured%"] = 100 - 200 * traced.cpu / (before.cpu + after.cpu)
                 notes[label].append(own)
                 before = after
     for label, values in ratios.items():
         more = "".join(f"  {key} {round(median(own[key] for own in notes[label]), 1):g}"
                        for key in notes[label][0])
-        print(f"{name:18} {label:12} {median(values):6.1%} of untraced  "
-              f"({min(values):.1%} to {max(values):.1%}){more}", flush=True)
+        print(f"{name:18} {label:12} {describe_median(values)} of untraced{more}", flush=True)
 
 
 def main() -> None:
@@ -64,7 +78,7 @@ def main() -> None:
     known = [*WORKLOADS, *figures.MEASURES]
     parser.add_argument("measures", nargs="*", default=known, help=" ".join(known))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=4)
+    parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--tracers", type=lambda text: text.split(","))
     options = parser.parse_args()
     # A background job ignores SIGINT, and so would the tracers, which are stopped with it.
