@@ -15,9 +15,15 @@
 
 void resting_charge(struct pipeline *pipeline, uint32_t tid, uint32_t switches)
 {
-	governor_charge_sample(
-		pipeline->governor, tid, (uint64_t)switches * pipeline->costs.samples.standing,
-		pipeline->now < pipeline->resting.hooks_until ? SAMPLE_STANDING : SAMPLE_AVOIDED);
+	const struct sampling *sampling = &pipeline->sampling;
+	uint64_t cost = (uint64_t)switches * pipeline->costs.samples.standing;
+	bool is_paid = pipeline->now < pipeline->resting.hooks_until;
+
+	governor_charge_sample(pipeline->governor, tid, cost,
+			       is_paid ? SAMPLE_STANDING : SAMPLE_AVOIDED);
+	/* Events that are open cost as much again, even while they are off. */
+	if (sampling->sampler.events.count && !sampling->is_on)
+		governor_charge_sample(pipeline->governor, tid, cost, SAMPLE_STANDING);
 }
 
 /* Without multi links the probes are perf events too, and would keep the hooks in. */

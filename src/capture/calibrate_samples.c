@@ -16,8 +16,11 @@
 #define SWITCH_TEST_PERIOD (300 * MICROSECOND)
 #define TIMER_TEST_PERIOD (100 * MICROSECOND)
 #define TIMER_TEST_LENGTH (900 * MICROSECOND)
-/* Too small to measure in so short a time. This is what a long comparison shows. */
-#define STANDING_COSTS_PER_ROUND_TRIP 20
+/*
+ * Too small to measure in so short a time. Long comparisons show a twentieth of a round trip for
+ * threads whose caches stay warm, and a seventh for a database and its client.
+ */
+#define STANDING_COSTS_PER_ROUND_TRIP 10
 #define INTERRUPTION 400 /* a gap in a loop of clock reads that only an interrupt explains */
 
 struct experiment {

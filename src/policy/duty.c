@@ -13,7 +13,8 @@
 void duty_limit(struct governor *governor, const struct account *account, double budget,
 		double probes)
 {
-	double allowed = fmax(budget * SAMPLING_LIMIT, budget * (AIM - TRIAL_INCOME) - probes);
+	double share = budget * SAMPLING_LIMIT, spare = budget * (AIM - TRIAL_INCOME);
+	double allowed = fmax(share, spare - probes);
 	/* The first screen needs samples more than later ones do. */
 	double bonus = budget * START_BONUS * exp(-(double)governor->now / SECOND);
 	double sampled_ns = fmax(governor->recent_sampled_ns, MILLISECOND);
@@ -23,12 +24,9 @@ void duty_limit(struct governor *governor, const struct account *account, double
 	if (standing > budget * STANDING_LIMIT)
 		governor->standing_duty =
 			fmin(governor->standing_duty, budget * STANDING_AIM / standing);
-	/* What probes leave is worth using only if it spares sampling every pause. */
+	/* More than its own share is worth using only if that spares sampling every pause. */
 	if (basic_duty < 1)
-		allowed = budget * SAMPLING_LIMIT;
-	/* Dense bursts cost more than calibration sees, so they get no more than the least. */
-	if (basic_duty < DENSE_BELOW_DUTY)
-		allowed = fmin(allowed, fmax(budget * AIM - standing, allowed / 3));
+		allowed = fmin(share, fmax(spare - standing, share / 3));
 
 	double duty = (allowed + bonus) * sampled_ns / (account->recent_sampling_ns + 1);
 

@@ -366,6 +366,30 @@ TEST(a_standing_cost_is_shown_while_it_is_paid_and_rested_if_it_is_too_much)
 	}
 }
 
+TEST(sampling_takes_more_than_its_share_only_to_stay_on_and_yields_to_a_standing_cost)
+{
+	static const struct {
+		double load;
+		double standing;
+		int paid_per_mille;
+	} cases[] = { { 0.02, 0, 20 }, { 0.04, 0, 15 }, { 0.3, 0.0125, 10 }, { 0.3, 0.03, 5 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct world world = make_world(0.05, true);
+
+		world.sampling_load = cases[i].load;
+		while (world.now < 10 * SECOND) {
+			governor_charge_sample(world.governor, 1,
+					       (uint64_t)(STEP * cases[i].standing),
+					       SAMPLE_STANDING);
+			live(&world, STEP);
+		}
+		assert_float_equal(governor_sampling_duty(world.governor) * cases[i].load * 1000,
+				   cases[i].paid_per_mille, 0.6);
+		governor_destroy(world.governor);
+	}
+}
+
 TEST(off_parks_nothing)
 {
 	struct world world = make_world(0, false);
@@ -397,6 +421,8 @@ int main(void)
 		cmocka_unit_test(parking_is_as_quick_under_any_budget),
 		cmocka_unit_test(
 			a_standing_cost_is_shown_while_it_is_paid_and_rested_if_it_is_too_much),
+		cmocka_unit_test(
+			sampling_takes_more_than_its_share_only_to_stay_on_and_yields_to_a_standing_cost),
 		cmocka_unit_test(off_parks_nothing),
 	};
 
