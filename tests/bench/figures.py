@@ -111,11 +111,11 @@ def screen_node(lab: Lab, rounds: int) -> Iterator[str]:
 
 
 def memory(lab: Lab, _rounds: int) -> Iterator[str]:
-    """The history holds ten minutes, so this takes a quarter of an hour."""
+    """The history holds ten minutes, and is watched for fifteen more."""
     pids = {"redis": redis(lab).pid, "node": lab.start("node", "-e", NODE_SCRIPT).pid}
     terminals = {name: Terminal(lab, PROFTOP, "-p", pid) for name, pid in pids.items()}
     start = time.monotonic()
-    for minutes in (1, 5, 10, 12.5, 15):
+    for minutes in (1, 5, 10, 15, 20, 25):
         while time.monotonic() < start + minutes * 60:
             for terminal in terminals.values():
                 terminal.watch(0.5)
@@ -202,6 +202,8 @@ def model(_lab: Lab, rounds: int) -> Iterator[str]:
     for nodes in (1000, 100_000):
         speed = measure(4, nodes, 100)["events_per_second"]
         yield f"the aggregator takes {speed / 1e6:.1f} M events/s over {nodes} nodes"
+    slowest = measure(4, 100_000, 100_000)["slowest_key_ns"]
+    yield f"the slowest key takes {slowest / 1e6:.0f} ms among 100,000 functions"
     for name, one, ten in (("threads", (100, 10_000, 100), (1000, 10_000, 100)),
                            ("nodes", (4, 10_000, 100), (4, 100_000, 100)),
                            ("functions", (4, 10_000, 1000), (4, 10_000, 10_000))):

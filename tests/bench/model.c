@@ -1,6 +1,7 @@
 /*
  * The parts that need no kernel, on made-up events. "model THREADS NODES FUNCTIONS" prints the
- * aggregator's speed, the time for a whole run with its screens, and the peak memory.
+ * aggregator's speed, the time for a whole run with its screens, the peak memory, and the time of
+ * the slowest key.
  */
 #include <locale.h>
 #include <stdio.h>
@@ -65,17 +66,27 @@ static void ignore_request(void *context, const struct ui_request *request)
 	(void)request;
 }
 
-static void show(const struct history *history)
+/* Returns the longest time from one of the keys to its redraw. */
+static uint64_t show(const struct history *history, const char *keys)
 {
 	const struct ui_settings settings = { .ordering.field = fields_find(&history->run.counters,
 									    "total") };
 	struct ui *ui = ui_create(history, &settings, ignore_request, NULL);
 	struct canvas canvas = { .is_utf8 = true };
+	uint64_t slowest = 0;
 
 	canvas_resize(&canvas, 200, 50);
 	ui_draw(ui, &canvas);
+	for (; *keys; keys++) {
+		uint64_t start = clock_now();
+
+		ui_handle(ui, (struct input){ .key = (uint8_t)*keys });
+		ui_draw(ui, &canvas);
+		slowest = MAX(slowest, clock_now() - start);
+	}
 	canvas_free(&canvas);
 	ui_destroy(ui);
+	return slowest;
 }
 
 int main(int argc, char **argv)
@@ -107,12 +118,14 @@ int main(int argc, char **argv)
 		if (!i)
 			introduce(interval, shape);
 		history_add(history, interval);
-		show(history);
+		show(history, "");
 	}
 	printf("events_per_second %lu\nrun_ns %lu\n", events * SECOND / feeding,
 	       clock_now() - start);
 	getrusage(RUSAGE_SELF, &usage);
 	printf("peak_kib %ld\n", usage.ru_maxrss);
+	/* Sorts the operators by every column, both ways, and then searches and filters them. */
+	printf("slowest_key_ns %lu\n", show(history, "2>>>>>>>>>>>>I<<<<<<<<<<<<I/99\nn\\7\n"));
 	history_destroy(history);
 	aggregate_destroy(aggregate);
 	return 0;
