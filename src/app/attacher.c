@@ -240,6 +240,7 @@ static void on_regions(void *owner, const void *items, size_t count)
 	struct attacher *attacher = owner;
 
 	vec_assign(&attacher->regions, (const struct region *)items, count);
+	attacher->has_shadow_stack = process_has_shadow_stack(&attacher->session->process);
 }
 
 static void on_fork(void *owner, const void *items, size_t count)

@@ -115,6 +115,18 @@ def test_exec(lab):
     assert (report["execv"]["calls"], report["execv"]["running"]) == (1, 0)
 
 
+@pytest.mark.parametrize("features", ["", "shstk"])
+def test_no_call_is_probed_under_a_shadow_stack(lab, features):
+    """Few machines have them, so proftop is shown a status file that says so."""
+    target = lab.start(build("lifecycle.c"), "call")
+    real, fake = Path(f"/proc/{target.pid}/status"), lab.folder / "status"
+    fake.write_text(f"{real.read_text()}x86_Thread_features:\t{features}\n")
+    prefix = ["unshare", "--mount", "sh", "-ec", f'mount --bind {fake} {real}; exec "$@"', "sh"]
+    report, truth = lab.trace(target, "-f", "opens_with_call", *EXACT, prefix=prefix)
+    assert truth["call_is_probed"] == (not features)
+    assert report["opens_with_call"]["calls"] == 1
+
+
 def test_short_lived_threads(lab):
     report, _ = lab.trace(lab.start(build("lifecycle.c"), "threads"), *COUNTED, "-H")
     assert [node["calls"] for node in report.nodes("count", "counted")] == [10] * 200

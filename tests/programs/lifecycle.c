@@ -29,6 +29,20 @@ static int has_breakpoint(void)
 	return *(volatile unsigned char *)counted == BREAKPOINT;
 }
 
+/* The first instruction that the kernel emulates is the call, four bytes in. */
+long opens_with_call(long value);
+__asm__(".text\n.globl opens_with_call\n.type opens_with_call, @function\n"
+	"opens_with_call: .cfi_startproc\n"
+	"sub $8, %rsp; .cfi_adjust_cfa_offset 8; call counted\n"
+	"add $8, %rsp; .cfi_adjust_cfa_offset -8; ret\n"
+	".cfi_endproc\n.size opens_with_call, . - opens_with_call");
+
+static void inspect_call(void)
+{
+	say("call_is_probed", ((volatile unsigned char *)opens_with_call)[4] == BREAKPOINT);
+	say("sum", opens_with_call(1));
+}
+
 static void load_twice(const char *path)
 {
 	for (int round = 0; round < 2; round++) {
@@ -147,6 +161,8 @@ int main(int argc, char **argv)
 		start_threads(200, 20);
 	else if (is_mode(argc, argv, "fork"))
 		fork_children();
+	else if (is_mode(argc, argv, "call"))
+		inspect_call();
 	else
 		say("sum", (long)count((void *)25));
 	if (is_mode(argc, argv, "exec"))
