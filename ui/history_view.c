@@ -174,6 +174,8 @@ void history_view_move(struct ui *ui, enum motion motion, long by)
 		ui->history_measure = (uint32_t)((ui->history_measure + measures + by) % measures);
 	} else if (motion != MOVE_TOGGLE) {
 		browser_move(&ui->operators.browser, motion == MOVE_INTO ? 1 : -1);
+	} else if (count_rows(ui) && ui->history_end - cursor_age(ui) <= ui->history->first) {
+		ui_explain_history(ui, "That interval's tree is no longer kept");
 	} else if (count_rows(ui)) {
 		ui_step_to(ui, ui->history_end - cursor_age(ui));
 		ui_switch_view(ui, VIEW_TREE);

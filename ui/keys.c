@@ -185,15 +185,6 @@ static void cycle_window(struct ui *ui, long unused)
 	ui_change_window(ui);
 }
 
-static void explain_oldest(struct ui *ui)
-{
-	char *text =
-		string_format("This is the oldest interval kept; %s.", history_remedy(ui->history));
-
-	ui_show_message(ui, text);
-	free(text);
-}
-
 static void step(struct ui *ui, long by)
 {
 	bool is_single = ui->settings.window.kind == WINDOW_INTERVAL;
@@ -202,7 +193,7 @@ static void step(struct ui *ui, long by)
 	if (end <= ui->history->first || (by > 0 && !ui->settings.window.end))
 		ui_show_message(ui, "This is the newest there is; [ steps back.");
 	else if (by < 0 && is_single && end <= ui->history->first + 1)
-		explain_oldest(ui);
+		ui_explain_history(ui, "This is the oldest interval kept");
 	else
 		ui_step_to(ui, end + (uint64_t)(is_single || by > 0 ? by : 0));
 }

@@ -149,6 +149,8 @@ const struct function_record *ui_selected(struct ui *ui);
 void ui_switch_view(struct ui *ui, enum view_id view);
 /* Shows the interval that ends at this number. */
 void ui_step_to(struct ui *ui, uint64_t end);
+/* Says that an interval is not kept, and how it could be. */
+void ui_explain_history(struct ui *ui, const char *problem);
 struct short_text ui_duration(const struct ui *ui, uint64_t ns);
 /* The first row to show of a list, so that its cursor is in sight. */
 size_t ui_scroll(size_t top, size_t cursor, size_t count, int height);

@@ -127,6 +127,14 @@ void ui_step_to(struct ui *ui, uint64_t end)
 		ui->settings.window = (struct window){ ui->window_before_stepping, 0 };
 }
 
+void ui_explain_history(struct ui *ui, const char *problem)
+{
+	char *text = string_format("%s; %s.", problem, history_remedy(ui->history));
+
+	ui_show_message(ui, text);
+	free(text);
+}
+
 struct short_text ui_duration(const struct ui *ui, uint64_t ns)
 {
 	return units_duration_in(

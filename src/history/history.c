@@ -23,20 +23,15 @@ struct history *history_create(const struct run_info *run, size_t room)
 	return history;
 }
 
-static void drop_oldest(struct history *history)
-{
-	struct packed_interval *oldest = history->intervals[history->first++ % history->room];
-
-	history->bytes -= oldest->size;
-	free(oldest);
-}
-
 void history_reset(struct history *history)
 {
+	for (uint64_t number = history->first; number < history_end(history); number++)
+		free(history->intervals[number % history->room]);
+	history->bytes = 0;
 	tally_free(&history->since_reset);
 	history_lock(history);
-	while (history->first < history_end(history))
-		drop_oldest(history);
+	history->first = history_end(history);
+	history->has_hit_max_bytes = false;
 	columns_clear(&history->columns);
 	map_clear(&history->first_rows);
 	history_unlock(history);
@@ -82,17 +77,24 @@ static void fill_newest_row(struct history *history, const struct profile *profi
 	}
 }
 
+static void drop_oldest(struct history *history, bool for_bytes)
+{
+	struct packed_interval *oldest = history->intervals[history->first++ % history->room];
+
+	history->bytes -= oldest->size;
+	history->has_hit_max_bytes = for_bytes;
+	free(oldest);
+}
+
 static void make_room(struct history *history, const struct packed_interval *newest)
 {
 	if (history_end(history) - history->first == history->room)
-		drop_oldest(history);
+		drop_oldest(history, false);
 	while (history->max_bytes && history->bytes + newest->size > history->max_bytes &&
 	       history->first < history_end(history) &&
 	       history_interval(history, history->first)->start_ns + RECENT_WINDOW_NS <
-		       newest->start_ns) {
-		drop_oldest(history);
-		history->has_hit_max_bytes = true;
-	}
+		       newest->start_ns)
+		drop_oldest(history, true);
 }
 
 /* All that takes time in proportion to the paths is done without the lock. */

@@ -42,7 +42,7 @@ struct history {
 	size_t bytes; /* of the intervals */
 	/* Past this the oldest are dropped early, but never the recent window's. 0 is no limit. */
 	size_t max_bytes;
-	bool has_hit_max_bytes;
+	bool has_hit_max_bytes; /* when the last one was dropped */
 	uint64_t first;
 	struct baseline *baseline; /* NULL unless it is being compared */
 	pthread_mutex_t lock;

@@ -127,6 +127,7 @@ TEST(large_intervals_go_early_but_the_totals_and_the_recent_window_stay)
 	profile_destroy(recent);
 	history_reset(history);
 	assert_int_equal(history->bytes, 0);
+	assert_contains(history_remedy(history), "--history");
 	stage_close(&stage);
 }
 

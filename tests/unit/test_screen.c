@@ -262,6 +262,21 @@ TEST(a_paused_window_is_known_to_lose_its_oldest_intervals)
 	scene_close(&scene);
 }
 
+TEST(the_history_view_says_when_a_row_has_lost_its_tree)
+{
+	struct scene scene;
+
+	scene_open(&scene, 80, 24);
+	scene.stage.history->max_bytes = 1;
+	scene_play_second(&scene, 5);
+	scene_press(&scene, "w3jjjjjjjjjjj\n");
+	assert_contains(scene.text, "no longer kept; -w records them all");
+	assert_contains(scene.text, "[3 History]");
+	scene_press(&scene, "k\n");
+	assert_contains(scene.text, "1.00 s at 0:04.00");
+	scene_close(&scene);
+}
+
 /* Any stretch of lines, fetched alone, is that stretch of the whole list. */
 static void check_lines(struct browser *browser, uint64_t *seed)
 {
@@ -356,6 +371,7 @@ int main(void)
 		cmocka_unit_test(keys_never_act_on_the_callers_of_another_function),
 		cmocka_unit_test(a_pause_needs_figures_and_can_outlast_the_target),
 		cmocka_unit_test(a_paused_window_is_known_to_lose_its_oldest_intervals),
+		cmocka_unit_test(the_history_view_says_when_a_row_has_lost_its_tree),
 		cmocka_unit_test(the_picker_adds_a_function_and_x_removes_one),
 		cmocka_unit_test(any_keys_at_any_size_keep_the_cursor_on_a_line),
 	};

@@ -19,7 +19,7 @@ _arguments -s -S \
 	'*--counter=[sum a value over calls]:NAME=PATTERN\:VALUE:' \
 	'*--split=[one row for each value]:PATTERN\:VALUE:' \
 	'--slow=[count calls this long as slow]:time:' \
-	'--history=[intervals kept in the sample columns]:count:' \
+	'--history=[past intervals to keep]:count:' \
 	'--unit=[the unit for times]:unit:(auto ns us ms s cycles)' \
 	{-w+,--write=}'[record the run to this file]:file:_files' \
 	'(-p --pid -r --read)'{-r+,--read=}'[open a recording]:file:_files' \
