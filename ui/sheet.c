@@ -295,6 +295,7 @@ void sheet_draw(struct ui *ui, struct canvas *canvas, struct area area)
 	}
 	browser->top = ui_scroll(browser->top, browser->cursor, browser->line_count, height);
 	lines_get(browser, browser->top, browser->top + (size_t)MAX(height, 0), &lines);
+	sheet->drawn_lines = lines.count;
 	choose_indentation(&drawing, &lines);
 	if (ui->view == VIEW_OPERATORS)
 		drawing.self_so_far = self_above(browser);
@@ -368,7 +369,7 @@ void sheet_click(struct ui *ui, int x, int row)
 		vec_each(column, &sheet->columns)
 			if (!column->extra && x >= column->x && x < column->x + column->width)
 				sheet_sort(sheet, column->field);
-	} else if (index < browser->line_count) {
+	} else if ((size_t)row <= sheet->drawn_lines && index < browser->line_count) {
 		browser_move(browser, (long)index - (long)browser->cursor);
 		if (ui->view != VIEW_OPERATORS)
 			sheet_move(ui, MOVE_TOGGLE, 0);

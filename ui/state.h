@@ -63,6 +63,7 @@ struct column {
 struct sheet {
 	struct browser browser;
 	VEC(struct column) columns;
+	size_t drawn_lines;
 };
 
 #define PROMPT_SIZE 512

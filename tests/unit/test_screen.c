@@ -150,6 +150,27 @@ TEST(clicks_sort_toggle_and_switch_views)
 	scene_close(&scene);
 }
 
+TEST(a_click_on_the_note_below_the_tree_moves_nothing)
+{
+	struct scene scene;
+
+	scene_open(&scene, 80, 14);
+	stage_trace(&scene.stage, "never_called");
+	vec_last(&scene.stage.interval->changes)->named = true;
+	scene_play_second(&scene, 5);
+	scene_press(&scene, "E");
+	assert_contains(scene.text, "never_called: ");
+
+	const struct browser *browser = &scene.ui->tree.browser;
+	size_t cursor = browser->cursor;
+
+	assert_true(browser->line_count >= (size_t)scene.ui->body.height);
+	ui_handle(scene.ui,
+		  (struct input){ INPUT_CLICK, 50, scene.ui->body.y + scene.ui->body.height - 1 });
+	assert_int_equal(browser->cursor, cursor);
+	scene_close(&scene);
+}
+
 TEST(windows_pause_stepping_reset_and_the_end)
 {
 	struct scene scene;
@@ -366,6 +387,7 @@ int main(void)
 		cmocka_unit_test(expanding_asks_for_the_callees),
 		cmocka_unit_test(search_filter_and_zoom),
 		cmocka_unit_test(clicks_sort_toggle_and_switch_views),
+		cmocka_unit_test(a_click_on_the_note_below_the_tree_moves_nothing),
 		cmocka_unit_test(windows_pause_stepping_reset_and_the_end),
 		cmocka_unit_test(keys_work_while_figures_are_on_their_way),
 		cmocka_unit_test(keys_never_act_on_the_callers_of_another_function),
