@@ -189,7 +189,7 @@ static void end_burst(struct pipeline *pipeline, uint64_t now)
 {
 	struct sampling *sampling = &pipeline->sampling;
 
-	if (governor_wants_dense_bursts(pipeline->governor))
+	if (governor_wants_dense_bursts(pipeline->governor) || resting_length(pipeline))
 		sampling->dense_until = now + STAY_DENSE;
 	if (sampling->is_dense || now < sampling->dense_until)
 		sampler_close(&sampling->sampler);

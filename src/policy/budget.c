@@ -214,10 +214,13 @@ static void review_sampling(struct review *review)
 		fmin(fmax(account->recent_cpu_ns / governor->recent_ns, CPU_FLOOR), 1);
 	review->base[NAMED] = 1;
 
-	/* Sampling has a limit of its own, and must not push probes out by a passing excess. */
-	double limit = governor->options.budget * SAMPLING_LIMIT * review->base[class];
+	/* Sampling has limits of its own, and must not push probes out by a passing excess. */
+	double budget = governor->options.budget * review->base[class];
+	double sampling =
+		fmin(account->recent_sampling_ns / governor->recent_ns, budget * SAMPLING_LIMIT);
 
-	review->load[class] = fmin(account->recent_sampling_ns / governor->recent_ns, limit);
+	review->load[class] = fmin(sampling + account->recent_standing_ns / governor->recent_ns,
+				   budget * (AIM - TRIAL_INCOME));
 	account->level_ns[class] += review->load[class] * review->elapsed_ns;
 	review->sampling_load = review->load[class];
 }

@@ -7,7 +7,7 @@
 #define MIN_DUTY 0.002
 #define DENSE_BELOW_DUTY 0.3
 /* Shares of the budget: a standing cost above the first is brought down to the second. */
-#define STANDING_LIMIT 0.75
+#define STANDING_LIMIT 0.55
 #define STANDING_AIM 0.4
 
 void duty_limit(struct governor *governor, const struct account *account, double budget,

@@ -96,7 +96,7 @@ struct governor {
 	double recent_sampled_ns;
 	double duty;
 	double standing_duty;
-	double basic_duty;   /* what the duty would be without the extra costs */
+	double basic_duty;   /* the most that would fit, if bursts had no extra costs */
 	bool is_crowded;     /* some thread is over its limit, so no trial may start */
 	double settled_load; /* what probes cost all threads together, leaving out any over budget
 			      */

@@ -390,6 +390,24 @@ TEST(sampling_takes_more_than_its_share_only_to_stay_on_and_yields_to_a_standing
 	}
 }
 
+TEST(probes_leave_room_for_a_standing_cost)
+{
+	struct world world = make_world(0.05, true);
+
+	world.sampling_load = 0.3;
+	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++)
+		world.functions[i] = (struct simulated){ .calls_per_second = 400, .share = 0.5 };
+	while (world.now < MINUTE) {
+		if (world.now == 30 * SECOND)
+			governor_take_overhead(world.governor, world.now);
+		governor_charge_sample(world.governor, 1, STEP / 40, SAMPLE_STANDING);
+		live(&world, STEP);
+	}
+	assert_true(governor_standing_duty(world.governor) >= 1);
+	assert_in_range(governor_take_overhead(world.governor, 30 * SECOND) * 1000, 35, 49);
+	governor_destroy(world.governor);
+}
+
 TEST(off_parks_nothing)
 {
 	struct world world = make_world(0, false);
@@ -423,6 +441,7 @@ int main(void)
 			a_standing_cost_is_shown_while_it_is_paid_and_rested_if_it_is_too_much),
 		cmocka_unit_test(
 			sampling_takes_more_than_its_share_only_to_stay_on_and_yields_to_a_standing_cost),
+		cmocka_unit_test(probes_leave_room_for_a_standing_cost),
 		cmocka_unit_test(off_parks_nothing),
 	};
 
