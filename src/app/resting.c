@@ -70,6 +70,7 @@ bool resting_step(struct pipeline *pipeline)
 	if (!sampling->sampler.events.count && resting->hooks_fd >= 0 &&
 	    sampling->bursts != resting->bursts_before && resting_length(pipeline)) {
 		resting_close(resting);
+		pipeline->session->calibration.samples_must_wait = true;
 		resting->hooks_until = pipeline->now + HOOKS_LINGER;
 	}
 	return resting->hooks_until != UINT64_MAX;
@@ -81,8 +82,10 @@ static void fetch_hooks(void *owner, const void *items, size_t count)
 	struct pipeline *pipeline = *(struct pipeline *const *)items;
 	int fd = sampler_hold_hooks(&pipeline->session->kernel);
 
-	(void)owner;
 	(void)count;
+	/* Its events would put the hooks back in, so this is the time for it. */
+	pipeline->session->calibration.samples_must_wait = false;
+	scout_calibrate(owner);
 	worker_post_one(&pipeline->worker, on_hooks, &fd);
 }
 

@@ -207,6 +207,14 @@ static void look_round(struct scout *scout)
 	check_children(scout);
 }
 
+void scout_calibrate(struct scout *scout)
+{
+	struct session *session = scout->session;
+
+	if (calibration_refresh(&session->calibration))
+		pipeline_post_costs(session->pipeline, &session->calibration.costs);
+}
+
 static uint64_t routine(void *owner)
 {
 	struct scout *scout = owner;
@@ -217,8 +225,7 @@ static uint64_t routine(void *owner)
 	if (clock_now() >= scout->next_refresh) {
 		scout->next_refresh = clock_now() + REFRESH_PERIOD;
 		look_round(scout);
-		if (calibration_refresh(&session->calibration))
-			pipeline_post_costs(session->pipeline, &session->calibration.costs);
+		scout_calibrate(scout);
 	}
 	return saturating_sub(scout->next_refresh, clock_now());
 }

@@ -13,6 +13,8 @@ struct worker *scout_worker(struct scout *scout);
 
 /* Looks now, and sends the layout even if it has not changed. From any thread. */
 void scout_post_refresh(struct scout *scout);
+/* On its own thread: measures the costs again, if that is due. */
+void scout_calibrate(struct scout *scout);
 /* Warns of the patterns that have matched nothing. Before the thread starts. */
 void scout_check_patterns(struct scout *scout);
 

@@ -149,8 +149,8 @@ static bool refresh_probes(struct calibration *calibration)
 
 bool calibration_refresh(struct calibration *calibration)
 {
-	bool samples_are_due =
-		calibration->sample_count && clock_now() >= calibration->samples_due_at;
+	bool samples_are_due = calibration->sample_count && !calibration->samples_must_wait &&
+			       clock_now() >= calibration->samples_due_at;
 
 	if (samples_are_due)
 		calibration_measure_samples(calibration);

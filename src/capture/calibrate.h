@@ -42,6 +42,7 @@ struct calibration {
 	struct sample_costs sample_results[SAMPLE_COST_MEMORY];
 	uint64_t sample_count;
 	uint64_t samples_due_at;
+	_Atomic bool samples_must_wait; /* any thread may set it: no perf event is to be opened */
 	uint64_t opened_at;
 	uint64_t opened_at_tick;
 };
