@@ -10,7 +10,7 @@
 #include "target/ifunc.h"
 
 #define REFRESH_PERIOD (200 * MILLISECOND)
-#define THOROUGH_PERIOD SECOND /* for the checks that cost more, and seldom find anything */
+#define THOROUGH_EVERY 5 /* refreshes: for the checks that cost more, and seldom find anything */
 #define IFUNC_PERIOD (100 * MILLISECOND)
 #define THREADS_PER_FORK_CHECK 64
 
@@ -44,7 +44,7 @@ struct scout {
 	VEC(struct module_notes) notes; /* by the space's index */
 	bool *matched;			/* by pattern */
 	uint64_t next_refresh;
-	uint64_t next_thorough;
+	uint64_t rounds;
 	id_list threads;
 	struct map children;
 };
@@ -120,7 +120,7 @@ static void resolve_ifuncs(struct scout *scout, struct module *module, struct mo
 	ifunc_resolve(module, &scout->session->process, space_regions(scout->session->space));
 	/* Each try reads all the relocations, and most programs never use some of libc's IFUNCs. */
 	notes->retry_gap = notes->awaits_ifunc ? MIN(notes->retry_gap * 2, 2 * SECOND)
-					       : MIN(notes->retry_gap * 8, HOUR);
+					       : MIN(notes->retry_gap * 8, MINUTE);
 	notes->retry_gap = MAX(notes->retry_gap, IFUNC_PERIOD);
 	notes->retry_ifuncs_at = now + notes->retry_gap;
 }
@@ -195,16 +195,14 @@ static void check_children(struct scout *scout)
 
 static void look_round(struct scout *scout)
 {
-	bool is_thorough = clock_now() >= scout->next_thorough;
+	bool is_thorough = scout->rounds++ % THOROUGH_EVERY == 0;
 
 	if (is_thorough || space_seems_changed(scout->session->space))
 		refresh(scout, false);
 	else
 		review_modules(scout);
-	if (!is_thorough)
-		return;
-	scout->next_thorough = clock_now() + THOROUGH_PERIOD;
-	check_children(scout);
+	if (is_thorough)
+		check_children(scout);
 }
 
 void scout_calibrate(struct scout *scout)
