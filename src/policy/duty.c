@@ -13,7 +13,9 @@
 void duty_limit(struct governor *governor, const struct account *account, double budget,
 		double probes)
 {
-	double share = budget * SAMPLING_LIMIT, spare = budget * (AIM - TRIAL_INCOME);
+	bool trials_are_idle = governor->trial_funds_ns >= governor->options.budget * TRIAL_SAVINGS;
+	double share = budget * SAMPLING_LIMIT;
+	double spare = budget * (AIM - (trials_are_idle ? 0 : TRIAL_INCOME));
 	double allowed = fmax(share, spare - probes);
 	/* The first screen needs samples more than later ones do. */
 	double bonus = budget * START_BONUS * exp(-(double)governor->now / SECOND);

@@ -372,7 +372,7 @@ TEST(sampling_takes_more_than_its_share_only_to_stay_on_and_yields_to_a_standing
 		double load;
 		double standing;
 		int paid_per_mille;
-	} cases[] = { { 0.02, 0, 20 }, { 0.04, 0, 15 }, { 0.3, 0.0125, 10 }, { 0.3, 0.03, 5 } };
+	} cases[] = { { 0.028, 0, 28 }, { 0.04, 0, 15 }, { 0.3, 0.02, 10 }, { 0.3, 0.03, 5 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct world world = make_world(0.05, true);
