@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#define LOOK_AHEAD ((size_t)6) /* rows */
-
 /* It holds all that most comparisons need, because a row is a cache miss away. */
 struct sort_item {
 	double value;	  /* rises in sort order */
@@ -69,26 +67,6 @@ static struct sort_item make_item(const struct cell *cell, struct ordering order
 	return item;
 }
 
-/* A percentile is three cache misses away: the row, its calls, and their histogram. */
-static void fetch_ahead(const struct table *table, const uint32_t *children, uint32_t left)
-{
-	if (left <= 3 * LOOK_AHEAD)
-		return;
-
-	const struct row *far = &table->rows.items[children[3 * LOOK_AHEAD]];
-	const struct call_figures *middle = table->rows.items[children[2 * LOOK_AHEAD]].calls;
-	const struct call_figures *near = table->rows.items[children[LOOK_AHEAD]].calls;
-
-	__builtin_prefetch(far);
-	__builtin_prefetch(&far->calls);
-	if (middle) {
-		__builtin_prefetch(middle);
-		__builtin_prefetch(&middle->latencies);
-	}
-	if (near)
-		__builtin_prefetch(near->latencies.bars);
-}
-
 const uint32_t *table_sorted_children(const struct profile *profile, struct table *table,
 				      uint32_t row, struct ordering ordering)
 {
@@ -108,15 +86,18 @@ const uint32_t *table_sorted_children(const struct profile *profile, struct tabl
 	if (!parent->sorted_by)
 		rank_ties(table, children, parent->child_count);
 
+	/* A table of one level can be read straight through, which spares the cache misses. */
+	if (parent->child_count == table->rows.count - 1)
+		for (uint32_t i = 0; i < parent->child_count; i++)
+			children[i] = i + 1;
+
 	struct sort_item *items = memory_resize(NULL, parent->child_count, sizeof(*items));
 
-	for (uint32_t i = 0; i < parent->child_count; i++) {
-		fetch_ahead(table, children + i, parent->child_count - i);
+	for (uint32_t i = 0; i < parent->child_count; i++)
 		items[i] =
 			make_item(&(struct cell){ profile, table, &table->rows.items[children[i]],
 						  ordering.field.counter },
 				  ordering);
-	}
 	qsort_r(items, parent->child_count, sizeof(*items), compare_items, &ordering.inverted);
 	for (uint32_t i = 0; i < parent->child_count; i++)
 		children[i] = items[i].row;
