@@ -69,7 +69,8 @@ def parent_time(lab: Lab, rounds: int) -> Iterator[str]:
         untraced = truth_of(target.heard)["ns_parent"]
         report, _ = lab.trace(target, "-f", "parent", "-f", "child", *EXACT)
         ratios.append(report["parent"]["p50_ns"] / untraced)
-    yield f"a parent of 200 traced 10 us children shows {median(ratios):.1%} of its untraced time"
+    yield (f"a parent of 200 traced 10 us children shows {median(ratios):.1%} of its untraced time "
+           f"(rounds from {min(ratios):.0%} to {max(ratios):.0%})")
 
 
 def losses(lab: Lab, rounds: int) -> Iterator[str]:
