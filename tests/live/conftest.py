@@ -1,11 +1,20 @@
 """Fixtures for the tests that run the real program."""
 
 import os
+import signal
 
 import pytest
 
 from servers import Redis
 from support import PROFTOP, Lab, run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_hear_signals():
+    """Under nohup or in the background some are ignored. Children inherit that, but no handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
