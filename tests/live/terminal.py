@@ -15,16 +15,38 @@ import pyte
 from support import PATIENCE, Lab
 
 
+class Screen(pyte.Screen):  # type: ignore[misc]  # pyte has no types
+    """pyte lacks the sequences that scroll by several lines, which ncurses uses when rows move."""
+
+    def scroll_up(self, count: int = 0) -> None:
+        line = self.cursor.y
+        self.cursor.y = self.margins.bottom if self.margins else self.lines - 1
+        for _ in range(count or 1):
+            self.index()
+        self.cursor.y = line
+
+    def scroll_down(self, count: int = 0) -> None:
+        line = self.cursor.y
+        self.cursor.y = self.margins.top if self.margins else 0
+        for _ in range(count or 1):
+            self.reverse_index()
+        self.cursor.y = line
+
+
+class Stream(pyte.ByteStream):  # type: ignore[misc]  # pyte has no types
+    csi = {**pyte.ByteStream.csi, "S": "scroll_up", "T": "scroll_down"}
+
+
 class Terminal:
     def __init__(self, lab: Lab, *command: object, env: Optional[dict[str, str]] = None) -> None:
         self.fd, self.inner = pty.openpty()
         lab.cleanups += [self.hang_up, lambda: os.close(self.inner)]
-        self.screen = pyte.Screen(80, 24)
-        self.stream = pyte.ByteStream(self.screen)
+        self.screen = Screen(80, 24)
+        self.stream = Stream(self.screen)
         self.raw = b""
         self.resize(80, 24)
         self.first_modes = termios.tcgetattr(self.inner)
-        # The emulator lacks some of xterm's sequences, and tmux's description uses none of those.
+        # The emulator lacks some of xterm's sequences, and screen's description uses fewer.
         environment = {**os.environ, "TERM": "screen-256color", "LC_ALL": "C.UTF-8", **(env or {})}
         self.child = lab.spawn("setsid", "--ctty", *command, stdin=self.inner, stdout=self.inner,
                                stderr=self.inner, env=environment)
