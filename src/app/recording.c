@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "store/store.h"
 
@@ -51,15 +50,10 @@ int recording_start(struct recording *recording, struct session *session,
 	if (!recording->path)
 		return 0;
 
-	/* SQLite would apply an older recording's journal to the new one. */
-	char *journal = string_format("%s-journal", recording->output.path);
 	int status = store_write_empty(recording->output.stream, run, error);
 
 	if (!status)
 		status = output_commit(&recording->output, error);
-	if (!status)
-		unlink(journal);
-	free(journal);
 	if (status)
 		return status;
 	recording->recorder = recorder_open(recording->path, error);

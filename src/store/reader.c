@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "store/check.h"
+#include "store/files.h"
 #include "store/schema.h"
 
 #define HEADER_SIZE 100
@@ -262,14 +263,9 @@ static struct history *read_history(struct loader *loader, uint64_t capacity)
 	return NULL;
 }
 
-/* Writable if it may be: after a kill, SQLite rolls the unfinished interval back. */
 static void open_database(struct loader *loader, const char *path)
 {
-	char *plain = store_plain_path(path);
-
-	loader->status = sqlite3_open_v2(plain, &loader->database,
-					 SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
-	free(plain);
+	loader->status = files_open_to_read(path, &loader->database);
 	if (loader->status != SQLITE_OK)
 		return;
 	sqlite3_busy_timeout(loader->database, BUSY_TIMEOUT_MS);
@@ -284,11 +280,12 @@ static void open_database(struct loader *loader, const char *path)
 
 static void explain(const struct loader *loader, const char *path, struct error *error)
 {
-	if (loader->status == SQLITE_READONLY || loader->status == SQLITE_CANTOPEN)
-		error_format(error,
-			     "'%s' was cut off while it was written; copy it and its -journal file "
-			     "to a folder that you can write to",
-			     path);
+	if (loader->status == SQLITE_CANTOPEN)
+		error_format(
+			error,
+			"cannot open '%s' with the -journal or -wal file beside it; make that a "
+			"plain file that you can read",
+			path);
 	else if (loader->status == SQLITE_BUSY)
 		error_format(error, "'%s' is locked by another program; close that, and try again",
 			     path);

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/units.h"
+#include "store/files.h"
 #include "store/schema.h"
 
 /* Someone who queries a recording while it grows holds its lock for a while. */
@@ -105,10 +106,8 @@ int store_write_empty(FILE *out, const struct run_info *run, struct error *error
 struct recorder *recorder_open(const char *path, struct error *error)
 {
 	struct recorder *recorder = NEW(struct recorder);
-	char *plain = store_plain_path(path);
 
-	recorder->status = sqlite3_open_v2(plain, &recorder->database, SQLITE_OPEN_READWRITE, NULL);
-	free(plain);
+	recorder->status = files_open_to_write(path, &recorder->database);
 	sqlite3_busy_timeout(recorder->database, BUSY_TIMEOUT_MS);
 	/*
 	 * A rollback journal keeps the recording in one file that can be copied as it is. Syncing
@@ -175,7 +174,9 @@ int recorder_add(struct recorder *recorder, const struct interval *interval, str
 		return 0;
 	sqlite3_exec(recorder->database, "ROLLBACK", NULL, NULL, NULL);
 	return error_set(error, EIO,
-			 "the recording stops at %s (%s); what came before is intact, so free some "
-			 "space and record again",
-			 units_moment(interval->start_ns).text, sqlite3_errstr(recorder->status));
+			 "the recording stops at %s (%s); what came before is intact, so %s and "
+			 "record again",
+			 units_moment(interval->start_ns).text, sqlite3_errstr(recorder->status),
+			 recorder->status == SQLITE_CANTOPEN ? "choose another folder"
+							     : "free some space");
 }

@@ -24,6 +24,7 @@ void recorder_close(struct recorder *recorder);
 /*
  * Reads a recording, which cannot be trusted, into a history that keeps every interval. The
  * sample columns hold `capacity` rows, or as many as they did in the run if that is 0.
+ * It changes no file.
  */
 struct history *store_read(const char *path, uint64_t capacity, struct error *error);
 
