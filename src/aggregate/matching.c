@@ -18,12 +18,17 @@ static struct call *open_at(const struct aggregate *aggregate, const struct fram
 	return call && call->frame.return_address == frame->return_address ? call : NULL;
 }
 
+/* A frame of no function, such as a PLT stub's, counts as the call's own. */
+static bool is_own_frame(const struct call *call, const struct frame *frame)
+{
+	return frame->function == call->frame.function || frame->function == NO_FUNCTION;
+}
+
 bool aggregate_is_open(const struct aggregate *aggregate, const struct frame *frame)
 {
 	const struct call *call = open_at(aggregate, frame);
 
-	return call &&
-	       (call->frame.function == frame->function || (call->role->flags & CALL_TAIL_CALLS));
+	return call && (is_own_frame(call, frame) || (call->role->flags & CALL_TAIL_CALLS));
 }
 
 /* An unwind that stopped short is still inside the thread's open call if it is just below it. */
@@ -78,7 +83,7 @@ uint32_t matching_locate(struct aggregate *aggregate, struct thread *thread, uin
 		node = paths_child(&aggregate->paths, node, UNKNOWN_CALLERS);
 	/* Another function in the call's frame is one that it tail called. */
 	else if (stack->end == STACK_AT_OPEN_CALL)
-		count -= stack->frames[count - 1].function == call->frame.function;
+		count -= is_own_frame(call, &stack->frames[count - 1]);
 	return paths_descend(&aggregate->paths, node, stack->frames, count);
 }
 

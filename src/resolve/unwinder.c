@@ -12,7 +12,8 @@
 
 struct code_point {
 	struct frame_rule rule;
-	uint32_t function; /* NO_FUNCTION for a PLT stub, which gets no frame */
+	uint32_t function; /* NO_FUNCTION for a PLT stub, which is in no call path */
+	bool is_guess;	   /* no table gives the rule */
 	bool is_probe;
 	bool starts_fiber;
 };
@@ -106,6 +107,7 @@ static void describe_module_point(struct code_point *point, struct module *modul
 		module->first_id + (function ? function->owner : (uint32_t)module->functions.count);
 	if (function && (function->flags & FUNCTION_IS_STUBS))
 		point->function = NO_FUNCTION;
+	point->is_guess = point->rule.kind == FRAME_UNKNOWN || point->function == NO_FUNCTION;
 	if (point->rule.kind == FRAME_SIGNAL) {
 		point->function = SIGNAL_HANDLER;
 		return;
@@ -132,6 +134,7 @@ static const struct code_point *find_point(struct unwinder *unwinder, uint64_t i
 		return &unmapped;
 
 	struct code_point point = { .function = GENERATED_CODE,
+				    .is_guess = true,
 				    .is_probe = region->kind == REGION_PROBES };
 
 	if (region->module)
@@ -231,6 +234,30 @@ static bool step(struct cursor *cursor, const struct frame_rule *rule, struct fr
 	return true;
 }
 
+/*
+ * A guessed rule can step over frames: in code that keeps no frame pointer, the register still
+ * holds some caller's. An open call whose return address is in place between `from` and the frame's
+ * slot is therefore alive. Moves the frame and the cursor back to the first such call.
+ */
+static bool find_skipped_call(const struct unwinder *unwinder, struct cursor *cursor, uint64_t from,
+			      struct frame *frame)
+{
+	struct frame word = { .function = NO_FUNCTION };
+
+	for (uint64_t at = from; load(cursor, at, &word.return_address); at += sizeof(uint64_t)) {
+		word.slot = unwinder_slot(cursor->record, at);
+		if (word.slot >= frame->slot)
+			break;
+		if (unwinder->is_open(unwinder->context, &word)) {
+			frame->slot = word.slot;
+			frame->return_address = word.return_address;
+			cursor->registers[FRAME_SP] = at + sizeof(uint64_t);
+			return true;
+		}
+	}
+	return false;
+}
+
 static enum stack_end unwind(struct unwinder *unwinder, struct cursor *cursor)
 {
 	while (cursor->count < MAX_FRAMES) {
@@ -240,6 +267,7 @@ static enum stack_end unwind(struct unwinder *unwinder, struct cursor *cursor)
 		const struct code_point *point =
 			find_point(unwinder, cursor->ip, cursor->after_call);
 		struct frame *frame = &unwinder->frames[cursor->count];
+		uint64_t sp = cursor->registers[FRAME_SP];
 		enum stack_end end;
 
 		if (point->starts_fiber)
@@ -251,8 +279,12 @@ static enum stack_end unwind(struct unwinder *unwinder, struct cursor *cursor)
 		cursor->count += point->function != NO_FUNCTION;
 		if (!step(cursor, &point->rule, frame, &end))
 			return end;
-		if (point->function != NO_FUNCTION && unwinder->is_open(unwinder->context, frame))
+		if ((point->is_guess && find_skipped_call(unwinder, cursor, sp, frame)) ||
+		    unwinder->is_open(unwinder->context, frame)) {
+			/* A stub that a tail call jumped to is all that shows the call's frame. */
+			cursor->count += point->function == NO_FUNCTION;
 			return STACK_AT_OPEN_CALL;
+		}
 	}
 	return STACK_TRUNCATED;
 }

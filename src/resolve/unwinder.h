@@ -9,7 +9,10 @@
 #include "bpf/records.h"
 #include "target/space.h"
 
-/* Whether a traced call is open at this frame. Unwinding stops there. */
+/*
+ * Whether a traced call is open at this frame. Unwinding stops there. A frame of NO_FUNCTION
+ * stands for any function, and only the last frame of a stack that ends at an open call can be one.
+ */
 typedef bool open_call_test(const void *context, const struct frame *frame);
 
 struct unwinder;
