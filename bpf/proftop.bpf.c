@@ -63,7 +63,28 @@ struct {
 	__uint(max_entries, PAGE); /* user space sets the real size */
 } ring SEC(".maps");
 
+/* Always empty; see stay_on_thread_stack(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
+
 struct control control;
+
+/*
+ * Newer kernels give a program one stack per CPU, even if it can be preempted. Another thread
+ * that then runs it overwrites its variables, pointers included, and the kernel can oops. A
+ * program that contains a tail call is left on the thread's own stack, so here is one that is
+ * never made. Only probes need it: samples run with preemption off, and iterators get no such
+ * stack.
+ */
+static __always_inline void stay_on_thread_stack(void *context, __u64 cookie)
+{
+	if (cookie == ~0ULL)
+		bpf_tail_call(context, &no_programs, 0);
+}
 
 static __always_inline __u32 number_in_our_namespace(struct task_struct *task)
 {
@@ -246,6 +267,7 @@ int on_probe(struct pt_regs *regs)
 	struct site_control *slot = &control.sites[COOKIE_SITE(cookie)];
 	bool real = !(cookie & COOKIE_CALIBRATE), sent;
 
+	stay_on_thread_stack(regs, cookie);
 	/* A vfork child shares the target's memory, and some kernels filter by that alone. */
 	if (real && ids >> 32 != control.tgid)
 		return 0;
