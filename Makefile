@@ -106,7 +106,7 @@ help:
 		'sudo make demo           install those, build, and profile a small workload' \
 		'sudo make test           install what the tests need, and run them' \
 		'make test-unit, test-fuzz, test-live    one part of that, installing nothing' \
-		'sudo make test-kernels   test on Linux 6.1 and 6.12 under QEMU' \
+		'sudo make test-kernels   test on Linux 6.1, 6.12 and 6.18 under QEMU' \
 		'sudo make bench          measure the overhead, beside other tracers' \
 		'make lint, format        check or fix the style' \
 		'make install, uninstall  under PREFIX (/usr/local) and DESTDIR' \

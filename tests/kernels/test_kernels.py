@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 from support import Report, truth_of, without_times
+from test_kernel_faults import check_preemption
 from test_measuring import check_shape
 
 
-@pytest.fixture(scope="module", params=["6.1", "6.12"])
+@pytest.fixture(scope="module", params=os.environ["KERNELS"].split())
 def results(request, tmp_path_factory):
     source = Path(os.environ["KERNEL_RESULTS"]) / request.param
     print((source / "console").read_text(errors="replace"))
@@ -32,8 +33,14 @@ def unharmed(results, program):
     return Report(results / f"{program}.json", messages), truth_of(traced)
 
 
+def test_the_kernel_is_unharmed(results):
+    log = (results / "kernel.log").read_text()
+    assert "Linux version" in log
+    assert "Oops" not in log and "BUG:" not in log
+
+
 def test_each_kernel_uses_its_kind_of_link(results):
-    has_multi = (results / "release").read_text().startswith("6.12")
+    has_multi = not (results / "release").read_text().startswith("6.1.")
     assert ("uprobe_multi" in (results / "links").read_text()) == has_multi
 
 
@@ -51,6 +58,16 @@ def test_avx_and_other_odd_entries(results):
     report, truth = unharmed(results, "odd_code")
     assert truth["avx"]
     assert [report[f"odd_{name}"]["calls"] for name in ("avx", "vzeroupper", "lock")] == [20] * 3
+
+
+def test_only_the_newest_kernel_is_preemptible(results):
+    is_newest = (results / "release").read_text().startswith("6.18.")
+    assert ("Preempt: full" in (results / "kernel.log").read_text()) == is_newest
+
+
+@pytest.mark.parametrize("perf_uprobes", [0, 1])
+def test_probes_that_preempt_each_other(results, perf_uprobes):
+    check_preemption(*unharmed(results, f"preemption-{perf_uprobes}"))
 
 
 def test_parking(results):
