@@ -72,6 +72,8 @@ struct {
 } no_programs SEC(".maps");
 
 struct control control;
+/* Fixed before loading, so the verifier drops every read of user memory from the samplers. */
+const volatile bool samples_registers_only;
 
 /*
  * Newer kernels give a program one stack per CPU, even if it can be preempted. Another thread
@@ -112,11 +114,13 @@ static __always_inline __u64 current_ids(struct task_struct *task)
  * Finds where the stack ends, so that no more than its used part is copied. The C libraries
  * put a thread's control block, which fs points to, just above its stack.
  */
-static __always_inline void find_stack(struct record *head, struct task_struct *task, __u64 r14)
+static __always_inline void find_stack(struct record *head, struct task_struct *task, __u64 r14,
+				       bool may_read)
 {
 	__u64 bounds[2];
 
-	if (control.has_goroutines && !bpf_probe_read_user(bounds, sizeof(bounds), (void *)r14) &&
+	if (may_read && control.has_goroutines &&
+	    !bpf_probe_read_user(bounds, sizeof(bounds), (void *)r14) &&
 	    is_goroutine_stack(bounds[0], bounds[1], head->sp)) {
 		head->goroutine = r14;
 		head->stack_top = bounds[1];
@@ -215,7 +219,7 @@ static __always_inline bool send_with_stack(struct record *head, __u64 limit, bo
 }
 
 static __always_inline void read_registers(struct record *head, struct task_struct *task,
-					   const struct pt_regs *regs)
+					   const struct pt_regs *regs, bool may_read)
 {
 	head->ip = regs->rip;
 	head->sp = regs->rsp;
@@ -226,7 +230,7 @@ static __always_inline void read_registers(struct record *head, struct task_stru
 	head->image = task->mm->start_stack + (task->mm->start_code >> 8);
 	head->cpu_time = task->se.sum_exec_runtime;
 	head->switches = task->nvcsw + task->nivcsw;
-	find_stack(head, task, regs->r14);
+	find_stack(head, task, regs->r14, may_read);
 }
 
 static __always_inline bool send_arguments(const struct record *head, const struct pt_regs *regs,
@@ -289,7 +293,7 @@ int on_probe(struct pt_regs *regs)
 			control.wake_hits = 0;
 	}
 
-	read_registers(&head, task, regs);
+	read_registers(&head, task, regs, true);
 	head.tid = (__u32)ids;
 	head.site = COOKIE_SITE(cookie);
 	head.losses = control.lost_probes;
@@ -331,17 +335,20 @@ static __always_inline int sample(enum record_kind kind)
 	struct record head = { .time = bpf_ktime_get_ns(), .kind = kind };
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 ids = current_ids(task);
+	bool may_read = !samples_registers_only;
 
 	if (!task->mm) /* exiting */
 		return 0;
 	/* The context has the kernel's registers if the thread was in the kernel. */
-	read_registers(&head, task, (const struct pt_regs *)bpf_task_pt_regs(task));
+	read_registers(&head, task, (const struct pt_regs *)bpf_task_pt_regs(task), may_read);
 	head.tid = (__u32)ids;
 
 	/* proftop samples threads of its own to learn what a sample costs. */
-	if (ids >> 32 != control.tgid)
-		send_with_stack(&head, 64, false);
-	else if (!send_with_stack(&head, STACK_COPY_MAX, true))
+	bool real = ids >> 32 == control.tgid;
+	bool sent = may_read ? send_with_stack(&head, real ? STACK_COPY_MAX : 64, real)
+			     : send_in(&head, 0, 0, real);
+
+	if (real && !sent)
 		__sync_fetch_and_add(&control.lost_samples, 1);
 	return 0;
 }

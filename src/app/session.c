@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "app/attacher.h"
@@ -13,6 +14,7 @@
 #include "app/target.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/kernel_release.h"
 
 #define RING_SIZE (16 << 20)
 /* Nothing is parked without a budget, so the ring must ride out every delay of its reader. */
@@ -48,17 +50,44 @@ void session_tell(struct session *session, enum news_kind kind, const char *form
 		session_post(session, (struct news){ .kind = kind, .text = text_clean(text) });
 }
 
+static bool is_switched_on(const char *variable)
+{
+	const char *value = getenv(variable);
+
+	return value && *value && strcmp(value, "0") != 0;
+}
+
+/* Tells the user why, if so. */
+static bool must_sample_registers_only(struct session *session)
+{
+	const char *effect = "so samples name only the innermost function";
+	struct utsname names = { 0 };
+
+	uname(&names);
+	if (kernel_release_can_freeze(names.release, names.version))
+		session_tell(session, NEWS_WARNING,
+			     "sampling stacks can freeze Linux %s, %s; upgrade to Linux 6.4 or "
+			     "later, 6.1.36 or RHEL 9.5",
+			     names.release, effect);
+	else if (is_switched_on("PROFTOP_REGISTERS_ONLY"))
+		session_tell(session, NEWS_WARNING,
+			     "PROFTOP_REGISTERS_ONLY is set, %s; unset it to sample stacks",
+			     effect);
+	else
+		return false;
+	return true;
+}
+
 static int open_kernel(struct session *session, struct error *error)
 {
 	const struct process *process = &session->process;
-	const char *forced = getenv("PROFTOP_PERF_UPROBES");
 	/* A multi link looks at the main thread's memory, and plants nothing once that has exited.
 	 */
 	bool leader_is_gone = process->pid && process_live_thread(process) != process->pid;
 	const struct kernel_options options = {
 		.ring_size = session->options->budget > 0 ? RING_SIZE : UNLIMITED_RING_SIZE,
-		.avoid_multi_links =
-			leader_is_gone || (forced && *forced && strcmp(forced, "0") != 0),
+		.avoid_multi_links = leader_is_gone || is_switched_on("PROFTOP_PERF_UPROBES"),
+		.samples_registers_only = must_sample_registers_only(session),
 	};
 	int status = kernel_open(&session->kernel, &options, error);
 

@@ -85,6 +85,7 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 	if (!skeleton)
 		return -errno;
 	bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)options->ring_size);
+	skeleton->rodata->samples_registers_only = options->samples_registers_only;
 	if (kernel->has_multi_links)
 		bpf_program__set_expected_attach_type(skeleton->progs.on_probe,
 						      ATTACH_UPROBE_MULTI);

@@ -13,6 +13,7 @@
 struct kernel_options {
 	size_t ring_size; /* a power of two */
 	bool avoid_multi_links;
+	bool samples_registers_only; /* the sampling programs read no user memory */
 };
 
 /* Constant once open, apart from what `control` points to. */

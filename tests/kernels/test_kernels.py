@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import Report, truth_of, without_times
-from test_kernel_faults import check_preemption
+from test_kernel_faults import WARNING, check_preemption, check_registers_only
 from test_measuring import check_shape
 
 
@@ -68,6 +68,11 @@ def test_only_the_newest_kernel_is_preemptible(results):
 @pytest.mark.parametrize("perf_uprobes", [0, 1])
 def test_probes_that_preempt_each_other(results, perf_uprobes):
     check_preemption(*unharmed(results, f"preemption-{perf_uprobes}"))
+
+
+def test_samples_lack_stacks_only_on_request(results):
+    assert WARNING not in (results / "shape.messages").read_text()
+    check_registers_only(unharmed(results, "careful")[0])
 
 
 def test_parking(results):
