@@ -80,6 +80,8 @@ const char *x86_off_limits(const struct function *function)
 		return "it returns from signal handlers, and unwinders read its code";
 	if (function->flags & FUNCTION_IS_GO_ROOT)
 		return "it starts or switches stacks in the Go runtime";
+	if (function->flags & FUNCTION_IS_UNPLACED_GO)
+		return "it may be Go code, and its file's Go function table cannot be read";
 	if (symbol && text_starts_with(symbol, "Builtins_"))
 		return "V8 may copy its code, breakpoints and all";
 	return NULL;

@@ -1,15 +1,12 @@
 #include "target/golang.h"
 
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
+#include <string.h>
 
-/* Byte offsets in the table's header and in a function's record. */
+#include "target/go_moduledata.h"
+
+/* Byte offsets in a function's record: `_func` in Go's runtime/runtime2.go. */
 enum {
-	HEADER_FUNCTION_COUNT = 8,
-	HEADER_TEXT_START = 24,
-	HEADER_NAMES = 32,
-	HEADER_VALUES = 56,
-	HEADER_FUNCTIONS = 64,
+	RECORD_START = 0,
 	RECORD_NAME = 4,
 	RECORD_FRAME_SIZES = 16,
 	RECORD_FLAG_1_18 = 37,
@@ -21,91 +18,109 @@ enum {
 	FLAG_WRITES_SP = 2
 };
 
-struct layout {
-	uint64_t text;
-	uint64_t names;
-	uint64_t values;
-	uint64_t functions;
-	uint64_t flag_offset;
-};
-
-/* The header's field is 0 where the loader relocates it. Go code then starts its section. */
-static uint64_t find_text(struct module *module, struct reader *reader)
+/* Adds a function. Returns its name, or NULL if its record is at odds with the index. */
+static const char *read_function(const struct module *module, struct reader *reader,
+				 const struct go_layout *layout, uint64_t index,
+				 struct symbol_table *table)
 {
-	uint64_t text = reader_integer_at(reader, HEADER_TEXT_START, 8);
-	GElf_Shdr header;
-
-	if (!text && elf_file_section(module->elf, ".text", &header))
-		text = header.sh_addr;
-	return text;
-}
-
-static void read_function(struct module *module, struct reader *reader, const struct layout *layout,
-			  uint64_t index, struct symbol_table *table)
-{
+	uint64_t flag_offset = layout->magic == GO_MAGIC_1_18 ? RECORD_FLAG_1_18 : RECORD_FLAG_1_20;
 	uint64_t start = reader_integer_at(reader, layout->functions + index * 8, 4);
 	uint64_t record = layout->functions + reader_integer(reader, 4);
 	uint64_t end = reader_integer(reader, 4);
+	uint64_t own_start = reader_integer_at(reader, record + RECORD_START, 4);
 	uint64_t name = layout->names + reader_integer_at(reader, record + RECORD_NAME, 4);
 	uint64_t sizes = reader_integer_at(reader, record + RECORD_FRAME_SIZES, 4);
-	uint64_t flag = reader_integer_at(reader, record + layout->flag_offset, 1);
+	uint64_t flag = reader_integer_at(reader, record + flag_offset, 1);
 	struct symbol symbol = {
 		.start = layout->text + start,
-		.size = saturating_sub(end, start),
+		.size = end - start,
 		.name = reader_string_at(reader, name),
 		.flags = FUNCTION_IS_GO,
 		.go_frame_sizes = (uint32_t)(layout->values + sizes),
 	};
 
+	if (reader->failed || !symbol.name || own_start != start || end < start)
+		return NULL;
 	if (flag & (FLAG_TOP_FRAME | FLAG_WRITES_SP))
 		symbol.flags |= FUNCTION_IS_GO_ROOT;
 	/* Entries without frame sizes stand for C code that was linked in. */
-	if (!reader->failed && sizes && symbol.name)
+	if (sizes)
 		symbols_add(module, table, symbol);
+	return symbol.name;
 }
 
-/*
- * If the table's base were wrong, probes would land inside instructions. The program's entry
- * point is a Go function unless a C linker made the file, and then the header has the base.
- */
-static bool base_is_known(const struct module *module, struct reader *reader,
-			  const struct layout *layout, uint64_t count)
+/* Adds all of the functions or none. */
+static bool read_functions(const struct module *module, struct reader reader,
+			   const struct go_layout *layout, struct symbol_table *table)
 {
-	if (reader_integer_at(reader, HEADER_TEXT_START, 8))
-		return true;
-	for (uint64_t i = 0; i < count && !reader->failed; i++)
-		if (layout->text + reader_integer_at(reader, layout->functions + i * 8, 4) ==
-		    module->entry)
-			return module->entry != layout->text;
+	size_t count_before = table->symbols.count;
+	uint64_t name_bytes = 0;
+
+	for (uint64_t i = 0; i < layout->function_count; i++) {
+		const char *name = read_function(module, &reader, layout, i, table);
+
+		/* Functions that all shared one huge name would take quadratic time. */
+		name_bytes += name ? strlen(name) : 0;
+		if (!name || name_bytes > layout->size) {
+			table->symbols.count = count_before;
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool read_table(struct module *module, struct symbol_table *table)
+{
+	struct go_layout layout;
+	uint8_t last;
+
+	if (!go_moduledata_find(module, &layout) ||
+	    !module_read(module, layout.address + layout.size - 1, &last, 1))
+		return false;
+
+	uint8_t *bytes = memory_resize(NULL, layout.size, 1);
+	const struct reader reader = { .bytes = bytes, .size = layout.size };
+
+	if (!module_read(module, layout.address, bytes, layout.size) ||
+	    !read_functions(module, reader, &layout, table)) {
+		free(bytes);
+		return false;
+	}
+	module->go_table = reader;
+	vec_push(&module->string_tables, (char *)bytes);
+	return true;
+}
+
+/* Which of them a file has depends on Go's version, the linker and the build's options. */
+static bool has_go_sections(const struct module *module)
+{
+	static const char *const names[] = { ".noptrdata", ".go.buildinfo", ".note.go.buildid",
+					     ".gopclntab", ".go.module" };
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (elf_file_section(module->elf, names[i], &header))
+			return true;
 	return false;
 }
 
 bool golang_read(struct module *module, struct symbol_table *table)
 {
-	struct reader reader = elf_file_read(module->elf, ".gopclntab");
+	GElf_Shdr header;
 
-	if (!reader.size)
-		reader = elf_file_read(module->elf, ".data.rel.ro.gopclntab");
-	if (!reader.size)
-		return true;
+	if (has_go_sections(module))
+		return read_table(module, table);
+	/* Without a section table, only a search tells whether it is Go. */
+	if (!elf_file_section(module->elf, ".text", &header))
+		read_table(module, table);
+	return true;
+}
 
-	uint64_t magic = reader_integer(&reader, 4);
-	uint64_t count = reader_integer_at(&reader, HEADER_FUNCTION_COUNT, 8);
-	struct layout layout = {
-		.text = find_text(module, &reader),
-		.names = reader_integer_at(&reader, HEADER_NAMES, 8),
-		.values = reader_integer_at(&reader, HEADER_VALUES, 8),
-		.functions = reader_integer_at(&reader, HEADER_FUNCTIONS, 8),
-		.flag_offset = magic == MAGIC_1_18 ? RECORD_FLAG_1_18 : RECORD_FLAG_1_20,
-	};
-
-	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
-	    !base_is_known(module, &reader, &layout, count))
-		return false;
-	module->go_table = reader;
-	for (uint64_t i = 0; i < count && !reader.failed; i++)
-		read_function(module, &reader, &layout, i, table);
-	return !reader.failed;
+void golang_mark_unplaced(struct module *module)
+{
+	vec_each(function, &module->functions)
+		if (!(function->flags & (FUNCTION_HAS_FRAME_INFO | FUNCTION_IS_STUBS)))
+			function->flags |= FUNCTION_IS_UNPLACED_GO;
 }
 
 int64_t golang_frame_size(const struct module *module, const struct function *function,

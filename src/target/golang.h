@@ -8,8 +8,13 @@
 
 #include "target/symbols.h"
 
-/* Adds the Go functions, if there are any. False if the table is damaged or too old. */
+/* Adds the Go functions. False, with none added, if the file is Go but its table is in doubt. */
 bool golang_read(struct module *module, struct symbol_table *table);
+/*
+ * For a file whose table is in doubt: flags every function that could be Go. Its symbols may
+ * give their bounds, but without frame sizes calls cannot be followed as their stacks move.
+ */
+void golang_mark_unplaced(struct module *module);
 
 /* How far the return address is above the stack pointer at an address, or -1. */
 int64_t golang_frame_size(const struct module *module, const struct function *function,

@@ -10,7 +10,6 @@
 #include "target/golang.h"
 #include "target/symbols.h"
 
-#define MAX_SEGMENTS 256
 #define ADDRESS_LIMIT ((uint64_t)1 << 57)
 
 static void warn(const struct module *module, const struct module_options *options,
@@ -23,7 +22,7 @@ static void read_segments(struct module *module, uint64_t file_size)
 {
 	GElf_Phdr header;
 
-	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(module->elf, i, &header); i++) {
+	for (int i = 0; i < MODULE_MAX_SEGMENTS && gelf_getphdr(module->elf, i, &header); i++) {
 		if (header.p_type != PT_LOAD || header.p_vaddr >= ADDRESS_LIMIT ||
 		    header.p_offset >= file_size)
 			continue;
@@ -31,7 +30,8 @@ static void read_segments(struct module *module, uint64_t file_size)
 			 { .address = header.p_vaddr,
 			   .offset = header.p_offset,
 			   .size = MIN(header.p_filesz, file_size - header.p_offset),
-			   .executable = header.p_flags & PF_X });
+			   .executable = header.p_flags & PF_X,
+			   .writable = header.p_flags & PF_W });
 	}
 }
 
@@ -87,10 +87,17 @@ static void read_functions(struct module *module, const struct module_options *o
 	if (!eh_frame_read(module, &table))
 		warn(module, options,
 		     "its .eh_frame is damaged, so some call paths are incomplete");
-	if (!golang_read(module, &table))
-		warn(module, options, "its Go function table is damaged, or older than Go 1.18");
+
+	bool go_is_in_doubt = !golang_read(module, &table);
+
+	if (go_is_in_doubt)
+		warn(module, options,
+		     "its Go function table is damaged or not that of Go 1.18 to 1.26, so its Go "
+		     "functions are not traced; rebuild it with one of those versions");
 	read_all_symbols(module, options, &table);
 	symbols_build_functions(module, &table);
+	if (go_is_in_doubt)
+		golang_mark_unplaced(module);
 	symbols_name_functions(module, &table);
 	symbols_free(&table);
 }

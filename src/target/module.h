@@ -15,6 +15,8 @@
 #include "target/elf_file.h"
 #include "target/process.h"
 
+#define MODULE_MAX_SEGMENTS 256
+
 enum function_flag {
 	FUNCTION_HAS_FRAME_INFO = 1 << 0,
 	FUNCTION_HAS_LANDING_PADS = 1 << 1,
@@ -22,6 +24,7 @@ enum function_flag {
 	FUNCTION_IS_STUBS = 1 << 3, /* a PLT */
 	FUNCTION_IS_GO = 1 << 4,
 	FUNCTION_IS_GO_ROOT = 1 << 5, /* starts a stack, or switches to another */
+	FUNCTION_IS_UNPLACED_GO = 1 << 6, /* may be Go, in a file with no usable Go table */
 };
 
 struct function {
@@ -46,6 +49,7 @@ struct segment {
 	uint64_t offset;
 	uint64_t size;
 	bool executable;
+	bool writable;
 };
 
 struct module {
@@ -56,7 +60,7 @@ struct module {
 	uint64_t entry;
 	VEC(struct segment) segments;
 	VEC(struct function) functions; /* ascending, and they do not overlap */
-	struct reader go_table;
+	struct reader go_table; /* its bytes are among the string tables */
 	/* A function's ID is first_id plus its index. The ID after the last is "anywhere else". */
 	uint32_t first_id;
 	bool in_memory; /* the vDSO, which has no file to probe */
