@@ -11,8 +11,8 @@ BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 # Programs to be traced. Their functions are global so that the compiler keeps them whole.
 TARGET_SOURCES := $(wildcard tests/programs/*.c) tests/bench/loads.c
 TEST_SOURCES := $(filter-out $(TARGET_SOURCES),$(wildcard tests/*/*.c))
-SCRIPTS := .ci/run .ci/install-packages tests/fuzz/run tests/kernels/run tests/kernels/init \
-	ui/completion/proftop.bash
+SCRIPTS := .ci/run .ci/install-packages .ci/install-conda-programs tests/fuzz/run \
+	tests/kernels/run tests/kernels/init ui/completion/proftop.bash
 PARALLEL = --no-print-directory $(if $(V),,-s) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
 
@@ -27,6 +27,7 @@ demo: deps
 # In turn, because the live tests compare times.
 test:
 	$(Q).ci/install-packages build test
+	$(Q).ci/install-conda-programs test
 	$(Q)$(MAKE) $(PARALLEL) test-unit
 	$(Q)$(MAKE) $(PARALLEL) test-unit SANITIZE=1
 	$(Q)$(MAKE) $(PARALLEL) test-fuzz

@@ -63,7 +63,8 @@ static bool has_the_shape(const struct moduledata *data)
 			return false;
 	return is_full(&data->index) && data->index.length > 1 &&
 	       data->parts[PART_NAMES].length >= data->index.length &&
-	       data->parts[PART_FUNCTIONS].length / MIN_BYTES_PER_FUNCTION >= data->index.length - 1;
+	       data->parts[PART_FUNCTIONS].length / MIN_BYTES_PER_FUNCTION >=
+		       data->index.length - 1;
 }
 
 static void search_chunk(const uint64_t *words, size_t count, uint64_t address,

@@ -12,9 +12,11 @@ last:
 table:	.long 0xfffffff1
 	.byte 0, 0, 1, 8
 	.quad 2, 0, 0
-	.quad names - table, 0, 0, values - table, functions - table
+	.quad names - table, units - table, files - table, values - table, functions - table
 names:	.asciz "main.first"
 name2:	.asciz "main.second"
+units:	.long 0
+files:	.asciz "main.go"
 values:	.byte 0, 2, 1, 16, 1, 15, 2, 0
 functions:
 	.long 0, record1 - functions, second - first, record2 - functions, last - first
@@ -22,5 +24,18 @@ record1:
 	.long 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0
 record2:
 	.long second - first, name2 - names, 0, 0, 1, 0, 0, 0, 0, 0, 0
+end:
+
+	.data
+	.balign 8
+moduledata:
+	.quad table
+	.quad names, units - names, units - names
+	.quad units, files - units, files - units
+	.quad files, values - files, values - files
+	.quad values, functions - values, functions - values
+	.quad functions, end - functions, end - functions
+	.quad functions, 3, 3
+	.quad 0, first, last, first, last
 
 	.section .note.GNU-stack, "", @progbits

@@ -26,21 +26,31 @@ def build(source: str, *flags: str, compiler: Optional[str] = None,
           name: Optional[str] = None) -> Path:
     """Compiles a test program, unless the same build is there already."""
     path = SOURCES / source
+    if path.suffix == ".go":
+        return build_go([source], *flags)
     recipe = repr((flags, compiler)).encode() + path.read_bytes()
     recipe += (SOURCES / "harness.h").read_bytes()
     out = BUILT / hashlib.sha256(recipe).hexdigest()[:12] / (name or path.stem)
     if out.exists():
         return out
     out.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix == ".go":
-        command = ["go", "build", *flags, "-o", str(out), str(path)]
-    elif path.suffix == ".rs":
+    if path.suffix == ".rs":
         command = ["rustc", "-O", *flags, "-o", str(out), str(path)]
     else:
         compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
         command = [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", str(out), str(path), *flags]
-    cache = {"GOCACHE": str(BUILT / "go-cache"), "GO111MODULE": "off"}
-    subprocess.run(command, check=True, env={**os.environ, **cache})
+    subprocess.run(command, check=True)
+    return out
+
+
+def build_go(sources: Sequence[str], *flags: str, go: object = "go") -> Path:
+    """Go's own cache saves the work of a repeated build."""
+    recipe = repr((sources, flags, go)).encode()
+    out = BUILT / hashlib.sha256(recipe).hexdigest()[:12] / Path(sources[0]).stem
+    settings = {"GOCACHE": str(BUILT / "go-cache"), "GO111MODULE": "off", "GOTOOLCHAIN": "local",
+                "CGO_ENABLED": "1", "CC": "gcc"}
+    subprocess.run([str(go), "build", *flags, "-o", out, *(SOURCES / name for name in sources)],
+                   check=True, env={**os.environ, **settings})
     return out
 
 
@@ -171,6 +181,10 @@ class Child:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+def count_links(proftop: Child) -> int:
+    return run("ls", "-l", f"/proc/{proftop.pid}/fd").stdout.count("bpf_link")
 
 
 class Attached(Child):
