@@ -18,6 +18,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define PAGE 4096
 #define UNKNOWN_STACK_COPY 16384
 #define MAX_FAILED_PAGES 4
+#define MAX_RETURN_PROBES 16
 
 /* Just the fields that are read; libbpf finds their offsets in the running kernel's BTF. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -38,7 +39,16 @@ struct sched_entity {
 struct thread_struct {
 	unsigned long fsbase;
 };
+struct return_instance {
+	unsigned long stack;
+	unsigned long orig_ret_vaddr;
+	struct return_instance *next;
+};
+struct uprobe_task {
+	struct return_instance *return_instances;
+};
 struct task_struct {
+	struct uprobe_task *utask;
 	struct sched_entity se;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
@@ -168,6 +178,26 @@ static __always_inline __u32 copy_stack(char *to, const struct record *head, __u
 	return copied;
 }
 
+/*
+ * Another tool's return probe swaps a return address for the kernel's trampoline. This puts the
+ * true addresses back into a copy of the stack, which starts at sp.
+ */
+static __always_inline void undo_return_probes(char *copy, __u64 sp, const __u64 room)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct return_instance *swapped = task->utask->return_instances;
+
+	for (int i = 0; swapped && i < MAX_RETURN_PROBES; i++, swapped = swapped->next) {
+		__u64 at = swapped->stack - sp;
+
+		barrier_var(at);
+		if (room == sizeof(__u64) && !at)
+			*(__u64 *)copy = swapped->orig_ret_vaddr;
+		else if (room > sizeof(__u64) && at <= room - sizeof(__u64))
+			*(__u64 *)(copy + at) = swapped->orig_ret_vaddr;
+	}
+}
+
 /* Waking the reader costs more than a probe does, so it polls, and is woken only in need. */
 static __always_inline __u64 wake_flag(void)
 {
@@ -190,6 +220,7 @@ static __always_inline bool send_in(struct record *head, __u64 size, const __u64
 
 		/* Stamped after the copy, which keeps the copy out of the call that it opens. */
 		head->stack_size = copy_stack((char *)(record + 1), head, size, room);
+		undo_return_probes((char *)(record + 1), head->sp, room);
 		head->time = bpf_ktime_get_ns();
 		head->spent = head->time - began;
 	}
@@ -313,6 +344,7 @@ int on_probe(struct pt_regs *regs)
 		       send_with_stack(&head, limit, real);
 	} else {
 		bpf_probe_read_user(&head.ip, sizeof(head.ip), (void *)head.sp);
+		undo_return_probes((char *)&head.ip, head.sp, sizeof(head.ip));
 		sent = send_in(&head, 0, 0, real);
 	}
 
