@@ -72,6 +72,8 @@ static void tick(struct pipeline *pipeline)
 {
 	uint64_t now = pipeline->now;
 
+	if (pipeline->review_at && now >= pipeline->review_at)
+		tracing_review(pipeline);
 	tracing_tick(pipeline, sampling_take_time(&pipeline->sampling, now));
 	pipeline->next_tick = MIN(2 * now + FIRST_TICK,
 				  next_multiple(now, governor_tick_period(pipeline->governor)));
@@ -343,6 +345,32 @@ static void on_costs(void *owner, const void *items, size_t count)
 void pipeline_post_costs(struct pipeline *pipeline, const struct costs *costs)
 {
 	worker_post_one(&pipeline->worker, on_costs, costs);
+}
+
+static void on_debugger(void *owner, const void *items, size_t count)
+{
+	struct pipeline *pipeline = owner;
+	const struct debugger *debugger = items;
+
+	(void)count;
+	records_drain(pipeline);
+	if (pipeline->has_ended || process_has_exited(&pipeline->session->process))
+		return;
+	if (debugger->pid)
+		session_tell(pipeline->session, NEWS_WARNING,
+			     "a debugger is attached (%s, %d), so probes are off until it leaves; "
+			     "sampling goes on",
+			     debugger->name, debugger->pid);
+	else
+		session_tell(pipeline->session, NEWS_WARNING,
+			     "the debugger has left, so probes are on again");
+	pipeline->is_debugged = debugger->pid;
+	tracing_review(pipeline);
+}
+
+void pipeline_post_debugger(struct pipeline *pipeline, const struct debugger *debugger)
+{
+	worker_post_one(&pipeline->worker, on_debugger, debugger);
 }
 
 static void on_request(void *owner, const void *items, size_t count)

@@ -8,6 +8,9 @@
 #include <semaphore.h>
 
 #include "app/session.h"
+#include "target/debugger.h"
+
+#define DEBUGGER_IS_ATTACHED "a debugger was attached, and its breakpoints would clash with probes"
 
 enum finding_kind {
 	FOUND_BY_RULE,
@@ -25,10 +28,11 @@ struct finding {
 
 typedef VEC(struct finding) finding_list;
 
-/* What came of an order to attach. */
+/* What came of an order to attach, or has happened to its probes since. */
 struct outcome {
 	uint32_t function;
 	const char *refusal; /* static text, or NULL if it is attached */
+	bool may_retry;	     /* the refusal's cause will pass */
 	uint32_t site;	     /* of its entry */
 	uint32_t probes;
 	uint32_t depth;
@@ -55,6 +59,8 @@ void pipeline_post_outcomes(struct pipeline *pipeline, const outcome_list *outco
 void pipeline_post_callees(struct pipeline *pipeline, const id_list *functions);
 void pipeline_post_renamed(struct pipeline *pipeline, struct module *module);
 void pipeline_post_costs(struct pipeline *pipeline, const struct costs *costs);
+/* One has attached, and every probe is off already; or it has left. */
+void pipeline_post_debugger(struct pipeline *pipeline, const struct debugger *debugger);
 void pipeline_post_request(struct pipeline *pipeline, const struct ui_request *request);
 /* Posts the semaphore once every probe is off. */
 void pipeline_post_suspend(struct pipeline *pipeline, sem_t *done);

@@ -96,8 +96,10 @@ struct pipeline {
 	bool has_begun;
 	bool has_ended;
 	bool is_suspended;
-	uint64_t origin; /* the clock at the start of the run */
-	uint64_t now;	 /* every record before this has been read */
+	bool is_debugged;
+	uint64_t review_at; /* 0 unless a refused function waits for another try */
+	uint64_t origin;    /* the clock at the start of the run */
+	uint64_t now;	    /* every record before this has been read */
 	uint64_t next_tick;
 	uint64_t next_close;
 	uint64_t intervals;

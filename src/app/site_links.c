@@ -160,6 +160,15 @@ int site_links_place(struct site_links *links, const id_list *numbers)
 	return status;
 }
 
+/*
+ * A new link on a site plants its breakpoint again, even in the middle of a patch that the program
+ * has written over it since.
+ */
+static bool may_link_again(const struct site_links *links, uint32_t number)
+{
+	return probe_guard_has_breakpoint(links->guard, site_at(links, number)->location);
+}
+
 static void close_link(struct site_links *links, struct link *link)
 {
 	vec_each(number, &link->sites) {
@@ -180,7 +189,7 @@ static bool replace_link(struct site_links *links, struct link *link)
 
 	link->is_stale = false;
 	vec_each(number, &link->sites)
-		if (site_at(links, *number)->users)
+		if (site_at(links, *number)->users && may_link_again(links, *number))
 			vec_push(&staying, *number);
 
 	bool replaced = staying.count < link->sites.count &&
@@ -210,7 +219,8 @@ void site_links_sweep_children(struct site_links *links)
 
 	vec_each(link, &links->links)
 		vec_each(number, &(*link)->sites)
-			vec_push(&numbers, *number);
+			if (may_link_again(links, *number))
+				vec_push(&numbers, *number);
 	arrange(links, &numbers);
 	for (size_t at = 0, length; at < numbers.count; at += length) {
 		length = run_length(links, &numbers, at);

@@ -2,6 +2,7 @@
 #ifndef APP_SITE_LINKS_H
 #define APP_SITE_LINKS_H
 
+#include "app/probe_guard.h"
 #include "app/session.h"
 
 struct link {
@@ -10,9 +11,10 @@ struct link {
 	bool is_stale; /* some of them have lost their last user */
 };
 
-/* All zeroes but for the session is empty. */
+/* All zeroes but for the session and the guard is empty. */
 struct site_links {
 	struct session *session;
+	struct probe_guard *guard;
 	struct map by_location; /* to a site's number plus one */
 	VEC(struct link *) links;
 };

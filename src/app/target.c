@@ -2,6 +2,7 @@
 
 #include "app/console.h"
 #include "base/stack.h"
+#include "target/live_code.h"
 
 struct rlimit target_raise_file_limit(void)
 {
@@ -80,7 +81,15 @@ static void run_to_entry(struct session *session)
 	if (fd < 0)
 		return;
 	session->kernel.control->tgid = (uint32_t)session->process.pid;
-	launch_run_until(&session->launch, HOLD_SIGNAL);
+
+	/* Without the breakpoint, nothing would stop the command again. */
+	struct live_code code = { .process = &session->process };
+	const region_list *regions = space_regions(session->space);
+
+	vec_assign(&code.regions, regions->items, regions->count);
+	if (live_code_check_breakpoint(&code, program, program->entry) == CODE_SOUND)
+		launch_run_until(&session->launch, HOLD_SIGNAL);
+	live_code_free(&code);
 	link_closer_close(&session->closer, fd);
 }
 

@@ -1,6 +1,9 @@
 #include "app/pipeline_state.h"
 
+#include "base/clock.h"
 #include "target/ifunc.h"
+
+#define RETRY_DELAY (100 * MILLISECOND)
 
 static struct traced *find_traced(struct pipeline *pipeline, uint32_t function)
 {
@@ -84,6 +87,8 @@ static const char *find_hindrance(const struct pipeline *pipeline, const struct 
 
 	if (pipeline->is_suspended)
 		return "proftop was suspended";
+	if (pipeline->is_debugged)
+		return DEBUGGER_IS_ATTACHED;
 	return map_get(&pipeline->mapped, (uintptr_t)module) ? NULL
 							     : "its module is no longer loaded";
 }
@@ -91,6 +96,8 @@ static const char *find_hindrance(const struct pipeline *pipeline, const struct 
 static void request_attach(struct pipeline *pipeline, struct traced *traced)
 {
 	traced->suspended = find_hindrance(pipeline, traced);
+	if (traced->suspended && traced->named && pipeline->is_debugged)
+		announce(pipeline, traced, CHANGE_DROPPED, string_copy(DEBUGGER_IS_ATTACHED));
 	if (traced->suspended)
 		return;
 	traced->state = TRACED_PENDING;
@@ -293,6 +300,26 @@ void tracing_serve(struct pipeline *pipeline, const struct ui_request *request)
 	conclude(pipeline, &stopped);
 }
 
+static void apply_refusal(struct pipeline *pipeline, struct traced *traced,
+			  const struct outcome *outcome)
+{
+	id_list stopped = { 0 };
+
+	/* Its probes may have failed at any time since they were last checked. */
+	if (traced->state == TRACED_ON)
+		tracing_mark_lossy(pipeline, traced);
+	announce(pipeline, traced, outcome->may_retry ? CHANGE_DROPPED : CHANGE_SKIPPED,
+		 string_copy(outcome->refusal));
+	/* A later order to attach may be on its way, and must be undone too. */
+	stop(pipeline, traced, ORDER_DETACH, &stopped);
+	traced->suspended = outcome->may_retry;
+	if (outcome->may_retry)
+		pipeline->review_at = pipeline->now + RETRY_DELAY;
+	else
+		governor_bar(pipeline->governor, traced->function);
+	conclude(pipeline, &stopped);
+}
+
 static void apply_outcome(struct pipeline *pipeline, const struct outcome *outcome,
 			  id_list *replaced)
 {
@@ -302,14 +329,13 @@ static void apply_outcome(struct pipeline *pipeline, const struct outcome *outco
 	/* It was parked in the meantime, and the order for that is on its way. */
 	if (traced->state == TRACED_OFF)
 		return;
+	if (outcome->refusal) {
+		apply_refusal(pipeline, traced, outcome);
+		return;
+	}
 	if (was_on)
 		vec_push(replaced, traced->function);
 	close_entry(pipeline, traced);
-	if (outcome->refusal) {
-		announce(pipeline, traced, CHANGE_SKIPPED, string_copy(outcome->refusal));
-		governor_bar(pipeline->governor, traced->function);
-		return;
-	}
 	traced->state = TRACED_ON;
 	traced->site = outcome->site;
 	traced->depth = outcome->depth;
@@ -370,7 +396,8 @@ void tracing_tick(struct pipeline *pipeline, uint64_t sampled_ns)
 			traced->shown |= traced->helps == FOUND_BY_RULE;
 			request_attach(pipeline, traced);
 			/* It must not hold a place while its module is gone. */
-			if (traced->suspended && !traced->named && !pipeline->is_suspended)
+			if (traced->suspended && !traced->named && !pipeline->is_suspended &&
+			    !pipeline->is_debugged)
 				governor_bar(pipeline->governor, traced->function);
 			continue;
 		}
@@ -387,6 +414,7 @@ void tracing_review(struct pipeline *pipeline)
 {
 	id_list stopped = { 0 };
 
+	pipeline->review_at = 0;
 	map_each(entry, &pipeline->functions) {
 		struct traced *traced = entry->pointer;
 		const char *hindrance = find_hindrance(pipeline, traced);

@@ -30,6 +30,13 @@ struct planned_site {
 	bool is_emulated;
 };
 
+/* Code that a plan rests on: a function, a cold part of it, or a tail callee. */
+struct planned_code {
+	struct location start;
+	uint32_t size;
+	uint32_t home; /* the ID of the function that it belongs to */
+};
+
 /* What a later entry at the frame of an open call of this function can mean. */
 enum plan_flag {
 	PLAN_LOOPS = 1 << 0,	  /* the same call, gone round a loop */
@@ -42,6 +49,7 @@ struct plan {
 	uint32_t entry_depth; /* how far the return address is above sp at the entry probe */
 	uint32_t flags;
 	VEC(struct planned_site) exits;
+	VEC(struct planned_code) code;
 	id_list borrowed; /* the functions that it tail calls, whose exits are its own */
 	id_list callees;
 };

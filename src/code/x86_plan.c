@@ -118,6 +118,7 @@ void plan_function(struct plan *plan, struct module *module, const struct functi
 void plan_free(struct plan *plan)
 {
 	vec_free(&plan->exits);
+	vec_free(&plan->code);
 	vec_free(&plan->borrowed);
 	vec_free(&plan->callees);
 	*plan = (struct plan){ 0 };

@@ -79,6 +79,8 @@ static struct part *find_part(struct walk *walk, struct module *module,
 	part->code = memory_zeroed(function->size, 1);
 	part->marks = memory_zeroed(function->size, 1);
 	vec_push(&walk->parts, part);
+	vec_push(&walk->plan->code,
+		 { { module, function->start }, function->size, id_of(module, function) });
 	if (!module_read(module, function->start, part->code, function->size))
 		refuse(walk, "its code cannot be read from the file");
 	if (x86_off_limits(function))

@@ -30,7 +30,10 @@ bool maps_parse_line(char *line, struct mapping *mapping)
 	    !take_number(&at, 16, ' ', &mapping->end) || mapping->start >= mapping->end ||
 	    strnlen(at, 5) < 5 || at[4] != ' ')
 		return false;
+	mapping->readable = at[0] == 'r';
+	mapping->writable = at[1] == 'w';
 	mapping->executable = at[2] == 'x';
+	mapping->shared = at[3] == 's';
 	at += 5;
 	if (!take_number(&at, 16, ' ', &mapping->offset) || !take_number(&at, 16, ':', &major) ||
 	    !take_number(&at, 16, ' ', &minor) || !take_number(&at, 10, ' ', &mapping->inode))

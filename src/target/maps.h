@@ -10,7 +10,10 @@ struct mapping {
 	uint64_t offset;
 	uint64_t device;
 	uint64_t inode; /* 0 for anonymous memory */
+	bool readable;
+	bool writable;
 	bool executable;
+	bool shared;
 	const char *path; /* points into the line; "" if there is none */
 };
 

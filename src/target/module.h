@@ -23,7 +23,7 @@ enum function_flag {
 	FUNCTION_IS_SIGNAL_RETURN = 1 << 2,
 	FUNCTION_IS_STUBS = 1 << 3, /* a PLT */
 	FUNCTION_IS_GO = 1 << 4,
-	FUNCTION_IS_GO_ROOT = 1 << 5, /* starts a stack, or switches to another */
+	FUNCTION_IS_GO_ROOT = 1 << 5,	  /* starts a stack, or switches to another */
 	FUNCTION_IS_UNPLACED_GO = 1 << 6, /* may be Go, in a file with no usable Go table */
 };
 
@@ -60,7 +60,7 @@ struct module {
 	uint64_t entry;
 	VEC(struct segment) segments;
 	VEC(struct function) functions; /* ascending, and they do not overlap */
-	struct reader go_table; /* its bytes are among the string tables */
+	struct reader go_table;		/* its bytes are among the string tables */
 	/* A function's ID is first_id plus its index. The ID after the last is "anywhere else". */
 	uint32_t first_id;
 	bool in_memory; /* the vDSO, which has no file to probe */

@@ -229,6 +229,18 @@ bool process_has_shadow_stack(const struct process *process)
 	return enabled;
 }
 
+uint64_t process_status_number(const struct process *process, const char *field, int base)
+{
+	char *status = process_read_file(process, "status");
+	char *label = string_format("\n%s:", field);
+	const char *at = status ? strstr(status, label) : NULL;
+	uint64_t number = at ? strtoull(at + strlen(label), NULL, base) : 0;
+
+	free(label);
+	free(status);
+	return number;
+}
+
 pid_t process_live_thread(const struct process *process)
 {
 	id_list tids = { 0 };

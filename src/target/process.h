@@ -32,6 +32,8 @@ void process_threads(const struct process *process, id_list *tids);
 void process_children(const struct process *process, pid_t tid, id_list *pids);
 void process_name(const struct process *process, char name[PROCESS_NAME_SIZE]);
 
+/* A number in its status file, such as "TracerPid". 0 if it is not there. */
+uint64_t process_status_number(const struct process *process, const char *field, int base);
 /* The pages that it has mapped, less its heap, stacks and other writable data. 0 if unknown. */
 uint64_t process_unwritable_pages(const struct process *process);
 

@@ -134,8 +134,7 @@ static struct module *add_module(struct space *space, int fd, const char *path,
 	return module;
 }
 
-/* Changes when the file is written, as it is when a new build is copied over a plug-in. */
-static uint64_t stamp_of(const struct module *module)
+uint64_t space_file_stamp(const struct module *module)
 {
 	struct stat status;
 
@@ -146,14 +145,14 @@ static uint64_t stamp_of(const struct module *module)
 	       (uint64_t)status.st_size;
 }
 
-static struct module *find_module(struct space *space, const struct mapping *mapping,
-				  string_list *warnings)
+static struct known_file find_file(struct space *space, const struct mapping *mapping,
+				   string_list *warnings)
 {
 	uint64_t key = mapping->inode * 0x9e3779b97f4a7c15ULL + mapping->device;
 	struct known_file *file = map_get_pointer(&space->files, key);
 
-	if (file && file->stamp == stamp_of(file->module))
-		return file->module;
+	if (file && file->stamp == space_file_stamp(file->module))
+		return *file;
 	free(file);
 	map_remove(&space->files, key);
 
@@ -161,16 +160,16 @@ static struct module *find_module(struct space *space, const struct mapping *map
 
 	/* The mapping changed since it was listed. The next refresh will see it. */
 	if (fd < 0 && (errno == ENOENT || errno == ESRCH))
-		return NULL;
+		return (struct known_file){ 0 };
 	file = NEW(struct known_file);
 	if (fd >= 0)
 		file->module = add_module(space, fd, mapping->path, warnings);
 	else if (errno != EINVAL)
 		vec_push(warnings, string_format("cannot open %s (%s), so its code has no names",
 						 mapping->path, strerror(errno)));
-	file->stamp = stamp_of(file->module);
+	file->stamp = space_file_stamp(file->module);
 	map_put_pointer(&space->files, key, file);
-	return file->module;
+	return *file;
 }
 
 static struct region make_region(struct space *space, const struct mapping *mapping,
@@ -179,19 +178,21 @@ static struct region make_region(struct space *space, const struct mapping *mapp
 	struct region region = { .start = mapping->start,
 				 .end = mapping->end,
 				 .kind = REGION_GENERATED };
-	struct module *module = NULL;
+	struct known_file file = { 0 };
 
 	if (text_starts_with(mapping->path, "[uprobes"))
 		region.kind = REGION_PROBES;
 	else if (mapping->inode || strcmp(mapping->path, "[vdso]") == 0)
-		module = find_module(space, mapping, warnings);
-	if (!module)
+		file = find_file(space, mapping, warnings);
+	if (!file.module)
 		return region;
-	vec_each(segment, &module->segments) {
+	vec_each(segment, &file.module->segments) {
 		if (segment->executable && mapping->offset < segment->offset + segment->size &&
 		    segment->offset < mapping->offset + (mapping->end - mapping->start)) {
 			region.kind = REGION_MODULE;
-			region.module = module;
+			region.module = file.module;
+			region.inode = mapping->inode;
+			region.file_stamp = file.stamp;
 			region.bias = mapping->start - mapping->offset + segment->offset -
 				      segment->address;
 			break;

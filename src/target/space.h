@@ -22,6 +22,8 @@ struct region {
 	uint64_t end;
 	uint64_t bias; /* address in the process, minus address in the module */
 	struct module *module;
+	uint64_t inode;
+	uint64_t file_stamp; /* space_file_stamp(), when the module was read */
 	enum region_kind kind;
 };
 
@@ -29,6 +31,9 @@ struct region {
 typedef VEC(struct region) region_list;
 
 const struct region *regions_find(const region_list *regions, uint64_t address);
+
+/* Changes when the file is written, as it is when a new build is copied over a plug-in. */
+uint64_t space_file_stamp(const struct module *module);
 
 struct space;
 

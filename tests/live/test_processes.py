@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import EXACT, PROFTOP, breakpoints, build, functions, run, wait_until
+from support import EXACT, PROFTOP, breakpoints, build, count_links, functions, run, wait_until
 
 COUNTED = ["-f", "counted", *EXACT]
 
@@ -76,10 +76,6 @@ def test_dlopen_dlclose_and_a_new_build_in_the_same_file(lab, second_build):
     report = proftop.report()
     assert report.calls("library_entry", "twin") == 20
     assert all(row["traced_ns"] < report.data["elapsed_ns"] for row in report.all("twin"))
-
-
-def count_links(proftop):
-    return run("ls", "-l", f"/proc/{proftop.pid}/fd").stdout.count("bpf_link")
 
 
 def settle(proftop):

@@ -1,7 +1,8 @@
 /*
  * A tiny function, called flat out. "count N THREADS" makes N calls on each thread. Otherwise it
  * runs until its input closes, and answers each line with whether the function has a breakpoint.
- * In the mode "relay", a new thread makes every few hundred calls.
+ * In the mode "relay", a new thread makes every few hundred calls. In the mode "slow", one thread
+ * makes a call each millisecond.
  */
 #include <pthread.h>
 
@@ -35,6 +36,13 @@ REAL void *run_endless(void *unused)
 	return unused;
 }
 
+REAL void *run_slowly(void *unused)
+{
+	while (!done)
+		tiny(nap(MS));
+	return unused;
+}
+
 REAL void *run_relay(void *unused)
 {
 	for (pthread_t id; !done && pthread_create(&id, NULL, run_counted, (void *)300) == 0;)
@@ -65,7 +73,10 @@ int main(int argc, char **argv)
 		pause_for_test();
 		return 0;
 	}
-	pthread_create(&ids[0], NULL, is_mode(argc, argv, "relay") ? run_relay : run_endless, NULL);
+
+	void *(*run)(void *) = is_mode(argc, argv, "relay") ? run_relay : run_endless;
+
+	pthread_create(&ids[0], NULL, is_mode(argc, argv, "slow") ? run_slowly : run, NULL);
 	say("ready", 1);
 	while (fgets(line, sizeof(line), stdin))
 		say("probed", is_probed());
