@@ -19,7 +19,7 @@ ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lm $(LDLIBS)
 BPF_FLAGS = -target bpf -D__x86_64__ -idirafter /usr/include/x86_64-linux-gnu
 
-SOURCES := $(wildcard src/*/*.c ui/*.c)
+SOURCES := $(wildcard src/*/*.c src/arch/x86_64/*.c ui/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/src/app/main.o
 LIBRARY := $(BUILD)/libproftop.a
@@ -46,7 +46,7 @@ $(BUILD)/%.o: %.c | $(SKELETON)
 	$(call say,CC)
 	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/src/capture/kernel.o: $(SKELETON)
+$(BUILD)/src/kernel/kernel.o: $(SKELETON)
 
 $(BUILD)/proftop.bpf.o: bpf/proftop.bpf.c bpf/records.h | $(BUILD)/tools-found
 	$(call say,BPF)

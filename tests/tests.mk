@@ -67,7 +67,7 @@ $(BENCH_PROGRAMS) $(BUILD)/tests/programs/demo: %: %.o $(LIBRARY)
 
 $(TARGET_SOURCES:%.c=$(BUILD)/%.o): WARNINGS += -Wno-missing-prototypes
 
-C_FILES = $(wildcard bpf/*.[ch] src/*/*.[ch] ui/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+C_FILES = $(wildcard bpf/*.[ch] src/*/*.[ch] src/arch/*/*.[ch] ui/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 PYTHON_HELPERS = $(filter-out $(wildcard tests/*/test_*.py tests/*/conftest.py),$(wildcard tests/*/*.py))
 TIDY = xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE --
 

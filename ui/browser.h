@@ -5,7 +5,7 @@
 #ifndef UI_BROWSER_H
 #define UI_BROWSER_H
 
-#include "history/measures.h"
+#include "view/measures.h"
 
 enum openness {
 	UNSET,

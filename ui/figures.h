@@ -5,7 +5,7 @@
 #ifndef UI_FIGURES_H
 #define UI_FIGURES_H
 
-#include "history/measures.h"
+#include "view/measures.h"
 
 struct figures_order {
 	uint64_t wish; /* the number of the user's last change of window */

@@ -1,7 +1,7 @@
 /* Keys to actions. The help screen is made from the same table. */
 #include "ui/state.h"
 
-#include "base/stack.h"
+#include "model/stack.h"
 
 #define FAR 100000000L
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "history/outline.h"
+#include "view/outline.h"
 
 #define TELLING_LENGTH 12
 

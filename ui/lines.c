@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "history/outline.h"
+#include "view/outline.h"
 
 #define SORTED_LEADERS 2 /* children that a partly open row shows whatever their weight */
 #define LOOK_AHEAD 16	 /* rows, each of which is a cache miss */

@@ -1,7 +1,7 @@
 /* What the tree shows before the user has touched it. */
 #include "ui/browser.h"
 
-#include "history/outline.h"
+#include "view/outline.h"
 
 #define WEIGHTY 0.03
 #define STICKINESS 1.3 /* keeps rows near the limit from opening and closing by turns */

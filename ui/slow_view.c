@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "history/outline.h"
 #include "ui/labels.h"
+#include "view/outline.h"
 
 #define LIST_TOP 2 /* the count, and the headings */
 

@@ -61,8 +61,9 @@ static void report_thread(struct aggregate *aggregate, struct thread *thread,
 			  struct interval *interval)
 {
 	if (!thread->name_is_reported && thread->number != OTHER_THREADS)
-		vec_push(&interval->threads,
-			 { thread->number, (int32_t)thread->tid, text_clean(thread->name) });
+		vec_push(&interval->threads, { .number = thread->number,
+					       .tid = (int32_t)thread->tid,
+					       .name = text_clean(thread->name) });
 	thread->name_is_reported = true;
 	calls_settle(&thread->base);
 	/* An estimate that is too high must not eat into the thread's later time. */

@@ -15,9 +15,9 @@
 #ifndef AGGREGATE_AGGREGATE_H
 #define AGGREGATE_AGGREGATE_H
 
-#include "base/stack.h"
-#include "base/value.h"
-#include "history/interval.h"
+#include "model/interval.h"
+#include "model/stack.h"
+#include "model/value.h"
 
 struct aggregate_limits {
 	uint32_t nodes;	     /* later paths go under [other paths] */

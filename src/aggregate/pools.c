@@ -93,7 +93,7 @@ static void give(struct sharing *sharing, uint32_t node, uint64_t ns, bool waiti
 	if (!ns)
 		return;
 	if (node == ROOT_NODE)
-		node = paths_child(&sharing->aggregate->paths, ROOT_NODE, NOT_SAMPLED);
+		node = paths_child(&sharing->aggregate->paths, ROOT_NODE, NOT_OBSERVED);
 
 	uint32_t *index = &sharing->aggregate->paths.nodes.items[node].time_row;
 

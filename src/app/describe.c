@@ -1,13 +1,13 @@
 #include "app/pipeline_state.h"
 
 #include "base/text.h"
-#include "target/names.h"
+#include "binary/names.h"
 
 static const char *const special_names[FIRST_FUNCTION_ID] = {
 	[UNKNOWN_CALLERS] = "[unknown callers]", [UNKNOWN_CODE] = "[unknown code]",
 	[GENERATED_CODE] = "[JIT code]",	 [SIGNAL_HANDLER] = "[signal handler]",
 	[DEEPER_CALLS] = "[deeper calls]",	 [OTHER_PATHS] = "[other paths]",
-	[NOT_SAMPLED] = "[not sampled]",
+	[NOT_OBSERVED] = "[not sampled]",
 };
 
 static char *clean_and_free(char *raw)

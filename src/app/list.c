@@ -8,9 +8,9 @@
 #include "app/scout.h"
 #include "app/target.h"
 #include "base/text.h"
-#include "target/download.h"
-#include "target/ifunc.h"
-#include "target/names.h"
+#include "binary/download.h"
+#include "binary/names.h"
+#include "process/ifunc.h"
 
 struct line {
 	char *name;

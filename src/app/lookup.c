@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "target/download.h"
-#include "target/names.h"
-#include "target/source_line.h"
+#include "binary/download.h"
+#include "binary/names.h"
+#include "binary/source_line.h"
 
 #define PROGRESS_PERIOD (250 * MILLISECOND)
 

@@ -8,7 +8,7 @@
 #include <semaphore.h>
 
 #include "app/session.h"
-#include "target/debugger.h"
+#include "process/debugger.h"
 
 #define DEBUGGER_IS_ATTACHED "a debugger was attached, and its breakpoints would clash with probes"
 

@@ -16,9 +16,9 @@
 #include "aggregate/aggregate.h"
 #include "app/attacher.h"
 #include "app/pipeline.h"
-#include "capture/sampler.h"
+#include "kernel/sampler.h"
 #include "policy/governor.h"
-#include "resolve/unwinder.h"
+#include "unwind/unwinder.h"
 
 enum traced_state {
 	TRACED_OFF,

@@ -5,9 +5,9 @@
 #ifndef APP_PROBE_GUARD_H
 #define APP_PROBE_GUARD_H
 
-#include "code/plan.h"
-#include "target/debugger.h"
-#include "target/live_code.h"
+#include "arch/arch.h"
+#include "process/debugger.h"
+#include "process/live_code.h"
 
 struct probe_guard {
 	struct live_code code;

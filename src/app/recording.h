@@ -2,8 +2,8 @@
 #ifndef APP_RECORDING_H
 #define APP_RECORDING_H
 
-#include "app/output.h"
 #include "app/session.h"
+#include "base/output.h"
 
 struct recording {
 	struct worker worker;

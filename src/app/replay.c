@@ -4,10 +4,11 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "app/report_file.h"
 #include "app/screen.h"
 #include "app/signals.h"
-#include "history/baseline.h"
 #include "store/store.h"
+#include "view/baseline.h"
 
 /* The History view shows more than the run's own columns did, within reason. */
 #define SCREEN_CAPACITY 4096
@@ -43,7 +44,7 @@ static int write_report(const struct options *options, const struct history *his
 			const struct report_options *report, struct error *error)
 {
 	struct output output;
-	int status = output_open_report(&output, options->output, error);
+	int status = report_file_open(&output, options->output, error);
 
 	if (status)
 		return status;

@@ -7,6 +7,7 @@
 
 #include "app/console.h"
 #include "app/recording.h"
+#include "app/report_file.h"
 #include "app/screen.h"
 #include "app/session.h"
 #include "app/signals.h"
@@ -66,7 +67,7 @@ static void on_request(void *context, const struct ui_request *request)
 	}
 }
 
-/* Takes the news. While the screen is up, this runs on the keeper's thread. */
+/* Takes the news. While the screen is up, this runs on the history thread. */
 static void absorb(void *context, void *item)
 {
 	struct run *run = context;
@@ -227,7 +228,7 @@ static int start(struct run *run, bool on_screen, struct error *error)
 	if (!status && on_screen)
 		status = screen_check_terminal(error);
 	if (!status)
-		status = output_open_report(&run->output, options->output, error);
+		status = report_file_open(&run->output, options->output, error);
 	if (!status)
 		status = recording_prepare(&run->recording, options->write, error);
 	run->session.keeps_calls = options->format == format_named("trace");

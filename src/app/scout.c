@@ -7,7 +7,7 @@
 #include "app/pipeline.h"
 #include "app/target.h"
 #include "base/clock.h"
-#include "target/ifunc.h"
+#include "process/ifunc.h"
 
 #define REFRESH_PERIOD (200 * MILLISECOND)
 #define THOROUGH_EVERY 5 /* refreshes: for the checks that cost more, and seldom find anything */

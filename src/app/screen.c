@@ -12,7 +12,7 @@
 
 struct screen {
 	struct history *history;
-	struct keeper *keeper;
+	struct history_thread *history_thread;
 	struct ui *ui;
 	struct terminal *terminal;
 	struct canvas canvas;
@@ -29,7 +29,7 @@ static void export(struct screen *screen, const char *path)
 	const struct report_options options = { settings.window, settings.ordering, settings.unit,
 						settings.by_thread };
 
-	keeper_post_export(screen->keeper, path, &options);
+	history_thread_post_export(screen->history_thread, path, &options);
 	ui_show_progress(screen->ui, "Writing the export; the figures wait for it...");
 }
 
@@ -40,7 +40,7 @@ static void on_request(void *context, const struct ui_request *request)
 	if (request->kind == REQUEST_EXPORT)
 		export(screen, request->path);
 	else if (request->kind == REQUEST_RESET)
-		keeper_post_reset(screen->keeper);
+		history_thread_post_reset(screen->history_thread);
 	else
 		screen->serve(screen->context, request);
 }
@@ -68,7 +68,7 @@ struct screen *screen_open(struct history *history, const struct report_options 
 					      .by_thread = options->by_thread };
 
 	screen->ui = ui_create(history, &settings, on_request, screen);
-	screen->keeper = keeper_start(history);
+	screen->history_thread = history_thread_start(history);
 	return screen;
 }
 
@@ -85,15 +85,16 @@ void screen_close(struct screen *screen)
 	if (!screen)
 		return;
 	terminal_close(screen->terminal);
-	keeper_stop(screen->keeper);
-	for (struct answer *answer; (answer = mailbox_take(keeper_answers(screen->keeper)));) {
+	history_thread_stop(screen->history_thread);
+	for (struct answer *answer;
+	     (answer = mailbox_take(history_thread_answers(screen->history_thread)));) {
 		figures_free(&answer->figures);
 		finish_answer(screen, answer);
 	}
 	vec_each(failure, &screen->failures)
 		console_say("%s", *failure);
 	string_list_free(&screen->failures);
-	keeper_destroy(screen->keeper);
+	history_thread_destroy(screen->history_thread);
 	ui_destroy(screen->ui);
 	canvas_free(&screen->canvas);
 	free(screen);
@@ -107,14 +108,14 @@ struct ui *screen_ui(struct screen *screen)
 
 void screen_change_history(struct screen *screen, history_change *change, void *context, void *item)
 {
-	keeper_post_change(screen->keeper, change, context, item);
+	history_thread_post_change(screen->history_thread, change, context, item);
 }
 
 static void on_answer(struct screen *screen, struct answer *answer)
 {
 	if (answer->kind == ANSWER_FIGURES) {
 		ui_give_figures(screen_ui(screen), &answer->figures);
-		keeper_post_discard(screen->keeper, &answer->figures);
+		history_thread_post_discard(screen->history_thread, &answer->figures);
 	} else if (answer->kind != ANSWER_CHANGED) {
 		ui_show_progress(screen->ui, "");
 		ui_show_message(screen_ui(screen), answer->text);
@@ -129,10 +130,11 @@ static void take_answers(struct screen *screen)
 	struct figures_order order;
 
 	history_lock(screen->history);
-	for (struct answer *answer; (answer = mailbox_take(keeper_answers(screen->keeper)));)
+	for (struct answer *answer;
+	     (answer = mailbox_take(history_thread_answers(screen->history_thread)));)
 		on_answer(screen, answer);
 	if (ui_take_order(screen->ui, &order))
-		keeper_post_order(screen->keeper, &order);
+		history_thread_post_order(screen->history_thread, &order);
 	history_unlock(screen->history);
 }
 
@@ -146,7 +148,7 @@ static void on_key(struct screen *screen, struct input input)
 	history_unlock(screen->history);
 	take_answers(screen);
 	while (!was_waiting && ui_is_waiting(screen->ui) && clock_now() < deadline) {
-		mailbox_wait(keeper_answers(screen->keeper), -1,
+		mailbox_wait(history_thread_answers(screen->history_thread), -1,
 			     saturating_sub(deadline, clock_now()));
 		take_answers(screen);
 	}
@@ -166,7 +168,7 @@ void screen_wait(struct screen *screen, struct pollfd *others, size_t count)
 {
 	struct pollfd fds[2 + SCREEN_MAX_OTHERS] = {
 		{ .fd = STDIN_FILENO, .events = POLLIN },
-		{ .fd = keeper_answers(screen->keeper)->fd, .events = POLLIN },
+		{ .fd = history_thread_answers(screen->history_thread)->fd, .events = POLLIN },
 	};
 
 	if (screen->needs_drawing)

@@ -4,8 +4,8 @@
 
 #include <poll.h>
 
-#include "app/keeper.h"
-#include "app/output.h"
+#include "app/history_thread.h"
+#include "base/output.h"
 #include "ui/ui.h"
 
 #define SCREEN_MAX_OTHERS 3

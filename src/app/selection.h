@@ -2,8 +2,8 @@
 #ifndef APP_SELECTION_H
 #define APP_SELECTION_H
 
-#include "base/value.h"
-#include "target/pattern.h"
+#include "binary/pattern.h"
+#include "model/value.h"
 
 #define MAX_COUNTERS 32
 #define MAX_COUNTER_NAME 24

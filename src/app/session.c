@@ -14,7 +14,7 @@
 #include "app/target.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/kernel_release.h"
+#include "kernel/kernel_release.h"
 
 #define RING_SIZE (16 << 20)
 /* Nothing is parked without a budget, so the ring must ride out every delay of its reader. */

@@ -15,10 +15,10 @@
 
 #include "app/options.h"
 #include "app/sites.h"
-#include "app/worker.h"
-#include "capture/calibrate.h"
-#include "target/launch.h"
-#include "target/space.h"
+#include "base/worker.h"
+#include "kernel/calibrate.h"
+#include "process/launch.h"
+#include "process/space.h"
 #include "ui/requests.h"
 
 enum news_kind {

@@ -5,9 +5,9 @@
 #ifndef APP_SITES_H
 #define APP_SITES_H
 
+#include "arch/arch.h"
 #include "base/map.h"
-#include "capture/calibrate.h"
-#include "code/plan.h"
+#include "kernel/calibrate.h"
 
 struct site {
 	/* Set before the site is counted, and constant from then on. */

@@ -1,8 +1,8 @@
 #include "app/target.h"
 
 #include "app/console.h"
-#include "base/stack.h"
-#include "target/live_code.h"
+#include "model/stack.h"
+#include "process/live_code.h"
 
 struct rlimit target_raise_file_limit(void)
 {

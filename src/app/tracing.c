@@ -1,7 +1,7 @@
 #include "app/pipeline_state.h"
 
 #include "base/clock.h"
-#include "target/ifunc.h"
+#include "process/ifunc.h"
 
 #define RETRY_DELAY (100 * MILLISECOND)
 

@@ -3,7 +3,7 @@
 #define HISTORY_CATALOG_H
 
 #include "base/map.h"
-#include "history/interval.h"
+#include "model/interval.h"
 
 enum trace_state {
 	STATE_SAMPLED,

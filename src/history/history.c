@@ -1,6 +1,6 @@
 #include "history/history.h"
 
-#include "history/baseline.h"
+#include "view/baseline.h"
 
 void run_info_free(struct run_info *run)
 {

@@ -43,6 +43,8 @@ static void code_times(struct coder *coder, struct interval *interval)
 		CODE(coder, row->thread);
 		CODE(coder, row->cpu_ns);
 		CODE(coder, row->wait_ns);
+		CODE(coder, row->runqueue_ns);
+		CODE(coder, row->kernel_ns);
 	}
 }
 
@@ -149,6 +151,11 @@ static void code_interval(struct coder *coder, struct interval *interval)
 	CODE(coder, interval->vitals.lost_events);
 	CODE(coder, interval->vitals.cpu_ns);
 	CODE(coder, interval->vitals.overhead_ns);
+	CODE(coder, interval->vitals.life_ns);
+	CODE(coder, interval->vitals.suspended_ns);
+	CODE(coder, interval->vitals.paid_ns);
+	CODE(coder, interval->vitals.children_cpu_ns);
+	CODE(coder, interval->vitals.own_cpu_ns);
 	CODE(coder, interval->live_threads);
 }
 

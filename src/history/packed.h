@@ -6,7 +6,7 @@
 #ifndef HISTORY_PACKED_H
 #define HISTORY_PACKED_H
 
-#include "history/interval.h"
+#include "model/interval.h"
 
 struct packed_interval {
 	uint64_t start_ns;

@@ -2,8 +2,8 @@
 #ifndef HISTORY_TALLY_H
 #define HISTORY_TALLY_H
 
-#include "history/interval.h"
 #include "history/node_index.h"
+#include "model/interval.h"
 
 /* Past this many entries, new ones lose their thread. */
 #define TALLY_MAX_ENTRIES 2000000

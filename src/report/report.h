@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "history/measures.h"
+#include "view/measures.h"
 
 struct report_options {
 	struct window window;

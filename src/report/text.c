@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "history/outline.h"
+#include "view/outline.h"
 
 #define TOP_OPERATORS 10
 #define TOP_SLOW_CALLS 5

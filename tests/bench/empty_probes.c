@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "capture/links.h"
-#include "target/process.h"
+#include "kernel/links.h"
+#include "process/process.h"
 
 int main(int argc, char **argv)
 {

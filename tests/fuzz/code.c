@@ -1,7 +1,7 @@
 /* Machine code: whatever the bytes, a plan may name only instructions that are safe to probe. */
 #include "fuzz.h"
 
-#include "code/x86_destination.h"
+#include "arch/x86_64/destination.h"
 
 #define BASE 0x1000
 

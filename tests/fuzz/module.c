@@ -1,10 +1,9 @@
 /* An ELF file: its symbols, .eh_frame and Go table, and then plans and unwinding in its code. */
 #include "fuzz.h"
 
-#include "code/frame_rule.h"
-#include "code/plan.h"
-#include "resolve/unwinder.h"
-#include "target/names.h"
+#include "arch/arch.h"
+#include "binary/names.h"
+#include "unwind/unwinder.h"
 
 #define MAX_FUNCTIONS 40
 #define STACK_BYTES 512

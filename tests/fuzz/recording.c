@@ -1,10 +1,10 @@
 /* A recording: it is refused, or every report and every view can be made from it. */
 #include "fuzz.h"
 
-#include "history/baseline.h"
 #include "report/report.h"
 #include "store/store.h"
 #include "ui/ui.h"
+#include "view/baseline.h"
 
 static void ignore_request(void *context, const struct ui_request *request)
 {

@@ -5,8 +5,8 @@
 
 #include "app/selection.h"
 #include "base/text.h"
-#include "target/maps.h"
-#include "target/names.h"
+#include "binary/names.h"
+#include "process/maps.h"
 #include "ui/labels.h"
 
 static void check_clean(const char *text)

@@ -17,7 +17,7 @@ void stage_open(struct stage *stage, struct aggregate_limits limits, size_t capa
 		{ UNKNOWN_CALLERS, "[unknown callers]" },
 		{ DEEPER_CALLS, "[deeper calls]" },
 		{ OTHER_PATHS, "[other paths]" },
-		{ NOT_SAMPLED, "[not sampled]" },
+		{ NOT_OBSERVED, "[not sampled]" },
 	};
 	struct run_info run = { .pid = 4121,
 				.command = string_copy("engine"),

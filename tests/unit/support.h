@@ -12,7 +12,7 @@
 
 #include "aggregate/aggregate.h"
 #include "base/clock.h"
-#include "history/measures.h"
+#include "view/measures.h"
 
 /* A test, without cmocka's unused parameter. */
 #define TEST(name) static void name(__attribute__((unused)) void **state)

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/text.h"
-#include "base/value.h"
+#include "model/value.h"
 
 TEST(durations_read_well_at_every_boundary)
 {

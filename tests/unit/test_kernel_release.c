@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "capture/kernel_release.h"
+#include "kernel/kernel_release.h"
 
 #define PLAIN "#1 SMP PREEMPT_DYNAMIC Wed Jun 28 09:12:31 UTC 2023"
 #define DEBIAN(package) "#1 SMP PREEMPT_DYNAMIC Debian " package

@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "code/frame_rule.h"
-#include "code/x86_instruction.h"
-#include "target/maps.h"
-#include "target/names.h"
-#include "target/pattern.h"
-#include "target/space.h"
+#include "arch/arch.h"
+#include "arch/x86_64/instruction.h"
+#include "binary/names.h"
+#include "binary/pattern.h"
+#include "process/maps.h"
+#include "process/space.h"
 
 __asm__(".pushsection .text\n.type sample_code, @function\nsample_code: .cfi_startproc\n"
 	"endbr64; mov %rdi, %rax; mov %rsi, %rdi\n"

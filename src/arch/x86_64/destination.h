@@ -1,0 +1,23 @@
+/* Where jumps and calls lead once they leave a function. Private to src/code. */
+#ifndef ARCH_X86_64_DESTINATION_H
+#define ARCH_X86_64_DESTINATION_H
+
+#include "arch/x86_64/instruction.h"
+
+bool x86_decode_at(const struct module *module, uint64_t address, struct x86_instruction *out);
+
+/* Looks through the PLT and the GOT. The module is NULL if the destination is not fixed. */
+struct location x86_destination(struct module *module, const struct x86_instruction *transfer,
+				const struct plan_options *options);
+
+/* Whether the jump goes through a table at a fixed address whose entries are not functions. */
+bool x86_table_has_cases(struct module *module, const struct function *function,
+			 const struct x86_instruction *jump);
+
+/* The address of the first instruction from here on that is not padding. */
+uint64_t x86_skip_padding(const struct module *module, uint64_t address);
+
+/* Why no instruction of the function may carry a probe, or NULL. */
+const char *x86_off_limits(const struct function *function);
+
+#endif

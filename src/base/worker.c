@@ -1,0 +1,87 @@
+#include "base/worker.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+struct job {
+	job_function *function;
+	size_t count;
+	max_align_t items[];
+};
+
+void worker_init(struct worker *worker, void *owner, worker_routine *routine)
+{
+	*worker = (struct worker){ .owner = owner, .routine = routine, .wake_fd = -1 };
+	mailbox_init(&worker->mailbox);
+}
+
+void worker_post(struct worker *worker, job_function *function, const void *items, size_t count,
+		 size_t item_size)
+{
+	struct job *job = memory_zeroed(1, sizeof(*job) + count * item_size);
+
+	job->function = function;
+	job->count = count;
+	if (count)
+		memcpy(job->items, items, count * item_size);
+	mailbox_post(&worker->mailbox, job);
+}
+
+bool worker_run_jobs(struct worker *worker)
+{
+	bool any = false;
+
+	for (struct job *job; !worker->stopping && (job = mailbox_take(&worker->mailbox));
+	     any = true) {
+		if (job->function)
+			job->function(worker->owner, job->items, job->count);
+		free(job);
+	}
+	return any;
+}
+
+static void *run(void *argument)
+{
+	struct worker *worker = argument;
+
+	while (worker_run_jobs(worker), !worker->stopping) {
+		uint64_t sleep = worker->routine ? worker->routine(worker->owner) : HOUR;
+
+		if (sleep)
+			mailbox_wait(&worker->mailbox, worker->wake_fd, sleep);
+	}
+	return NULL;
+}
+
+void worker_start(struct worker *worker, const char *name)
+{
+	if (pthread_create(&worker->thread, NULL, run, worker) != 0)
+		memory_exhausted();
+	worker->started = true;
+	pthread_setname_np(worker->thread, name);
+}
+
+void worker_stop(struct worker *worker)
+{
+	worker->stopping = true;
+	if (!worker->started)
+		return;
+	worker_post(worker, NULL, NULL, 0, 0);
+	pthread_join(worker->thread, NULL);
+	worker->started = false;
+}
+
+void worker_finish(struct worker *worker)
+{
+	worker_stop(worker);
+	worker->stopping = false;
+	worker_run_jobs(worker);
+}
+
+void worker_destroy(struct worker *worker)
+{
+	for (void *job; (job = mailbox_take(&worker->mailbox));)
+		free(job);
+	mailbox_destroy(&worker->mailbox);
+}

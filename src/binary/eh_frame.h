@@ -1,0 +1,10 @@
+/* Function bounds from .eh_frame, which even stripped programs keep. Private to src/target. */
+#ifndef BINARY_EH_FRAME_H
+#define BINARY_EH_FRAME_H
+
+#include "binary/symbols.h"
+
+/* Adds a nameless symbol for each entry and opens module->cfi. False if the table is damaged. */
+bool eh_frame_read(struct module *module, struct symbol_table *table);
+
+#endif

@@ -1,0 +1,216 @@
+#include "binary/module.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "binary/debug_file.h"
+#include "binary/eh_frame.h"
+#include "binary/golang.h"
+#include "binary/symbols.h"
+
+#define ADDRESS_LIMIT ((uint64_t)1 << 57)
+
+static void warn(const struct module *module, const struct module_options *options,
+		 const char *problem)
+{
+	vec_push(options->warnings, string_format("%s: %s", module->path, problem));
+}
+
+static void read_segments(struct module *module, uint64_t file_size)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; i < MODULE_MAX_SEGMENTS && gelf_getphdr(module->elf, i, &header); i++) {
+		if (header.p_type != PT_LOAD || header.p_vaddr >= ADDRESS_LIMIT ||
+		    header.p_offset >= file_size)
+			continue;
+		vec_push(&module->segments,
+			 { .address = header.p_vaddr,
+			   .offset = header.p_offset,
+			   .size = MIN(header.p_filesz, file_size - header.p_offset),
+			   .executable = header.p_flags & PF_X,
+			   .writable = header.p_flags & PF_W });
+	}
+}
+
+static void read_debug_symbols(struct module *module, struct symbol_table *table)
+{
+	Elf *elf = elf_file_open(module->debug_fd);
+
+	if (elf)
+		symbols_read(module, elf, table);
+	elf_end(elf);
+}
+
+static void read_all_symbols(struct module *module, const struct module_options *options,
+			     struct symbol_table *table)
+{
+	/* A handle of its own, so that the raw tables are freed afterwards. */
+	Elf *elf = elf_file_open(module->fd);
+
+	if (elf && !symbols_read(module, elf, table))
+		warn(module, options,
+		     "its symbol table is damaged, so some functions have no name");
+	elf_end(elf);
+
+	if (!module->has_symbol_table && !module->in_memory)
+		module->debug_fd = debug_file_find(module, options);
+	if (module->debug_fd >= 0)
+		read_debug_symbols(module, table);
+	if (module->has_symbol_table)
+		return;
+
+	byte_list image = { 0 };
+
+	if (debug_file_unpack_embedded(module->elf, &image)) {
+		elf = elf_file_open_memory(image.items, image.count);
+		if (elf)
+			symbols_read(module, elf, table);
+		elf_end(elf);
+	}
+	vec_free(&image);
+}
+
+static void read_functions(struct module *module, const struct module_options *options)
+{
+	struct symbol_table table = { 0 };
+	size_t sections = 0;
+	GElf_Ehdr header;
+
+	gelf_getehdr(module->elf, &header);
+	module->entry = header.e_entry;
+	if (header.e_shnum && (elf_getshdrnum(module->elf, &sections) != 0 || !sections))
+		warn(module, options,
+		     "its section table is cut off, so its functions have no names");
+	if (!eh_frame_read(module, &table))
+		warn(module, options,
+		     "its .eh_frame is damaged, so some call paths are incomplete");
+
+	bool go_is_in_doubt = !golang_read(module, &table);
+
+	if (go_is_in_doubt)
+		warn(module, options,
+		     "its Go function table is damaged or not that of Go 1.18 to 1.26, so its Go "
+		     "functions are not traced; rebuild it with one of those versions");
+	read_all_symbols(module, options, &table);
+	symbols_build_functions(module, &table);
+	if (go_is_in_doubt)
+		golang_mark_unplaced(module);
+	symbols_name_functions(module, &table);
+	symbols_free(&table);
+}
+
+static bool has_elf_magic(int fd)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+struct module *module_open(int fd, const char *path, const struct module_options *options)
+{
+	struct module *module = NEW(struct module);
+	struct stat status;
+
+	module->fd = fd;
+	module->debug_fd = -1;
+	module->path = string_copy(path);
+	module->name = text_file_name(module->path);
+	module->in_memory = path[0] == '[';
+	pthread_mutex_init(&module->lock, NULL);
+	pthread_mutex_init(&module->cfi_lock, NULL);
+	module->elf = elf_file_open(fd);
+	if (module->elf && fstat(fd, &status) == 0)
+		read_segments(module, (uint64_t)status.st_size);
+	if (!module->segments.count) {
+		/* JIT compilers map files of bare code, which is no cause for a warning. */
+		if (has_elf_magic(fd))
+			warn(module, options,
+			     "not a sound x86-64 ELF file, so its code has no names");
+		module_close(module);
+		return NULL;
+	}
+	elf_file_build_id(module->elf, module->build_id);
+	read_functions(module, options);
+	return module;
+}
+
+void module_close(struct module *module)
+{
+	if (module->cfi)
+		dwarf_cfi_end(module->cfi);
+	elf_end(module->elf);
+	close(module->fd);
+	if (module->debug_fd >= 0)
+		close(module->debug_fd);
+	pthread_mutex_destroy(&module->lock);
+	pthread_mutex_destroy(&module->cfi_lock);
+	string_list_free(&module->string_tables);
+	vec_free(&module->names);
+	vec_free(&module->functions);
+	vec_free(&module->segments);
+	free(module->path);
+	free(module);
+}
+
+void module_add_debug_file(struct module *module, int fd)
+{
+	struct symbol_table table = { 0 };
+
+	pthread_mutex_lock(&module->lock);
+	if (module->debug_fd >= 0)
+		close(module->debug_fd);
+	module->debug_fd = fd;
+	read_debug_symbols(module, &table);
+	symbols_name_functions(module, &table);
+	pthread_mutex_unlock(&module->lock);
+	module->revision++;
+	symbols_free(&table);
+}
+
+const struct function *module_function_at(const struct module *module, uint64_t address)
+{
+	size_t low = 0, high = module->functions.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct function *function = &module->functions.items[middle];
+
+		if (address < function->start)
+			high = middle;
+		else if (address - function->start >= function->size)
+			low = middle + 1;
+		else
+			return function;
+	}
+	return NULL;
+}
+
+const struct segment *module_code_segment(const struct module *module, uint64_t address)
+{
+	vec_each(segment, &module->segments)
+		if (segment->executable && address - segment->address < segment->size)
+			return segment;
+	return NULL;
+}
+
+uint64_t module_offset(const struct module *module, uint64_t address)
+{
+	const struct segment *segment = module_code_segment(module, address);
+
+	return segment ? address - segment->address + segment->offset : 0;
+}
+
+bool module_read(const struct module *module, uint64_t address, void *to, size_t size)
+{
+	vec_each(segment, &module->segments) {
+		uint64_t within = address - segment->address;
+
+		if (within < segment->size && size <= segment->size - within)
+			return pread(module->fd, to, size, (off_t)(segment->offset + within)) ==
+			       (ssize_t)size;
+	}
+	return false;
+}

@@ -1,0 +1,108 @@
+/*
+ * One executable or library file: its segments, functions and names. Addresses are the file's
+ * own virtual addresses, before the loader's bias.
+ *
+ * Any thread may read a module. Function bounds never change. Names can arrive later, from a
+ * download or an IFUNC: the fields after `lock` need it, and `revision` counts changes.
+ */
+#ifndef BINARY_MODULE_H
+#define BINARY_MODULE_H
+
+#include <elfutils/libdw.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "binary/elf_file.h"
+
+#define MODULE_MAX_SEGMENTS 256
+
+enum function_flag {
+	FUNCTION_HAS_FRAME_INFO = 1 << 0,
+	FUNCTION_HAS_LANDING_PADS = 1 << 1,
+	FUNCTION_IS_SIGNAL_RETURN = 1 << 2,
+	FUNCTION_IS_STUBS = 1 << 3, /* a PLT */
+	FUNCTION_IS_GO = 1 << 4,
+	FUNCTION_IS_GO_ROOT = 1 << 5,	  /* starts a stack, or switches to another */
+	FUNCTION_IS_UNPLACED_GO = 1 << 6, /* may be Go, in a file with no usable Go table */
+};
+
+struct function {
+	uint64_t start;
+	const char *_Atomic symbol; /* the name to show, or NULL */
+	uint32_t size;
+	uint32_t flags;
+	_Atomic uint32_t owner; /* its own index, or that of the function it is a cold part of */
+	_Atomic bool is_beside_original; /* a compiler's clone of a function that exists too */
+	uint32_t go_frame_sizes;	 /* offset of its table in .gopclntab */
+};
+
+/* A function can have many names. */
+struct name {
+	const char *symbol;
+	uint32_t function;
+	bool unresolved; /* an IFUNC that still points at its resolver */
+};
+
+struct segment {
+	uint64_t address;
+	uint64_t offset;
+	uint64_t size;
+	bool executable;
+	bool writable;
+};
+
+struct module {
+	int fd;
+	char *path; /* as the target sees it */
+	const char *name;
+	char build_id[BUILD_ID_TEXT_SIZE];
+	uint64_t entry;
+	VEC(struct segment) segments;
+	VEC(struct function) functions; /* ascending, and they do not overlap */
+	struct reader go_table;		/* its bytes are among the string tables */
+	/* A function's ID is first_id plus its index. The ID after the last is "anywhere else". */
+	uint32_t first_id;
+	bool in_memory; /* the vDSO, which has no file to probe */
+	_Atomic bool is_main;
+
+	pthread_mutex_t cfi_lock; /* apart, so that unwinding never waits for names */
+	Elf *elf;
+	Dwarf_CFI *cfi;
+
+	pthread_mutex_t lock;
+	int debug_fd;
+	bool has_symbol_table;
+	VEC(struct name) names;
+	string_list string_tables;
+	_Atomic uint32_t revision;
+};
+
+struct module_options {
+	const char *root; /* the target's root folder, to search for debug files; may be NULL */
+	const string_list *debug_dirs; /* may be NULL */
+	string_list *warnings;
+};
+
+/* Takes the descriptor. NULL if the file is no usable ELF file. */
+struct module *module_open(int fd, const char *path, const struct module_options *options);
+void module_close(struct module *module);
+/* Names the existing functions from a debug file, and takes its descriptor. */
+void module_add_debug_file(struct module *module, int fd);
+
+const struct function *module_function_at(const struct module *module, uint64_t address);
+
+static inline uint32_t module_function_index(const struct module *module,
+					     const struct function *function)
+{
+	return (uint32_t)(function - module->functions.items);
+}
+
+/* The executable segment that holds an address, or NULL. */
+const struct segment *module_code_segment(const struct module *module, uint64_t address);
+/* The file offset of an address in code. */
+uint64_t module_offset(const struct module *module, uint64_t address);
+/* Reads from the file: memory would show breakpoints. False unless all of it is there. */
+bool module_read(const struct module *module, uint64_t address, void *to, size_t size);
+
+#endif

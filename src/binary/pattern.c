@@ -1,0 +1,197 @@
+#include "binary/pattern.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "binary/names.h"
+
+int pattern_parse(struct pattern *pattern, const char *text, struct error *error)
+{
+	const char *divider = NULL;
+
+	for (const char *at = text; *at; at++) {
+		if (*at == '@')
+			divider = at;
+		else if (*at == '\\' && !*++at)
+			return error_set(error, EINVAL,
+					 "pattern '%s' ends in a backslash; write \\\\ for one",
+					 text);
+	}
+	if (!*text || divider == text)
+		return error_set(error, EINVAL,
+				 "pattern '%s' names no function; write '*%s' for all of them",
+				 text, text);
+	if (divider && !divider[1])
+		return error_set(error, EINVAL,
+				 "pattern '%s' has no module after the @; add one, such as @libc",
+				 text);
+
+	size_t length = divider ? (size_t)(divider - text) : strlen(text);
+
+	pattern->text = string_copy(text);
+	pattern->glob = string_format("%.*s", (int)length, text);
+	pattern->module = divider ? string_copy(divider + 1) : NULL;
+	return 0;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+	free(pattern->text);
+	free(pattern->glob);
+	free(pattern->module);
+}
+
+void pattern_list_free(pattern_list *patterns)
+{
+	vec_each(pattern, patterns)
+		pattern_free(pattern);
+	vec_free(patterns);
+}
+
+/* A name such as "operator[]" also matches itself, unescaped. */
+static bool glob_matches(const char *glob, const char *text)
+{
+	return fnmatch(glob, text, 0) == 0 || strcmp(glob, text) == 0;
+}
+
+bool pattern_matches_module(const struct pattern *pattern, const char *file_name, bool is_main)
+{
+	if (!pattern->module)
+		return true;
+	if (strcmp(pattern->module, "exe") == 0)
+		return is_main;
+
+	char *stem = string_copy(file_name);
+	bool matches = glob_matches(pattern->module, stem);
+
+	for (size_t at = strlen(stem); !matches && at-- > 0;) {
+		if (stem[at] == '.' || stem[at] == '-') {
+			stem[at] = '\0';
+			matches = glob_matches(pattern->module, stem);
+		}
+	}
+	free(stem);
+	return matches;
+}
+
+bool pattern_matches_name(const struct pattern *pattern, const char *name, const char *symbol)
+{
+	return glob_matches(pattern->glob, name) ||
+	       (symbol && strcmp(symbol, name) != 0 && glob_matches(pattern->glob, symbol));
+}
+
+/* Frees the name. */
+static void try_patterns(const pattern_list *patterns, const id_list *relevant, char *name,
+			 struct match match, match_list *matches)
+{
+	vec_each(index, relevant) {
+		match.pattern = *index;
+		if (pattern_matches_name(&patterns->items[*index], name, match.symbol))
+			vec_push(matches, match);
+	}
+	free(name);
+}
+
+static void search_names(const pattern_list *patterns, const id_list *relevant,
+			 struct module *module, match_list *matches)
+{
+	pthread_mutex_lock(&module->lock);
+
+	/* A copy, because demangling takes a while and others need the lock. */
+	size_t count = module->names.count;
+	struct name *names = memory_copy(module->names.items, count * sizeof(*names));
+
+	pthread_mutex_unlock(&module->lock);
+	for (const struct name *name = names; name < names + count; name++)
+		if (module->functions.items[name->function].owner == name->function)
+			try_patterns(patterns, relevant, names_plain(name->symbol),
+				     (struct match){ .function = name->function,
+						     .symbol = name->symbol,
+						     .unresolved = name->unresolved },
+				     matches);
+	free(names);
+}
+
+void pattern_search(const pattern_list *patterns, struct module *module, match_list *matches)
+{
+	id_list relevant = { 0 };
+
+	for (uint32_t i = 0; i < patterns->count; i++)
+		if (pattern_matches_module(&patterns->items[i], module->name, module->is_main))
+			vec_push(&relevant, i);
+	if (!relevant.count)
+		return;
+	search_names(patterns, &relevant, module, matches);
+	vec_each(function, &module->functions)
+		if (!function->symbol && !(function->flags & FUNCTION_IS_STUBS))
+			try_patterns(patterns, &relevant, names_of_function(module, function),
+				     (struct match){ .function = function->owner }, matches);
+	vec_free(&relevant);
+}
+
+static void offer_near(struct near_names *near, char *name, size_t distance)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(near->names) && name; i++) {
+		if (near->names[i] && strcmp(near->names[i], name) == 0)
+			break;
+		if (near->names[i] && near->distances[i] <= distance)
+			continue;
+
+		char *displaced = near->names[i];
+		size_t its_distance = near->distances[i];
+
+		near->names[i] = name;
+		near->distances[i] = distance;
+		name = displaced;
+		distance = its_distance;
+	}
+	free(name);
+}
+
+void pattern_find_near(const struct pattern *pattern, struct module *module,
+		       struct near_names *near)
+{
+	size_t length = strlen(pattern->glob), limit = 1 + length / 4;
+	bool in_module = pattern_matches_module(pattern, module->name, module->is_main);
+
+	vec_each(function, &module->functions) {
+		if (!function->symbol)
+			continue;
+
+		char *name = names_of_function(module, function);
+		size_t distance = SIZE_MAX;
+
+		if (strlen(name) <= length + limit)
+			distance = text_distance(pattern->glob, name);
+		/* "insert" for "db::Table::insert" */
+		if (distance > limit && length >= 4 && strcasestr(name, pattern->glob))
+			distance = limit + strlen(name);
+		else if (distance > limit)
+			distance = SIZE_MAX;
+		if (distance != SIZE_MAX)
+			offer_near(near,
+				   in_module ? string_copy(name)
+					     : string_format("%s@%s", name, module->name),
+				   distance);
+		free(name);
+	}
+}
+
+char *pattern_join_near(struct near_names *near)
+{
+	char *joined = near->names[0];
+
+	for (size_t i = 1; i < ARRAY_SIZE(near->names) && near->names[i]; i++) {
+		bool last = i + 1 == ARRAY_SIZE(near->names) || !near->names[i + 1];
+		char *longer =
+			string_format("%s%s%s", joined, last ? " or " : ", ", near->names[i]);
+
+		free(joined);
+		free(near->names[i]);
+		joined = longer;
+	}
+	*near = (struct near_names){ 0 };
+	return joined;
+}

@@ -1,0 +1,46 @@
+/* GLOB[@MODULE]: how users name functions. */
+#ifndef BINARY_PATTERN_H
+#define BINARY_PATTERN_H
+
+#include "binary/module.h"
+
+struct pattern {
+	char *text; /* as typed */
+	char *glob;
+	char *module; /* NULL matches every module */
+};
+
+typedef VEC(struct pattern) pattern_list;
+
+int pattern_parse(struct pattern *pattern, const char *text, struct error *error);
+void pattern_free(struct pattern *pattern);
+void pattern_list_free(pattern_list *patterns);
+
+bool pattern_matches_module(const struct pattern *pattern, const char *file_name, bool is_main);
+/* `symbol` is NULL for a function that has none. */
+bool pattern_matches_name(const struct pattern *pattern, const char *name, const char *symbol);
+
+struct match {
+	uint32_t function; /* its index in the module */
+	uint32_t pattern;
+	const char *symbol; /* the alias that matched, or NULL */
+	bool unresolved;    /* see struct name */
+};
+
+typedef VEC(struct match) match_list;
+
+/* Appends every match in the module. A function with aliases can match more than once. */
+void pattern_search(const pattern_list *patterns, struct module *module, match_list *matches);
+
+/* The names closest to a pattern that matched nothing. All zeroes is empty. */
+struct near_names {
+	char *names[3];
+	size_t distances[3];
+};
+
+void pattern_find_near(const struct pattern *pattern, struct module *module,
+		       struct near_names *near);
+/* "a, b or c", or NULL if there are none. Empties `near`; the caller frees the result. */
+char *pattern_join_near(struct near_names *near);
+
+#endif

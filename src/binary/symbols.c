@@ -1,0 +1,283 @@
+#include "binary/symbols.h"
+
+#include <string.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "binary/names.h"
+
+#define MAX_SYMBOLS 8000000
+#define MAX_FUNCTION_SIZE (1U << 28)
+#define MAX_NAME_LENGTH 65536
+#define ANY_FILE UINT32_MAX
+
+void symbols_add(const struct module *module, struct symbol_table *table, struct symbol symbol)
+{
+	const struct segment *segment = module_code_segment(module, symbol.start);
+
+	if (!segment || table->symbols.count >= MAX_SYMBOLS)
+		return;
+	symbol.size = MIN(symbol.size, segment->address + segment->size - symbol.start);
+	symbol.size = MIN(symbol.size, MAX_FUNCTION_SIZE);
+	vec_push(&table->symbols, symbol);
+}
+
+static char *keep_strings(struct module *module, const Elf_Data *data)
+{
+	char *strings = memory_resize(NULL, data->d_size + 1, 1);
+
+	memcpy(strings, data->d_buf, data->d_size);
+	strings[data->d_size] = '\0';
+	vec_push(&module->string_tables, strings);
+	return strings;
+}
+
+static bool read_table(struct module *module, Elf_Data *entries, const Elf_Data *string_data,
+		       struct symbol_table *table)
+{
+	char *strings = keep_strings(module, string_data);
+	bool sound = true;
+	GElf_Sym entry;
+
+	for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
+		int type = GELF_ST_TYPE(entry.st_info);
+		bool local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
+
+		table->source_files += type == STT_FILE;
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF)
+			continue;
+		if (entry.st_name >= string_data->d_size) {
+			sound = false;
+			continue;
+		}
+
+		char *name = strings + entry.st_name;
+		size_t length = strnlen(name, MAX_NAME_LENGTH);
+		char *version = memchr(name, '@', length);
+
+		name[version ? (size_t)(version - name) : length] = '\0';
+		if (*name)
+			symbols_add(module, table,
+				    (struct symbol){ .start = entry.st_value,
+						     .size = entry.st_size,
+						     .name = name,
+						     .source_file = local ? table->source_files : 0,
+						     .indirect = type == STT_GNU_IFUNC });
+	}
+	return sound;
+}
+
+bool symbols_read(struct module *module, Elf *elf, struct symbol_table *table)
+{
+	static const char *const sections[] = { ".symtab", ".dynsym" };
+	bool sound = true;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		GElf_Shdr header;
+		Elf_Scn *section = elf_file_section(elf, sections[i], &header);
+
+		if (!section || header.sh_type == SHT_NOBITS)
+			continue;
+
+		Elf_Data *entries = elf_file_data(section);
+		Elf_Data *strings = elf_file_data(elf_getscn(elf, header.sh_link));
+
+		if (entries && strings) {
+			module->has_symbol_table |= i == 0;
+			return read_table(module, entries, strings, table) && sound;
+		}
+		sound = false;
+	}
+	return sound;
+}
+
+/* By address, and at one address the entries with unwind information first. */
+static int compare_symbols(const void *first, const void *second)
+{
+	const struct symbol *a = first, *b = second;
+
+	if (a->start != b->start)
+		return COMPARE(a->start, b->start);
+	return a->flags != b->flags ? COMPARE(b->flags, a->flags) : COMPARE(b->size, a->size);
+}
+
+/* Some linkers give their PLT no unwind information, and nothing gives it a symbol. */
+static void add_stubs(const struct module *module, struct symbol_table *table)
+{
+	static const char *const sections[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		if (elf_file_section(module->elf, sections[i], &header))
+			symbols_add(module, table,
+				    (struct symbol){ .start = header.sh_addr,
+						     .size = header.sh_size,
+						     .flags = FUNCTION_IS_STUBS });
+}
+
+void symbols_build_functions(struct module *module, struct symbol_table *table)
+{
+	add_stubs(module, table);
+	vec_sort(&table->symbols, compare_symbols);
+	vec_each(symbol, &table->symbols) {
+		struct function *last =
+			module->functions.count ? vec_last(&module->functions) : NULL;
+		uint64_t size = symbol->size, last_end = last ? last->start + last->size : 0;
+		uint32_t flags = symbol->flags;
+
+		if (last && symbol->start == last->start) {
+			last->flags |= flags;
+			continue;
+		}
+		if (last && symbol->start < last_end) {
+			/* A second way into the same code, as assembly has. */
+			if (last->flags && !symbol->flags) {
+				flags = last->flags;
+				size = last_end - symbol->start;
+			}
+			flags |= last->flags & FUNCTION_IS_STUBS;
+			if (size)
+				last->size = (uint32_t)(symbol->start - last->start);
+		}
+		if (size)
+			vec_push(&module->functions, { .start = symbol->start,
+						       .size = (uint32_t)size,
+						       .flags = flags,
+						       .owner = (uint32_t)module->functions.count,
+						       .go_frame_sizes = symbol->go_frame_sizes });
+	}
+}
+
+/* "write" is better than "__libc_write", and "free" than "cfree". */
+void symbols_offer_name(struct function *function, const char *symbol)
+{
+	const char *present = function->symbol;
+
+	if (present) {
+		int order = COMPARE(strspn(symbol, "_"), strspn(present, "_"));
+
+		if (!order)
+			order = COMPARE(strlen(symbol), strlen(present));
+		if ((order ? order : strcmp(symbol, present)) >= 0)
+			return;
+	}
+	function->symbol = symbol;
+}
+
+/* The length of the owner's name in "owner.cold" or "owner.cold.3"; 0 for any other name. */
+static size_t cold_owner_length(const char *name)
+{
+	const char *suffix = strstr(name, ".cold");
+
+	if (!suffix || suffix[5 + strspn(suffix + 5, ".0123456789")])
+		return 0;
+	return (size_t)(suffix - name);
+}
+
+static struct function *function_of(struct module *module, const struct symbol *symbol)
+{
+	const struct function *found =
+		symbol->name ? module_function_at(module, symbol->start) : NULL;
+
+	if (!found || found->start != symbol->start)
+		return NULL;
+	return &module->functions.items[module_function_index(module, found)];
+}
+
+/* Joins cold parts to their functions, and finds the clones whose original exists too. */
+static void relate_functions(struct module *module, const struct symbol_table *table)
+{
+	struct map owners = { 0 };
+
+	vec_each(symbol, &table->symbols) {
+		struct function *function = function_of(module, symbol);
+
+		if (!function || cold_owner_length(symbol->name))
+			continue;
+		map_put_pointer(&owners,
+				text_hash(symbol->name, strlen(symbol->name), symbol->source_file),
+				function);
+		/* The linker lists a hidden function as a local of no particular file. */
+		map_put_pointer(&owners, text_hash(symbol->name, strlen(symbol->name), ANY_FILE),
+				function);
+	}
+	vec_each(symbol, &table->symbols) {
+		size_t length = symbol->name ? cold_owner_length(symbol->name) : 0;
+		struct function *part = length ? function_of(module, symbol) : NULL;
+		const uint32_t scopes[] = { symbol->source_file, 0, ANY_FILE };
+		const struct function *owner = NULL;
+
+		for (size_t i = 0; part && !owner && i < ARRAY_SIZE(scopes); i++)
+			owner = map_get_pointer(&owners,
+						text_hash(symbol->name, length, scopes[i]));
+		if (owner)
+			part->owner = module_function_index(module, owner);
+
+		const char *suffix = symbol->name ? names_clone_suffix(symbol->name) : NULL;
+		struct function *clone = suffix ? function_of(module, symbol) : NULL;
+
+		if (clone)
+			clone->is_beside_original = map_get(
+				&owners,
+				text_hash(symbol->name, (size_t)(suffix - symbol->name), ANY_FILE));
+	}
+	map_free(&owners);
+}
+
+/* Even in a stripped program, _start hands main's address to libc in rdi, just before its call. */
+static void name_main(struct module *module)
+{
+	uint8_t code[48];
+
+	if (!module->entry || !module_read(module, module->entry, code, sizeof(code)))
+		return;
+	for (size_t at = 0; at + 9 <= sizeof(code); at++) {
+		bool relative = memcmp(code + at, "\x48\x8d\x3d", 3) == 0;
+		bool absolute = memcmp(code + at, "\x48\xc7\xc7", 3) == 0;
+		bool calls = memcmp(code + at + 7, "\xff\x15", 2) == 0 ||
+			     memcmp(code + at + 7, "\x67\xe8", 2) == 0;
+		int32_t operand;
+
+		if (!calls || (!relative && !absolute))
+			continue;
+		memcpy(&operand, code + at + 3, sizeof(operand));
+
+		struct symbol symbol = { .name = "main", .start = (uint64_t)operand };
+
+		symbol.start += relative ? module->entry + at + 7 : 0;
+
+		struct function *function = function_of(module, &symbol);
+
+		if (function && !function->symbol) {
+			function->symbol = symbol.name;
+			vec_push(&module->names, { symbol.name, function->owner, false });
+		}
+		return;
+	}
+}
+
+void symbols_name_functions(struct module *module, struct symbol_table *table)
+{
+	bool any_suffix = false;
+
+	vec_each(symbol, &table->symbols) {
+		struct function *function = function_of(module, symbol);
+
+		/* Go's own table has the names that its programmers know. */
+		if (!function || ((function->flags & ~symbol->flags) & FUNCTION_IS_GO))
+			continue;
+		any_suffix |= !(function->flags & FUNCTION_IS_GO) && strchr(symbol->name, '.');
+		symbols_offer_name(function, symbol->name);
+		vec_push(&module->names, { .symbol = symbol->name,
+					   .function = module_function_index(module, function),
+					   .unresolved = symbol->indirect });
+	}
+	if (any_suffix)
+		relate_functions(module, table);
+	name_main(module);
+}
+
+void symbols_free(struct symbol_table *table)
+{
+	vec_free(&table->symbols);
+}

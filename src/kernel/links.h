@@ -1,0 +1,43 @@
+/*
+ * Placing and removing uprobes. A link is a descriptor that holds probes in one file, for one
+ * process. Kernels with multi links take any number per link; older ones take one.
+ */
+#ifndef KERNEL_LINKS_H
+#define KERNEL_LINKS_H
+
+#include <pthread.h>
+
+#include "kernel/kernel.h"
+
+/* BPF_TRACE_UPROBE_MULTI, which Debian 12's headers and libbpf do not know. */
+#define ATTACH_UPROBE_MULTI 48
+
+struct link_request {
+	int file_fd;
+	pid_t pid; /* without multi links, any live thread */
+	const uint64_t *offsets;
+	const uint64_t *cookies;
+	size_t count;
+};
+
+bool links_multi_works(void);
+/* Returns the link's descriptor, or a negative errno. */
+int links_open(const struct kernel *kernel, const struct link_request *request);
+/* A few words for the user on a failure of links_open(). */
+const char *links_explain(int status);
+
+/*
+ * Closing a link removes its breakpoints at once, but then waits tens of milliseconds for the
+ * kernel. So each is closed on a thread of its own, and the waits overlap.
+ */
+struct link_closer {
+	pthread_mutex_t lock;
+	pthread_cond_t idle;
+	_Atomic size_t busy;
+};
+
+void link_closer_init(struct link_closer *closer);
+void link_closer_close(struct link_closer *closer, int fd);
+void link_closer_wait(struct link_closer *closer);
+
+#endif

@@ -1,0 +1,149 @@
+#include "model/interval.h"
+
+const char *const row_kind_names[] = {
+	[KIND_FUNCTION] = "function", [KIND_GROUP] = "group", [KIND_SPLIT] = "split",
+	[KIND_THREAD] = "thread",     [KIND_OTHER] = "other", NULL,
+};
+
+void function_info_free(struct function_info *info)
+{
+	free(info->name);
+	free(info->full_name);
+	free(info->module);
+	free(info->symbol);
+	vec_free(&info->groups);
+}
+
+void interval_destroy(struct interval *interval)
+{
+	if (!interval)
+		return;
+	vec_each(info, &interval->functions)
+		function_info_free(info);
+	vec_each(thread, &interval->threads)
+		free(thread->name);
+	vec_each(change, &interval->changes)
+		free(change->reason);
+	vec_each(process, &interval->processes) {
+		free(process->command);
+		free(process->program);
+	}
+	vec_each(module, &interval->modules) {
+		free(module->name);
+		free(module->path);
+		free(module->build_id);
+	}
+	vec_free(&interval->processes);
+	vec_free(&interval->modules);
+	vec_free(&interval->process_times);
+	vec_free(&interval->functions);
+	vec_free(&interval->nodes);
+	vec_free(&interval->threads);
+	vec_free(&interval->changes);
+	vec_free(&interval->times);
+	vec_free(&interval->calls);
+	vec_free(&interval->counters);
+	vec_free(&interval->concurrency);
+	slow_list_free(&interval->slowest);
+	vec_free(&interval->histograms);
+	free(interval);
+}
+
+void call_counts_add(struct call_counts *into, const struct call_counts *from)
+{
+	if (from->finished) {
+		into->min_ns = into->finished ? MIN(into->min_ns, from->min_ns) : from->min_ns;
+		into->max_ns = MAX(into->max_ns, from->max_ns);
+	}
+	into->calls += from->calls;
+	into->finished += from->finished;
+	into->unwound += from->unwound;
+	into->cut += from->cut;
+	into->slow += from->slow;
+	into->running += from->running;
+	into->measured_ns += from->measured_ns;
+	into->subtracted_ns += from->subtracted_ns;
+	into->latency_ns += from->latency_ns;
+}
+
+void vitals_add(struct vitals *into, const struct vitals *from)
+{
+	into->events += from->events;
+	into->lost_events += from->lost_events;
+	into->cpu_ns += from->cpu_ns;
+	into->overhead_ns += from->overhead_ns;
+	into->life_ns += from->life_ns;
+	into->suspended_ns += from->suspended_ns;
+	into->paid_ns += from->paid_ns;
+	into->children_cpu_ns += from->children_cpu_ns;
+	into->own_cpu_ns += from->own_cpu_ns;
+}
+
+/* A sum stops at the largest number that the reports' readers can hold. */
+void counter_total_add(struct counter_total *into, struct counter_total from)
+{
+	into->sum = MIN(into->sum + MIN(from.sum, (uint64_t)INT64_MAX), (uint64_t)INT64_MAX);
+	into->errors += from.errors;
+}
+
+void concurrency_add(struct concurrency *into, const struct concurrency *from)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(into->calls); i++) {
+		into->calls[i] += from->calls[i];
+		into->total_ns[i] += from->total_ns[i];
+	}
+}
+
+/* The call that a new one would push out, or NULL if there is room. */
+static struct slow_call *weakest(const slow_list *list, uint32_t function,
+				 struct slow_limits limits)
+{
+	size_t same = 0;
+
+	vec_each(call, list)
+		if (call->function == function && ++same == limits.calls_per_function)
+			return call;
+	return list->count >= limits.calls ? vec_last(list) : NULL;
+}
+
+uint64_t slow_list_floor(const slow_list *list, uint32_t function, struct slow_limits limits)
+{
+	const struct slow_call *call = weakest(list, function, limits);
+
+	return call ? call->duration_ns : 0;
+}
+
+static int compare_callees(const void *first, const void *second)
+{
+	const struct callee *a = first, *b = second;
+
+	return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns)
+					  : COMPARE(a->function, b->function);
+}
+
+void slow_list_offer(slow_list *list, const struct slow_call *call, struct slow_limits limits)
+{
+	struct slow_call *place = weakest(list, call->function, limits), copy = *call;
+
+	if (place && call->duration_ns <= place->duration_ns)
+		return;
+	if (place) {
+		vec_free(&place->callees);
+	} else {
+		vec_push(list, { 0 });
+		place = vec_last(list);
+	}
+	for (; place > list->items && place[-1].duration_ns < call->duration_ns; place--)
+		*place = place[-1];
+	copy.callees = (callee_list){ 0 };
+	vec_assign(&copy.callees, call->callees.items, call->callees.count);
+	vec_sort(&copy.callees, compare_callees);
+	*place = copy;
+}
+
+void slow_list_free(slow_list *list)
+{
+	vec_each(call, list)
+		vec_free(&call->callees);
+	vec_free(list);
+}

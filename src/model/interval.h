@@ -1,0 +1,238 @@
+/*
+ * An interval: what happened between two instants, and the only thing that capture hands on.
+ * It is never revised. It also introduces the functions, paths and threads that it is the first
+ * to mention, so a series of intervals explains itself without the target.
+ *
+ * Times are nanoseconds since the run began, and all text is already safe to show. An interval
+ * owns everything that it points to.
+ */
+#ifndef MODEL_INTERVAL_H
+#define MODEL_INTERVAL_H
+
+#include "base/histogram.h"
+#include "model/stack.h"
+
+/* A node is a call path. Node 0 is the empty path, and a parent always has a lower number. */
+#define ROOT_NODE 0
+/* Threads, processes and modules are numbered from 1. Threads past a limit share this number. */
+#define OTHER_THREADS 0
+
+enum row_kind {
+	KIND_FUNCTION,
+	KIND_GROUP,
+	KIND_SPLIT,
+	KIND_THREAD,
+	KIND_OTHER,
+};
+
+/* By kind, and then NULL. */
+extern const char *const row_kind_names[];
+
+struct process_info {
+	uint32_t number;
+	int32_t pid;
+	int32_t parent; /* a PID; 0 if unknown */
+	char *command;
+	char *program; /* the main module's name */
+};
+
+struct module_info {
+	uint32_t number;
+	char *name;
+	char *path;	/* as its process sees it */
+	char *build_id; /* in hexadecimal; NULL if it has none */
+};
+
+struct function_info {
+	uint32_t id;
+	enum row_kind kind;
+	char *name;
+	char *full_name; /* these three may be NULL */
+	char *module;
+	char *symbol;
+	uint64_t offset;
+	id_list groups;	 /* the IDs of the groups that it is counted in */
+	uint32_t phase;	 /* an index in the run's phases plus one, or 0 */
+	uint32_t source; /* of a split: the function that was split */
+	enum language language;
+	uint32_t module_number; /* 0 if it is in no file */
+};
+
+struct node_info {
+	uint32_t parent;
+	uint32_t function;
+};
+
+struct thread_info {
+	uint32_t number;
+	int32_t tid; /* 0 for the stand-in that holds the time of suspended fibers' open calls */
+	char *name;
+	uint32_t process;
+	uint64_t started_ns; /* from when its time is under this number */
+	uint64_t ended_ns;   /* 0 while it is alive */
+};
+
+enum change_kind {
+	CHANGE_TRACED,
+	CHANGE_PARKED,
+	CHANGE_DROPPED, /* back to being sampled */
+	CHANGE_SKIPPED, /* it cannot be traced */
+	CHANGE_LOSS,	/* some of its calls were missed; its state stays */
+};
+
+struct function_change {
+	uint32_t function;
+	enum change_kind kind;
+	uint64_t time;
+	bool named;   /* the user asked for it */
+	char *reason; /* may be NULL */
+};
+
+/* A node's own time, without its children's. Totals are sums of these, so they always add up. */
+struct time_row {
+	uint32_t node;
+	uint32_t thread;
+	uint64_t cpu_ns;
+	uint64_t wait_ns;
+	uint64_t runqueue_ns; /* the part of wait_ns in which the thread was ready to run */
+	uint64_t kernel_ns;   /* the part of cpu_ns that was spent in the kernel */
+};
+
+/* The kernel's count of a process's CPU time, which includes what probes cost. */
+struct process_row {
+	uint32_t process;
+	uint64_t cpu_ns;
+};
+
+struct call_counts {
+	uint64_t calls; /* that began */
+	uint64_t finished;
+	uint64_t unwound;
+	uint64_t cut;
+	uint64_t slow;
+	uint64_t running;	/* at the end; does not add up over time */
+	uint64_t measured_ns;	/* with a call open, children included */
+	uint64_t subtracted_ns; /* probe cost taken from the node's own time */
+	uint64_t latency_ns;	/* these three are over the finished calls */
+	uint64_t min_ns;
+	uint64_t max_ns;
+};
+
+struct call_row {
+	uint32_t node;
+	uint32_t thread;
+	struct call_counts counts;
+	uint32_t histogram_at; /* in the interval's `histograms` */
+	uint32_t histogram_size;
+};
+
+struct counter_total {
+	uint64_t sum;
+	uint64_t errors;
+};
+
+struct counter_row {
+	uint32_t node;
+	uint32_t thread;
+	uint32_t counter;
+	struct counter_total total;
+};
+
+/* Calls that have ended: [0] alone in their operator, and [1] with another thread in it. */
+struct concurrency {
+	uint64_t calls[2];
+	uint64_t total_ns[2];
+};
+
+struct concurrency_row {
+	uint32_t operator_id;
+	struct concurrency concurrency;
+};
+
+struct callee {
+	uint32_t function;
+	uint64_t calls; /* 0 if the time comes from samples */
+	uint64_t total_ns;
+};
+
+typedef VEC(struct callee) callee_list;
+
+struct slow_call {
+	uint32_t node;
+	uint32_t function;
+	int32_t tid;
+	uint64_t start_ns;
+	uint64_t duration_ns;
+	uint64_t wait_ns;
+	uint64_t subtracted_ns; /* from the time that it really took */
+	callee_list callees;	/* longest first */
+};
+
+/* Longest first. It owns its calls' callees. */
+typedef VEC(struct slow_call) slow_list;
+
+/* No one function may fill a list, or an event loop's sleeps would crowd out all else. */
+struct slow_limits {
+	size_t calls;
+	size_t calls_per_function;
+};
+
+/* The duration that a call of this function must exceed to get in. */
+uint64_t slow_list_floor(const slow_list *list, uint32_t function, struct slow_limits limits);
+/* Copies the call in, if it is long enough. */
+void slow_list_offer(slow_list *list, const struct slow_call *call, struct slow_limits limits);
+void slow_list_free(slow_list *list);
+
+/* Intervals hold no single calls but the slowest. These are for --format trace. */
+struct finished_call {
+	uint32_t function;
+	uint32_t tid;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t net_ns; /* less the probes' cost */
+};
+
+typedef VEC(struct finished_call) finished_list;
+
+/* About the run as a whole. */
+struct vitals {
+	uint64_t events;
+	uint64_t lost_events;
+	uint64_t cpu_ns;
+	uint64_t overhead_ns;  /* the worst-hit thread's overhead, as that share of the interval */
+	uint64_t life_ns;      /* for how long threads were alive, summed over them */
+	uint64_t suspended_ns; /* the time of open calls whose fibers were on no thread */
+	uint64_t paid_ns;      /* all that proftop cost the target and its forked children */
+	uint64_t children_cpu_ns; /* of those children, while they could have inherited probes */
+	uint64_t own_cpu_ns;	  /* proftop's */
+};
+
+struct interval {
+	uint64_t start_ns;
+	uint64_t length_ns;
+	struct vitals vitals;
+	uint32_t live_threads;
+	VEC(struct process_info) processes;  /* new or renamed */
+	VEC(struct module_info) modules;     /* new */
+	VEC(struct function_info) functions; /* new or renamed */
+	VEC(struct node_info) nodes;	     /* new, numbered on from the last */
+	VEC(struct thread_info) threads;     /* new, renamed or ended */
+	VEC(struct function_change) changes;
+	VEC(struct time_row) times;
+	VEC(struct process_row) process_times;
+	VEC(struct call_row) calls;
+	VEC(struct counter_row) counters;
+	VEC(struct concurrency_row) concurrency;
+	slow_list slowest;
+	byte_list histograms;
+};
+
+void interval_destroy(struct interval *interval);
+void function_info_free(struct function_info *info);
+/* Adds everything, `running` too: that is right across nodes and threads, but not across time. */
+void call_counts_add(struct call_counts *into, const struct call_counts *from);
+void counter_total_add(struct counter_total *into, struct counter_total from);
+void concurrency_add(struct concurrency *into, const struct concurrency *from);
+void vitals_add(struct vitals *into, const struct vitals *from);
+
+#endif

@@ -1,0 +1,57 @@
+/* An unwound stack: what src/unwind makes and src/aggregate takes. */
+#ifndef MODEL_STACK_H
+#define MODEL_STACK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Function IDs for the rows in brackets. Real functions are numbered from FIRST_FUNCTION_ID. */
+enum special_function {
+	NO_FUNCTION,
+	UNKNOWN_CALLERS,
+	UNKNOWN_CODE,
+	GENERATED_CODE,
+	SIGNAL_HANDLER,
+	DEEPER_CALLS,
+	OTHER_PATHS,
+	NOT_OBSERVED,
+	FIRST_FUNCTION_ID = 16,
+	FIRST_GROUP_ID = 0x50000000,
+	FIRST_SPLIT_ID = 0x60000000,
+};
+
+enum language {
+	LANGUAGE_NATIVE,
+	LANGUAGE_PYTHON,
+	LANGUAGE_JIT,
+	LANGUAGE_KERNEL,
+	LANGUAGE_INLINE,
+};
+
+struct frame {
+	/*
+	 * Where the return address is stored, which identifies a call while it lasts. Go moves
+	 * stacks, so a goroutine's slots are numbered from its stack's top, in a range of its own.
+	 */
+	uint64_t slot;
+	uint64_t return_address;
+	uint32_t function;
+};
+
+enum stack_end {
+	STACK_AT_OPEN_CALL, /* the last frame is a traced call, whose own path is known */
+	STACK_AT_THREAD,    /* the start of a thread or goroutine */
+	STACK_AT_FIBER,	    /* the start of some other stack */
+	STACK_TRUNCATED,    /* the copy ran out */
+	STACK_BROKEN,	    /* a frame could not be unwound */
+};
+
+struct stack {
+	const struct frame *frames; /* innermost first */
+	size_t count;		    /* 0 if the thread was inside a probe */
+	enum stack_end end;
+	uint64_t bottom; /* the stack pointer, numbered as slots are */
+	uint64_t top;	 /* where unwinding ended: for a whole stack, its identity */
+};
+
+#endif

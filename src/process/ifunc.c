@@ -1,0 +1,104 @@
+#include "process/ifunc.h"
+
+#include <string.h>
+
+#include "binary/symbols.h"
+
+struct search {
+	struct module *module;
+	uint64_t bias;
+	const struct process *process;
+	id_list open; /* indexes of the names that are unresolved */
+	bool changed;
+};
+
+/* A slot is filled either by running the resolver at `resolver`, or by looking up `symbol`. */
+static void try_slot(struct search *search, uint64_t slot, uint64_t resolver, const char *symbol)
+{
+	struct module *module = search->module;
+
+	vec_each(index, &search->open) {
+		struct name *name = &module->names.items[*index];
+		struct function *old = &module->functions.items[name->function];
+		uint64_t chosen;
+
+		if (!name->unresolved ||
+		    (symbol ? strcmp(symbol, name->symbol) != 0 : old->start != resolver) ||
+		    process_read(search->process, slot, &chosen, sizeof(chosen)) != sizeof(chosen))
+			continue;
+
+		const struct function *found = module_function_at(module, chosen - search->bias);
+
+		/* A slot that is not bound yet still points into the PLT. */
+		if (!found || found->start != chosen - search->bias ||
+		    (found->flags & FUNCTION_IS_STUBS))
+			continue;
+		if (old->symbol == name->symbol)
+			old->symbol = NULL;
+		name->function = module_function_index(module, found);
+		name->unresolved = false;
+		symbols_offer_name(&module->functions.items[name->function], name->symbol);
+		search->changed = true;
+	}
+}
+
+static void scan_section(struct search *search, Elf *elf, const char *name,
+			 const struct region *region)
+{
+	GElf_Shdr header, symbols_header = { 0 };
+	Elf_Data *entries = elf_file_data(elf_file_section(elf, name, &header));
+	Elf_Data *symbols = elf_file_data(elf_file_section(elf, ".dynsym", &symbols_header));
+	GElf_Rela entry;
+
+	for (int i = 0; entries && gelf_getrela(entries, i, &entry); i++) {
+		uint64_t type = GELF_R_TYPE(entry.r_info), slot = region->bias + entry.r_offset;
+		const char *imported = NULL;
+		GElf_Sym symbol;
+
+		if (type == R_X86_64_IRELATIVE && region->module == search->module)
+			try_slot(search, slot, (uint64_t)entry.r_addend, NULL);
+		if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && symbols &&
+		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
+			imported = elf_file_string(elf, symbols_header.sh_link, symbol.st_name);
+		if (imported)
+			try_slot(search, slot, 0, imported);
+	}
+}
+
+static void scan_region(struct search *search, const struct region *region)
+{
+	Elf *elf = elf_file_open(region->module->fd);
+
+	if (elf) {
+		scan_section(search, elf, ".rela.plt", region);
+		scan_section(search, elf, ".rela.dyn", region);
+	}
+	elf_end(elf);
+}
+
+bool ifunc_resolve(struct module *module, const struct process *process, const region_list *regions)
+{
+	struct search search = { .module = module, .process = process };
+	const struct region *own = NULL, *program = NULL;
+
+	vec_each(region, regions) {
+		if (region->module == module)
+			own = region;
+		else if (region->module && region->module->is_main)
+			program = region;
+	}
+	pthread_mutex_lock(&module->lock);
+	for (uint32_t i = 0; i < module->names.count; i++)
+		if (module->names.items[i].unresolved)
+			vec_push(&search.open, i);
+	if (own && search.open.count) {
+		search.bias = own->bias;
+		scan_region(&search, own);
+		if (program)
+			scan_region(&search, program);
+	}
+	pthread_mutex_unlock(&module->lock);
+	module->revision += search.changed;
+	vec_free(&search.open);
+	return search.changed;
+}

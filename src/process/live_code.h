@@ -1,0 +1,44 @@
+/*
+ * Compares the code that a process runs with the file that it came from. Probes are planned from
+ * the file, and the kernel runs the file's copy of a probed instruction, so a probe in code that
+ * differs would corrupt it. The kernel also reports success when it has planted nothing.
+ */
+#ifndef PROCESS_LIVE_CODE_H
+#define PROCESS_LIVE_CODE_H
+
+#include "process/space.h"
+
+enum code_fault {
+	CODE_SOUND,
+	CODE_UNLOADED, /* the regions are out of date, so nothing is known */
+	CODE_FILE_CHANGED,
+	CODE_MOVED,
+	CODE_UNREADABLE,
+	CODE_PATCHED,
+	CODE_OWN_BREAKPOINT,
+	CODE_WRITABLE,
+	CODE_SHARED,
+	CODE_NO_BREAKPOINT,
+};
+
+/* All zeroes but for the process is empty. */
+struct live_code {
+	const struct process *process;
+	region_list regions;
+	char *maps; /* read only to explain a fault, and kept until live_code_forget() */
+};
+
+void live_code_forget(struct live_code *code);
+void live_code_free(struct live_code *code);
+
+/* Every copy of these bytes in the process must equal the file, but for breakpoints. */
+enum code_fault live_code_compare(struct live_code *code, const struct module *module,
+				  uint64_t address, uint32_t size);
+/* Every copy of this instruction must have a breakpoint. */
+enum code_fault live_code_check_breakpoint(struct live_code *code, const struct module *module,
+					   uint64_t address);
+
+/* Why a function with this fault cannot be traced, as static text. NULL for CODE_SOUND. */
+const char *code_fault_explain(enum code_fault fault);
+
+#endif

@@ -1,0 +1,47 @@
+#include "process/maps.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static bool take_number(char **at, int base, char separator, uint64_t *value)
+{
+	char *end;
+
+	if (!isxdigit((unsigned char)**at))
+		return false;
+	errno = 0;
+	*value = strtoull(*at, &end, base);
+	if (errno || end == *at || (*end && *end != separator))
+		return false;
+	*at = *end ? end + 1 : end;
+	return true;
+}
+
+bool maps_parse_line(char *line, struct mapping *mapping)
+{
+	static const char deleted[] = " (deleted)";
+	uint64_t major, minor;
+	char *at = line;
+
+	if (!take_number(&at, 16, '-', &mapping->start) ||
+	    !take_number(&at, 16, ' ', &mapping->end) || mapping->start >= mapping->end ||
+	    strnlen(at, 5) < 5 || at[4] != ' ')
+		return false;
+	mapping->readable = at[0] == 'r';
+	mapping->writable = at[1] == 'w';
+	mapping->executable = at[2] == 'x';
+	mapping->shared = at[3] == 's';
+	at += 5;
+	if (!take_number(&at, 16, ' ', &mapping->offset) || !take_number(&at, 16, ':', &major) ||
+	    !take_number(&at, 16, ' ', &minor) || !take_number(&at, 10, ' ', &mapping->inode))
+		return false;
+	mapping->device = major << 20 | minor;
+	at += strspn(at, " ");
+	if (text_ends_with(at, deleted))
+		at[strlen(at) - strlen(deleted)] = '\0';
+	mapping->path = at;
+	return true;
+}

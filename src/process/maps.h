@@ -1,0 +1,23 @@
+/* The lines of /proc/PID/maps. */
+#ifndef PROCESS_MAPS_H
+#define PROCESS_MAPS_H
+
+#include "base/memory.h"
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t device;
+	uint64_t inode; /* 0 for anonymous memory */
+	bool readable;
+	bool writable;
+	bool executable;
+	bool shared;
+	const char *path; /* points into the line; "" if there is none */
+};
+
+/* Parses one line without its newline, and cuts " (deleted)" from it. False if malformed. */
+bool maps_parse_line(char *line, struct mapping *mapping);
+
+#endif

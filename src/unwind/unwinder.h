@@ -1,0 +1,40 @@
+/*
+ * Turns registers and a copy of the stack into frames. The rule for each instruction is looked
+ * up once and cached, which makes a frame cost one hash lookup.
+ */
+#ifndef UNWIND_UNWINDER_H
+#define UNWIND_UNWINDER_H
+
+#include "bpf/records.h"
+#include "model/stack.h"
+#include "process/space.h"
+
+/*
+ * Whether a traced call is open at this frame. Unwinding stops there. A frame of NO_FUNCTION
+ * stands for any function, and only the last frame of a stack that ends at an open call can be one.
+ */
+typedef bool open_call_test(const void *context, const struct frame *frame);
+
+struct unwinder;
+
+struct unwinder *unwinder_create(open_call_test *is_open, const void *context);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* Drops the cache, for when late names have joined cold parts to their functions. */
+void unwinder_forget(struct unwinder *unwinder);
+/* Copies the regions. */
+void unwinder_set_regions(struct unwinder *unwinder, const region_list *regions);
+const region_list *unwinder_regions(const struct unwinder *unwinder);
+/* Whether a thread has been seen outside every region since the last call. */
+bool unwinder_take_miss(struct unwinder *unwinder);
+
+/* The frames are valid until the next call. The stack's bytes follow the record. */
+struct stack unwinder_sample(struct unwinder *unwinder, const struct record *record);
+/* At the entry probe of `function`, whose return address is `depth` bytes above sp. */
+struct stack unwinder_entry(struct unwinder *unwinder, const struct record *record,
+			    uint32_t function, uint32_t depth);
+
+/* A stack address of the record's thread, numbered as struct frame's slot is. */
+uint64_t unwinder_slot(const struct record *record, uint64_t address);
+
+#endif

@@ -1,0 +1,24 @@
+/*
+ * An earlier run to compare with. Its functions, paths and threads are matched to the newer
+ * run's once. Those that the newer run lacks are added to its catalog, so that what has gone
+ * still gets a row.
+ */
+#ifndef VIEW_BASELINE_H
+#define VIEW_BASELINE_H
+
+#include "view/profile.h"
+
+struct baseline {
+	struct history *history;
+	struct profile *profiles[2]; /* of the whole run: threads merged, and apart */
+	/* From the earlier run's numbers to the newer one's. */
+	struct map functions;
+	id_list nodes;
+	id_list threads;
+};
+
+/* Takes `earlier`. The history must get no more intervals, and owns the baseline. */
+void baseline_attach(struct history *history, struct history *earlier);
+void baseline_destroy(struct baseline *baseline);
+
+#endif

@@ -1,0 +1,75 @@
+#include "view/measures.h"
+
+#include "model/stack.h"
+
+static const char *explain_other(const struct row *row)
+{
+	if (row->is_idle_group)
+		return "Threads that used next to no CPU in this window.";
+	if (!row->function)
+		return "One thread's wall time.";
+	switch (row->function->info.id) {
+	case UNKNOWN_CALLERS:
+		return "The stack could not be unwound past these frames: it was too deep, or its "
+		       "code has no unwind information.";
+	case UNKNOWN_CODE:
+		return "Code that was mapped a moment ago, or has been unmapped since.";
+	case GENERATED_CODE:
+		return "Code in memory that no file describes, such as a JIT compiler's. It cannot "
+		       "be traced.";
+	case SIGNAL_HANDLER:
+		return "The functions below ran as a signal handler.";
+	case DEEPER_CALLS:
+		return "Calls past the depth limit. They are listed here without their nesting.";
+	case OTHER_PATHS:
+		return "Calls past the limit on call paths. They are listed here without their "
+		       "callers.";
+	case NOT_OBSERVED:
+		return "Time in which the thread was not sampled, so its stack is unknown.";
+	default:
+		return "Code of this module that lies in no known function.";
+	}
+}
+
+static const char *explain_traced(const struct row *row, const struct profile *profile)
+{
+	const struct call_counts *counts = row_counts(row);
+
+	if (row->tracing.lossy)
+		return "Traced, but some of its calls were missed, so the counts are too low.";
+	if (!counts->calls && !counts->running && !counts->finished && row_total(row))
+		return "Traced, but no call has begun since: it was running already. Its time "
+		       "comes from samples.";
+	if (!counts->calls && !counts->running && !counts->finished)
+		return "Traced, but no calls. If it does run, its callers have probably inlined "
+		       "it.";
+	if (counts->cut)
+		return "Traced. Some calls end at a tail jump that is not followed, and lack that "
+		       "callee's time.";
+	if (!row_is_exact(row, profile))
+		return "Traced for part of this window. Samples estimate its time for the rest.";
+	if (row->subtracted_ns > row->measured_ns / 2)
+		return "Traced. The counts are exact, but the times are small beside the probes' "
+		       "cost.";
+	return "Traced: every call is counted and timed.";
+}
+
+char *row_explain(const struct row *row, const struct profile *profile)
+{
+	const struct tracing *tracing = &row->tracing;
+	const char *reason = tracing->reason ? tracing->reason : "no reason was given";
+
+	if (row->baseline && !row_total(row) && !row_was_traced(row))
+		return string_copy("Only the earlier run has this row.");
+	if (row->kind == KIND_OTHER || row->kind == KIND_THREAD)
+		return string_copy(explain_other(row));
+	if (tracing->state == STATE_TRACED)
+		return string_copy(explain_traced(row, profile));
+	if (tracing->state == STATE_PARKED)
+		return string_format("Parked: %s. Its time comes from samples.", reason);
+	if (tracing->skipped)
+		return string_format("Cannot be traced: %s. Its time comes from samples.", reason);
+	if (tracing->reason)
+		return string_format("Not traced: %s. Its time comes from samples.", reason);
+	return string_copy("Not traced, so it has no call counts. Its time comes from samples.");
+}

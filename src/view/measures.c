@@ -1,0 +1,390 @@
+#include "view/measures.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "view/changes.h"
+
+#define EVERYWHERE (IN_TREE | IN_OPERATORS | IN_TEXT_TREE | IN_TEXT_OPERATORS)
+
+static double ratio(double part, uint64_t whole)
+{
+	return whole ? part / (double)whole : NAN;
+}
+
+static double total(const struct cell *cell)
+{
+	return (double)row_total(cell->row);
+}
+
+/* Idle threads would otherwise make every busy row look small. */
+static double percent_of_busy(const struct cell *cell, uint64_t ns)
+{
+	const struct table *tree = &cell->profile->tree;
+	const struct row *root = &cell->table->rows.items[0], *top = cell->row;
+
+	if (cell->table != tree)
+		return ratio(100.0 * (double)ns, row_total(root));
+	while (top->parent)
+		top = &tree->rows.items[top->parent];
+	if (top->is_idle_group)
+		return NAN;
+	return ratio(100.0 * (double)ns, row_total(root) - cell->profile->idle_ns);
+}
+
+static double share(const struct cell *cell)
+{
+	return percent_of_busy(cell, row_total(cell->row));
+}
+
+static double self(const struct cell *cell)
+{
+	return (double)cell->row->self_ns;
+}
+
+static double self_share(const struct cell *cell)
+{
+	return percent_of_busy(cell, cell->row->self_ns);
+}
+
+static double cpu(const struct cell *cell)
+{
+	return (double)cell->row->cpu_ns;
+}
+
+static double waiting(const struct cell *cell)
+{
+	return (double)cell->row->wait_ns;
+}
+
+static double if_traced(const struct cell *cell, uint64_t value)
+{
+	return row_was_traced(cell->row) ? (double)value : NAN;
+}
+
+static double calls(const struct cell *cell)
+{
+	return if_traced(cell, row_counts(cell->row)->calls);
+}
+
+static double call_rate(const struct cell *cell)
+{
+	return ratio(calls(cell) * SECOND, cell->row->tracing.traced_ns);
+}
+
+static double running(const struct cell *cell)
+{
+	return if_traced(cell, row_counts(cell->row)->running);
+}
+
+static double slow(const struct cell *cell)
+{
+	return if_traced(cell, row_counts(cell->row)->slow);
+}
+
+static double if_finished(const struct cell *cell, uint64_t value)
+{
+	return row_counts(cell->row)->finished ? (double)value : NAN;
+}
+
+static double least(const struct cell *cell)
+{
+	return if_finished(cell, row_counts(cell->row)->min_ns);
+}
+
+static double mean(const struct cell *cell)
+{
+	return ratio((double)row_counts(cell->row)->latency_ns, row_counts(cell->row)->finished);
+}
+
+static double p50(const struct cell *cell)
+{
+	return if_finished(cell, row_percentile(cell->row, 50));
+}
+
+static double p99(const struct cell *cell)
+{
+	return if_finished(cell, row_percentile(cell->row, 99));
+}
+
+static double most(const struct cell *cell)
+{
+	return if_finished(cell, row_counts(cell->row)->max_ns);
+}
+
+static double multi_share(const struct cell *cell)
+{
+	const struct concurrency *seen = cell->row->concurrency;
+
+	return seen ? ratio(100.0 * (double)seen->calls[1], seen->calls[0] + seen->calls[1]) : NAN;
+}
+
+static double counter_sum(const struct cell *cell)
+{
+	struct counter_total counted = row_counter(cell->row, cell->counter);
+
+	return counted.sum || counted.errors ? (double)counted.sum : NAN;
+}
+
+static double counter_rate(const struct cell *cell)
+{
+	return ratio(counter_sum(cell) * SECOND, cell->profile->elapsed_ns);
+}
+
+static double counter_throughput(const struct cell *cell)
+{
+	return ratio(counter_sum(cell) * SECOND, row_total(cell->row));
+}
+
+static bool is_small_beside_probes(const struct cell *cell)
+{
+	return cell->row->subtracted_ns > cell->row->measured_ns / 2;
+}
+
+static bool count_is_estimate(const struct cell *cell)
+{
+	return cell->row->tracing.lossy;
+}
+
+static bool latency_is_estimate(const struct cell *cell)
+{
+	return is_small_beside_probes(cell) || row_counts(cell->row)->cut ||
+	       count_is_estimate(cell) || cell->row->tracing.state == STATE_PARKED;
+}
+
+static bool total_is_estimate(const struct cell *cell)
+{
+	const struct row *row = cell->row;
+
+	return !row_was_traced(row) || row->measured_ns < row_total(row) ||
+	       latency_is_estimate(cell);
+}
+
+static bool self_is_estimate(const struct cell *cell)
+{
+	return cell->row->has_callees || total_is_estimate(cell);
+}
+
+static bool counter_is_estimate(const struct cell *cell)
+{
+	return cell->profile->vitals.lost_events || cell->profile->counters_are_partial;
+}
+
+static const struct measure plain_measures[] = {
+	{ "change", "CHANGE/s", "total time gained or lost, a second", STYLE_TIME_CHANGE,
+	  EVERYWHERE | ONLY_DIFF, 0, change_in_time, NULL },
+	{ "change-time", "TIME%", "the change in total time a second", STYLE_PERCENT_CHANGE,
+	  EVERYWHERE | ONLY_DIFF, 0, change_in_time_percent, NULL },
+	{ "change-calls", "CALLS%", "the change in calls a second", STYLE_PERCENT_CHANGE,
+	  EVERYWHERE | ONLY_DIFF, 0, change_in_calls, NULL },
+	{ "change-p99", "P99%", "the change in p99", STYLE_PERCENT_CHANGE, EVERYWHERE | ONLY_DIFF,
+	  0, change_in_p99, NULL },
+	{ "total", "TOTAL", "wall time, callees included", STYLE_TIME, EVERYWHERE, 0, total,
+	  total_is_estimate },
+	{ "percent", "%", "total time as a share of all", STYLE_PERCENT,
+	  IN_TREE | IN_TEXT_TREE | REPEATS_ORDER, 3, share, NULL },
+	{ "self", "SELF", "wall time, callees left out", STYLE_TIME, EVERYWHERE, 4, self,
+	  self_is_estimate },
+	{ "share", "SELF%", "self time as a share of all", STYLE_PERCENT,
+	  IN_OPERATORS | IN_TEXT_OPERATORS | REPEATS_ORDER, 2, self_share, NULL },
+	{ "cpu", "CPU", "total time on the CPU", STYLE_TIME, EVERYWHERE, 8, cpu,
+	  total_is_estimate },
+	{ "wait", "WAIT", "total time off the CPU", STYLE_TIME, EVERYWHERE & ~IN_TEXT_TREE, 9,
+	  waiting, total_is_estimate },
+	{ "calls", "CALLS", "calls that began", STYLE_COUNT, EVERYWHERE, 10, calls,
+	  count_is_estimate },
+	{ "rate", "CALLS/s", "calls a second while traced", STYLE_RATE, IN_TREE | IN_OPERATORS, 1,
+	  call_rate, count_is_estimate },
+	{ "running", "OPEN", "calls still running", STYLE_COUNT, 0, 12, running, NULL },
+	{ "min", "MIN", "the shortest call", STYLE_TIME, 0, 12, least, latency_is_estimate },
+	{ "mean", "MEAN", "the mean call", STYLE_TIME, EVERYWHERE & ~IN_TEXT_TREE, 11, mean,
+	  latency_is_estimate },
+	{ "p50", "P50", "the median call", STYLE_TIME, EVERYWHERE, 3, p50, latency_is_estimate },
+	{ "p99", "P99", "99% of calls are no longer", STYLE_TIME, EVERYWHERE, 5, p99,
+	  latency_is_estimate },
+	{ "max", "MAX", "the longest call", STYLE_TIME, EVERYWHERE, 7, most, latency_is_estimate },
+	{ "slow", "SLOW", "calls of --slow or longer", STYLE_COUNT,
+	  IN_OPERATORS | IN_TEXT_OPERATORS, 12, slow, NULL },
+	{ "multi", "MULTI%", "calls that overlapped another thread's", STYLE_PERCENT,
+	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_OPERATORS, 13, multi_share, NULL },
+};
+
+static const struct measure counter_measures[] = {
+	{ "", "", "the counter's sum", STYLE_AMOUNT, EVERYWHERE, 2, counter_sum,
+	  counter_is_estimate },
+	{ "/s", "/s", "its rate over elapsed time", STYLE_FLOW, EVERYWHERE & ~IN_TEXT_TREE, 3,
+	  counter_rate, counter_is_estimate },
+	{ "/busy", "/busy", "its throughput over the row's total time", STYLE_FLOW,
+	  EVERYWHERE & ~IN_TEXT_TREE, 4, counter_throughput, counter_is_estimate },
+};
+
+static const struct measure name_measure = { "name",	 "FUNCTION", "the function's name",
+					     STYLE_NAME, EVERYWHERE, 0,
+					     NULL,	 NULL };
+
+void fields_list(const string_list *counters, field_list *fields)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(plain_measures); i++)
+		vec_push(fields, { &plain_measures[i], 0 });
+	for (uint32_t counter = 0; counter < counters->count; counter++)
+		for (size_t i = 0; i < ARRAY_SIZE(counter_measures); i++)
+			vec_push(fields, { &counter_measures[i], counter });
+	vec_push(fields, { &name_measure, 0 });
+}
+
+void fields_of_history(const struct history *history, field_list *fields)
+{
+	size_t kept = 0;
+
+	fields_list(&history->run.counters, fields);
+	vec_each(field, fields)
+		if (history->baseline || !(field->measure->uses & ONLY_DIFF))
+			fields->items[kept++] = *field;
+	fields->count = kept;
+}
+
+bool field_is_counter(struct field field)
+{
+	return field.measure->style == STYLE_AMOUNT || field.measure->style == STYLE_FLOW;
+}
+
+bool field_equal(struct field a, struct field b)
+{
+	return a.measure == b.measure && a.counter == b.counter;
+}
+
+static struct short_text with_counter(struct field field, const string_list *counters,
+				      const char *text)
+{
+	struct short_text out;
+
+	snprintf(out.text, sizeof(out.text), "%s%s",
+		 field_is_counter(field) && field.counter < counters->count
+			 ? counters->items[field.counter]
+			 : "",
+		 text);
+	return out;
+}
+
+struct short_text field_key(struct field field, const string_list *counters)
+{
+	return with_counter(field, counters, field.measure->key);
+}
+
+struct short_text field_heading(struct field field, const string_list *counters)
+{
+	return with_counter(field, counters, field.measure->heading);
+}
+
+int field_width(struct field field, const string_list *counters, enum time_unit unit)
+{
+	static const int widths[] = {
+		[STYLE_TIME] = 8,	    [STYLE_COUNT] = 7,	[STYLE_RATE] = 7,
+		[STYLE_PERCENT] = 5,	    [STYLE_AMOUNT] = 8, [STYLE_FLOW] = 11,
+		[STYLE_PERCENT_CHANGE] = 6, [STYLE_NAME] = 0
+	};
+	static const int time_widths[TIME_UNITS] = { 8, 16, 13, 11, 11, 9 };
+	enum measure_style style = field.measure->style;
+
+	return MAX(style == STYLE_TIME || style == STYLE_TIME_CHANGE ? time_widths[unit]
+								     : widths[style],
+		   (int)strlen(field_heading(field, counters).text) + 1);
+}
+
+struct field fields_find(const string_list *counters, const char *key)
+{
+	field_list fields = { 0 };
+	struct field found = { 0 };
+
+	fields_list(counters, &fields);
+	/* The last match wins, so that a counter may be called "calls". */
+	vec_each(field, &fields)
+		if (strcasecmp(field_key(*field, counters).text, key) == 0)
+			found = *field;
+	vec_free(&fields);
+	return found;
+}
+
+static bool counts_bytes(const char *counter)
+{
+	return text_ends_with(counter, "bytes");
+}
+
+struct short_text counter_rate_text(const char *counter, double per_second)
+{
+	struct short_text out;
+
+	if (counts_bytes(counter))
+		return units_bytes(per_second, "/s");
+	snprintf(out.text, sizeof(out.text), "%.30s/s", units_rate(per_second).text);
+	return out;
+}
+
+static struct short_text format(struct field field, double value, const struct run_info *run,
+				enum time_unit unit)
+{
+	enum measure_style style = field.measure->style;
+	struct short_text out;
+
+	if (style == STYLE_FLOW)
+		return counter_rate_text(run->counters.items[field.counter], value);
+	if (style == STYLE_AMOUNT && counts_bytes(run->counters.items[field.counter]))
+		return units_bytes(value, "");
+	if (style == STYLE_TIME)
+		return units_duration_in((uint64_t)MIN(value, 0x1p63),
+					 (struct time_format){ unit, run->cpu_hz });
+	if (style == STYLE_COUNT || style == STYLE_AMOUNT)
+		return units_count((uint64_t)MIN(value, 0x1p63));
+	if (style == STYLE_RATE)
+		return units_rate(value);
+	if (style == STYLE_PERCENT_CHANGE && isinf(value))
+		return (struct short_text){ "new" };
+	if (style == STYLE_TIME_CHANGE)
+		snprintf(out.text, sizeof(out.text), "%c%.38s", value < 0 ? '-' : '+',
+			 units_duration_in((uint64_t)MIN(fabs(value), 0x1p63),
+					   (struct time_format){ unit, run->cpu_hz })
+				 .text);
+	else if (style == STYLE_PERCENT_CHANGE)
+		snprintf(out.text, sizeof(out.text), value > 9999 ? ">9999%%" : "%+.0f%%", value);
+	else
+		snprintf(out.text, sizeof(out.text), "%.1f", value);
+	return out;
+}
+
+struct short_text field_text(struct field field, struct cell cell, enum time_unit unit)
+{
+	const struct measure *measure = field.measure;
+	struct short_text out;
+
+	cell.counter = field.counter;
+	/* What it did in the moment before it was parked would mislead. */
+	if (cell.row->tracing.state == STATE_PARKED &&
+	    (measure->value == call_rate || measure->value == calls))
+		return (struct short_text){ "parked" };
+
+	double value = measure->value(&cell);
+
+	/* A parked function's trial says nothing about calls that are shorter than their probes. */
+	if (isnan(value) ||
+	    (cell.row->tracing.state == STATE_PARKED &&
+	     measure->is_estimate == latency_is_estimate && is_small_beside_probes(&cell)))
+		return (struct short_text){ "-" };
+	snprintf(out.text, sizeof(out.text), "%s%.38s",
+		 (value > 0 || measure->is_estimate == latency_is_estimate) &&
+				 measure->is_estimate && measure->is_estimate(&cell)
+			 ? "~"
+			 : "",
+		 format(field, value, &cell.profile->history->run, unit).text);
+	return out;
+}
+
+struct ordering ordering_for_operators(struct ordering ordering)
+{
+	if (ordering.field.measure->value == total)
+		ordering.field = fields_find(&(string_list){ 0 }, "self");
+	return ordering;
+}

@@ -1,0 +1,115 @@
+#include "view/outline.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define NEGLIGIBLE_SELF 50 /* one part in this many */
+
+static bool has_figures(const struct row *row)
+{
+	return row_counts(row)->finished && row->tracing.state != STATE_PARKED;
+}
+
+/* Whether the child's figures say all that the row's would: it is a wrapper. */
+static bool is_called_alike(const struct row *row, const struct row *child)
+{
+	double rate = (double)row_counts(row)->calls / (double)MAX(row->tracing.traced_ns, 1);
+	double child_rate =
+		(double)row_counts(child)->calls / (double)MAX(child->tracing.traced_ns, 1);
+
+	return has_figures(child) && fabs(rate - child_rate) <= rate / 10;
+}
+
+const struct row *outline_folded_child(const struct table *table, const struct row *row)
+{
+	if (row->child_count != 1 || !row->function || table->keeps_chains)
+		return NULL;
+
+	const struct row *child = &table->rows.items[table->children[row->first_child]];
+	const struct call_counts *counts = row_counts(row);
+
+	/* A split's name includes its function's, and its figures are the same. */
+	if (child->kind == KIND_SPLIT && row_counts(child)->calls == counts->calls)
+		return child;
+	if (row->baseline && row->baseline->self_ns * NEGLIGIBLE_SELF > row_total(row->baseline))
+		return NULL;
+	if (row->tracing.named || counts->unwound ||
+	    (has_figures(row) && !is_called_alike(row, child)))
+		return NULL;
+	return row->self_ns * NEGLIGIBLE_SELF <= row_total(row) ? child : NULL;
+}
+
+const struct row *outline_chain_end(const struct table *table, const struct row *row)
+{
+	for (const struct row *next; (next = outline_folded_child(table, row));)
+		row = next;
+	return row;
+}
+
+/* Only the outermost frames are asked about, so "in libc or unnamed" is a safe test. */
+static bool is_start_up(const struct function_info *info, bool is_outermost)
+{
+	static const char *const names[] = {
+		"_start",
+		"__libc_start_main",
+		"__libc_start_call_main",
+		"start_thread",
+		"clone",
+		"clone3",
+		"__clone",
+		"runtime.goexit",
+		"runtime.main",
+		"execute_native_thread_routine",
+	};
+
+	if (info->kind != KIND_FUNCTION)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(info->name, names[i]) == 0)
+			return true;
+	return (is_outermost && !info->symbol) ||
+	       (info->module && text_starts_with(info->module, "libc.so") &&
+		(!info->symbol || text_starts_with(info->name, "__")));
+}
+
+const struct row *outline_chain_start(const struct table *table, const struct row *row)
+{
+	const struct row *end = outline_chain_end(table, row);
+	bool at_top = !table->rows.items[row->parent].function;
+
+	for (bool first = true; at_top && row != end && is_start_up(&row->function->info, first);
+	     first = false)
+		row = outline_folded_child(table, row);
+	return end->kind == KIND_SPLIT && outline_folded_child(table, row) == end ? end : row;
+}
+
+char *outline_path(const struct catalog *catalog, uint32_t node, const char *separator)
+{
+	id_list functions = { 0 };
+	char *text = NULL;
+	size_t size, first = 0;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		memory_exhausted();
+	catalog_path(catalog, node, &functions);
+	while (first + 1 < functions.count &&
+	       is_start_up(&catalog_function(catalog, functions.items[first])->info, !first))
+		first++;
+	for (size_t i = first; i < functions.count; i++)
+		fprintf(out, "%s%s", i > first ? separator : "",
+			catalog_function(catalog, functions.items[i])->info.name);
+	fclose(out);
+	vec_free(&functions);
+	return text;
+}
+
+int outline_level(float value, float most)
+{
+	if (value <= 0 || most <= 0)
+		return 0;
+	return MAX((int)lroundf(fminf(value / most, 1) * (OUTLINE_LEVELS - 1)), 1);
+}

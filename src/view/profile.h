@@ -1,0 +1,160 @@
+/*
+ * A window of the history, worked out for showing: the call tree, the operators, the phases and
+ * the slowest calls. A profile is a snapshot, and borrows only the history's catalog and run.
+ */
+#ifndef VIEW_PROFILE_H
+#define VIEW_PROFILE_H
+
+#include "history/history.h"
+
+#define TREND_LENGTH 12
+
+enum window_kind {
+	WINDOW_RECENT,
+	WINDOW_ALL,
+	WINDOW_INTERVAL,
+	WINDOW_KINDS
+};
+
+struct window {
+	enum window_kind kind;
+	uint64_t end; /* the number after its last interval; 0 follows the newest */
+};
+
+struct profile_options {
+	struct window window;
+	bool by_thread;
+	bool groups_idle_threads;
+	bool with_trends;
+	bool only_active; /* leave out the traced functions that had no calls */
+};
+
+struct row {
+	uint64_t key; /* names the same row in every profile of a run */
+	uint32_t parent;
+	uint32_t first_child; /* in the table's `children` */
+	uint32_t child_count;
+	uint32_t sorted_by; /* the ordering that its children are in */
+	uint32_t tie_rank;  /* among its siblings, once they have been sorted */
+	enum row_kind kind;
+	int32_t tid;				/* 0 unless threads are apart */
+	const struct function_record *function; /* NULL for a row that is no function or operator */
+	char *label;				/* the name of such a row */
+	uint64_t cpu_ns;			/* with its children's */
+	uint64_t wait_ns;
+	uint64_t self_ns;
+	uint64_t measured_ns; /* by its own probes */
+	uint64_t covered_ns;  /* by its own or its descendants' */
+	uint64_t subtracted_ns;
+	struct tracing tracing;
+	struct call_figures *calls; /* NULL if it has neither calls nor counters */
+	struct concurrency *concurrency;
+	const struct row *baseline; /* the same row in the earlier run, or NULL */
+	bool is_idle_group;
+	bool has_callees;
+	bool has_named_calls; /* here or below */
+};
+
+/* A tree of rows. Row 0 is the root, which is not shown, and a parent comes before its children. */
+struct table {
+	VEC(struct row) rows;
+	struct map by_key;
+	uint32_t *children;
+	/* The last ordering asked for, and a number for it that rows can compare. */
+	const struct measure *sort_measure;
+	uint32_t sort_counter;
+	bool sort_inverted;
+	uint32_t sort_number;
+	bool keeps_chains;	       /* its rows are never folded */
+	float (*trends)[TREND_LENGTH]; /* by row: threads in it, oldest first; < 0 is no data */
+};
+
+struct profile {
+	const struct history *history;
+	const struct profile *baseline; /* NULL unless it is a comparison */
+	uint64_t first;			/* the intervals that it covers */
+	uint64_t end;
+	bool is_since_reset; /* it covers older intervals too, which are no longer kept */
+	uint64_t start_ns;
+	uint64_t elapsed_ns;
+	uint64_t idle_ns;	   /* the total of the idle threads' row */
+	bool counters_are_partial; /* a named function was parked in the window */
+	struct vitals vitals;
+	uint32_t live_threads;
+	uint32_t traced_functions; /* these two at the end */
+	uint32_t parked_functions;
+	/* The functions that the user named and that have neither time nor calls. */
+	uint32_t absent_functions;
+	const struct function_record *first_absent;
+	struct table tree;
+	struct table operators; /* one level */
+	uint64_t *phase_ns;	/* by the run's phases */
+	slow_list slowest;
+};
+
+/* A window that has stopped following the newest interval loses those that the history drops. */
+bool window_is_kept(const struct history *history, struct window window);
+
+struct profile *profile_build(const struct history *history, const struct profile_options *options);
+/* For an interval that is not in the history yet, though the catalog knows its names. */
+struct profile *profile_of_interval(const struct history *history, const struct interval *interval);
+void profile_destroy(struct profile *profile);
+
+/* How a function or operator was traced in the window. */
+struct tracing profile_tracing(const struct profile *profile, uint32_t id);
+/* A copy of the function's row among the operators, or an empty row for it. It owns nothing. */
+struct row profile_named_row(const struct profile *profile, const struct function_record *function);
+double profile_cpu_percent(const struct profile *profile);
+double profile_overhead_percent(const struct profile *profile);
+uint64_t profile_phase_total(const struct profile *profile);
+uint64_t profile_slow_calls(const struct profile *profile);
+/* The first interval of the window that the sample columns still hold. */
+uint64_t profile_first_sample(const struct profile *profile);
+/*
+ * One of an operator's columns over the window, in at most `room` steps, and returns how many.
+ * A step is the highest p99, or else the sum per second; negative where there is no data.
+ */
+size_t profile_trend(const struct profile *profile, uint32_t operator_id, uint32_t measure,
+		     float *values, size_t room);
+
+/* The tree upside down from one operator. The caller calls table_free(). */
+void profile_callers(const struct profile *profile, uint32_t operator_id, struct table *callers);
+
+/* The row with this key; added under `parent` if there is none. Adding moves the rows. */
+uint32_t table_find_or_add(struct table *table, uint64_t key, uint32_t parent,
+			   const struct function_record *function);
+/* Call once all rows are in. */
+void table_link(struct table *table);
+/* NULL if there is none. */
+const struct row *table_find(const struct table *table, uint64_t key);
+void table_free(struct table *table);
+
+struct call_figures *row_calls(struct row *row);
+void row_add_calls(struct row *row, const struct call_figures *from);
+
+static inline uint64_t row_total(const struct row *row)
+{
+	return row->cpu_ns + row->wait_ns;
+}
+
+/* Of a row of the tree. */
+static inline uint32_t row_node(const struct row *row)
+{
+	return (uint32_t)row->key;
+}
+
+static inline const char *row_name(const struct row *row)
+{
+	return row->function ? row->function->info.name : row->label;
+}
+
+/* Whether it has call counts, be they zero. */
+bool row_was_traced(const struct row *row);
+/* All zeroes for a row without calls. */
+const struct call_counts *row_counts(const struct row *row);
+struct counter_total row_counter(const struct row *row, size_t counter);
+/* 0 if no call has finished. */
+uint64_t row_percentile(const struct row *row, unsigned percent);
+bool row_is_exact(const struct row *row, const struct profile *profile);
+
+#endif

@@ -1,0 +1,13 @@
+/* The steps of building a profile. Private to src/history. */
+#ifndef VIEW_PROFILE_PARTS_H
+#define VIEW_PROFILE_PARTS_H
+
+#include "view/baseline.h"
+
+void profile_build_tree(struct profile *profile, const struct tally *tally,
+			const struct profile_options *options);
+/* Needs the tree with each row's own counters, before they are summed upwards. */
+void profile_build_operators(struct profile *profile, const struct tally *tally,
+			     const struct profile_options *options);
+
+#endif

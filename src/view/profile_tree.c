@@ -1,0 +1,243 @@
+#include "view/profile_parts.h"
+
+/* The upper half of a row's key says whose tree it is in. Thread n's is FIRST_THREAD_TREE + n. */
+enum {
+	MERGED_TREE,
+	IDLE_TREE,
+	FIRST_THREAD_TREE
+};
+
+struct thread_use {
+	uint64_t cpu_ns;
+	uint64_t wall_ns;
+	bool has_named_calls;
+	bool is_idle;
+};
+
+struct builder {
+	struct profile *profile;
+	const struct catalog *catalog;
+	const struct profile_options *options;
+	struct thread_use *threads;
+	size_t idle_threads;
+	id_list missing;
+	struct node_index rows;
+};
+
+static bool has_named_calls(const struct builder *builder, const struct tally_entry *entry)
+{
+	uint32_t function = builder->catalog->nodes.items[entry->node].function;
+
+	return entry->calls && entry->calls->counts.calls &&
+	       profile_tracing(builder->profile, function).named;
+}
+
+/* Idle is relative, so that a quiet server's main thread still shows. */
+static void find_idle_threads(struct builder *builder, const struct tally *tally)
+{
+	uint64_t busiest = 0;
+
+	vec_each(entry, &tally->entries) {
+		struct thread_use *use = &builder->threads[entry->thread];
+
+		use->cpu_ns += entry->cpu_ns;
+		use->wall_ns += entry->cpu_ns + entry->wait_ns;
+		use->has_named_calls = use->has_named_calls || has_named_calls(builder, entry);
+		busiest = MAX(busiest, use->cpu_ns);
+	}
+	for (size_t i = 0; i < builder->catalog->threads.count; i++) {
+		struct thread_use *use = &builder->threads[i];
+
+		use->is_idle = use->wall_ns && !use->has_named_calls &&
+			       use->cpu_ns * 20 < busiest && use->cpu_ns * 50 < use->wall_ns;
+		builder->idle_threads += use->is_idle;
+	}
+}
+
+static uint32_t tree_of(const struct builder *builder, uint32_t thread)
+{
+	if (builder->options->by_thread)
+		return FIRST_THREAD_TREE + thread;
+	return builder->threads[thread].is_idle ? IDLE_TREE : MERGED_TREE;
+}
+
+static uint32_t idle_row(struct builder *builder)
+{
+	struct table *tree = &builder->profile->tree;
+	uint32_t index = table_find_or_add(tree, map_pair(IDLE_TREE, ROOT_NODE), 0, NULL);
+	struct row *row = &tree->rows.items[index];
+
+	if (!row->label)
+		row->label = string_format("%zu idle thread%s", builder->idle_threads,
+					   builder->idle_threads == 1 ? "" : "s");
+	row->is_idle_group = true;
+	return index;
+}
+
+static uint32_t top_row(struct builder *builder, uint32_t thread)
+{
+	struct table *tree = &builder->profile->tree;
+	uint32_t index = builder->threads[thread].is_idle ? idle_row(builder) : 0;
+
+	if (!builder->options->by_thread)
+		return index;
+	index = table_find_or_add(tree, map_pair(tree_of(builder, thread), ROOT_NODE), index, NULL);
+
+	const struct thread_info *info = &builder->catalog->threads.items[thread];
+	struct row *row = &tree->rows.items[index];
+
+	if (!row->label)
+		row->label = string_copy(*info->name ? info->name : "thread");
+	row->kind = KIND_THREAD;
+	row->tid = info->tid;
+	return index;
+}
+
+/* The row of the node or of its nearest ancestor that has one, or 0. */
+static uint32_t nearest_row(struct builder *builder, uint32_t thread, uint32_t node)
+{
+	uint32_t tree = tree_of(builder, thread);
+
+	builder->missing.count = 0;
+	for (;; node = builder->catalog->nodes.items[node].parent) {
+		if (node == ROOT_NODE)
+			return (uint32_t)map_get(&builder->profile->tree.by_key,
+						 map_pair(tree, node));
+
+		uint32_t index = node_index_get(&builder->rows, (struct node_key){ tree, node });
+
+		if (index)
+			return index;
+		vec_push(&builder->missing, node);
+	}
+}
+
+static struct row *row_for(struct builder *builder, uint32_t thread, uint32_t node)
+{
+	struct table *tree = &builder->profile->tree;
+	uint32_t index = nearest_row(builder, thread, node);
+
+	if (!index)
+		index = top_row(builder, thread);
+	while (builder->missing.count) {
+		node = builder->missing.items[--builder->missing.count];
+
+		uint32_t function = builder->catalog->nodes.items[node].function;
+
+		index = table_find_or_add(tree, map_pair(tree_of(builder, thread), node), index,
+					  catalog_function(builder->catalog, function));
+		node_index_add(&builder->rows, (struct node_key){ tree_of(builder, thread), node },
+			       index);
+		tree->rows.items[index].tracing = profile_tracing(builder->profile, function);
+	}
+	return &tree->rows.items[index];
+}
+
+static void add_entry(struct builder *builder, const struct tally_entry *entry)
+{
+	struct row *row = row_for(builder, entry->thread, entry->node);
+
+	row->cpu_ns += entry->cpu_ns;
+	row->wait_ns += entry->wait_ns;
+	row->self_ns += entry->cpu_ns + entry->wait_ns;
+	if (!entry->calls)
+		return;
+	row_add_calls(row, entry->calls);
+	call_figures_add_counters(row->calls, entry->calls);
+	row->measured_ns += entry->calls->counts.measured_ns;
+	row->subtracted_ns += entry->calls->counts.subtracted_ns;
+}
+
+static void add_baseline(struct builder *builder)
+{
+	const struct baseline *baseline = builder->profile->history->baseline;
+	const struct table *earlier = &builder->profile->baseline->tree;
+
+	for (const struct row *row = earlier->rows.items + 1;
+	     row < earlier->rows.items + earlier->rows.count; row++) {
+		uint32_t thread = builder->options->by_thread
+					  ? (uint32_t)(row->key >> 32) - FIRST_THREAD_TREE
+					  : OTHER_THREADS;
+
+		row_for(builder, baseline->threads.items[thread],
+			baseline->nodes.items[row_node(row)])
+			->baseline = row;
+	}
+}
+
+static void add_up(struct table *tree)
+{
+	for (size_t i = tree->rows.count; i-- > 1;) {
+		struct row *row = &tree->rows.items[i], *parent = &tree->rows.items[row->parent];
+
+		row->covered_ns = MIN(MAX(row->covered_ns, row->measured_ns), row_total(row));
+		parent->cpu_ns += row->cpu_ns;
+		parent->wait_ns += row->wait_ns;
+		parent->covered_ns += row->covered_ns;
+		parent->subtracted_ns += row->subtracted_ns;
+		parent->has_callees = true;
+		row->has_named_calls |= row->tracing.named && row->calls;
+		parent->has_named_calls |= row->has_named_calls;
+	}
+}
+
+static void add_trends(struct builder *builder)
+{
+	const struct history *history = builder->profile->history;
+	struct table *tree = &builder->profile->tree;
+	uint64_t known = MIN(builder->profile->end - history->first, TREND_LENGTH);
+	struct interval *interval = NEW(struct interval);
+
+	tree->trends = memory_zeroed(tree->rows.count, sizeof(*tree->trends));
+	for (uint64_t age = 0; age < known; age++) {
+		interval_unpack_times(history_interval(history, builder->profile->end - 1 - age),
+				      interval);
+		if (interval->length_ns)
+			vec_each(time, &interval->times)
+				tree->trends[nearest_row(builder, time->thread, time->node)]
+					    [TREND_LENGTH - 1 - age] +=
+					(float)(time->cpu_ns + time->wait_ns) /
+					(float)interval->length_ns;
+	}
+	interval_destroy(interval);
+	for (size_t i = tree->rows.count; i-- > 1;) {
+		for (size_t at = 0; at < TREND_LENGTH; at++) {
+			tree->trends[tree->rows.items[i].parent][at] += tree->trends[i][at];
+			if (at < TREND_LENGTH - known)
+				tree->trends[i][at] = -1;
+		}
+	}
+}
+
+void profile_build_tree(struct profile *profile, const struct tally *tally,
+			const struct profile_options *options)
+{
+	const struct catalog *catalog = &profile->history->catalog;
+	struct builder builder = {
+		.profile = profile,
+		.catalog = catalog,
+		.options = options,
+		.threads = memory_zeroed(catalog->threads.count, sizeof(struct thread_use)),
+	};
+
+	vec_reserve(&profile->tree.rows, MIN(tally->entries.count, catalog->nodes.count));
+	vec_push(&profile->tree.rows, { .kind = KIND_OTHER });
+	/* A thread can be idle in one run and not in the other. */
+	if (options->groups_idle_threads && !profile->baseline)
+		find_idle_threads(&builder, tally);
+	vec_each(entry, &tally->entries)
+		add_entry(&builder, entry);
+	if (profile->baseline)
+		add_baseline(&builder);
+	add_up(&profile->tree);
+	table_link(&profile->tree);
+
+	const struct row *idle = table_find(&profile->tree, map_pair(IDLE_TREE, ROOT_NODE));
+
+	profile->idle_ns = idle ? row_total(idle) : 0;
+	if (options->with_trends)
+		add_trends(&builder);
+	vec_free(&builder.missing);
+	node_index_free(&builder.rows);
+	free(builder.threads);
+}

@@ -1,0 +1,118 @@
+#include "view/profile.h"
+
+uint32_t table_find_or_add(struct table *table, uint64_t key, uint32_t parent,
+			   const struct function_record *function)
+{
+	uint32_t index = (uint32_t)map_get(&table->by_key, key);
+
+	if (index)
+		return index;
+	if (!table->rows.count)
+		vec_push(&table->rows, { .kind = KIND_OTHER });
+	index = (uint32_t)table->rows.count;
+	vec_push(&table->rows, { .key = key,
+				 .parent = parent,
+				 .kind = function ? function->info.kind : KIND_OTHER,
+				 .tid = table->rows.items[parent].tid,
+				 .function = function });
+	map_put(&table->by_key, key, index);
+	return index;
+}
+
+void table_link(struct table *table)
+{
+	uint32_t used = 0;
+
+	if (!table->rows.count)
+		vec_push(&table->rows, { .kind = KIND_OTHER });
+
+	struct row *rows = table->rows.items;
+
+	table->children = memory_zeroed(table->rows.count, sizeof(*table->children));
+	for (size_t i = 1; i < table->rows.count; i++)
+		rows[rows[i].parent].child_count++;
+	vec_each(row, &table->rows) {
+		row->first_child = used;
+		used += row->child_count;
+		row->child_count = 0;
+	}
+	for (uint32_t i = 1; i < table->rows.count; i++) {
+		struct row *parent = &rows[rows[i].parent];
+
+		table->children[parent->first_child + parent->child_count++] = i;
+	}
+}
+
+const struct row *table_find(const struct table *table, uint64_t key)
+{
+	uint64_t index = map_get(&table->by_key, key);
+
+	return index ? &table->rows.items[index] : NULL;
+}
+
+void table_free(struct table *table)
+{
+	vec_each(row, &table->rows) {
+		call_figures_destroy(row->calls);
+		free(row->concurrency);
+		free(row->label);
+	}
+	vec_free(&table->rows);
+	map_free(&table->by_key);
+	free(table->children);
+	free(table->trends);
+	*table = (struct table){ 0 };
+}
+
+struct call_figures *row_calls(struct row *row)
+{
+	if (!row->calls)
+		row->calls = NEW(struct call_figures);
+	return row->calls;
+}
+
+void row_add_calls(struct row *row, const struct call_figures *from)
+{
+	if (!from)
+		return;
+	call_counts_add(&row_calls(row)->counts, &from->counts);
+	histogram_merge(&row->calls->latencies, &from->latencies);
+}
+
+const struct call_counts *row_counts(const struct row *row)
+{
+	static const struct call_counts none;
+
+	return row->calls ? &row->calls->counts : &none;
+}
+
+bool row_was_traced(const struct row *row)
+{
+	return row->tracing.traced_ns || row_counts(row)->calls;
+}
+
+struct counter_total row_counter(const struct row *row, size_t counter)
+{
+	if (!row->calls || counter >= row->calls->counters.count)
+		return (struct counter_total){ 0 };
+	return row->calls->counters.items[counter];
+}
+
+uint64_t row_percentile(const struct row *row, unsigned percent)
+{
+	const struct call_counts *counts = row_counts(row);
+
+	if (!counts->finished)
+		return 0;
+
+	uint64_t value = histogram_percentile(&row->calls->latencies, percent);
+
+	return MIN(MAX(value, counts->min_ns), counts->max_ns);
+}
+
+bool row_is_exact(const struct row *row, const struct profile *profile)
+{
+	return row->tracing.state == STATE_TRACED &&
+	       row->tracing.traced_ns >= profile->elapsed_ns && !row->tracing.lossy &&
+	       !row_counts(row)->cut && row->measured_ns >= row_total(row);
+}
