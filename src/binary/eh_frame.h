@@ -1,4 +1,4 @@
-/* Function bounds from .eh_frame, which even stripped programs keep. Private to src/target. */
+/* Function bounds from .eh_frame, which even stripped programs keep. Private to src/binary. */
 #ifndef BINARY_EH_FRAME_H
 #define BINARY_EH_FRAME_H
 

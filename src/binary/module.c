@@ -1,3 +1,4 @@
+/* Opens a module: reads its segments and tables, and builds its list of functions from them. */
 #include "binary/module.h"
 
 #include <string.h>
@@ -168,49 +169,4 @@ void module_add_debug_file(struct module *module, int fd)
 	pthread_mutex_unlock(&module->lock);
 	module->revision++;
 	symbols_free(&table);
-}
-
-const struct function *module_function_at(const struct module *module, uint64_t address)
-{
-	size_t low = 0, high = module->functions.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct function *function = &module->functions.items[middle];
-
-		if (address < function->start)
-			high = middle;
-		else if (address - function->start >= function->size)
-			low = middle + 1;
-		else
-			return function;
-	}
-	return NULL;
-}
-
-const struct segment *module_code_segment(const struct module *module, uint64_t address)
-{
-	vec_each(segment, &module->segments)
-		if (segment->executable && address - segment->address < segment->size)
-			return segment;
-	return NULL;
-}
-
-uint64_t module_offset(const struct module *module, uint64_t address)
-{
-	const struct segment *segment = module_code_segment(module, address);
-
-	return segment ? address - segment->address + segment->offset : 0;
-}
-
-bool module_read(const struct module *module, uint64_t address, void *to, size_t size)
-{
-	vec_each(segment, &module->segments) {
-		uint64_t within = address - segment->address;
-
-		if (within < segment->size && size <= segment->size - within)
-			return pread(module->fd, to, size, (off_t)(segment->offset + within)) ==
-			       (ssize_t)size;
-	}
-	return false;
 }

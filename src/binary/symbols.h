@@ -1,7 +1,7 @@
 /*
  * Turns what a module's tables say into one list of functions. Bounds come from .eh_frame or
  * Go's table where they exist, because a symbol's size can include data and a stripped file
- * has no symbols. Private to src/target.
+ * has no symbols. Private to src/binary.
  */
 #ifndef BINARY_SYMBOLS_H
 #define BINARY_SYMBOLS_H

@@ -1,4 +1,4 @@
-/* Where jumps and calls lead once they leave a function. Private to src/code. */
+/* Where jumps and calls lead once they leave a function. Private to this folder. */
 #ifndef ARCH_X86_64_DESTINATION_H
 #define ARCH_X86_64_DESTINATION_H
 

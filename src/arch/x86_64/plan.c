@@ -1,6 +1,5 @@
 #include "arch/arch.h"
 
-#include "arch/arch.h"
 #include "arch/x86_64/destination.h"
 #include "arch/x86_64/walk.h"
 

@@ -1,6 +1,5 @@
 #include "arch/x86_64/walk.h"
 
-#include "arch/arch.h"
 #include "arch/x86_64/destination.h"
 
 #define MAX_PARTS 64

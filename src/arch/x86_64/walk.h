@@ -1,5 +1,5 @@
 /*
- * Follows a function's control flow to find its exits. Private to src/code.
+ * Follows a function's control flow to find its exits. Private to this folder.
  *
  * The walk starts at the entry and stays inside known function bounds. It goes on through cold
  * parts and tail calls, each of which becomes a `part`. What a jump table or an exception leads
