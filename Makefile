@@ -109,6 +109,7 @@ help:
 		'sudo make test-kernels   test on Linux 6.1, 6.12 and 6.18 under QEMU' \
 		'sudo make bench          measure the overhead, beside other tracers' \
 		'make lint, format        check or fix the style' \
+		'make lint-layout         check which folder uses which, and that no files form a circle' \
 		'make install, uninstall  under PREFIX (/usr/local) and DESTDIR' \
 		'make deb                 build a Debian package in build/' \
 		'make clean               remove build/' \

@@ -16,7 +16,7 @@ SCRIPTS := .ci/run .ci/install-packages .ci/install-conda-programs tests/fuzz/ru
 PARALLEL = --no-print-directory $(if $(V),,-s) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
 
-.PHONY: demo test test-unit test-live test-fuzz test-kernels fuzzers lint format bench
+.PHONY: demo test test-unit test-live test-fuzz test-kernels fuzzers lint lint-layout format bench
 
 demo: deps
 	$(Q)$(MAKE) $(PARALLEL) all $(BUILD)/tests/programs/demo
@@ -73,6 +73,10 @@ TIDY = xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE --
 
 format:
 	$(Q)clang-format -i $(C_FILES)
+
+lint-layout: $(OBJECTS)
+	$(Q)$(PYTHON) -m pytest -q -p no:cacheprovider tests/layout
+	$(Q)$(PYTHON) tests/layout/layout.py $(BUILD) $(OBJECTS)
 
 lint: $(SKELETON) $(patsubst %.c,$(BUILD)/%.o,$(TEST_SOURCES) $(TARGET_SOURCES))
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
