@@ -39,7 +39,7 @@ static void draw_summary(const struct ui *ui, struct canvas *canvas)
 		fact(2, PLAIN, "cpu %.0f%%", profile_cpu_percent(profile)),
 		fact(3, PLAIN, "traced %" PRIu32, profile->traced_functions),
 		fact(4, PLAIN, "parked %" PRIu32, profile->parked_functions),
-		fact(1, PLAIN, "overhead %.1f%%", profile_overhead_percent(profile)),
+		fact(1, PLAIN, "overhead %.1f%%", profile_shown_overhead_percent(profile)),
 		fact(lost ? 0 : 6, lost ? WARNING : PLAIN, "lost %s", units_count(lost).text),
 	};
 	struct pen pen = canvas_pen(canvas, 0);

@@ -22,8 +22,8 @@ static const char *measure_name(const struct ui *ui)
 /* Negative for no data. */
 static float value_at(const struct ui *ui, const struct row *row, uint64_t number)
 {
-	uint64_t value =
-		history_sample(ui->history, (uint32_t)row->key, ui->history_measure, number);
+	uint64_t value = history_typical_sample(ui->history, (uint32_t)row->key,
+						ui->history_measure, number);
 	uint64_t length = value == NO_DATA ? 0 : columns_length(&ui->history->columns, number);
 
 	if (!length)

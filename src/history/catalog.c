@@ -1,5 +1,7 @@
 #include "history/catalog.h"
 
+#include <string.h>
+
 static struct function_record *find_or_add(struct catalog *catalog, uint32_t id)
 {
 	struct function_record *record = map_get_pointer(&catalog->functions, id);
@@ -14,30 +16,149 @@ static struct function_record *find_or_add(struct catalog *catalog, uint32_t id)
 	return record;
 }
 
-static bool continues_loss(const struct catalog *catalog, const struct change_record *last,
-			   const struct function_change *change)
+/* The last record of the intervals up to this time, or NULL. */
+static const struct change_record *record_at(const struct function_record *function, uint64_t time)
 {
-	return change->kind == CHANGE_LOSS && last->first.kind == CHANGE_LOSS &&
-	       last->last_time >= catalog->newest_start_ns && last->last_time <= change->time;
+	size_t low = 0, high = function->changes.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct change_record *record = &function->changes.items[middle];
+
+		if (record->start_ns < time || record->end_ns <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &function->changes.items[low - 1] : NULL;
 }
 
-static void absorb_changes(struct catalog *catalog, struct interval *interval)
+/* From the start of the run. */
+static uint64_t traced_until(const struct function_record *function, uint64_t time)
 {
-	vec_each(change, &interval->changes) {
-		struct function_record *record = find_or_add(catalog, change->function);
+	const struct change_record *record = record_at(function, time);
 
-		if (!record->changes.count)
-			vec_push(&catalog->changed, record);
-		if (record->changes.count &&
-		    continues_loss(catalog, vec_last(&record->changes), change)) {
-			vec_last(&record->changes)->last_time = change->time;
-			free(change->reason);
-		} else {
-			vec_push(&record->changes, { *change, change->time });
-		}
+	if (!record)
+		return 0;
+
+	const struct observation *seen = &record->observation;
+
+	return record->traced_before_ns + MIN(seen->observed_ns, time - record->start_ns) +
+	       (seen->state == CHANGE_TRACED ? saturating_sub(time, record->end_ns) : 0);
+}
+
+static bool is_same_text(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* Only spans that were traced throughout, or not at all, can be divided again by a window. */
+static bool continues(const struct change_record *last, const struct change_record *next)
+{
+	const struct observation *a = &last->observation, *b = &next->observation;
+	uint64_t observed = a->observed_ns + b->observed_ns;
+
+	return last->end_ns == next->start_ns &&
+	       (!observed || observed == next->end_ns - last->start_ns) && a->lossy == b->lossy &&
+	       a->method == b->method && a->state == b->state && a->named == b->named &&
+	       is_same_text(a->reason, b->reason);
+}
+
+/* Takes the observation's reason. */
+static void add_observation(struct function_record *function, const struct observation *seen,
+			    uint64_t start, uint64_t end)
+{
+	struct change_record *last = function->changes.count ? vec_last(&function->changes) : NULL;
+	struct change_record next = { start, end, *seen, traced_until(function, start), 0, 0 };
+
+	if (last) {
+		next.lossy_until_ns = last->lossy_until_ns;
+		next.named_until_ns = last->observation.named ? end : last->named_until_ns;
 	}
-	catalog->newest_start_ns = interval->start_ns;
-	vec_free(&interval->changes);
+	if (seen->lossy)
+		next.lossy_until_ns = end;
+	if (last && continues(last, &next)) {
+		last->end_ns = end;
+		last->lossy_until_ns = next.lossy_until_ns;
+		last->observation.observed_ns += seen->observed_ns;
+		free(seen->reason);
+	} else {
+		vec_push(&function->changes, next);
+	}
+}
+
+static void absorb_observations(struct catalog *catalog, struct interval *interval)
+{
+	vec_each(seen, &interval->observations) {
+		struct function_record *function = find_or_add(catalog, seen->function);
+
+		if (!function->changes.count)
+			vec_push(&catalog->changed, function);
+		add_observation(function, seen, interval->start_ns,
+				interval->start_ns + interval->length_ns);
+	}
+	vec_free(&interval->observations);
+}
+
+/* Where a number is or belongs, among sorted items that each begin with their own. */
+static size_t place_of(const void *items, size_t count, size_t size, uint32_t number)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (*(const uint32_t *)((const char *)items + middle * size) < number)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Puts an item in its place. One that had the same number is given to `release` first. */
+#define put_numbered(vec, item, release)                                                           \
+	do {                                                                                       \
+		size_t at = place_of((vec)->items, (vec)->count, sizeof(*(item)), (item)->number); \
+		if (at < (vec)->count && (vec)->items[at].number == (item)->number) {              \
+			release(&(vec)->items[at]);                                                \
+		} else {                                                                           \
+			vec_push(vec, *(item));                                                    \
+			memmove((vec)->items + at + 1, (vec)->items + at,                          \
+				((vec)->count - 1 - at) * sizeof(*(item)));                        \
+		}                                                                                  \
+		(vec)->items[at] = *(item);                                                        \
+	} while (0)
+
+static void release_thread(struct thread_info *thread)
+{
+	free(thread->name);
+}
+
+static void release_process(struct process_info *process)
+{
+	free(process->command);
+	free(process->program);
+}
+
+static void release_module(struct module_info *module)
+{
+	free(module->name);
+	free(module->path);
+	free(module->build_id);
+}
+
+static void absorb_numbered(struct catalog *catalog, struct interval *interval)
+{
+	vec_each(thread, &interval->threads)
+		put_numbered(&catalog->threads, thread, release_thread);
+	vec_each(process, &interval->processes)
+		put_numbered(&catalog->processes, process, release_process);
+	vec_each(module, &interval->modules)
+		put_numbered(&catalog->modules, module, release_module);
+	vec_free(&interval->threads);
+	vec_free(&interval->processes);
+	vec_free(&interval->modules);
 }
 
 void catalog_absorb(struct catalog *catalog, struct interval *interval)
@@ -57,16 +178,10 @@ void catalog_absorb(struct catalog *catalog, struct interval *interval)
 	}
 	vec_each(node, &interval->nodes)
 		vec_push(&catalog->nodes, *node);
-	vec_each(thread, &interval->threads) {
-		while (catalog->threads.count <= thread->number)
-			vec_push(&catalog->threads, { .name = string_copy("") });
-		free(catalog->threads.items[thread->number].name);
-		catalog->threads.items[thread->number] = *thread;
-	}
-	absorb_changes(catalog, interval);
+	absorb_numbered(catalog, interval);
+	absorb_observations(catalog, interval);
 	vec_free(&interval->functions);
 	vec_free(&interval->nodes);
-	vec_free(&interval->threads);
 }
 
 void catalog_free(struct catalog *catalog)
@@ -75,17 +190,23 @@ void catalog_free(struct catalog *catalog)
 		struct function_record *record = entry->pointer;
 
 		vec_each(change, &record->changes)
-			free(change->first.reason);
+			free(change->observation.reason);
 		vec_free(&record->changes);
 		vec_free(&record->members);
 		function_info_free(&record->info);
 	}
 	vec_each(thread, &catalog->threads)
-		free(thread->name);
+		release_thread(thread);
+	vec_each(process, &catalog->processes)
+		release_process(process);
+	vec_each(module, &catalog->modules)
+		release_module(module);
 	map_free_values(&catalog->functions);
 	vec_free(&catalog->changed);
 	vec_free(&catalog->nodes);
 	vec_free(&catalog->threads);
+	vec_free(&catalog->processes);
+	vec_free(&catalog->modules);
 }
 
 const struct function_record *catalog_function(const struct catalog *catalog, uint32_t id)
@@ -97,36 +218,56 @@ const struct function_record *catalog_function(const struct catalog *catalog, ui
 	return record ? record : &unknown;
 }
 
-static struct tracing replay_changes(const struct function_record *function, uint64_t start,
-				     uint64_t end)
+const struct thread_info *catalog_thread(const struct catalog *catalog, uint32_t number)
+{
+	const struct thread_info *threads = catalog->threads.items;
+	size_t count = catalog->threads.count;
+
+	if (number < count && threads[number].number == number)
+		return &threads[number];
+
+	size_t at = place_of(threads, count, sizeof(*threads), number);
+
+	return at < count && threads[at].number == number ? &threads[at] : threads;
+}
+
+void catalog_forget_threads(struct catalog *catalog, const struct map *numbers)
+{
+	size_t kept = 0;
+
+	vec_each(thread, &catalog->threads) {
+		if (map_get(numbers, thread->number))
+			release_thread(thread);
+		else
+			catalog->threads.items[kept++] = *thread;
+	}
+	catalog->threads.count = kept;
+}
+
+static struct tracing tracing_of(const struct function_record *function, uint64_t start,
+				 uint64_t end)
 {
 	static const enum trace_state states[] = { [CHANGE_TRACED] = STATE_TRACED,
 						   [CHANGE_PARKED] = STATE_PARKED,
 						   [CHANGE_DROPPED] = STATE_SAMPLED,
 						   [CHANGE_SKIPPED] = STATE_SAMPLED };
-	struct tracing tracing = { 0 };
-	uint64_t since = start;
+	const struct change_record *record = record_at(function, end);
 
-	vec_each(record, &function->changes) {
-		const struct function_change *change = &record->first;
+	if (!record)
+		return (struct tracing){ 0 };
 
-		if (change->time > end)
-			break;
-		if (change->kind == CHANGE_LOSS) {
-			tracing.lossy |= record->last_time >= start;
-			continue;
-		}
-		if (tracing.state == STATE_TRACED)
-			tracing.traced_ns += saturating_sub(change->time, since);
-		since = MAX(since, change->time);
-		tracing.state = states[change->kind];
-		tracing.named = change->named;
-		tracing.skipped = change->kind == CHANGE_SKIPPED;
-		tracing.reason = change->reason;
-	}
-	if (tracing.state == STATE_TRACED)
-		tracing.traced_ns += end - since;
-	return tracing;
+	const struct observation *seen = &record->observation;
+
+	return (struct tracing){
+		.traced_ns =
+			saturating_sub(traced_until(function, end), traced_until(function, start)),
+		.state = states[seen->state],
+		.named = seen->named,
+		.skipped = seen->state == CHANGE_SKIPPED,
+		.reason = seen->reason,
+		.lossy = record->lossy_until_ns > start,
+		.was_named = seen->named || record->named_until_ns > start,
+	};
 }
 
 struct tracing catalog_tracing(const struct catalog *catalog, uint32_t id, uint64_t start,
@@ -135,13 +276,12 @@ struct tracing catalog_tracing(const struct catalog *catalog, uint32_t id, uint6
 	const struct function_record *record = catalog_function(catalog, id);
 
 	if (record->info.kind == KIND_SPLIT)
-		return replay_changes(catalog_function(catalog, record->info.source), start, end);
+		return tracing_of(catalog_function(catalog, record->info.source), start, end);
 
-	struct tracing whole = replay_changes(record, start, end);
+	struct tracing whole = tracing_of(record, start, end);
 
 	vec_each(member, &record->members) {
-		struct tracing part =
-			replay_changes(catalog_function(catalog, *member), start, end);
+		struct tracing part = tracing_of(catalog_function(catalog, *member), start, end);
 		bool lossy = whole.lossy || part.lossy ||
 			     (member > record->members.items && part.traced_ns != whole.traced_ns);
 

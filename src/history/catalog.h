@@ -1,4 +1,7 @@
-/* What the numbers in intervals stand for: functions, paths and threads. All zeroes is empty. */
+/*
+ * What the numbers in intervals stand for: functions, paths, threads, processes and modules; and
+ * when each function was traced. All zeroes is empty.
+ */
 #ifndef HISTORY_CATALOG_H
 #define HISTORY_CATALOG_H
 
@@ -11,10 +14,17 @@ enum trace_state {
 	STATE_PARKED
 };
 
-/* Losses in consecutive intervals are one record, or a steady loss would grow the list for ever. */
+/*
+ * A function's observation, with running totals up to it. Consecutive intervals that differ in
+ * nothing share one record, or a steady loss would grow the list for ever.
+ */
 struct change_record {
-	struct function_change first;
-	uint64_t last_time;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	struct observation observation;
+	uint64_t traced_before_ns; /* from the start of the run to start_ns */
+	uint64_t lossy_until_ns;   /* the end of the last interval with a loss */
+	uint64_t named_until_ns;   /* the end of the interval in which it last ceased to be named */
 };
 
 /* Its address never changes, but its strings can when a name arrives late. */
@@ -28,18 +38,25 @@ struct catalog {
 	struct map functions;
 	VEC(struct function_record *) changed; /* those that have changes */
 	VEC(struct node_info) nodes;
-	VEC(struct thread_info) threads; /* by number */
-	uint64_t newest_start_ns;	 /* of the intervals absorbed */
+	/* These three are in order of number, and may have gaps. */
+	VEC(struct thread_info) threads; /* the first is OTHER_THREADS */
+	VEC(struct process_info) processes;
+	VEC(struct module_info) modules;
 };
 
-/* Moves the interval's functions, nodes, threads and changes into the catalog. */
+/* Moves what the interval introduces, and its observations, into the catalog. */
 void catalog_absorb(struct catalog *catalog, struct interval *interval);
 void catalog_free(struct catalog *catalog);
 
 /* Never NULL: an ID that was not introduced gets a placeholder. */
 const struct function_record *catalog_function(const struct catalog *catalog, uint32_t id);
 
-/* How a function was traced between two times. */
+/* A thread that is unknown or forgotten counts as OTHER_THREADS. */
+const struct thread_info *catalog_thread(const struct catalog *catalog, uint32_t number);
+/* `numbers` is a set. */
+void catalog_forget_threads(struct catalog *catalog, const struct map *numbers);
+
+/* How a function was traced from the start of one interval to the end of another. */
 struct tracing {
 	uint64_t traced_ns;
 	enum trace_state state; /* these four are as of the end */
@@ -47,11 +64,33 @@ struct tracing {
 	bool skipped;
 	const char *reason; /* may be NULL */
 	bool lossy;
+	bool was_named; /* at any time */
 };
+
+/* How much of a span of time some figures rest on, best first. */
+enum coverage {
+	COVERAGE_WHOLE,
+	COVERAGE_MOST,	 /* two thirds or more: they are about right */
+	COVERAGE_LITTLE, /* they are only bounds */
+};
+
+static inline enum coverage coverage_of(uint64_t traced_ns, uint64_t length_ns)
+{
+	if (traced_ns >= length_ns)
+		return COVERAGE_WHOLE;
+	return 3 * traced_ns >= 2 * length_ns ? COVERAGE_MOST : COVERAGE_LITTLE;
+}
 
 /* A split is traced as its function is, and a group as much as its least traced member. */
 struct tracing catalog_tracing(const struct catalog *catalog, uint32_t id, uint64_t start,
 			       uint64_t end);
+
+/* A function is an operator, unless it is in groups: then they are. Returns how many IDs. */
+static inline size_t operators_of_function(const struct function_info *info, const uint32_t **ids)
+{
+	*ids = info->groups.count ? info->groups.items : &info->id;
+	return MAX(info->groups.count, 1);
+}
 
 /* Replaces the list with the function IDs on a path, outermost first. */
 void catalog_path(const struct catalog *catalog, uint32_t node, id_list *functions);

@@ -1,6 +1,6 @@
 #include "history/history.h"
 
-#include "view/baseline.h"
+#include "history/operator_sums.h"
 
 void run_info_free(struct run_info *run)
 {
@@ -42,7 +42,10 @@ void history_destroy(struct history *history)
 	if (!history)
 		return;
 	history_reset(history);
-	baseline_destroy(history->baseline);
+	if (history->baseline)
+		history->destroy_baseline(history->baseline);
+	observer_free(&history->observer);
+	ended_threads_free(&history->ended_threads);
 	columns_free(&history->columns);
 	catalog_free(&history->catalog);
 	map_free(&history->first_rows);
@@ -52,28 +55,26 @@ void history_destroy(struct history *history)
 	free(history);
 }
 
-static void fill_newest_row(struct history *history, const struct profile *profile)
+static void fill_newest_row(struct history *history, const operator_sum_list *sums)
 {
 	struct columns *columns = &history->columns;
 
-	vec_each(row, &profile->operators.rows) {
-		if (!row->function)
-			continue;
+	vec_each(sum, sums) {
+		const struct call_figures *calls = sum->calls;
 
-		uint32_t id = row->function->info.id;
-
-		if (!map_get(&history->first_rows, id))
-			map_put(&history->first_rows, id, columns->end_row);
-		columns_set(columns, id, COLUMN_TOTAL, row_total(row));
-		if (!row->calls)
+		if (!map_get(&history->first_rows, sum->id))
+			map_put(&history->first_rows, sum->id, columns->end_row);
+		columns_set(columns, sum->id, COLUMN_TOTAL, sum->total_ns);
+		if (!calls)
 			continue;
-		columns_set(columns, id, COLUMN_CALLS, row->calls->counts.calls);
+		columns_set(columns, sum->id, COLUMN_CALLS, calls->counts.calls);
 		/* Plus one, to tell a very short call from none. */
-		if (row->calls->counts.finished)
-			columns_set(columns, id, COLUMN_P99, row_percentile(row, 99) + 1);
-		for (uint32_t i = 0; i < row->calls->counters.count; i++)
-			columns_set(columns, id, COLUMN_COUNTERS + i,
-				    row->calls->counters.items[i].sum);
+		if (calls->counts.finished)
+			columns_set(columns, sum->id, COLUMN_P99,
+				    call_figures_percentile(calls, 99) + 1);
+		for (uint32_t i = 0; i < calls->counters.count; i++)
+			columns_set(columns, sum->id, COLUMN_COUNTERS + i,
+				    calls->counters.items[i].sum);
 	}
 }
 
@@ -100,12 +101,16 @@ static void make_room(struct history *history, const struct packed_interval *new
 /* All that takes time in proportion to the paths is done without the lock. */
 void history_add(struct history *history, struct interval *interval)
 {
+	if (!interval->observations.count)
+		observer_fill(&history->observer, interval);
+	ended_threads_note(&history->ended_threads, interval, history_end(history));
 	history_lock(history);
 	catalog_absorb(&history->catalog, interval);
 	history_unlock(history);
 	tally_add(&history->since_reset, interval);
+	ended_threads_fold(&history->ended_threads, &history->since_reset);
 
-	struct profile *profile = profile_of_interval(history, interval);
+	operator_sum_list sums = operator_sums_of(&history->catalog, interval);
 	struct packed_interval *packed = interval_pack(interval);
 
 	history_lock(history);
@@ -115,10 +120,20 @@ void history_add(struct history *history, struct interval *interval)
 	columns_add_row(&history->columns, interval->start_ns, interval->length_ns);
 	columns_set(&history->columns, OVERHEAD_OPERATOR, COLUMN_TOTAL,
 		    interval->vitals.overhead_ns);
-	fill_newest_row(history, profile);
+	fill_newest_row(history, &sums);
+	ended_threads_forget(&history->ended_threads, &history->catalog, history->first);
 	history_unlock(history);
-	profile_destroy(profile);
+	operator_sums_free(&sums);
 	interval_destroy(interval);
+}
+
+uint64_t history_traced_ns(const struct history *history, uint32_t operator_id, uint64_t row)
+{
+	uint64_t start = columns_start(&history->columns, row);
+
+	return catalog_tracing(&history->catalog, operator_id, start,
+			       start + columns_length(&history->columns, row))
+		.traced_ns;
 }
 
 uint64_t history_sample(const struct history *history, uint32_t operator_id, uint32_t measure,
@@ -136,15 +151,25 @@ uint64_t history_sample(const struct history *history, uint32_t operator_id, uin
 	if (value)
 		return value;
 
-	/* A zero is one only if it was looked for. */
-	uint64_t start = columns_start(columns, row),
-		 first = map_get(&history->first_rows, operator_id);
-	struct tracing tracing = catalog_tracing(&history->catalog, operator_id, start,
-						 start + columns_length(columns, row));
+	/* An empty cell means zero only if the operator was being measured at the time. */
+	uint64_t first = map_get(&history->first_rows, operator_id);
 	bool has_appeared = first && row + 1 >= first;
 	bool is_split = catalog_function(&history->catalog, operator_id)->info.kind == KIND_SPLIT;
 
-	if (tracing.traced_ns && (has_appeared || !is_split))
+	if (history_traced_ns(history, operator_id, row) && (has_appeared || !is_split))
 		return 0;
 	return measure == COLUMN_TOTAL && has_appeared ? 0 : NO_DATA;
+}
+
+uint64_t history_typical_sample(const struct history *history, uint32_t operator_id,
+				uint32_t measure, uint64_t row)
+{
+	uint64_t value = history_sample(history, operator_id, measure, row);
+
+	if (value == NO_DATA || measure == COLUMN_TOTAL)
+		return value;
+	return coverage_of(history_traced_ns(history, operator_id, row),
+			   columns_length(&history->columns, row)) == COVERAGE_LITTLE
+		       ? NO_DATA
+		       : value;
 }

@@ -10,8 +10,10 @@
 
 #include "history/catalog.h"
 #include "history/columns.h"
+#include "history/ended_threads.h"
 #include "history/packed.h"
 #include "history/tally.h"
+#include "model/observer.h"
 
 #define RECENT_WINDOW_NS 10000000000ULL
 
@@ -26,6 +28,10 @@ struct run_info {
 	uint64_t capacity; /* of the sample columns */
 	string_list counters;
 	string_list phases;
+	bool lacks_runqueue; /* time in the run queue was not measured */
+	/* As in format 1: threads' lives, processes and the whole target's cost were not measured.
+	 */
+	bool lacks_ledger;
 };
 
 void run_info_free(struct run_info *run);
@@ -44,7 +50,12 @@ struct history {
 	size_t max_bytes;
 	bool has_hit_max_bytes; /* when the last one was dropped */
 	uint64_t first;
-	struct baseline *baseline; /* NULL unless it is being compared */
+	struct ended_threads ended_threads;
+	struct observer observer; /* for intervals that come with changes but no observations */
+	/* NULL unless it is being compared. The history only holds it, and destroys it at the end.
+	 */
+	struct baseline *baseline;
+	void (*destroy_baseline)(struct baseline *baseline);
 	pthread_mutex_t lock;
 };
 
@@ -86,5 +97,10 @@ static inline const char *history_remedy(const struct history *history)
 /* A cell of the sample columns, or NO_DATA where it was not measured. */
 uint64_t history_sample(const struct history *history, uint32_t operator_id, uint32_t measure,
 			uint64_t row);
+/* The same, but NO_DATA for the call figures of an interval that was mostly untraced. */
+uint64_t history_typical_sample(const struct history *history, uint32_t operator_id,
+				uint32_t measure, uint64_t row);
+/* For how long the operator was traced in a row that the columns hold. */
+uint64_t history_traced_ns(const struct history *history, uint32_t operator_id, uint64_t row);
 
 #endif

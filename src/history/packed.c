@@ -48,6 +48,15 @@ static void code_times(struct coder *coder, struct interval *interval)
 	}
 }
 
+static void code_process_times(struct coder *coder, struct interval *interval)
+{
+	CODE_COUNT(coder, &interval->process_times);
+	vec_each(row, &interval->process_times) {
+		CODE(coder, row->process);
+		CODE(coder, row->cpu_ns);
+	}
+}
+
 static void code_counts(struct coder *coder, struct call_counts *counts)
 {
 	uint64_t *const fields[] = { &counts->calls,	   &counts->finished,
@@ -143,6 +152,7 @@ static void code_slowest(struct coder *coder, slow_list *slowest)
 static void code_interval(struct coder *coder, struct interval *interval)
 {
 	code_times(coder, interval);
+	code_process_times(coder, interval);
 	code_calls(coder, interval);
 	code_counters(coder, interval);
 	code_concurrency(coder, interval);

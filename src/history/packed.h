@@ -1,7 +1,7 @@
 /*
  * An interval as the history keeps it: its figures as variable-length numbers in one allocation.
- * That is a fifth of the size, and leaves the heap no scraps. What it introduces is left out,
- * because the catalog has that. The form never leaves the process, so it is trusted.
+ * That is a fifth of the size, and does not fragment the heap. What it introduces is left
+ * out, because the catalog has that. The form never leaves the process, so it is trusted.
  */
 #ifndef HISTORY_PACKED_H
 #define HISTORY_PACKED_H

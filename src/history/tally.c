@@ -15,6 +15,25 @@ void call_figures_add_counters(struct call_figures *into, const struct call_figu
 		call_figures_add_counter(into, i, from->counters.items[i]);
 }
 
+void call_figures_add_row(struct call_figures *into, const struct interval *interval,
+			  const struct call_row *row)
+{
+	call_counts_add(&into->counts, &row->counts);
+	if (row->histogram_size)
+		histogram_unpack(&into->latencies, interval->histograms.items + row->histogram_at,
+				 row->histogram_size);
+}
+
+uint64_t call_figures_percentile(const struct call_figures *figures, unsigned percent)
+{
+	if (!figures->counts.finished)
+		return 0;
+
+	uint64_t value = histogram_percentile(&figures->latencies, percent);
+
+	return MIN(MAX(value, figures->counts.min_ns), figures->counts.max_ns);
+}
+
 void call_figures_destroy(struct call_figures *figures)
 {
 	if (!figures)
@@ -54,13 +73,8 @@ static void add_calls(struct tally *tally, const struct interval *interval)
 	tally->running.count = 0;
 	vec_each(row, &interval->calls) {
 		struct tally_entry *entry = find_entry(tally, row->node, row->thread);
-		struct call_figures *calls = calls_of(entry);
 
-		call_counts_add(&calls->counts, &row->counts);
-		if (row->histogram_size)
-			histogram_unpack(&calls->latencies,
-					 interval->histograms.items + row->histogram_at,
-					 row->histogram_size);
+		call_figures_add_row(calls_of(entry), interval, row);
 		if (row->counts.running)
 			vec_push(&tally->running, (uint32_t)(entry - tally->entries.items));
 	}
@@ -81,7 +95,10 @@ void tally_add(struct tally *tally, const struct interval *interval)
 
 		entry->cpu_ns += row->cpu_ns;
 		entry->wait_ns += row->wait_ns;
+		entry->runqueue_ns += row->runqueue_ns;
 	}
+	vec_each(row, &interval->process_times)
+		map_add(&tally->process_cpu, row->process, row->cpu_ns);
 	add_calls(tally, interval);
 	vec_each(row, &interval->concurrency) {
 		struct concurrency *sum = map_get_pointer(&tally->concurrency, row->operator_id);
@@ -96,6 +113,41 @@ void tally_add(struct tally *tally, const struct interval *interval)
 		slow_list_offer(&tally->slowest, call, slow_limits);
 }
 
+/* Takes the other entry's calls. */
+static void merge_entry(struct tally_entry *into, const struct tally_entry *from)
+{
+	into->cpu_ns += from->cpu_ns;
+	into->wait_ns += from->wait_ns;
+	into->runqueue_ns += from->runqueue_ns;
+	if (!into->calls) {
+		into->calls = from->calls;
+	} else if (from->calls) {
+		call_counts_add(&into->calls->counts, &from->calls->counts);
+		histogram_merge(&into->calls->latencies, &from->calls->latencies);
+		call_figures_add_counters(into->calls, from->calls);
+		call_figures_destroy(from->calls);
+	}
+}
+
+void tally_fold_threads(struct tally *tally, const struct map *threads)
+{
+	struct tally folded = { 0 };
+
+	vec_each(entry, &tally->entries) {
+		uint32_t thread = map_get(threads, entry->thread) ? OTHER_THREADS : entry->thread;
+
+		merge_entry(find_entry(&folded, entry->node, thread), entry);
+	}
+	vec_free(&tally->entries);
+	node_index_free(&tally->places);
+	tally->entries = folded.entries;
+	tally->places = folded.places;
+	tally->running.count = 0;
+	vec_each(entry, &tally->entries)
+		if (entry->calls && entry->calls->counts.running)
+			vec_push(&tally->running, (uint32_t)(entry - tally->entries.items));
+}
+
 void tally_free(struct tally *tally)
 {
 	vec_each(entry, &tally->entries)
@@ -104,6 +156,7 @@ void tally_free(struct tally *tally)
 	vec_free(&tally->running);
 	node_index_free(&tally->places);
 	map_free_values(&tally->concurrency);
+	map_free(&tally->process_cpu);
 	slow_list_free(&tally->slowest);
 	*tally = (struct tally){ 0 };
 }

@@ -19,6 +19,7 @@ struct tally_entry {
 	uint32_t thread;
 	uint64_t cpu_ns;
 	uint64_t wait_ns;
+	uint64_t runqueue_ns;
 	struct call_figures *calls; /* NULL if it was only sampled */
 };
 
@@ -32,15 +33,23 @@ struct tally {
 	struct node_index places; /* in `entries`, plus one */
 	id_list running;	  /* the entries that had open calls at the end */
 	struct map concurrency;	  /* operator to struct concurrency */
+	struct map process_cpu;	  /* process to nanoseconds */
 	slow_list slowest;
 };
 
 void tally_add(struct tally *tally, const struct interval *interval);
+/* Moves the figures of a set of threads to OTHER_THREADS. */
+void tally_fold_threads(struct tally *tally, const struct map *threads);
 void tally_free(struct tally *tally);
 
 void call_figures_add_counter(struct call_figures *into, size_t counter,
 			      struct counter_total total);
 void call_figures_add_counters(struct call_figures *into, const struct call_figures *from);
+/* Adds the counts and the latencies, but not the counters. */
+void call_figures_add_row(struct call_figures *into, const struct interval *interval,
+			  const struct call_row *row);
+/* 0 if no call has finished. */
+uint64_t call_figures_percentile(const struct call_figures *figures, unsigned percent);
 void call_figures_destroy(struct call_figures *figures);
 
 #endif

@@ -11,7 +11,9 @@ void function_info_free(struct function_info *info)
 	free(info->full_name);
 	free(info->module);
 	free(info->symbol);
+	free(info->file);
 	vec_free(&info->groups);
+	string_list_free(&info->aliases);
 }
 
 void interval_destroy(struct interval *interval)
@@ -33,6 +35,10 @@ void interval_destroy(struct interval *interval)
 		free(module->path);
 		free(module->build_id);
 	}
+	vec_each(observation, &interval->observations)
+		free(observation->reason);
+	vec_each(location, &interval->locations)
+		free(location->file);
 	vec_free(&interval->processes);
 	vec_free(&interval->modules);
 	vec_free(&interval->process_times);
@@ -46,6 +52,14 @@ void interval_destroy(struct interval *interval)
 	vec_free(&interval->concurrency);
 	slow_list_free(&interval->slowest);
 	vec_free(&interval->histograms);
+	vec_free(&interval->observations);
+	vec_free(&interval->locations);
+	vec_free(&interval->split_changes);
+	vec_free(&interval->lines);
+	vec_free(&interval->estimates);
+	vec_free(&interval->stalls);
+	vec_free(&interval->stall_times);
+	vec_free(&interval->blockers);
 	free(interval);
 }
 

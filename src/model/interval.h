@@ -56,6 +56,20 @@ struct function_info {
 	uint32_t source; /* of a split: the function that was split */
 	enum language language;
 	uint32_t module_number; /* 0 if it is in no file */
+	char *file;		/* where it is defined; NULL and 0 if unknown */
+	uint32_t line;
+	string_list aliases; /* other names of the same code; a new description only appends */
+};
+
+/* An instruction that samples fell on. Locations are numbered from 1. */
+struct code_location {
+	uint32_t number;
+	uint32_t module_number; /* 0 if it is in no file */
+	uint64_t offset;	/* in that file */
+	uint32_t function;	/* whose source it comes from, which may be an inlined one */
+	uint32_t inlined_at;	/* the location of that function's call, a lower number; or 0 */
+	char *file;		/* NULL and 0 until they are resolved */
+	uint32_t line;
 };
 
 struct node_info {
@@ -88,6 +102,36 @@ struct function_change {
 	char *reason; /* may be NULL */
 };
 
+enum observation_method {
+	METHOD_SAMPLES, /* no probes */
+	METHOD_TIMED,	/* the entry and the exits of every call */
+	METHOD_COUNTED, /* the entry of every call */
+	METHOD_BURSTS,	/* probes for moments at a time */
+};
+
+/*
+ * How a function was observed in one interval. Only a function with a change has one. In other
+ * intervals it stays as its last observation left it: observed throughout if that state is
+ * CHANGE_TRACED, and otherwise not at all.
+ */
+struct observation {
+	uint32_t function;
+	enum observation_method method;
+	uint64_t observed_ns; /* for how long, by that method */
+	bool lossy;	      /* some calls were missed in that time */
+	/* These three are as of the interval's end. */
+	bool named;
+	enum change_kind state; /* never CHANGE_LOSS */
+	char *reason;		/* may be NULL */
+};
+
+/* A split value got a row of its own, or gave it up to a busier value. */
+struct split_change {
+	uint32_t function; /* the value's */
+	bool has_row;
+	uint64_t time;
+};
+
 /* A node's own time, without its children's. Totals are sums of these, so they always add up. */
 struct time_row {
 	uint32_t node;
@@ -102,6 +146,49 @@ struct time_row {
 struct process_row {
 	uint32_t process;
 	uint64_t cpu_ns;
+};
+
+/* The part of a node's own time that was spent at one location. */
+struct line_row {
+	uint32_t node;
+	uint32_t location;
+	uint64_t self_ns;
+};
+
+/* The calls of a node that was not observed throughout, the counted ones included. */
+struct estimate_row {
+	uint32_t node;
+	uint32_t thread;
+	uint64_t calls;
+	uint64_t error_calls; /* the half-width of its 95% interval */
+	bool is_lower_bound;  /* no estimate was possible */
+};
+
+/* One incident in which a thread was held up, however many calls were nested in it. */
+struct stall {
+	uint32_t thread;
+	uint32_t node; /* the deepest that held most of it */
+	uint64_t start_ns;
+	uint64_t duration_ns;
+	uint64_t cpu_ns;
+	uint64_t runqueue_ns;
+	bool is_estimated; /* samples gave its length, not probes */
+};
+
+/* A node's own time within one stall. Together these are that stall's tree. */
+struct stall_time {
+	uint32_t place; /* of the stall among the interval's */
+	uint32_t node;
+	uint64_t cpu_ns;
+	uint64_t wait_ns;
+	uint64_t runqueue_ns;
+};
+
+/* Time in which one path waited for a lock that another held. */
+struct blocker_row {
+	uint32_t waiter; /* both are nodes */
+	uint32_t holder;
+	uint64_t wait_ns;
 };
 
 struct call_counts {
@@ -225,6 +312,14 @@ struct interval {
 	VEC(struct concurrency_row) concurrency;
 	slow_list slowest;
 	byte_list histograms;
+	VEC(struct observation) observations; /* see model/observer.h */
+	VEC(struct code_location) locations;  /* new or resolved */
+	VEC(struct split_change) split_changes;
+	VEC(struct line_row) lines;
+	VEC(struct estimate_row) estimates;
+	VEC(struct stall) stalls; /* that ended */
+	VEC(struct stall_time) stall_times;
+	VEC(struct blocker_row) blockers;
 };
 
 void interval_destroy(struct interval *interval);

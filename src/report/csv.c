@@ -6,6 +6,9 @@
 
 #include "base/text.h"
 
+/* Not a measure of the sample columns: for how long an operator was traced. */
+#define TRACED_TIME UINT32_MAX
+
 struct csv_column {
 	uint32_t operator_id;
 	uint32_t measure;
@@ -34,11 +37,36 @@ static void write_heading(FILE *out, const char *text)
 	fputc('"', out);
 }
 
-static bool add_operator(void *context, const struct row *row, size_t depth)
+static void add_column(struct sheet_writer *writer, const struct function_info *info,
+		       const char *place, uint32_t measure)
 {
 	static const char *const measures[] = {
 		[COLUMN_TOTAL] = "total_ns", [COLUMN_CALLS] = "calls", [COLUMN_P99] = "p99_ns"
 	};
+	const string_list *counters = &writer->report->profile->history->run.counters;
+	const char *name = "traced_ns";
+
+	if (measure < COLUMN_COUNTERS)
+		name = measures[measure];
+	else if (measure != TRACED_TIME)
+		name = counters->items[measure - COLUMN_COUNTERS];
+
+	char *heading = string_format("%s%s:%s", info->name, place, name);
+
+	write_heading(writer->report->out, heading);
+	free(heading);
+	vec_push(&writer->columns, { info->id, measure });
+}
+
+static uint64_t value_of(const struct history *history, struct csv_column column, uint64_t row)
+{
+	if (column.measure == TRACED_TIME)
+		return history_traced_ns(history, column.operator_id, row);
+	return history_typical_sample(history, column.operator_id, column.measure, row);
+}
+
+static bool add_operator(void *context, const struct row *row, size_t depth)
+{
 	struct sheet_writer *writer = context;
 	const struct function_info *info = &row->function->info;
 	const string_list *counters = &writer->report->profile->history->run.counters;
@@ -48,16 +76,10 @@ static bool add_operator(void *context, const struct row *row, size_t depth)
 			      : string_copy("");
 
 	(void)depth;
-	for (uint32_t measure = 0; measure < count; measure++) {
-		char *heading = string_format("%s%s:%s", info->name, place,
-					      measure < COLUMN_COUNTERS
-						      ? measures[measure]
-						      : counters->items[measure - COLUMN_COUNTERS]);
-
-		write_heading(writer->report->out, heading);
-		free(heading);
-		vec_push(&writer->columns, { info->id, measure });
-	}
+	for (uint32_t measure = 0; measure < count; measure++)
+		add_column(writer, info, place, measure);
+	if (row_was_traced(row) && row_coverage(row, writer->report->profile) != COVERAGE_WHOLE)
+		add_column(writer, info, place, TRACED_TIME);
 	free(place);
 	return false;
 }
@@ -77,8 +99,7 @@ void report_write_csv(const struct report *report)
 		fprintf(report->out, "\r\n%" PRIu64 ",%" PRIu64, columns_start(columns, row),
 			columns_length(columns, row));
 		vec_each(column, &writer.columns) {
-			uint64_t value = history_sample(profile->history, column->operator_id,
-							column->measure, row);
+			uint64_t value = value_of(profile->history, *column, row);
 
 			fputc(',', report->out);
 			if (value != NO_DATA)

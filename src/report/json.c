@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include <jansson.h>
+#include <math.h>
 
 #define SCHEMA 1
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6))
@@ -103,6 +104,8 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 	};
 	const struct call_counts *counts = row_counts(row);
 	bool traced = row_was_traced(row), finished = counts->finished;
+	bool max_is_bound = row_coverage(row, profile) == COVERAGE_LITTLE;
+	uint64_t life = profile_thread_life(profile, row);
 	json_t *object = json_object();
 
 	put_identity(object, row);
@@ -120,11 +123,16 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 	put(object, "self_ns", number(row->self_ns));
 	put(object, "cpu_ns", number(row->cpu_ns));
 	put(object, "wait_ns", number(row->wait_ns));
+	put(object, "runqueue_ns",
+	    number_if(!profile->history->run.lacks_runqueue, row->runqueue_ns));
+	if (row->kind == KIND_THREAD)
+		put(object, "life_ns", number_if(life != NO_DATA, life));
 	put(object, "min_ns", number_if(finished, counts->min_ns));
 	put(object, "mean_ns", number_if(finished, counts->latency_ns / MAX(counts->finished, 1)));
 	put(object, "p50_ns", number_if(finished, row_percentile(row, 50)));
 	put(object, "p99_ns", number_if(finished, row_percentile(row, 99)));
-	put(object, "max_ns", number_if(finished, counts->max_ns));
+	put(object, "max_ns", number_if(finished && !max_is_bound, counts->max_ns));
+	put(object, "max_at_least_ns", number_if(finished && max_is_bound, counts->max_ns));
 	put(object, "slow_calls", number_if(traced, counts->slow));
 	put(object, "counters", counters_of(&profile->history->run, row));
 	return object;
@@ -150,16 +158,29 @@ static json_t *make_column(const struct writer *writer, const struct row *row, u
 	return column;
 }
 
+static json_t *make_traced_column(const struct writer *writer, const struct row *row)
+{
+	json_t *column = json_array();
+
+	for (uint64_t i = writer->first_sample; i < writer->profile->end; i++)
+		json_array_append_new(column, number(history_traced_ns(writer->history,
+								       row->function->info.id, i)));
+	return column;
+}
+
 static json_t *make_samples(const struct writer *writer, const struct row *row)
 {
 	const string_list *names = &writer->history->run.counters;
+	bool is_partial =
+		row_was_traced(row) && row_coverage(row, writer->profile) != COVERAGE_WHOLE;
 	json_t *counters = json_object();
 
 	for (uint32_t i = 0; i < names->count; i++)
 		put(counters, names->items[i], make_column(writer, row, COLUMN_COUNTERS + i));
-	return json_pack("{s:o,s:o,s:o,s:o}", "calls", make_column(writer, row, COLUMN_CALLS),
+	return json_pack("{s:o,s:o,s:o,s:o,s:o}", "calls", make_column(writer, row, COLUMN_CALLS),
 			 "total_ns", make_column(writer, row, COLUMN_TOTAL), "p99_ns",
-			 make_column(writer, row, COLUMN_P99), "counters", counters);
+			 make_column(writer, row, COLUMN_P99), "counters", counters, "traced_ns",
+			 is_partial ? make_traced_column(writer, row) : json_null());
 }
 
 static json_t *make_concurrency(const struct row *row, bool multi)
@@ -273,6 +294,49 @@ static void write_lists(struct writer *writer)
 	end_array(writer);
 }
 
+static json_t *make_process(int32_t pid, int32_t parent, const char *command, uint64_t cpu_ns)
+{
+	return json_pack("{s:i,s:o,s:o,s:o}", "pid", pid, "parent",
+			 number_if(parent, (uint64_t)parent), "command", string(command), "cpu_ns",
+			 number(cpu_ns));
+}
+
+static void write_processes(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	const struct run_info *run = &writer->history->run;
+
+	begin_array(writer, "processes");
+	/* Such a run had one process, and does not list it. */
+	if (run->lacks_ledger)
+		write_item(writer, make_process(run->pid, 0, run->command, profile->vitals.cpu_ns));
+	vec_each(process, &writer->history->catalog.processes)
+		write_item(writer, make_process(process->pid, process->parent, process->command,
+						map_get(&profile->process_cpu, process->number)));
+	end_array(writer);
+}
+
+static void write_totals(const struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	const struct vitals *vitals = &profile->vitals;
+	bool has_ledger = !writer->history->run.lacks_ledger;
+	double target_overhead = profile_target_overhead_percent(profile);
+
+	write_field(writer, "elapsed_ns", number(profile->elapsed_ns));
+	write_field(writer, "events", number(vitals->events));
+	write_field(writer, "lost_events", number(vitals->lost_events));
+	write_field(writer, "overhead_percent", json_real(profile_overhead_percent(profile)));
+	write_field(writer, "target_overhead_percent",
+		    isnan(target_overhead) ? json_null() : json_real(target_overhead));
+	write_field(writer, "cpu_ns", number(vitals->cpu_ns));
+	write_field(writer, "subtracted_ns", number(profile->tree.rows.items->subtracted_ns));
+	write_field(writer, "life_ns", number_if(has_ledger, vitals->life_ns));
+	write_field(writer, "suspended_ns", number_if(has_ledger, vitals->suspended_ns));
+	write_field(writer, "own_cpu_ns", number_if(has_ledger, vitals->own_cpu_ns));
+	write_field(writer, "counters_are_partial", json_boolean(profile->counters_are_partial));
+}
+
 void report_write_json(const struct report *report)
 {
 	struct profile *profile = report->profile;
@@ -288,10 +352,8 @@ void report_write_json(const struct report *report)
 		    json_pack("{s:i,s:s,s:s}", "pid", run->pid, "command", run->command, "host",
 			      run->host));
 	write_field(&writer, "started_unix_ns", number(run->started_unix_ns));
-	write_field(&writer, "elapsed_ns", number(profile->elapsed_ns));
-	write_field(&writer, "events", number(profile->vitals.events));
-	write_field(&writer, "lost_events", number(profile->vitals.lost_events));
-	write_field(&writer, "overhead_percent", json_real(profile_overhead_percent(profile)));
+	write_totals(&writer);
+	write_processes(&writer);
 	if (profile->baseline)
 		write_field(&writer, "baseline",
 			    json_pack("{s:o,s:o}", "started_unix_ns",

@@ -47,6 +47,7 @@ enum {
 };
 
 struct encoder {
+	const struct profile *source;
 	const struct table *tree;
 	byte_list profile;
 	byte_list common_labels;
@@ -144,6 +145,9 @@ static bool add_row(void *context, const struct row *row, size_t depth)
 		calls = saturating_sub(calls,
 				       child->kind == KIND_SPLIT ? row_counts(child)->calls : 0);
 	}
+	/* The format cannot mark a bound, so a brief trial's count would pass for the whole. */
+	if (row_coverage(row, encoder->source) == COVERAGE_LITTLE)
+		calls = 0;
 	if (!calls && !row->self_ns)
 		return true;
 	for (const struct row *at = row; at->function; at = &rows[at->parent])
@@ -222,7 +226,7 @@ static void write_gzipped(FILE *out, const byte_list *bytes)
 
 void report_write_pprof(const struct report *report)
 {
-	struct encoder encoder = { .tree = &report->profile->tree };
+	struct encoder encoder = { .source = report->profile, .tree = &report->profile->tree };
 
 	add_header(&encoder, report->profile);
 	report_walk(report, &report->profile->tree, add_row, &encoder);

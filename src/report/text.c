@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "view/marks.h"
 #include "view/outline.h"
 
 #define TOP_OPERATORS 10
@@ -22,6 +23,7 @@ struct printer {
 	field_list fields;
 	size_t rows;
 	size_t left_out;
+	bool has_bounds;
 	uint32_t *depths; /* by row: the indentation, which folded rows share */
 };
 
@@ -57,13 +59,16 @@ static void print_headings(struct printer *printer, const struct table *table, e
 	vec_free(&all);
 }
 
-static void print_figures(const struct printer *printer, const struct row *row)
+static void print_figures(struct printer *printer, const struct row *row)
 {
 	const struct cell cell = { printer->profile, printer->table, row, 0 };
 
-	vec_each(field, &printer->fields)
-		fprintf(printer->out, "%*s ", width_of(printer, *field),
-			field_text(*field, cell, printer->report->options->unit).text);
+	vec_each(field, &printer->fields) {
+		struct short_text figure = field_text(*field, cell, printer->report->options->unit);
+
+		printer->has_bounds |= figure.text[0] == '>' || figure.text[0] == '<';
+		fprintf(printer->out, "%*s ", width_of(printer, *field), figure.text);
+	}
 	fputc(' ', printer->out);
 }
 
@@ -131,6 +136,19 @@ static void print_trend(const struct printer *printer, const struct row *row)
 	fprintf(printer->out, "%*s", (int)(MAX(count, 7) - count + 2), "");
 }
 
+static void print_overlap(const struct printer *printer, const struct row *row, bool multi)
+{
+	const struct cell cell = { printer->profile, printer->table, row, 0 };
+	uint64_t calls = row->concurrency->calls[multi];
+	const char *mark = mark_count(&cell, (double)calls);
+
+	if (mark)
+		fprintf(printer->out, "%s%" PRIu64 " in %s%s", mark, calls, mark,
+			duration(printer, row->concurrency->total_ns[multi]).text);
+	else
+		fputc('-', printer->out);
+}
+
 /* Whatever the user named is listed, wherever it ranks. */
 static bool print_operator(void *context, const struct row *row, size_t depth)
 {
@@ -146,12 +164,13 @@ static bool print_operator(void *context, const struct row *row, size_t depth)
 	print_figures(printer, row);
 	print_trend(printer, row);
 	print_name(printer, row);
-	if (row->concurrency && row->concurrency->calls[1])
-		fprintf(printer->out, "  (single: %" PRIu64 " in %s, multi: %" PRIu64 " in %s)",
-			row->concurrency->calls[0],
-			duration(printer, row->concurrency->total_ns[0]).text,
-			row->concurrency->calls[1],
-			duration(printer, row->concurrency->total_ns[1]).text);
+	if (row->concurrency && row->concurrency->calls[1]) {
+		fputs("  (single: ", printer->out);
+		print_overlap(printer, row, false);
+		fputs(", multi: ", printer->out);
+		print_overlap(printer, row, true);
+		fputc(')', printer->out);
+	}
 	fputc('\n', printer->out);
 	return false;
 }
@@ -224,8 +243,9 @@ static void print_slow_calls(const struct printer *printer)
 	if (!slowest->count)
 		return;
 	fprintf(printer->out,
-		"\nSlow calls: %" PRIu64
+		"\nSlow calls: %s%" PRIu64
 		" took %s or more. The longest:\n%9s %9s %9s %9s %8s  PATH\n",
+		profile_slow_calls_are_partial(printer->profile) ? "at least " : "",
 		profile_slow_calls(printer->profile), duration(printer, printer->run->slow_ns).text,
 		"LENGTH", "CPU", "WAIT", "AT", "THREAD");
 	for (size_t i = 0; i < MIN(slowest->count, TOP_SLOW_CALLS); i++)
@@ -265,7 +285,7 @@ static void print_summary(const struct printer *printer)
 		"%" PRIu64 "\n\n",
 		printer->run->command, printer->run->pid, units_duration(profile->elapsed_ns).text,
 		profile_cpu_percent(profile), profile->traced_functions, profile->parked_functions,
-		profile_overhead_percent(profile), profile->vitals.lost_events);
+		profile_shown_overhead_percent(profile), profile->vitals.lost_events);
 }
 
 void report_write_text(const struct report *report)
@@ -282,6 +302,8 @@ void report_write_text(const struct report *report)
 	print_headings(&printer, &profile->tree, IN_TEXT_TREE, "FUNCTION");
 	report_walk(report, &profile->tree, print_node, &printer);
 	fputs("~ marks an estimate.", printer.out);
+	if (printer.has_bounds)
+		fputs(" > and < mark bounds.", printer.out);
 	if (printer.left_out)
 		fprintf(printer.out, " Branches under 0.5%% are left out (%zu).", printer.left_out);
 	fputc('\n', printer.out);

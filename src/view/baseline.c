@@ -145,26 +145,40 @@ static void match_threads(struct baseline *baseline, const struct catalog *catal
 {
 	const struct catalog *old = &baseline->history->catalog;
 	struct map offered = { 0 }, seen = { 0 };
+	uint32_t last_number = vec_last(&catalog->threads)->number;
 
 	for (size_t i = 1; i < catalog->threads.count; i++)
-		map_put(&offered, next_of(&seen, hash_more(catalog->threads.items[i].name, 0)), i);
+		map_put(&offered, next_of(&seen, hash_more(catalog->threads.items[i].name, 0)),
+			catalog->threads.items[i].number);
 	map_clear(&seen);
-	vec_push(&baseline->threads, OTHER_THREADS);
 	for (size_t i = 1; i < old->threads.count; i++) {
 		const struct thread_info *thread = &old->threads.items[i];
 		uint32_t number =
 			(uint32_t)map_get(&offered, next_of(&seen, hash_more(thread->name, 0)));
 
 		if (!number) {
-			number = (uint32_t)(catalog->threads.count + additions->threads.count);
-			vec_push(&additions->threads, { .number = number,
-							.tid = thread->tid,
-							.name = string_copy(thread->name) });
+			number = ++last_number;
+			vec_push(&additions->threads,
+				 { .number = number,
+				   .tid = thread->tid,
+				   .name = string_copy(thread->name),
+				   .started_ns = UINT64_MAX /* it never ran here */ });
 		}
-		vec_push(&baseline->threads, number);
+		map_put(&baseline->threads, thread->number, number);
 	}
 	map_free(&offered);
 	map_free(&seen);
+}
+
+static void baseline_destroy(struct baseline *baseline)
+{
+	profile_destroy(baseline->profiles[0]);
+	profile_destroy(baseline->profiles[1]);
+	history_destroy(baseline->history);
+	map_free(&baseline->functions);
+	vec_free(&baseline->nodes);
+	map_free(&baseline->threads);
+	free(baseline);
 }
 
 void baseline_attach(struct history *history, struct history *earlier)
@@ -183,17 +197,5 @@ void baseline_attach(struct history *history, struct history *earlier)
 			profile_build(earlier, &(struct profile_options){ .window.kind = WINDOW_ALL,
 									  .by_thread = apart });
 	history->baseline = baseline;
-}
-
-void baseline_destroy(struct baseline *baseline)
-{
-	if (!baseline)
-		return;
-	profile_destroy(baseline->profiles[0]);
-	profile_destroy(baseline->profiles[1]);
-	history_destroy(baseline->history);
-	map_free(&baseline->functions);
-	vec_free(&baseline->nodes);
-	vec_free(&baseline->threads);
-	free(baseline);
+	history->destroy_baseline = baseline_destroy;
 }

@@ -14,11 +14,10 @@ struct baseline {
 	/* From the earlier run's numbers to the newer one's. */
 	struct map functions;
 	id_list nodes;
-	id_list threads;
+	struct map threads;
 };
 
 /* Takes `earlier`. The history must get no more intervals, and owns the baseline. */
 void baseline_attach(struct history *history, struct history *earlier);
-void baseline_destroy(struct baseline *baseline);
 
 #endif

@@ -32,17 +32,22 @@ double change_in_time_percent(const struct cell *cell)
 		       time_per_second(cell->row->baseline, cell->profile->baseline));
 }
 
-/* A parked function's rate is from a moment in which its probes were slowing it. */
-static double call_rate(const struct row *row)
+/*
+ * A rate from a small part of a run says little about the rest. A parked function's is also from
+ * a moment in which its probes were slowing it.
+ */
+static double call_rate(const struct row *row, const struct profile *profile)
 {
-	if (!row || !row->tracing.traced_ns || row->tracing.state == STATE_PARKED)
+	if (!row || !row->tracing.traced_ns || row->tracing.state == STATE_PARKED ||
+	    row_coverage(row, profile) == COVERAGE_LITTLE)
 		return NAN;
 	return (double)row_counts(row)->calls / (double)row->tracing.traced_ns;
 }
 
 double change_in_calls(const struct cell *cell)
 {
-	double now = call_rate(cell->row), before = call_rate(cell->row->baseline);
+	double now = call_rate(cell->row, cell->profile);
+	double before = call_rate(cell->row->baseline, cell->profile->baseline);
 
 	return isnan(now) || isnan(before) ? NAN : percent(now, before);
 }

@@ -6,6 +6,10 @@ static const char *explain_other(const struct row *row)
 {
 	if (row->is_idle_group)
 		return "Threads that used next to no CPU in this window.";
+	if (row->kind == KIND_THREAD && !row->tid)
+		return row_thread(row) == OTHER_THREADS
+			       ? "Threads past the limit, and those that ended long ago."
+			       : "Open calls of fibers or goroutines that were on no thread.";
 	if (!row->function)
 		return "One thread's wall time.";
 	switch (row->function->info.id) {
@@ -25,7 +29,8 @@ static const char *explain_other(const struct row *row)
 		return "Calls past the limit on call paths. They are listed here without their "
 		       "callers.";
 	case NOT_OBSERVED:
-		return "Time in which the thread was not sampled, so its stack is unknown.";
+		return "Time that the kernel counted for the thread, and that no sample or probe "
+		       "placed.";
 	default:
 		return "Code of this module that lies in no known function.";
 	}
@@ -46,6 +51,9 @@ static const char *explain_traced(const struct row *row, const struct profile *p
 	if (counts->cut)
 		return "Traced. Some calls end at a tail jump that is not followed, and lack that "
 		       "callee's time.";
+	if (row_coverage(row, profile) == COVERAGE_LITTLE)
+		return "Traced for under two thirds of this window, so its counts are bounds. "
+		       "Samples estimate the rest of its time.";
 	if (!row_is_exact(row, profile))
 		return "Traced for part of this window. Samples estimate its time for the rest.";
 	if (row->subtracted_ns > row->measured_ns / 2)

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/changes.h"
+#include "view/marks.h"
 
 #define EVERYWHERE (IN_TREE | IN_OPERATORS | IN_TEXT_TREE | IN_TEXT_OPERATORS)
 
@@ -59,6 +60,11 @@ static double cpu(const struct cell *cell)
 static double waiting(const struct cell *cell)
 {
 	return (double)cell->row->wait_ns;
+}
+
+static double runqueue(const struct cell *cell)
+{
+	return cell->profile->history->run.lacks_runqueue ? NAN : (double)cell->row->runqueue_ns;
 }
 
 static double if_traced(const struct cell *cell, uint64_t value)
@@ -140,86 +146,51 @@ static double counter_throughput(const struct cell *cell)
 	return ratio(counter_sum(cell) * SECOND, row_total(cell->row));
 }
 
-static bool is_small_beside_probes(const struct cell *cell)
-{
-	return cell->row->subtracted_ns > cell->row->measured_ns / 2;
-}
-
-static bool count_is_estimate(const struct cell *cell)
-{
-	return cell->row->tracing.lossy;
-}
-
-static bool latency_is_estimate(const struct cell *cell)
-{
-	return is_small_beside_probes(cell) || row_counts(cell->row)->cut ||
-	       count_is_estimate(cell) || cell->row->tracing.state == STATE_PARKED;
-}
-
-static bool total_is_estimate(const struct cell *cell)
-{
-	const struct row *row = cell->row;
-
-	return !row_was_traced(row) || row->measured_ns < row_total(row) ||
-	       latency_is_estimate(cell);
-}
-
-static bool self_is_estimate(const struct cell *cell)
-{
-	return cell->row->has_callees || total_is_estimate(cell);
-}
-
-static bool counter_is_estimate(const struct cell *cell)
-{
-	return cell->profile->vitals.lost_events || cell->profile->counters_are_partial;
-}
-
 static const struct measure plain_measures[] = {
 	{ "change", "CHANGE/s", "total time gained or lost, a second", STYLE_TIME_CHANGE,
 	  EVERYWHERE | ONLY_DIFF, 0, change_in_time, NULL },
 	{ "change-time", "TIME%", "the change in total time a second", STYLE_PERCENT_CHANGE,
 	  EVERYWHERE | ONLY_DIFF, 0, change_in_time_percent, NULL },
 	{ "change-calls", "CALLS%", "the change in calls a second", STYLE_PERCENT_CHANGE,
-	  EVERYWHERE | ONLY_DIFF, 0, change_in_calls, NULL },
+	  EVERYWHERE | ONLY_DIFF, 0, change_in_calls, mark_change },
 	{ "change-p99", "P99%", "the change in p99", STYLE_PERCENT_CHANGE, EVERYWHERE | ONLY_DIFF,
-	  0, change_in_p99, NULL },
+	  0, change_in_p99, mark_change },
 	{ "total", "TOTAL", "wall time, callees included", STYLE_TIME, EVERYWHERE, 0, total,
-	  total_is_estimate },
+	  mark_total },
 	{ "percent", "%", "total time as a share of all", STYLE_PERCENT,
 	  IN_TREE | IN_TEXT_TREE | REPEATS_ORDER, 3, share, NULL },
 	{ "self", "SELF", "wall time, callees left out", STYLE_TIME, EVERYWHERE, 4, self,
-	  self_is_estimate },
+	  mark_self },
 	{ "share", "SELF%", "self time as a share of all", STYLE_PERCENT,
 	  IN_OPERATORS | IN_TEXT_OPERATORS | REPEATS_ORDER, 2, self_share, NULL },
-	{ "cpu", "CPU", "total time on the CPU", STYLE_TIME, EVERYWHERE, 8, cpu,
-	  total_is_estimate },
+	{ "cpu", "CPU", "total time on the CPU", STYLE_TIME, EVERYWHERE, 8, cpu, mark_total },
 	{ "wait", "WAIT", "total time off the CPU", STYLE_TIME, EVERYWHERE & ~IN_TEXT_TREE, 9,
-	  waiting, total_is_estimate },
-	{ "calls", "CALLS", "calls that began", STYLE_COUNT, EVERYWHERE, 10, calls,
-	  count_is_estimate },
+	  waiting, mark_total },
+	{ "runqueue", "RUNQ", "waiting time spent ready to run", STYLE_TIME, 0, 12, runqueue,
+	  mark_total },
+	{ "calls", "CALLS", "calls that began", STYLE_COUNT, EVERYWHERE, 10, calls, mark_count },
 	{ "rate", "CALLS/s", "calls a second while traced", STYLE_RATE, IN_TREE | IN_OPERATORS, 1,
-	  call_rate, count_is_estimate },
+	  call_rate, mark_ratio },
 	{ "running", "OPEN", "calls still running", STYLE_COUNT, 0, 12, running, NULL },
-	{ "min", "MIN", "the shortest call", STYLE_TIME, 0, 12, least, latency_is_estimate },
+	{ "min", "MIN", "the shortest call", STYLE_TIME, 0, 12, least, mark_min },
 	{ "mean", "MEAN", "the mean call", STYLE_TIME, EVERYWHERE & ~IN_TEXT_TREE, 11, mean,
-	  latency_is_estimate },
-	{ "p50", "P50", "the median call", STYLE_TIME, EVERYWHERE, 3, p50, latency_is_estimate },
+	  mark_latency },
+	{ "p50", "P50", "the median call", STYLE_TIME, EVERYWHERE, 3, p50, mark_latency },
 	{ "p99", "P99", "99% of calls are no longer", STYLE_TIME, EVERYWHERE, 5, p99,
-	  latency_is_estimate },
-	{ "max", "MAX", "the longest call", STYLE_TIME, EVERYWHERE, 7, most, latency_is_estimate },
+	  mark_latency },
+	{ "max", "MAX", "the longest call", STYLE_TIME, EVERYWHERE, 7, most, mark_max },
 	{ "slow", "SLOW", "calls of --slow or longer", STYLE_COUNT,
-	  IN_OPERATORS | IN_TEXT_OPERATORS, 12, slow, NULL },
+	  IN_OPERATORS | IN_TEXT_OPERATORS, 12, slow, mark_count },
 	{ "multi", "MULTI%", "calls that overlapped another thread's", STYLE_PERCENT,
-	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_OPERATORS, 13, multi_share, NULL },
+	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_OPERATORS, 13, multi_share, mark_ratio },
 };
 
 static const struct measure counter_measures[] = {
-	{ "", "", "the counter's sum", STYLE_AMOUNT, EVERYWHERE, 2, counter_sum,
-	  counter_is_estimate },
+	{ "", "", "the counter's sum", STYLE_AMOUNT, EVERYWHERE, 2, counter_sum, mark_counter },
 	{ "/s", "/s", "its rate over elapsed time", STYLE_FLOW, EVERYWHERE & ~IN_TEXT_TREE, 3,
-	  counter_rate, counter_is_estimate },
+	  counter_rate, mark_counter },
 	{ "/busy", "/busy", "its throughput over the row's total time", STYLE_FLOW,
-	  EVERYWHERE & ~IN_TEXT_TREE, 4, counter_throughput, counter_is_estimate },
+	  EVERYWHERE & ~IN_TEXT_TREE, 4, counter_throughput, mark_counter },
 };
 
 static const struct measure name_measure = { "name",	 "FUNCTION", "the function's name",
@@ -361,23 +332,17 @@ struct short_text field_text(struct field field, struct cell cell, enum time_uni
 	struct short_text out;
 
 	cell.counter = field.counter;
-	/* What it did in the moment before it was parked would mislead. */
+	/* A parked function's count is only from the trial before it was parked. */
 	if (cell.row->tracing.state == STATE_PARKED &&
 	    (measure->value == call_rate || measure->value == calls))
 		return (struct short_text){ "parked" };
 
 	double value = measure->value(&cell);
+	const char *mark = measure->mark && !isnan(value) ? measure->mark(&cell, value) : "";
 
-	/* A parked function's trial says nothing about calls that are shorter than their probes. */
-	if (isnan(value) ||
-	    (cell.row->tracing.state == STATE_PARKED &&
-	     measure->is_estimate == latency_is_estimate && is_small_beside_probes(&cell)))
+	if (isnan(value) || !mark)
 		return (struct short_text){ "-" };
-	snprintf(out.text, sizeof(out.text), "%s%.38s",
-		 (value > 0 || measure->is_estimate == latency_is_estimate) &&
-				 measure->is_estimate && measure->is_estimate(&cell)
-			 ? "~"
-			 : "",
+	snprintf(out.text, sizeof(out.text), "%.1s%.38s", mark,
 		 format(field, value, &cell.profile->history->run, unit).text);
 	return out;
 }

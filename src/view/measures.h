@@ -46,8 +46,8 @@ struct measure {
 	enum measure_style style;
 	unsigned uses;
 	int rank; /* a narrow screen drops the highest ranks first */
-	double (*value)(const struct cell *cell); /* NAN if there is none */
-	bool (*is_estimate)(const struct cell *cell);
+	double (*value)(const struct cell *cell);		    /* NAN if there is none */
+	const char *(*mark)(const struct cell *cell, double value); /* see marks.h; may be NULL */
 };
 
 /* A measure, and for a counter's measures which counter. */
@@ -71,7 +71,7 @@ struct short_text field_heading(struct field field, const string_list *counters)
 /* Room for the heading and for any usual value. */
 int field_width(struct field field, const string_list *counters, enum time_unit unit);
 
-/* "-" if there is no value, and "~" before an estimate. */
+/* "-" if there is no value, "~" before an estimate, and ">" or "<" before a bound. */
 struct short_text field_text(struct field field, struct cell cell, enum time_unit unit);
 
 struct short_text counter_rate_text(const char *counter, double per_second);
@@ -81,8 +81,7 @@ struct ordering {
 	bool inverted; /* figures fall and names rise unless this is set */
 };
 
-/* By total time the operators would be the chain of callers from main, so that becomes self time.
- */
+/* Replaces total time with self time: by total, the top operators would just be main's chain. */
 struct ordering ordering_for_operators(struct ordering ordering);
 
 /* A row's children in order, sorted on first use. Idle threads come last in any order. */

@@ -1,145 +1,12 @@
-#include "view/profile_parts.h"
+/* Questions that a finished profile answers. */
+#include "view/profile.h"
+
+#include <math.h>
 
 #include "base/clock.h"
 
-static void choose_intervals(struct profile *profile, struct window window)
-{
-	const struct history *history = profile->history;
-	uint64_t length = 0;
-
-	profile->end = history_end(history);
-	if (window.end && window.end < profile->end)
-		profile->end = MIN(MAX(window.end, history->first + 1), profile->end);
-	profile->first = profile->end;
-	while (profile->first > history->first) {
-		uint64_t next = history_interval(history, profile->first - 1)->length_ns;
-		bool is_full =
-			window.kind == WINDOW_INTERVAL ||
-			(window.kind == WINDOW_RECENT && length + next / 2 > RECENT_WINDOW_NS);
-
-		if (is_full && profile->first < profile->end)
-			break;
-		length += next;
-		profile->first--;
-	}
-}
-
-bool window_is_kept(const struct history *history, struct window window)
-{
-	struct profile span = { .history = history };
-
-	if (!window.end || window.end >= history_end(history) ||
-	    history->since_reset.intervals == history_end(history) - history->first)
-		return true;
-	choose_intervals(&span, window);
-	return span.end == window.end &&
-	       (span.first > history->first || window.kind == WINDOW_INTERVAL);
-}
-
-static void add_up_counters(struct table *tree)
-{
-	for (size_t i = tree->rows.count; i-- > 1;) {
-		const struct row *row = &tree->rows.items[i];
-
-		if (row->calls && row->calls->counters.count)
-			call_figures_add_counters(row_calls(&tree->rows.items[row->parent]),
-						  row->calls);
-	}
-}
-
-/* Each row's own time goes to the innermost phase that it is in. */
-static void add_up_phases(struct profile *profile)
-{
-	const struct table *tree = &profile->tree;
-	size_t count = profile->history->run.phases.count;
-
-	profile->phase_ns = memory_zeroed(count, sizeof(uint64_t));
-	if (!count)
-		return;
-
-	uint32_t *phases = memory_zeroed(tree->rows.count, sizeof(*phases));
-
-	for (size_t i = 1; i < tree->rows.count; i++) {
-		const struct row *row = &tree->rows.items[i];
-
-		phases[i] = row->function && row->function->info.phase ? row->function->info.phase
-								       : phases[row->parent];
-		if (phases[i])
-			profile->phase_ns[phases[i] - 1] += row->self_ns;
-	}
-	free(phases);
-}
-
-static void work_out(struct profile *profile, const struct tally *tally,
-		     const struct profile_options *options)
-{
-	profile->start_ns = tally->start_ns;
-	profile->elapsed_ns = tally->length_ns;
-	profile->vitals = tally->vitals;
-	profile->live_threads = tally->live_threads;
-	vec_each(call, &tally->slowest)
-		slow_list_offer(&profile->slowest, call,
-				(struct slow_limits){ SIZE_MAX, SIZE_MAX });
-	profile_build_tree(profile, tally, options);
-	profile_build_operators(profile, tally, options);
-	add_up_counters(&profile->tree);
-	add_up_phases(profile);
-}
-
-struct profile *profile_of_interval(const struct history *history, const struct interval *interval)
-{
-	struct profile *profile = NEW(struct profile);
-	struct tally tally = { 0 };
-
-	profile->history = history;
-	tally_add(&tally, interval);
-	work_out(profile, &tally, &(struct profile_options){ .only_active = true });
-	tally_free(&tally);
-	return profile;
-}
-
-static void tally_window(struct tally *tally, const struct profile *profile)
-{
-	struct interval *interval = NEW(struct interval);
-
-	for (uint64_t i = profile->first; i < profile->end; i++) {
-		interval_unpack(history_interval(profile->history, i), interval);
-		tally_add(tally, interval);
-	}
-	interval_destroy(interval);
-}
-
-struct profile *profile_build(const struct history *history, const struct profile_options *options)
-{
-	struct profile *profile = NEW(struct profile);
-	const struct tally *tally = &history->since_reset;
-	struct tally window = { 0 };
-
-	profile->history = history;
-	profile->baseline =
-		history->baseline ? history->baseline->profiles[options->by_thread] : NULL;
-	choose_intervals(profile, options->window);
-	profile->is_since_reset =
-		options->window.kind == WINDOW_ALL && profile->end == history_end(history);
-	if (!profile->is_since_reset) {
-		tally_window(&window, profile);
-		tally = &window;
-	}
-	work_out(profile, tally, options);
-	tally_free(&window);
-	return profile;
-}
-
-void profile_destroy(struct profile *profile)
-{
-	if (!profile)
-		return;
-	table_free(&profile->tree);
-	table_free(&profile->operators);
-	slow_list_free(&profile->slowest);
-	free(profile->phase_ns);
-	free(profile);
-}
+/* An idle target counts as using this much of a core, or any cost at all would look vast. */
+#define LEAST_CPU_SHARE 0.02
 
 struct tracing profile_tracing(const struct profile *profile, uint32_t id)
 {
@@ -168,6 +35,36 @@ double profile_overhead_percent(const struct profile *profile)
 	return 100.0 * (double)profile->vitals.overhead_ns / (double)MAX(profile->elapsed_ns, 1);
 }
 
+double profile_target_overhead_percent(const struct profile *profile)
+{
+	const struct vitals *vitals = &profile->vitals;
+	double cpu = (double)vitals->cpu_ns + (double)vitals->children_cpu_ns;
+	double elapsed = (double)MAX(profile->elapsed_ns, 1);
+
+	if (profile->history->run.lacks_ledger)
+		return NAN;
+	return 100 * ((double)vitals->paid_ns / fmax(cpu, LEAST_CPU_SHARE * elapsed) +
+		      (double)vitals->own_cpu_ns / fmax(cpu, elapsed));
+}
+
+double profile_shown_overhead_percent(const struct profile *profile)
+{
+	return fmax(profile_overhead_percent(profile), profile_target_overhead_percent(profile));
+}
+
+uint64_t profile_thread_life(const struct profile *profile, const struct row *row)
+{
+	if (row->kind != KIND_THREAD || !row->tid || profile->history->run.lacks_ledger)
+		return NO_DATA;
+
+	const struct thread_info *thread =
+		catalog_thread(&profile->history->catalog, row_thread(row));
+	uint64_t end = profile->start_ns + profile->elapsed_ns;
+
+	return saturating_sub(thread->ended_ns ? MIN(thread->ended_ns, end) : end,
+			      MAX(thread->started_ns, profile->start_ns));
+}
+
 uint64_t profile_phase_total(const struct profile *profile)
 {
 	uint64_t total = 0;
@@ -184,6 +81,14 @@ uint64_t profile_slow_calls(const struct profile *profile)
 	vec_each(row, &profile->tree.rows)
 		count += row->kind == KIND_SPLIT ? 0 : row_counts(row)->slow;
 	return count;
+}
+
+bool profile_slow_calls_are_partial(const struct profile *profile)
+{
+	vec_each(row, &profile->tree.rows)
+		if (row_counts(row)->slow && row_coverage(row, profile) != COVERAGE_WHOLE)
+			return true;
+	return false;
 }
 
 uint64_t profile_first_sample(const struct profile *profile)
@@ -206,7 +111,7 @@ size_t profile_trend(const struct profile *profile, uint32_t operator_id, uint32
 		for (uint64_t row = first + rows * i / count; row < first + rows * (i + 1) / count;
 		     row++) {
 			uint64_t value =
-				history_sample(profile->history, operator_id, measure, row);
+				history_typical_sample(profile->history, operator_id, measure, row);
 
 			if (value == NO_DATA)
 				continue;

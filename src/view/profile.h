@@ -26,7 +26,6 @@ struct profile_options {
 	bool by_thread;
 	bool groups_idle_threads;
 	bool with_trends;
-	bool only_active; /* leave out the traced functions that had no calls */
 };
 
 struct row {
@@ -42,6 +41,7 @@ struct row {
 	char *label;				/* the name of such a row */
 	uint64_t cpu_ns;			/* with its children's */
 	uint64_t wait_ns;
+	uint64_t runqueue_ns; /* a part of wait_ns */
 	uint64_t self_ns;
 	uint64_t measured_ns; /* by its own probes */
 	uint64_t covered_ns;  /* by its own or its descendants' */
@@ -49,7 +49,8 @@ struct row {
 	struct tracing tracing;
 	struct call_figures *calls; /* NULL if it has neither calls nor counters */
 	struct concurrency *concurrency;
-	const struct row *baseline; /* the same row in the earlier run, or NULL */
+	const struct row *baseline;	/* the same row in the earlier run, or NULL */
+	enum coverage counter_coverage; /* the worst of the functions that fed its counters */
 	bool is_idle_group;
 	bool has_callees;
 	bool has_named_calls; /* here or below */
@@ -78,7 +79,7 @@ struct profile {
 	uint64_t start_ns;
 	uint64_t elapsed_ns;
 	uint64_t idle_ns;	   /* the total of the idle threads' row */
-	bool counters_are_partial; /* a named function was parked in the window */
+	bool counters_are_partial; /* a named function was untraced for some of the window */
 	struct vitals vitals;
 	uint32_t live_threads;
 	uint32_t traced_functions; /* these two at the end */
@@ -89,6 +90,7 @@ struct profile {
 	struct table tree;
 	struct table operators; /* one level */
 	uint64_t *phase_ns;	/* by the run's phases */
+	struct map process_cpu; /* a process's number to the kernel's count */
 	slow_list slowest;
 };
 
@@ -96,8 +98,6 @@ struct profile {
 bool window_is_kept(const struct history *history, struct window window);
 
 struct profile *profile_build(const struct history *history, const struct profile_options *options);
-/* For an interval that is not in the history yet, though the catalog knows its names. */
-struct profile *profile_of_interval(const struct history *history, const struct interval *interval);
 void profile_destroy(struct profile *profile);
 
 /* How a function or operator was traced in the window. */
@@ -105,9 +105,18 @@ struct tracing profile_tracing(const struct profile *profile, uint32_t id);
 /* A copy of the function's row among the operators, or an empty row for it. It owns nothing. */
 struct row profile_named_row(const struct profile *profile, const struct function_record *function);
 double profile_cpu_percent(const struct profile *profile);
+/* The cost to the worst-hit thread. */
 double profile_overhead_percent(const struct profile *profile);
+/* The cost to the whole target, with proftop's own CPU; NAN if it was not measured. */
+double profile_target_overhead_percent(const struct profile *profile);
+/* The larger of those two. */
+double profile_shown_overhead_percent(const struct profile *profile);
+/* For how much of the window a row's thread was alive; NO_DATA if it is not one real thread. */
+uint64_t profile_thread_life(const struct profile *profile, const struct row *row);
 uint64_t profile_phase_total(const struct profile *profile);
 uint64_t profile_slow_calls(const struct profile *profile);
+/* Whether a function with slow calls may have had more while it was not traced. */
+bool profile_slow_calls_are_partial(const struct profile *profile);
 /* The first interval of the window that the sample columns still hold. */
 uint64_t profile_first_sample(const struct profile *profile);
 /*
@@ -131,10 +140,24 @@ void table_free(struct table *table);
 
 struct call_figures *row_calls(struct row *row);
 void row_add_calls(struct row *row, const struct call_figures *from);
+void row_add_counters(struct row *row, const struct row *from);
 
 static inline uint64_t row_total(const struct row *row)
 {
 	return row->cpu_ns + row->wait_ns;
+}
+
+/* In the tree, the upper half of a row's key says whose tree it is in. */
+enum {
+	MERGED_TREE,
+	IDLE_TREE,
+	FIRST_THREAD_TREE /* plus the thread's number */
+};
+
+/* Of a row of the tree, with threads apart. */
+static inline uint32_t row_thread(const struct row *row)
+{
+	return (uint32_t)(row->key >> 32) - FIRST_THREAD_TREE;
 }
 
 /* Of a row of the tree. */
@@ -148,8 +171,10 @@ static inline const char *row_name(const struct row *row)
 	return row->function ? row->function->info.name : row->label;
 }
 
-/* Whether it has call counts, be they zero. */
+/* Whether it has call counts, even if they are zero. */
 bool row_was_traced(const struct row *row);
+/* How much of the window its call figures rest on. */
+enum coverage row_coverage(const struct row *row, const struct profile *profile);
 /* All zeroes for a row without calls. */
 const struct call_counts *row_counts(const struct row *row);
 struct counter_total row_counter(const struct row *row, size_t counter);

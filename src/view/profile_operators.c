@@ -2,16 +2,9 @@
 
 #define LEAVING 0x80000000U
 
-/* A function is an operator, unless it is in groups: then they are. */
 static size_t operators_of(const struct row *row, const uint32_t **ids)
 {
-	if (!row->function)
-		return 0;
-
-	const struct function_info *info = &row->function->info;
-
-	*ids = info->groups.count ? info->groups.items : &info->id;
-	return MAX(info->groups.count, 1);
+	return row->function ? operators_of_function(&row->function->info, ids) : 0;
 }
 
 static struct row *operator_row(struct profile *profile, uint32_t id)
@@ -30,6 +23,7 @@ static void add_time(struct row *into, const struct row *from)
 {
 	into->cpu_ns += from->cpu_ns;
 	into->wait_ns += from->wait_ns;
+	into->runqueue_ns += from->runqueue_ns;
 	into->measured_ns += MIN(from->measured_ns, row_total(from));
 	into->covered_ns += from->covered_ns;
 	into->subtracted_ns += from->subtracted_ns;
@@ -43,7 +37,7 @@ static void add_counters(struct profile *profile, const struct row *owner, const
 	if (!row->calls || !row->calls->counters.count)
 		return;
 	for (size_t i = 0, count = operators_of(owner, &ids); i < count; i++)
-		call_figures_add_counters(row_calls(operator_row(profile, ids[i])), row->calls);
+		row_add_counters(operator_row(profile, ids[i]), row);
 }
 
 /* `open` counts each operator's rows on the path so far: nested time counts once. */
@@ -116,7 +110,8 @@ static void add_silent(struct profile *profile)
 
 		profile->traced_functions += tracing.state == STATE_TRACED;
 		profile->parked_functions += tracing.state == STATE_PARKED;
-		profile->counters_are_partial |= tracing.named && tracing.state == STATE_PARKED;
+		profile->counters_are_partial |=
+			tracing.was_named && tracing.traced_ns < profile->elapsed_ns;
 		if (tracing.named && is_absent(profile, *function) && !profile->absent_functions++)
 			profile->first_absent = *function;
 		if (tracing.traced_ns || (tracing.named && tracing.state != STATE_SAMPLED))
@@ -152,8 +147,7 @@ void profile_build_operators(struct profile *profile, const struct tally *tally,
 	struct table *table = &profile->operators;
 
 	walk_tree(profile);
-	if (!options->only_active)
-		add_silent(profile);
+	add_silent(profile);
 	if (profile->baseline)
 		vec_each(row, &profile->baseline->operators.rows)
 			if (row->function &&
@@ -223,8 +217,8 @@ static void add_callers(const struct profile *profile, const struct row *row, ui
 		caller->has_callees |= row->has_callees;
 		caller->tracing = row->tracing;
 		row_add_calls(caller, row->calls);
-		if (row->calls && !is_nested)
-			call_figures_add_counters(caller->calls, row->calls);
+		if (!is_nested)
+			row_add_counters(caller, row);
 	}
 }
 

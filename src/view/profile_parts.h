@@ -1,4 +1,4 @@
-/* The steps of building a profile. Private to src/history. */
+/* The steps of building a profile. Private to src/view. */
 #ifndef VIEW_PROFILE_PARTS_H
 #define VIEW_PROFILE_PARTS_H
 

@@ -1,12 +1,5 @@
 #include "view/profile_parts.h"
 
-/* The upper half of a row's key says whose tree it is in. Thread n's is FIRST_THREAD_TREE + n. */
-enum {
-	MERGED_TREE,
-	IDLE_TREE,
-	FIRST_THREAD_TREE
-};
-
 struct thread_use {
 	uint64_t cpu_ns;
 	uint64_t wall_ns;
@@ -18,11 +11,17 @@ struct builder {
 	struct profile *profile;
 	const struct catalog *catalog;
 	const struct profile_options *options;
-	struct thread_use *threads;
+	struct thread_use *threads; /* beside the catalog's */
 	size_t idle_threads;
 	id_list missing;
 	struct node_index rows;
 };
+
+static struct thread_use *use_of(const struct builder *builder, uint32_t thread)
+{
+	return &builder->threads[catalog_thread(builder->catalog, thread) -
+				 builder->catalog->threads.items];
+}
 
 static bool has_named_calls(const struct builder *builder, const struct tally_entry *entry)
 {
@@ -38,7 +37,7 @@ static void find_idle_threads(struct builder *builder, const struct tally *tally
 	uint64_t busiest = 0;
 
 	vec_each(entry, &tally->entries) {
-		struct thread_use *use = &builder->threads[entry->thread];
+		struct thread_use *use = use_of(builder, entry->thread);
 
 		use->cpu_ns += entry->cpu_ns;
 		use->wall_ns += entry->cpu_ns + entry->wait_ns;
@@ -46,9 +45,11 @@ static void find_idle_threads(struct builder *builder, const struct tally *tally
 		busiest = MAX(busiest, use->cpu_ns);
 	}
 	for (size_t i = 0; i < builder->catalog->threads.count; i++) {
+		const struct thread_info *info = &builder->catalog->threads.items[i];
+		bool holds_suspended_calls = !info->tid && info->number != OTHER_THREADS;
 		struct thread_use *use = &builder->threads[i];
 
-		use->is_idle = use->wall_ns && !use->has_named_calls &&
+		use->is_idle = use->wall_ns && !holds_suspended_calls && !use->has_named_calls &&
 			       use->cpu_ns * 20 < busiest && use->cpu_ns * 50 < use->wall_ns;
 		builder->idle_threads += use->is_idle;
 	}
@@ -57,8 +58,8 @@ static void find_idle_threads(struct builder *builder, const struct tally *tally
 static uint32_t tree_of(const struct builder *builder, uint32_t thread)
 {
 	if (builder->options->by_thread)
-		return FIRST_THREAD_TREE + thread;
-	return builder->threads[thread].is_idle ? IDLE_TREE : MERGED_TREE;
+		return FIRST_THREAD_TREE + catalog_thread(builder->catalog, thread)->number;
+	return use_of(builder, thread)->is_idle ? IDLE_TREE : MERGED_TREE;
 }
 
 static uint32_t idle_row(struct builder *builder)
@@ -77,13 +78,13 @@ static uint32_t idle_row(struct builder *builder)
 static uint32_t top_row(struct builder *builder, uint32_t thread)
 {
 	struct table *tree = &builder->profile->tree;
-	uint32_t index = builder->threads[thread].is_idle ? idle_row(builder) : 0;
+	uint32_t index = use_of(builder, thread)->is_idle ? idle_row(builder) : 0;
 
 	if (!builder->options->by_thread)
 		return index;
 	index = table_find_or_add(tree, map_pair(tree_of(builder, thread), ROOT_NODE), index, NULL);
 
-	const struct thread_info *info = &builder->catalog->threads.items[thread];
+	const struct thread_info *info = catalog_thread(builder->catalog, thread);
 	struct row *row = &tree->rows.items[index];
 
 	if (!row->label)
@@ -139,11 +140,14 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 
 	row->cpu_ns += entry->cpu_ns;
 	row->wait_ns += entry->wait_ns;
+	row->runqueue_ns += entry->runqueue_ns;
 	row->self_ns += entry->cpu_ns + entry->wait_ns;
 	if (!entry->calls)
 		return;
 	row_add_calls(row, entry->calls);
 	call_figures_add_counters(row->calls, entry->calls);
+	if (entry->calls->counters.count)
+		row->counter_coverage = row_coverage(row, builder->profile);
 	row->measured_ns += entry->calls->counts.measured_ns;
 	row->subtracted_ns += entry->calls->counts.subtracted_ns;
 }
@@ -155,11 +159,9 @@ static void add_baseline(struct builder *builder)
 
 	for (const struct row *row = earlier->rows.items + 1;
 	     row < earlier->rows.items + earlier->rows.count; row++) {
-		uint32_t thread = builder->options->by_thread
-					  ? (uint32_t)(row->key >> 32) - FIRST_THREAD_TREE
-					  : OTHER_THREADS;
+		uint32_t thread = builder->options->by_thread ? row_thread(row) : OTHER_THREADS;
 
-		row_for(builder, baseline->threads.items[thread],
+		row_for(builder, (uint32_t)map_get(&baseline->threads, thread),
 			baseline->nodes.items[row_node(row)])
 			->baseline = row;
 	}
@@ -173,6 +175,7 @@ static void add_up(struct table *tree)
 		row->covered_ns = MIN(MAX(row->covered_ns, row->measured_ns), row_total(row));
 		parent->cpu_ns += row->cpu_ns;
 		parent->wait_ns += row->wait_ns;
+		parent->runqueue_ns += row->runqueue_ns;
 		parent->covered_ns += row->covered_ns;
 		parent->subtracted_ns += row->subtracted_ns;
 		parent->has_callees = true;

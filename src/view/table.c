@@ -79,6 +79,14 @@ void row_add_calls(struct row *row, const struct call_figures *from)
 	histogram_merge(&row->calls->latencies, &from->latencies);
 }
 
+void row_add_counters(struct row *row, const struct row *from)
+{
+	if (!from->calls || !from->calls->counters.count)
+		return;
+	call_figures_add_counters(row_calls(row), from->calls);
+	row->counter_coverage = MAX(row->counter_coverage, from->counter_coverage);
+}
+
 const struct call_counts *row_counts(const struct row *row)
 {
 	static const struct call_counts none;
@@ -91,6 +99,11 @@ bool row_was_traced(const struct row *row)
 	return row->tracing.traced_ns || row_counts(row)->calls;
 }
 
+enum coverage row_coverage(const struct row *row, const struct profile *profile)
+{
+	return coverage_of(row->tracing.traced_ns, profile->elapsed_ns);
+}
+
 struct counter_total row_counter(const struct row *row, size_t counter)
 {
 	if (!row->calls || counter >= row->calls->counters.count)
@@ -100,14 +113,7 @@ struct counter_total row_counter(const struct row *row, size_t counter)
 
 uint64_t row_percentile(const struct row *row, unsigned percent)
 {
-	const struct call_counts *counts = row_counts(row);
-
-	if (!counts->finished)
-		return 0;
-
-	uint64_t value = histogram_percentile(&row->calls->latencies, percent);
-
-	return MIN(MAX(value, counts->min_ns), counts->max_ns);
+	return row->calls ? call_figures_percentile(row->calls, percent) : 0;
 }
 
 bool row_is_exact(const struct row *row, const struct profile *profile)

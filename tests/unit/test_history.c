@@ -20,8 +20,9 @@ static struct interval *random_interval(uint64_t *seed)
 {
 	struct interval *interval = NEW(struct interval);
 
-	fill_randomly(interval, offsetof(struct interval, functions), seed);
+	fill_randomly(interval, offsetof(struct interval, processes), seed);
 	fill_list(&interval->times, seed);
+	fill_list(&interval->process_times, seed);
 	fill_list(&interval->calls, seed);
 	fill_list(&interval->counters, seed);
 	fill_list(&interval->concurrency, seed);
@@ -79,6 +80,7 @@ TEST(an_interval_is_the_same_after_packing)
 				    offsetof(struct interval, live_threads) +
 					    sizeof(copy->live_threads));
 		assert_same_rows(&interval->times, &copy->times);
+		assert_same_padded(&interval->process_times, &copy->process_times, cpu_ns);
 		assert_same_rows(&interval->calls, &copy->calls);
 		assert_same_rows(&interval->histograms, &copy->histograms);
 		assert_same_padded(&interval->counters, &copy->counters, total);

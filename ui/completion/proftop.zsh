@@ -9,7 +9,7 @@ _arguments -s -S \
 	{-d+,--delay=}'[the length of an interval]:time:' \
 	{-T+,--duration=}'[stop after this long]:time:' \
 	{-n+,--iterations=}'[stop after this many intervals]:count:' \
-	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait name)' \
+	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait runqueue name)' \
 	{-H,--threads}'[one tree per thread]' \
 	{-b,--batch}'[print a report at the end]' \
 	{-o+,--output=}'[write the report to this file]:file:_files' \

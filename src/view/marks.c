@@ -1,0 +1,105 @@
+#include "view/marks.h"
+
+static enum coverage coverage(const struct cell *cell)
+{
+	return row_coverage(cell->row, cell->profile);
+}
+
+static bool is_incomplete(const struct row *row, const struct profile *profile)
+{
+	return row->tracing.lossy || row_coverage(row, profile) != COVERAGE_WHOLE;
+}
+
+static bool is_small_beside_probes(const struct row *row)
+{
+	return row->subtracted_ns > row->measured_ns / 2;
+}
+
+static bool latency_is_estimate(const struct cell *cell)
+{
+	const struct row *row = cell->row;
+
+	return is_small_beside_probes(row) || row_counts(row)->cut ||
+	       is_incomplete(row, cell->profile) || row->tracing.state == STATE_PARKED;
+}
+
+static const char *estimate_if(bool is_estimate)
+{
+	return is_estimate ? "~" : "";
+}
+
+/* "At least none" says nothing. */
+static const char *lower_bound(double value)
+{
+	return value > 0 ? ">" : NULL;
+}
+
+const char *mark_total(const struct cell *cell, double value)
+{
+	const struct row *row = cell->row;
+
+	return estimate_if(value > 0 &&
+			   (!row_was_traced(row) || row->measured_ns < row_total(row) ||
+			    latency_is_estimate(cell)));
+}
+
+const char *mark_self(const struct cell *cell, double value)
+{
+	return value > 0 && cell->row->has_callees ? "~" : mark_total(cell, value);
+}
+
+const char *mark_count(const struct cell *cell, double value)
+{
+	return coverage(cell) == COVERAGE_LITTLE ? lower_bound(value) : mark_ratio(cell, value);
+}
+
+const char *mark_ratio(const struct cell *cell, double value)
+{
+	return estimate_if(coverage(cell) != COVERAGE_WHOLE ||
+			   (value > 0 && cell->row->tracing.lossy));
+}
+
+const char *mark_latency(const struct cell *cell, double value)
+{
+	(void)value;
+	/* A parked function's trial says nothing about calls that are shorter than their probes. */
+	if (cell->row->tracing.state == STATE_PARKED && is_small_beside_probes(cell->row))
+		return NULL;
+	return estimate_if(latency_is_estimate(cell));
+}
+
+const char *mark_min(const struct cell *cell, double value)
+{
+	const char *mark = mark_latency(cell, value);
+
+	return mark && coverage(cell) == COVERAGE_LITTLE ? "<" : mark;
+}
+
+const char *mark_max(const struct cell *cell, double value)
+{
+	const char *mark = mark_latency(cell, value);
+
+	return mark && coverage(cell) == COVERAGE_LITTLE ? lower_bound(value) : mark;
+}
+
+const char *mark_counter(const struct cell *cell, double value)
+{
+	const struct profile *profile = cell->profile;
+	const struct row *row = cell->row;
+	/* A row of the tree includes its descendants, and an untraced one leaves no trace there. */
+	bool may_lack_callees = profile->counters_are_partial && row->has_callees &&
+				cell->table != &profile->operators;
+
+	if (row->counter_coverage == COVERAGE_LITTLE)
+		return lower_bound(value);
+	return estimate_if(row->counter_coverage == COVERAGE_MOST ||
+			   (value > 0 && (profile->vitals.lost_events || row->tracing.lossy ||
+					  may_lack_callees)));
+}
+
+const char *mark_change(const struct cell *cell, double value)
+{
+	(void)value;
+	return estimate_if(is_incomplete(cell->row, cell->profile) ||
+			   is_incomplete(cell->row->baseline, cell->profile->baseline));
+}

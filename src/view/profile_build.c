@@ -1,0 +1,130 @@
+/* Chooses a window's intervals, sums them, and has the tree and the operators built. */
+#include "view/profile_parts.h"
+
+static void choose_intervals(struct profile *profile, struct window window)
+{
+	const struct history *history = profile->history;
+	uint64_t length = 0;
+
+	profile->end = history_end(history);
+	if (window.end && window.end < profile->end)
+		profile->end = MIN(MAX(window.end, history->first + 1), profile->end);
+	profile->first = profile->end;
+	while (profile->first > history->first) {
+		uint64_t next = history_interval(history, profile->first - 1)->length_ns;
+		bool is_full =
+			window.kind == WINDOW_INTERVAL ||
+			(window.kind == WINDOW_RECENT && length + next / 2 > RECENT_WINDOW_NS);
+
+		if (is_full && profile->first < profile->end)
+			break;
+		length += next;
+		profile->first--;
+	}
+}
+
+bool window_is_kept(const struct history *history, struct window window)
+{
+	struct profile span = { .history = history };
+
+	if (!window.end || window.end >= history_end(history) ||
+	    history->since_reset.intervals == history_end(history) - history->first)
+		return true;
+	choose_intervals(&span, window);
+	return span.end == window.end &&
+	       (span.first > history->first || window.kind == WINDOW_INTERVAL);
+}
+
+static void add_up_counters(struct table *tree)
+{
+	for (size_t i = tree->rows.count; i-- > 1;) {
+		const struct row *row = &tree->rows.items[i];
+
+		row_add_counters(&tree->rows.items[row->parent], row);
+	}
+}
+
+/* Each row's own time goes to the innermost phase that it is in. */
+static void add_up_phases(struct profile *profile)
+{
+	const struct table *tree = &profile->tree;
+	size_t count = profile->history->run.phases.count;
+
+	profile->phase_ns = memory_zeroed(count, sizeof(uint64_t));
+	if (!count)
+		return;
+
+	uint32_t *phases = memory_zeroed(tree->rows.count, sizeof(*phases));
+
+	for (size_t i = 1; i < tree->rows.count; i++) {
+		const struct row *row = &tree->rows.items[i];
+
+		phases[i] = row->function && row->function->info.phase ? row->function->info.phase
+								       : phases[row->parent];
+		if (phases[i])
+			profile->phase_ns[phases[i] - 1] += row->self_ns;
+	}
+	free(phases);
+}
+
+static void work_out(struct profile *profile, const struct tally *tally,
+		     const struct profile_options *options)
+{
+	profile->start_ns = tally->start_ns;
+	profile->elapsed_ns = tally->length_ns;
+	profile->vitals = tally->vitals;
+	profile->live_threads = tally->live_threads;
+	vec_each(call, &tally->slowest)
+		slow_list_offer(&profile->slowest, call,
+				(struct slow_limits){ SIZE_MAX, SIZE_MAX });
+	map_each(entry, &tally->process_cpu)
+		map_put(&profile->process_cpu, entry->key, entry->value);
+	profile_build_tree(profile, tally, options);
+	profile_build_operators(profile, tally, options);
+	add_up_counters(&profile->tree);
+	add_up_phases(profile);
+}
+
+static void tally_window(struct tally *tally, const struct profile *profile)
+{
+	struct interval *interval = NEW(struct interval);
+
+	for (uint64_t i = profile->first; i < profile->end; i++) {
+		interval_unpack(history_interval(profile->history, i), interval);
+		tally_add(tally, interval);
+	}
+	interval_destroy(interval);
+}
+
+struct profile *profile_build(const struct history *history, const struct profile_options *options)
+{
+	struct profile *profile = NEW(struct profile);
+	const struct tally *tally = &history->since_reset;
+	struct tally window = { 0 };
+
+	profile->history = history;
+	profile->baseline =
+		history->baseline ? history->baseline->profiles[options->by_thread] : NULL;
+	choose_intervals(profile, options->window);
+	profile->is_since_reset =
+		options->window.kind == WINDOW_ALL && profile->end == history_end(history);
+	if (!profile->is_since_reset) {
+		tally_window(&window, profile);
+		tally = &window;
+	}
+	work_out(profile, tally, options);
+	tally_free(&window);
+	return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	table_free(&profile->tree);
+	table_free(&profile->operators);
+	slow_list_free(&profile->slowest);
+	map_free(&profile->process_cpu);
+	free(profile->phase_ns);
+	free(profile);
+}
