@@ -2,7 +2,14 @@
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
-BUILD ?= build$(if $(SANITIZE),/sanitize)
+ifeq ($(SANITIZE),thread)
+BUILD ?= build/thread
+SANITIZERS := -fsanitize=thread
+else ifneq ($(SANITIZE),)
+BUILD ?= build/sanitize
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+endif
+BUILD ?= build
 CFLAGS ?= -O2 -g
 CLANG ?= clang
 PKG_CONFIG ?= pkg-config
@@ -12,7 +19,6 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 PACKAGES := libbpf libdw libelf liblzma ncursesw jansson sqlite3 zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(WERROR),-Werror)
-SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined -fno-sanitize-recover=all)
 ALL_CPPFLAGS = -D_GNU_SOURCE -DPROFTOP_VERSION='"$(VERSION)"' -Isrc -iquote . -isystem $(BUILD)/include \
 	$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
@@ -106,6 +112,7 @@ help:
 		'sudo make demo           install those, build, and profile a small workload' \
 		'sudo make test           install what the tests need, and run them' \
 		'make test-unit, test-fuzz, test-live    one part of that, installing nothing' \
+		'sudo make test-threads   run a few live tests under ThreadSanitizer' \
 		'sudo make test-kernels   test on Linux 6.1, 6.12 and 6.18 under QEMU' \
 		'sudo make bench          measure the overhead, beside other tracers' \
 		'make lint, format        check or fix the style' \
@@ -113,7 +120,7 @@ help:
 		'make install, uninstall  under PREFIX (/usr/local) and DESTDIR' \
 		'make deb                 build a Debian package in build/' \
 		'make clean               remove build/' \
-		'Switches: V=1 SANITIZE=1 WERROR=1 CFLAGS=... PYTEST=... FUZZ_OPTIONS=... BENCH=...'
+		'Switches: V=1 SANITIZE=1|thread WERROR=1 CFLAGS=... PYTEST=... FUZZ_OPTIONS=... BENCH=...'
 
 clean:
 	rm -rf build

@@ -16,7 +16,8 @@ SCRIPTS := .ci/run .ci/install-packages .ci/install-conda-programs tests/fuzz/ru
 PARALLEL = --no-print-directory $(if $(V),,-s) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
 
-.PHONY: demo test test-unit test-live test-fuzz test-kernels fuzzers lint lint-layout format bench
+.PHONY: demo test test-unit test-live test-threads test-fuzz test-kernels fuzzers lint \
+	lint-layout format bench
 
 demo: deps
 	$(Q)$(MAKE) $(PARALLEL) all $(BUILD)/tests/programs/demo
@@ -39,6 +40,28 @@ test-unit: $(UNIT_TESTS)
 test-live: all
 	$(Q)PROFTOP=$(abspath $(BUILD))/proftop $(PYTHON) -m pytest -q -rs -p no:cacheprovider \
 		tests/live $(PYTEST)
+
+# Together these give work to every thread of proftop.
+THREAD_TESTS := \
+	test_measuring.py::test_the_automatic_choice_traces_the_cheap_and_parks_the_hot \
+	test_processes.py::test_dlopen_dlclose_and_a_new_build_in_the_same_file \
+	test_recording.py::test_a_replay_gives_the_runs_own_report \
+	test_terminal.py::test_expanding_adding_and_removing_change_what_is_traced \
+	test_terminal.py::test_a_stalled_download_shows_progress_and_blocks_nothing \
+	test_terminal.py::test_details_have_the_source_line \
+	test_terminal.py::test_a_trace_is_whole_when_the_screen_is_up
+RACES := $(abspath build/thread/races)
+
+# Reports go to files, because some tests hide proftop's messages or never see its exit status.
+test-threads:
+	$(Q)$(MAKE) $(PARALLEL) all SANITIZE=thread BUILD=build/thread
+	$(Q)rm -rf $(RACES) && mkdir $(RACES)
+	$(Q)PROFTOP=$(abspath build/thread/proftop) TSAN_OPTIONS="log_path='$(RACES)/report'" \
+		$(PYTHON) -m pytest -q -rs -p no:cacheprovider \
+		$(addprefix tests/live/,$(THREAD_TESTS)) $(PYTEST); status=$$?; \
+		for report in $(RACES)/*; do \
+			if [ -e "$$report" ]; then cat "$$report"; status=1; fi; \
+		done; exit $$status
 
 test-fuzz:
 	$(Q)$(MAKE) $(PARALLEL) fuzzers BUILD=build/fuzz CC=$(CLANG) SANITIZE=1 CFLAGS='$(FUZZ_FLAGS)'
