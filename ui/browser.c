@@ -1,33 +1,80 @@
 #include "ui/browser.h"
 
-void browser_free(struct browser *browser)
+#include "ui/opening.h"
+#include "ui/scroll.h"
+
+/* Where a search that is being typed began. */
+struct search_origin {
+	struct map openness;
+	uint64_t cursor_key;
+	uint64_t line_key; /* of the first row on the cursor's line */
+};
+
+struct browser {
+	struct sorted_table rows;
+	struct map openness; /* of enum openness, by row key */
+	bool all_open;	     /* for rows that are UNSET */
+	bool is_steered;     /* by the user, so it no longer opens itself */
+	char *filter;	     /* NULL if there is none */
+	uint8_t *filter_marks;
+	address_list zooms; /* row keys, the innermost last */
+	struct search_origin search_origin;
+
+	struct lines *lines;
+	size_t top;
+	size_t cursor;
+	struct line at_cursor;
+	uint64_t cursor_key; /* 0 until the user moves */
+};
+
+struct browser *browser_create(struct ordering ordering)
 {
+	struct browser *browser = NEW(struct browser);
+
+	browser->rows.ordering = ordering;
+	return browser;
+}
+
+void browser_destroy(struct browser *browser)
+{
+	lines_destroy(browser->lines);
 	map_free(&browser->openness);
+	map_free(&browser->search_origin.openness);
 	vec_free(&browser->zooms);
-	free(browser->spans);
 	free(browser->filter);
 	free(browser->filter_marks);
+	free(browser);
 }
 
 static void set_cursor(struct browser *browser, size_t cursor)
 {
-	line_list lines = { 0 };
+	line_list list = { 0 };
 
-	browser->cursor = MIN(cursor, saturating_sub(browser->line_count, 1));
-	lines_get(browser, browser->cursor, browser->cursor + 1, &lines);
-	browser->at_cursor = lines.count ? lines.items[0] : (struct line){ 0 };
-	vec_free(&lines);
+	browser->cursor = MIN(cursor, saturating_sub(lines_count(browser->lines), 1));
+	lines_get(browser->lines, browser->cursor, browser->cursor + 1, &list);
+	browser->at_cursor = list.count ? list.items[0] : (struct line){ 0 };
+	vec_free(&list);
 }
 
-void browser_rebuild(struct browser *browser)
+/* Follows every change to what shows. */
+static void rebuild(struct browser *browser)
 {
-	const struct row *row = table_find(browser->table, browser->cursor_key);
+	const struct row *row = table_find(browser->rows.table, browser->cursor_key);
 	size_t old_cursor = browser->cursor, cursor = old_cursor;
 
-	lines_count(browser);
+	lines_destroy(browser->lines);
+	browser->lines = lines_create(&(struct line_rules){
+		.rows = browser->rows,
+		.openness = &browser->openness,
+		.all_open = browser->all_open,
+		.opens_chains = browser->is_steered,
+		.filter_marks = browser->filter_marks,
+		.zoom_key = browser->zooms.count ? vec_last(&browser->zooms) : NULL,
+		.cursor_key = browser->cursor_key,
+	});
 	/* If its row is gone, the cursor keeps its place. */
 	if (row)
-		lines_find(browser, row, &cursor);
+		lines_find(browser->lines, row, &cursor);
 	set_cursor(browser, cursor);
 	/* In a list that scrolls, keep the cursor where it is on the screen. */
 	if (browser->top)
@@ -36,38 +83,92 @@ void browser_rebuild(struct browser *browser)
 
 void browser_show(struct browser *browser, const struct profile *profile, struct table *table)
 {
-	browser->profile = profile;
-	browser->table = table;
+	browser->rows.profile = profile;
+	browser->rows.table = table;
 	free(browser->filter_marks);
 	browser->filter_marks = browser->filter ? search_mark(table, browser->filter, NULL) : NULL;
-	browser_rebuild(browser);
+	rebuild(browser);
 }
 
-void browser_start_over(struct browser *browser)
+const struct sorted_table *browser_rows(const struct browser *browser)
 {
-	browser->is_steered = browser->all_open = false;
-	browser->cursor = browser->cursor_key = browser->zooms.count = 0;
+	return &browser->rows;
+}
+
+const struct lines *browser_lines(const struct browser *browser)
+{
+	return browser->lines;
+}
+
+void browser_sort(struct browser *browser, struct ordering ordering)
+{
+	browser->rows.ordering = ordering;
+	rebuild(browser);
+}
+
+size_t browser_cursor(const struct browser *browser)
+{
+	return browser->cursor;
 }
 
 const struct line *browser_line(const struct browser *browser)
 {
-	return browser->line_count ? &browser->at_cursor : NULL;
+	return lines_count(browser->lines) ? &browser->at_cursor : NULL;
 }
 
-void browser_move(struct browser *browser, long by)
+bool browser_has_chosen_row(const struct browser *browser)
 {
-	set_cursor(browser, (size_t)MAX((long)browser->cursor + by, 0));
+	return browser->cursor_key != 0;
+}
+
+/* From now on the cursor follows the row that it is on. */
+static void choose_row_at_cursor(struct browser *browser)
+{
 	if (!browser->at_cursor.last)
 		return;
 	browser->cursor_key = browser->at_cursor.last->key;
 	browser->is_steered = true;
 }
 
+void browser_move(struct browser *browser, long by)
+{
+	set_cursor(browser, (size_t)MAX((long)browser->cursor + by, 0));
+	choose_row_at_cursor(browser);
+}
+
+void browser_reveal(struct browser *browser, const struct row *row)
+{
+	for (uint32_t at = row->parent; at; at = sorted_row(&browser->rows, at)->parent)
+		map_put(&browser->openness, sorted_row(&browser->rows, at)->key, OPEN);
+	browser->cursor_key = row->key;
+	browser->is_steered = true;
+	rebuild(browser);
+}
+
+void browser_scroll(struct browser *browser, int height)
+{
+	browser->top = scroll_to_cursor(browser->top, browser->cursor, lines_count(browser->lines),
+					height);
+}
+
+size_t browser_top(const struct browser *browser)
+{
+	return browser->top;
+}
+
+void browser_open_busiest(struct browser *browser, int height)
+{
+	if (browser->is_steered)
+		return;
+	opening_choose(&browser->rows, height, &browser->openness);
+	rebuild(browser);
+}
+
 static void set_openness(struct browser *browser, enum openness openness)
 {
-	browser_move(browser, 0);
+	choose_row_at_cursor(browser);
 	map_put(&browser->openness, browser->cursor_key, openness);
-	browser_rebuild(browser);
+	rebuild(browser);
 }
 
 bool browser_expand(struct browser *browser)
@@ -97,17 +198,37 @@ void browser_collapse(struct browser *browser)
 			return;
 	}
 	if (line && line->depth &&
-	    lines_find(browser, browser_row(browser, line->first->parent), &above))
+	    lines_find(browser->lines, sorted_row(&browser->rows, line->first->parent), &above))
 		browser_move(browser, (long)above - (long)browser->cursor);
 }
 
 void browser_set_all(struct browser *browser, bool open)
 {
-	browser_move(browser, 0);
+	choose_row_at_cursor(browser);
 	map_clear(&browser->openness);
 	browser->all_open = open;
-	browser_rebuild(browser);
-	browser_move(browser, 0);
+	rebuild(browser);
+	choose_row_at_cursor(browser);
+}
+
+void browser_undo_open_all(struct browser *browser)
+{
+	browser->all_open = false;
+	rebuild(browser);
+}
+
+void browser_start_over(struct browser *browser)
+{
+	browser->is_steered = browser->all_open = false;
+	browser->cursor = browser->cursor_key = browser->zooms.count = 0;
+}
+
+void browser_start_over_unless_all_open(struct browser *browser)
+{
+	bool all_open = browser->all_open;
+
+	browser_start_over(browser);
+	browser->is_steered = browser->all_open = all_open;
 }
 
 void browser_zoom_in(struct browser *browser)
@@ -121,13 +242,15 @@ void browser_zoom_in(struct browser *browser)
 	set_openness(browser, OPEN);
 }
 
-bool browser_zoom_out(struct browser *browser)
+void browser_zoom_out(struct browser *browser)
 {
-	if (!browser->zooms.count)
-		return false;
-	browser->zooms.count--;
-	browser_rebuild(browser);
-	return true;
+	browser->zooms.count = saturating_sub(browser->zooms.count, 1);
+	rebuild(browser);
+}
+
+bool browser_is_zoomed(const struct browser *browser)
+{
+	return browser->zooms.count > 0;
 }
 
 void browser_set_filter(struct browser *browser, const char *text)
@@ -135,14 +258,73 @@ void browser_set_filter(struct browser *browser, const char *text)
 	free(browser->filter);
 	browser->filter = *text ? string_copy(text) : NULL;
 	browser->top = 0;
-	browser_show(browser, browser->profile, browser->table);
+	browser_show(browser, browser->rows.profile, browser->rows.table);
 }
 
-void browser_reveal(struct browser *browser, const struct row *row)
+const char *browser_filter(const struct browser *browser)
 {
-	for (uint32_t at = row->parent; at; at = browser_row(browser, at)->parent)
-		map_put(&browser->openness, browser_row(browser, at)->key, OPEN);
-	browser->cursor_key = row->key;
-	browser->is_steered = true;
-	browser_rebuild(browser);
+	return browser->filter;
+}
+
+void browser_widen(struct browser *browser)
+{
+	browser->zooms.count = 0;
+	browser_set_filter(browser, "");
+}
+
+/* Starts at the top if `from` is NULL. */
+static bool search(struct browser *browser, const char *text, const struct row *from,
+		   enum search_direction direction)
+{
+	if (!lines_count(browser->lines))
+		return false;
+
+	uint32_t root = lines_root(browser->lines);
+	uint8_t *marks = search_mark(browser->rows.table, text, browser->filter_marks);
+	const struct row *match =
+		search_next(&browser->rows, marks, root,
+			    from ? sorted_index(&browser->rows, from) : root, direction);
+
+	free(marks);
+	if (match)
+		browser_reveal(browser, match);
+	return match != NULL;
+}
+
+static void copy_map(struct map *to, const struct map *from)
+{
+	map_clear(to);
+	map_each(entry, from)
+		map_put(to, entry->key, entry->value);
+}
+
+void browser_begin_search(struct browser *browser)
+{
+	struct search_origin *origin = &browser->search_origin;
+
+	choose_row_at_cursor(browser);
+	origin->cursor_key = browser->cursor_key;
+	origin->line_key = browser_line(browser) ? browser->at_cursor.first->key : 0;
+	copy_map(&origin->openness, &browser->openness);
+}
+
+bool browser_try_search(struct browser *browser, const char *text)
+{
+	const struct search_origin *origin = &browser->search_origin;
+	const struct row *from = table_find(browser->rows.table, origin->line_key);
+
+	copy_map(&browser->openness, &origin->openness);
+	browser->cursor_key = origin->cursor_key;
+	if (*text && search(browser, text, from, SEARCH_FROM_HERE))
+		return true;
+	rebuild(browser);
+	return false;
+}
+
+bool browser_search_next(struct browser *browser, const char *text, enum search_direction direction)
+{
+	const struct line *line = &browser->at_cursor;
+
+	return search(browser, text, direction == SEARCH_BACKWARD ? line->first : line->last,
+		      direction);
 }

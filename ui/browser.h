@@ -1,111 +1,79 @@
 /*
- * A cursor in a table of rows: what is open, which lines that makes, and where the user is.
+ * A cursor in a table of rows: what is open, filtered or zoomed into, and where the user is.
  * Everything is remembered by row key, so it survives a new profile and a new order.
  */
 #ifndef UI_BROWSER_H
 #define UI_BROWSER_H
 
-#include "view/measures.h"
+#include "ui/lines.h"
+#include "ui/search.h"
 
-enum openness {
-	UNSET,
-	CLOSED,
-	PARTLY_OPEN, /* only its weightier children show */
-	OPEN,
-};
+struct browser;
 
-/* A chain of folded rows, which shows the last one's figures. */
-struct line {
-	const struct row *first;
-	const struct row *last;
-	uint32_t depth;
-	uint32_t hidden; /* children, if it is partly open */
-	bool is_open;
-};
-
-typedef VEC(struct line) line_list;
-
-enum mark {
-	MATCHES = 1,
-	LEADS_TO_MATCH = 2,
-	UNDER_MATCH = 4
-};
-
-struct browser {
-	const struct profile *profile;
-	struct table *table;
-	struct ordering ordering;
-	struct map openness;
-	bool all_open;	 /* for rows that are UNSET */
-	bool is_steered; /* by the user, so it no longer opens itself */
-	char *filter;	 /* NULL if there is none */
-	uint8_t *filter_marks;
-	address_list zooms; /* keys */
-	uint32_t root;	    /* the row that is zoomed into, or 0 */
-	uint32_t *spans; /* by row: the lines that it and its subtree take, if it starts a line */
-	size_t line_count;
-	size_t cursor;
-	struct line at_cursor;
-	size_t top;
-	uint64_t cursor_key; /* 0 until the user moves */
-};
-
-static inline const struct row *browser_row(const struct browser *browser, uint32_t index)
-{
-	return &browser->table->rows.items[index];
-}
-
-static inline uint32_t browser_index(const struct browser *browser, const struct row *row)
-{
-	return (uint32_t)(row - browser->table->rows.items);
-}
-
-/* In the order of the screen. */
-static inline const uint32_t *browser_children(struct browser *browser, uint32_t index)
-{
-	return table_sorted_children(browser->profile, browser->table, index, browser->ordering);
-}
-
-void browser_free(struct browser *browser);
-/* The table must stay until the next call. */
+/* Give it a table with browser_show() before using it. */
+struct browser *browser_create(struct ordering ordering);
+void browser_destroy(struct browser *browser);
+/* The profile and the table must last until the next call. */
 void browser_show(struct browser *browser, const struct profile *profile, struct table *table);
-/* After a change to the fields above. */
-void browser_rebuild(struct browser *browser);
-/* Puts the cursor back at the top, and lets the tree open itself again. */
-void browser_start_over(struct browser *browser);
-/* Opens the busiest paths, as far as they fit in `height` lines, unless the user has taken over. */
-void browser_open_busiest(struct browser *browser, int height);
-/* Whether a child of a partly open row shows. */
-bool browser_is_weighty(const struct browser *browser, const struct row *row);
 
-/* NULL if there are no lines. */
+const struct sorted_table *browser_rows(const struct browser *browser);
+/* Valid until the browser changes. */
+const struct lines *browser_lines(const struct browser *browser);
+void browser_sort(struct browser *browser, struct ordering ordering);
+
+/* The cursor. */
+
+size_t browser_cursor(const struct browser *browser);
+/* The line at the cursor; NULL if there are no lines. */
 const struct line *browser_line(const struct browser *browser);
+/* Whether the user has put the cursor on a row, as opposed to leaving it at the top. */
+bool browser_has_chosen_row(const struct browser *browser);
 void browser_move(struct browser *browser, long by);
-/* Returns whether that opened a row. Otherwise it steps into or out of one. */
-bool browser_expand(struct browser *browser);
-void browser_collapse(struct browser *browser);
-void browser_set_all(struct browser *browser, bool open);
-void browser_zoom_in(struct browser *browser);
-bool browser_zoom_out(struct browser *browser);
-/* Copies the text; "" removes the filter. */
-void browser_set_filter(struct browser *browser, const char *text);
-
 /* Opens the way to a row, and puts the cursor on it. */
 void browser_reveal(struct browser *browser, const struct row *row);
-/*
- * Reveals the next match from a row within the zoom, or from the top for NULL, in collapsed rows
- * too. A direction of 0 accepts that row itself.
- */
-bool browser_search(struct browser *browser, const char *text, const struct row *from,
-		    int direction);
-/* By row, of enum mark. Only rows that have a mark in `within`, unless that is NULL, can match. */
-uint8_t *search_mark(const struct table *table, const char *text, const uint8_t *within);
+/* Scrolls so that the cursor is among `height` lines. */
+void browser_scroll(struct browser *browser, int height);
+/* The first line in sight. */
+size_t browser_top(const struct browser *browser);
 
-/* Sets `root`, `spans` and `line_count`. */
-void lines_count(struct browser *browser);
-/* Replaces the list with the lines from one number up to another, or as many as there are. */
-void lines_get(struct browser *browser, size_t from, size_t end, line_list *lines);
-/* The line of a row, or of its nearest ancestor that shows. False if there is none. */
-bool lines_find(struct browser *browser, const struct row *row, size_t *line);
+/* Opening and closing. */
+
+/* Opens the busiest paths, as far as they fit in `height` lines, unless the user has taken over. */
+void browser_open_busiest(struct browser *browser, int height);
+/* Returns whether that opened a row. If the row was open, the cursor steps into it. */
+bool browser_expand(struct browser *browser);
+/* If the row was closed, the cursor steps out to its parent. */
+void browser_collapse(struct browser *browser);
+void browser_set_all(struct browser *browser, bool open);
+/* Closes the rows that only browser_set_all() had opened. */
+void browser_undo_open_all(struct browser *browser);
+
+/*
+ * For a table whose rows have other keys: before browser_show(), these forget the cursor and the
+ * zoom, and let the tree open itself again. The second leaves a wholly open tree open.
+ */
+void browser_start_over(struct browser *browser);
+void browser_start_over_unless_all_open(struct browser *browser);
+
+/* Narrowing. */
+
+void browser_zoom_in(struct browser *browser);
+void browser_zoom_out(struct browser *browser);
+bool browser_is_zoomed(const struct browser *browser);
+/* Copies the text; "" removes the filter. */
+void browser_set_filter(struct browser *browser, const char *text);
+/* NULL if there is none. */
+const char *browser_filter(const struct browser *browser);
+/* Removes every zoom, and the filter. */
+void browser_widen(struct browser *browser);
+
+/* Searching, in closed rows too. A search reveals its match, and returns whether it found one. */
+
+/* Remembers the cursor and what is open, for browser_try_search(). */
+void browser_begin_search(struct browser *browser);
+/* Undoes the last try, so that what it opened does not stay open. "" does only that. */
+bool browser_try_search(struct browser *browser, const char *text);
+bool browser_search_next(struct browser *browser, const char *text,
+			 enum search_direction direction);
 
 #endif

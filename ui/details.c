@@ -1,5 +1,4 @@
-/* The pane about the selected row. */
-#include "ui/state.h"
+#include "ui/details.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,9 +8,45 @@
 
 #define HISTOGRAM_HEIGHT 4
 
+struct details {
+	const struct ui_context *context;
+	bool is_open;
+	struct map source_lines; /* by function; "" while it is unknown */
+};
+
+struct details *details_create(const struct ui_context *context)
+{
+	struct details *details = NEW(struct details);
+
+	details->context = context;
+	return details;
+}
+
+void details_destroy(struct details *details)
+{
+	map_free_values(&details->source_lines);
+	free(details);
+}
+
+bool details_are_open(const struct details *details)
+{
+	return details->is_open;
+}
+
+void details_toggle(struct details *details)
+{
+	details->is_open = !details->is_open;
+}
+
+void details_give_source_line(struct details *details, uint32_t function, const char *text)
+{
+	free(map_get_pointer(&details->source_lines, function));
+	map_put_pointer(&details->source_lines, function, string_copy(text));
+}
+
 /* Fills an area from the top. */
 struct writer {
-	struct ui *ui;
+	const struct ui_context *context;
 	struct canvas *canvas;
 	struct area area;
 	struct cell cell;
@@ -51,11 +86,11 @@ static void put_pair(struct writer *writer, const char *label, const char *value
 	writer->pen.x += 2;
 }
 
-static void put_identity(struct writer *writer, const struct function_info *info)
+static void put_identity(struct writer *writer, struct details *details,
+			 const struct function_info *info)
 {
-	struct ui *ui = writer->ui;
 	uint32_t id = info->kind == KIND_SPLIT ? info->source : info->id;
-	const char *line = map_get_pointer(&ui->source_lines, id);
+	const char *line = map_get_pointer(&details->source_lines, id);
 	char offset[32];
 
 	if (!info->module)
@@ -65,9 +100,9 @@ static void put_identity(struct writer *writer, const struct function_info *info
 		return;
 	snprintf(offset, sizeof(offset), "0x%" PRIx64, info->offset);
 	put_pair(writer, "at", offset);
-	if (!line && !ui->settings.is_replay) {
-		ui_give_source_line(ui, id, "");
-		ui_ask(ui, REQUEST_SOURCE_LINE, id);
+	if (!line && !writer->context->is_replay) {
+		details_give_source_line(details, id, "");
+		context_ask(writer->context, REQUEST_SOURCE_LINE, id);
 	} else if (line && *line) {
 		put_pair(writer, "source", line);
 	}
@@ -84,17 +119,17 @@ static void put_count(struct writer *writer, const char *label, uint64_t count)
 
 static void put_figures(struct writer *writer)
 {
-	const struct ui *ui = writer->ui;
+	const struct ui_context *context = writer->context;
 	const struct row *row = writer->cell.row;
-	const string_list *counters = &ui->history->run.counters;
+	const string_list *counters = &context->history->run.counters;
 	field_list fields = { 0 };
 
-	fields_of_history(ui->history, &fields);
+	fields_of_history(context->history, &fields);
 	vec_each(field, &fields) {
 		if (field->measure->style == STYLE_NAME || field->measure->style == STYLE_PERCENT)
 			continue;
 
-		struct short_text text = field_text(*field, writer->cell, ui->settings.unit);
+		struct short_text text = field_text(*field, writer->cell, context->unit);
 
 		if (strcmp(text.text, "-") != 0 && strcmp(text.text, "0") != 0 &&
 		    strcmp(text.text, "parked") != 0)
@@ -106,31 +141,32 @@ static void put_figures(struct writer *writer)
 	put_count(writer, "unwound", row_counts(row)->unwound);
 	put_count(writer, "cut", row_counts(row)->cut);
 	if (row->subtracted_ns && row_was_traced(row))
-		put_pair(writer, "probe cost removed", ui_duration(ui, row->subtracted_ns).text);
+		put_pair(writer, "probe cost removed",
+			 context_duration(context, row->subtracted_ns).text);
 }
 
 static void put_concurrency(struct writer *writer, const struct function_record *function)
 {
-	const struct row *row = table_find(&writer->ui->profile->operators, function->info.id);
+	const struct row *row = table_find(&writer->cell.profile->operators, function->info.id);
 
 	for (int multi = 0; row && row->concurrency && row->concurrency->calls[1] && multi < 2;
 	     multi++) {
 		char *text = string_format(
 			"%s in %s", units_count(row->concurrency->calls[multi]).text,
-			ui_duration(writer->ui, row->concurrency->total_ns[multi]).text);
+			context_duration(writer->context, row->concurrency->total_ns[multi]).text);
 
 		put_pair(writer, multi ? "multi" : "single", text);
 		free(text);
 	}
 }
 
-/* Call lengths on a logarithmic scale, which the buckets have already. */
+/* A chart of the calls' lengths. The buckets are logarithmic, so its scale is too. */
 static void put_histogram(struct writer *writer, const struct row *row)
 {
 	const struct histogram *histogram = &row->calls->latencies;
 	const struct call_counts *counts = row_counts(row);
-	struct short_text low = ui_duration(writer->ui, counts->min_ns),
-			  high = ui_duration(writer->ui, counts->max_ns);
+	struct short_text low = context_duration(writer->context, counts->min_ns),
+			  high = context_duration(writer->context, counts->max_ns);
 	struct area chart = { writer->area.x + (int)strlen(low.text) + 1, writer->area.y, 0,
 			      MIN(writer->area.height, HISTOGRAM_HEIGHT) };
 	uint32_t first = histogram_bucket(counts->min_ns),
@@ -159,11 +195,12 @@ static void put_histogram(struct writer *writer, const struct row *row)
 	pen_put(&writer->pen, FAINT, high.text);
 }
 
-void details_draw(struct ui *ui, struct canvas *canvas, struct area area)
+void details_draw(struct details *details, const struct browser *browser, struct canvas *canvas,
+		  struct area area)
 {
-	const struct browser *browser = &ui_sheet(ui)->browser;
+	const struct ui_context *context = details->context;
 	const struct line *line = browser_line(browser);
-	struct writer writer = { .ui = ui,
+	struct writer writer = { .context = context,
 				 .canvas = canvas,
 				 .area = { 1, area.y, area.width - 2, area.height } };
 
@@ -174,14 +211,15 @@ void details_draw(struct ui *ui, struct canvas *canvas, struct area area)
 
 	const struct row *row = line->last;
 	const struct function_info *info = row->function ? &row->function->info : NULL;
-	char *why = row_explain(row, ui->profile);
+	char *why = row_explain(row, context_profile(context));
 
-	writer.cell = (struct cell){ ui->profile, browser->table, row, 0 };
+	writer.cell =
+		(struct cell){ context_profile(context), browser_rows(browser)->table, row, 0 };
 	put_paragraph(&writer, STRONG, area.height / 3,
 		      info && info->full_name && info->kind == KIND_FUNCTION ? info->full_name
 									     : row_name(row));
 	if (info)
-		put_identity(&writer, info);
+		put_identity(&writer, details, info);
 	end_line(&writer);
 	put_paragraph(&writer, row->tracing.state == STATE_TRACED ? PLAIN : ACCENT, 3, why);
 	free(why);

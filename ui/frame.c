@@ -1,5 +1,4 @@
-/* What surrounds every view: the summary, the tabs, the phases and the bottom line. */
-#include "ui/state.h"
+#include "ui/frame.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -26,10 +25,11 @@ static PRINTF_LIKE(3, 4) struct fact fact(int rank, enum style style, const char
 	return made;
 }
 
-static void draw_summary(const struct ui *ui, struct canvas *canvas)
+void frame_draw_summary(const struct ui_context *context, struct pen pen)
 {
-	const struct profile *profile = ui->profile;
-	const struct run_info *run = &ui->history->run;
+	const struct canvas *canvas = pen.canvas;
+	const struct profile *profile = context_profile(context);
+	const struct run_info *run = &context->history->run;
 	uint64_t lost = profile->vitals.lost_events;
 	const struct fact facts[] = {
 		fact(7, FAINT, "proftop"),
@@ -42,7 +42,6 @@ static void draw_summary(const struct ui *ui, struct canvas *canvas)
 		fact(1, PLAIN, "overhead %.1f%%", profile_shown_overhead_percent(profile)),
 		fact(lost ? 0 : 6, lost ? WARNING : PLAIN, "lost %s", units_count(lost).text),
 	};
-	struct pen pen = canvas_pen(canvas, 0);
 	int last_rank = profile->elapsed_ns ? 7 : 0, width;
 
 	for (;; last_rank--) {
@@ -59,70 +58,59 @@ static void draw_summary(const struct ui *ui, struct canvas *canvas)
 			pen_print(&pen, facts[i].style, "%s  ", facts[i].text);
 }
 
-static struct fact describe_window(const struct ui *ui)
+static struct fact describe_window(const struct ui_context *context)
 {
-	const struct profile *profile = ui->profile;
+	const struct profile *profile = context_profile(context);
 	struct short_text length = units_duration(profile->elapsed_ns);
-	const char *kind = ui->settings.window.kind == WINDOW_ALL ? "all" : "last";
+	const char *kind = timeline_window(context->timeline).kind == WINDOW_ALL ? "all" : "last";
 
-	if (ui_is_waiting(ui))
-		return fact(0, WARNING, "%s", "working...");
-	if (ui->is_stepping)
+	if (timeline_is_stepping(context->timeline))
 		return fact(0, WARNING, "%s at %s", length.text,
 			    units_moment(profile->start_ns).text);
-	if (!profile->elapsed_ns && !ui->is_paused)
+	if (!profile->elapsed_ns && !timeline_is_paused(context->timeline))
 		return fact(0, PLAIN, "%s", "");
-	if (ui->is_paused)
+	if (timeline_is_paused(context->timeline))
 		return fact(0, WARNING, "PAUSED %s %s", kind, length.text);
 	return fact(0, PLAIN, "%s %s", kind, length.text);
 }
 
-void frame_draw_top(struct ui *ui, struct canvas *canvas)
+void frame_draw_window(const struct ui_context *context, struct pen pen, bool is_waiting)
 {
-	struct pen pen = canvas_pen(canvas, 1);
-	struct fact window = describe_window(ui);
+	struct fact window = is_waiting ? fact(0, WARNING, "working...") : describe_window(context);
 
-	draw_summary(ui, canvas);
-	for (int view = 0; view < VIEWS; view++) {
-		bool is_current = view == (int)ui->view;
-
-		pen_print(&pen, is_current ? STRONG : FAINT, is_current ? "[%d %s]" : " %d %s ",
-			  view + 1, views[view].title);
-		ui->tab_ends[view] = pen.x;
-	}
-	pen.x = MAX(canvas->width - canvas_measure(canvas, window.text) - 1, 0);
+	pen.x = MAX(pen.end - canvas_measure(pen.canvas, window.text) - 1, 0);
 	pen_print(&pen, window.style, " %s", window.text);
 }
 
-static void draw_phase_bar(const struct ui *ui, struct pen pen, uint64_t whole)
+static void draw_phase_bar(const struct ui_context *context, struct pen pen, uint64_t whole)
 {
 	const struct glyphs *glyphs = canvas_glyphs(pen.canvas);
 	uint64_t sum = 0;
 
-	for (size_t i = 0; whole && i < ui->history->run.phases.count; i++) {
-		sum += ui->profile->phase_ns[i];
+	for (size_t i = 0; whole && i < context->history->run.phases.count; i++) {
+		sum += context_profile(context)->phase_ns[i];
 		for (int end = (int)((double)sum / (double)whole * pen.end + 0.5); pen.x < end;)
 			pen_put(&pen, SERIES + i % SERIES_COUNT, glyphs->fills[i % SERIES_COUNT]);
 	}
 }
 
-int frame_draw_phases(const struct ui *ui, struct canvas *canvas, int y)
+int frame_draw_phases(const struct ui_context *context, struct canvas *canvas, int y)
 {
-	const string_list *phases = &ui->history->run.phases;
+	const string_list *phases = &context->history->run.phases;
 	const struct glyphs *glyphs = canvas_glyphs(canvas);
-	uint64_t whole = profile_phase_total(ui->profile);
+	uint64_t whole = profile_phase_total(context_profile(context));
 	int last_row = y + MIN(MAX(canvas->height / 8, 1), MAX_LEGEND_ROWS);
 	struct pen pen = canvas_pen(canvas, y + 1);
 
 	if (!phases->count)
 		return 0;
-	draw_phase_bar(ui, canvas_pen(canvas, y), whole);
+	draw_phase_bar(context, canvas_pen(canvas, y), whole);
 	for (size_t i = 0; i < phases->count; i++) {
-		uint64_t ns = ui->profile->phase_ns[i];
-		struct fact entry =
-			whole ? fact(0, PLAIN, "%.24s %s %.0f%%", phases->items[i],
-				     ui_duration(ui, ns).text, 100.0 * (double)ns / (double)whole)
-			      : fact(0, PLAIN, "%.24s -", phases->items[i]);
+		uint64_t ns = context_profile(context)->phase_ns[i];
+		struct fact entry = whole ? fact(0, PLAIN, "%.24s %s %.0f%%", phases->items[i],
+						 context_duration(context, ns).text,
+						 100.0 * (double)ns / (double)whole)
+					  : fact(0, PLAIN, "%.24s -", phases->items[i]);
 		int width = canvas_measure(canvas, entry.text) + 2;
 
 		if (pen.y == last_row &&
@@ -138,57 +126,67 @@ int frame_draw_phases(const struct ui *ui, struct canvas *canvas, int y)
 	return pen.y + 1 - y;
 }
 
-/* Hints are "key Label" pairs, two spaces apart. */
-static void draw_hints(struct pen pen, const char *hints)
+/* A hint is a key, a space and a label. */
+static void draw_hint(struct pen *pen, const char *hint, int length)
 {
-	static const char quit[] = "q Quit";
+	int key_length = (int)strcspn(hint, " ");
 
-	for (bool more = true; more;) {
-		const char *gap = strstr(hints, "  ");
-		int length = gap ? (int)(gap - hints) : (int)strlen(hints),
-		    key = (int)strcspn(hints, " ");
-
-		if (hints == quit || pen.x + length + (int)sizeof(quit) + 1 <= pen.end) {
-			pen_print(&pen, STRONG, "%.*s", key, hints);
-			pen_print(&pen, PLAIN, "%.*s  ", length - key, hints + key);
-		}
-		more = hints != quit;
-		hints = gap ? gap + 2 : quit;
-	}
+	pen_print(pen, STRONG, "%.*s", key_length, hint);
+	pen_print(pen, PLAIN, "%.*s  ", length - key_length, hint + key_length);
 }
 
-/* What is narrowing the view, or has stopped it, is never left unsaid. */
-static char *describe_state(struct ui *ui)
+/* Hints are two spaces apart. One that would leave no room for the last, Quit, is left out. */
+static void draw_hints(struct pen pen, const char *hints)
 {
-	const struct sheet *sheet = ui_sheet(ui);
+	const char *quit = "q Quit";
 
-	if (ui->progress)
-		return string_copy(ui->progress);
-	if (sheet && sheet->browser.filter)
-		return string_format("Filter: %s. Esc clears it.", sheet->browser.filter);
-	if (sheet && sheet->browser.zooms.count)
+	while (*hints) {
+		const char *gap = strstr(hints, "  ");
+		int length = gap ? (int)(gap - hints) : (int)strlen(hints);
+
+		if (pen.x + length + 2 + (int)strlen(quit) <= pen.end)
+			draw_hint(&pen, hints, length);
+		hints += gap ? length + 2 : length;
+	}
+	draw_hint(&pen, quit, (int)strlen(quit));
+}
+
+/* Says what is narrowing the view or has stopped it, if anything is. The caller frees it. */
+static char *describe_state(const struct ui_context *context, const struct browser *browser)
+{
+	const char *progress = status_get(context->status, STATUS_PROGRESS);
+	const char *ending = status_get(context->status, STATUS_ENDING);
+
+	if (progress)
+		return string_copy(progress);
+	if (browser && browser_filter(browser))
+		return string_format("Filter: %s. Esc clears it.", browser_filter(browser));
+	if (browser && browser_is_zoomed(browser))
 		return string_copy("Zoomed in. Esc goes back.");
-	if (ui->is_stepping)
+	if (timeline_is_stepping(context->timeline))
 		return string_copy("One past interval. [ and ] step, and Esc goes back.");
-	if (ui->ending && ui->is_paused)
-		return string_format("The process %s. Z shows its last figures.", ui->ending);
-	if (ui->ending)
-		return string_format("The process %s. These are its last figures.", ui->ending);
+	if (ending && timeline_is_paused(context->timeline))
+		return string_format("The process %s. Z shows its last figures.", ending);
+	if (ending)
+		return string_format("The process %s. These are its last figures.", ending);
 	return NULL;
 }
 
-int frame_draw_bottom(struct ui *ui, struct canvas *canvas)
+int frame_draw_bottom(const struct ui_context *context, struct canvas *canvas,
+		      const struct browser *browser, const char *hints)
 {
-	char *state = ui->message ? string_copy(ui->message) : describe_state(ui);
+	const char *message = status_get(context->status, STATUS_MESSAGE);
+	bool has_ended = status_get(context->status, STATUS_ENDING) != NULL;
+	char *text = message ? string_copy(message) : describe_state(context, browser);
 	int rows = 0;
 
-	draw_hints(canvas_pen(canvas, canvas->height - 1), views[ui->view].hints);
-	if (state) {
-		rows = canvas_measure(canvas, state) > canvas->width ? MESSAGE_ROWS : 1;
+	draw_hints(canvas_pen(canvas, canvas->height - 1), hints);
+	if (text) {
+		rows = canvas_measure(canvas, text) > canvas->width ? MESSAGE_ROWS : 1;
 		canvas_wrap(canvas,
 			    (struct area){ 0, canvas->height - 1 - rows, canvas->width, rows },
-			    ui->ending && !ui->message ? WARNING : STRONG, state);
+			    has_ended && !message ? WARNING : STRONG, text);
 	}
-	free(state);
+	free(text);
 	return rows + 1;
 }

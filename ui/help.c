@@ -1,5 +1,4 @@
-/* The help screen, made from the key bindings. */
-#include "ui/state.h"
+#include "ui/help.h"
 
 #include "ui/labels.h"
 
@@ -13,58 +12,61 @@ static const char *const legend[] = {
 	"to trace within --overhead. proftop(1) is the manual.",
 };
 
-static int count_lines(void)
-{
-	int count = 0;
+struct help {
+	struct dialog dialog;
+	int top; /* the rows that have scrolled away */
+	int count;
+	struct help_line lines[];
+};
 
-	for (const struct binding *binding = bindings; binding->act; binding++)
-		count += binding->label != NULL;
-	return count;
-}
-
-static void draw(struct ui *ui, struct canvas *canvas)
+static void draw(struct dialog *dialog, struct canvas *canvas)
 {
-	int columns = canvas->width >= 2 * COLUMN_WIDTH + 4 ? 2 : 1,
-	    rows = MAX((count_lines() + columns - 1) / columns, 1);
-	int height = rows + (int)ARRAY_SIZE(legend), index = 0;
+	struct help *help = (struct help *)dialog;
+	int columns = canvas->width >= 2 * COLUMN_WIDTH + 4 ? 2 : 1;
+	int rows = MAX((help->count + columns - 1) / columns, 1);
+	int height = rows + (int)ARRAY_SIZE(legend);
 	struct area area =
 		labels_put_box(canvas, columns * COLUMN_WIDTH, height, "Keys (Esc closes this)");
 
-	ui->help_top = MAX(MIN(ui->help_top, height - area.height), 0);
-	for (const struct binding *binding = bindings; binding->act; binding++) {
-		if (!binding->label)
+	help->top = MAX(MIN(help->top, height - area.height), 0);
+	for (int i = 0; i < help->count; i++) {
+		int row = i % rows - help->top, x = area.x + i / rows * COLUMN_WIDTH;
+		struct pen pen = area_pen(canvas, area, row);
+
+		if (row < 0)
 			continue;
-
-		int row = index % rows - ui->help_top, x = area.x + index / rows * COLUMN_WIDTH;
-		struct pen pen = area_pen(canvas, area, row < 0 ? area.height : row);
-
-		index++;
 		pen.x = x;
-		pen_put(&pen, STRONG, binding->label);
+		pen_put(&pen, STRONG, help->lines[i].keys);
 		pen.x = x + KEY_WIDTH;
-		pen_put(&pen, PLAIN, binding->help);
+		pen_put(&pen, PLAIN, help->lines[i].meaning);
 	}
-	for (int i = MAX(ui->help_top - rows, 0); i < (int)ARRAY_SIZE(legend); i++) {
-		struct pen pen = area_pen(canvas, area, rows + i - ui->help_top);
+	for (int i = MAX(help->top - rows, 0); i < (int)ARRAY_SIZE(legend); i++) {
+		struct pen pen = area_pen(canvas, area, rows + i - help->top);
 
 		pen_put(&pen, PLAIN, legend[i]);
 	}
 }
 
-static void handle(struct ui *ui, struct input input)
+static enum dialog_result handle(struct dialog *dialog, struct input input)
 {
+	struct help *help = (struct help *)dialog;
+
 	if (input.key == INPUT_DOWN || input.key == INPUT_WHEEL_DOWN)
-		ui->help_top++;
+		help->top++;
 	else if (input.key == INPUT_UP || input.key == INPUT_WHEEL_UP)
-		ui->help_top--;
+		help->top--;
 	else
-		ui->overlay = NULL;
+		return DIALOG_CLOSES;
+	return DIALOG_STAYS;
 }
 
-void help_open(struct ui *ui)
+struct dialog *help_open(const struct help_line *lines, size_t count)
 {
-	static const struct overlay overlay = { draw, handle };
+	struct help *help = memory_zeroed(1, sizeof(*help) + count * sizeof(*lines));
 
-	ui->help_top = 0;
-	ui->overlay = &overlay;
+	help->dialog = (struct dialog){ .draw = draw, .handle = handle };
+	help->count = (int)count;
+	for (size_t i = 0; i < count; i++)
+		help->lines[i] = lines[i];
+	return &help->dialog;
 }

@@ -2,6 +2,7 @@
 #ifndef UI_INPUT_H
 #define UI_INPUT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A key is a Unicode character or one of these. */
@@ -33,5 +34,27 @@ struct input {
 	int x; /* of a click */
 	int y;
 };
+
+static inline bool input_is_character(uint32_t key)
+{
+	return key < INPUT_UP;
+}
+
+static inline bool input_is_printable(uint32_t key)
+{
+	return key >= ' ' && input_is_character(key);
+}
+
+/* What the keys for moving ask of a view. */
+enum motion {
+	MOVE_BY, /* a number of lines */
+	MOVE_INTO,
+	MOVE_OUT,
+	MOVE_TOGGLE,
+	MOVE_SORT /* by a number of columns */
+};
+
+/* More lines than any list has. */
+#define ALL_THE_WAY 100000000L
 
 #endif

@@ -1,142 +1,190 @@
-/* Keys to actions. The help screen is made from the same table. */
-#include "ui/state.h"
+#include "ui/keys.h"
 
 #include "model/stack.h"
+#include "ui/column_menus.h"
+#include "ui/help.h"
+#include "ui/prompts.h"
 
-#define FAR 100000000L
+#define DIGITS '1', '2', '3', '4', '5', '6', '7', '8', '9'
+#define MAX_KEYS_PER_BINDING 9
 
-static void move(struct ui *ui, long by)
+struct keys {
+	struct key_targets targets;
+	struct text_field last_search;
+};
+
+/* One press of a key, as its action sees it. */
+struct press {
+	struct keys *keys;
+	const struct ui_context *context;
+	struct views *views;
+	uint32_t key;
+	long argument;	       /* from its binding */
+	struct dialog *opened; /* set by an action that opens one */
+};
+
+struct binding {
+	uint32_t keys[MAX_KEYS_PER_BINDING];
+	const char *label; /* for the help; NULL if it shares the line above */
+	const char *help;
+	void (*act)(struct press *press);
+	long argument;
+};
+
+static void move(struct press *press)
 {
-	views[ui->view].move(ui, MOVE_BY, by);
+	views_move(press->views, MOVE_BY, press->argument);
 }
 
-static void page(struct ui *ui, long pages)
+static void page(struct press *press)
 {
-	move(ui, pages * MAX(ui->body.height - 2, 1));
+	long lines = MAX(views_area(press->views).height - 2, 1);
+
+	views_move(press->views, MOVE_BY, press->argument * lines);
 }
 
-static void motion(struct ui *ui, long kind)
+static void motion(struct press *press)
 {
-	views[ui->view].move(ui, (enum motion)kind, 0);
+	views_move(press->views, (enum motion)press->argument, 0);
 }
 
-static void step_sort(struct ui *ui, long by)
+static void step_sort(struct press *press)
 {
-	views[ui->view].move(ui, MOVE_SORT, by);
+	views_move(press->views, MOVE_SORT, press->argument);
 }
 
 /* NULL, with a message, in a view that has no rows of functions. */
-static struct browser *need_browser(struct ui *ui)
+static struct sheet *need_sheet(const struct press *press)
 {
-	struct sheet *sheet = ui_sheet(ui);
+	struct sheet *sheet = views_sheet(press->views);
 
 	if (!sheet)
-		ui_show_message(ui, "That key works in the other views; press 1 for the tree.");
-	return sheet ? &sheet->browser : NULL;
+		context_say(press->context,
+			    "That key works in the other views; press 1 for the tree.");
+	return sheet;
 }
 
-static void set_all(struct ui *ui, long open)
+static void set_all(struct press *press)
 {
-	if (need_browser(ui))
-		browser_set_all(need_browser(ui), open);
+	struct sheet *sheet = need_sheet(press);
+
+	if (sheet)
+		browser_set_all(sheet_browser(sheet), press->argument);
 }
 
-static void invert(struct ui *ui, long unused)
+static void invert(struct press *press)
 {
-	struct browser *browser = need_browser(ui);
+	struct sheet *sheet = need_sheet(press);
 
-	(void)unused;
-	if (browser)
-		sheet_sort(ui_sheet(ui), browser->ordering.field);
+	if (sheet)
+		sheet_sort(sheet, browser_rows(sheet_browser(sheet))->ordering.field);
 }
 
-enum dialog {
-	DIALOG_SORT,
-	DIALOG_COLUMNS,
-	DIALOG_SEARCH,
-	DIALOG_FILTER,
-	DIALOG_EXPORT,
-	DIALOG_HELP
-};
-
-static void open_dialog(struct ui *ui, long dialog)
+static void open_sort_menu(struct press *press)
 {
-	static void (*const openers[])(struct ui *) = {
-		[DIALOG_SORT] = menu_open_sort,	      [DIALOG_COLUMNS] = menu_open_columns,
-		[DIALOG_SEARCH] = prompt_open_search, [DIALOG_FILTER] = prompt_open_filter,
-		[DIALOG_EXPORT] = prompt_open_export, [DIALOG_HELP] = help_open,
-	};
+	struct sheet *sheet = need_sheet(press);
 
-	if (dialog >= DIALOG_EXPORT || need_browser(ui))
-		openers[dialog](ui);
+	if (sheet)
+		press->opened = column_menu_for_sorting(sheet);
 }
 
-static void search_again(struct ui *ui, long direction)
+static void open_column_menu(struct press *press)
 {
-	struct browser *browser = need_browser(ui);
+	struct sheet *sheet = need_sheet(press);
 
-	if (!browser)
-		return;
-
-	const struct row *from = direction > 0 ? browser->at_cursor.last : browser->at_cursor.first;
-
-	if (!*ui->search)
-		prompt_open_search(ui);
-	else if (!browser_search(browser, ui->search, from, (int)direction))
-		ui_show_message(ui, "No row matches.");
+	if (sheet)
+		press->opened = column_menu_for_showing(sheet);
 }
 
-static void zoom(struct ui *ui, long unused)
+static void open_filter(struct press *press)
 {
-	(void)unused;
-	if (ui->view == VIEW_TREE || ui->view == VIEW_CALLERS)
-		browser_zoom_in(need_browser(ui));
+	struct sheet *sheet = need_sheet(press);
+
+	if (sheet)
+		press->opened = prompt_for_filter(sheet_browser(sheet));
+}
+
+static void open_search(struct press *press)
+{
+	struct sheet *sheet = need_sheet(press);
+
+	if (sheet)
+		press->opened = prompt_for_search(press->context, sheet_browser(sheet),
+						  &press->keys->last_search);
+}
+
+static void search_again(struct press *press)
+{
+	const char *text = press->keys->last_search.text;
+
+	if (!*text)
+		open_search(press);
+	else if (need_sheet(press) && !browser_search_next(views_browser(press->views), text,
+							   (enum search_direction)press->argument))
+		context_say(press->context, "No row matches.");
+}
+
+static void open_export(struct press *press)
+{
+	press->opened = prompt_for_export(press->context);
+}
+
+static void zoom(struct press *press)
+{
+	const struct sheet *sheet = views_sheet(press->views);
+
+	if (sheet && sheet_is_tree(sheet))
+		browser_zoom_in(sheet_browser(sheet));
 	else
-		ui_show_message(ui, "Only a tree can be zoomed; press 1 for it.");
+		context_say(press->context, "Only a tree can be zoomed; press 1 for it.");
 }
 
-static void back(struct ui *ui, long unused)
+/* Undoes one thing at each press. */
+static void back(struct press *press)
 {
-	struct browser *browser = ui_sheet(ui) ? &ui_sheet(ui)->browser : NULL;
+	struct details *details = press->keys->targets.details;
+	struct browser *browser = views_browser(press->views);
 
-	(void)unused;
-	if (ui->shows_details)
-		ui->shows_details = false;
-	else if (browser && browser->filter)
+	if (details_are_open(details))
+		details_toggle(details);
+	else if (browser && browser_filter(browser))
 		browser_set_filter(browser, "");
-	else if (browser && browser_zoom_out(browser))
-		return;
-	else if (ui->is_stepping)
-		ui_step_to(ui, UINT64_MAX);
+	else if (browser && browser_is_zoomed(browser))
+		browser_zoom_out(browser);
+	else if (timeline_is_stepping(press->context->timeline))
+		timeline_follow(press->context->timeline);
 	else
-		ui_switch_view(ui, VIEW_TREE);
+		views_jump(press->views, JUMP_TO_TREE);
 }
 
-static bool need_target(struct ui *ui)
+/* False, with a message, unless a process is being profiled now. */
+static bool need_live_target(const struct ui_context *context)
 {
-	if (ui->settings.is_replay)
-		ui_show_message(ui, "This is a recording, so it cannot be changed.");
-	else if (ui->ending)
-		ui_show_message(ui, "The process has exited, so these figures are final.");
-	return !ui->settings.is_replay && !ui->ending;
+	if (context->is_replay)
+		context_say(context, "This is a recording, so it cannot be changed.");
+	else if (status_get(context->status, STATUS_ENDING))
+		context_say(context, "The process has exited, so these figures are final.");
+	else
+		return true;
+	return false;
 }
 
-static void add(struct ui *ui, long unused)
+static void open_picker(struct press *press)
 {
-	(void)unused;
-	if (need_target(ui))
-		menu_open_picker(ui);
+	if (need_live_target(press->context))
+		press->opened = function_picker_open(press->keys->targets.picker);
 }
 
-static void set_traced(struct ui *ui, long request)
+static void set_traced(struct press *press)
 {
-	const struct function_record *function = ui_selected(ui);
+	const struct function_record *function = views_selected(press->views);
+	enum ui_request_kind request = (enum ui_request_kind)press->argument;
 
-	if (!need_target(ui))
+	if (!need_live_target(press->context))
 		return;
 	if (!function ||
 	    (function->info.kind != KIND_FUNCTION && function->info.kind != KIND_SPLIT)) {
-		ui_show_message(ui, "This row is not a function; move to one that is.");
+		context_say(press->context, "This row is not a function; move to one that is.");
 		return;
 	}
 
@@ -144,106 +192,93 @@ static void set_traced(struct ui *ui, long request)
 		string_format("%s %s", request == REQUEST_TRACE ? "Tracing" : "No longer tracing",
 			      function->info.name);
 
-	ui_ask(ui, (enum ui_request_kind)request,
-	       function->info.kind == KIND_SPLIT ? function->info.source : function->info.id);
-	ui_show_message(ui, text);
+	context_ask(press->context, request,
+		    function->info.kind == KIND_SPLIT ? function->info.source : function->info.id);
+	context_say(press->context, text);
 	free(text);
 }
 
-static void toggle_details(struct ui *ui, long unused)
+static void toggle_details(struct press *press)
 {
-	(void)unused;
-	ui->shows_details = !ui->shows_details;
+	details_toggle(press->keys->targets.details);
 }
 
-static void switch_view(struct ui *ui, long view)
+static void choose_view(struct press *press)
 {
-	ui_switch_view(ui, (enum view_id)view);
+	views_choose(press->views, press->key - '1');
 }
 
-static void cycle_view(struct ui *ui, long by)
+static void cycle_view(struct press *press)
 {
-	switch_view(ui, ((long)ui->view + VIEWS + by) % VIEWS);
+	views_cycle(press->views, press->argument);
 }
 
-static void toggle_threads(struct ui *ui, long unused)
+static void toggle_threads(struct press *press)
 {
-	(void)unused;
-	ui->settings.by_thread = !ui->settings.by_thread;
-	ui->tree.browser.all_open = false;
-	browser_rebuild(&ui->tree.browser);
-	ui_change_window(ui);
+	browser_undo_open_all(sheet_browser(press->context->tree));
+	timeline_toggle_threads(press->context->timeline);
 }
 
-static void cycle_window(struct ui *ui, long unused)
+static void cycle_window(struct press *press)
 {
-	(void)unused;
-	if (ui->is_stepping)
-		ui_step_to(ui, UINT64_MAX);
+	timeline_cycle_window(press->context->timeline);
+}
+
+/* The first step back from a longer window shows its last interval. */
+static void step(struct press *press)
+{
+	const struct ui_context *context = press->context;
+	struct window window = timeline_window(context->timeline);
+	uint64_t end = timeline_end(context->timeline), first = context->history->first;
+	bool goes_forward = press->argument > 0;
+
+	if (end <= first || (goes_forward && !window.end))
+		context_say(context, "This is the newest there is; [ steps back.");
+	else if (goes_forward)
+		timeline_step_to(context->timeline, end + 1);
+	else if (window.kind != WINDOW_INTERVAL)
+		timeline_step_to(context->timeline, end);
+	else if (end > first + 1)
+		timeline_step_to(context->timeline, end - 1);
 	else
-		ui->settings.window.kind = (ui->settings.window.kind + 1) % WINDOW_KINDS;
-	ui_change_window(ui);
+		context_say_not_kept(context, "This is the oldest interval kept");
 }
 
-static void step(struct ui *ui, long by)
+static void toggle_pause(struct press *press)
 {
-	bool is_single = ui->settings.window.kind == WINDOW_INTERVAL;
-	uint64_t end = ui_window_end(ui);
+	const struct ui_context *context = press->context;
+	struct timeline *timeline = context->timeline;
 
-	if (end <= ui->history->first || (by > 0 && !ui->settings.window.end))
-		ui_show_message(ui, "This is the newest there is; [ steps back.");
-	else if (by < 0 && is_single && end <= ui->history->first + 1)
-		ui_explain_history(ui, "This is the oldest interval kept");
-	else
-		ui_step_to(ui, end + (uint64_t)(is_single || by > 0 ? by : 0));
+	if (timeline_is_stepping(timeline) || timeline_is_paused(timeline))
+		timeline_follow(timeline);
+	else if (need_live_target(context) && timeline_end(timeline) > context->history->first)
+		timeline_pause(timeline);
 }
 
-static void toggle_pause(struct ui *ui, long unused)
+static void reset(struct press *press)
 {
-	(void)unused;
-	if (ui->is_stepping) {
-		ui_step_to(ui, UINT64_MAX);
-	} else if (ui->is_paused) {
-		ui->is_paused = false;
-		ui->settings.window.end = 0;
-		ui_change_window(ui);
-	} else if (need_target(ui) && ui_window_end(ui) > ui->history->first) {
-		bool is_shown = ui->shown_wish == ui->wish;
-
-		ui->is_paused = true;
-		ui->settings.window.end = ui_window_end(ui);
-		ui_change_window(ui);
-		if (is_shown) {
-			ui->shown_wish = ui->wish;
-			ui->is_stale = false;
-		}
-	}
-}
-
-static void reset(struct ui *ui, long unused)
-{
-	(void)unused;
-	if (!need_target(ui))
+	if (!need_live_target(press->context))
 		return;
-	ui_step_to(ui, UINT64_MAX);
-	ui_ask(ui, REQUEST_RESET, NO_FUNCTION);
+	timeline_follow(press->context->timeline);
+	context_ask(press->context, REQUEST_RESET, NO_FUNCTION);
 }
 
-static void quit(struct ui *ui, long unused)
+static void quit(struct press *press)
 {
-	(void)unused;
-	ui_ask(ui, REQUEST_QUIT, NO_FUNCTION);
+	context_ask(press->context, REQUEST_QUIT, NO_FUNCTION);
 }
 
-const struct binding bindings[] = {
+static void open_help(struct press *press);
+
+static const struct binding bindings[] = {
 	{ { INPUT_UP, 'k' }, "Up Down k j", "move", move, -1 },
 	{ { INPUT_DOWN, 'j' }, NULL, NULL, move, 1 },
 	{ { INPUT_WHEEL_UP }, NULL, NULL, move, -3 },
 	{ { INPUT_WHEEL_DOWN }, NULL, NULL, move, 3 },
 	{ { INPUT_PAGE_UP }, "PgUp PgDn", "move a page", page, -1 },
 	{ { INPUT_PAGE_DOWN }, NULL, NULL, page, 1 },
-	{ { INPUT_HOME }, "Home End", "first and last row", move, -FAR },
-	{ { INPUT_END }, NULL, NULL, move, FAR },
+	{ { INPUT_HOME }, "Home End", "first and last row", move, -ALL_THE_WAY },
+	{ { INPUT_END }, NULL, NULL, move, ALL_THE_WAY },
 	{ { INPUT_RIGHT, '+' }, "Right +", "expand and trace callees", motion, MOVE_INTO },
 	{ { INPUT_LEFT, '-' }, "Left -", "collapse", motion, MOVE_OUT },
 	{ { INPUT_ENTER }, "Enter", "toggle; so does a click", motion, MOVE_TOGGLE },
@@ -251,34 +286,86 @@ const struct binding bindings[] = {
 	{ { 'C' }, NULL, NULL, set_all, false },
 	{ { '<', ',' }, "< >", "sort by the next column", step_sort, -1 },
 	{ { '>', '.' }, NULL, NULL, step_sort, 1 },
-	{ { 's' }, "s", "sort menu", open_dialog, DIALOG_SORT },
+	{ { 's' }, "s", "sort menu", open_sort_menu, 0 },
 	{ { 'I' }, "I", "invert the order", invert, 0 },
-	{ { '/' }, "/", "search, closed rows too", open_dialog, DIALOG_SEARCH },
-	{ { 'n' }, "n N", "next and previous match", search_again, 1 },
-	{ { 'N' }, NULL, NULL, search_again, -1 },
-	{ { '\\' }, "\\", "filter", open_dialog, DIALOG_FILTER },
+	{ { '/' }, "/", "search, closed rows too", open_search, 0 },
+	{ { 'n' }, "n N", "next and previous match", search_again, SEARCH_FORWARD },
+	{ { 'N' }, NULL, NULL, search_again, SEARCH_BACKWARD },
+	{ { '\\' }, "\\", "filter", open_filter, 0 },
 	{ { 'z' }, "z", "zoom into this subtree", zoom, 0 },
 	{ { INPUT_ESCAPE }, "Esc", "back, or cancel", back, 0 },
-	{ { 'a' }, "a", "pick a function to trace", add, 0 },
+	{ { 'a' }, "a", "pick a function to trace", open_picker, 0 },
 	{ { 't' }, "t", "trace this function", set_traced, REQUEST_TRACE },
 	{ { 'x' }, "x", "stop tracing this one", set_traced, REQUEST_UNTRACE },
 	{ { 'd' }, "d", "details, and why", toggle_details, 0 },
-	{ { '1' }, "1 2 3 4 5", "choose a view", switch_view, VIEW_TREE },
-	{ { '2' }, NULL, NULL, switch_view, VIEW_OPERATORS },
-	{ { '3' }, NULL, NULL, switch_view, VIEW_HISTORY },
-	{ { '4' }, NULL, NULL, switch_view, VIEW_CALLERS },
-	{ { '5' }, NULL, NULL, switch_view, VIEW_SLOW },
+	{ { DIGITS }, "1 2 3 4 5", "choose a view", choose_view, 0 },
 	{ { INPUT_TAB }, "Tab", "next view", cycle_view, 1 },
 	{ { INPUT_BACK_TAB }, NULL, NULL, cycle_view, -1 },
 	{ { 'H' }, "H", "threads apart or merged", toggle_threads, 0 },
-	{ { 'f' }, "f", "choose columns", open_dialog, DIALOG_COLUMNS },
+	{ { 'f' }, "f", "choose columns", open_column_menu, 0 },
 	{ { 'w' }, "w", "window: 10 s, all, newest", cycle_window, 0 },
 	{ { '[' }, "[ ]", "step through the past", step, -1 },
 	{ { ']' }, NULL, NULL, step, 1 },
 	{ { 'Z', ' ' }, "Z Space", "pause the screen", toggle_pause, 0 },
 	{ { 'r' }, "r", "reset all figures", reset, 0 },
-	{ { 'e' }, "e", "export to a file", open_dialog, DIALOG_EXPORT },
-	{ { '?', 'h', INPUT_F1 }, "? h F1", "this help", open_dialog, DIALOG_HELP },
+	{ { 'e' }, "e", "export to a file", open_export, 0 },
+	{ { '?', 'h', INPUT_F1 }, "? h F1", "this help", open_help, 0 },
 	{ { 'q', INPUT_F10 }, "q F10", "quit", quit, 0 },
-	{ { 0 }, NULL, NULL, NULL, 0 },
 };
+
+static void open_help(struct press *press)
+{
+	struct help_line lines[ARRAY_SIZE(bindings)];
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		if (bindings[i].label)
+			lines[count++] = (struct help_line){ bindings[i].label, bindings[i].help };
+	press->opened = help_open(lines, count);
+}
+
+struct keys *keys_create(struct key_targets targets)
+{
+	struct keys *keys = NEW(struct keys);
+
+	keys->targets = targets;
+	return keys;
+}
+
+void keys_destroy(struct keys *keys)
+{
+	free(keys);
+}
+
+static const struct binding *find_binding(uint32_t key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		for (size_t k = 0; k < MAX_KEYS_PER_BINDING && bindings[i].keys[k]; k++)
+			if (bindings[i].keys[k] == key)
+				return &bindings[i];
+	return NULL;
+}
+
+struct dialog *keys_press(struct keys *keys, uint32_t key)
+{
+	const struct binding *binding = find_binding(key);
+
+	if (!binding)
+		return NULL;
+
+	struct press press = { .keys = keys,
+			       .context = keys->targets.context,
+			       .views = keys->targets.views,
+			       .key = key,
+			       .argument = binding->argument };
+
+	binding->act(&press);
+	return press.opened;
+}
+
+void keys_list(id_list *list)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		for (size_t k = 0; k < MAX_KEYS_PER_BINDING && bindings[i].keys[k]; k++)
+			vec_push(list, bindings[i].keys[k]);
+}

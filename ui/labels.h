@@ -2,8 +2,8 @@
 #ifndef UI_LABELS_H
 #define UI_LABELS_H
 
-#include "ui/browser.h"
 #include "ui/canvas.h"
+#include "ui/lines.h"
 
 /* Without template arguments and other noise. The caller frees it. */
 char *labels_shorten(const char *name);

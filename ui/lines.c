@@ -1,37 +1,42 @@
-/*
- * Which rows show, and on which lines. Counting them needs no order, so only the rows on the way
- * to the lines that are asked for are ever sorted. That keeps a key quick in a huge open tree.
- */
-#include "ui/browser.h"
+#include "ui/lines.h"
 
 #include <string.h>
 
+#include "ui/opening.h"
+#include "ui/search.h"
 #include "view/outline.h"
 
 #define SORTED_LEADERS 2 /* children that a partly open row shows whatever their weight */
-#define LOOK_AHEAD 16	 /* rows, each of which is a cache miss */
+#define LOOK_AHEAD 16	 /* rows to prefetch, because each is a cache miss */
 
-static enum openness openness_of(const struct browser *browser, const struct row *row)
+struct lines {
+	struct line_rules rules;
+	uint32_t root;
+	uint32_t *spans; /* by row: the lines that it and its subtree take, if it starts a line */
+	size_t count;
+};
+
+static enum openness openness_of(const struct line_rules *rules, const struct row *row)
 {
-	enum openness openness = (enum openness)map_get(&browser->openness, row->key);
+	enum openness openness = (enum openness)map_get(rules->openness, row->key);
 
-	if (browser->filter_marks &&
-	    (browser->filter_marks[browser_index(browser, row)] & LEADS_TO_MATCH))
+	if (rules->filter_marks &&
+	    (rules->filter_marks[sorted_index(&rules->rows, row)] & LEADS_TO_MATCH))
 		return openness == OPEN ? OPEN : PARTLY_OPEN;
 	if (openness == UNSET)
-		return browser->all_open ? OPEN : CLOSED;
+		return rules->all_open ? OPEN : CLOSED;
 	return openness;
 }
 
-static bool shows(const struct browser *browser, uint32_t child, enum openness openness)
+static bool shows(const struct line_rules *rules, uint32_t child, enum openness openness)
 {
-	const struct row *row = browser_row(browser, child);
+	const struct row *row = sorted_row(&rules->rows, child);
 
-	if (browser->filter_marks)
-		return browser->filter_marks[child] &
+	if (rules->filter_marks)
+		return rules->filter_marks[child] &
 		       (openness == OPEN ? ~0 : MATCHES | LEADS_TO_MATCH);
-	return openness == OPEN || row->key == browser->cursor_key ||
-	       browser_is_weighty(browser, row) || map_get(&browser->openness, row->key) == OPEN;
+	return openness == OPEN || row->key == rules->cursor_key ||
+	       opening_is_weighty(&rules->rows, row) || map_get(rules->openness, row->key) == OPEN;
 }
 
 /* The first row of a line, and that of the line which it is under. */
@@ -42,70 +47,89 @@ struct found {
 
 typedef VEC(struct found) found_list;
 
-static void find_children(struct browser *browser, struct found parent, enum openness openness,
-			  found_list *found)
+static void find_children(const struct line_rules *rules, struct found parent,
+			  enum openness openness, found_list *found)
 {
-	const struct row *row = browser_row(browser, parent.row);
-	bool has_leaders = openness == PARTLY_OPEN && !browser->filter_marks &&
-			   (strcmp(browser->ordering.field.measure->key, "total") != 0 ||
-			    browser->ordering.inverted);
-	const uint32_t *children = has_leaders ? browser_children(browser, parent.row)
-					       : browser->table->children + row->first_child;
+	const struct row *row = sorted_row(&rules->rows, parent.row);
+	bool has_leaders = openness == PARTLY_OPEN && !rules->filter_marks &&
+			   (strcmp(rules->rows.ordering.field.measure->key, "total") != 0 ||
+			    rules->rows.ordering.inverted);
+	const uint32_t *children = has_leaders ? sorted_children(&rules->rows, parent.row)
+					       : rules->rows.table->children + row->first_child;
 
 	for (uint32_t i = 0; openness != CLOSED && i < row->child_count; i++)
-		if ((has_leaders && i < SORTED_LEADERS) || shows(browser, children[i], openness))
+		if ((has_leaders && i < SORTED_LEADERS) || shows(rules, children[i], openness))
 			vec_push(found, { children[i], parent.under });
 }
 
-static void open_line(struct browser *browser, uint32_t first, found_list *found)
+static void open_line(const struct line_rules *rules, uint32_t first, found_list *found)
 {
-	const struct row *last = browser_row(browser, first);
+	const struct row *last = sorted_row(&rules->rows, first);
 
-	/* If the chain comes apart later, what could be seen of it should still be. */
-	for (const struct row *next; (next = outline_folded_child(browser->table, last));
+	for (const struct row *next; (next = outline_folded_child(rules->rows.table, last));
 	     last = next)
-		if (browser->is_steered)
-			map_put(&browser->openness, last->key, OPEN);
+		if (rules->opens_chains)
+			map_put(rules->openness, last->key, OPEN);
 	if (last->child_count)
-		find_children(browser, (struct found){ browser_index(browser, last), first },
-			      openness_of(browser, last), found);
+		find_children(rules, (struct found){ sorted_index(&rules->rows, last), first },
+			      openness_of(rules, last), found);
 }
 
-void lines_count(struct browser *browser)
+struct lines *lines_create(const struct line_rules *rules)
 {
-	const struct row *zoom = browser->zooms.count
-					 ? table_find(browser->table, *vec_last(&browser->zooms))
-					 : NULL;
+	const struct sorted_table *rows = &rules->rows;
+	const struct row *zoom = rules->zoom_key ? table_find(rows->table, *rules->zoom_key) : NULL;
+	struct lines *lines = NEW(struct lines);
 	found_list found = { 0 };
 
-	free(browser->spans);
-	browser->spans = memory_zeroed(browser->table->rows.count, sizeof(*browser->spans));
-	browser->root = zoom ? browser_index(browser, zoom) : 0;
+	lines->rules = *rules;
+	lines->root = zoom ? sorted_index(rows, zoom) : 0;
+	lines->spans = memory_zeroed(rows->table->rows.count, sizeof(*lines->spans));
 	if (zoom)
-		vec_push(&found, { browser->root, 0 });
-	else if (!browser->zooms.count)
-		find_children(browser, (struct found){ 0 }, OPEN, &found);
+		vec_push(&found, { lines->root, 0 });
+	else if (!rules->zoom_key)
+		find_children(rules, (struct found){ 0 }, OPEN, &found);
 	for (size_t i = 0; i < found.count; i++) {
-		__builtin_prefetch(browser_row(
-			browser, found.items[MIN(i + LOOK_AHEAD, found.count - 1)].row));
-		open_line(browser, found.items[i].row, &found);
+		__builtin_prefetch(
+			sorted_row(rows, found.items[MIN(i + LOOK_AHEAD, found.count - 1)].row));
+		open_line(rules, found.items[i].row, &found);
 	}
 	for (size_t i = found.count; i-- > 0;)
-		browser->spans[found.items[i].under] += ++browser->spans[found.items[i].row];
-	browser->line_count = found.count;
+		lines->spans[found.items[i].under] += ++lines->spans[found.items[i].row];
+	lines->count = found.count;
 	vec_free(&found);
+	return lines;
 }
 
-static struct line make_line(const struct browser *browser, uint32_t first, uint32_t depth)
+void lines_destroy(struct lines *lines)
 {
-	const struct row *last = outline_chain_end(browser->table, browser_row(browser, first));
-	struct line line = { .first = browser_row(browser, first),
+	if (lines)
+		free(lines->spans);
+	free(lines);
+}
+
+size_t lines_count(const struct lines *lines)
+{
+	return lines->count;
+}
+
+uint32_t lines_root(const struct lines *lines)
+{
+	return lines->root;
+}
+
+static struct line make_line(const struct lines *lines, uint32_t first, uint32_t depth)
+{
+	const struct sorted_table *rows = &lines->rules.rows;
+	const struct row *last = outline_chain_end(rows->table, sorted_row(rows, first));
+	struct line line = { .first = sorted_row(rows, first),
 			     .last = last,
 			     .depth = depth,
-			     .is_open = last->child_count && openness_of(browser, last) != CLOSED };
+			     .is_open = last->child_count &&
+					openness_of(&lines->rules, last) != CLOSED };
 
 	for (uint32_t i = 0; line.is_open && i < last->child_count; i++)
-		line.hidden += !browser->spans[browser->table->children[last->first_child + i]];
+		line.hidden += !lines->spans[rows->table->children[last->first_child + i]];
 	return line;
 }
 
@@ -114,21 +138,22 @@ struct siblings {
 	const uint32_t *end;
 };
 
-static struct siblings children_of(struct browser *browser, const struct row *row)
+static struct siblings children_of(const struct sorted_table *rows, const struct row *row)
 {
-	const uint32_t *children = browser_children(browser, browser_index(browser, row));
+	const uint32_t *children = sorted_children(rows, sorted_index(rows, row));
 
 	return (struct siblings){ children, children + row->child_count };
 }
 
-void lines_get(struct browser *browser, size_t from, size_t end, line_list *lines)
+void lines_get(const struct lines *lines, size_t from, size_t end, line_list *list)
 {
+	const struct sorted_table *rows = &lines->rules.rows;
 	VEC(struct siblings) levels = { 0 };
 	size_t at = 0;
 
-	lines->count = 0;
-	vec_push(&levels, browser->root ? (struct siblings){ &browser->root, &browser->root + 1 }
-					: children_of(browser, browser_row(browser, 0)));
+	list->count = 0;
+	vec_push(&levels, lines->root ? (struct siblings){ &lines->root, &lines->root + 1 }
+				      : children_of(rows, sorted_row(rows, 0)));
 	while (levels.count && at < end) {
 		struct siblings *level = vec_last(&levels);
 
@@ -137,40 +162,40 @@ void lines_get(struct browser *browser, size_t from, size_t end, line_list *line
 			continue;
 		}
 
-		uint32_t row = *level->next++, span = browser->spans[row];
+		uint32_t row = *level->next++, span = lines->spans[row];
 
 		if (!span || at + span <= from) {
 			at += span;
 			continue;
 		}
 
-		struct line line = make_line(browser, row, (uint32_t)levels.count - 1);
+		struct line line = make_line(lines, row, (uint32_t)levels.count - 1);
 
 		if (at++ >= from)
-			vec_push(lines, line);
+			vec_push(list, line);
 		if (span > 1 && at < end)
-			vec_push(&levels, children_of(browser, line.last));
+			vec_push(&levels, children_of(rows, line.last));
 	}
 	vec_free(&levels);
 }
 
-bool lines_find(struct browser *browser, const struct row *row, size_t *line)
+bool lines_find(const struct lines *lines, const struct row *row, size_t *number)
 {
-	uint32_t at = browser_index(browser, row);
+	const struct sorted_table *rows = &lines->rules.rows;
+	uint32_t at = sorted_index(rows, row);
 	size_t starts = 0, above = 0;
 
-	for (; at; at = browser_row(browser, at)->parent) {
-		if (!browser->spans[at])
+	for (; at; at = sorted_row(rows, at)->parent) {
+		if (!lines->spans[at])
 			continue;
 		starts++;
-		if (at == browser->root)
+		if (at == lines->root)
 			break;
-		for (const uint32_t *sibling =
-			     browser_children(browser, browser_row(browser, at)->parent);
+		for (const uint32_t *sibling = sorted_children(rows, sorted_row(rows, at)->parent);
 		     *sibling != at; sibling++)
-			above += browser->spans[*sibling];
+			above += lines->spans[*sibling];
 	}
 	if (starts)
-		*line = above + starts - 1;
+		*number = above + starts - 1;
 	return starts;
 }

@@ -1,5 +1,4 @@
-/* What the tree shows before the user has touched it. */
-#include "ui/browser.h"
+#include "ui/opening.h"
 
 #include "view/outline.h"
 
@@ -7,24 +6,23 @@
 #define STICKINESS 1.3 /* keeps rows near the limit from opening and closing by turns */
 
 /* CPU time counts most: by wall time, a server's busiest path leads to where it sleeps. */
-static double weight_of(const struct browser *browser, const struct row *row)
+static double weight_of(const struct sorted_table *rows, const struct row *row)
 {
-	const struct row *root = browser->table->rows.items;
+	const struct row *root = rows->table->rows.items;
 	double cpu = (double)row->cpu_ns / (double)MAX(root->cpu_ns, 1);
 	double wall = (double)row_total(row) /
-		      (double)MAX(saturating_sub(row_total(root), browser->profile->idle_ns), 1);
+		      (double)MAX(saturating_sub(row_total(root), rows->profile->idle_ns), 1);
 
-	if (browser->profile->baseline && row->baseline)
+	if (rows->profile->baseline && row->baseline)
 		cpu = MAX(cpu,
 			  (double)row->baseline->cpu_ns /
-				  (double)MAX(browser->profile->baseline->tree.rows.items->cpu_ns,
-					      1));
+				  (double)MAX(rows->profile->baseline->tree.rows.items->cpu_ns, 1));
 	return MAX(cpu, wall / 2) + row->has_named_calls;
 }
 
-bool browser_is_weighty(const struct browser *browser, const struct row *row)
+bool opening_is_weighty(const struct sorted_table *rows, const struct row *row)
 {
-	return weight_of(browser, row) >= WEIGHTY;
+	return weight_of(rows, row) >= WEIGHTY;
 }
 
 struct candidate {
@@ -39,25 +37,25 @@ static const struct row *child_of(const struct table *table, const struct row *r
 	return &table->rows.items[table->children[row->first_child + place]];
 }
 
-static int count_weighty_children(const struct browser *browser, const struct row *row)
+static int count_weighty_children(const struct sorted_table *rows, const struct row *row)
 {
 	int count = 0;
 
 	for (uint32_t i = 0; i < row->child_count; i++)
-		count += browser_is_weighty(browser, child_of(browser->table, row, i));
+		count += opening_is_weighty(rows, child_of(rows->table, row, i));
 	return count;
 }
 
-static void offer_children(const struct browser *browser, const struct map *before,
+static void offer_children(const struct sorted_table *rows, const struct map *before,
 			   const struct row *row, candidate_list *candidates)
 {
 	for (uint32_t i = 0; i < row->child_count; i++) {
-		const struct row *child = child_of(browser->table, row, i),
-				 *last = outline_chain_end(browser->table, child);
+		const struct row *child = child_of(rows->table, row, i),
+				 *last = outline_chain_end(rows->table, child);
 
-		if (!child->is_idle_group && browser_is_weighty(browser, child))
+		if (!child->is_idle_group && opening_is_weighty(rows, child))
 			vec_push(candidates,
-				 { child, weight_of(browser, last) *
+				 { child, weight_of(rows, last) *
 						  (map_get(before, last->key) ? STICKINESS : 1) });
 	}
 }
@@ -76,32 +74,26 @@ static const struct row *take_heaviest(candidate_list *candidates)
 	return row;
 }
 
-void browser_open_busiest(struct browser *browser, int height)
+void opening_choose(const struct sorted_table *rows, int height, struct map *openness)
 {
-	if (browser->is_steered)
-		return;
-
-	const struct row *root = browser->table->rows.items;
-	struct map before = browser->openness;
+	const struct row *root = rows->table->rows.items;
+	struct map before = *openness;
 	candidate_list candidates = { 0 };
 	int room = MAX(height - (int)root->child_count, height / 2);
 
-	browser->openness = (struct map){ 0 };
-	offer_children(browser, &before, root, &candidates);
+	*openness = (struct map){ 0 };
+	offer_children(rows, &before, root, &candidates);
 	while (candidates.count) {
-		const struct row *last =
-			outline_chain_end(browser->table, take_heaviest(&candidates));
-		int lines = count_weighty_children(browser, last);
+		const struct row *last = outline_chain_end(rows->table, take_heaviest(&candidates));
+		int lines = count_weighty_children(rows, last);
 
-		/* The way to a function that the user named is opened even if it needs scrolling.
-		 */
+		/* The way to a function that the user named opens even if it needs scrolling. */
 		if (!lines || (lines > room && !(last->has_named_calls && room > -height)))
 			continue;
 		room -= lines;
-		map_put(&browser->openness, last->key, PARTLY_OPEN);
-		offer_children(browser, &before, last, &candidates);
+		map_put(openness, last->key, PARTLY_OPEN);
+		offer_children(rows, &before, last, &candidates);
 	}
 	vec_free(&candidates);
 	map_free(&before);
-	browser_rebuild(browser);
 }

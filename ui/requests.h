@@ -22,6 +22,9 @@ struct ui_request {
 	const char *path; /* for an export */
 };
 
+/* The request and its path last only for the call. */
+typedef void ui_server(void *context, const struct ui_request *request);
+
 /* A function that the user could pick. The list owns the names. */
 struct choice {
 	uint32_t function;

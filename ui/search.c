@@ -1,10 +1,10 @@
-/* Finding rows by name, for the filter and the search. */
-#include "ui/browser.h"
+#include "ui/search.h"
 
 #include <string.h>
 
-#define REMEMBERED 4096 /* functions, so that a name is seldom read twice */
+#define CACHE_SIZE 4096
 
+/* A function has many rows, so whether its name matches is cached. */
 struct verdict {
 	const struct function_record *function;
 	bool matches;
@@ -24,7 +24,7 @@ static bool contains(const char *name, const char *text)
 static bool row_matches(const struct row *row, const char *text, struct verdict *verdicts)
 {
 	struct verdict *verdict =
-		&verdicts[(uintptr_t)row->function / sizeof(*row->function) % REMEMBERED];
+		&verdicts[(uintptr_t)row->function / sizeof(*row->function) % CACHE_SIZE];
 
 	if (!row->function || verdict->function != row->function)
 		*verdict = (struct verdict){ row->function, contains(row_name(row), text) };
@@ -34,7 +34,7 @@ static bool row_matches(const struct row *row, const char *text, struct verdict 
 uint8_t *search_mark(const struct table *table, const char *text, const uint8_t *within)
 {
 	const struct row *rows = table->rows.items;
-	struct verdict *verdicts = memory_zeroed(REMEMBERED, sizeof(*verdicts));
+	struct verdict *verdicts = memory_zeroed(CACHE_SIZE, sizeof(*verdicts));
 	uint8_t *marks = memory_zeroed(table->rows.count, 1);
 
 	for (size_t i = 1; i < table->rows.count; i++) {
@@ -53,23 +53,24 @@ uint8_t *search_mark(const struct table *table, const char *text, const uint8_t 
 
 /* A walk in the order of the screen, through only the rows that match or lead to a match. */
 struct walk {
-	struct browser *browser;
+	const struct sorted_table *rows;
 	const uint8_t *marks;
-	int direction;
+	uint32_t root;
+	bool goes_backward;
 };
 
 /* The next child in the walk's direction from `after`, or its first if that is 0. 0 if none. */
 static uint32_t next_child(const struct walk *walk, uint32_t parent, uint32_t after)
 {
-	uint32_t count = browser_row(walk->browser, parent)->child_count;
+	uint32_t count = sorted_row(walk->rows, parent)->child_count;
 
 	if (!(walk->marks[parent] & LEADS_TO_MATCH))
 		return 0;
 
-	const uint32_t *children = browser_children(walk->browser, parent);
+	const uint32_t *children = sorted_children(walk->rows, parent);
 
 	for (uint32_t i = 0; i < count; i++) {
-		uint32_t child = children[walk->direction < 0 ? count - 1 - i : i];
+		uint32_t child = children[walk->goes_backward ? count - 1 - i : i];
 
 		if (!after && (walk->marks[child] & (MATCHES | LEADS_TO_MATCH)))
 			return child;
@@ -79,20 +80,20 @@ static uint32_t next_child(const struct walk *walk, uint32_t parent, uint32_t af
 	return 0;
 }
 
-/* Both steps go round, by way of the root. */
+/* This and step_up() wrap round at the ends, passing through the root. */
 static uint32_t step_down(const struct walk *walk, uint32_t at)
 {
 	uint32_t next = next_child(walk, at, 0);
 
-	for (; !next && at != walk->browser->root; at = browser_row(walk->browser, at)->parent)
-		next = next_child(walk, browser_row(walk->browser, at)->parent, at);
-	return next ? next : walk->browser->root;
+	for (; !next && at != walk->root; at = sorted_row(walk->rows, at)->parent)
+		next = next_child(walk, sorted_row(walk->rows, at)->parent, at);
+	return next ? next : walk->root;
 }
 
 static uint32_t step_up(const struct walk *walk, uint32_t at)
 {
-	if (at != walk->browser->root) {
-		uint32_t parent = browser_row(walk->browser, at)->parent;
+	if (at != walk->root) {
+		uint32_t parent = sorted_row(walk->rows, at)->parent;
 
 		at = next_child(walk, parent, at);
 		if (!at)
@@ -103,20 +104,18 @@ static uint32_t step_up(const struct walk *walk, uint32_t at)
 	return at;
 }
 
-bool browser_search(struct browser *browser, const char *text, const struct row *from,
-		    int direction)
+const struct row *search_next(const struct sorted_table *rows, const uint8_t *marks, uint32_t root,
+			      uint32_t from, enum search_direction direction)
 {
-	uint8_t *marks = search_mark(browser->table, text, browser->filter_marks);
-	const struct walk walk = { browser, marks, direction };
-	bool found = browser->line_count && (marks[browser->root] & (MATCHES | LEADS_TO_MATCH));
+	const struct walk walk = { rows, marks, root, direction == SEARCH_BACKWARD };
+	uint32_t at = from;
 
-	if (found) {
-		uint32_t at = from ? browser_index(browser, from) : browser->root;
-
-		for (bool moves = direction; moves || !(marks[at] & MATCHES); moves = false)
-			at = direction < 0 ? step_up(&walk, at) : step_down(&walk, at);
-		browser_reveal(browser, browser_row(browser, at));
-	}
-	free(marks);
-	return found;
+	if (!(marks[root] & (MATCHES | LEADS_TO_MATCH)))
+		return NULL;
+	if (direction == SEARCH_FROM_HERE && (marks[at] & MATCHES))
+		return sorted_row(rows, at);
+	do
+		at = walk.goes_backward ? step_up(&walk, at) : step_down(&walk, at);
+	while (!(marks[at] & MATCHES));
+	return sorted_row(rows, at);
 }

@@ -1,5 +1,4 @@
-/* The views that are rows under column headings: the tree, the operators and the callers. */
-#include "ui/state.h"
+#include "ui/sheet.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,98 +9,163 @@
 #define MIN_OPERATOR_NAME_WIDTH 22
 #define MIN_LABEL_WIDTH 22 /* that indentation must leave */
 #define WIDE_SCREEN 120
-#define LAST_RANK 14
-#define TREND_RANK 1
-#define CUMULATIVE_RANK 3
+#define SHORT_TREND_WIDTH 7
+#define SHARE_WIDTH 5
 
-void sheet_init(struct sheet *sheet, const struct ui *ui, enum measure_use use,
-		struct ordering ordering)
+/* Columns get room in order of rank. These lie around and among the ranks of the measures. */
+enum {
+	RANK_SORTED = -2,
+	RANK_CHOSEN = -1,
+	RANK_ESSENTIAL = 0, /* up to here, a column may squeeze the name */
+	RANK_TREND = 1,
+	RANK_CUMULATIVE = 3,
+	RANK_LAST = 14,
+	RANK_HIDDEN,
+};
+
+struct sheet {
+	const struct history *history;
+	enum time_unit unit;
+	enum sheet_shape shape;
+	struct browser *browser;
+	VEC(struct column) columns;
+	size_t drawn_lines;
+};
+
+static void list_columns(struct sheet *sheet)
 {
+	enum measure_use use = sheet_is_tree(sheet) ? IN_TREE : IN_OPERATORS;
 	field_list fields = { 0 };
 
-	sheet->browser.ordering = ordering;
-	fields_of_history(ui->history, &fields);
+	fields_of_history(sheet->history, &fields);
 	vec_each(field, &fields) {
 		const struct measure *measure = field->measure;
 
 		if (measure->style == STYLE_NAME)
-			vec_push(&sheet->columns, { .extra = EXTRA_TREND, .wish = COLUMN_IF_ROOM });
+			vec_push(&sheet->columns,
+				 { .kind = COLUMN_OF_TREND, .choice = COLUMN_IF_ROOM });
 		if (use == IN_OPERATORS || !(measure->uses & ONLY_OPERATORS))
 			vec_push(&sheet->columns,
 				 { .field = *field,
-				   .wish = measure->uses & use ? COLUMN_IF_ROOM : COLUMN_OFF });
+				   .choice = measure->uses & use ? COLUMN_IF_ROOM : COLUMN_OFF });
 		if (use == IN_OPERATORS && strcmp(measure->key, "share") == 0)
 			vec_push(&sheet->columns,
-				 { .extra = EXTRA_CUMULATIVE, .wish = COLUMN_IF_ROOM });
+				 { .kind = COLUMN_OF_CUMULATIVE_SHARE, .choice = COLUMN_IF_ROOM });
 	}
 	vec_free(&fields);
 }
 
-void sheet_free(struct sheet *sheet)
+struct sheet *sheet_create(const struct history *history, enum time_unit unit,
+			   enum sheet_shape shape, struct ordering ordering)
 {
-	browser_free(&sheet->browser);
-	vec_free(&sheet->columns);
+	struct sheet *sheet = NEW(struct sheet);
+
+	*sheet = (struct sheet){ .history = history,
+				 .unit = unit,
+				 .shape = shape,
+				 .browser = browser_create(ordering) };
+	list_columns(sheet);
+	return sheet;
 }
 
-/* Sorting by the same field again inverts the order. */
+void sheet_destroy(struct sheet *sheet)
+{
+	browser_destroy(sheet->browser);
+	vec_free(&sheet->columns);
+	free(sheet);
+}
+
+struct browser *sheet_browser(const struct sheet *sheet)
+{
+	return sheet->browser;
+}
+
+bool sheet_is_tree(const struct sheet *sheet)
+{
+	return sheet->shape == SHEET_TREE;
+}
+
+size_t sheet_column_count(const struct sheet *sheet)
+{
+	return sheet->columns.count;
+}
+
+const struct column *sheet_column(const struct sheet *sheet, size_t index)
+{
+	return &sheet->columns.items[index];
+}
+
+struct short_text sheet_column_heading(const struct sheet *sheet, const struct column *column)
+{
+	if (column->kind == COLUMN_OF_TREND)
+		return (struct short_text){ "HISTORY" };
+	if (column->kind == COLUMN_OF_CUMULATIVE_SHARE)
+		return (struct short_text){ "CUM%" };
+	return field_heading(column->field, &sheet->history->run.counters);
+}
+
+void sheet_toggle_column(struct sheet *sheet, size_t index)
+{
+	struct column *column = &sheet->columns.items[index];
+
+	column->choice = column->width || column->choice == COLUMN_ON ? COLUMN_OFF : COLUMN_ON;
+}
+
+bool sheet_is_sorted_by(const struct sheet *sheet, const struct column *column)
+{
+	return field_equal(column->field, browser_rows(sheet->browser)->ordering.field);
+}
+
+bool column_has_own_order(const struct column *column)
+{
+	return column->kind == COLUMN_OF_FIELD && !(column->field.measure->uses & REPEATS_ORDER);
+}
+
 void sheet_sort(struct sheet *sheet, struct field field)
 {
-	struct ordering *ordering = &sheet->browser.ordering;
+	struct ordering old = browser_rows(sheet->browser)->ordering;
 
-	*ordering = (struct ordering){ field,
-				       field_equal(field, ordering->field) && !ordering->inverted };
-	browser_rebuild(&sheet->browser);
-}
-
-struct short_text sheet_column_heading(const struct ui *ui, const struct column *column)
-{
-	if (column->extra)
-		return column->extra == EXTRA_TREND ? (struct short_text){ "HISTORY" }
-						    : (struct short_text){ "CUM%" };
-	return field_heading(column->field, &ui->history->run.counters);
-}
-
-static bool is_sorted_by(const struct sheet *sheet, const struct column *column)
-{
-	return field_equal(column->field, sheet->browser.ordering.field);
+	browser_sort(sheet->browser,
+		     (struct ordering){ field, field_equal(field, old.field) && !old.inverted });
 }
 
 static int rank_of(const struct sheet *sheet, const struct column *column)
 {
-	if (is_sorted_by(sheet, column))
-		return -2;
-	if (column->wish != COLUMN_IF_ROOM)
-		return column->wish == COLUMN_ON ? -1 : LAST_RANK + 1;
-	if (column->extra)
-		return column->extra == EXTRA_TREND ? TREND_RANK : CUMULATIVE_RANK;
+	if (sheet_is_sorted_by(sheet, column))
+		return RANK_SORTED;
+	if (column->choice != COLUMN_IF_ROOM)
+		return column->choice == COLUMN_ON ? RANK_CHOSEN : RANK_HIDDEN;
+	if (column->kind != COLUMN_OF_FIELD)
+		return column->kind == COLUMN_OF_TREND ? RANK_TREND : RANK_CUMULATIVE;
 	return column->field.measure->rank;
 }
 
-static int width_of(const struct ui *ui, const struct column *column, int screen_width)
+static int width_of(const struct sheet *sheet, const struct column *column, int screen_width)
 {
-	if (column->extra)
-		return column->extra == EXTRA_TREND && screen_width >= WIDE_SCREEN
-			       ? TREND_LENGTH
-			       : 5 + 2 * (column->extra == EXTRA_TREND);
-	return field_width(column->field, &ui->history->run.counters, ui->settings.unit);
+	if (column->kind == COLUMN_OF_TREND)
+		return screen_width >= WIDE_SCREEN ? TREND_LENGTH : SHORT_TREND_WIDTH;
+	if (column->kind == COLUMN_OF_CUMULATIVE_SHARE)
+		return SHARE_WIDTH;
+	return field_width(column->field, &sheet->history->run.counters, sheet->unit);
 }
 
-/* Columns get room in order of rank, and the name has the rest. */
-static void lay_out(const struct ui *ui, struct sheet *sheet, int width)
+/* The name gets the room that the other columns leave. */
+static void lay_out(struct sheet *sheet, int width)
 {
 	struct column *name = vec_last(&sheet->columns);
-	int least = sheet == &ui->operators ? MAX(MIN_OPERATOR_NAME_WIDTH, width / 4)
-					    : MAX(MIN_NAME_WIDTH, width * 2 / 5);
+	int least = sheet_is_tree(sheet) ? MAX(MIN_NAME_WIDTH, width * 2 / 5)
+					 : MAX(MIN_OPERATOR_NAME_WIDTH, width / 4);
 	int room = width, x = 0;
 
 	vec_each(column, &sheet->columns)
 		column->width = 0;
-	for (int rank = -2; rank <= LAST_RANK; rank++) {
+	for (int rank = RANK_SORTED; rank <= RANK_LAST; rank++) {
 		for (struct column *column = sheet->columns.items; column < name; column++) {
-			int needed = width_of(ui, column, width) + 1;
+			int needed = width_of(sheet, column, width) + 1;
 
 			if (rank_of(sheet, column) == rank &&
-			    room - needed >= (rank <= 0 ? MIN_LABEL_WIDTH / 2 : least)) {
+			    room - needed >=
+				    (rank <= RANK_ESSENTIAL ? MIN_LABEL_WIDTH / 2 : least)) {
 				column->width = needed;
 				room -= needed;
 			}
@@ -114,8 +178,7 @@ static void lay_out(const struct ui *ui, struct sheet *sheet, int width)
 	}
 }
 
-static void draw_headings(const struct ui *ui, const struct sheet *sheet, struct canvas *canvas,
-			  struct area area)
+static void draw_headings(const struct sheet *sheet, struct canvas *canvas, struct area area)
 {
 	const struct glyphs *glyphs = canvas_glyphs(canvas);
 
@@ -123,20 +186,21 @@ static void draw_headings(const struct ui *ui, const struct sheet *sheet, struct
 	vec_each(column, &sheet->columns) {
 		struct pen pen = { canvas, column->x, area.y, column->x + column->width };
 		bool is_name = column == vec_last(&sheet->columns),
-		     sorts = is_sorted_by(sheet, column);
-		struct short_text heading = sheet_column_heading(ui, column);
+		     sorts = sheet_is_sorted_by(sheet, column);
+		struct short_text heading = sheet_column_heading(sheet, column);
 
 		if (!column->width)
 			continue;
-		if (is_name || column->extra == EXTRA_TREND)
+		if (is_name || column->kind == COLUMN_OF_TREND)
 			pen_print(&pen, HEADING, "%s%s", is_name ? " " : "", heading.text);
 		else
 			pen_put_right(&pen, HEADING, column->width - 1, heading.text);
 		if (!sorts)
 			continue;
 		pen_put(&pen, HEADING,
-			sheet->browser.ordering.inverted != is_name ? glyphs->rising
-								    : glyphs->falling);
+			browser_rows(sheet->browser)->ordering.inverted != is_name
+				? glyphs->rising
+				: glyphs->falling);
 		canvas_restyle(canvas, (struct area){ column->x, area.y, pen.x - column->x, 1 },
 			       SORTED_HEADING);
 	}
@@ -144,7 +208,6 @@ static void draw_headings(const struct ui *ui, const struct sheet *sheet, struct
 
 /* What drawing one line needs. */
 struct drawing {
-	const struct ui *ui;
 	const struct sheet *sheet;
 	struct canvas *canvas;
 	uint64_t self_so_far;
@@ -155,20 +218,20 @@ struct drawing {
 static void draw_figure(const struct drawing *drawing, const struct column *column,
 			const struct row *row, struct pen *pen)
 {
-	const struct browser *browser = &drawing->sheet->browser;
-	const struct table *table = browser->table;
+	const struct sorted_table *rows = browser_rows(drawing->sheet->browser);
+	const struct table *table = rows->table;
 	struct short_text text = { "-" };
 	int width = column->width - 1;
 
-	if (column->extra == EXTRA_TREND) {
+	if (column->kind == COLUMN_OF_TREND) {
 		labels_put_sparkline(pen,
 				     table->trends[row - table->rows.items] + TREND_LENGTH - width,
 				     (size_t)width);
 		return;
 	}
-	if (!column->extra)
-		text = field_text(column->field, (struct cell){ browser->profile, table, row, 0 },
-				  drawing->ui->settings.unit);
+	if (column->kind == COLUMN_OF_FIELD)
+		text = field_text(column->field, (struct cell){ rows->profile, table, row, 0 },
+				  drawing->sheet->unit);
 	else if (row_total(table->rows.items))
 		snprintf(text.text, sizeof(text.text), "%.1f",
 			 MIN(100.0 * (double)drawing->self_so_far /
@@ -198,58 +261,19 @@ static void draw_line(const struct drawing *drawing, const struct line *line, in
 	pen = (struct pen){ drawing->canvas, name->x, y, name->x + name->width };
 	pen_put(&pen, FAINT, line->depth < drawing->shift ? "<" : " ");
 	pen.x += MIN(indent, MAX(name->width - MIN_LABEL_WIDTH / 2, 0));
-	if (sheet != &drawing->ui->operators) {
+	if (sheet_is_tree(sheet)) {
 		const char *marker = line->is_open ? glyphs->open : glyphs->closed;
 
 		pen_print(&pen, PLAIN, "%s ", line->last->child_count ? marker : " ");
 	}
-	labels_put_line(&pen, sheet->browser.table, line, drawing->ui->history->run.program);
-}
-
-/* A function that the user named and that has no row in the tree gets a line that says why. */
-static int draw_absent(const struct ui *ui, struct canvas *canvas, struct area area)
-{
-	const struct profile *profile = ui->profile;
-	size_t count = profile->absent_functions;
-
-	if (!count || area.height < 8)
-		return 0;
-
-	struct row row = profile_named_row(profile, profile->first_absent);
-	char *why = row_explain(&row, profile),
-	     *first = string_format("%s: %s", row_name(&row), why);
-	char *text = count > 1 ? string_format("%s (And %zu more: see view 2.)", first, count - 1)
-			       : string_copy(first);
-	int rows = canvas_measure(canvas, text) > area.width ? 2 : 1;
-
-	canvas_wrap(canvas, (struct area){ 0, area.y + area.height - rows, area.width, rows },
-		    FAINT, text);
-	free(text);
-	free(first);
-	free(why);
-	return rows;
-}
-
-static const char *explain_emptiness(const struct ui *ui, const struct browser *browser)
-{
-	if (ui_is_waiting(ui))
-		return "";
-	if (!ui->profile->elapsed_ns)
-		return "Collecting the first samples...";
-	if (browser->filter)
-		return "No row matches the filter.";
-	if (browser->zooms.count)
-		return "The row that you zoomed into has no time in this window.";
-	if (ui->view == VIEW_CALLERS)
-		return "Select a function that has time in this window in view 1 or 2, and come "
-		       "back.";
-	return "No thread has run or waited in this window.";
+	labels_put_line(&pen, browser_rows(sheet->browser)->table, line,
+			sheet->history->run.program);
 }
 
 /* Deep trees scroll sideways, as far as the cursor's row needs. */
 static void choose_indentation(struct drawing *drawing, const line_list *lines)
 {
-	const struct browser *browser = &drawing->sheet->browser;
+	const struct browser *browser = drawing->sheet->browser;
 	int room = MAX(vec_last(&drawing->sheet->columns)->width - MIN_LABEL_WIDTH - 3, 2);
 	uint32_t shallowest = UINT32_MAX, deepest = 0;
 
@@ -263,115 +287,121 @@ static void choose_indentation(struct drawing *drawing, const line_list *lines)
 								      (uint64_t)room));
 }
 
-/* The operators are one level, so their lines are the root's children that show. */
-static uint64_t self_above(struct browser *browser)
+/* Where the cumulative column starts from, in a list that has scrolled. */
+static uint64_t self_time_above_top(const struct browser *browser)
 {
+	line_list above = { 0 };
 	uint64_t sum = 0;
-	size_t lines = 0;
 
-	for (const uint32_t *child = browser_children(browser, 0); lines < browser->top; child++) {
-		sum += browser->spans[*child] ? browser_row(browser, *child)->self_ns : 0;
-		lines += browser->spans[*child];
-	}
+	lines_get(browser_lines(browser), 0, browser_top(browser), &above);
+	vec_each(line, &above)
+		sum += line->last->self_ns;
+	vec_free(&above);
 	return sum;
 }
 
-void sheet_draw(struct ui *ui, struct canvas *canvas, struct area area)
+void sheet_draw(struct sheet *sheet, struct canvas *canvas, struct area area)
 {
-	struct sheet *sheet = ui_sheet(ui);
-	struct browser *browser = &sheet->browser;
-	struct drawing drawing = { .ui = ui, .sheet = sheet, .canvas = canvas };
-	int height = area.height - 1 - (ui->view == VIEW_TREE ? draw_absent(ui, canvas, area) : 0);
+	struct browser *browser = sheet->browser;
+	struct drawing drawing = { .sheet = sheet, .canvas = canvas };
+	int height = area.height - 1;
 	line_list lines = { 0 };
 
-	if (ui->view != VIEW_OPERATORS)
+	if (sheet_is_tree(sheet))
 		browser_open_busiest(browser, height);
-	lay_out(ui, sheet, area.width);
-	draw_headings(ui, sheet, canvas, area);
-	if (!browser->line_count) {
-		canvas_wrap(canvas, (struct area){ 1, area.y + 1, area.width - 2, height }, FAINT,
-			    explain_emptiness(ui, browser));
+	lay_out(sheet, area.width);
+	draw_headings(sheet, canvas, area);
+	if (!browser_line(browser))
 		return;
-	}
-	browser->top = ui_scroll(browser->top, browser->cursor, browser->line_count, height);
-	lines_get(browser, browser->top, browser->top + (size_t)MAX(height, 0), &lines);
+	browser_scroll(browser, height);
+
+	size_t top = browser_top(browser);
+
+	lines_get(browser_lines(browser), top, top + (size_t)MAX(height, 0), &lines);
 	sheet->drawn_lines = lines.count;
 	choose_indentation(&drawing, &lines);
-	if (ui->view == VIEW_OPERATORS)
-		drawing.self_so_far = self_above(browser);
+	if (!sheet_is_tree(sheet))
+		drawing.self_so_far = self_time_above_top(browser);
 	for (size_t i = 0; i < lines.count; i++) {
 		int y = area.y + 1 + (int)i;
 
 		drawing.self_so_far += lines.items[i].last->self_ns;
 		draw_line(&drawing, &lines.items[i], y);
-		if (browser->top + i == browser->cursor)
+		if (top + i == browser_cursor(browser))
 			canvas_restyle(canvas, (struct area){ 0, y, area.width, 1 }, SELECTED);
 	}
 	vec_free(&lines);
 }
 
-/* Both what its code calls, and what samples have found below it through pointers. */
-static void ask_for_callees(struct ui *ui, const struct table *table, const struct row *row)
+void sheet_explain_if_empty(const struct sheet *sheet, struct canvas *canvas, struct area area,
+			    const char *otherwise)
 {
-	if (row->kind == KIND_FUNCTION || row->kind == KIND_SPLIT)
-		ui_ask(ui, REQUEST_CALLEES,
-		       row->kind == KIND_SPLIT ? row->function->info.source
-					       : row->function->info.id);
-	for (uint32_t i = 0; i < row->child_count; i++) {
-		const struct row *child = &table->rows.items[table->children[row->first_child + i]];
+	const struct browser *browser = sheet->browser;
+	const char *reason = otherwise;
 
-		if (child->kind == KIND_FUNCTION)
-			ui_ask(ui, REQUEST_WATCH, child->function->info.id);
-	}
+	if (browser_line(browser))
+		return;
+	if (!browser_rows(browser)->profile->elapsed_ns)
+		reason = "Collecting the first samples...";
+	else if (browser_filter(browser))
+		reason = "No row matches the filter.";
+	else if (browser_is_zoomed(browser))
+		reason = "The row that you zoomed into has no time in this window.";
+	canvas_wrap(canvas, (struct area){ 1, area.y + 1, area.width - 2, area.height - 1 }, FAINT,
+		    reason);
 }
 
-static void step_sort(struct sheet *sheet, long by)
+static void sort_by_next_column(struct sheet *sheet, long by)
 {
+	const struct column *columns = sheet->columns.items;
 	long count = (long)sheet->columns.count, at = 0;
 
-	while (at < count - 1 && !is_sorted_by(sheet, &sheet->columns.items[at]))
+	while (at < count - 1 && !sheet_is_sorted_by(sheet, &columns[at]))
 		at++;
 	do
 		at = (at + count + by) % count;
-	while (sheet->columns.items[at].extra || sheet->columns.items[at].wish == COLUMN_OFF ||
-	       (sheet->columns.items[at].field.measure->uses & REPEATS_ORDER));
-	sheet_sort(sheet, sheet->columns.items[at].field);
+	while (!column_has_own_order(&columns[at]) || columns[at].choice == COLUMN_OFF);
+	sheet_sort(sheet, columns[at].field);
 }
 
-void sheet_move(struct ui *ui, enum motion motion, long by)
+static bool open_or_close(struct browser *browser, enum motion motion)
 {
-	struct sheet *sheet = ui_sheet(ui);
-	struct browser *browser = &sheet->browser;
 	const struct line *line = browser_line(browser);
+	bool is_wholly_open = line && line->is_open && !line->hidden;
 
-	if (motion == MOVE_BY) {
-		browser_move(browser, by);
-	} else if (motion == MOVE_SORT) {
-		step_sort(sheet, by);
-	} else if (ui->view == VIEW_OPERATORS) {
-		if (motion != MOVE_OUT && line)
-			ui_switch_view(ui, VIEW_CALLERS);
-	} else if (motion == MOVE_OUT ||
-		   (motion == MOVE_TOGGLE && line && line->is_open && !line->hidden)) {
-		browser_collapse(browser);
-	} else if (browser_expand(browser) && ui->view == VIEW_TREE) {
-		ask_for_callees(ui, browser->table, browser_line(browser)->last);
-	}
+	if (motion == MOVE_INTO || (motion == MOVE_TOGGLE && !is_wholly_open))
+		return browser_expand(browser);
+	browser_collapse(browser);
+	return false;
 }
 
-void sheet_click(struct ui *ui, int x, int row)
+bool sheet_move(struct sheet *sheet, enum motion motion, long by)
 {
-	struct sheet *sheet = ui_sheet(ui);
-	struct browser *browser = &sheet->browser;
-	size_t index = browser->top + (size_t)row - 1;
+	if (motion == MOVE_BY)
+		browser_move(sheet->browser, by);
+	else if (motion == MOVE_SORT)
+		sort_by_next_column(sheet, by);
+	else if (sheet_is_tree(sheet))
+		return open_or_close(sheet->browser, motion);
+	return false;
+}
+
+bool sheet_click(struct sheet *sheet, int x, int row)
+{
+	struct browser *browser = sheet->browser;
 
 	if (!row) {
 		vec_each(column, &sheet->columns)
-			if (!column->extra && x >= column->x && x < column->x + column->width)
+			if (column->kind == COLUMN_OF_FIELD && x >= column->x &&
+			    x < column->x + column->width)
 				sheet_sort(sheet, column->field);
-	} else if ((size_t)row <= sheet->drawn_lines && index < browser->line_count) {
-		browser_move(browser, (long)index - (long)browser->cursor);
-		if (ui->view != VIEW_OPERATORS)
-			sheet_move(ui, MOVE_TOGGLE, 0);
+		return false;
 	}
+
+	size_t line = browser_top(browser) + (size_t)row - 1;
+
+	if ((size_t)row > sheet->drawn_lines || line >= lines_count(browser_lines(browser)))
+		return false;
+	browser_move(browser, (long)line - (long)browser_cursor(browser));
+	return sheet_move(sheet, MOVE_TOGGLE, 0);
 }

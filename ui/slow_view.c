@@ -1,22 +1,37 @@
 /* The longest calls, and what ran inside the selected one. */
-#include "ui/state.h"
+#include "ui/view.h"
 
 #include <inttypes.h>
 
 #include "ui/labels.h"
+#include "ui/scroll.h"
 #include "view/outline.h"
 
 #define LIST_TOP 2 /* the count, and the headings */
+
+struct slow_view {
+	const struct ui_context *context;
+	size_t cursor;
+	size_t top;
+	uint64_t cursor_key; /* finds the selected call again in a new profile */
+};
+
+static void init(void *state, const struct ui_context *context)
+{
+	struct slow_view *view = state;
+
+	view->context = context;
+}
 
 static uint64_t key_of(const struct slow_call *call)
 {
 	return call->start_ns * 31 + call->node + 1;
 }
 
-static int time_width(const struct ui *ui)
+static int time_width(const struct ui_context *context)
 {
 	return field_width(fields_find(&(string_list){ 0 }, "total"), &(string_list){ 0 },
-			   ui->settings.unit) +
+			   context->unit) +
 	       1;
 }
 
@@ -25,26 +40,27 @@ static int list_height(struct area area)
 	return (area.height - LIST_TOP) * 11 / 20;
 }
 
-static void draw_call(const struct ui *ui, struct pen pen, const struct slow_call *call)
+static void draw_call(const struct ui_context *context, struct pen pen,
+		      const struct slow_call *call)
 {
 	const uint64_t times[] = { call->duration_ns, call->duration_ns - call->wait_ns,
 				   call->wait_ns };
-	bool is_slow = call->duration_ns >= ui->history->run.slow_ns;
+	bool is_slow = call->duration_ns >= context->history->run.slow_ns;
 
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		pen_put_right(&pen, !i && is_slow ? STRONG : PLAIN, time_width(ui),
-			      ui_duration(ui, times[i]).text);
+		pen_put_right(&pen, !i && is_slow ? STRONG : PLAIN, time_width(context),
+			      context_duration(context, times[i]).text);
 	pen_print(&pen, PLAIN, "  %-7s %10s %7d  ",
 		  call->wait_ns * 2 > call->duration_ns ? "waiting" : "CPU",
 		  units_moment(call->start_ns).text, call->tid);
 	labels_put_name(&pen, is_slow ? STRONG : PLAIN, pen.end - pen.x,
-			catalog_function(&ui->history->catalog, call->function)->info.name);
+			catalog_function(&context->history->catalog, call->function)->info.name);
 }
 
-static void draw_inside(const struct ui *ui, struct canvas *canvas, struct area area,
+static void draw_inside(const struct ui_context *context, struct canvas *canvas, struct area area,
 			const struct slow_call *call)
 {
-	const struct catalog *catalog = &ui->history->catalog;
+	const struct catalog *catalog = &context->history->catalog;
 	char *path = outline_path(catalog, call->node, canvas_glyphs(canvas)->chain);
 	uint64_t left = call->duration_ns;
 	int row = 1;
@@ -57,9 +73,9 @@ static void draw_inside(const struct ui *ui, struct canvas *canvas, struct area 
 	vec_each(callee, &call->callees) {
 		struct pen pen = area_pen(canvas, area, row++);
 		char *time = string_format("%s%s", callee->calls ? "" : "~",
-					   ui_duration(ui, callee->total_ns).text);
+					   context_duration(context, callee->total_ns).text);
 
-		pen_put_right(&pen, PLAIN, time_width(ui), time);
+		pen_put_right(&pen, PLAIN, time_width(context), time);
 		free(time);
 		pen.x += 2;
 		labels_put_name(&pen, PLAIN, pen.end - pen.x - 14,
@@ -74,15 +90,17 @@ static void draw_inside(const struct ui *ui, struct canvas *canvas, struct area 
 
 	if (!left)
 		return;
-	pen_put_right(&pen, PLAIN, time_width(ui), ui_duration(ui, left).text);
+	pen_put_right(&pen, PLAIN, time_width(context), context_duration(context, left).text);
 	pen_put(&pen, FAINT, "  its own code, or not sampled");
 }
 
-void slow_view_draw(struct ui *ui, struct canvas *canvas, struct area area)
+static void draw(void *state, struct canvas *canvas, struct area area)
 {
-	const slow_list *calls = &ui->profile->slowest;
-	uint64_t slow = profile_slow_calls(ui->profile);
-	int height = list_height(area), width = time_width(ui);
+	struct slow_view *view = state;
+	const struct ui_context *context = view->context;
+	const slow_list *calls = &context_profile(context)->slowest;
+	uint64_t slow = profile_slow_calls(context_profile(context));
+	int height = list_height(area), width = time_width(context);
 	struct pen pen = area_pen(canvas, area, 0);
 
 	if (!calls->count) {
@@ -90,60 +108,88 @@ void slow_view_draw(struct ui *ui, struct canvas *canvas, struct area area)
 		return;
 	}
 	pen_print(&pen, PLAIN, "%" PRIu64 " call%s took %s or more. The longest calls:", slow,
-		  slow == 1 ? "" : "s", ui_duration(ui, ui->history->run.slow_ns).text);
+		  slow == 1 ? "" : "s",
+		  context_duration(context, context->history->run.slow_ns).text);
 	pen = area_pen(canvas, area, 1);
 	canvas_clear(canvas, (struct area){ 0, pen.y, area.width, 1 }, HEADING);
 	pen_print(&pen, HEADING, "%*s%*s%*s  %-7s %10s %7s  FUNCTION", width, "LENGTH", width,
 		  "CPU", width, "WAIT", "MOSTLY", "AT", "THREAD");
 	vec_each(call, calls)
-		if (key_of(call) == ui->slow_key)
-			ui->slow_cursor = (size_t)(call - calls->items);
-	ui->slow_cursor = MIN(ui->slow_cursor, calls->count - 1);
-	ui->slow_top = ui_scroll(ui->slow_top, ui->slow_cursor, calls->count, height);
-	for (size_t i = ui->slow_top; i < calls->count && i < ui->slow_top + (size_t)height; i++)
-		draw_call(ui, area_pen(canvas, area, LIST_TOP + (int)(i - ui->slow_top)),
+		if (key_of(call) == view->cursor_key)
+			view->cursor = (size_t)(call - calls->items);
+	view->cursor = MIN(view->cursor, calls->count - 1);
+	view->top = scroll_to_cursor(view->top, view->cursor, calls->count, height);
+	for (size_t i = view->top; i < calls->count && i < view->top + (size_t)height; i++)
+		draw_call(context, area_pen(canvas, area, LIST_TOP + (int)(i - view->top)),
 			  &calls->items[i]);
 	canvas_restyle(canvas,
-		       (struct area){ 0, area.y + LIST_TOP + (int)(ui->slow_cursor - ui->slow_top),
+		       (struct area){ 0, area.y + LIST_TOP + (int)(view->cursor - view->top),
 				      area.width, 1 },
 		       SELECTED);
-	draw_inside(ui, canvas,
+	draw_inside(context, canvas,
 		    (struct area){ 0, area.y + LIST_TOP + height, area.width,
 				   area.height - LIST_TOP - height },
-		    &calls->items[ui->slow_cursor]);
+		    &calls->items[view->cursor]);
 }
 
-static void show_in_tree(struct ui *ui, const struct slow_call *call)
+static void reveal_in_tree(const struct ui_context *context, const struct slow_call *call)
 {
-	vec_each(row, &ui->profile->tree.rows) {
+	struct browser *tree = sheet_browser(context->tree);
+
+	vec_each(row, &context_profile(context)->tree.rows) {
 		if (row_node(row) == call->node && (!row->tid || row->tid == call->tid) &&
 		    row_counts(row)->max_ns >= call->duration_ns) {
-			ui->tree.browser.zooms.count = 0;
-			browser_set_filter(&ui->tree.browser, "");
-			browser_reveal(&ui->tree.browser, row);
-			break;
+			browser_widen(tree);
+			browser_reveal(tree, row);
+			return;
 		}
 	}
-	ui_switch_view(ui, VIEW_TREE);
 }
 
-void slow_view_move(struct ui *ui, enum motion motion, long by)
+static enum view_jump move(void *state, enum motion motion, long by)
 {
-	const slow_list *calls = &ui->profile->slowest;
+	struct slow_view *view = state;
+	const slow_list *calls = &context_profile(view->context)->slowest;
+	long cursor = (long)view->cursor + (motion == MOVE_BY ? by : 0);
 
 	if (!calls->count)
-		return;
-	ui->slow_cursor = (size_t)MIN(MAX((long)ui->slow_cursor + (motion == MOVE_BY ? by : 0), 0),
-				      (long)calls->count - 1);
-	ui->slow_key = key_of(&calls->items[ui->slow_cursor]);
-	if (motion == MOVE_TOGGLE || motion == MOVE_INTO)
-		show_in_tree(ui, &calls->items[ui->slow_cursor]);
+		return STAY_IN_VIEW;
+	view->cursor = (size_t)MIN(MAX(cursor, 0), (long)calls->count - 1);
+	view->cursor_key = key_of(&calls->items[view->cursor]);
+	if (motion != MOVE_TOGGLE && motion != MOVE_INTO)
+		return STAY_IN_VIEW;
+	reveal_in_tree(view->context, &calls->items[view->cursor]);
+	return JUMP_TO_TREE;
 }
 
-void slow_view_click(struct ui *ui, int x, int row)
+static void click(void *state, struct area area, int x, int row)
 {
+	struct slow_view *view = state;
+
 	(void)x;
 	row -= LIST_TOP;
-	if (row >= 0 && row < list_height(ui->body))
-		slow_view_move(ui, MOVE_BY, (long)ui->slow_top + row - (long)ui->slow_cursor);
+	if (row >= 0 && row < list_height(area))
+		move(view, MOVE_BY, (long)view->top + row - (long)view->cursor);
 }
+
+static const struct function_record *selected(void *state)
+{
+	const struct slow_view *view = state;
+	const slow_list *calls = &context_profile(view->context)->slowest;
+
+	if (view->cursor >= calls->count)
+		return NULL;
+	return catalog_function(&view->context->history->catalog,
+				calls->items[view->cursor].function);
+}
+
+const struct view_type slow_view = {
+	.title = "Slow calls",
+	.hints = "? Help  Enter Show in tree  w Window  Z Pause  r Reset",
+	.state_size = sizeof(struct slow_view),
+	.init = init,
+	.draw = draw,
+	.move = move,
+	.click = click,
+	.selected = selected,
+};

@@ -1,252 +1,236 @@
-#include "ui/state.h"
+/* Owns the parts of the interface, lays out the screen, and routes keys and figures to them. */
+#include "ui/ui.h"
 
-#include "base/text.h"
+#include "ui/frame.h"
+#include "ui/keys.h"
 
 #define MIN_WIDTH 40
 #define MIN_HEIGHT 8
 #define DETAILS_HEIGHT 11
+#define SUMMARY_ROW 0
+#define TAB_ROW 1
+#define PHASES_ROW 2
 
-const struct view views[VIEWS] = {
-	[VIEW_TREE] = { "Tree", sheet_draw, sheet_move, sheet_click,
-			"? Help  / Search  <> Sort  a Add  d Details  w Window  Z Pause  r Reset" },
-	[VIEW_OPERATORS] = { "Operators", sheet_draw, sheet_move, sheet_click,
-			     "? Help  Enter Callers  <> Sort  a Add  d Details  f Columns  w "
-			     "Window" },
-	[VIEW_HISTORY] = { "History", history_view_draw, history_view_move, history_view_click,
-			   "? Help  Left/Right Operator  <> Measure  Enter Tree then  Z Pause" },
-	[VIEW_CALLERS] = { "Callers", sheet_draw, sheet_move, sheet_click,
-			   "? Help  / Search  <> Sort  E Expand all  d Details  w Window  Z "
-			   "Pause" },
-	[VIEW_SLOW] = { "Slow calls", slow_view_draw, slow_view_move, slow_view_click,
-			"? Help  Enter Show in tree  w Window  Z Pause  r Reset" },
+struct ui {
+	struct ui_context context;
+	struct views *views;
+	struct details *details;
+	struct function_picker *picker;
+	struct keys *keys;
+	struct dialog *dialog;	/* NULL unless one is open */
+	bool tree_is_by_thread; /* as shown; the user's choice may be ahead of it */
 };
+
+static void load_first_figures(struct ui *ui)
+{
+	struct figures_order order;
+
+	ui_take_order(ui, &order);
+
+	struct figures figures = figures_make(ui->context.history, &order);
+
+	ui_give_figures(ui, &figures);
+	figures_free(&figures);
+}
 
 struct ui *ui_create(const struct history *history, const struct ui_settings *settings,
 		     ui_server *serve, void *context)
 {
 	struct ui *ui = NEW(struct ui);
 
-	*ui = (struct ui){ .history = history,
-			   .settings = *settings,
-			   .serve = serve,
-			   .context = context,
-			   .is_stale = true };
-	sheet_init(&ui->tree, ui, IN_TREE, settings->ordering);
-	sheet_init(&ui->callers, ui, IN_TREE, settings->ordering);
-	sheet_init(&ui->operators, ui, IN_OPERATORS, ordering_for_operators(settings->ordering));
-	table_link(&ui->no_callers);
-
-	struct figures_order order;
-
-	ui_take_order(ui, &order);
-
-	struct figures figures = figures_make(history, &order);
-
-	ui_give_figures(ui, &figures);
-	figures_free(&figures);
+	ui->context = (struct ui_context){
+		.history = history,
+		.timeline = timeline_create(history, settings->window, settings->by_thread),
+		.status = status_create(),
+		.tree = sheet_create(history, settings->unit, SHEET_TREE, settings->ordering),
+		.operators = sheet_create(history, settings->unit, SHEET_OPERATORS,
+					  ordering_for_operators(settings->ordering)),
+		.unit = settings->unit,
+		.is_replay = settings->is_replay,
+		.serve = serve,
+		.server_context = context,
+	};
+	ui->views = views_create(&ui->context);
+	ui->details = details_create(&ui->context);
+	ui->picker = function_picker_create(&ui->context);
+	ui->keys = keys_create(
+		(struct key_targets){ &ui->context, ui->views, ui->details, ui->picker });
+	load_first_figures(ui);
 	return ui;
 }
 
 void ui_destroy(struct ui *ui)
 {
-	sheet_free(&ui->tree);
-	sheet_free(&ui->operators);
-	sheet_free(&ui->callers);
-	table_free(&ui->callers_table);
-	table_free(&ui->no_callers);
-	profile_destroy(ui->profile);
-	choice_list_free(&ui->choices);
-	vec_free(&ui->picks);
-	map_free(&ui->openness_before_search);
-	map_free_values(&ui->source_lines);
-	free(ui->message);
-	free(ui->progress);
-	free(ui->ending);
+	free(ui->dialog);
+	keys_destroy(ui->keys);
+	function_picker_destroy(ui->picker);
+	details_destroy(ui->details);
+	views_destroy(ui->views);
+	sheet_destroy(ui->context.operators);
+	sheet_destroy(ui->context.tree);
+	status_destroy(ui->context.status);
+	timeline_destroy(ui->context.timeline);
 	free(ui);
-}
-
-void ui_ask(struct ui *ui, enum ui_request_kind kind, uint32_t function)
-{
-	ui->serve(ui->context, &(struct ui_request){ .kind = kind, .function = function });
-}
-
-struct sheet *ui_sheet(struct ui *ui)
-{
-	struct sheet *const sheets[VIEWS] = { [VIEW_TREE] = &ui->tree,
-					      [VIEW_OPERATORS] = &ui->operators,
-					      [VIEW_HISTORY] = &ui->operators,
-					      [VIEW_CALLERS] = &ui->callers };
-
-	return sheets[ui->view];
-}
-
-const struct function_record *ui_selected(struct ui *ui)
-{
-	const struct sheet *sheet = ui_sheet(ui);
-	const struct line *line = sheet ? browser_line(&sheet->browser) : NULL;
-	const slow_list *slowest = &ui->profile->slowest;
-
-	if (!sheet && ui->slow_cursor < slowest->count)
-		return catalog_function(&ui->history->catalog,
-					slowest->items[ui->slow_cursor].function);
-	return line ? line->last->function : NULL;
-}
-
-/* The function at the cursor goes along to the views that are about one function. */
-void ui_switch_view(struct ui *ui, enum view_id view)
-{
-	const struct function_record *selected = ui->view == VIEW_CALLERS ? NULL : ui_selected(ui);
-	const struct sheet *from = ui_sheet(ui);
-	const struct row *row =
-		selected ? table_find(&ui->profile->operators, selected->info.id) : NULL;
-
-	if (row && view == VIEW_HISTORY && from && from->browser.cursor_key)
-		browser_reveal(&ui->operators.browser, row);
-	ui->view = view;
-	history_view_catch_up(ui);
-	if (view != VIEW_CALLERS)
-		return;
-	if (selected && selected->info.id != ui->callers_of) {
-		ui->callers_of = selected->info.id;
-		browser_start_over(&ui->callers.browser);
-	}
-	ui_show_callers(ui);
-}
-
-void ui_step_to(struct ui *ui, uint64_t end)
-{
-	if (!ui->is_stepping)
-		ui->window_before_stepping = ui->settings.window.kind;
-	ui->is_stepping = end <= history_end(ui->history);
-	ui->is_paused = false;
-	ui_change_window(ui);
-	if (ui->is_stepping)
-		ui->settings.window =
-			(struct window){ WINDOW_INTERVAL, MAX(end, ui->history->first + 1) };
-	else
-		ui->settings.window = (struct window){ ui->window_before_stepping, 0 };
-}
-
-void ui_explain_history(struct ui *ui, const char *problem)
-{
-	char *text = string_format("%s; %s.", problem, history_remedy(ui->history));
-
-	ui_show_message(ui, text);
-	free(text);
-}
-
-struct short_text ui_duration(const struct ui *ui, uint64_t ns)
-{
-	return units_duration_in(
-		ns, (struct time_format){ ui->settings.unit, ui->history->run.cpu_hz });
-}
-
-size_t ui_scroll(size_t top, size_t cursor, size_t count, int height)
-{
-	size_t rows = (size_t)MAX(height, 1);
-
-	top = MIN(top, saturating_sub(count, rows));
-	return MAX(MIN(top, cursor), saturating_sub(cursor + 1, rows));
-}
-
-static void click(struct ui *ui, int x, int y)
-{
-	if (y >= ui->body.y && y < ui->body.y + ui->body.height)
-		views[ui->view].click(ui, x, y - ui->body.y);
-	for (int view = 0; y == 1 && view < VIEWS; view++) {
-		if (x < ui->tab_ends[view]) {
-			ui_switch_view(ui, (enum view_id)view);
-			return;
-		}
-	}
-}
-
-static void set_text(char **field, const char *text)
-{
-	free(*field);
-	*field = *text ? text_clean(text) : NULL;
 }
 
 void ui_handle(struct ui *ui, struct input input)
 {
 	if (!input.key)
 		return;
-	set_text(&ui->message, "");
-	ui->awaited = 0;
-	if (ui->overlay) {
-		ui->overlay->handle(ui, input);
-		return;
+	context_say(&ui->context, "");
+	function_picker_forget_pick(ui->picker);
+	if (ui->dialog) {
+		enum dialog_result result = ui->dialog->handle(ui->dialog, input);
+
+		if (result == DIALOG_STAYS)
+			return;
+		free(ui->dialog);
+		ui->dialog = NULL;
+		if (result == DIALOG_CLOSES)
+			return;
 	}
 	if (input.key == INPUT_CLICK)
-		click(ui, input.x, input.y);
-	for (const struct binding *binding = bindings; binding->act; binding++)
-		for (size_t i = 0; i < ARRAY_SIZE(binding->keys); i++)
-			if (binding->keys[i] == input.key)
-				binding->act(ui, binding->argument);
+		views_click(ui->views, input.x, input.y);
+	else
+		ui->dialog = keys_press(ui->keys, input.key);
+}
+
+/* The view, and under it the details if they are open. */
+static void draw_middle(struct ui *ui, struct canvas *canvas, struct area area)
+{
+	struct area details = area;
+
+	details.height = 0;
+	if (details_are_open(ui->details) && views_current(ui->views)->draws_sheet)
+		details.height = MIN(MAX(DETAILS_HEIGHT, canvas->height / 3), area.height - 2);
+	area.height -= details.height;
+	details.y += area.height;
+	views_draw(ui->views, canvas, area);
+	if (details.height > 0)
+		details_draw(ui->details, views_browser(ui->views), canvas, details);
 }
 
 void ui_draw(struct ui *ui, struct canvas *canvas)
 {
+	const struct ui_context *context = &ui->context;
+
 	if (canvas->width < MIN_WIDTH || canvas->height < MIN_HEIGHT) {
 		canvas_wrap(canvas, (struct area){ 0, 0, canvas->width, canvas->height }, PLAIN,
 			    "proftop needs a larger window. q quits.");
 		return;
 	}
-	frame_draw_top(ui, canvas);
+	frame_draw_summary(context, canvas_pen(canvas, SUMMARY_ROW));
+	views_draw_tabs(ui->views, canvas_pen(canvas, TAB_ROW));
+	frame_draw_window(context, canvas_pen(canvas, TAB_ROW), ui_is_waiting(ui));
 
-	int top = 2 + frame_draw_phases(ui, canvas, 2),
-	    bottom = canvas->height - frame_draw_bottom(ui, canvas);
-	bool has_details = ui->shows_details && ui_sheet(ui) && ui->view != VIEW_HISTORY;
-	int details =
-		has_details ? MIN(MAX(DETAILS_HEIGHT, canvas->height / 3), bottom - top - 2) : 0;
+	int top = PHASES_ROW + frame_draw_phases(context, canvas, PHASES_ROW);
+	int bottom = canvas->height - frame_draw_bottom(context, canvas, views_browser(ui->views),
+							views_current(ui->views)->hints);
 
-	ui->body = (struct area){ 0, top, canvas->width, bottom - top - details };
-	views[ui->view].draw(ui, canvas, ui->body);
-	if (details > 0)
-		details_draw(ui, canvas,
-			     (struct area){ 0, bottom - details, canvas->width, details });
-	if (ui->overlay)
-		ui->overlay->draw(ui, canvas);
+	draw_middle(ui, canvas, (struct area){ 0, top, canvas->width, bottom - top });
+	if (ui->dialog)
+		ui->dialog->draw(ui->dialog, canvas);
+}
+
+static struct ordering ordering_of(const struct sheet *sheet)
+{
+	return browser_rows(sheet_browser(sheet))->ordering;
 }
 
 struct ui_settings ui_current_settings(const struct ui *ui)
 {
-	struct ui_settings settings = ui->settings;
+	const struct ui_context *context = &ui->context;
+	bool shows_operators = views_current(ui->views)->draws_sheet &&
+			       views_sheet(ui->views) == context->operators;
+	struct ui_settings settings = {
+		.window = timeline_window(context->timeline),
+		.ordering = ordering_of(shows_operators ? context->operators : context->tree),
+		.unit = context->unit,
+		.by_thread = timeline_is_by_thread(context->timeline),
+		.is_replay = context->is_replay,
+	};
 
-	/* The history may be ahead. Only all of it has figures older than the intervals kept. */
+	/*
+	 * The history may be ahead of the screen, so the window gets a fixed end. The whole run
+	 * does not: with a fixed end it would lose the intervals that are no longer kept.
+	 */
 	if (settings.window.kind != WINDOW_ALL)
-		settings.window.end = ui_window_end(ui);
-	settings.ordering =
-		(ui->view == VIEW_OPERATORS ? &ui->operators : &ui->tree)->browser.ordering;
+		settings.window.end = timeline_end(context->timeline);
 	return settings;
+}
+
+const struct views *ui_views(const struct ui *ui)
+{
+	return ui->views;
+}
+
+bool ui_history_changed(struct ui *ui)
+{
+	return timeline_history_changed(ui->context.timeline);
+}
+
+bool ui_take_order(struct ui *ui, struct figures_order *order)
+{
+	if (!timeline_take_order(ui->context.timeline, views_lack_figures(ui->views), order))
+		return false;
+	order->operators = ordering_of(ui->context.operators);
+	views_add_to_order(ui->views, order);
+	return true;
+}
+
+static void show_new_profile(struct ui *ui, bool by_thread)
+{
+	struct profile *profile = timeline_profile(ui->context.timeline);
+	struct browser *tree = sheet_browser(ui->context.tree);
+
+	/* Parting or merging the threads gives every row a new key. */
+	if (ui->tree_is_by_thread != by_thread)
+		browser_start_over_unless_all_open(tree);
+	ui->tree_is_by_thread = by_thread;
+	browser_show(tree, profile, &profile->tree);
+	browser_show(sheet_browser(ui->context.operators), profile, &profile->operators);
+	function_picker_go_to_pick(ui->picker);
+}
+
+void ui_give_figures(struct ui *ui, struct figures *figures)
+{
+	bool was_waiting = ui_is_waiting(ui), has_profile = figures->profile != NULL;
+
+	if (!timeline_give_figures(ui->context.timeline, figures))
+		return;
+	if (has_profile)
+		show_new_profile(ui, figures->by_thread);
+	views_give_figures(ui->views, figures);
+	if (was_waiting && ui->dialog && ui->dialog->figures_came)
+		ui->dialog->figures_came(ui->dialog);
+}
+
+bool ui_is_waiting(const struct ui *ui)
+{
+	return timeline_is_waiting(ui->context.timeline) || views_lack_figures(ui->views);
 }
 
 void ui_show_message(struct ui *ui, const char *text)
 {
-	set_text(&ui->message, text);
+	status_set(ui->context.status, STATUS_MESSAGE, text);
 }
 
 void ui_show_progress(struct ui *ui, const char *text)
 {
-	set_text(&ui->progress, text);
+	status_set(ui->context.status, STATUS_PROGRESS, text);
 }
 
 void ui_set_ended(struct ui *ui, const char *how)
 {
-	set_text(&ui->ending, how);
+	status_set(ui->context.status, STATUS_ENDING, how);
 }
 
 void ui_give_source_line(struct ui *ui, uint32_t function, const char *text)
 {
-	free(map_get_pointer(&ui->source_lines, function));
-	map_put_pointer(&ui->source_lines, function, string_copy(text));
+	details_give_source_line(ui->details, function, text);
 }
 
 void ui_give_choices(struct ui *ui, choice_list *choices)
 {
-	choice_list_free(&ui->choices);
-	ui->choices = *choices;
-	ui->has_choices = true;
-	*choices = (choice_list){ 0 };
-	menu_update_picks(ui);
+	function_picker_give_choices(ui->picker, choices);
 }

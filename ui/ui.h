@@ -18,9 +18,8 @@ struct ui_settings {
 	bool is_replay;
 };
 
-typedef void ui_server(void *context, const struct ui_request *request);
-
 struct ui;
+struct views;
 
 /* The history must outlive it. */
 struct ui *ui_create(const struct history *history, const struct ui_settings *settings,
@@ -31,6 +30,8 @@ void ui_handle(struct ui *ui, struct input input);
 void ui_draw(struct ui *ui, struct canvas *canvas);
 /* What the screen shows now. */
 struct ui_settings ui_current_settings(const struct ui *ui);
+/* For reading where the cursor is; see views.h. */
+const struct views *ui_views(const struct ui *ui);
 
 /* Returns whether the figures that it shows are out of date now. */
 bool ui_history_changed(struct ui *ui);

@@ -4,7 +4,7 @@
 
 #include "support.h"
 
-#include "ui/state.h"
+#include "ui/ui.h"
 
 struct scene {
 	struct stage stage;

@@ -7,6 +7,8 @@
 #include <locale.h>
 #include <stdio.h>
 
+#include "ui/keys.h"
+
 static void compare_with_saved(const struct scene *scene, const char *name)
 {
 	char *path = string_format("tests/screens/%s-%dx%d.txt", name, scene->canvas.width,
@@ -25,9 +27,19 @@ static void compare_with_saved(const struct scene *scene, const char *name)
 	free(path);
 }
 
-static const char *selected(struct scene *scene)
+static const struct browser *current_browser(const struct scene *scene)
 {
-	return row_name(browser_line(&ui_sheet(scene->ui)->browser)->last);
+	return views_browser(ui_views(scene->ui));
+}
+
+static struct area view_area(const struct scene *scene)
+{
+	return views_area(ui_views(scene->ui));
+}
+
+static const char *selected(const struct scene *scene)
+{
+	return row_name(browser_line(current_browser(scene))->last);
 }
 
 TEST(every_view_looks_as_saved)
@@ -77,12 +89,12 @@ TEST(the_cursor_stays_on_its_row_through_updates_and_sorts)
 	scene_open(&scene, 80, 24);
 	scene_press(&scene, "/read_w\n");
 
-	size_t place = scene.ui->tree.browser.cursor;
+	size_t place = browser_cursor(current_browser(&scene));
 
 	for (int i = 0; i < 10; i++)
 		scene_play_second(&scene, 65);
 	scene_draw(&scene);
-	assert_true(scene.ui->tree.browser.cursor < place);
+	assert_true(browser_cursor(current_browser(&scene)) < place);
 	for (const char *key = "I>>>>w<"; *key; key++) {
 		scene_press(&scene, (const char[]){ *key, 0 });
 		assert_string_equal(selected(&scene), "read_weights");
@@ -138,10 +150,10 @@ TEST(clicks_sort_toggle_and_switch_views)
 	struct scene scene;
 
 	scene_open(&scene, 80, 24);
-	ui_handle(scene.ui, (struct input){ INPUT_CLICK, 70, scene.ui->body.y });
+	ui_handle(scene.ui, (struct input){ INPUT_CLICK, 70, view_area(&scene).y });
 	scene_draw(&scene);
 	assert_contains(scene.text, "FUNCTION▲");
-	ui_handle(scene.ui, (struct input){ INPUT_CLICK, 50, scene.ui->body.y + 1 });
+	ui_handle(scene.ui, (struct input){ INPUT_CLICK, 50, view_area(&scene).y + 1 });
 	scene_draw(&scene);
 	assert_contains(scene.text, "▸ main › event_loop");
 	ui_handle(scene.ui, (struct input){ INPUT_CLICK, 12, 1 });
@@ -161,13 +173,13 @@ TEST(a_click_on_the_note_below_the_tree_moves_nothing)
 	scene_press(&scene, "E");
 	assert_contains(scene.text, "never_called: ");
 
-	const struct browser *browser = &scene.ui->tree.browser;
-	size_t cursor = browser->cursor;
+	const struct browser *browser = current_browser(&scene);
+	size_t cursor = browser_cursor(browser);
 
-	assert_true(browser->line_count >= (size_t)scene.ui->body.height);
-	ui_handle(scene.ui,
-		  (struct input){ INPUT_CLICK, 50, scene.ui->body.y + scene.ui->body.height - 1 });
-	assert_int_equal(browser->cursor, cursor);
+	assert_true(lines_count(browser_lines(browser)) >= (size_t)view_area(&scene).height);
+	ui_handle(scene.ui, (struct input){ INPUT_CLICK, 50,
+					    view_area(&scene).y + view_area(&scene).height - 1 });
+	assert_int_equal(browser_cursor(browser), cursor);
 	scene_close(&scene);
 }
 
@@ -299,23 +311,26 @@ TEST(the_history_view_says_when_a_row_has_lost_its_tree)
 }
 
 /* Any stretch of lines, fetched alone, is that stretch of the whole list. */
-static void check_lines(struct browser *browser, uint64_t *seed)
+static void check_lines(const struct browser *browser, uint64_t *seed)
 {
-	size_t from = random_below(seed, browser->line_count + 1), found;
+	const struct lines *lines = browser_lines(browser);
+	size_t from = random_below(seed, lines_count(lines) + 1), found;
 	line_list all = { 0 }, some = { 0 };
 
-	lines_get(browser, 0, SIZE_MAX, &all);
-	lines_get(browser, from, from + 3, &some);
-	assert_int_equal(all.count, browser->line_count);
+	assert_true(browser_cursor(browser) < MAX(lines_count(lines), 1));
+	lines_get(lines, 0, SIZE_MAX, &all);
+	lines_get(lines, from, from + 3, &some);
+	assert_int_equal(all.count, lines_count(lines));
 	assert_int_equal(some.count, MIN(3, all.count - from));
 	for (size_t i = 0; i < some.count; i++) {
 		assert_ptr_equal(some.items[i].first, all.items[from + i].first);
 		assert_int_equal(some.items[i].depth, all.items[from + i].depth);
-		assert_true(lines_find(browser, some.items[i].last, &found));
+		assert_true(lines_find(lines, some.items[i].last, &found));
 		assert_int_equal(found, from + i);
 	}
 	if (all.count)
-		assert_ptr_equal(browser_line(browser)->last, all.items[browser->cursor].last);
+		assert_ptr_equal(browser_line(browser)->last,
+				 all.items[browser_cursor(browser)].last);
 	vec_free(&all);
 	vec_free(&some);
 }
@@ -347,17 +362,18 @@ TEST(the_picker_adds_a_function_and_x_removes_one)
 /* Under the sanitizers, this finds any key that trips over any state or size. */
 TEST(any_keys_at_any_size_keep_the_cursor_on_a_line)
 {
-	size_t count = 0;
+	id_list keys = { 0 };
 	struct scene scene;
 	uint64_t seed = 3;
 
-	while (bindings[count].act)
-		count++;
+	keys_list(&keys);
 	scene_open(&scene, 80, 24);
+
+	const struct browser *tree = current_browser(&scene);
+
 	for (int step = 0; step < 30000; step++) {
-		uint32_t key = random_below(&seed, 12)
-				       ? bindings[random_below(&seed, count)].keys[0]
-				       : INPUT_CLICK;
+		uint32_t key = random_below(&seed, 12) ? keys.items[random_below(&seed, keys.count)]
+						       : INPUT_CLICK;
 
 		if (step % 40 == 0)
 			scene_play_second(&scene, random_below(&seed, 60));
@@ -369,12 +385,11 @@ TEST(any_keys_at_any_size_keep_the_cursor_on_a_line)
 						    (int)random_below(&seed, 40) });
 		if (step % 3)
 			scene_draw(&scene);
-
-		struct browser *browser = &scene.ui->tree.browser;
-
-		assert_true(browser->cursor < MAX(browser->line_count, 1));
-		check_lines(browser, &seed);
+		check_lines(tree, &seed);
+		if (current_browser(&scene))
+			check_lines(current_browser(&scene), &seed);
 	}
+	vec_free(&keys);
 	scene_close(&scene);
 }
 

@@ -1,0 +1,21 @@
+/* The pane about the selected row. */
+#ifndef UI_DETAILS_H
+#define UI_DETAILS_H
+
+#include "ui/context.h"
+
+struct details;
+
+/* It starts closed. */
+struct details *details_create(const struct ui_context *context);
+void details_destroy(struct details *details);
+
+bool details_are_open(const struct details *details);
+void details_toggle(struct details *details);
+/* The first time that it draws a function, it asks for its source line. */
+void details_draw(struct details *details, const struct browser *browser, struct canvas *canvas,
+		  struct area area);
+/* Copies the text. */
+void details_give_source_line(struct details *details, uint32_t function, const char *text);
+
+#endif
