@@ -1,6 +1,6 @@
 /*
  * The history trusts its intervals: it indexes by their numbers, and walks their paths. So what
- * comes from a file is checked first. Both return the fault in a few words, or NULL.
+ * comes from a file is checked first. A check returns the fault in a few words, or NULL.
  * Private to src/store.
  */
 #ifndef STORE_CHECK_H
@@ -8,8 +8,21 @@
 
 #include "history/history.h"
 
+/* What the intervals so far have defined. All zeroes is the start of a run. */
+struct checker {
+	struct map kinds;   /* function to its kind, plus one */
+	struct map threads; /* these four are sets of numbers */
+	struct map processes;
+	struct map modules;
+	struct map locations;
+	size_t last_node;
+	uint64_t end_ns;
+};
+
 const char *check_run(const struct run_info *run);
-/* As the history's next. Only the first may have definitions. */
-const char *check_interval(const struct history *history, const struct interval *interval);
+/* As the run's next. Only the first may have nodes. */
+const char *check_interval(struct checker *checker, const struct run_info *run,
+			   const struct interval *interval);
+void checker_free(struct checker *checker);
 
 #endif

@@ -9,6 +9,14 @@
 
 #include <sqlite3.h>
 
+#include "base/memory.h"
+
+/* SQLite would take some file names for URIs, or for ":memory:". The caller frees the result. */
+static inline char *files_plain_path(const char *path)
+{
+	return string_format("%s%s", path[0] == '/' ? "" : "./", path);
+}
+
 /* Creates, changes and deletes no file. An unfinished transaction is rolled back in memory. */
 int files_open_to_read(const char *path, sqlite3 **database);
 /* For a new recording: removes an older one's journals, then touches only it and its own. */

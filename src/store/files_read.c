@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "base/map.h"
-#include "store/store.h"
 
 #define BLOCK_SIZE 512 /* every page is a whole number of these */
 
@@ -225,7 +224,7 @@ static void register_vfs(void)
 int files_open_to_read(const char *path, sqlite3 **database)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	char *plain = store_plain_path(path);
+	char *plain = files_plain_path(path);
 
 	pthread_once(&once, register_vfs);
 

@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "store/store.h"
-
 static sqlite3_vfs *system_vfs;
 static sqlite3_vfs writing_vfs;
 
@@ -49,7 +47,7 @@ static void register_vfs(void)
 int files_open_to_write(const char *path, sqlite3 **database)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	char *plain = store_plain_path(path);
+	char *plain = files_plain_path(path);
 
 	pthread_once(&once, register_vfs);
 

@@ -22,7 +22,14 @@ struct cursor {
 
 struct loader {
 	sqlite3 *database;
+	int version;
 	struct cursor cursors[TABLES];
+	struct observer observer;		 /* for format 1 */
+	VEC(struct stored_thread) ended_threads; /* in the order of their intervals */
+	size_t ends_told;
+	struct checker checker;
+	interval_visitor *visit; /* may be NULL */
+	void *context;
 	int status;	     /* the first SQLite error */
 	const char *problem; /* or the first fault found, in a few words */
 };
@@ -94,16 +101,19 @@ static int64_t query_number(struct loader *loader, char *text)
 /* A view or a generated column in a table's place could run any query for any time. */
 static void open_table(struct loader *loader, enum table_id table)
 {
-	char *expected = schema_create_statement(table);
+	char *expected = schema_create_statement(table, loader->version);
+	const char *name = stored_tables[table].name;
 
+	if (!expected)
+		return;
 	require(loader,
 		query_number(loader, string_format("SELECT count(*) FROM sqlite_master WHERE type "
 						   "= 'table' AND name = '%s' AND sql = '%s'",
-						   schema_table_name(table), expected)) == 1,
+						   name, expected)) == 1,
 		"a table is missing or altered");
 	free(expected);
-	loader->cursors[table] = query(
-		loader, string_format("SELECT * FROM %s ORDER BY rowid", schema_table_name(table)));
+	loader->cursors[table] =
+		query(loader, string_format("SELECT * FROM %s ORDER BY rowid", name));
 }
 
 /* Reads the row that the table is at, if there is one and it is of this interval. */
@@ -116,7 +126,8 @@ static bool peek(struct loader *loader, enum table_id table, int64_t interval, v
 	if (!is_sound(loader) || !cursor->has_row ||
 	    (table >= FIRST_INTERVAL_TABLE && number_of(cursor) != interval))
 		return false;
-	require(loader, !schema_read(cursor->statement, table, row), "a value is out of range");
+	require(loader, !schema_read(cursor->statement, table, loader->version, row),
+		"a value is out of range");
 	return is_sound(loader);
 }
 
@@ -142,45 +153,113 @@ static void read_run(struct loader *loader, struct run_info *run)
 		vec_push(&run->counters, name.name);
 	each_row(loader, TABLE_PHASES, 0, &name)
 		vec_push(&run->phases, name.name);
+	if (loader->version == 1)
+		run->lacks_runqueue = run->lacks_ledger = true;
+}
+
+/* Reads the tables from `first` to before `end` whose rows are an interval's lists as they are. */
+static void read_lists(struct loader *loader, int first, int end, int64_t number,
+		       struct interval *interval)
+{
+	for (int table = first; table < end; table++) {
+		struct stored_list list = stored_tables[table].list;
+
+		if (!list.item_size)
+			continue;
+
+		void *item = memory_zeroed(1, list.item_size);
+
+		for (; peek(loader, table, number, item, list.item_size);
+		     step(loader, &loader->cursors[table])) {
+			if (table < FIRST_INTERVAL_TABLE)
+				*(uint32_t *)item = id_at(loader, table);
+			stored_list_append(interval, list, item);
+		}
+		free(item);
+	}
+}
+
+static void read_groups_and_aliases(struct loader *loader, struct interval *interval)
+{
+	struct stored_member member;
+	struct stored_alias alias;
+	struct map functions = { 0 };
+
+	vec_each(info, &interval->functions)
+		map_put_pointer(&functions, info->id, info);
+	each_row(loader, TABLE_MEMBERS, 0, &member) {
+		struct function_info *info = map_get_pointer(&functions, member.function);
+
+		require(loader, info, "a group has an unknown member");
+		if (info)
+			vec_push(&info->groups, member.group);
+	}
+	each_row(loader, TABLE_ALIASES, 0, &alias) {
+		struct function_info *info = map_get_pointer(&functions, alias.function);
+
+		require(loader, info, "an alias is of an unknown function");
+		if (info)
+			vec_push(&info->aliases, alias.name);
+		else
+			free(alias.name);
+	}
+	map_free(&functions);
+}
+
+static int compare_ends(const void *first, const void *second)
+{
+	const struct stored_thread *a = first, *b = second;
+
+	return COMPARE(a->ended_in, b->ended_in);
+}
+
+/* Each is introduced as alive. Its end waits for the interval that told of it in the run. */
+static void read_threads(struct loader *loader, struct interval *interval)
+{
+	struct stored_thread thread;
+
+	each_row(loader, TABLE_THREADS, 0, &thread) {
+		thread.info.number = id_at(loader, TABLE_THREADS);
+		vec_push(&interval->threads, thread.info);
+		vec_last(&interval->threads)->ended_ns = 0;
+		if (thread.info.ended_ns) {
+			thread.info.name = string_copy(thread.info.name);
+			vec_push(&loader->ended_threads, thread);
+		}
+	}
+	vec_sort(&loader->ended_threads, compare_ends);
+}
+
+static void tell_ends(struct loader *loader, uint64_t number, struct interval *interval)
+{
+	for (; loader->ends_told < loader->ended_threads.count; loader->ends_told++) {
+		struct stored_thread *thread = &loader->ended_threads.items[loader->ends_told];
+
+		if (thread->ended_in != number)
+			break;
+		vec_push(&interval->threads, thread->info);
+		thread->info.name = NULL;
+	}
 }
 
 /* They all go into the first interval, as they stood at the end. */
 static void read_definitions(struct loader *loader, struct interval *interval)
 {
-	struct function_info info;
-	struct stored_member member;
 	struct node_info node;
-	struct thread_info thread;
-	struct map places = { 0 };
 
-	each_row(loader, TABLE_FUNCTIONS, 0, &info) {
-		info.id = id_at(loader, TABLE_FUNCTIONS);
-		vec_push(&interval->functions, info);
-		map_put(&places, info.id, interval->functions.count);
-	}
-	each_row(loader, TABLE_MEMBERS, 0, &member) {
-		uint64_t place = map_get(&places, member.function);
-
-		require(loader, place, "a group has an unknown member");
-		if (place)
-			vec_push(&interval->functions.items[place - 1].groups, member.group);
-	}
+	read_lists(loader, 0, FIRST_INTERVAL_TABLE, 0, interval);
+	read_groups_and_aliases(loader, interval);
 	each_row(loader, TABLE_NODES, 0, &node) {
 		vec_push(&interval->nodes, node);
 		require(loader, id_at(loader, TABLE_NODES) == interval->nodes.count,
 			"a call path is missing");
 	}
-	each_row(loader, TABLE_THREADS, 0, &thread) {
-		thread.number = id_at(loader, TABLE_THREADS);
-		vec_push(&interval->threads, thread);
-	}
-	map_free(&places);
+	read_threads(loader, interval);
 }
 
 static void read_calls(struct loader *loader, int64_t number, struct interval *interval)
 {
 	struct stored_calls calls;
-	struct slow_call slow;
 	struct stored_callee callee;
 
 	each_row(loader, TABLE_CALLS, number, &calls) {
@@ -188,8 +267,6 @@ static void read_calls(struct loader *loader, int64_t number, struct interval *i
 		bytes_append(&interval->histograms, calls.histogram, calls.row.histogram_size);
 		vec_push(&interval->calls, calls.row);
 	}
-	each_row(loader, TABLE_SLOW_CALLS, number, &slow)
-		vec_push(&interval->slowest, slow);
 	each_row(loader, TABLE_SLOW_CALLEES, number, &callee) {
 		require(loader, callee.place < interval->slowest.count, "a slow call is missing");
 		if (is_sound(loader))
@@ -199,20 +276,11 @@ static void read_calls(struct loader *loader, int64_t number, struct interval *i
 
 static void read_rows(struct loader *loader, int64_t number, struct interval *interval)
 {
-	struct function_change change;
-	struct time_row time;
-	struct counter_row count;
-	struct concurrency_row concurrency;
-
-	each_row(loader, TABLE_CHANGES, number, &change)
-		vec_push(&interval->changes, change);
-	each_row(loader, TABLE_TIMES, number, &time)
-		vec_push(&interval->times, time);
-	each_row(loader, TABLE_COUNTS, number, &count)
-		vec_push(&interval->counters, count);
-	each_row(loader, TABLE_CONCURRENCY, number, &concurrency)
-		vec_push(&interval->concurrency, concurrency);
+	read_lists(loader, FIRST_INTERVAL_TABLE, TABLES, number, interval);
 	read_calls(loader, number, interval);
+	tell_ends(loader, (uint64_t)number, interval);
+	if (loader->version == 1)
+		observer_fill(&loader->observer, interval);
 }
 
 static void read_intervals(struct loader *loader, struct history *history)
@@ -230,7 +298,9 @@ static void read_intervals(struct loader *loader, struct history *history)
 			read_definitions(loader, interval);
 		read_rows(loader, number, interval);
 		if (is_sound(loader))
-			loader->problem = check_interval(history, interval);
+			loader->problem = check_interval(&loader->checker, &history->run, interval);
+		if (is_sound(loader) && loader->visit)
+			loader->visit(loader->context, interval);
 		if (is_sound(loader))
 			history_add(history, interval);
 		else
@@ -238,6 +308,8 @@ static void read_intervals(struct loader *loader, struct history *history)
 	}
 	for (int table = FIRST_INTERVAL_TABLE; table < TABLES; table++)
 		require(loader, !loader->cursors[table].has_row, "some rows belong to no interval");
+	require(loader, loader->ends_told == loader->ended_threads.count,
+		"a thread ends in no interval");
 }
 
 static struct history *read_history(struct loader *loader, uint64_t capacity)
@@ -295,9 +367,22 @@ static void explain(const struct loader *loader, const char *path, struct error 
 			     loader->problem ? loader->problem : sqlite3_errstr(loader->status));
 }
 
-struct history *store_read(const char *path, uint64_t capacity, struct error *error)
+static void close_loader(struct loader *loader)
 {
-	struct loader loader = { 0 };
+	for (int table = 0; table < TABLES; table++)
+		sqlite3_finalize(loader->cursors[table].statement);
+	sqlite3_close(loader->database);
+	vec_each(thread, &loader->ended_threads)
+		free(thread->info.name);
+	vec_free(&loader->ended_threads);
+	observer_free(&loader->observer);
+	checker_free(&loader->checker);
+}
+
+struct history *store_read_each(const char *path, uint64_t capacity, interval_visitor *visit,
+				void *context, struct error *error)
+{
+	struct loader loader = { .visit = visit, .context = context };
 	struct history *history = NULL;
 
 	if (!store_is_recording(path)) {
@@ -315,6 +400,7 @@ struct history *store_read(const char *path, uint64_t capacity, struct error *er
 	int64_t version = query_number(&loader, string_copy("PRAGMA user_version"));
 
 	require(&loader, version >= 1, "it has no format version");
+	loader.version = (int)MAX(version, 1);
 	if (version > SCHEMA_VERSION)
 		error_format(error,
 			     "'%s' has format version %d, and this proftop reads up to %d; upgrade "
@@ -322,8 +408,11 @@ struct history *store_read(const char *path, uint64_t capacity, struct error *er
 			     path, (int)version, SCHEMA_VERSION);
 	else if (!(history = read_history(&loader, capacity)))
 		explain(&loader, path, error);
-	for (int table = 0; table < TABLES; table++)
-		sqlite3_finalize(loader.cursors[table].statement);
-	sqlite3_close(loader.database);
+	close_loader(&loader);
 	return history;
+}
+
+struct history *store_read(const char *path, uint64_t capacity, struct error *error)
+{
+	return store_read_each(path, capacity, NULL, NULL, error);
 }

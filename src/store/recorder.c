@@ -16,14 +16,11 @@ struct recorder {
 	uint64_t intervals;
 	uint64_t nodes;
 	uint64_t members;
-	struct map groups_written; /* by function */
-	int status;		   /* the first SQLite error */
+	uint64_t aliases;
+	struct map groups_written; /* these two by function */
+	struct map aliases_written;
+	int status; /* the first SQLite error */
 };
-
-char *store_plain_path(const char *path)
-{
-	return string_format("%s%s", path[0] == '/' ? "" : "./", path);
-}
 
 static void execute(struct recorder *recorder, const char *statement)
 {
@@ -55,6 +52,7 @@ void recorder_close(struct recorder *recorder)
 		sqlite3_finalize(recorder->inserts[table]);
 	sqlite3_close(recorder->database);
 	map_free(&recorder->groups_written);
+	map_free(&recorder->aliases_written);
 	free(recorder);
 }
 
@@ -66,7 +64,7 @@ static void create_tables(struct recorder *recorder)
 	execute(recorder, marks);
 	free(marks);
 	for (int table = 0; table < TABLES; table++) {
-		char *text = schema_create_statement(table);
+		char *text = schema_create_statement(table, SCHEMA_VERSION);
 
 		execute(recorder, text);
 		free(text);
@@ -122,41 +120,58 @@ struct recorder *recorder_open(const char *path, struct error *error)
 	return NULL;
 }
 
-static void add_definitions(struct recorder *recorder, const struct interval *interval)
+static void add_list(struct recorder *recorder, enum table_id table, uint64_t number,
+		     const struct interval *interval)
 {
-	vec_each(info, &interval->functions) {
-		insert(recorder, TABLE_FUNCTIONS, info->id, info);
-		for (size_t i = map_get(&recorder->groups_written, info->id);
-		     i < info->groups.count; i++)
-			insert(recorder, TABLE_MEMBERS, ++recorder->members,
-			       &(struct stored_member){ info->id, info->groups.items[i] });
-		map_put(&recorder->groups_written, info->id, info->groups.count);
+	struct stored_list list = stored_tables[table].list;
+	raw_list raw = stored_list_get(interval, list);
+
+	for (size_t i = 0; i < raw.count; i++) {
+		const void *item = raw.items + i * list.item_size;
+
+		insert(recorder, table,
+		       table < FIRST_INTERVAL_TABLE ? *(const uint32_t *)item : number, item);
 	}
+}
+
+/* A function can be described again, with more of each. */
+static void add_groups_and_aliases(struct recorder *recorder, const struct function_info *info)
+{
+	for (size_t i = map_get(&recorder->groups_written, info->id); i < info->groups.count; i++)
+		insert(recorder, TABLE_MEMBERS, ++recorder->members,
+		       &(struct stored_member){ info->id, info->groups.items[i] });
+	map_put(&recorder->groups_written, info->id, info->groups.count);
+	for (size_t i = map_get(&recorder->aliases_written, info->id); i < info->aliases.count; i++)
+		insert(recorder, TABLE_ALIASES, ++recorder->aliases,
+		       &(struct stored_alias){ info->id, info->aliases.items[i] });
+	map_put(&recorder->aliases_written, info->id, info->aliases.count);
+}
+
+static void add_definitions(struct recorder *recorder, uint64_t number,
+			    const struct interval *interval)
+{
+	vec_each(info, &interval->functions)
+		add_groups_and_aliases(recorder, info);
 	vec_each(node, &interval->nodes)
 		insert(recorder, TABLE_NODES, ++recorder->nodes, node);
 	vec_each(thread, &interval->threads)
-		insert(recorder, TABLE_THREADS, thread->number, thread);
+		insert(recorder, TABLE_THREADS, thread->number,
+		       &(struct stored_thread){ *thread, thread->ended_ns ? number : 0 });
 }
 
 static void add_rows(struct recorder *recorder, uint64_t number, const struct interval *interval)
 {
 	insert(recorder, TABLE_INTERVALS, number, interval);
-	vec_each(change, &interval->changes)
-		insert(recorder, TABLE_CHANGES, number, change);
-	vec_each(row, &interval->times)
-		insert(recorder, TABLE_TIMES, number, row);
+	for (int table = 0; table < TABLES; table++)
+		if (stored_tables[table].list.item_size)
+			add_list(recorder, table, number, interval);
 	vec_each(row, &interval->calls)
 		insert(recorder, TABLE_CALLS, number,
 		       &(struct stored_calls){ *row, row->histogram_size
 							     ? interval->histograms.items +
 								       row->histogram_at
 							     : NULL });
-	vec_each(row, &interval->counters)
-		insert(recorder, TABLE_COUNTS, number, row);
-	vec_each(row, &interval->concurrency)
-		insert(recorder, TABLE_CONCURRENCY, number, row);
 	vec_each(call, &interval->slowest) {
-		insert(recorder, TABLE_SLOW_CALLS, number, call);
 		vec_each(callee, &call->callees)
 			insert(recorder, TABLE_SLOW_CALLEES, number,
 			       &(struct stored_callee){ (uint32_t)(call - interval->slowest.items),
@@ -167,7 +182,7 @@ static void add_rows(struct recorder *recorder, uint64_t number, const struct in
 int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error)
 {
 	execute(recorder, "BEGIN");
-	add_definitions(recorder, interval);
+	add_definitions(recorder, recorder->intervals, interval);
 	add_rows(recorder, recorder->intervals++, interval);
 	execute(recorder, "COMMIT");
 	if (recorder->status == SQLITE_OK)

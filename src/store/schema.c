@@ -4,182 +4,34 @@
 
 #include "base/text.h"
 
-enum column_type {
-	U32,
-	U64,
-	FLAG,
-	TEXT,
-	OPTIONAL_TEXT,
-	ROW_KIND,
-	CHANGE_KIND,
-	HISTOGRAM
-};
-
-struct column {
-	const char *name;
-	enum column_type type;
-	size_t offset;
-};
-
-struct stored_table {
-	const char *name;
-	const char *number; /* the first column */
-	struct column columns[16];
-};
-
-#define RUN(field) offsetof(struct run_info, field)
-#define FUNCTION(field) offsetof(struct function_info, field)
-#define INTERVAL(field) offsetof(struct interval, field)
-#define CHANGE(field) offsetof(struct function_change, field)
-#define TIME(field) offsetof(struct time_row, field)
-#define CALLS(field) offsetof(struct stored_calls, row.field)
-#define COUNT(field) offsetof(struct counter_row, field)
-#define OVERLAP(field) offsetof(struct concurrency_row, field)
-#define SLOW(field) offsetof(struct slow_call, field)
-#define CALLEE(field) offsetof(struct stored_callee, field)
-
-static const struct stored_table tables[TABLES] = {
-	[TABLE_RUN] = { "run",
-			"id",
-			{
-				{ "pid", U32, RUN(pid) },
-				{ "command", TEXT, RUN(command) },
-				{ "program", TEXT, RUN(program) },
-				{ "host", TEXT, RUN(host) },
-				{ "started_unix_ns", U64, RUN(started_unix_ns) },
-				{ "slow_ns", U64, RUN(slow_ns) },
-				{ "cpu_hz", U64, RUN(cpu_hz) },
-				{ "history", U64, RUN(capacity) },
-			} },
-	[TABLE_COUNTERS] = { "counters",
-			     "id",
-			     { { "name", TEXT, offsetof(struct stored_name, name) } } },
-	[TABLE_PHASES] = { "phases",
-			   "id",
-			   { { "name", TEXT, offsetof(struct stored_name, name) } } },
-	[TABLE_FUNCTIONS] = { "functions",
-			      "id",
-			      {
-				      { "kind", ROW_KIND, FUNCTION(kind) },
-				      { "name", TEXT, FUNCTION(name) },
-				      { "full_name", OPTIONAL_TEXT, FUNCTION(full_name) },
-				      { "module", OPTIONAL_TEXT, FUNCTION(module) },
-				      { "symbol", OPTIONAL_TEXT, FUNCTION(symbol) },
-				      { "file_offset", U64, FUNCTION(offset) },
-				      { "phase", U32, FUNCTION(phase) },
-				      { "split_of", U32, FUNCTION(source) },
-			      } },
-	[TABLE_MEMBERS] = { "members",
-			    "id",
-			    {
-				    { "function", U32, offsetof(struct stored_member, function) },
-				    { "operator", U32, offsetof(struct stored_member, group) },
-			    } },
-	[TABLE_NODES] = { "nodes",
-			  "id",
-			  {
-				  { "parent", U32, offsetof(struct node_info, parent) },
-				  { "function", U32, offsetof(struct node_info, function) },
-			  } },
-	[TABLE_THREADS] = { "threads",
-			    "id",
-			    {
-				    { "tid", U32, offsetof(struct thread_info, tid) },
-				    { "name", TEXT, offsetof(struct thread_info, name) },
-			    } },
-	[TABLE_INTERVALS] = { "intervals",
-			      "id",
-			      {
-				      { "start_ns", U64, INTERVAL(start_ns) },
-				      { "length_ns", U64, INTERVAL(length_ns) },
-				      { "events", U64, INTERVAL(vitals.events) },
-				      { "lost_events", U64, INTERVAL(vitals.lost_events) },
-				      { "cpu_ns", U64, INTERVAL(vitals.cpu_ns) },
-				      { "overhead_ns", U64, INTERVAL(vitals.overhead_ns) },
-				      { "threads", U32, INTERVAL(live_threads) },
-			      } },
-	[TABLE_CHANGES] = { "changes",
-			    "interval",
-			    {
-				    { "function", U32, CHANGE(function) },
-				    { "kind", CHANGE_KIND, CHANGE(kind) },
-				    { "time_ns", U64, CHANGE(time) },
-				    { "named", FLAG, CHANGE(named) },
-				    { "reason", OPTIONAL_TEXT, CHANGE(reason) },
-			    } },
-	[TABLE_TIMES] = { "times",
-			  "interval",
-			  {
-				  { "node", U32, TIME(node) },
-				  { "thread", U32, TIME(thread) },
-				  { "cpu_ns", U64, TIME(cpu_ns) },
-				  { "wait_ns", U64, TIME(wait_ns) },
-			  } },
-	[TABLE_CALLS] = { "calls",
-			  "interval",
-			  {
-				  { "node", U32, CALLS(node) },
-				  { "thread", U32, CALLS(thread) },
-				  { "calls", U64, CALLS(counts.calls) },
-				  { "finished", U64, CALLS(counts.finished) },
-				  { "unwound", U64, CALLS(counts.unwound) },
-				  { "cut", U64, CALLS(counts.cut) },
-				  { "slow", U64, CALLS(counts.slow) },
-				  { "running", U64, CALLS(counts.running) },
-				  { "measured_ns", U64, CALLS(counts.measured_ns) },
-				  { "subtracted_ns", U64, CALLS(counts.subtracted_ns) },
-				  { "latency_ns", U64, CALLS(counts.latency_ns) },
-				  { "min_ns", U64, CALLS(counts.min_ns) },
-				  { "max_ns", U64, CALLS(counts.max_ns) },
-				  { "histogram", HISTOGRAM, 0 },
-			  } },
-	[TABLE_COUNTS] = { "counts",
-			   "interval",
-			   {
-				   { "node", U32, COUNT(node) },
-				   { "thread", U32, COUNT(thread) },
-				   { "counter", U32, COUNT(counter) },
-				   { "amount", U64, COUNT(total.sum) },
-				   { "errors", U64, COUNT(total.errors) },
-			   } },
-	[TABLE_CONCURRENCY] = { "concurrency",
-				"interval",
-				{
-					{ "operator", U32, OVERLAP(operator_id) },
-					{ "single_calls", U64, OVERLAP(concurrency.calls[0]) },
-					{ "single_ns", U64, OVERLAP(concurrency.total_ns[0]) },
-					{ "multi_calls", U64, OVERLAP(concurrency.calls[1]) },
-					{ "multi_ns", U64, OVERLAP(concurrency.total_ns[1]) },
-				} },
-	[TABLE_SLOW_CALLS] = { "slow_calls",
-			       "interval",
-			       {
-				       { "node", U32, SLOW(node) },
-				       { "function", U32, SLOW(function) },
-				       { "tid", U32, SLOW(tid) },
-				       { "start_ns", U64, SLOW(start_ns) },
-				       { "duration_ns", U64, SLOW(duration_ns) },
-				       { "wait_ns", U64, SLOW(wait_ns) },
-				       { "subtracted_ns", U64, SLOW(subtracted_ns) },
-			       } },
-	[TABLE_SLOW_CALLEES] = { "slow_callees",
-				 "interval",
-				 {
-					 { "place", U32, CALLEE(place) },
-					 { "function", U32, CALLEE(callee.function) },
-					 { "calls", U64, CALLEE(callee.calls) },
-					 { "total_ns", U64, CALLEE(callee.total_ns) },
-				 } },
-};
-
 static const char *const change_kind_names[] = {
 	[CHANGE_TRACED] = "traced",   [CHANGE_PARKED] = "parked", [CHANGE_DROPPED] = "dropped",
 	[CHANGE_SKIPPED] = "skipped", [CHANGE_LOSS] = "loss",	  NULL,
 };
 
-const char *schema_table_name(enum table_id table)
+static const char *const language_names[] = {
+	[LANGUAGE_NATIVE] = "native", [LANGUAGE_PYTHON] = "python", [LANGUAGE_JIT] = "jit",
+	[LANGUAGE_KERNEL] = "kernel", [LANGUAGE_INLINE] = "inline", NULL,
+};
+
+static const char *const method_names[] = {
+	[METHOD_SAMPLES] = "samples",
+	[METHOD_TIMED] = "timed",
+	[METHOD_COUNTED] = "counted",
+	[METHOD_BURSTS] = "bursts",
+	NULL,
+};
+
+/* How many columns follow the first. */
+static int width_of(enum table_id table, int version)
 {
-	return tables[table].name;
+	int width = 0;
+
+	if (version < SCHEMA_VERSION)
+		return stored_tables[table].older_widths[version - 1];
+	while (stored_tables[table].columns[width].name)
+		width++;
+	return width;
 }
 
 static const char *sql_type(enum column_type type)
@@ -197,29 +49,42 @@ static char *extend(char *text, const char *first, const char *second)
 	return longer;
 }
 
-char *schema_create_statement(enum table_id table)
+char *schema_create_statement(enum table_id table, int version)
 {
-	char *text = string_format("CREATE TABLE %s (%s INTEGER%s", tables[table].name,
-				   tables[table].number,
+	const struct stored_column *columns = stored_tables[table].columns;
+	int width = width_of(table, version);
+
+	if (!width)
+		return NULL;
+
+	char *text = string_format("CREATE TABLE %s (%s INTEGER%s", stored_tables[table].name,
+				   stored_tables[table].number,
 				   table < FIRST_INTERVAL_TABLE ? " PRIMARY KEY" : "");
 
-	for (const struct column *column = tables[table].columns; column->name; column++)
+	for (const struct stored_column *column = columns; column < columns + width; column++)
 		text = extend(extend(text, ", ", column->name), " ", sql_type(column->type));
 	return extend(text, ")", "");
 }
 
 char *schema_insert_statement(enum table_id table)
 {
-	char *text = string_format("INSERT OR REPLACE INTO %s VALUES (?", tables[table].name);
+	char *text =
+		string_format("INSERT OR REPLACE INTO %s VALUES (?", stored_tables[table].name);
 
-	for (const struct column *column = tables[table].columns; column->name; column++)
+	for (const struct stored_column *column = stored_tables[table].columns; column->name;
+	     column++)
 		text = extend(text, ", ?", "");
 	return extend(text, ")", "");
 }
 
 static const char *const *names_of(enum column_type type)
 {
-	return type == ROW_KIND ? row_kind_names : change_kind_names;
+	static const char *const *const names[] = { [ROW_KIND] = row_kind_names,
+						    [CHANGE_KIND] = change_kind_names,
+						    [LANGUAGE] = language_names,
+						    [METHOD] = method_names };
+
+	return names[type];
 }
 
 static void bind_column(sqlite3_stmt *statement, int index, enum column_type type,
@@ -249,7 +114,8 @@ void schema_bind(sqlite3_stmt *statement, enum table_id table, uint64_t number, 
 	int index = 1;
 
 	sqlite3_bind_int64(statement, index, (int64_t)number);
-	for (const struct column *column = tables[table].columns; column->name; column++)
+	for (const struct stored_column *column = stored_tables[table].columns; column->name;
+	     column++)
 		bind_column(statement, ++index, column->type, (const char *)row + column->offset);
 }
 
@@ -295,11 +161,11 @@ static bool read_column(sqlite3_stmt *statement, int index, enum column_type typ
 	return false;
 }
 
-const char *schema_read(sqlite3_stmt *statement, enum table_id table, void *row)
+const char *schema_read(sqlite3_stmt *statement, enum table_id table, int version, void *row)
 {
-	const struct column *columns = tables[table].columns;
+	const struct stored_column *columns = stored_tables[table].columns;
 
-	for (int i = 0; columns[i].name; i++) {
+	for (int i = 0, width = width_of(table, version); i < width; i++) {
 		if (read_column(statement, i + 1, columns[i].type, (char *)row + columns[i].offset))
 			continue;
 		for (int j = 0; j < i; j++) {

@@ -28,7 +28,9 @@ void recorder_close(struct recorder *recorder);
  */
 struct history *store_read(const char *path, uint64_t capacity, struct error *error);
 
-/* For both sides: SQLite would take some file names for URIs, or for ":memory:". */
-char *store_plain_path(const char *path);
+typedef void interval_visitor(void *context, const struct interval *interval);
+/* The same, but shows each interval once it is checked. The first has all the definitions. */
+struct history *store_read_each(const char *path, uint64_t capacity, interval_visitor *visit,
+				void *context, struct error *error);
 
 #endif

@@ -20,6 +20,7 @@ from test_operators import EVERYTHING
 
 RECORDINGS = ROOT / "tests" / "recordings"
 VERSION_1 = RECORDINGS / "version1.db"
+VERSION_2 = RECORDINGS / "version2.db"  # made up by tests/unit/test_store.c, to fill every table
 
 
 def export(recording, path, *options):
@@ -59,6 +60,47 @@ def is_within(old, new):
 def test_a_version_1_recording_opens_whole(tmp_path):
     saved = json.loads(gzip.decompress((RECORDINGS / "version1.json.gz").read_bytes()))
     assert is_within(saved, json.loads(export(VERSION_1, tmp_path / "now.json").read_text()))
+
+
+def test_what_version_1_did_not_measure_is_not_zero(tmp_path):
+    report = Report(export(VERSION_1, tmp_path / "now.json", "-H"))
+    for field in ("target_overhead_percent", "life_ns", "suspended_ns", "own_cpu_ns"):
+        assert report.data[field] is None
+    assert {row["runqueue_ns"] for row in report.tree} == {None}
+    assert {row["life_ns"] for row in report.tree if row["kind"] == "thread"} == {None}
+    assert report.data["processes"] == [
+        {"pid": 18329, "parent": None, "command": "operators", "cpu_ns": report.data["cpu_ns"]}]
+    lines = run(PROFTOP, "-r", VERSION_1, "--sort", "runqueue").stdout.splitlines()
+    assert lines[3][:lines[2].index("RUNQ") + len("RUNQ")].endswith(" -")
+
+
+def columns_of(path):
+    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+        return {table: [row[1:3] for row in database.execute(f"PRAGMA table_info({table})")]
+                for table, in database.execute("SELECT name FROM sqlite_master").fetchall()}
+
+
+def test_version_2_only_adds_to_version_1_and_is_documented():
+    old, new = columns_of(VERSION_1), columns_of(VERSION_2)
+    assert all(new[table][:len(columns)] == columns for table, columns in old.items())
+    # A name that two of these tables share would make a working join ambiguous.
+    names = [name for table in old for name, _ in new[table]]
+    assert all(names.count(name) == 1 for table in old for name, _ in new[table][len(old[table]):])
+    words = set(re.findall(r"\w+", manual(5)))
+    assert {*new, *(name for columns in new.values() for name, _ in columns)} <= words
+
+
+def test_a_function_named_from_the_start_is_unmarked(lab):
+    target = lab.start(build("demo.c"))
+    for name, words in (("launched", ["--", build("demo.c")]), ("attached", ["-p", target.pid])):
+        recording = lab.folder / f"{name}.db"
+        text = run(PROFTOP, "-f", "handle_request", *EXACT, "-T", "0.5", "-w", recording,
+                   *words).stdout
+        report = Report(export(recording, lab.folder / f"{name}.json"))
+        row = report["handle_request"]
+        assert row["traced_ns"] == report.data["elapsed_ns"] and row["max_ns"] > 0
+        assert report.data["counters_are_partial"] is False
+        assert re.search(rf" {row['calls']} .* handle_request", text)
 
 
 def count_intervals(path):
@@ -109,7 +151,7 @@ def test_only_a_recording_is_overwritten(lab):
 
 
 @pytest.mark.parametrize("change, complaint", [
-    ("PRAGMA user_version = 2", "upgrade proftop"),
+    ("PRAGMA user_version = 3", "upgrade proftop"),
     ("DROP TABLE times", "damaged"),
     ("DROP TABLE times; CREATE VIEW times AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL "
      "SELECT i FROM n) SELECT i, 1, 1, 1, 1 FROM n", "damaged"),
@@ -129,6 +171,37 @@ def test_an_altered_recording_is_refused(tmp_path, change, complaint):
     check_error(run(PROFTOP, "-r", path), 1, complaint)
 
 
+@pytest.mark.parametrize("change", [
+    "PRAGMA user_version = 1",
+    "DROP TABLE blockers",
+    "UPDATE functions SET language = 'cobol'",
+    "UPDATE functions SET module_id = 9",
+    "UPDATE aliases SET function = 9",
+    "UPDATE threads SET process = 9",
+    "UPDATE threads SET started_ns = ended_ns + 1",
+    "UPDATE threads SET ended_in = 9",
+    "UPDATE times SET thread = 9",
+    "UPDATE times SET runqueue_ns = wait_ns + 1",
+    "UPDATE times SET kernel_ns = cpu_ns + 1",
+    "UPDATE process_times SET process = 9",
+    "UPDATE observations SET observed_ns = 2000000000",
+    "UPDATE observations SET state = 'loss'",
+    "UPDATE split_changes SET function = 16",
+    "UPDATE locations SET inlined_at = id",
+    "UPDATE line_times SET location = 9",
+    "UPDATE estimates SET node = 9",
+    "UPDATE stalls SET cpu_ns = duration_ns",
+    "UPDATE stall_times SET place = 2",
+    "UPDATE blockers SET holder = 9",
+    "UPDATE blockers SET interval = 9",
+])
+def test_an_altered_version_2_recording_is_refused(tmp_path, change):
+    path = shutil.copy(VERSION_2, tmp_path)
+    assert run(PROFTOP, "-r", path).returncode == 0
+    assert run("sqlite3", path, change).returncode == 0
+    check_error(run(PROFTOP, "-r", path), 1, "damaged")
+
+
 def test_a_truncated_or_missing_recording_is_refused(tmp_path):
     path = tmp_path / "cut.db"
     check_error(run(PROFTOP, "-r", path), 1, "No such file")
@@ -143,13 +216,19 @@ def test_text_in_a_recording_stays_text(tmp_path):
     assert "\\x1b[2Jmain" in output and "\033" not in output
 
 
-def test_the_sqlite_shell_runs_the_manuals_queries(expected):
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_sqlite_shell_runs_the_manuals_queries(lab, version):
+    recording = VERSION_1 if version == 1 else lab.folder / "run.db"
+    if version == 2:
+        lab.launch([*EVERYTHING, "-w", recording], build("operators.c"))
+    expected = Report(export(recording, lab.folder / "expected.json"))
+    assert run("sqlite3", "-readonly", recording, "PRAGMA user_version").stdout == f"{version}\n"
     queries = re.findall(r"^ +((?:SELECT|WITH) .*?;)$", manual(5), re.M | re.S)
-    results = [run("sqlite3", "-readonly", "-json", VERSION_1, query) for query in queries]
+    results = [run("sqlite3", "-readonly", "-json", recording, query) for query in queries]
     assert len(results) >= 3 and all(result.stdout and not result.stderr for result in results)
     self_times = {row["name"]: row["self_ns"] for row in json.loads(results[0].stdout)}
     assert self_times["mixed"] == expected["mixed"]["self_ns"]
-    total = run("sqlite3", "-readonly", VERSION_1, "SELECT sum(cpu_ns + wait_ns) FROM times")
+    total = run("sqlite3", "-readonly", recording, "SELECT sum(cpu_ns + wait_ns) FROM times")
     assert int(total.stdout) == whole(expected)
 
 
