@@ -54,7 +54,7 @@ $(BUILD)/%.o: %.c | $(SKELETON)
 
 $(BUILD)/src/kernel/kernel.o: $(SKELETON)
 
-$(BUILD)/proftop.bpf.o: bpf/proftop.bpf.c bpf/records.h | $(BUILD)/tools-found
+$(BUILD)/proftop.bpf.o: bpf/proftop.bpf.c $(wildcard bpf/*.h) | $(BUILD)/tools-found
 	$(call say,BPF)
 	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall $(if $(WERROR),-Werror) -c -o $@ $<
 

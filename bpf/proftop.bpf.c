@@ -1,96 +1,34 @@
 /*
  * The kernel side: take a timestamp, copy registers and stack, and forward them. Nothing here
- * writes to the target. Probes and samples share one ring, so each thread's records arrive in
- * order. Programs can be preempted, so records are built in the ring, never in per-CPU space.
+ * writes to the target. All programs share one ring, so each thread's records arrive in order.
+ * Programs can be preempted, so records are built in the ring, never in per-CPU space.
+ *
+ * The timer and the fork, exec and exit hooks run for every process on the host. Each starts by
+ * looking the process up in `members`, and reads nothing else of one that is not there.
  */
-#include <linux/bpf.h>
-#include <linux/ptrace.h>
-#include <stdbool.h>
+#include "stack.h"
 
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include <linux/bpf_perf_event.h>
 
-#include "records.h"
+#include <bpf/bpf_tracing.h>
 
 /* The kernel lets only programs with a GPL-compatible licence read user memory. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-#define PAGE 4096
-#define UNKNOWN_STACK_COPY 16384
-#define MAX_FAILED_PAGES 4
-#define MAX_RETURN_PROBES 16
-
-/* Just the fields that are read; libbpf finds their offsets in the running kernel's BTF. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct upid {
-	int nr;
-};
-struct pid {
-	unsigned int level;
-	struct upid numbers[1];
-};
-struct mm_struct {
-	unsigned long start_code;
-	unsigned long start_stack;
-};
-struct sched_entity {
-	__u64 sum_exec_runtime;
-};
-struct thread_struct {
-	unsigned long fsbase;
-};
-struct return_instance {
-	unsigned long stack;
-	unsigned long orig_ret_vaddr;
-	struct return_instance *next;
-};
-struct uprobe_task {
-	struct return_instance *return_instances;
-};
-struct task_struct {
-	struct uprobe_task *utask;
-	struct sched_entity se;
-	struct mm_struct *mm;
-	struct task_struct *group_leader;
-	struct pid *thread_pid;
-	int on_cpu;
-	char comm[16];
-	unsigned long nvcsw;
-	unsigned long nivcsw;
-	struct thread_struct thread;
-};
-struct bpf_iter_meta {
-	struct seq_file *seq;
-};
-struct bpf_iter__task {
-	struct bpf_iter_meta *meta;
-	struct task_struct *task;
-};
-#pragma clang attribute pop
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, PAGE); /* user space sets the real size */
-} ring SEC(".maps");
-
-/* Always empty; see stay_on_thread_stack(). */
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} no_programs SEC(".maps");
+/* As the alarm counts them: a sample that finds a child in a probe stands for hundreds of hits. */
+#define HITS_PER_CHILD_SAMPLE 256
 
 struct control control;
-/* Fixed before loading, so the verifier drops every read of user memory from the samplers. */
+/* Both are fixed before loading, so the verifier drops the reads that they rule out. */
 const volatile bool samples_registers_only;
+const volatile bool scans_registers_only;
 
 /*
  * Newer kernels give a program one stack per CPU, even if it can be preempted. Another thread
  * that then runs it overwrites its variables, pointers included, and the kernel can oops. A
  * program that contains a tail call is left on the thread's own stack, so here is one that is
- * never made. Only probes need it: samples run with preemption off, and iterators get no such
- * stack.
+ * never made. Only probes need it: timers run with preemption off, iterators get no such
+ * stack, and the kernel does not let a hook's program be entered twice on one CPU.
  */
 static __always_inline void stay_on_thread_stack(void *context, __u64 cookie)
 {
@@ -98,178 +36,12 @@ static __always_inline void stay_on_thread_stack(void *context, __u64 cookie)
 		bpf_tail_call(context, &no_programs, 0);
 }
 
-static __always_inline __u32 number_in_our_namespace(struct task_struct *task)
-{
-	/* Read as a plain number, because older verifiers allow no arithmetic on a typed pointer.
-	 */
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	const char *numbers = (const char *)&pid->numbers[0];
-	__u32 number = 0;
-
-	bpf_probe_read_kernel(&number, sizeof(number),
-			      numbers + (__u64)control.pid_level * bpf_core_type_size(struct upid));
-	return number;
-}
-
-/* As bpf_get_current_pid_tgid(), but right when proftop runs in a container. */
-static __always_inline __u64 current_ids(struct task_struct *task)
-{
-	if (!control.pid_level)
-		return bpf_get_current_pid_tgid();
-	return (__u64)number_in_our_namespace(task->group_leader) << 32 |
-	       number_in_our_namespace(task);
-}
-
-/*
- * Finds where the stack ends, so that no more than its used part is copied. The C libraries
- * put a thread's control block, which fs points to, just above its stack.
- */
-static __always_inline void find_stack(struct record *head, struct task_struct *task, __u64 r14,
-				       bool may_read)
-{
-	__u64 bounds[2];
-
-	if (may_read && control.has_goroutines &&
-	    !bpf_probe_read_user(bounds, sizeof(bounds), (void *)r14) &&
-	    is_goroutine_stack(bounds[0], bounds[1], head->sp)) {
-		head->goroutine = r14;
-		head->stack_top = bounds[1];
-		return;
-	}
-
-	__u64 main_top = task->mm->start_stack + 8, thread_top = task->thread.fsbase;
-
-	if (main_top - head->sp < MAX_STACK_SIZE)
-		head->stack_top = main_top;
-	else if (thread_top - head->sp < MAX_STACK_SIZE)
-		head->stack_top = thread_top;
-}
-
-/*
- * One read fails whole if any page is missing, as an untouched buffer's are, or past the end of
- * a fiber's stack. Then read a page at a time; the helper zeroes those that fail.
- */
-static __always_inline __u32 copy_stack(char *to, const struct record *head, __u64 size,
-					const __u64 room)
-{
-	const char *from = (const char *)head->sp;
-
-	barrier_var(size);
-	if (size > room)
-		return 0;
-	if (!bpf_probe_read_user(to, size, from))
-		return size;
-
-	__u64 at = PAGE - (head->sp & (PAGE - 1)), failed = 0;
-
-	barrier_var(at);
-	if (room <= PAGE || at > PAGE)
-		return 0;
-
-	/* Even the first can be missing, just after a function has made room for its frame. */
-	__u64 copied = bpf_probe_read_user(to, at, from) ? 0 : at;
-
-	for (__u64 page = 1; page < room / PAGE && at < size; page++, at += PAGE) {
-		if (!bpf_probe_read_user(to + at, PAGE, from + at))
-			copied = at + PAGE;
-		else if (!head->stack_top && ++failed == MAX_FAILED_PAGES)
-			break;
-	}
-	return copied;
-}
-
-/*
- * Another tool's return probe swaps a return address for the kernel's trampoline. This puts the
- * true addresses back into a copy of the stack, which starts at sp.
- */
-static __always_inline void undo_return_probes(char *copy, __u64 sp, const __u64 room)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct return_instance *swapped = task->utask->return_instances;
-
-	for (int i = 0; swapped && i < MAX_RETURN_PROBES; i++, swapped = swapped->next) {
-		__u64 at = swapped->stack - sp;
-
-		barrier_var(at);
-		if (room == sizeof(__u64) && !at)
-			*(__u64 *)copy = swapped->orig_ret_vaddr;
-		else if (room > sizeof(__u64) && at <= room - sizeof(__u64))
-			*(__u64 *)(copy + at) = swapped->orig_ret_vaddr;
-	}
-}
-
-/* Waking the reader costs more than a probe does, so it polls, and is woken only in need. */
-static __always_inline __u64 wake_flag(void)
-{
-	if (control.reader_woken ||
-	    (control.hits < control.wake_hits &&
-	     bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control.wake_bytes))
-		return BPF_RB_NO_WAKEUP;
-	control.reader_woken = 1;
-	return BPF_RB_FORCE_WAKEUP;
-}
-
-static __always_inline bool send_in(struct record *head, __u64 size, const __u64 room, bool keep)
-{
-	struct record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
-
-	if (!record)
-		return false;
-	if (room) {
-		__u64 began = head->time;
-
-		/* Stamped after the copy, which keeps the copy out of the call that it opens. */
-		head->stack_size = copy_stack((char *)(record + 1), head, size, room);
-		undo_return_probes((char *)(record + 1), head->sp, room);
-		head->time = bpf_ktime_get_ns();
-		head->spent = head->time - began;
-	}
-	*record = *head;
-	if (keep)
-		bpf_ringbuf_submit(record, wake_flag());
-	else
-		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
-	return true;
-}
-
-/* A reservation's size must be a constant, hence the size classes. */
-static __always_inline bool send_with_stack(struct record *head, __u64 limit, bool keep)
-{
-	__u64 size = head->stack_top ? head->stack_top - head->sp : UNKNOWN_STACK_COPY;
-
-	if (size > limit)
-		size = limit;
-	if (size <= 1024)
-		return send_in(head, size, 1024, keep);
-	/* The larger classes have a page to spare, for copying by pages. */
-	if (size <= 4096)
-		return send_in(head, size, 4096 + PAGE, keep);
-	if (size <= 16384)
-		return send_in(head, size, 16384 + PAGE, keep);
-	return send_in(head, size, STACK_COPY_MAX + PAGE, keep);
-}
-
-static __always_inline void read_registers(struct record *head, struct task_struct *task,
-					   const struct pt_regs *regs, bool may_read)
-{
-	head->ip = regs->rip;
-	head->sp = regs->rsp;
-	head->bp = regs->rbp;
-	head->bx = regs->rbx;
-	head->ax = regs->rax;
-	head->flags = regs->eflags;
-	head->image = task->mm->start_stack + (task->mm->start_code >> 8);
-	head->cpu_time = task->se.sum_exec_runtime;
-	head->switches = task->nvcsw + task->nivcsw;
-	find_stack(head, task, regs->r14, may_read);
-}
-
 static __always_inline bool send_arguments(const struct record *head, const struct pt_regs *regs,
 					   __u64 wanted)
 {
 	struct arguments_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 	const __u64 c[] = { regs->rdi, regs->rsi, regs->rdx, regs->rcx, regs->r8, regs->r9 };
-	const __u64 go[] = { head->ax, head->bx, c[3], c[0], c[1], c[4] };
+	const __u64 go[] = { regs->rax, regs->rbx, c[3], c[0], c[1], c[4] };
 
 	if (!record)
 		return false;
@@ -298,13 +70,13 @@ int on_probe(struct pt_regs *regs)
 {
 	struct record head = { .time = bpf_ktime_get_ns(), .kind = RECORD_EXIT };
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 cookie = bpf_get_attach_cookie(regs), ids = current_ids(task);
+	__u64 cookie = bpf_get_attach_cookie(regs);
 	struct site_control *slot = &control.sites[COOKIE_SITE(cookie)];
 	bool real = !(cookie & COOKIE_CALIBRATE), sent;
 
 	stay_on_thread_stack(regs, cookie);
 	/* A vfork child shares the target's memory, and some kernels filter by that alone. */
-	if (real && ids >> 32 != control.tgid)
+	if (real && membership_of(task) != MEMBER_TARGET)
 		return 0;
 	if (cookie & COOKIE_SIGNAL) {
 		bpf_send_signal_thread(HOLD_SIGNAL);
@@ -324,14 +96,15 @@ int on_probe(struct pt_regs *regs)
 			control.wake_hits = 0;
 	}
 
-	read_registers(&head, task, regs, true);
-	head.tid = (__u32)ids;
-	head.site = COOKIE_SITE(cookie);
-	head.losses = control.lost_probes;
+	read_ids(&head, task);
+	read_registers(&head, task, regs, READ_CURRENT);
+	head.probe.ax = regs->rax;
+	head.probe.site = COOKIE_SITE(cookie);
+	head.probe.losses = control.lost_probes;
 
 	if (is_leftover) {
 		head.kind = RECORD_LEFTOVER;
-		send_in(&head, 0, 0, true);
+		send_in(&head, 0, 0, true, task, READ_CURRENT);
 		return 0;
 	}
 
@@ -341,11 +114,11 @@ int on_probe(struct pt_regs *regs)
 		head.kind = RECORD_ENTRY;
 		sent = (!real || !slot->arguments ||
 			send_arguments(&head, regs, slot->arguments)) &&
-		       send_with_stack(&head, limit, real);
+		       send_with_stack(&head, limit, real, task, READ_CURRENT);
 	} else {
 		bpf_probe_read_user(&head.ip, sizeof(head.ip), (void *)head.sp);
-		undo_return_probes((char *)&head.ip, head.sp, sizeof(head.ip));
-		sent = send_in(&head, 0, 0, real);
+		undo_return_probes((char *)&head.ip, head.sp, sizeof(head.ip), task);
+		sent = send_in(&head, 0, 0, real, task, READ_CURRENT);
 	}
 
 	__u64 site = COOKIE_SITE(cookie);
@@ -362,69 +135,213 @@ int on_probe(struct pt_regs *regs)
 	return 0;
 }
 
-static __always_inline int sample(enum record_kind kind)
+static __always_inline struct record start_record(enum record_kind kind, struct task_struct *task)
 {
 	struct record head = { .time = bpf_ktime_get_ns(), .kind = kind };
+
+	read_ids(&head, task);
+	return head;
+}
+
+/* No probe reports a child's hits, so where its samples land is the only sign of them. */
+static __always_inline void sample_child(struct record *head, struct task_struct *task,
+					 const struct pt_regs *regs)
+{
+	bool is_stepping = task->utask->active_uprobe;
+
+	head->kind = RECORD_CHILD_RUNNING;
+	head->ip = is_stepping ? task->utask->vaddr : regs->rip;
+	if (is_stepping)
+		control.hits += HITS_PER_CHILD_SAMPLE;
+	send_or_count(head);
+}
+
+SEC("perf_event")
+int on_timer(struct bpf_perf_event_data *context)
+{
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 ids = current_ids(task);
-	bool may_read = !samples_registers_only;
+	__u32 membership = membership_of(task);
 
-	if (!task->mm) /* exiting */
+	if (!membership || (task->flags & TASK_IS_EXITING))
 		return 0;
+
 	/* The context has the kernel's registers if the thread was in the kernel. */
-	read_registers(&head, task, (const struct pt_regs *)bpf_task_pt_regs(task), may_read);
-	head.tid = (__u32)ids;
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	struct record head = start_record(RECORD_RUNNING, task);
 
-	/* proftop samples threads of its own to learn what a sample costs. */
-	bool real = ids >> 32 == control.tgid;
-	bool sent = may_read ? send_with_stack(&head, real ? STACK_COPY_MAX : 64, real)
-			     : send_in(&head, 0, 0, real);
-
-	if (real && !sent)
-		__sync_fetch_and_add(&control.lost_samples, 1);
+	head.weight = context->sample_period;
+	if (membership == MEMBER_CHILD) {
+		sample_child(&head, task, regs);
+	} else if (samples_registers_only) {
+		read_registers(&head, task, regs, READ_NOTHING);
+		read_times(&head, task);
+		send_or_count(&head);
+	} else {
+		read_registers(&head, task, regs, READ_CURRENT);
+		if (!send_with_stack(&head, STACK_COPY_MAX, true, task, READ_CURRENT))
+			__sync_fetch_and_add(&control.lost_others, 1);
+	}
 	return 0;
 }
 
-SEC("perf_event")
-int on_timer(void *context __attribute__((unused)))
+static __always_inline void send_milestone(enum record_kind kind, struct task_struct *task)
 {
-	__u32 divisor = control.sample_divisor;
+	struct record head = start_record(kind, task);
 
-	if (divisor > 1 && bpf_get_prandom_u32() % divisor)
+	head.activity = kind == RECORD_THREAD_START ? RECORD_IS_RUNNABLE : RECORD_IS_ON_CPU;
+	read_name(&head, task);
+	read_times(&head, task);
+	send_or_count(&head);
+}
+
+/* It runs in the parent, before the new thread or process can. */
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+	__u32 membership = membership_of(parent), tgid = child->tgid, inherited = MEMBER_CHILD;
+
+	if (!membership)
 		return 0;
-	return sample(RECORD_RUNNING);
+	if (tgid == (__u32)parent->tgid) {
+		if (membership == MEMBER_TARGET)
+			send_milestone(RECORD_THREAD_START, child);
+		return 0;
+	}
+	bpf_map_update_elem(&members, &tgid, &inherited, BPF_ANY);
+	if (control.wakes_at_fork)
+		control.wake_hits = 0;
+	control.wakes_at_fork = 0;
+	send_milestone(RECORD_CHILD_START, child);
+	return 0;
 }
 
-SEC("perf_event")
-int on_switch(void *context __attribute__((unused)))
+static __always_inline void dismiss(struct task_struct *task, __u32 membership)
 {
-	return sample(RECORD_SWITCH);
+	__u32 tgid = task->tgid;
+
+	if (!bpf_map_delete_elem(&members, &tgid) && membership == MEMBER_CHILD)
+		send_milestone(RECORD_CHILD_END, task);
 }
 
-/* Runs when user space reads the iterator. It hooks nothing. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	__u32 membership = membership_of(task);
+
+	if (membership == MEMBER_TARGET)
+		send_milestone(RECORD_EXEC, task);
+	else if (membership)
+		dismiss(task, membership);
+	return 0;
+}
+
+/* A process leaves `members` with its last thread, before its ID can be given to another. */
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+	__u32 membership = membership_of(task);
+
+	if (membership == MEMBER_TARGET)
+		send_milestone(RECORD_THREAD_EXIT, task);
+	if (membership && !task->signal->live.counter)
+		dismiss(task, membership);
+	return 0;
+}
+
+/* An iterator visits only the tasks of its reader's PID namespace, so their numbers are sound. */
+static __always_inline void admit(struct task_struct *task)
+{
+	__u32 tgid = task->tgid, membership = MEMBER_TARGET;
+
+	if (number_in_our_namespace(task->group_leader) != control.scan.admitted_pid)
+		return;
+	bpf_map_update_elem(&members, &tgid, &membership, BPF_ANY);
+	/* Its last thread may have passed the exit hook just before that. */
+	if (!task->signal->live.counter)
+		bpf_map_delete_elem(&members, &tgid);
+}
+
+static __always_inline bool send_blocked(struct record *head, struct task_struct *task)
+{
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	__u32 known = head->blocked_for < control.scan.gap ? head->blocked_for : control.scan.gap;
+
+	control.scan.copies_left--;
+	head->kind = RECORD_BLOCKED;
+	head->weight = control.scan.weight - known;
+	if (scans_registers_only) {
+		read_registers(head, task, regs, READ_NOTHING);
+		return send_in(head, 0, 0, true, task, READ_NOTHING);
+	}
+	read_registers(head, task, regs, READ_BLOCKED);
+	return send_with_stack(head, STACK_COPY_MAX, true, task, READ_BLOCKED);
+}
+
+/* A thread that is still in the wait that was last reported costs no record. */
+static __always_inline bool scan_thread(struct task_struct *task)
+{
+	struct scanned *last =
+		bpf_task_storage_get(&scanned_threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct scan_control *scan = &control.scan;
+	__u64 switches = switches_of(task);
+	enum record_activity activity = activity_of(task);
+	bool is_blocked = activity == RECORD_IS_BLOCKED, copies = false;
+
+	if (!last)
+		return false;
+
+	bool has_changed = !is_blocked || !last->was_blocked || last->switches != switches;
+
+	scan->changed_threads += has_changed;
+	if (has_changed)
+		last->stack_epoch = 0;
+	if (is_blocked && last->stack_epoch != scan->stack_epoch) {
+		scan->unknown_stacks++;
+		copies = scan->copies_left && bpf_get_prandom_u32() % CERTAIN < scan->copy_chance;
+	}
+	if (!has_changed && !copies && !scan->is_full)
+		return true;
+
+	struct record head = start_record(RECORD_THREAD, task);
+
+	head.activity = activity;
+	head.cpu = task->wake_cpu;
+	read_name(&head, task);
+	read_times(&head, task);
+
+	bool is_sent = copies ? send_blocked(&head, task) : send(&head);
+
+	last->switches = switches;
+	last->was_blocked = is_sent && is_blocked;
+	if (copies)
+		last->stack_epoch = scan->stack_epoch;
+	return is_sent;
+}
+
+/* Runs when user space reads the iterator: for each thread, and then once more. It hooks nothing.
+ */
 SEC("iter/task")
 int on_scan(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
+	struct scan_control *scan = &control.scan;
 
-	if (!task || !task->mm || number_in_our_namespace(task->group_leader) != control.tgid)
-		return 0;
+	if (!scan->began) {
+		measure_clock_gap();
+		scan->began = bpf_ktime_get_ns();
+	}
+	if (scan->admitted_pid) {
+		if (task)
+			admit(task);
+	} else if (!task) {
+		struct record head = { .time = bpf_ktime_get_ns(),
+				       .kind = RECORD_SCAN_END,
+				       .scan = { scan->began, !scan->has_lost, scan->is_full } };
 
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
-	struct thread_record thread = {
-		.ip = regs->rip,
-		.sp = regs->rsp,
-		.bp = regs->rbp,
-		.bx = regs->rbx,
-		.r14 = regs->r14,
-		.cpu_time = task->se.sum_exec_runtime,
-		.switches = task->nvcsw + task->nivcsw,
-		.tid = number_in_our_namespace(task),
-		.flags = regs->eflags,
-		.on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu),
-	};
-
-	bpf_probe_read_kernel_str(thread.name, sizeof(thread.name), task->comm);
-	bpf_seq_write(context->meta->seq, &thread, sizeof(thread));
+		send(&head);
+	} else if (membership_of(task) == MEMBER_TARGET && !(task->flags & TASK_IS_EXITING) &&
+		   !scan_thread(task)) {
+		scan->has_lost = 1;
+	}
 	return 0;
 }

@@ -31,8 +31,29 @@ enum record_kind {
 	RECORD_EXIT,	  /* a probe, with just the word at sp */
 	RECORD_LEFTOVER,  /* a probe whose link is being closed: it means nothing, but it costs */
 	RECORD_ARGUMENTS, /* comes just before the entry that they belong to */
-	RECORD_RUNNING,	  /* a timer sample */
-	RECORD_SWITCH,	  /* the thread is leaving the CPU */
+	RECORD_RUNNING,	  /* a timer sample, with the stack */
+	RECORD_THREAD,	  /* from a scan: a thread that has changed since the last one */
+	RECORD_BLOCKED,	  /* the same with its stack, or with no ip if it woke during the copy */
+	RECORD_SCAN_END,
+	RECORD_THREAD_START,
+	RECORD_THREAD_EXIT,
+	RECORD_EXEC,
+	/* A forked child is not profiled, but it has the target's breakpoints until it execs. */
+	RECORD_CHILD_START,
+	RECORD_CHILD_RUNNING, /* a timer sample, with only its ip */
+	RECORD_CHILD_END,
+};
+
+enum record_activity {
+	RECORD_IS_ON_CPU,
+	RECORD_IS_RUNNABLE,
+	RECORD_IS_BLOCKED,
+};
+
+/* What a process is to proftop. The programs ignore every process that is neither. */
+enum membership {
+	MEMBER_TARGET = 1,
+	MEMBER_CHILD,
 };
 
 /* Followed by stack_size bytes of the thread's stack, from sp upwards. */
@@ -44,17 +65,34 @@ struct record {
 	__u64 bx;
 	__u64 goroutine; /* 0 unless sp is on a goroutine's stack */
 	__u64 stack_top; /* 0 if unknown */
-	__u64 ax;
-	__u64 cpu_time; /* the thread's: exact at a switch, up to a tick old otherwise */
-	__u32 switches;
-	__u32 site;   /* these two are for probes */
-	__u32 losses; /* control.lost_probes, so that a gap shows where it is */
+	/* The scheduler's counts for the thread, brought up to `time`. */
+	__u64 cpu_time;
+	__u64 runqueue_time;
+	__u32 sleeps;
+	__u32 preemptions;
+	union {
+		struct {
+			__u64 ax;
+			__u32 site;
+			__u32 losses; /* control.lost_probes, so that a gap shows where it is */
+		} probe;
+		char name[16]; /* the thread's, from scans and at its start, exit and exec */
+		struct {
+			__u64 began;
+			__u32 is_complete; /* it reported every thread that had changed */
+			__u32 is_full;	   /* and every other thread too */
+		} scan;
+	};
+	__u32 pid; /* these two are in proftop's PID namespace */
 	__u32 tid;
+	__u32 weight;	   /* the nanoseconds that a sample stands for, beyond blocked_for */
+	__u32 blocked_for; /* nanoseconds, up to the most that fits */
 	__u32 stack_size;
 	__u32 spent; /* nanoseconds in the program before `time` */
-	__u32 image; /* changes at every exec */
 	__u16 flags; /* the CPU's */
+	__u16 cpu;   /* from scans: where the thread last ran */
 	__u16 kind;
+	__u16 activity;
 };
 
 struct arguments_record {
@@ -68,21 +106,6 @@ struct arguments_record {
 struct string_source {
 	__u32 argument;
 	__u32 offset;
-};
-
-/* One thread of the target, from a scan. The registers mean something only off the CPU. */
-struct thread_record {
-	__u64 ip;
-	__u64 sp;
-	__u64 bp;
-	__u64 bx;
-	__u64 r14;
-	__u64 cpu_time;
-	__u32 switches;
-	__u32 tid;
-	__u32 on_cpu;
-	__u32 flags;
-	char name[16];
 };
 
 enum site_arguments {
@@ -105,18 +128,36 @@ static inline int is_goroutine_stack(__u64 low, __u64 high, __u64 sp)
 	return low <= sp && sp < high && high - low <= MAX_STACK_SIZE && !((low | high) & 7);
 }
 
+#define CERTAIN 65536 /* as a chance */
+
+/* What the next scan is to do, and what it found. */
+struct scan_control {
+	__u64 began;
+	__u32 admitted_pid; /* if set, the scan only makes this process a target */
+	__u32 is_full;
+	__u32 gap;	   /* nanoseconds since the last scan */
+	__u32 weight;	   /* the gap over copy_chance */
+	__u32 copy_chance; /* for each blocked thread whose stack is not known */
+	__u32 copies_left;
+	__u32 stack_epoch; /* changing it makes every stack unknown */
+	__u32 unknown_stacks;
+	__u32 changed_threads;
+	__u32 has_lost;
+};
+
 /* Mapped into both sides, so that neither needs a system call to tell the other. */
 struct control {
-	__u32 tgid;	 /* the target, in proftop's PID namespace */
-	__u32 pid_level; /* that namespace's depth, which the calibration probes find */
+	__u32 pid_level; /* the depth of proftop's PID namespace, which calibration finds */
 	__u32 has_goroutines;
-	__u32 wake_bytes;     /* wake the reader when this much is waiting */
-	__u32 reader_woken;   /* cleared by the reader */
-	__u32 sample_divisor; /* keep one timer sample in this many */
-	__u64 hits;	      /* of probes, roughly: the count is not atomic */
-	__u64 wake_hits;      /* wake the reader when they reach this */
+	__u32 wake_bytes;   /* wake the reader when this much is waiting */
+	__u32 reader_woken; /* cleared by the reader */
+	__u32 wakes_at_fork;
+	__u64 clock_gap; /* CLOCK_MONOTONIC less the scheduler's clock */
+	__u64 hits;	 /* of probes, roughly: the count is not atomic */
+	__u64 wake_hits; /* wake the reader when they reach this */
 	__u64 lost_probes;
-	__u64 lost_samples;
+	__u64 lost_others;
+	struct scan_control scan;
 	__u64 calibration_time[CALIBRATION_SITES];
 	__u64 calibration_spent[CALIBRATION_SITES];
 	struct string_source strings[MAX_STRING_SOURCES];

@@ -2,7 +2,7 @@
 #ifndef UI_REQUESTS_H
 #define UI_REQUESTS_H
 
-#include "base/memory.h"
+#include "model/choice.h"
 
 enum ui_request_kind {
 	REQUEST_TRACE,
@@ -24,23 +24,5 @@ struct ui_request {
 
 /* The request and its path last only for the call. */
 typedef void ui_server(void *context, const struct ui_request *request);
-
-/* A function that the user could pick. The list owns the names. */
-struct choice {
-	uint32_t function;
-	char *name;
-	char *module;
-};
-
-typedef VEC(struct choice) choice_list;
-
-static inline void choice_list_free(choice_list *choices)
-{
-	vec_each(choice, choices) {
-		free(choice->name);
-		free(choice->module);
-	}
-	vec_free(choices);
-}
 
 #endif

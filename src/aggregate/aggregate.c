@@ -1,42 +1,38 @@
-#include "aggregate/state.h"
+#include "aggregate/aggregate.h"
 
-#include "base/text.h"
+#include "aggregate/matching.h"
+#include "aggregate/threads.h"
+#include "aggregate/waits.h"
+
+struct aggregate {
+	uint32_t most_open_calls;
+	struct paths paths;
+	struct calls calls;
+	struct threads threads;
+	uint64_t interval_start;
+	uint64_t latest;    /* the time of the latest event */
+	uint64_t last_scan; /* when the last complete scan began */
+	uint64_t cpu_ns;    /* by the kernel's count, since the start */
+	uint64_t reported_cpu_ns;
+};
 
 struct aggregate *aggregate_create(const struct aggregate_options *options)
 {
 	struct aggregate *aggregate = NEW(struct aggregate);
 
-	aggregate->options = *options;
+	aggregate->most_open_calls = options->limits.open_calls;
+	aggregate->calls = (struct calls){ .slow_ns = options->slow_ns, .sink = options->sink };
+	aggregate->threads.limits = options->limits;
 	paths_init(&aggregate->paths, &options->limits);
 	return aggregate;
-}
-
-static void free_call(struct call *call)
-{
-	vec_free(&call->visits);
-	vec_free(&call->callees);
-	free(call);
 }
 
 void aggregate_destroy(struct aggregate *aggregate)
 {
 	if (!aggregate)
 		return;
-	vec_each(call, &aggregate->calls)
-		free_call(*call);
-	vec_each(call, &aggregate->spare_calls)
-		free_call(*call);
-	vec_each(thread, &aggregate->threads)
-		threads_free(*thread);
-	vec_free(&aggregate->calls);
-	vec_free(&aggregate->spare_calls);
-	vec_free(&aggregate->threads);
-	map_free(&aggregate->calls_by_slot);
-	map_free(&aggregate->outermost_by_stack);
-	map_free(&aggregate->live_threads);
-	map_free_values(&aggregate->occupancies);
-	vec_free(&aggregate->used_occupancies);
-	slow_list_free(&aggregate->slowest);
+	calls_free(&aggregate->calls);
+	threads_free(&aggregate->threads);
 	paths_free(&aggregate->paths);
 	free(aggregate);
 }
@@ -46,65 +42,199 @@ struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node
 	return aggregate->paths.nodes.items[node].info;
 }
 
+uint64_t aggregate_cpu_time(const struct aggregate *aggregate)
+{
+	return aggregate->cpu_ns;
+}
+
+bool aggregate_is_open(const struct aggregate *aggregate, const struct frame *frame)
+{
+	return matching_is_open(&aggregate->calls, frame);
+}
+
 bool aggregate_is_full(const struct aggregate *aggregate)
 {
-	return aggregate->calls.count >= aggregate->options.limits.open_calls;
+	return aggregate->calls.open.count >= aggregate->most_open_calls;
 }
 
-void aggregate_tracing_changed(struct aggregate *aggregate)
+static struct thread *add_thread(struct aggregate *aggregate, const struct thread_state *state,
+				 bool is_new)
 {
-	vec_each(thread, &aggregate->threads)
-		pools_forget_old(*thread);
+	struct thread_state first = *state;
+
+	first.time =
+		MAX(saturating_sub(state->time, state->blocked_for), aggregate->interval_start);
+	return threads_add(&aggregate->threads, &first, is_new);
 }
 
-static void report_thread(struct aggregate *aggregate, struct thread *thread,
-			  struct interval *interval)
+/* Every event starts here, so that the thread's ledger is up to date. */
+static struct moment observe(struct aggregate *aggregate, const struct thread_state *state)
 {
-	if (!thread->name_is_reported && thread->number != OTHER_THREADS)
-		vec_push(&interval->threads, { .number = thread->number,
-					       .tid = (int32_t)thread->tid,
-					       .name = text_clean(thread->name) });
-	thread->name_is_reported = true;
-	calls_settle(&thread->base);
-	/* An estimate that is too high must not eat into the thread's later time. */
-	thread->base.debt_ns = 0;
-	pools_report(aggregate, thread, interval);
-	interval->vitals.cpu_ns += thread->cpu_time - thread->interval_cpu_time;
-	interval->live_threads += !thread->has_exited;
-	thread->interval_cpu_time = thread->cpu_time;
-	thread->interval_start = thread->clock;
-	thread->missed_switches = false;
+	struct thread *thread = threads_find(&aggregate->threads, state->tid);
+
+	if (!thread)
+		thread = add_thread(aggregate, state, false);
+	/* A scan that says nothing of a blocked thread has found it in the same wait. */
+	if (thread->ledger.state.activity == ACTIVITY_BLOCKED)
+		waits_extend(thread, &aggregate->paths, MIN(aggregate->last_scan, state->time));
+	waits_advance(thread, &aggregate->paths, state);
+	aggregate->cpu_ns += saturating_sub(state->cpu_time, thread->kernel_cpu_time);
+	thread->kernel_cpu_time = MAX(thread->kernel_cpu_time, state->cpu_time);
+	thread->last_sign = MAX(thread->last_sign, state->time);
+	aggregate->latest = MAX(aggregate->latest, state->time);
+	return (struct moment){ &aggregate->calls, &aggregate->paths, thread, state->time };
 }
 
-/* A goroutine's call keeps the pool of the thread that it began on. */
-static bool is_needed(const struct thread *thread)
+void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
+		     const struct call_entry *entry)
 {
-	vec_each(pool, &thread->pools)
-		if ((*pool)->node != ROOT_NODE && (*pool)->users)
-			return true;
-	return !thread->has_exited;
+	const struct moment at = observe(aggregate, &hit->at);
+
+	matching_enter(&at, hit, entry);
+}
+
+uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
+			const struct frame *frame, const uint64_t *result)
+{
+	const struct moment at = observe(aggregate, &hit->at);
+
+	return matching_exit(&at, hit, frame, result);
+}
+
+void aggregate_throw(struct aggregate *aggregate, const struct thread_state *state,
+		     const struct stack *stack)
+{
+	const struct moment at = observe(aggregate, state);
+
+	matching_throw(&at, stack);
+}
+
+void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hit)
+{
+	matching_stray_hit(observe(aggregate, &hit->at).thread, hit);
+}
+
+void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, uint64_t time,
+		       id_list *abandoned)
+{
+	aggregate->latest = MAX(aggregate->latest, time);
+	calls_abandon(&aggregate->calls, functions, time, abandoned);
+}
+
+void aggregate_exits_changed(struct aggregate *aggregate, const id_list *functions)
+{
+	calls_exits_changed(&aggregate->calls, functions);
+}
+
+uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_state *state,
+			   const struct stack *stack, uint64_t weight)
+{
+	const struct moment at = observe(aggregate, state);
+	uint32_t node = matching_locate(&at, stack);
+	struct call *call = at.thread->current;
+
+	/* The probes' cost is subtracted, so samples of it must not count either. */
+	if (!stack->count || state->time < at.thread->in_probe_until)
+		return ROOT_NODE;
+	pool_evidence(call->pool, node)->cpu_weight += weight;
+	operators_add_callee(
+		call, (struct callee){ paths_callee(at.paths, call->pool->node, node), 0, weight });
+	return node;
+}
+
+uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_state *state,
+			   const struct stack *stack, uint64_t weight)
+{
+	const struct moment at = observe(aggregate, state);
+	uint32_t node = matching_locate(&at, stack);
+
+	waits_place(at.thread, at.paths, node, weight);
+	return node;
+}
+
+void aggregate_thread_seen(struct aggregate *aggregate, const struct thread_state *state,
+			   const char *name)
+{
+	threads_rename(observe(aggregate, state).thread, name);
+}
+
+static void end_thread(struct aggregate *aggregate, struct thread *thread, uint64_t time)
+{
+	waits_extend(thread, &aggregate->paths, time);
+	calls_thread_exits(&aggregate->calls, thread, thread->ledger.state.time);
+	threads_end(&aggregate->threads, thread);
+}
+
+void aggregate_thread_starts(struct aggregate *aggregate, const struct thread_state *state,
+			     const char *name)
+{
+	struct thread *known = threads_find(&aggregate->threads, state->tid);
+
+	/* A scan can find a thread just before its start is announced. */
+	if (known && !known->kernel_cpu_time)
+		return;
+	if (known)
+		end_thread(aggregate, known, known->last_sign);
+	add_thread(aggregate, state, true);
+	aggregate_thread_seen(aggregate, state, name);
+}
+
+void aggregate_thread_exits(struct aggregate *aggregate, const struct thread_state *state,
+			    const char *name)
+{
+	if (!threads_find(&aggregate->threads, state->tid))
+		return;
+	aggregate_thread_seen(aggregate, state, name);
+	end_thread(aggregate, threads_find(&aggregate->threads, state->tid), state->time);
+}
+
+/* Ends the threads that have given no sign since a time. Their exits must have gone unseen. */
+static void end_silent_threads(struct aggregate *aggregate, uint64_t since)
+{
+	for (size_t i = aggregate->threads.all.count; i-- > 0;) {
+		struct thread *thread = aggregate->threads.all.items[i];
+
+		if (!thread->has_exited && thread->last_sign < since)
+			end_thread(aggregate, thread,
+				   thread->ledger.state.activity == ACTIVITY_BLOCKED
+					   ? aggregate->last_scan
+					   : thread->last_sign);
+	}
+}
+
+void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_full)
+{
+	if (is_full)
+		end_silent_threads(aggregate, began);
+	aggregate->last_scan = began;
+	aggregate->latest = MAX(aggregate->latest, began);
+}
+
+void aggregate_exec(struct aggregate *aggregate, const struct thread_state *state, const char *name)
+{
+	aggregate_thread_seen(aggregate, state, name);
+	calls_unwind_all(&aggregate->calls, state->time);
+	/* A thread that is not the main one takes that one's ID, and its own ends with no exit. */
+	end_silent_threads(aggregate, state->time);
 }
 
 void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval *interval)
 {
-	size_t kept = 0;
-
-	time = MAX(time, aggregate->interval_start);
-	map_each(entry, &aggregate->live_threads) {
+	time = MAX(time, MAX(aggregate->interval_start, aggregate->latest));
+	map_each(entry, &aggregate->threads.live) {
+		waits_extend(entry->pointer, &aggregate->paths, time);
 		calls_advance(entry->pointer, time);
-		threads_charge_wait(entry->pointer, time);
 	}
-	calls_flush(aggregate, time);
-	vec_each(thread, &aggregate->threads) {
-		report_thread(aggregate, *thread, interval);
-		if (is_needed(*thread))
-			aggregate->threads.items[kept++] = *thread;
-		else
-			threads_free(*thread);
-	}
-	aggregate->threads.count = kept;
-	operators_report(aggregate, interval);
+	calls_flush(&aggregate->calls, time);
+	threads_report(&aggregate->threads, interval);
+	vec_each(row, &interval->times)
+		if (row->node == ROOT_NODE)
+			row->node = paths_child(&aggregate->paths, ROOT_NODE, NOT_OBSERVED);
+	operators_report(&aggregate->calls.operators, interval);
 	paths_report(&aggregate->paths, interval);
+	interval->vitals.cpu_ns = aggregate->cpu_ns - aggregate->reported_cpu_ns;
+	vec_push(&interval->process_times, { TARGET_PROCESS, interval->vitals.cpu_ns });
+	aggregate->reported_cpu_ns = aggregate->cpu_ns;
 	interval->start_ns = aggregate->interval_start;
 	interval->length_ns = time - aggregate->interval_start;
 	aggregate->interval_start = time;

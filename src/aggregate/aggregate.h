@@ -1,11 +1,12 @@
 /*
  * Probe events and stack samples in, intervals out. No clock and no I/O.
  *
- * Probes cut a thread's wall time into spans, and each span belongs to the innermost traced call
- * that is open, or to the thread itself. That gives every traced node an exact pool of time.
- * Samples only decide how a pool is shared between its node and the untraced functions below
- * it. So a traced node's total is what its probes measured, children never add up to more than
- * their parent, and a function that is traced for part of the time is estimated for the rest.
+ * Every event carries the scheduler's counts for its thread, so the time between two events is
+ * known exactly, and so is how much of it was on a CPU, in the run queue and blocked (ledger.h).
+ * That span belongs to the innermost traced call that is open, or to the thread itself. Samples
+ * only decide how such time is shared with the untraced functions below. So a thread's rows add
+ * up to its life, a traced node's total is what its probes measured, and no stack, however
+ * broken, can count time twice.
  *
  * Open calls are found by their frame's address, and parents by unwinding. Which thread an event
  * came from says nothing about nesting, because fibers and goroutines move between threads.
@@ -15,34 +16,33 @@
 #ifndef AGGREGATE_AGGREGATE_H
 #define AGGREGATE_AGGREGATE_H
 
+#include "aggregate/ledger.h"
 #include "model/interval.h"
 #include "model/stack.h"
 #include "model/value.h"
 
 struct aggregate_limits {
-	uint32_t nodes;	     /* later paths go under [other paths] */
-	uint32_t depth;	     /* deeper frames go under [deeper calls] */
-	uint32_t threads;    /* later threads share one number */
-	uint32_t open_calls; /* see aggregate_is_full() */
+	uint32_t nodes;		/* later paths go under [other paths] */
+	uint32_t depth;		/* deeper frames go under [deeper calls] */
+	uint32_t threads;	/* alive at once; later ones share one number */
+	uint32_t brief_threads; /* later new threads share it too, until they have lived a while */
+	uint32_t open_calls;	/* see aggregate_is_full() */
 };
 
-#define AGGREGATE_LIMITS            \
-	((struct aggregate_limits){ \
-		.nodes = 500000, .depth = 512, .threads = 20000, .open_calls = 1000000 })
+#define AGGREGATE_LIMITS                                   \
+	((struct aggregate_limits){ .nodes = 500000,       \
+				    .depth = 512,          \
+				    .threads = 20000,      \
+				    .brief_threads = 1000, \
+				    .open_calls = 1000000 })
+
+/* The number of the one process that an aggregate is of. */
+#define TARGET_PROCESS 1
 
 struct aggregate_options {
 	struct aggregate_limits limits;
 	uint64_t slow_ns;
-	uint32_t counters;
 	finished_list *sink; /* if set, every call is appended as it ends */
-};
-
-/* The scheduler's view of a thread at one instant. */
-struct thread_state {
-	uint64_t time;
-	uint64_t cpu_time;
-	uint32_t switches;
-	uint32_t tid;
 };
 
 struct probe_hit {
@@ -85,8 +85,6 @@ bool aggregate_is_open(const struct aggregate *aggregate, const struct frame *fr
 
 /* Whether so many calls are open that the caller should abandon them. */
 bool aggregate_is_full(const struct aggregate *aggregate);
-/* Some function's time is measured from now on, so earlier samples of it must not be reused. */
-void aggregate_tracing_changed(struct aggregate *aggregate);
 
 void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
 		     const struct call_entry *entry);
@@ -97,7 +95,7 @@ void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
 uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
 			const struct frame *frame, const uint64_t *result);
 /* A throw or longjmp begins. The calls that turn out not to survive it end at this time. */
-void aggregate_throw(struct aggregate *aggregate, const struct probe_hit *hit,
+void aggregate_throw(struct aggregate *aggregate, const struct thread_state *state,
 		     const struct stack *stack);
 /* A hit that means nothing, but whose cost is still subtracted. */
 void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hit);
@@ -114,26 +112,36 @@ void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, ui
  */
 void aggregate_exits_changed(struct aggregate *aggregate, const id_list *functions);
 
-/* Both return the node that the thread is in. `weight` is the CPU time that a sample stands for. */
+/*
+ * Samples. Both return the node that the thread is in. `weight` is the time that the sample stands
+ * for: on the CPU, or blocked in waits other than this one. An empty stack is a sample that failed.
+ */
 uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_state *state,
 			   const struct stack *stack, uint64_t weight);
-/* `cost` is what sampling the switch takes, which samples will find there and must not count. */
-uint32_t aggregate_waiting(struct aggregate *aggregate, const struct thread_state *state,
-			   const struct stack *stack, uint64_t cost);
-/* No switch was missed until now, but the next ones may be. */
-void aggregate_sampling_pauses(struct aggregate *aggregate, uint64_t time);
+uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_state *state,
+			   const struct stack *stack, uint64_t weight);
 
-/* A thread is alive. Returns whether, should it be off the CPU, its stack there is unknown. */
-bool aggregate_thread_seen(struct aggregate *aggregate, const struct thread_state *state,
+void aggregate_thread_starts(struct aggregate *aggregate, const struct thread_state *state,
+			     const char *name);
+void aggregate_thread_seen(struct aggregate *aggregate, const struct thread_state *state,
 			   const char *name);
-/* Ends the threads that have given no sign since `scan_time`, when the last scan began. */
-void aggregate_end_unseen_threads(struct aggregate *aggregate, uint64_t scan_time);
-/* After an exec, no open call can return. */
-void aggregate_unwind_all(struct aggregate *aggregate, uint64_t time);
+void aggregate_thread_exits(struct aggregate *aggregate, const struct thread_state *state,
+			    const char *name);
+/* No open call can return now, and no other thread is left. */
+void aggregate_exec(struct aggregate *aggregate, const struct thread_state *state,
+		    const char *name);
+/*
+ * Every thread that had run since the last scan has been seen since `began`. After a full scan,
+ * every thread that is alive has.
+ */
+void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_full);
 
+/* The CPU time of all threads since the start, by the kernel's count. */
+uint64_t aggregate_cpu_time(const struct aggregate *aggregate);
 struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node);
 
-/* Ends the interval, and fills in its times, nodes, threads and rows. */
+/* Ends the interval, no earlier than its last event, and fills in its times, nodes, threads and
+ * rows. */
 void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval *interval);
 
 #endif

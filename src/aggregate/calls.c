@@ -1,4 +1,4 @@
-#include "aggregate/state.h"
+#include "aggregate/calls.h"
 
 #include <string.h>
 
@@ -8,11 +8,37 @@
 #define STRANDED_GRACE (200 * MILLISECOND)
 #define LONGEST_THROW (10 * MILLISECOND)
 
+static void free_call(struct call *call)
+{
+	vec_free(&call->visits);
+	vec_free(&call->callees);
+	free(call);
+}
+
+void calls_free(struct calls *calls)
+{
+	vec_each(call, &calls->open)
+		free_call(*call);
+	vec_each(call, &calls->spare)
+		free_call(*call);
+	vec_free(&calls->open);
+	vec_free(&calls->spare);
+	map_free(&calls->by_slot);
+	map_free(&calls->outermost_by_stack);
+	operators_free(&calls->operators);
+}
+
+/* It never goes past the thread's ledger, because nothing is known of the time after that. */
 void calls_advance(struct thread *thread, uint64_t time)
 {
+	time = MIN(time, thread->ledger.state.time);
 	if (time <= thread->clock)
 		return;
-	thread->current->spent_ns += time - thread->clock;
+
+	struct time_split span = split_take(&thread->uncharged, time - thread->clock);
+
+	split_add(&thread->current->spent, &span);
+	thread->current->waited_ns += time - thread->clock - span.ns[TIME_CPU];
 	thread->clock = time;
 }
 
@@ -21,10 +47,10 @@ static void catch_up(struct call *call, uint64_t time)
 {
 	if (call->runner) {
 		calls_advance(call->runner, time);
-	} else if (time > call->away_since && !call->is_stranded) {
-		call->away_ns += time - call->away_since;
-		call->waited_ns += time - call->away_since;
-		call->away_since = time;
+	} else if (time > call->suspended_since && !call->is_stranded) {
+		call->suspended_ns += time - call->suspended_since;
+		call->waited_ns += time - call->suspended_since;
+		call->suspended_since = time;
 	}
 }
 
@@ -36,28 +62,48 @@ void calls_switch_to(struct thread *thread, struct call *call, uint64_t time)
 	if (call == old)
 		return;
 	old->runner = NULL;
-	old->away_since = thread->clock;
+	old->suspended_since = thread->clock;
 	if (call != &thread->base) {
-		catch_up(call, thread->clock);
-		if (call->runner)
+		/* Its last thread is known to have been in it only until that was last seen. */
+		if (call->runner) {
+			calls_advance(call->runner, thread->clock);
+			call->suspended_since = call->runner->clock;
 			call->runner->current = &call->runner->base;
+			call->runner = NULL;
+		}
+		catch_up(call, thread->clock);
 		call->runner = thread;
 		call->is_stranded = false;
 	}
 	thread->current = call;
 }
 
+/* Probes cost CPU time, but the scheduler may have counted some of that as stolen. */
+static uint64_t pay_debt(struct call *call)
+{
+	uint64_t paid = 0;
+
+	for (int kind = TIME_CPU; kind <= TIME_PREEMPTED; kind++) {
+		uint64_t part = MIN(call->debt_ns, call->spent.ns[kind]);
+
+		call->spent.ns[kind] -= part;
+		call->debt_ns -= part;
+		paid += part;
+	}
+	return paid;
+}
+
 void calls_settle(struct call *call)
 {
-	uint64_t paid = MIN(call->debt_ns, call->spent_ns), net = call->spent_ns - paid;
+	uint64_t paid = pay_debt(call);
 
-	call->pool->time_ns += net;
-	call->pool->away_ns += call->away_ns;
+	split_add(&call->pool->time, &call->spent);
+	call->pool->suspended_ns += call->suspended_ns;
 	call->pool->counts.subtracted_ns += paid;
-	call->unreported_ns += net + call->away_ns;
+	call->unreported_ns += split_total(&call->spent) + call->suspended_ns;
 	call->subtracted_ns += paid;
-	call->debt_ns -= paid;
-	call->spent_ns = call->away_ns = 0;
+	call->spent = (struct time_split){ 0 };
+	call->suspended_ns = 0;
 }
 
 /* A recursive call's time reaches its node through the outer call, and so counts once. */
@@ -71,11 +117,10 @@ static void report_time(struct call *call)
 	call->unreported_ns = 0;
 }
 
-static void count_ending(struct aggregate *aggregate, struct call *call, enum ending ending,
-			 const struct thread_state *end)
+static void count_ending(struct calls *calls, struct call *call, enum ending ending, uint64_t time)
 {
 	struct call_counts *counts = &call->pool->counts;
-	uint64_t latency = saturating_sub(end->time, call->start.time + call->subtracted_ns);
+	uint64_t latency = saturating_sub(time, call->start_time + call->subtracted_ns);
 	bool finished = ending == END_RETURNED || ending == END_CUT;
 
 	counts->unwound += ending == END_UNWOUND;
@@ -84,47 +129,45 @@ static void count_ending(struct aggregate *aggregate, struct call *call, enum en
 		counts->min_ns = counts->finished++ ? MIN(counts->min_ns, latency) : latency;
 		counts->max_ns = MAX(counts->max_ns, latency);
 		counts->latency_ns += latency;
-		counts->slow += latency >= aggregate->options.slow_ns;
+		counts->slow += latency >= calls->slow_ns;
 		histogram_add(&call->pool->latencies, latency);
 	}
-	operators_leave(aggregate, call, latency, finished ? end : NULL);
-	if (aggregate->options.sink && !call->has_split)
-		vec_push(aggregate->options.sink, { call_identity(call), call->start.tid,
-						    call->start.time, end->time, latency });
+	operators_leave(&calls->operators, call, latency, finished);
+	if (calls->sink && !call->has_split)
+		vec_push(calls->sink,
+			 { call_identity(call), call->start_tid, call->start_time, time, latency });
 }
 
-static void release(struct aggregate *aggregate, struct call *call)
+static void release(struct calls *calls, struct call *call)
 {
-	struct call *parent = call->parent, *moved = *vec_last(&aggregate->calls);
+	struct call *parent = call->parent, *moved = *vec_last(&calls->open);
 
-	if (map_get_pointer(&aggregate->calls_by_slot, call->frame.slot) == call)
-		map_put_pointer(&aggregate->calls_by_slot, call->frame.slot,
+	if (map_get_pointer(&calls->by_slot, call->frame.slot) == call)
+		map_put_pointer(&calls->by_slot, call->frame.slot,
 				parent && parent->frame.slot == call->frame.slot ? parent : NULL);
-	if (call->stack_top &&
-	    map_get_pointer(&aggregate->outermost_by_stack, call->stack_top) == call)
-		map_put_pointer(&aggregate->outermost_by_stack, call->stack_top, call->child);
+	if (call->stack_top && map_get_pointer(&calls->outermost_by_stack, call->stack_top) == call)
+		map_put_pointer(&calls->outermost_by_stack, call->stack_top, call->child);
 	moved->index = call->index;
-	aggregate->calls.items[call->index] = moved;
-	aggregate->calls.count--;
+	calls->open.items[call->index] = moved;
+	calls->open.count--;
 	call->pool->users--;
-	vec_push(&aggregate->spare_calls, call);
+	vec_push(&calls->spare, call);
 }
 
-void calls_end(struct aggregate *aggregate, struct call *call, enum ending ending,
-	       const struct thread_state *end)
+void calls_end(struct calls *calls, struct call *call, enum ending ending, uint64_t time)
 {
 	struct call *parent = call->parent, *child = call->child;
 
 	if (!child)
-		catch_up(call, end->time);
+		catch_up(call, time);
 	report_time(call);
-	count_ending(aggregate, call, ending, end);
+	count_ending(calls, call, ending, time);
 	if (parent) {
 		parent->waited_ns += call->waited_ns;
 		parent->subtracted_ns += call->subtracted_ns;
 		parent->child = child;
 		parent->runner = call->runner;
-		parent->away_since = call->away_since;
+		parent->suspended_since = call->suspended_since;
 		parent->is_stranded = call->is_stranded;
 	}
 	if (child) {
@@ -133,7 +176,7 @@ void calls_end(struct aggregate *aggregate, struct call *call, enum ending endin
 	} else if (call->runner) {
 		call->runner->current = parent ? parent : &call->runner->base;
 	}
-	release(aggregate, call);
+	release(calls, call);
 }
 
 static struct call *innermost(struct call *call)
@@ -143,7 +186,7 @@ static struct call *innermost(struct call *call)
 	return call;
 }
 
-void calls_unwind(struct aggregate *aggregate, struct call *dead, uint64_t proof_time)
+void calls_unwind(struct calls *calls, struct call *dead, uint64_t proof_time)
 {
 	uint64_t end = 0;
 
@@ -152,9 +195,8 @@ void calls_unwind(struct aggregate *aggregate, struct call *dead, uint64_t proof
 	for (struct call *call = innermost(dead), *parent;; call = parent) {
 		parent = call->parent;
 		end = MAX(end, call->thrown_at ? call->thrown_at : proof_time);
-		calls_end(aggregate, call,
-			  call->may_end_unseen && !call->thrown_at ? END_UNSEEN : END_UNWOUND,
-			  &(struct thread_state){ .time = end });
+		calls_end(calls, call,
+			  call->may_end_unseen && !call->thrown_at ? END_UNSEEN : END_UNWOUND, end);
 		if (call == dead)
 			return;
 	}
@@ -165,34 +207,42 @@ bool calls_may_be_unwinding(const struct call *call, uint64_t time)
 	return call->thrown_at && time < call->thrown_at + LONGEST_THROW;
 }
 
-static struct call *new_call(struct aggregate *aggregate)
+static struct call *new_call(struct calls *calls)
 {
-	if (!aggregate->spare_calls.count)
+	if (!calls->spare.count)
 		return NEW(struct call);
 
-	struct call *call = aggregate->spare_calls.items[--aggregate->spare_calls.count];
+	struct call *call = calls->spare.items[--calls->spare.count];
 
 	memset(call, 0, offsetof(struct call, visits));
 	call->visits.count = call->callees.count = 0;
 	return call;
 }
 
-struct call *calls_open(struct aggregate *aggregate, struct thread *thread, uint32_t node,
-			const struct probe_hit *hit, const struct call_entry *entry)
+/* A fiber's stack can lie anywhere, even inside the thread's own. */
+static bool is_threads_stack(const struct stack *stack)
+{
+	return stack->end == STACK_AT_THREAD ||
+	       (stack->is_threads_own && stack->end != STACK_AT_FIBER);
+}
+
+struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t node, uint64_t time,
+			const struct call_entry *entry)
 {
 	struct call *parent = thread->current == &thread->base ? NULL : thread->current;
-	struct call *call = new_call(aggregate);
+	struct call *call = new_call(calls);
 	const struct stack *stack = entry->stack;
 
 	call->frame = stack->frames[0];
 	call->role = entry->role;
 	call->parent = parent;
-	call->pool = pools_find(thread, node);
+	call->pool = pools_find(&thread->pools, node);
 	call->runner = thread;
-	call->start = hit->at;
-	call->seen_switches = thread->seen_switches;
-	call->index = (uint32_t)aggregate->calls.count;
+	call->start_time = time;
+	call->start_tid = thread->ledger.state.tid;
+	call->index = (uint32_t)calls->open.count;
 	call->stack_end = parent ? parent->stack_end : stack->end;
+	call->is_on_threads_stack = parent ? parent->is_on_threads_stack : is_threads_stack(stack);
 	call->pool->users++;
 	call->pool->counts.calls++;
 	if (parent) {
@@ -200,10 +250,10 @@ struct call *calls_open(struct aggregate *aggregate, struct thread *thread, uint
 		parent->runner = NULL;
 	} else if (stack->end != STACK_TRUNCATED) {
 		call->stack_top = stack->top;
-		map_put_pointer(&aggregate->outermost_by_stack, stack->top, call);
+		map_put_pointer(&calls->outermost_by_stack, stack->top, call);
 	}
-	vec_push(&aggregate->calls, call);
-	map_put_pointer(&aggregate->calls_by_slot, call->frame.slot, call);
+	vec_push(&calls->open, call);
+	map_put_pointer(&calls->by_slot, call->frame.slot, call);
 	thread->current = call;
 	return call;
 }
@@ -218,29 +268,28 @@ static struct map set_of(const id_list *functions)
 	return set;
 }
 
-void aggregate_exits_changed(struct aggregate *aggregate, const id_list *functions)
+void calls_exits_changed(struct calls *calls, const id_list *functions)
 {
 	struct map changed = set_of(functions);
 
-	vec_each(call, &aggregate->calls)
+	vec_each(call, &calls->open)
 		(*call)->may_end_unseen |= map_get(&changed, (*call)->frame.function) != 0;
 	map_free(&changed);
 }
 
-void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, uint64_t time,
-		       id_list *abandoned)
+void calls_abandon(struct calls *calls, const id_list *functions, uint64_t time, id_list *abandoned)
 {
 	struct map wanted = set_of(functions);
 
 	/* Ending a call moves the last one into its place, so go from the last. */
-	for (size_t i = aggregate->calls.count; i-- > 0;) {
-		struct call *call = aggregate->calls.items[i];
+	for (size_t i = calls->open.count; i-- > 0;) {
+		struct call *call = calls->open.items[i];
 
 		if (functions && !map_get(&wanted, call->frame.function))
 			continue;
 		if (abandoned)
 			vec_push(abandoned, call->frame.function);
-		calls_end(aggregate, call, END_ABANDONED, &(struct thread_state){ .time = time });
+		calls_end(calls, call, END_ABANDONED, time);
 	}
 	map_free(&wanted);
 }
@@ -252,37 +301,37 @@ static struct call *outermost(struct call *call)
 	return call;
 }
 
-void aggregate_unwind_all(struct aggregate *aggregate, uint64_t time)
+void calls_unwind_all(struct calls *calls, uint64_t time)
 {
-	while (aggregate->calls.count)
-		calls_unwind(aggregate, outermost(aggregate->calls.items[0]), time);
+	while (calls->open.count)
+		calls_unwind(calls, outermost(calls->open.items[0]), time);
 }
 
-void calls_thread_exits(struct aggregate *aggregate, struct thread *thread, uint64_t time)
+void calls_thread_exits(struct calls *calls, struct thread *thread, uint64_t time)
 {
 	struct call *call = thread->current;
 
 	if (call != &thread->base && calls_may_be_unwinding(call, time)) {
-		calls_unwind(aggregate, outermost(call), time);
+		calls_unwind(calls, outermost(call), time);
 		call = &thread->base;
 	}
 	calls_switch_to(thread, &thread->base, time);
 	call->is_stranded = call != &thread->base;
 }
 
-void calls_flush(struct aggregate *aggregate, uint64_t time)
+void calls_flush(struct calls *calls, uint64_t time)
 {
 	VEC(struct call *) stranded = { 0 };
 
-	vec_each(open, &aggregate->calls)
+	vec_each(open, &calls->open)
 		if ((*open)->is_stranded && !(*open)->child &&
-		    time - (*open)->away_since > STRANDED_GRACE)
+		    time - (*open)->suspended_since > STRANDED_GRACE)
 			vec_push(&stranded, *open);
 	vec_each(call, &stranded)
-		calls_unwind(aggregate, outermost(*call), (*call)->away_since);
+		calls_unwind(calls, outermost(*call), (*call)->suspended_since);
 	vec_free(&stranded);
 
-	vec_each(open, &aggregate->calls) {
+	vec_each(open, &calls->open) {
 		(*open)->pool->counts.running++;
 		if ((*open)->child)
 			continue;

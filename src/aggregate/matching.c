@@ -1,4 +1,4 @@
-#include "aggregate/state.h"
+#include "aggregate/matching.h"
 
 /* How far below an open call's frame an unfinished unwind still counts as being inside it. */
 #define SAME_STACK_DISTANCE (1 << 20)
@@ -11,9 +11,9 @@ static struct call *first_at_frame(struct call *call)
 	return call;
 }
 
-static struct call *open_at(const struct aggregate *aggregate, const struct frame *frame)
+static struct call *open_at(const struct calls *calls, const struct frame *frame)
 {
-	struct call *call = map_get_pointer(&aggregate->calls_by_slot, frame->slot);
+	struct call *call = map_get_pointer(&calls->by_slot, frame->slot);
 
 	return call && call->frame.return_address == frame->return_address ? call : NULL;
 }
@@ -24,67 +24,78 @@ static bool is_own_frame(const struct call *call, const struct frame *frame)
 	return frame->function == call->frame.function || frame->function == NO_FUNCTION;
 }
 
-bool aggregate_is_open(const struct aggregate *aggregate, const struct frame *frame)
+bool matching_is_open(const struct calls *calls, const struct frame *frame)
 {
-	const struct call *call = open_at(aggregate, frame);
+	const struct call *call = open_at(calls, frame);
 
 	return call && (is_own_frame(call, frame) || (call->role->flags & CALL_TAIL_CALLS));
 }
 
-/* An unwind that stopped short is still inside the thread's open call if it is just below it. */
-static bool is_inside_current(const struct thread *thread, const struct stack *stack, uint64_t time)
+/*
+ * Whether a stack that does not reach the thread's open call is inside that call all the same. A
+ * sample is given the benefit of the doubt, because the call's own exit will settle the matter.
+ */
+static bool is_inside_current(const struct moment *at, const struct stack *stack, bool is_sample)
 {
-	const struct call *call = thread->current;
+	const struct call *call = at->thread->current;
+	bool is_unfinished = stack->end == STACK_TRUNCATED || stack->end == STACK_BROKEN;
 
-	if (call == &thread->base || calls_may_be_unwinding(call, time) ||
-	    call->frame.slot < stack->top || call->frame.slot - stack->bottom > SAME_STACK_DISTANCE)
+	if (call == &at->thread->base || calls_may_be_unwinding(call, at->time) ||
+	    call->frame.slot < (is_sample ? stack->bottom : stack->top))
 		return false;
-	/* Fibers' stacks lie side by side, so nearness proves nothing on those. */
-	return call->stack_end == STACK_AT_THREAD ||
-	       (call->stack_end == STACK_TRUNCATED && stack->end == STACK_TRUNCATED);
+	/* A guessed frame can hold a zero, which looks like the start of a fiber. */
+	if (call->is_on_threads_stack && stack->is_threads_own)
+		return is_unfinished || (is_sample && stack->end == STACK_AT_FIBER);
+	/* Fibers' stacks lie side by side, so nearness proves little on those. */
+	return is_unfinished && call->frame.slot - stack->bottom <= SAME_STACK_DISTANCE &&
+	       (call->stack_end == STACK_AT_THREAD ||
+		(call->stack_end == STACK_TRUNCATED && stack->end == STACK_TRUNCATED));
 }
 
 /*
  * Finds the innermost open call that the stack passes through, and ends the calls that it proves
  * dead: every frame up to that call has been seen, and theirs were not among them.
  */
-static struct call *find_enclosing(struct aggregate *aggregate, struct thread *thread,
-				   uint64_t time, const struct stack *stack)
+static struct call *find_enclosing(const struct moment *at, const struct stack *stack,
+				   bool is_sample)
 {
-	bool unfinished = stack->end == STACK_TRUNCATED || stack->end == STACK_BROKEN;
+	struct calls *calls = at->calls;
 	struct call *enclosing = NULL;
 
 	if (stack->end == STACK_AT_OPEN_CALL)
-		enclosing = open_at(aggregate, &stack->frames[stack->count - 1]);
-	if (enclosing)
-		calls_unwind(aggregate, enclosing->child, time);
-	else if (stack->end != STACK_TRUNCATED)
-		calls_unwind(aggregate, map_get_pointer(&aggregate->outermost_by_stack, stack->top),
-			     time);
-	if (unfinished && is_inside_current(thread, stack, time))
-		enclosing = thread->current;
-	return enclosing ? enclosing : &thread->base;
+		enclosing = open_at(calls, &stack->frames[stack->count - 1]);
+	if (enclosing) {
+		calls_unwind(calls, enclosing->child, at->time);
+		return enclosing;
+	}
+	if (stack->end != STACK_TRUNCATED)
+		calls_unwind(calls, map_get_pointer(&calls->outermost_by_stack, stack->top),
+			     at->time);
+	return is_inside_current(at, stack, is_sample) ? at->thread->current : &at->thread->base;
 }
 
-uint32_t matching_locate(struct aggregate *aggregate, struct thread *thread, uint64_t time,
-			 const struct stack *stack)
+static uint32_t locate(const struct moment *at, const struct stack *stack, bool is_sample)
 {
-	if (!stack->count) {
-		calls_advance(thread, time);
-		return thread->current->pool->node;
-	}
-
-	struct call *call = find_enclosing(aggregate, thread, time, stack);
+	struct call *call =
+		stack->count ? find_enclosing(at, stack, is_sample) : at->thread->current;
 	uint32_t node = call->pool->node;
 	size_t count = stack->count;
 
-	calls_switch_to(thread, call, time);
-	if (stack->end == STACK_TRUNCATED || stack->end == STACK_BROKEN)
-		node = paths_child(&aggregate->paths, node, UNKNOWN_CALLERS);
+	calls_switch_to(at->thread, call, at->time);
+	if (!count)
+		return node;
 	/* Another function in the call's frame is one that it tail called. */
-	else if (stack->end == STACK_AT_OPEN_CALL)
+	if (stack->end == STACK_AT_OPEN_CALL)
 		count -= is_own_frame(call, &stack->frames[count - 1]);
-	return paths_descend(&aggregate->paths, node, stack->frames, count);
+	else if (stack->end == STACK_TRUNCATED || stack->end == STACK_BROKEN ||
+		 call != &at->thread->base)
+		node = paths_child(at->paths, node, UNKNOWN_CALLERS);
+	return paths_descend(at->paths, node, stack->frames, count);
+}
+
+uint32_t matching_locate(const struct moment *at, const struct stack *stack)
+{
+	return locate(at, stack, true);
 }
 
 static void pay(struct thread *thread, const struct probe_hit *hit, struct call *before)
@@ -95,10 +106,9 @@ static void pay(struct thread *thread, const struct probe_hit *hit, struct call 
 }
 
 /* The open call at an entry's own frame, if it can still be alive. Ends it otherwise. */
-static struct call *survivor_at(struct aggregate *aggregate, const struct frame *frame,
-				uint64_t time)
+static struct call *survivor_at(struct calls *calls, const struct frame *frame, uint64_t time)
 {
-	struct call *call = map_get_pointer(&aggregate->calls_by_slot, frame->slot);
+	struct call *call = map_get_pointer(&calls->by_slot, frame->slot);
 
 	if (!call)
 		return NULL;
@@ -110,94 +120,82 @@ static struct call *survivor_at(struct aggregate *aggregate, const struct frame 
 	bool is_retry = call->thrown_at && first_at_frame(call)->frame.function == frame->function;
 
 	if (call->frame.return_address != frame->return_address || !can_continue || is_retry) {
-		calls_unwind(aggregate, first_at_frame(call), time);
+		calls_unwind(calls, first_at_frame(call), time);
 		return NULL;
 	}
-	calls_unwind(aggregate, call->child, time);
+	calls_unwind(calls, call->child, time);
 	return call;
 }
 
-void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
-		     const struct call_entry *entry)
+void matching_enter(const struct moment *at, const struct probe_hit *hit,
+		    const struct call_entry *entry)
 {
-	const struct stack *stack = entry->stack;
-	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
-	const struct frame *frame = &stack->frames[0];
-	struct call *survivor = survivor_at(aggregate, frame, hit->at.time);
+	struct thread *thread = at->thread;
+	const struct frame *frame = &entry->stack->frames[0];
+	struct call *survivor = survivor_at(at->calls, frame, at->time);
 	uint32_t node;
 
 	if (survivor) {
-		calls_switch_to(thread, survivor, hit->at.time);
+		calls_switch_to(thread, survivor, at->time);
 		if (survivor->frame.function == frame->function &&
 		    (entry->role->flags & CALL_LOOPS)) {
 			pay(thread, hit, survivor);
 			return;
 		}
-		node = paths_child(&aggregate->paths, survivor->pool->node, frame->function);
+		node = paths_child(at->paths, survivor->pool->node, frame->function);
 	} else {
-		node = matching_locate(aggregate, thread, hit->at.time, stack);
+		node = locate(at, entry->stack, false);
 	}
 
 	struct call *caller = thread->current;
-	struct call *call = calls_open(aggregate, thread, node, hit, entry);
+	struct call *call = calls_open(at->calls, thread, node, at->time, entry);
 
-	/* Where the thread is between such calls, should no sample say. */
-	if (caller == &thread->base)
-		thread->last_node = aggregate->paths.nodes.items[node].info.parent;
 	call->has_split = entry->split != NO_FUNCTION;
-	operators_enter(aggregate, call, entry->arguments);
+	operators_enter(&at->calls->operators, call, entry->arguments);
 	if (call->has_split) {
-		node = paths_child(&aggregate->paths, node, entry->split);
-		call = calls_open(aggregate, thread, node, hit, entry);
+		node = paths_child(at->paths, node, entry->split);
+		call = calls_open(at->calls, thread, node, at->time, entry);
 		call->split = entry->split;
-		operators_enter(aggregate, call, entry->arguments);
+		operators_enter(&at->calls->operators, call, entry->arguments);
 	}
 	pay(thread, hit, caller);
 }
 
-uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
-			const struct frame *frame, const uint64_t *result)
+uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
+		       const struct frame *frame, const uint64_t *result)
 {
-	struct call *call = open_at(aggregate, frame);
+	struct thread *thread = at->thread;
+	struct call *call = open_at(at->calls, frame);
 	uint32_t function = NO_FUNCTION;
 
 	if (!call) {
-		call = map_get_pointer(&aggregate->calls_by_slot, frame->slot);
-		calls_unwind(aggregate, call ? first_at_frame(call) : NULL, hit->at.time);
-		aggregate_stray_hit(aggregate, hit);
+		call = map_get_pointer(&at->calls->by_slot, frame->slot);
+		calls_unwind(at->calls, call ? first_at_frame(call) : NULL, at->time);
+		matching_stray_hit(thread, hit);
 		return NO_FUNCTION;
 	}
-
-	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
-
-	calls_unwind(aggregate, call->child, hit->at.time);
-	calls_switch_to(thread, call, hit->at.time);
+	calls_unwind(at->calls, call->child, at->time);
+	calls_switch_to(thread, call, at->time);
 	call->debt_ns += hit->cost_before;
 	while (thread->current->frame.slot == frame->slot) {
 		function = thread->current->frame.function;
 		if (result)
-			operators_return(aggregate, thread->current, *result);
-		calls_end(aggregate, thread->current, result ? END_RETURNED : END_CUT, &hit->at);
+			operators_return(thread->current, *result);
+		calls_end(at->calls, thread->current, result ? END_RETURNED : END_CUT, at->time);
 	}
 	thread->current->debt_ns += hit->cost_after;
-	thread->in_probe_until = hit->at.time + hit->cost_after;
+	thread->in_probe_until = at->time + hit->cost_after;
 	return function;
 }
 
-void aggregate_throw(struct aggregate *aggregate, const struct probe_hit *hit,
-		     const struct stack *stack)
+void matching_throw(const struct moment *at, const struct stack *stack)
 {
-	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
-
-	matching_locate(aggregate, thread, hit->at.time, stack);
-	pay(thread, hit, thread->current);
-	for (struct call *call = thread->current; call; call = call->parent)
-		call->thrown_at = hit->at.time;
+	locate(at, stack, false);
+	for (struct call *call = at->thread->current; call; call = call->parent)
+		call->thrown_at = at->time;
 }
 
-void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hit)
+void matching_stray_hit(struct thread *thread, const struct probe_hit *hit)
 {
-	struct thread *thread = threads_running(aggregate, hit->at.tid, hit->at.time);
-
 	pay(thread, hit, thread->current);
 }

@@ -1,30 +1,41 @@
-#include "aggregate/state.h"
+#include "aggregate/operators.h"
 
 #define MAX_CALLEES 32
 
 static const struct slow_limits slow_limits = { .calls = 48, .calls_per_function = 10 };
 
-static void count_value(struct aggregate *aggregate, struct pool *pool, uint32_t counter,
-			int64_t value)
+/* Which threads are inside an operator. */
+struct occupancy {
+	uint32_t operator_id;
+	uint32_t threads;
+	uint64_t meetings; /* how often a thread has come in to find another there */
+	struct concurrency ended;
+};
+
+void operators_free(struct operators *operators)
 {
-	if (!pool->counters)
-		pool->counters =
-			memory_zeroed(aggregate->options.counters, sizeof(*pool->counters));
-	counter_total_add(&pool->counters[counter],
-			  (struct counter_total){ .sum = value < 0 ? 0 : (uint64_t)value,
-						  .errors = value < 0 });
+	map_free_values(&operators->occupancies);
+	vec_free(&operators->used_occupancies);
+	slow_list_free(&operators->slowest);
 }
 
-static void visit(struct aggregate *aggregate, struct call *call, uint32_t operator_id)
+static void count_value(struct pool *pool, uint32_t counter, int64_t value)
 {
-	struct occupancy *occupancy = map_get_pointer(&aggregate->occupancies, operator_id);
-	struct map *depths = &call->pool->thread->depths;
+	pool_count(pool, counter,
+		   (struct counter_total){ .sum = value < 0 ? 0 : (uint64_t)value,
+					   .errors = value < 0 });
+}
+
+static void visit(struct operators *operators, struct call *call, uint32_t operator_id)
+{
+	struct occupancy *occupancy = map_get_pointer(&operators->occupancies, operator_id);
+	struct map *depths = &call->pool->set->depths;
 	uint64_t depth = map_get(depths, operator_id);
 
 	if (!occupancy) {
 		occupancy = NEW(struct occupancy);
 		occupancy->operator_id = operator_id;
-		map_put_pointer(&aggregate->occupancies, operator_id, occupancy);
+		map_put_pointer(&operators->occupancies, operator_id, occupancy);
 	}
 	map_put(depths, operator_id, depth + 1);
 	if (!depth && occupancy->threads++)
@@ -34,33 +45,33 @@ static void visit(struct aggregate *aggregate, struct call *call, uint32_t opera
 				  .is_outermost = !depth });
 }
 
-void operators_enter(struct aggregate *aggregate, struct call *call, const uint64_t *arguments)
+void operators_enter(struct operators *operators, struct call *call, const uint64_t *arguments)
 {
 	const struct call_role *role = call->role;
 
 	if (call->split || !role->groups.count)
-		visit(aggregate, call, call_identity(call));
+		visit(operators, call, call_identity(call));
 	else
 		vec_each(group, &role->groups)
-			visit(aggregate, call, *group);
+			visit(operators, call, *group);
 	if (call->has_split)
 		return;
 	vec_each(source, &role->counters) {
 		const struct value *value = &source->value;
 
 		if (value->source == VALUE_ONE)
-			count_value(aggregate, call->pool, source->counter, 1);
+			count_value(call->pool, source->counter, 1);
 		else if (value->source == VALUE_ARGUMENT && arguments)
-			count_value(aggregate, call->pool, source->counter,
+			count_value(call->pool, source->counter,
 				    value_narrow(value->width, arguments[value->argument]));
 	}
 }
 
-void operators_return(struct aggregate *aggregate, struct call *call, uint64_t result)
+void operators_return(struct call *call, uint64_t result)
 {
 	vec_each(source, &call->role->counters)
 		if (source->value.source == VALUE_RESULT && !call->has_split)
-			count_value(aggregate, call->pool, source->counter,
+			count_value(call->pool, source->counter,
 				    value_narrow(source->value.width, result));
 }
 
@@ -81,9 +92,9 @@ void operators_add_callee(struct call *call, struct callee callee)
 		vec_push(&call->callees, callee);
 }
 
-static void end_visits(struct aggregate *aggregate, struct call *call, uint64_t latency)
+static void end_visits(struct operators *operators, struct call *call, uint64_t latency)
 {
-	struct map *depths = &call->pool->thread->depths;
+	struct map *depths = &call->pool->set->depths;
 
 	vec_each(ended, &call->visits) {
 		struct occupancy *occupancy = ended->occupancy;
@@ -93,25 +104,13 @@ static void end_visits(struct aggregate *aggregate, struct call *call, uint64_t 
 		map_put(depths, occupancy->operator_id, depth);
 		occupancy->threads -= !depth;
 		if (!occupancy->ended.calls[0] && !occupancy->ended.calls[1])
-			vec_push(&aggregate->used_occupancies, occupancy);
+			vec_push(&operators->used_occupancies, occupancy);
 		occupancy->ended.calls[multi]++;
 		occupancy->ended.total_ns[multi] += ended->is_outermost ? latency : 0;
 	}
 }
 
-/* Where switches went unseen, the thread's CPU time stands in. It moves in ticks, so is coarser. */
-static uint64_t time_waited(const struct call *call, uint64_t latency,
-			    const struct thread_state *end)
-{
-	uint32_t seen = call->pool->thread->seen_switches - call->seen_switches;
-
-	if (end->tid == call->start.tid && end->switches - call->start.switches > seen)
-		return saturating_sub(latency, end->cpu_time - call->start.cpu_time);
-	return MIN(call->waited_ns, latency);
-}
-
-static void offer_slow(struct aggregate *aggregate, struct call *call, uint64_t latency,
-		       const struct thread_state *end)
+static void offer_slow(struct operators *operators, struct call *call, uint64_t latency)
 {
 	/* As in the tree, the samples share out what the traced callees leave. */
 	uint64_t left = latency, sampled = call->own_weight;
@@ -122,49 +121,48 @@ static void offer_slow(struct aggregate *aggregate, struct call *call, uint64_t 
 	}
 	vec_each(callee, &call->callees)
 		if (!callee->calls && sampled)
-			callee->total_ns =
-				(uint64_t)((unsigned __int128)callee->total_ns * left / sampled);
+			callee->total_ns = proportion(left, callee->total_ns, sampled);
 
 	const struct slow_call slow = { .node = call->pool->node,
 					.function = call_identity(call),
-					.tid = (int32_t)call->start.tid,
-					.start_ns = call->start.time,
+					.tid = (int32_t)call->start_tid,
+					.start_ns = call->start_time,
 					.duration_ns = latency,
-					.wait_ns = time_waited(call, latency, end),
+					.wait_ns = MIN(call->waited_ns, latency),
 					.subtracted_ns = call->subtracted_ns,
 					.callees = call->callees };
 
-	slow_list_offer(&aggregate->slowest, &slow, slow_limits);
-	call->pool->slow_floor = slow_list_floor(&aggregate->slowest, slow.function, slow_limits);
+	slow_list_offer(&operators->slowest, &slow, slow_limits);
+	call->pool->slow_floor = slow_list_floor(&operators->slowest, slow.function, slow_limits);
 }
 
 /* Spares most calls the search of the list, and even the first of each path in an interval. */
-static bool may_be_slowest(const struct aggregate *aggregate, const struct call *call,
+static bool may_be_slowest(const struct operators *operators, const struct call *call,
 			   uint64_t latency)
 {
 	return latency > call->pool->slow_floor &&
-	       (aggregate->slowest.count < slow_limits.calls ||
-		latency > vec_last(&aggregate->slowest)->duration_ns);
+	       (operators->slowest.count < slow_limits.calls ||
+		latency > vec_last(&operators->slowest)->duration_ns);
 }
 
-void operators_leave(struct aggregate *aggregate, struct call *call, uint64_t latency,
-		     const struct thread_state *end)
+void operators_leave(struct operators *operators, struct call *call, uint64_t latency,
+		     bool has_finished)
 {
-	end_visits(aggregate, call, latency);
+	end_visits(operators, call, latency);
 	if (call->parent)
 		operators_add_callee(call->parent,
 				     (struct callee){ call_identity(call), 1, latency });
-	if (end && !call->has_split && may_be_slowest(aggregate, call, latency))
-		offer_slow(aggregate, call, latency, end);
+	if (has_finished && !call->has_split && may_be_slowest(operators, call, latency))
+		offer_slow(operators, call, latency);
 }
 
-void operators_report(struct aggregate *aggregate, struct interval *interval)
+void operators_report(struct operators *operators, struct interval *interval)
 {
-	vec_each(used, &aggregate->used_occupancies) {
+	vec_each(used, &operators->used_occupancies) {
 		vec_push(&interval->concurrency, { (*used)->operator_id, (*used)->ended });
 		(*used)->ended = (struct concurrency){ 0 };
 	}
-	aggregate->used_occupancies.count = 0;
-	interval->slowest = aggregate->slowest;
-	aggregate->slowest = (slow_list){ 0 };
+	operators->used_occupancies.count = 0;
+	interval->slowest = operators->slowest;
+	operators->slowest = (slow_list){ 0 };
 }

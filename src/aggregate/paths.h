@@ -9,7 +9,6 @@ struct path {
 	struct node_info info;
 	uint32_t depth;
 	uint32_t overflow; /* the [deeper calls] or [other paths] node that it is in, or 0 */
-	uint32_t time_row; /* for pools.c: its last place in an interval's `times` */
 };
 
 struct paths {

@@ -1,234 +1,249 @@
-#include "aggregate/state.h"
+#include "aggregate/pools.h"
 
-struct pool *pools_find(struct thread *thread, uint32_t node)
+/*
+ * Samples stand for no more than this many times their own weight. Chance seldom leaves that few,
+ * so more time than that went by while nobody was looking.
+ */
+#define MAX_STRETCH 4
+/* Known waits are weak evidence for others, which matters where there is no better. */
+#define KNOWN_WAITS_PER_WEIGHT 256
+
+struct pool *pools_find(struct pool_set *set, uint32_t node)
 {
-	struct pool *pool = map_get_pointer(&thread->pools_by_node, node);
+	struct pool *pool = map_get_pointer(&set->by_node, node);
 
 	if (!pool) {
 		pool = NEW(struct pool);
-		pool->thread = thread;
+		pool->set = set;
 		pool->node = node;
-		map_put_pointer(&thread->pools_by_node, node, pool);
-		vec_push(&thread->pools, pool);
+		map_put_pointer(&set->by_node, node, pool);
+		vec_push(&set->pools, pool);
 	}
 	return pool;
+}
+
+struct evidence *pool_evidence(struct pool *pool, uint32_t node)
+{
+	uint64_t place = map_get(&pool->evidence_by_node, node);
+
+	if (place)
+		return &pool->evidence.items[place - 1];
+	vec_push(&pool->evidence, { .node = node });
+	map_put(&pool->evidence_by_node, node, pool->evidence.count);
+	return vec_last(&pool->evidence);
+}
+
+void pool_count(struct pool *pool, uint32_t counter, struct counter_total total)
+{
+	while (pool->counters.count <= counter)
+		vec_push(&pool->counters, { 0 });
+	counter_total_add(&pool->counters.items[counter], total);
+}
+
+bool pools_have_open_calls(const struct pool_set *set)
+{
+	vec_each(pool, &set->pools)
+		if ((*pool)->node != ROOT_NODE && (*pool)->users)
+			return true;
+	return false;
 }
 
 static void free_pool(struct pool *pool)
 {
 	histogram_free(&pool->latencies);
-	free(pool->counters);
-	map_free(&pool->samples);
-	map_free(&pool->waits);
-	map_free(&pool->sampling_costs);
+	vec_free(&pool->counters);
+	vec_free(&pool->evidence);
+	map_free(&pool->evidence_by_node);
 	free(pool);
 }
 
-void pools_free(struct thread *thread)
+void pools_free(struct pool_set *set)
 {
-	vec_each(pool, &thread->pools)
+	vec_each(pool, &set->pools)
 		free_pool(*pool);
-	vec_free(&thread->pools);
-	map_free(&thread->pools_by_node);
+	vec_free(&set->pools);
+	map_free(&set->by_node);
+	map_free(&set->depths);
 }
 
-static void forget_old_samples(struct pool *pool)
+static void give(struct time_sheet *sheet, uint32_t node, enum time_kind kind, uint64_t ns)
 {
-	if (pool->samples_are_old)
-		map_clear(&pool->samples);
-	pool->samples_are_old = false;
-}
-
-static void forget_old_waits(struct thread *thread)
-{
-	if (!thread->waits_are_old)
+	if (!ns)
 		return;
-	vec_each(pool, &thread->pools)
-		map_clear(&(*pool)->waits);
-	thread->waits_are_old = false;
+
+	uint64_t place = map_get(&sheet->by_node, node);
+
+	if (!place) {
+		vec_push(&sheet->rows, { .node = node });
+		place = sheet->rows.count;
+		map_put(&sheet->by_node, node, place);
+	}
+
+	struct time_row *row = &sheet->rows.items[place - 1];
+
+	*(kind == TIME_CPU ? &row->cpu_ns : &row->wait_ns) += ns;
+	if (kind == TIME_PREEMPTED || kind == TIME_WAKING)
+		row->runqueue_ns += ns;
 }
 
-void pools_forget_old(struct thread *thread)
+typedef uint64_t weigher(const struct evidence *evidence);
+
+static uint64_t cpu_weight(const struct evidence *evidence)
 {
-	forget_old_waits(thread);
-	vec_each(pool, &thread->pools)
-		forget_old_samples(*pool);
-	if (thread->current == &thread->base)
-		thread->last_node = ROOT_NODE;
+	return evidence->cpu_weight;
 }
 
-void pools_add_sample(struct pool *pool, uint32_t node, uint64_t weight)
+static uint64_t known_wait(const struct evidence *evidence)
 {
-	forget_old_samples(pool);
-	map_add(&pool->samples, node, weight);
+	return evidence->known_wait_ns;
 }
 
-void pools_add_wait(struct pool *pool, uint32_t node, uint64_t ns)
+static uint64_t wait_weight(const struct evidence *evidence)
 {
-	forget_old_waits(pool->thread);
-	map_add(&pool->waits, node, ns);
+	return (uint64_t)MAX(evidence->wait_weight, 0) +
+	       evidence->known_wait_ns / KNOWN_WAITS_PER_WEIGHT;
 }
 
-static uint64_t sum_values(const struct map *map)
+static uint64_t sum_weights(const struct pool *pool, weigher *weigh)
 {
 	uint64_t sum = 0;
 
-	map_each(entry, map)
-		sum += entry->value;
+	vec_each(evidence, &pool->evidence)
+		sum += weigh(evidence);
 	return sum;
 }
 
-/* Collects one thread's rows, so that each node gets one. */
-struct sharing {
-	struct aggregate *aggregate;
-	struct interval *interval;
-	struct thread *thread;
-	size_t first_row; /* in interval->times */
-};
-
-static void give(struct sharing *sharing, uint32_t node, uint64_t ns, bool waiting)
-{
-	struct interval *interval = sharing->interval;
-
-	if (!ns)
-		return;
-	if (node == ROOT_NODE)
-		node = paths_child(&sharing->aggregate->paths, ROOT_NODE, NOT_OBSERVED);
-
-	uint32_t *index = &sharing->aggregate->paths.nodes.items[node].time_row;
-
-	/* The place may be left from another thread or interval. */
-	if (*index < sharing->first_row || *index >= interval->times.count ||
-	    interval->times.items[*index].node != node) {
-		*index = (uint32_t)interval->times.count;
-		vec_push(&interval->times, { .node = node, .thread = sharing->thread->number });
-	}
-
-	struct time_row *row = &interval->times.items[*index];
-
-	*(waiting ? &row->wait_ns : &row->cpu_ns) += ns;
-}
-
 /* In proportion to the weights, and to the last nanosecond. */
-static void share(struct sharing *sharing, const struct map *weights, uint64_t ns, bool waiting)
+static void share(struct pool *pool, struct time_sheet *sheet, weigher *weigh, enum time_kind kind,
+		  uint64_t ns)
 {
-	uint64_t weight_left = sum_values(weights);
+	uint64_t weight_left = ns ? sum_weights(pool, weigh) : 0;
 
-	map_each(entry, weights) {
-		uint64_t part =
-			(uint64_t)((unsigned __int128)ns * entry->value / MAX(weight_left, 1));
+	pool->time.ns[kind] -= ns;
+	for (const struct evidence *evidence = pool->evidence.items; weight_left; evidence++) {
+		uint64_t weight = weigh(evidence), part = proportion(ns, weight, weight_left);
 
-		give(sharing, (uint32_t)entry->key, part, waiting);
+		give(sheet, evidence->node, kind, part);
 		ns -= part;
-		weight_left -= entry->value;
+		weight_left -= weight;
 	}
 }
 
-/* The cost is an estimate, so a node always keeps a part of its samples. */
-static void discount_samples(struct pool *pool)
+/* Shares a kind of time as far as its evidence reaches, and as much of the run queue's with it. */
+static void share_by_samples(struct pool *pool, struct time_sheet *sheet, weigher *weigh,
+			     enum time_kind kind, enum time_kind queued)
 {
-	if (!pool->samples_are_old)
-		map_each(entry, &pool->samples)
-			entry->value -= MIN(map_get(&pool->sampling_costs, entry->key),
-					    entry->value / 10 * 9);
-	map_clear(&pool->sampling_costs);
+	uint64_t whole = pool->time.ns[kind], weights = sum_weights(pool, weigh);
+	uint64_t part = MIN(whole, weights * MAX_STRETCH);
+
+	if (!weights)
+		return;
+	share(pool, sheet, weigh, kind, part);
+	share(pool, sheet, weigh, queued,
+	      whole ? proportion(pool->time.ns[queued], part, whole) : pool->time.ns[queued]);
 }
 
-static void report_time(struct sharing *sharing, const struct pool *pool, double wait_scale)
+void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct time_sheet *suspended)
 {
-	uint64_t waiting = (uint64_t)((double)sum_values(&pool->waits) * wait_scale);
+	vec_each(place, &set->pools) {
+		struct pool *pool = *place;
 
-	waiting = MIN(waiting, pool->time_ns);
-
-	uint64_t running = pool->time_ns - waiting;
-
-	share(sharing, &pool->waits, waiting, true);
-	give(sharing, pool->node, pool->away_ns, true);
-	if (pool->samples.count)
-		share(sharing, &pool->samples, running, false);
-	else if (pool->node != ROOT_NODE)
-		give(sharing, pool->node, running, false);
-	else if (pool->waits.count)
-		share(sharing, &pool->waits, running, false);
-	else
-		give(sharing, pool->thread->last_node, running, false);
+		share(pool, sheet, known_wait, TIME_BLOCKED,
+		      MIN(sum_weights(pool, known_wait), pool->time.ns[TIME_BLOCKED]));
+		share_by_samples(pool, sheet, wait_weight, TIME_BLOCKED, TIME_WAKING);
+		share_by_samples(pool, sheet, cpu_weight, TIME_CPU, TIME_PREEMPTED);
+		for (int kind = 0; kind < TIME_KINDS; kind++)
+			give(sheet, pool->node, kind, pool->time.ns[kind]);
+		give(suspended, pool->node, TIME_BLOCKED, pool->suspended_ns);
+		pool->time = (struct time_split){ 0 };
+		pool->suspended_ns = pool->evidence.count = 0;
+		map_clear(&pool->evidence_by_node);
+	}
 }
 
-static bool has_calls(const struct call_counts *counts)
+static bool has_calls(const struct pool *pool)
 {
-	return counts->calls || counts->finished || counts->unwound || counts->running ||
-	       counts->measured_ns || counts->subtracted_ns;
+	const struct call_counts *counts = &pool->counts;
+
+	return counts->calls || counts->finished || counts->unwound || counts->cut ||
+	       counts->running || counts->measured_ns || counts->subtracted_ns;
 }
 
-static void report_calls(struct interval *interval, const struct pool *pool)
+/* A pool that was in use is kept for one more interval, in which it is likely to be used again. */
+static void clear_calls(struct pool_set *set)
+{
+	size_t kept = 0;
+
+	vec_each(place, &set->pools) {
+		struct pool *pool = *place;
+
+		if (!pool->users && !has_calls(pool)) {
+			map_remove(&set->by_node, pool->node);
+			free_pool(pool);
+			continue;
+		}
+		histogram_clear(&pool->latencies);
+		pool->counts = (struct call_counts){ 0 };
+		pool->counters.count = pool->slow_floor = 0;
+		set->pools.items[kept++] = pool;
+	}
+	set->pools.count = kept;
+}
+
+void pools_merge_calls(struct pool_set *set, struct pool_set *into)
+{
+	vec_each(pool, &set->pools) {
+		if (!has_calls(*pool))
+			continue;
+
+		struct pool *sum = pools_find(into, (*pool)->node);
+
+		call_counts_add(&sum->counts, &(*pool)->counts);
+		histogram_merge(&sum->latencies, &(*pool)->latencies);
+		for (uint32_t i = 0; i < (*pool)->counters.count; i++)
+			pool_count(sum, i, (*pool)->counters.items[i]);
+	}
+	clear_calls(set);
+}
+
+static void report_pool(const struct pool *pool, uint32_t thread, struct interval *interval)
 {
 	size_t at = interval->histograms.count;
 
-	if (!has_calls(&pool->counts))
-		return;
 	histogram_pack(&pool->latencies, &interval->histograms);
 	vec_push(&interval->calls,
 		 { .node = pool->node,
-		   .thread = pool->thread->number,
+		   .thread = thread,
 		   .counts = pool->counts,
 		   .histogram_at = (uint32_t)at,
 		   .histogram_size = (uint32_t)(interval->histograms.count - at) });
-}
-
-static void report_counters(struct interval *interval, struct pool *pool, uint32_t count)
-{
-	for (uint32_t i = 0; pool->counters && i < count; i++) {
-		if (pool->counters[i].sum || pool->counters[i].errors)
+	for (uint32_t i = 0; i < pool->counters.count; i++)
+		if (pool->counters.items[i].sum || pool->counters.items[i].errors)
 			vec_push(&interval->counters,
-				 { pool->node, pool->thread->number, i, pool->counters[i] });
-		pool->counters[i] = (struct counter_total){ 0 };
-	}
+				 { pool->node, thread, i, pool->counters.items[i] });
 }
 
-/*
- * When only some switches were seen, the thread's CPU time still tells how long it waited in
- * all. The waits that were seen then stand for the rest.
- */
-static double wait_scale(const struct thread *thread)
+void pools_report_calls(struct pool_set *set, uint32_t thread, struct interval *interval)
 {
-	uint64_t seen = 0;
-
-	if (!thread->missed_switches)
-		return !thread->waits_are_old;
-	vec_each(pool, &thread->pools)
-		seen += sum_values(&(*pool)->waits);
-
-	uint64_t waited = saturating_sub(thread->clock - thread->interval_start,
-					 thread->cpu_time - thread->interval_cpu_time);
-
-	return seen ? (double)waited / (double)seen : 0;
+	vec_each(pool, &set->pools)
+		if (has_calls(*pool))
+			report_pool(*pool, thread, interval);
+	clear_calls(set);
 }
 
-void pools_report(struct aggregate *aggregate, struct thread *thread, struct interval *interval)
+void time_sheet_report(struct time_sheet *sheet, uint32_t thread, struct interval *interval)
 {
-	struct sharing sharing = { aggregate, interval, thread, interval->times.count };
-	double scale = wait_scale(thread);
-	size_t kept = 0;
-
-	vec_each(place, &thread->pools) {
-		struct pool *pool = *place;
-		bool is_used = pool->users || pool->time_ns || has_calls(&pool->counts);
-
-		discount_samples(pool);
-		report_time(&sharing, pool, scale);
-		report_calls(interval, pool);
-		report_counters(interval, pool, aggregate->options.counters);
-		histogram_clear(&pool->latencies);
-		pool->counts = (struct call_counts){ 0 };
-		pool->time_ns = pool->away_ns = pool->slow_floor = 0;
-		pool->samples_are_old = true;
-		if (is_used) {
-			thread->pools.items[kept++] = pool;
-		} else {
-			map_remove(&thread->pools_by_node, pool->node);
-			free_pool(pool);
-		}
+	vec_each(row, &sheet->rows) {
+		row->thread = thread;
+		vec_push(&interval->times, *row);
+		/* Clearing the whole map would cost each small thread as much as the largest. */
+		map_remove(&sheet->by_node, row->node);
 	}
-	thread->pools.count = kept;
-	thread->waits_are_old = true;
+	sheet->rows.count = 0;
+}
+
+void time_sheet_free(struct time_sheet *sheet)
+{
+	vec_free(&sheet->rows);
+	map_free(&sheet->by_node);
 }

@@ -1,221 +1,176 @@
-#include "aggregate/state.h"
+#include "aggregate/threads.h"
 
 #include <stdio.h>
 #include <string.h>
 
+#include "aggregate/calls.h"
 #include "base/clock.h"
+#include "base/text.h"
 
-/* A running thread is sampled every few milliseconds, so it cannot have outlived a sign by much.
- */
-#define RUNS_ON_AFTER_SIGN (500 * MICROSECOND)
+/* A thread that has lived this long gets a number even when the short-lived have used theirs up. */
+#define LONG_LIFE (2 * SECOND)
 
-struct thread *threads_find(struct aggregate *aggregate, uint32_t tid, uint64_t time)
+static void free_thread(struct thread *thread)
 {
-	struct thread *thread = aggregate->last_thread;
-
-	if (!thread || thread->tid != tid)
-		thread = map_get_pointer(&aggregate->live_threads, tid);
-	if (!thread) {
-		thread = NEW(struct thread);
-		thread->tid = tid;
-		if (aggregate->thread_numbers < aggregate->options.limits.threads)
-			thread->number = ++aggregate->thread_numbers;
-		thread->clock = thread->interval_start = MAX(time, aggregate->interval_start);
-		thread->current = &thread->base;
-		thread->base.pool = pools_find(thread, ROOT_NODE);
-		thread->base.pool->users++;
-		map_put_pointer(&aggregate->live_threads, tid, thread);
-		vec_push(&aggregate->threads, thread);
-	}
-	thread->last_sign = MAX(thread->last_sign, time);
-	aggregate->last_thread = thread;
-	return thread;
-}
-
-void threads_free(struct thread *thread)
-{
-	pools_free(thread);
-	map_free(&thread->depths);
+	pools_free(&thread->pools);
+	vec_free(&thread->base.callees);
 	free(thread);
 }
 
-/* The first sign that a wait is over. The call that waited is still the current one. */
-static void note_wake(struct thread *thread, uint64_t latest, uint64_t likely)
+void threads_free(struct threads *threads)
 {
-	struct wait *wait = &thread->wait;
-
-	if (!wait->pool || wait->over_by)
-		return;
-	wait->over_by = MAX(latest, 1);
-	wait->likely_over = likely;
-	if (thread->current == &thread->base)
-		return;
-
-	uint64_t length = saturating_sub(likely, MAX(wait->start, thread->current->start.time));
-
-	thread->current->waited_ns += length;
-	operators_add_callee(thread->current, (struct callee){ wait->callee, 0, length });
+	vec_each(thread, &threads->all)
+		free_thread(*thread);
+	vec_free(&threads->all);
+	map_free(&threads->live);
+	pools_free(&threads->other_calls);
+	time_sheet_free(&threads->other_times);
+	time_sheet_free(&threads->suspended_times);
+	time_sheet_free(&threads->scratch);
 }
 
-struct thread *threads_running(struct aggregate *aggregate, uint32_t tid, uint64_t time)
+struct thread *threads_find(struct threads *threads, uint32_t tid)
 {
-	struct thread *thread = threads_find(aggregate, tid, time);
+	if (!threads->last_found || threads->last_found->ledger.state.tid != tid)
+		threads->last_found = map_get_pointer(&threads->live, tid);
+	return threads->last_found;
+}
 
-	note_wake(thread, time, time);
+static void give_number(struct threads *threads, struct thread *thread)
+{
+	if (threads->live_numbers == threads->limits.threads)
+		return;
+	thread->number = ++threads->numbers;
+	thread->numbered_at = thread->reported_to;
+	thread->is_reported = false;
+	threads->live_numbers++;
+}
+
+struct thread *threads_add(struct threads *threads, const struct thread_state *state, bool is_new)
+{
+	struct thread *thread = NEW(struct thread);
+
+	thread->ledger.state = *state;
+	thread->clock = thread->numbered_at = thread->reported_to = state->time;
+	thread->kernel_cpu_time = state->cpu_time;
+	thread->current = &thread->base;
+	thread->base.pool = pools_find(&thread->pools, ROOT_NODE);
+	thread->base.pool->users++;
+	thread->index = (uint32_t)threads->all.count;
+	if (!is_new || threads->brief_numbers < threads->limits.brief_threads) {
+		give_number(threads, thread);
+		threads->brief_numbers += is_new;
+	}
+	map_put_pointer(&threads->live, state->tid, thread);
+	vec_push(&threads->all, thread);
 	return thread;
 }
 
-static void charge(struct wait *wait, uint64_t until)
+void threads_rename(struct thread *thread, const char *name)
 {
-	if (until <= wait->charged_to)
+	if (strncmp(thread->name, name, THREAD_NAME_SIZE - 1) == 0)
 		return;
-	pools_add_wait(wait->pool, wait->node, until - wait->charged_to);
-	wait->charged_to = until;
+	snprintf(thread->name, THREAD_NAME_SIZE, "%.*s", THREAD_NAME_SIZE - 1, name);
+	thread->is_reported = false;
 }
 
-static void end_wait(struct wait *wait, uint64_t time)
+static void share_time(struct threads *threads, struct thread *thread, struct time_sheet *sheet)
 {
-	if (!wait->pool)
+	calls_settle(&thread->base);
+	/* An estimate of the probes' cost that is too high must not eat into later time. */
+	thread->base.debt_ns = 0;
+	thread->wait.unplaced_ns = 0;
+	pools_share_time(&thread->pools, sheet, &threads->suspended_times);
+	threads->life_ns += thread->clock - thread->reported_to;
+	thread->reported_to = thread->clock;
+}
+
+static void merge_with_others(struct threads *threads, struct thread *thread)
+{
+	share_time(threads, thread, &threads->other_times);
+	pools_merge_calls(&thread->pools, &threads->other_calls);
+}
+
+/* A goroutine's call keeps the pool of the thread that it began on. */
+static void free_if_done(struct threads *threads, struct thread *thread)
+{
+	if (!thread->has_exited || pools_have_open_calls(&thread->pools))
 		return;
-	charge(wait, wait->over_by ? MIN(time, wait->over_by) : time);
-	wait->pool->users--;
-	wait->pool = NULL;
+
+	struct thread *moved = threads->all.items[--threads->all.count];
+
+	threads->all.items[thread->index] = moved;
+	moved->index = thread->index;
+	free_thread(thread);
 }
 
-void threads_charge_wait(struct thread *thread, uint64_t time)
+void threads_end(struct threads *threads, struct thread *thread)
 {
-	struct wait *wait = &thread->wait;
-
-	if (wait->pool && wait->over_by)
-		end_wait(wait, MIN(time, wait->likely_over));
-	else if (wait->pool)
-		charge(wait, time);
-}
-
-/* The thread's switch count shows whether any switch went by unseen. */
-static void note_state(struct thread *thread, const struct thread_state *state,
-		       uint32_t new_switches)
-{
-	if (!thread->has_state) {
-		thread->interval_cpu_time = state->cpu_time;
-	} else if ((int32_t)(state->switches - thread->switches) > (int32_t)new_switches) {
-		thread->missed_switches = true;
-		end_wait(&thread->wait, thread->wait.confirmed_to);
+	thread->has_exited = true;
+	thread->is_reported = false;
+	threads->last_found = NULL;
+	map_remove(&threads->live, thread->ledger.state.tid);
+	if (thread->number != OTHER_THREADS) {
+		threads->live_numbers--;
+		return;
 	}
-	thread->has_state = true;
-	thread->switches = state->switches;
-	thread->cpu_time = MAX(thread->cpu_time, state->cpu_time);
+	/* Not left to the interval's end, by when there could be a million of them. */
+	merge_with_others(threads, thread);
+	free_if_done(threads, thread);
 }
 
-uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_state *state,
-			   const struct stack *stack, uint64_t weight)
+static void report_thread(struct threads *threads, struct thread *thread, struct interval *interval)
 {
-	struct thread *thread =
-		threads_find(aggregate, state->tid, saturating_sub(state->time, weight));
-
-	thread->last_sign = MAX(thread->last_sign, state->time);
-	note_state(thread, state, 0);
-	note_wake(thread, state->time, saturating_sub(state->time, weight / 2));
-
-	uint32_t node = matching_locate(aggregate, thread, state->time, stack);
-
-	/* The probes' cost is subtracted, so samples of it must not count either. */
-	if (!stack->count || state->time < thread->in_probe_until)
-		return ROOT_NODE;
-
-	struct pool *pool = thread->current->pool;
-
-	pools_add_sample(pool, node, weight);
-	operators_add_callee(
-		thread->current,
-		(struct callee){ paths_callee(&aggregate->paths, pool->node, node), 0, weight });
-	if (thread->current == &thread->base)
-		thread->last_node = node;
-	return node;
+	if (!thread->is_reported)
+		vec_push(&interval->threads,
+			 { .number = thread->number,
+			   .tid = (int32_t)thread->ledger.state.tid,
+			   .name = text_clean(thread->name),
+			   .process = TARGET_PROCESS,
+			   .started_ns = thread->numbered_at,
+			   .ended_ns = thread->has_exited ? MAX(thread->clock, 1) : 0 });
+	thread->is_reported = true;
+	share_time(threads, thread, &threads->scratch);
+	time_sheet_report(&threads->scratch, thread->number, interval);
+	pools_report_calls(&thread->pools, thread->number, interval);
+	/* Calls that it began can go on elsewhere, but its number is finished with. */
+	if (thread->has_exited)
+		thread->number = OTHER_THREADS;
 }
 
-uint32_t aggregate_waiting(struct aggregate *aggregate, const struct thread_state *state,
-			   const struct stack *stack, uint64_t cost)
+/* No thread spends the time of a suspended fiber, so it has a stand-in. */
+static void report_suspended(struct threads *threads, struct interval *interval)
 {
-	struct thread *thread = threads_find(aggregate, state->tid, state->time);
-	struct wait *wait = &thread->wait;
-	uint64_t woke =
-		saturating_sub(state->time, saturating_sub(state->cpu_time, wait->cpu_time));
-
-	/* A stack that a scan found comes with no new switch: that wait began unseen. */
-	thread->seen_switches += state->switches != thread->switches;
-	note_state(thread, state, 1);
-	note_wake(thread, woke, woke);
-	end_wait(wait, woke);
-
-	uint32_t node = matching_locate(aggregate, thread, state->time, stack);
-
-	if (node == ROOT_NODE)
-		node = thread->last_node;
-	*wait = (struct wait){ .pool = thread->current->pool,
-			       .node = node,
-			       .callee = paths_callee(&aggregate->paths,
-						      thread->current->pool->node, node),
-			       .start = state->time,
-			       .charged_to = MAX(state->time, aggregate->interval_start),
-			       .cpu_time = state->cpu_time };
-	wait->pool->users++;
-	map_add(&wait->pool->sampling_costs, node, cost);
-	if (wait->pool == thread->base.pool)
-		thread->last_node = node;
-	return node;
-}
-
-void aggregate_sampling_pauses(struct aggregate *aggregate, uint64_t time)
-{
-	map_each(entry, &aggregate->live_threads) {
-		struct wait *wait = &((struct thread *)entry->pointer)->wait;
-
-		wait->confirmed_to = wait->over_by ? wait->likely_over : time;
+	if (threads->suspended_times.rows.count && !threads->suspended_number) {
+		threads->suspended_number = ++threads->numbers;
+		vec_push(&interval->threads, { .number = threads->suspended_number,
+					       .name = string_copy("[suspended calls]"),
+					       .process = TARGET_PROCESS });
 	}
+	vec_each(row, &threads->suspended_times.rows)
+		interval->vitals.suspended_ns += row->wait_ns;
+	time_sheet_report(&threads->suspended_times, threads->suspended_number, interval);
 }
 
-bool aggregate_thread_seen(struct aggregate *aggregate, const struct thread_state *state,
-			   const char *name)
+void threads_report(struct threads *threads, struct interval *interval)
 {
-	struct thread *thread = threads_find(aggregate, state->tid, state->time);
+	/* Freeing a thread moves the last one into its place, so go from the last. */
+	for (size_t i = threads->all.count; i-- > 0;) {
+		struct thread *thread = threads->all.items[i];
 
-	if (strncmp(thread->name, name, THREAD_NAME_SIZE - 1) != 0) {
-		snprintf(thread->name, THREAD_NAME_SIZE, "%.*s", THREAD_NAME_SIZE - 1, name);
-		thread->name_is_reported = false;
+		if (thread->number == OTHER_THREADS && !thread->has_exited &&
+		    thread->clock >= thread->numbered_at + LONG_LIFE)
+			give_number(threads, thread);
+		if (thread->number == OTHER_THREADS)
+			merge_with_others(threads, thread);
+		else
+			report_thread(threads, thread, interval);
+		free_if_done(threads, thread);
 	}
-	/* Records that are newer than the scan have been read already. */
-	if (thread->has_state && (int32_t)(state->switches - thread->switches) < 0)
-		return false;
-
-	bool moved = !thread->has_state || state->switches != thread->switches;
-
-	note_state(thread, state, 0);
-	if (thread->wait.pool && !thread->wait.over_by && state->cpu_time == thread->wait.cpu_time)
-		thread->wait.confirmed_to = state->time;
-	return moved || (!thread->wait.pool && thread->clock < aggregate->last_scan);
-}
-
-void aggregate_end_unseen_threads(struct aggregate *aggregate, uint64_t scan_time)
-{
-	vec_each(entry, &aggregate->threads) {
-		struct thread *thread = *entry;
-
-		if (thread->has_exited || thread->last_sign >= scan_time)
-			continue;
-
-		/* One that was waiting left no record of waking up to exit. */
-		bool waiting = thread->wait.pool && !thread->wait.over_by;
-		uint64_t unseen = scan_time - thread->last_sign;
-		uint64_t time = thread->last_sign +
-				(waiting ? unseen / 2 : MIN(unseen, RUNS_ON_AFTER_SIGN));
-
-		threads_charge_wait(thread, time);
-		end_wait(&thread->wait, time);
-		calls_thread_exits(aggregate, thread, time);
-		thread->has_exited = true;
-		map_remove(&aggregate->live_threads, thread->tid);
-	}
-	aggregate->last_thread = NULL;
-	aggregate->last_scan = scan_time;
+	time_sheet_report(&threads->other_times, OTHER_THREADS, interval);
+	pools_report_calls(&threads->other_calls, OTHER_THREADS, interval);
+	report_suspended(threads, interval);
+	interval->live_threads = (uint32_t)threads->live.count;
+	interval->vitals.life_ns = threads->life_ns;
+	threads->life_ns = 0;
 }

@@ -2,7 +2,7 @@
 #include <locale.h>
 
 #include "app/console.h"
-#include "app/list.h"
+#include "app/live.h"
 #include "app/replay.h"
 #include "app/run.h"
 
@@ -20,7 +20,7 @@ static int dispatch(const struct options *options, struct error *error)
 	else if (options->read)
 		return replay_run(options, error);
 	else if (options->list)
-		return list_functions(options, error);
+		return live_list(options, error);
 	else
 		return run_live(options, error);
 	return EXIT_SUCCESS;

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "app/selection.h"
+#include "engine/selection.h"
 #include "report/report.h"
 
 /* Strings point into argv. */

@@ -21,31 +21,31 @@ int recording_prepare(struct recording *recording, const char *path, struct erro
 	return output_open(&recording->output, path, error);
 }
 
-static void on_news(void *owner, const void *items, size_t count)
+static void on_event(void *owner, const void *items, size_t count)
 {
 	struct recording *recording = owner;
-	const struct news *news = items;
+	const struct event *event = items;
 	struct error error;
 
 	(void)count;
-	if (news->interval && recording->recorder &&
-	    recorder_add(recording->recorder, news->interval, &error)) {
+	if (event->interval && recording->recorder &&
+	    recorder_add(recording->recorder, event->interval, &error)) {
 		recorder_close(recording->recorder);
 		recording->recorder = NULL;
 		recording->has_failed = true;
-		session_tell(recording->session, NEWS_WARNING, "%s: %s", recording->path,
-			     error.message);
+		events_tell(recording->events, EVENT_WARNING, "%s: %s", recording->path,
+			    error.message);
 	}
-	session_post(recording->session, *news);
+	events_post(recording->events, *event);
 }
 
-static void relay(void *context, struct news news)
+void recording_relay(void *recording, struct event event)
 {
-	worker_post_one(&((struct recording *)context)->worker, on_news, &news);
+	worker_post_one(&((struct recording *)recording)->worker, on_event, &event);
 }
 
-int recording_start(struct recording *recording, struct session *session,
-		    const struct run_info *run, struct error *error)
+int recording_start(struct recording *recording, struct events *events, const struct run_info *run,
+		    struct error *error)
 {
 	if (!recording->path)
 		return 0;
@@ -59,9 +59,7 @@ int recording_start(struct recording *recording, struct session *session,
 	recording->recorder = recorder_open(recording->path, error);
 	if (!recording->recorder)
 		return -EIO;
-	recording->session = session;
-	session->relay = relay;
-	session->relay_context = recording;
+	recording->events = events;
 	worker_init(&recording->worker, recording, NULL);
 	worker_start(&recording->worker, "recorder");
 	return 0;
@@ -69,7 +67,7 @@ int recording_start(struct recording *recording, struct session *session,
 
 void recording_close(struct recording *recording)
 {
-	if (recording->session) {
+	if (recording->events) {
 		worker_stop(&recording->worker);
 		worker_destroy(&recording->worker);
 	}

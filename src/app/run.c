@@ -6,12 +6,13 @@
 #include <unistd.h>
 
 #include "app/console.h"
+#include "app/live.h"
 #include "app/recording.h"
 #include "app/report_file.h"
 #include "app/screen.h"
-#include "app/session.h"
 #include "app/signals.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "report/trace.h"
 
 #define TERMINATE_PATIENCE (3 * SECOND)
@@ -20,15 +21,17 @@
 
 struct run {
 	const struct options *options;
-	struct session session;
+	struct live live;
+	struct session_facts facts;
 	struct history *history;
 	struct screen *screen; /* NULL in batch mode */
 	struct output output;
 	struct recording recording;
-	struct trace_writer trace; /* if the session keeps calls */
+	struct trace_writer trace; /* if it streams one */
 	struct report_options report;
 	string_list warnings; /* that the screen showed, to repeat once it is gone */
 	int signal_fd;
+	bool streams_trace;
 	bool reports_each_interval;
 	bool is_finishing;
 	bool has_ended;
@@ -40,7 +43,7 @@ struct run {
 static void finish(struct run *run)
 {
 	if (!run->is_finishing)
-		session_finish(&run->session);
+		session_finish(run->live.session);
 	run->is_finishing = true;
 }
 
@@ -48,37 +51,46 @@ static void suspend(struct run *run)
 {
 	if (run->screen)
 		screen_suspend(run->screen);
-	session_suspend(&run->session);
+	session_suspend(run->live.session);
 	signals_stop_self();
-	session_resume(&run->session);
+	session_resume(run->live.session);
 	if (run->screen)
 		screen_resize(run->screen);
 }
 
 static void on_request(void *context, const struct ui_request *request)
 {
+	static const enum request_kind kinds[] = {
+		[REQUEST_TRACE] = ASK_TRACE,
+		[REQUEST_UNTRACE] = ASK_UNTRACE,
+		[REQUEST_CALLEES] = ASK_CALLEES,
+		[REQUEST_WATCH] = ASK_WATCH,
+		[REQUEST_SOURCE_LINE] = ASK_SOURCE_LINE,
+		[REQUEST_CHOICES] = ASK_CHOICES,
+	};
 	struct run *run = context;
 
 	if (request->kind == REQUEST_QUIT) {
 		run->should_leave = true;
 		finish(run);
 	} else {
-		session_serve(&run->session, request);
+		session_serve(run->live.session,
+			      (struct request){ kinds[request->kind], request->function });
 	}
 }
 
-/* Takes the news. While the screen is up, this runs on the history thread. */
+/* Takes the event. While the screen is up, this runs on the history thread. */
 static void absorb(void *context, void *item)
 {
 	struct run *run = context;
-	struct news *news = item;
+	struct event *event = item;
 
-	if (news->interval)
-		history_add(run->history, news->interval);
-	news->interval = NULL;
-	vec_each(call, &news->calls)
+	if (event->interval)
+		history_add(run->history, event->interval);
+	event->interval = NULL;
+	vec_each(call, &event->calls)
 		trace_add(&run->trace, call);
-	news_destroy(news);
+	event_destroy(event);
 }
 
 static void report_interval(struct run *run)
@@ -95,10 +107,10 @@ static void report_interval(struct run *run)
 
 static void on_end(struct run *run)
 {
-	struct launch *launch = &run->session.launch;
+	struct launch *launch = &run->live.launch;
 
 	run->has_ended = true;
-	session_detach(&run->session);
+	session_detach(run->live.session);
 	run->should_leave |= !run->screen || !run->target_has_exited;
 	if (run->should_leave)
 		return;
@@ -111,44 +123,44 @@ static void on_end(struct run *run)
 	free(text);
 }
 
-static void on_figures(struct run *run, struct news *news)
+static void on_figures(struct run *run, struct event *event)
 {
-	bool is_end = news->kind == NEWS_END;
+	bool is_end = event->kind == EVENT_END;
 
 	if (run->screen)
-		screen_change_history(run->screen, absorb, run, news);
+		screen_change_history(run->screen, absorb, run, event);
 	else
-		absorb(run, news);
+		absorb(run, event);
 	if (is_end)
 		on_end(run);
 	else if (run->reports_each_interval)
 		report_interval(run);
 }
 
-static void on_notice(struct run *run, struct news *news)
+static void on_notice(struct run *run, struct event *event)
 {
 	struct ui *ui = run->screen ? screen_ui(run->screen) : NULL;
 
 	if (!ui) {
-		console_say("%s", news->text);
-	} else if (news->kind == NEWS_WARNING) {
-		ui_show_message(ui, news->text);
-		vec_push(&run->warnings, string_copy(news->text));
-	} else if (news->kind == NEWS_PROGRESS) {
-		ui_show_progress(ui, news->text);
-	} else if (news->kind == NEWS_SOURCE_LINE) {
-		ui_give_source_line(ui, news->function, news->text);
+		console_say("%s", event->text);
+	} else if (event->kind == EVENT_WARNING) {
+		ui_show_message(ui, event->text);
+		vec_push(&run->warnings, string_copy(event->text));
+	} else if (event->kind == EVENT_PROGRESS) {
+		ui_show_progress(ui, event->text);
+	} else if (event->kind == EVENT_SOURCE_LINE) {
+		ui_give_source_line(ui, event->function, event->text);
 	} else {
-		ui_give_choices(ui, &news->choices);
+		ui_give_choices(ui, &event->choices);
 	}
-	news_destroy(news);
+	event_destroy(event);
 }
 
-static void take_news(struct run *run)
+static void take_events(struct run *run)
 {
-	for (struct news *news; (news = mailbox_take(&run->session.news));)
-		(news->kind == NEWS_INTERVAL || news->kind == NEWS_END ? on_figures
-								       : on_notice)(run, news);
+	for (struct event *event; (event = mailbox_take(&run->live.events.mailbox));)
+		(event->kind == EVENT_INTERVAL || event->kind == EVENT_END ? on_figures
+									   : on_notice)(run, event);
 }
 
 static void on_signal(struct run *run, struct received_signal signal)
@@ -161,7 +173,7 @@ static void on_signal(struct run *run, struct received_signal signal)
 	} else {
 		/* In batch mode the terminal's own signals reach the command as well. */
 		if (run->screen || !signal.is_from_terminal)
-			launch_signal(&run->session.launch, signal.number);
+			launch_signal(&run->live.launch, signal.number);
 		run->was_interrupted = run->should_leave = true;
 		finish(run);
 	}
@@ -171,9 +183,9 @@ static void loop(struct run *run)
 {
 	while (!run->has_ended || !run->should_leave) {
 		struct pollfd fds[SCREEN_MAX_OTHERS] = {
-			{ .fd = run->session.news.fd, .events = POLLIN },
+			{ .fd = run->live.events.mailbox.fd, .events = POLLIN },
 			{ .fd = run->signal_fd, .events = POLLIN },
-			{ .fd = run->target_has_exited ? -1 : run->session.process.pidfd,
+			{ .fd = run->target_has_exited ? -1 : run->facts.exit_fd,
 			  .events = POLLIN },
 		};
 
@@ -187,14 +199,14 @@ static void loop(struct run *run)
 		}
 		for (struct received_signal signal; signals_take(run->signal_fd, &signal);)
 			on_signal(run, signal);
-		take_news(run);
+		take_events(run);
 	}
 }
 
 /* A command that proftop ends by its own choice has not failed. */
 static int end_command(struct run *run)
 {
-	struct launch *launch = &run->session.launch;
+	struct launch *launch = &run->live.launch;
 	bool is_ours = !run->target_has_exited && !run->was_interrupted;
 
 	if (!launch->pid)
@@ -210,9 +222,9 @@ static int end_command(struct run *run)
 static void announce(struct run *run)
 {
 	const struct run_info *info = &run->history->run;
-	size_t count = run->session.first_traced;
+	size_t count = run->facts.traced_functions;
 
-	take_news(run);
+	take_events(run);
 	if (selection_has(&run->options->selection, RULE_FUNCTION))
 		console_say("tracing %zu function%s in %s (%d)", count, count == 1 ? "" : "s",
 			    info->command, info->pid);
@@ -220,24 +232,59 @@ static void announce(struct run *run)
 		console_say("tracing the busiest functions in %s (%d)", info->command, info->pid);
 }
 
+static void copy_strings(const string_list *from, string_list *to)
+{
+	vec_each(string, from)
+		vec_push(to, string_copy(*string));
+}
+
+static struct run_info describe_run(const struct options *options,
+				    const struct session_facts *facts)
+{
+	const char *command = *facts->command || !options->command
+				      ? facts->command
+				      : text_file_name(options->command[0]);
+	char host[256] = "";
+
+	gethostname(host, sizeof(host) - 1);
+
+	struct run_info info = { .pid = facts->pid,
+				 .command = text_clean(command),
+				 .program = text_clean(facts->program),
+				 .host = text_clean(host),
+				 .started_unix_ns = facts->started_unix_ns,
+				 .slow_ns = options->slow_ns,
+				 .cpu_hz = facts->cpu_hz,
+				 .lacks_runqueue = facts->lacks_runqueue,
+				 .capacity = options->history };
+
+	copy_strings(&options->selection.counters, &info.counters);
+	copy_strings(&options->selection.phases, &info.phases);
+	return info;
+}
+
+/* Nothing touches the target until every check has passed. */
 static int start(struct run *run, bool on_screen, struct error *error)
 {
 	const struct options *options = run->options;
-	int status = session_open(&run->session, options, on_screen, error);
+	int status = live_open(&run->live, options, on_screen, error);
 
+	if (!status)
+		status = session_open_kernel(run->live.session, error);
 	if (!status && on_screen)
 		status = screen_check_terminal(error);
 	if (!status)
 		status = report_file_open(&run->output, options->output, error);
 	if (!status)
 		status = recording_prepare(&run->recording, options->write, error);
-	run->session.keeps_calls = options->format == format_named("trace");
 	if (!status)
-		status = session_start(&run->session, error);
+		status = live_launch(&run->live, error);
+	if (!status)
+		status = session_start(run->live.session, &run->facts, error);
 	if (status)
 		return status;
 
-	struct run_info info = session_describe(&run->session);
+	struct run_info info = describe_run(options, &run->facts);
 	/* The screen's ten-second window needs its intervals, however short the columns are. */
 	uint64_t room =
 		on_screen ? MAX(options->history, RECENT_WINDOW_NS / options->delay_ns + 2) : 1;
@@ -248,17 +295,17 @@ static int start(struct run *run, bool on_screen, struct error *error)
 					       .unit = options->unit,
 					       .by_thread = options->by_thread };
 	options_find_ordering(options, &info.counters, &run->report.ordering, error);
-	status = recording_start(&run->recording, &run->session, &info, error);
+	status = recording_start(&run->recording, &run->live.events, &info, error);
 	if (status)
 		return status;
-	if (run->session.keeps_calls)
+	if (run->streams_trace)
 		trace_begin(&run->trace, run->history, run->output.stream);
-	session_run(&run->session);
+	session_run(run->live.session, options->write ? recording_relay : NULL, &run->recording);
 	if (on_screen)
 		run->screen = screen_open(run->history, &run->report, false, on_request, run);
 	else
 		announce(run);
-	launch_release(&run->session.launch);
+	launch_release(&run->live.launch);
 	return 0;
 }
 
@@ -269,7 +316,7 @@ static int write_report(struct run *run, bool on_screen, struct error *error)
 
 	if (on_screen && !run->options->output)
 		return 0;
-	if (run->session.keeps_calls)
+	if (run->streams_trace)
 		trace_end(&run->trace);
 	else if (!run->reports_each_interval)
 		report_write(format, run->history, &run->report, run->output.stream);
@@ -282,6 +329,7 @@ int run_live(const struct options *options, struct error *error)
 	struct run run = {
 		.options = options,
 		.signal_fd = signals_open(),
+		.streams_trace = options->format == format_named("trace"),
 		.reports_each_interval =
 			!on_screen && options->iterations &&
 			(!options->format || options->format == format_named("text")),
@@ -300,7 +348,7 @@ int run_live(const struct options *options, struct error *error)
 		exit_status = EXIT_FAILURE;
 	recording_close(&run.recording);
 	output_discard(&run.output);
-	session_close(&run.session);
+	live_close(&run.live);
 	history_destroy(run.history);
 	string_list_free(&run.warnings);
 	close(run.signal_fd);

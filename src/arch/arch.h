@@ -6,12 +6,14 @@
 #define ARCH_ARCH_H
 
 #include "binary/module.h"
+#include "model/costs.h"
 
 /*
  * Probe plans: one entry, and every instruction at which a call can end. The kernel puts a
  * breakpoint wherever it is told to, so a function whose code is in any doubt is refused.
  */
 
+#define ARCH_BREAKPOINT_SIZE 1
 #define SITE_ALWAYS 16
 
 enum site_exit {
@@ -118,5 +120,14 @@ struct frame_rule frame_rule_find(struct module *module, uint64_t address);
 struct frame_rule frame_rule_of_frame_pointer(void);
 /* Whether the return address is on top of the stack, as at a function's start and end. */
 bool frame_rule_is_empty(const struct frame_rule *rule);
+
+/* The function that the call before a return address names, or NULL if it is an indirect call. */
+const struct function *arch_direct_callee(const struct module *module, uint64_t return_address);
+
+/* A function that runs one instruction of each probe class, in order, at these offsets in it. */
+void arch_calibration_stub(void) __attribute__((visibility("hidden")));
+uint64_t arch_calibration_offset(enum probe_class class);
+/* It counts at the CPU's nominal rate. */
+uint64_t arch_count_cycles(void);
 
 #endif

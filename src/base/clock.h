@@ -24,6 +24,12 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* Periodic work is due at multiples of its period, so that one wake-up of a CPU serves it all. */
+static inline uint64_t clock_next_multiple(uint64_t time, uint64_t period)
+{
+	return (time / period + 1) * period;
+}
+
 static inline struct timespec clock_timespec(uint64_t ns)
 {
 	return (struct timespec){ .tv_sec = (time_t)(ns / SECOND), .tv_nsec = (long)(ns % SECOND) };

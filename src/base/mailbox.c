@@ -1,6 +1,9 @@
 #include "base/mailbox.h"
 
+#include <err.h>
+#include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -9,6 +12,9 @@
 void mailbox_init(struct mailbox *mailbox)
 {
 	*mailbox = (struct mailbox){ .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	/* As with memory, ending is safe for the target. Going on would leave a thread deaf. */
+	if (mailbox->fd < 0)
+		errx(EXIT_FAILURE, "cannot make a queue (%s); raise ulimit -n", strerror(errno));
 	pthread_mutex_init(&mailbox->lock, NULL);
 }
 

@@ -37,6 +37,12 @@ static inline uint64_t saturating_sub(uint64_t a, uint64_t b)
 	return a > b ? a - b : 0;
 }
 
+/* amount * part / whole, with no overflow on the way; 0 if `whole` is. */
+static inline uint64_t proportion(uint64_t amount, uint64_t part, uint64_t whole)
+{
+	return whole ? (uint64_t)((unsigned __int128)amount * part / whole) : 0;
+}
+
 /* A growable array; all zeroes is empty. Growth moves the items. */
 #define VEC(type)                \
 	struct {                 \

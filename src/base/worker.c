@@ -1,6 +1,9 @@
 #include "base/worker.h"
 
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -41,10 +44,31 @@ bool worker_run_jobs(struct worker *worker)
 	return any;
 }
 
+/*
+ * From Linux 6.12, a short slice lets a thread run as soon as it wakes. Without slack, its timers
+ * are not rounded to those of other threads. Threads that it starts inherit all this.
+ */
+static void make_urgent(void)
+{
+	/* The start of struct sched_attr, whose header clashes with the C library's. */
+	const struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attributes = { .size = sizeof(attributes), .nice = -10, .runtime = 100 * MICROSECOND };
+
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
+	prctl(PR_SET_TIMERSLACK, 1);
+}
+
 static void *run(void *argument)
 {
 	struct worker *worker = argument;
 
+	if (worker->is_urgent)
+		make_urgent();
 	while (worker_run_jobs(worker), !worker->stopping) {
 		uint64_t sleep = worker->routine ? worker->routine(worker->owner) : HOUR;
 

@@ -19,6 +19,7 @@ struct worker {
 	void *owner;
 	worker_routine *routine; /* may be NULL */
 	int wake_fd;		 /* also ends a sleep; -1 if there is none */
+	bool is_urgent;		 /* its thread is to run as soon as it wakes, and to wake on time */
 	pthread_t thread;
 	bool started;
 	_Atomic bool stopping;

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "kernel/links.h"
@@ -15,16 +14,6 @@
 #define bpf_object__destroy_skeleton(skeleton) free(skeleton)
 #endif
 #include "probes.skel.h"
-
-#define WAKE_SHARE 16 /* the reader is woken when one part in this many of the ring is full */
-
-struct kernel_private {
-	struct probes *skeleton;
-	struct ring_buffer *ring;
-	record_handler *handler;
-	void *context;
-	bool alarm_has_rung;
-};
 
 static PRINTF_LIKE(2, 0) int on_log(enum libbpf_print_level level, const char *format,
 				    va_list arguments)
@@ -68,111 +57,92 @@ static int explain(int code, struct error *error)
 			 strerror(code));
 }
 
-static int on_record(void *context, void *data, size_t size)
-{
-	const struct kernel_private *private = context;
-
-	(void)size;
-	return private->handler(private->context, data) ? 0 : -EINTR;
-}
-
 static int load(struct kernel *kernel, const struct kernel_options *options)
 {
-	struct kernel_private *private = kernel->private;
 	struct probes *skeleton = probes__open();
 
-	private->skeleton = skeleton;
 	if (!skeleton)
 		return -errno;
 	bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)options->ring_size);
 	skeleton->rodata->samples_registers_only = options->samples_registers_only;
+	skeleton->rodata->scans_registers_only = kernel->scans_registers_only;
+	if (!kernel->scans_registers_only)
+		bpf_program__set_flags(skeleton->progs.on_scan, BPF_F_SLEEPABLE);
 	if (kernel->has_multi_links)
 		bpf_program__set_expected_attach_type(skeleton->progs.on_probe,
 						      ATTACH_UPROBE_MULTI);
+	bpf_program__set_autoattach(skeleton->progs.on_scan, false);
 
-	int status = probes__load(skeleton), ring_fd = bpf_map__fd(skeleton->maps.ring);
+	int status = probes__load(skeleton);
 
+	if (!status)
+		status = probes__attach(skeleton);
 	if (status)
-		return status;
-	private->ring = ring_buffer__new(ring_fd, on_record, private, NULL);
-	if (!private->ring)
-		return -errno;
-
-	/* Edge-triggered: the ring is readable nearly always, but seldom worth waking for. */
-	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
-
-	kernel->wake_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (kernel->wake_fd < 0 || epoll_ctl(kernel->wake_fd, EPOLL_CTL_ADD, ring_fd, &event) != 0)
-		return -errno;
-	kernel->control = &skeleton->bss->control;
-	kernel->control->wake_bytes = (uint32_t)(options->ring_size / WAKE_SHARE);
-	kernel->control->wake_hits = UINT64_MAX;
-	kernel->probe_program = bpf_program__fd(skeleton->progs.on_probe);
-	kernel->timer_program = bpf_program__fd(skeleton->progs.on_timer);
-	kernel->switch_program = bpf_program__fd(skeleton->progs.on_switch);
-	kernel->scan_program = bpf_program__fd(skeleton->progs.on_scan);
-	return 0;
+		probes__destroy(skeleton);
+	else
+		kernel->skeleton = skeleton;
+	return status;
 }
 
 int kernel_open(struct kernel *kernel, const struct kernel_options *options, struct error *error)
 {
 	libbpf_set_print(on_log);
 	*kernel = (struct kernel){
-		.wake_fd = -1,
+		.ring_size = options->ring_size,
 		.has_multi_links = !options->avoid_multi_links && links_multi_works(),
-		.private = NEW(struct kernel_private),
 	};
 
 	int status = load(kernel, options);
 
-	if (!status)
-		return 0;
-	kernel_close(kernel);
-	return explain(-status, error);
+	if (status == -EINVAL) {
+		kernel->scans_registers_only = true;
+		status = load(kernel, options);
+	}
+	if (status)
+		return explain(-status, error);
+	kernel->control = &kernel->skeleton->bss->control;
+	kernel->ring_map = bpf_map__fd(kernel->skeleton->maps.ring);
+	kernel->probe_program = bpf_program__fd(kernel->skeleton->progs.on_probe);
+	kernel->timer_program = bpf_program__fd(kernel->skeleton->progs.on_timer);
+	kernel->scan_program = bpf_program__fd(kernel->skeleton->progs.on_scan);
+	return 0;
 }
 
 void kernel_close(struct kernel *kernel)
 {
-	if (!kernel->private)
-		return;
-	if (kernel->wake_fd >= 0)
-		close(kernel->wake_fd);
-	ring_buffer__free(kernel->private->ring);
-	probes__destroy(kernel->private->skeleton);
-	free(kernel->private);
-	kernel->private = NULL;
+	probes__destroy(kernel->skeleton);
+	kernel->skeleton = NULL;
 }
 
-bool kernel_drain(struct kernel *kernel, record_handler *handler, void *context)
+void kernel_set_entry(const struct kernel *kernel, uint32_t site,
+		      const struct entry_settings *settings)
 {
-	struct kernel_private *private = kernel->private;
-	volatile struct control *control = kernel->control;
-	struct epoll_event event;
+	volatile struct site_control *control = &kernel->control->sites[site];
 
-	private->handler = handler;
-	private->context = context;
-	/* Until a wake-up is taken no other comes, so the ring must be read again after that. */
-	for (;;) {
-		bool emptied = ring_buffer__consume(private->ring) >= 0;
-
-		if (control->hits >= control->wake_hits) {
-			control->wake_hits = UINT64_MAX;
-			private->alarm_has_rung = true;
-		}
-		if (!emptied || !control->reader_woken)
-			return emptied;
-		epoll_wait(kernel->wake_fd, &event, 1, 0);
-		control->reader_woken = 0;
+	/* The stack's size is what opens an entry, so it is set last, and cleared first. */
+	if (!settings->stack_bytes)
+		control->stack_kib = 0;
+	if (settings->sends_string) {
+		kernel->control->strings[settings->string_slot] = settings->string;
+		control->arguments = (uint8_t)(ARGUMENTS_STRING + settings->string_slot);
+	} else {
+		control->arguments = settings->sends_arguments ? ARGUMENTS_VALUES : ARGUMENTS_NONE;
 	}
+	control->is_urgent = settings->wakes_reader;
+	control->stack_kib = (uint8_t)((settings->stack_bytes + 1023) / 1024);
 }
 
-void kernel_set_alarm(struct kernel *kernel, uint64_t hits)
+void kernel_set_generation(const struct kernel *kernel, uint32_t site, uint8_t generation)
 {
-	kernel->private->alarm_has_rung = false;
-	kernel->control->wake_hits = hits ? kernel->control->hits + hits : UINT64_MAX;
+	kernel->control->sites[site].generation = generation;
 }
 
-bool kernel_alarm_has_rung(const struct kernel *kernel)
+bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site)
 {
-	return kernel->private->alarm_has_rung;
+	return __atomic_exchange_n(&kernel->control->sites[site].lost, 0, __ATOMIC_RELAXED);
+}
+
+void kernel_expect_goroutines(const struct kernel *kernel)
+{
+	kernel->control->has_goroutines = 1;
 }

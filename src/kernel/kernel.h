@@ -1,6 +1,6 @@
 /*
- * The loaded BPF programs and their ring. Everything attached hangs on a descriptor of this
- * process, so the kernel removes it all however proftop ends.
+ * The loaded BPF programs, with their hooks on fork, exec and exit. Everything attached hangs on a
+ * descriptor of this process, so the kernel removes it all however proftop ends.
  */
 #ifndef KERNEL_KERNEL_H
 #define KERNEL_KERNEL_H
@@ -13,32 +13,43 @@
 struct kernel_options {
 	size_t ring_size; /* a power of two */
 	bool avoid_multi_links;
-	bool samples_registers_only; /* the sampling programs read no user memory */
+	bool samples_registers_only; /* the timer's program reads no user memory */
 };
 
-/* Constant once open, apart from what `control` points to. */
+/* Constant once open, so any thread may use it. Only src/kernel touches the control block. */
 struct kernel {
 	volatile struct control *control;
 	int probe_program;
 	int timer_program;
-	int switch_program;
 	int scan_program;
-	int wake_fd; /* readable when the ring is filling fast, or the alarm rings */
+	int ring_map;
+	size_t ring_size;
 	bool has_multi_links;
-	struct kernel_private *private;
+	bool scans_registers_only; /* before Linux 5.18, BPF cannot read another thread's stack */
+	struct probes *skeleton;
 };
 
 int kernel_open(struct kernel *kernel, const struct kernel_options *options, struct error *error);
+/* It does nothing to a kernel that is all zeroes, or whose opening failed. */
 void kernel_close(struct kernel *kernel);
 
-/* The record is valid during the call. Returning false stops the drain after this record. */
-typedef bool record_handler(void *context, const struct record *record);
+/* What the probe at a function's entry sends. All zeroes makes it an ordinary probe again. */
+struct entry_settings {
+	uint32_t stack_bytes; /* the most to copy, up to STACK_COPY_MAX */
+	bool sends_arguments;
+	bool sends_string;
+	uint32_t string_slot; /* below MAX_STRING_SOURCES; sites that share one share its source */
+	struct string_source string;
+	bool wakes_reader;
+};
 
-/* Returns whether it emptied the ring. For one thread at a time. */
-bool kernel_drain(struct kernel *kernel, record_handler *handler, void *context);
-/* It rings after this many more probe hits, or never for 0, and at any hit of an urgent site. */
-void kernel_set_alarm(struct kernel *kernel, uint64_t hits);
-/* As of the last drain. */
-bool kernel_alarm_has_rung(const struct kernel *kernel);
+void kernel_set_entry(const struct kernel *kernel, uint32_t site,
+		      const struct entry_settings *settings);
+/* Only the site's probe of this generation reports from now on; for 0, none does. */
+void kernel_set_generation(const struct kernel *kernel, uint32_t site, uint8_t generation);
+/* Whether a record of the site has been lost since the last call. */
+bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site);
+/* From now on, each record's stack may be a goroutine's. */
+void kernel_expect_goroutines(const struct kernel *kernel);
 
 #endif

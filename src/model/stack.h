@@ -2,6 +2,7 @@
 #ifndef MODEL_STACK_H
 #define MODEL_STACK_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -50,8 +51,9 @@ struct stack {
 	const struct frame *frames; /* innermost first */
 	size_t count;		    /* 0 if the thread was inside a probe */
 	enum stack_end end;
-	uint64_t bottom; /* the stack pointer, numbered as slots are */
-	uint64_t top;	 /* where unwinding ended: for a whole stack, its identity */
+	bool is_threads_own; /* it lies where the thread's first stack does, and no fiber's */
+	uint64_t bottom;     /* the stack pointer, numbered as slots are */
+	uint64_t top;	     /* where unwinding ended: for a whole stack, its identity */
 };
 
 #endif

@@ -1,4 +1,4 @@
-#include "policy/state.h"
+#include "policy/choice.h"
 
 #include <math.h>
 
@@ -10,48 +10,33 @@
 #define FORGIVEN_AFTER MINUTE /* within the budget, after which earlier parks do not count */
 #define SILENT_FOR (3 * SECOND)
 
-void governor_next_stack(struct governor *governor, uint64_t weight)
-{
-	governor->stack_number++;
-	governor->stack_weight = weight;
-	governor->total_heat += (double)weight;
-}
-
-void governor_warm(struct governor *governor, uint32_t function)
-{
-	struct subject *subject = governor_subject(governor, function);
-
-	if (subject->stack_number != governor->stack_number)
-		subject->heat += (double)governor->stack_weight;
-	subject->stack_number = governor->stack_number;
-}
-
-double choice_worth(const struct governor *governor, const struct subject *subject)
-{
-	double share = subject->heat / fmax(governor->total_heat, 1);
-
-	if (subject->named)
-		return share + 4;
-	return share + (subject->helper ? 2 : 0) + (subject->expanded_until > governor->now);
-}
-
-static bool is_candidate(const struct governor *governor, const struct subject *subject)
-{
-	bool may_retry = subject->state == SUBJECT_PARKED && governor->now >= subject->retry_at;
-	bool is_hot = subject->heat >= fmax(governor->total_heat * MIN_SHARE, MIN_HEAT);
-
-	if (subject->state != SUBJECT_IDLE && !may_retry)
-		return false;
-	return subject->named || subject->helper || subject->expanded_until > governor->now ||
-	       (governor->options.automatic && is_hot);
-}
-
 struct ranked {
 	struct subject *subject;
 	double worth;
 };
 
 typedef VEC(struct ranked) ranked_list;
+
+/* One round of choosing. */
+struct round {
+	struct subjects *subjects;
+	const struct governor_options *options;
+	uint64_t now;
+	decision_list *decisions;
+	ranked_list candidates;
+	ranked_list chosen; /* automatically, in earlier rounds */
+};
+
+static bool is_candidate(const struct round *round, const struct subject *subject)
+{
+	bool may_retry = subject->state == FUNCTION_PARKED && round->now >= subject->retry_at;
+	bool is_hot = subject->heat >= fmax(round->subjects->total_heat * MIN_SHARE, MIN_HEAT);
+
+	if (subject->state != FUNCTION_UNTRACED && !may_retry)
+		return false;
+	return subject->named || subject->helper || subject->expanded_until > round->now ||
+	       (round->options->automatic && is_hot);
+}
 
 static int compare_ranked(const void *first, const void *second)
 {
@@ -62,76 +47,88 @@ static int compare_ranked(const void *first, const void *second)
 }
 
 /* A function that is never called again, as main is not, is worth nothing traced. */
-static double worth_keeping(const struct governor *governor, const struct subject *subject)
+static double worth_keeping(const struct round *round, const struct subject *subject)
 {
-	return governor->now > subject->last_cost_at + SILENT_FOR && governor->options.budget > 0
+	if (subject->state == FUNCTION_PLACING)
+		return INFINITY;
+	return round->now > subject->last_cost_at + SILENT_FOR && round->options->budget > 0
 		       ? 0
-		       : choice_worth(governor, subject);
+		       : subject_worth(round->subjects, subject, round->now);
 }
 
-static void survey(struct governor *governor, double fade, ranked_list *candidates,
-		   ranked_list *chosen)
+/* A function that was parked lends its exits again only once it has passed a trial of its own. */
+static bool may_lend_again(const struct round *round, const struct subject *subject)
 {
-	governor->total_heat *= fade;
-	map_each(entry, &governor->subjects) {
+	return subject->is_lending_stopped && round->now >= subject->retry_at &&
+	       !subject->on_trial &&
+	       (subject->state == FUNCTION_UNTRACED || subject->state == FUNCTION_TRACED);
+}
+
+static void survey(struct round *round, double fade)
+{
+	round->subjects->total_heat *= fade;
+	map_each(entry, &round->subjects->by_function) {
 		struct subject *subject = entry->pointer;
-		bool attached = subject->state == SUBJECT_ON || subject->state == SUBJECT_PENDING;
+		bool is_chosen = function_state_has_probes(subject->state) ||
+				 subject->state == FUNCTION_HELD;
 
 		subject->heat *= fade;
-		if (subject->state == SUBJECT_ON && governor->now > subject->since + FORGIVEN_AFTER)
+		if (subject->state == FUNCTION_TRACED &&
+		    round->now > subject->since + FORGIVEN_AFTER)
 			subject->strikes = 0;
-		if (is_candidate(governor, subject))
-			vec_push(candidates, { subject, choice_worth(governor, subject) });
-		else if (attached && !subject->named && !subject->helper)
-			vec_push(chosen, { subject, subject->state == SUBJECT_ON
-							    ? worth_keeping(governor, subject)
-							    : INFINITY });
+		if (may_lend_again(round, subject)) {
+			subject->is_lending_stopped = false;
+			vec_push(round->decisions,
+				 { .action = ACTION_LEND, .function = subject->function });
+		}
+		if (is_candidate(round, subject))
+			vec_push(&round->candidates,
+				 { subject, subject_worth(round->subjects, subject, round->now) });
+		else if (is_chosen && !subject->named && !subject->helper)
+			vec_push(&round->chosen, { subject, worth_keeping(round, subject) });
 	}
-	vec_sort(candidates, compare_ranked);
-	vec_sort(chosen, compare_ranked);
+	vec_sort(&round->candidates, compare_ranked);
+	vec_sort(&round->chosen, compare_ranked);
 }
 
 /* Only for one that is clearly better, or two would keep changing places. */
-static bool make_room(struct governor *governor, ranked_list *chosen, double worth,
-		      decision_list *decisions)
+static bool make_room(struct round *round, double worth)
 {
-	if (!chosen->count || vec_last(chosen)->worth * 2 >= worth)
+	if (!round->chosen.count || vec_last(&round->chosen)->worth * 2 >= worth)
 		return false;
 
-	struct subject *loser = chosen->items[--chosen->count].subject;
+	struct subject *loser = round->chosen.items[--round->chosen.count].subject;
 
-	loser->state = SUBJECT_PARKED;
-	loser->on_trial = false;
-	loser->since = governor->now;
-	loser->retry_at = governor->now + MINUTE;
-	vec_push(decisions, { .action = ACTION_DROP, .function = loser->function });
+	subject_apply(loser, FUNCTION_IS_PARKED);
+	loser->since = round->now;
+	loser->retry_at = round->now + MINUTE;
+	vec_push(round->decisions, { .action = ACTION_DROP, .function = loser->function });
 	return true;
 }
 
-void choice_tick(struct governor *governor, decision_list *decisions)
+void choice_tick(struct subjects *subjects, const struct governor_options *options, uint64_t now,
+		 enum room room, decision_list *decisions)
 {
-	const struct governor_options *options = &governor->options;
-	uint64_t elapsed = governor->now - governor->last_choice;
-	ranked_list candidates = { 0 }, chosen = { 0 };
+	struct round round = { subjects, options, now, decisions, { 0 }, { 0 } };
+	uint64_t elapsed = now - subjects->last_choice;
 	size_t started = 0, batch = options->detaches_slowly ? 1 : BATCH;
 
 	if (elapsed < CHOICE_PERIOD)
 		return;
-	governor->last_choice = governor->now;
-	survey(governor, exp(-(double)elapsed / HEAT_MEMORY), &candidates, &chosen);
-	vec_each(candidate, &candidates) {
+	subjects->last_choice = now;
+	survey(&round, exp(-(double)elapsed / HEAT_MEMORY));
+	vec_each(candidate, &round.candidates) {
 		struct subject *subject = candidate->subject;
-		bool needs_room = !subject->named && !subject->helper &&
-				  chosen.count + started >= options->max_automatic;
+		bool needs_place = !subject->named && !subject->helper &&
+				   round.chosen.count + started >= options->max_automatic;
 
-		if (started == batch || governor->trial_funds_ns < governor->trial_stakes_ns ||
-		    (governor->is_crowded && !subject->named) ||
-		    (needs_room && !make_room(governor, &chosen, candidate->worth, decisions)))
+		if (started == batch || room < (subject->named ? ROOM_FOR_NAMED : ROOM_FOR_ANY) ||
+		    (needs_place && !make_room(&round, candidate->worth)))
 			break;
-		subject->state = SUBJECT_PENDING;
+		subject_apply(subject, FUNCTION_IS_CHOSEN);
 		vec_push(decisions, { .action = ACTION_TRACE, .function = subject->function });
 		started++;
 	}
-	vec_free(&candidates);
-	vec_free(&chosen);
+	vec_free(&round.candidates);
+	vec_free(&round.chosen);
 }

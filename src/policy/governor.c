@@ -1,18 +1,43 @@
-#include "policy/state.h"
+#include "policy/governor.h"
+
+#include <math.h>
+
+#include "policy/account.h"
+#include "policy/choice.h"
 
 #define TICK (50 * MILLISECOND)
 #define SMALL_BUDGET 0.025
 #define MAX_UNWATCHED_NS (5.0 * MILLISECOND)
 #define CLOSE_WATCH (12 * MILLISECOND)
-#define DETACH_TIME (20 * MILLISECOND)
+#define CLOSE_WATCH_PERIOD (10 * MILLISECOND) /* whose budget may be spent between two looks */
 #define EXPANDED_FOR MINUTE
+#define FORGET_AFTER (5 * SECOND)
+#define TRIAL_INCOME 0.15		  /* of the budget */
+#define TRIAL_SAVINGS (150 * MILLISECOND) /* whose whole budget may be saved up */
+/* Others wait for a link only if they fork or map its file just then. */
+#define LINK_TIME_WEIGHT 0.25
+
+struct governor {
+	struct governor_options options;
+	struct subjects subjects;
+	struct account whole;
+	struct map accounts; /* by tid, for the threads that have lately paid something */
+	struct clocks clocks;
+	double recent_ns; /* these two fade as the accounts' figures do */
+	double recent_own_ns;
+	double probe_load;
+	double trial_funds_ns;
+	uint64_t stack_number;
+	uint64_t stack_weight;
+	uint64_t last_attach;
+};
 
 struct governor *governor_create(const struct governor_options *options)
 {
 	struct governor *governor = NEW(struct governor);
 
 	governor->options = *options;
-	governor->duty = governor->basic_duty = governor->standing_duty = 1;
+	governor->whole.is_whole_target = true;
 	governor->trial_funds_ns = options->budget * TRIAL_SAVINGS;
 	return governor;
 }
@@ -22,106 +47,96 @@ void governor_destroy(struct governor *governor)
 	if (!governor)
 		return;
 	map_each(entry, &governor->accounts)
-		map_free_values(&((struct account *)entry->pointer)->uses);
+		account_free(entry->pointer);
 	map_free_values(&governor->accounts);
-	map_free_values(&governor->young.uses);
-	map_free_values(&governor->subjects);
-	vec_free(&governor->trials);
+	account_free(&governor->whole);
+	subjects_free(&governor->subjects);
 	free(governor);
 }
 
-struct subject *governor_subject(struct governor *governor, uint32_t function)
+enum function_state governor_state(const struct governor *governor, uint32_t function)
 {
-	struct subject *subject = map_get_pointer(&governor->subjects, function);
+	const struct subject *subject = map_get_pointer(&governor->subjects.by_function, function);
 
-	if (!subject) {
-		subject = NEW(struct subject);
-		subject->function = function;
-		map_put_pointer(&governor->subjects, function, subject);
-	}
-	return subject;
+	return subject ? subject->state : FUNCTION_UNTRACED;
 }
 
 bool governor_wish(struct governor *governor, uint32_t function, enum wish wish)
 {
-	struct subject *subject = governor_subject(governor, function);
+	struct subject *subject = subjects_find(&governor->subjects, function);
 
 	if (wish == WISH_EXPANDED) {
-		subject->expanded_until = governor->now + EXPANDED_FOR;
+		subject->expanded_until = governor->clocks.time + EXPANDED_FOR;
 		return false;
 	}
-	if (wish == WISH_HELPER && subject->state != SUBJECT_IDLE)
+	if (wish == WISH_HELPER && subject->state != FUNCTION_UNTRACED)
 		return false;
 	subject->helper |= wish == WISH_HELPER;
 	subject->named |= wish == WISH_NAMED;
 	subject->on_trial = false;
 	subject->strikes = 0;
-	if (subject->state == SUBJECT_ON || subject->state == SUBJECT_PENDING)
-		return false;
-	subject->state = SUBJECT_PENDING;
-	return true;
+	return subject_apply(subject, wish == WISH_NAMED ? FUNCTION_IS_NAMED : FUNCTION_IS_CHOSEN);
 }
 
-void governor_attached(struct governor *governor, uint32_t function, uint64_t time)
+void governor_attached(struct governor *governor, uint32_t function, uint64_t time,
+		       uint64_t link_ns)
 {
-	struct subject *subject = governor_subject(governor, function);
+	struct subject *subject = subjects_find(&governor->subjects, function);
 
-	subject->state = SUBJECT_ON;
+	if (!subject_apply(subject, FUNCTION_IS_PLACED))
+		return;
 	subject->since = subject->last_cost_at = governor->last_attach = time;
 	subject->on_trial = subject->strikes || !(subject->named || subject->helper);
-	if (subject->on_trial)
-		vec_push(&governor->trials, subject);
+	if (!subject->on_trial)
+		return;
+	vec_push(&governor->subjects.trials, subject);
+	/* Removing the probes will take as long again. */
+	governor->trial_funds_ns -=
+		governor->options.budget > 0 ? 2 * (double)link_ns * LINK_TIME_WEIGHT : 0;
 }
 
-void governor_bar(struct governor *governor, uint32_t function)
+void governor_apply(struct governor *governor, uint32_t function, enum function_event event)
 {
-	struct subject *subject = governor_subject(governor, function);
+	struct subject *subject = subjects_find(&governor->subjects, function);
 
-	subject->state = SUBJECT_BARRED;
-	subject->named = subject->on_trial = false;
+	subject_apply(subject, event);
+	subject->named &= event != FUNCTION_IS_BARRED;
+}
+
+void governor_next_stack(struct governor *governor, uint64_t weight)
+{
+	governor->stack_number++;
+	governor->stack_weight = weight;
+	governor->subjects.total_heat += (double)weight;
+}
+
+void governor_warm(struct governor *governor, uint32_t function)
+{
+	struct subject *subject = subjects_find(&governor->subjects, function);
+
+	if (subject->stack_number != governor->stack_number)
+		subject->heat += (double)governor->stack_weight;
+	subject->stack_number = governor->stack_number;
 }
 
 static struct account *find_account(struct governor *governor, uint32_t tid)
 {
-	struct account *account = governor->last_account;
+	struct account *account = map_get_pointer(&governor->accounts, tid);
 
-	if (account && account->tid == tid)
-		return account;
-	account = map_get_pointer(&governor->accounts, tid);
 	if (!account) {
 		account = NEW(struct account);
-		account->tid = tid;
-		account->opened_at = account->last_active = governor->now;
+		account->last_active = governor->clocks.time;
 		map_put_pointer(&governor->accounts, tid, account);
 	}
-	governor->last_account = account;
 	return account;
 }
 
 /* Parking more would not help, but trials can wait until it has been paid for. */
 void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns)
 {
-	find_account(governor, tid)->tick_leftover_ns += ns;
-}
-
-static struct use *open_use(struct account *account, struct use *use, uint64_t time)
-{
-	renew_use(account, use);
-	if (!use->first_at)
-		use->first_at = MAX(time, 1);
-	return use;
-}
-
-struct use *governor_use(struct account *account, struct subject *subject, uint64_t time)
-{
-	struct use *use = map_get_pointer(&account->uses, subject->function);
-
-	if (!use) {
-		use = NEW(struct use);
-		use->subject = subject;
-		map_put_pointer(&account->uses, subject->function, use);
-	}
-	return open_use(account, use, time);
+	governor->whole.tick_leftover_ns += ns;
+	if (tid)
+		find_account(governor, tid)->tick_leftover_ns += ns;
 }
 
 void governor_charge(struct governor *governor, struct charge charge)
@@ -131,65 +146,96 @@ void governor_charge(struct governor *governor, struct charge charge)
 		return;
 	}
 
-	struct account *account = find_account(governor, charge.tid);
-	struct use *use = map_get_pointer(&account->uses, charge.function);
-	struct subject *subject = use ? use->subject : governor_subject(governor, charge.function);
+	struct subject *subject = subjects_find(&governor->subjects, charge.function);
 
-	/* Any later than that, the cost is for exits that it has lent. */
-	if (subject->state != SUBJECT_ON && subject->since &&
-	    charge.time < subject->since + DETACH_TIME)
-		account->tick_leftover_ns += charge.ns;
-	else if (use)
-		open_use(account, use, charge.time)->tick_ns += charge.ns;
-	else
-		governor_use(account, subject, charge.time)->tick_ns += charge.ns;
+	account_charge(&governor->whole, subject, charge);
+	if (charge.tid)
+		account_charge(find_account(governor, charge.tid), subject, charge);
 }
 
-void governor_charge_sample(struct governor *governor, uint32_t tid, uint64_t ns,
-			    enum sample_cost kind)
+void governor_charge_sampling(struct governor *governor, uint32_t tid, uint64_t ns)
 {
-	struct account *account = find_account(governor, tid);
-
-	if (kind == SAMPLE_STANDING)
-		account->interval_cost_ns[common_class(governor)] += ns;
-	if (kind == SAMPLE_STANDING || kind == SAMPLE_AVOIDED)
-		account->tick_standing_ns += ns;
-	else
-		account->tick_sampling_ns += ns;
-	account->tick_basic_ns += kind == SAMPLE_BASIC ? ns : 0;
+	governor->whole.tick_sampling_ns += ns;
+	if (tid)
+		find_account(governor, tid)->tick_sampling_ns += ns;
 }
 
 void governor_note_thread(struct governor *governor, struct sighting sighting)
 {
-	struct account *account = governor->last_account;
+	struct account *account = map_get_pointer(&governor->accounts, sighting.tid);
 
-	/* An idle thread needs no account, and a process can have thousands. */
-	if (!account || account->tid != sighting.tid)
-		account = map_get_pointer(&governor->accounts, sighting.tid);
 	if (!account)
 		return;
-	account->tick_life_ns +=
-		account->seen_at ? saturating_sub(sighting.time, account->seen_at) : 0;
 	account->tick_cpu_ns +=
 		account->cpu_time ? saturating_sub(sighting.cpu_time, account->cpu_time) : 0;
-	account->seen_at = MAX(account->seen_at, sighting.time);
 	account->cpu_time = MAX(account->cpu_time, sighting.cpu_time);
 }
 
-void governor_tick(struct governor *governor, uint64_t time, uint64_t sampled_ns,
-		   decision_list *decisions)
+static void close_account(struct governor *governor, uint32_t tid)
 {
-	if (time <= governor->now)
-		return;
+	struct account *account = map_get_pointer(&governor->accounts, tid);
 
-	uint64_t elapsed = time - governor->now;
-
-	governor->now = time;
-	budget_tick(governor, elapsed, MIN(sampled_ns, elapsed), decisions);
-	choice_tick(governor, decisions);
+	account_free(account);
+	free(account);
+	map_remove(&governor->accounts, tid);
 }
 
-/* Long, because waking up costs CPU time, which a busy machine takes from the target. */
+void governor_end_thread(struct governor *governor, uint32_t tid)
+{
+	struct account *account = map_get_pointer(&governor->accounts, tid);
+
+	if (!account)
+		return;
+	/* One that has been through a tick may be the interval's worst-hit thread. */
+	if (account->base[COST_NAMED] > 0)
+		account->has_ended = true;
+	else
+		close_account(governor, tid);
+}
+
+void governor_tick(struct governor *governor, struct clocks clocks, decision_list *decisions)
+{
+	const struct clocks before = governor->clocks;
+
+	if (clocks.time <= before.time)
+		return;
+
+	double budget = governor->options.budget, elapsed = (double)(clocks.time - before.time);
+	struct tick tick = { .options = &governor->options,
+			     .subjects = &governor->subjects,
+			     .decisions = decisions,
+			     .now = clocks.time,
+			     .elapsed_ns = elapsed,
+			     .fade = exp(-elapsed / RECENT_MEMORY) };
+
+	governor->clocks = clocks;
+	tick.recent_ns = governor->recent_ns = governor->recent_ns * tick.fade + elapsed;
+	tick.recent_own_ns = governor->recent_own_ns =
+		governor->recent_own_ns * tick.fade +
+		(double)saturating_sub(clocks.own_cpu_time, before.own_cpu_time);
+	governor->whole.tick_cpu_ns =
+		saturating_sub(clocks.target_cpu_time, before.target_cpu_time);
+	account_update(&governor->whole, &tick);
+	map_each(entry, &governor->accounts)
+		account_update(entry->pointer, &tick);
+	map_each(entry, &governor->accounts)
+		account_judge(entry->pointer, &tick);
+	account_judge(&governor->whole, &tick);
+	subjects_end_trials(&governor->subjects, clocks.time);
+	governor->probe_load = fmax(tick.probe_load, 0);
+	governor->trial_funds_ns = fmin(governor->trial_funds_ns + budget * TRIAL_INCOME * elapsed,
+					budget * TRIAL_SAVINGS);
+	if (budget > 0)
+		governor->trial_funds_ns -= tick.failed_trials_ns + tick.leftover_ns;
+
+	enum room room = tick.is_crowded ? ROOM_FOR_NAMED : ROOM_FOR_ANY;
+
+	choice_tick(&governor->subjects, &governor->options, clocks.time,
+		    governor->trial_funds_ns < tick.running_trials_ns ? ROOM_FOR_NOTHING : room,
+		    decisions);
+}
+
+/* Long, because a tick costs CPU time, which a busy machine takes from the target. */
 uint64_t governor_tick_period(const struct governor *governor)
 {
 	double budget = governor->options.budget;
@@ -204,35 +250,39 @@ uint64_t governor_alarm_cost(const struct governor *governor)
 
 	if (budget <= 0)
 		return 0;
-	if (governor->trials.count && governor->now < governor->last_attach + CLOSE_WATCH)
-		return (uint64_t)(budget * TRIAL_SLACK) + 1;
+	if (governor->subjects.trials.count &&
+	    governor->clocks.time < governor->last_attach + CLOSE_WATCH)
+		return (uint64_t)(budget * CLOSE_WATCH_PERIOD) + 1;
 
 	double period = (double)governor_tick_period(governor);
 
-	return (uint64_t)(governor->settled_load * period +
-			  MIN(budget * period, MAX_UNWATCHED_NS)) +
+	return (uint64_t)(governor->probe_load * period + MIN(budget * period, MAX_UNWATCHED_NS)) +
 	       1;
 }
 
-static double take_overhead(struct account *account, double wall)
+double governor_busy_cpus(const struct governor *governor)
 {
-	double cpu = MAX((double)account->interval_cpu_ns, wall * CPU_FLOOR);
-	double share = (double)account->interval_cost_ns[AUTOMATIC] / cpu +
-		       (double)account->interval_cost_ns[NAMED] / wall;
-
-	account->interval_cost_ns[AUTOMATIC] = account->interval_cost_ns[NAMED] = 0;
-	account->interval_cpu_ns = 0;
-	return share;
+	return governor->whole.recent_cpu_ns / fmax(governor->recent_ns, 1);
 }
 
-double governor_take_overhead(struct governor *governor, uint64_t elapsed_ns)
+struct overhead governor_take_overhead(struct governor *governor, uint64_t elapsed_ns)
 {
-	double wall = (double)MAX(elapsed_ns, 1), worst = take_overhead(&governor->young, wall);
+	const uint64_t *paid = governor->whole.interval_cost_ns;
+	struct overhead overhead = { .paid_ns = paid[COST_AUTOMATIC] + paid[COST_NAMED] };
+	id_list idle = { 0 };
 
+	account_take_overhead(&governor->whole, elapsed_ns);
 	map_each(entry, &governor->accounts) {
-		double share = take_overhead(entry->pointer, wall);
+		struct account *account = entry->pointer;
 
-		worst = MAX(worst, share);
+		overhead.worst_thread = fmax(overhead.worst_thread,
+					     fmin(account_take_overhead(account, elapsed_ns), 1));
+		if (account->has_ended ||
+		    governor->clocks.time > account->last_active + FORGET_AFTER)
+			vec_push(&idle, (uint32_t)entry->key);
 	}
-	return MIN(worst, 1);
+	vec_each(tid, &idle)
+		close_account(governor, *tid);
+	vec_free(&idle);
+	return overhead;
 }

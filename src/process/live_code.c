@@ -72,7 +72,7 @@ static enum code_fault check_memory(const struct live_code *code, const struct c
 static enum code_fault check_region(struct live_code *code, const struct check *check,
 				    const struct region *region)
 {
-	if (!check->wants_breakpoint && region->file_stamp != space_file_stamp(check->module))
+	if (!check->wants_breakpoint && region->file_stamp != module_file_stamp(check->module))
 		return CODE_FILE_CHANGED;
 	if (check_memory(code, check, region->bias) == CODE_SOUND)
 		return CODE_SOUND;

@@ -7,30 +7,19 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "process/maps.h"
 
 #define MAX_VDSO_SIZE (1 << 20)
-#define MAX_FUNCTION_ID (1U << 30)
-
-struct known_file {
-	struct module *module; /* NULL if it is not one */
-	uint64_t stamp;
-};
 
 struct space {
 	const struct process *process;
 	char *root;
 	const string_list *debug_dirs;
-	struct map files; /* by device and inode */
+	struct module_store *store;
 	region_list regions;
 	uint64_t unwritable_pages; /* just before the regions were read */
-	uint32_t next_id;
 	bool warned_of_maps;
-	/* Only ever appended to, so that readers need no lock. */
-	struct module *modules[SPACE_MAX_MODULES];
-	_Atomic size_t module_count;
 };
 
 const struct region *regions_find(const region_list *regions, uint64_t address)
@@ -52,13 +41,13 @@ const struct region *regions_find(const region_list *regions, uint64_t address)
 }
 
 struct space *space_create(const struct process *process, const string_list *debug_dirs,
-			   uint32_t first_id)
+			   struct module_store *store)
 {
 	struct space *space = NEW(struct space);
 
 	space->process = process;
 	space->debug_dirs = debug_dirs;
-	space->next_id = first_id;
+	space->store = store;
 	return space;
 }
 
@@ -66,10 +55,7 @@ void space_destroy(struct space *space)
 {
 	if (!space)
 		return;
-	for (size_t i = 0; i < space->module_count; i++)
-		module_close(space->modules[i]);
 	free(space->root);
-	map_free_values(&space->files);
 	vec_free(&space->regions);
 	free(space);
 }
@@ -111,68 +97,27 @@ static int open_mapping(const struct space *space, const struct mapping *mapping
 	return fd;
 }
 
-static struct module *add_module(struct space *space, int fd, const char *path,
-				 string_list *warnings)
+static struct stored_file find_file(struct space *space, const struct mapping *mapping,
+				    string_list *warnings)
 {
+	const struct file_key key = { mapping->device, mapping->inode };
 	const struct module_options options = { .root = space->root,
 						.debug_dirs = space->debug_dirs,
 						.warnings = warnings };
+	const struct stored_file *known = module_store_find_file(space->store, key);
 
-	if (space->module_count == SPACE_MAX_MODULES || space->next_id >= MAX_FUNCTION_ID) {
-		vec_push(warnings, string_format("%s is past the limit of %d modules, so its code "
-						 "has no names",
-						 path, SPACE_MAX_MODULES));
-		close(fd);
-		return NULL;
-	}
-
-	struct module *module = module_open(fd, path, &options);
-
-	if (module) {
-		module->first_id = space->next_id;
-		space->next_id += (uint32_t)module->functions.count + 1;
-		space->modules[space->module_count] = module;
-		space->module_count++;
-	}
-	return module;
-}
-
-uint64_t space_file_stamp(const struct module *module)
-{
-	struct stat status;
-
-	if (!module || fstat(module->fd, &status) != 0)
-		return 0;
-	return ((uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec) *
-		       31 +
-	       (uint64_t)status.st_size;
-}
-
-static struct known_file find_file(struct space *space, const struct mapping *mapping,
-				   string_list *warnings)
-{
-	uint64_t key = mapping->inode * 0x9e3779b97f4a7c15ULL + mapping->device;
-	struct known_file *file = map_get_pointer(&space->files, key);
-
-	if (file && file->stamp == space_file_stamp(file->module))
-		return *file;
-	free(file);
-	map_remove(&space->files, key);
+	if (known)
+		return *known;
 
 	int fd = open_mapping(space, mapping);
 
 	/* The mapping changed since it was listed. The next refresh will see it. */
 	if (fd < 0 && (errno == ENOENT || errno == ESRCH))
-		return (struct known_file){ 0 };
-	file = NEW(struct known_file);
-	if (fd >= 0)
-		file->module = add_module(space, fd, mapping->path, warnings);
-	else if (errno != EINVAL)
+		return (struct stored_file){ 0 };
+	if (fd < 0 && errno != EINVAL)
 		vec_push(warnings, string_format("cannot open %s (%s), so its code has no names",
 						 mapping->path, strerror(errno)));
-	file->stamp = space_file_stamp(file->module);
-	map_put_pointer(&space->files, key, file);
-	return *file;
+	return *module_store_add_file(space->store, key, fd, mapping->path, &options);
 }
 
 static struct region make_region(struct space *space, const struct mapping *mapping,
@@ -181,7 +126,7 @@ static struct region make_region(struct space *space, const struct mapping *mapp
 	struct region region = { .start = mapping->start,
 				 .end = mapping->end,
 				 .kind = REGION_GENERATED };
-	struct known_file file = { 0 };
+	struct stored_file file = { 0 };
 
 	if (text_starts_with(mapping->path, "[uprobes"))
 		region.kind = REGION_PROBES;
@@ -211,11 +156,15 @@ static void mark_main_module(struct space *space)
 
 	if (fd < 0)
 		return;
-	if (fstat(fd, &wanted) == 0)
-		for (size_t i = 0; i < space->module_count; i++)
-			space->modules[i]->is_main = fstat(space->modules[i]->fd, &status) == 0 &&
-						     status.st_dev == wanted.st_dev &&
-						     status.st_ino == wanted.st_ino;
+	if (fstat(fd, &wanted) == 0) {
+		for (size_t i = 0; i < module_store_count(space->store); i++) {
+			struct module *module = module_store_at(space->store, i);
+
+			module->is_main = fstat(module->fd, &status) == 0 &&
+					  status.st_dev == wanted.st_dev &&
+					  status.st_ino == wanted.st_ino;
+		}
+	}
 	close(fd);
 }
 
@@ -276,35 +225,10 @@ const region_list *space_regions(const struct space *space)
 	return &space->regions;
 }
 
-size_t space_module_count(const struct space *space)
+struct module *space_program(const struct space *space)
 {
-	return space->module_count;
-}
-
-struct module *space_module(const struct space *space, size_t index)
-{
-	return space->modules[index];
-}
-
-struct module *space_find_id(const struct space *space, uint32_t id,
-			     const struct function **function)
-{
-	size_t low = 0, high = space->module_count;
-
-	*function = NULL;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		struct module *module = space->modules[middle];
-
-		if (id < module->first_id) {
-			high = middle;
-		} else if (id - module->first_id > module->functions.count) {
-			low = middle + 1;
-		} else {
-			if (id - module->first_id < module->functions.count)
-				*function = &module->functions.items[id - module->first_id];
-			return module;
-		}
-	}
+	vec_each(region, &space->regions)
+		if (region->module && region->module->is_main)
+			return region->module;
 	return NULL;
 }

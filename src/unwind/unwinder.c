@@ -5,14 +5,16 @@
 #include "arch/arch.h"
 #include "base/map.h"
 
-#define MAX_FRAMES (STACK_COPY_MAX / 8)
+#define MAX_FRAMES 8192
 /* Samples land on ever new addresses. Starting over now and then costs a microsecond a rule. */
 #define MAX_CACHED_RULES 16000
+#define USUAL_STACK_SIZE (8 << 20)
 #define AFTER_CALL (1ULL << 63) /* in a cache key: the address is a return address */
 
 struct code_point {
 	struct frame_rule rule;
 	uint32_t function; /* NO_FUNCTION for a PLT stub, which is in no call path */
+	uint32_t called;   /* after a direct call: the function that it names */
 	bool is_guess;	   /* no table gives the rule */
 	bool is_probe;
 	bool starts_fiber;
@@ -31,7 +33,7 @@ struct unwinder {
 };
 
 struct cursor {
-	const struct record *record;
+	const struct stack_copy *copy;
 	uint64_t registers[FRAME_REGISTERS];
 	uint64_t ip;
 	bool after_call;
@@ -95,6 +97,16 @@ bool unwinder_take_miss(struct unwinder *unwinder)
 	return missed;
 }
 
+/* Go's runtime fakes calls at any instruction, so a return address proves nothing there. */
+static uint32_t find_called(const struct module *module, uint64_t return_address)
+{
+	const struct function *callee = arch_direct_callee(module, return_address);
+
+	if (!callee || (callee->flags & (FUNCTION_IS_STUBS | FUNCTION_IS_GO)))
+		return NO_FUNCTION;
+	return module->first_id + callee->owner;
+}
+
 static void describe_module_point(struct code_point *point, struct module *module, uint64_t address,
 				  bool after_call)
 {
@@ -112,6 +124,8 @@ static void describe_module_point(struct code_point *point, struct module *modul
 		point->function = SIGNAL_HANDLER;
 		return;
 	}
+	if (after_call)
+		point->called = find_called(module, address);
 	/* makecontext() and its like plant a function's address as the first return address. */
 	point->starts_fiber =
 		after_call && next && next->start == address &&
@@ -148,23 +162,23 @@ static const struct code_point *find_point(struct unwinder *unwinder, uint64_t i
 	return vec_last(&unwinder->points);
 }
 
-uint64_t unwinder_slot(const struct record *record, uint64_t address)
+uint64_t unwinder_slot(const struct stack_copy *copy, uint64_t address)
 {
-	if (!record->goroutine)
+	if (!copy->goroutine)
 		return address;
 	/* No user address has the top bit, and goroutines lie more than 128 bytes apart. */
-	return ((1ULL << 63 | (record->goroutine >> 7) << 30) + (1U << 30) - 1) -
-	       (record->stack_top - address);
+	return ((1ULL << 63 | (copy->goroutine >> 7) << 30) + (1U << 30) - 1) -
+	       (copy->top - address);
 }
 
 static bool load(const struct cursor *cursor, uint64_t address, uint64_t *value)
 {
-	const struct record *record = cursor->record;
-	uint64_t offset = address - record->sp;
+	const struct stack_copy *copy = cursor->copy;
+	uint64_t offset = address - copy->sp;
 
-	if (offset >= record->stack_size || record->stack_size - offset < sizeof(*value))
+	if (offset >= copy->size || copy->size - offset < sizeof(*value))
 		return false;
-	memcpy(value, (const char *)(record + 1) + offset, sizeof(*value));
+	memcpy(value, copy->bytes + offset, sizeof(*value));
 	return true;
 }
 
@@ -185,10 +199,10 @@ static uint64_t restore(const struct cursor *cursor, struct frame_place place, u
 /* Why an address that should be on the stack is not in the copy. */
 static enum stack_end classify_gap(const struct cursor *cursor, uint64_t address)
 {
-	const struct record *record = cursor->record;
-	uint64_t top = record->stack_top ? record->stack_top : record->sp + (1 << 20);
+	const struct stack_copy *copy = cursor->copy;
+	uint64_t top = copy->top ? copy->top : copy->sp + (1 << 20);
 
-	return address >= record->sp && address < top ? STACK_TRUNCATED : STACK_BROKEN;
+	return address >= copy->sp && address < top ? STACK_TRUNCATED : STACK_BROKEN;
 }
 
 /* Fills in the frame's slot and moves to its caller. Otherwise says how the stack ends. */
@@ -207,8 +221,7 @@ static bool step(struct cursor *cursor, const struct frame_rule *rule, struct fr
 	cfa += (uint64_t)(int64_t)rule->cfa_after_load;
 	/* A handler on a stack of its own: what it interrupted is not in the copy. */
 	if (rule->kind == FRAME_SIGNAL &&
-	    (cfa <= registers[FRAME_SP] ||
-	     cfa - cursor->record->sp >= cursor->record->stack_size)) {
+	    (cfa <= registers[FRAME_SP] || cfa - cursor->copy->sp >= cursor->copy->size)) {
 		*end = STACK_AT_FIBER;
 		return false;
 	}
@@ -222,7 +235,7 @@ static bool step(struct cursor *cursor, const struct frame_rule *rule, struct fr
 		*end = classify_gap(cursor, slot);
 		return false;
 	}
-	frame->slot = unwinder_slot(cursor->record, slot);
+	frame->slot = unwinder_slot(cursor->copy, slot);
 
 	uint64_t bp = restore(cursor, rule->bp, registers[FRAME_BP]);
 
@@ -245,7 +258,7 @@ static bool find_skipped_call(const struct unwinder *unwinder, struct cursor *cu
 	struct frame word = { .function = NO_FUNCTION };
 
 	for (uint64_t at = from; load(cursor, at, &word.return_address); at += sizeof(uint64_t)) {
-		word.slot = unwinder_slot(cursor->record, at);
+		word.slot = unwinder_slot(cursor->copy, at);
 		if (word.slot >= frame->slot)
 			break;
 		if (unwinder->is_open(unwinder->context, &word)) {
@@ -258,14 +271,34 @@ static bool find_skipped_call(const struct unwinder *unwinder, struct cursor *cu
 	return false;
 }
 
+/*
+ * A function that ends in a tail jump leaves no frame, but the call to it still names it. Putting
+ * it back gives its callee the same path whether the function is traced or not.
+ */
+static void restore_tail_caller(struct unwinder *unwinder, struct cursor *cursor, uint32_t called)
+{
+	struct frame *callee = &unwinder->frames[cursor->count - 1];
+
+	if (called == NO_FUNCTION || called == callee->function ||
+	    callee->return_address != cursor->ip)
+		return;
+	callee[1] = *callee;
+	callee[1].function = called;
+	cursor->count++;
+}
+
 static enum stack_end unwind(struct unwinder *unwinder, struct cursor *cursor)
 {
-	while (cursor->count < MAX_FRAMES) {
+	while (cursor->count + 1 < MAX_FRAMES) {
 		if (cursor->count && !cursor->ip)
 			return STACK_AT_FIBER;
 
 		const struct code_point *point =
 			find_point(unwinder, cursor->ip, cursor->after_call);
+
+		if (cursor->count)
+			restore_tail_caller(unwinder, cursor, point->called);
+
 		struct frame *frame = &unwinder->frames[cursor->count];
 		uint64_t sp = cursor->registers[FRAME_SP];
 		enum stack_end end;
@@ -289,44 +322,47 @@ static enum stack_end unwind(struct unwinder *unwinder, struct cursor *cursor)
 	return STACK_TRUNCATED;
 }
 
-static struct cursor start(const struct record *record)
+static struct cursor start(const struct stack_copy *copy)
 {
 	return (struct cursor){
-		.record = record,
-		.registers = { [FRAME_SP] = record->sp,
-			       [FRAME_BP] = record->bp,
-			       [FRAME_BX] = record->bx },
-		.ip = record->ip,
+		.copy = copy,
+		.registers = { [FRAME_SP] = copy->sp,
+			       [FRAME_BP] = copy->bp,
+			       [FRAME_BX] = copy->bx },
+		.ip = copy->ip,
 	};
 }
 
 static struct stack finish(struct unwinder *unwinder, struct cursor *cursor)
 {
 	enum stack_end end = unwind(unwinder, cursor);
+	const struct stack_copy *copy = cursor->copy;
 
 	return (struct stack){ .frames = unwinder->frames,
 			       .count = cursor->count,
 			       .end = end,
-			       .bottom = unwinder_slot(cursor->record, cursor->record->sp),
-			       .top = unwinder_slot(cursor->record, cursor->registers[FRAME_SP]) };
+			       .is_threads_own = !copy->goroutine && copy->top &&
+						 copy->top - copy->sp <= USUAL_STACK_SIZE,
+			       .bottom = unwinder_slot(cursor->copy, cursor->copy->sp),
+			       .top = unwinder_slot(cursor->copy, cursor->registers[FRAME_SP]) };
 }
 
-struct stack unwinder_sample(struct unwinder *unwinder, const struct record *record)
+struct stack unwinder_sample(struct unwinder *unwinder, const struct stack_copy *copy)
 {
-	struct cursor cursor = start(record);
+	struct cursor cursor = start(copy);
 
 	return finish(unwinder, &cursor);
 }
 
-struct stack unwinder_entry(struct unwinder *unwinder, const struct record *record,
+struct stack unwinder_entry(struct unwinder *unwinder, const struct stack_copy *copy,
 			    uint32_t function, uint32_t depth)
 {
-	struct cursor cursor = start(record);
-	uint64_t slot = record->sp + depth;
+	struct cursor cursor = start(copy);
+	uint64_t slot = copy->sp + depth;
 
 	if (!load(&cursor, slot, &cursor.ip))
 		return (struct stack){ .end = STACK_BROKEN };
-	unwinder->frames[cursor.count++] = (struct frame){ .slot = unwinder_slot(record, slot),
+	unwinder->frames[cursor.count++] = (struct frame){ .slot = unwinder_slot(copy, slot),
 							   .return_address = cursor.ip,
 							   .function = function };
 	cursor.registers[FRAME_SP] = slot + sizeof(cursor.ip);

@@ -5,9 +5,20 @@
 #ifndef UNWIND_UNWINDER_H
 #define UNWIND_UNWINDER_H
 
-#include "bpf/records.h"
 #include "model/stack.h"
 #include "process/space.h"
+
+/* A thread's registers at one instant, and its stack from sp upwards. */
+struct stack_copy {
+	uint64_t ip;
+	uint64_t sp;
+	uint64_t bp;
+	uint64_t bx;
+	uint64_t goroutine; /* 0 unless the stack is a goroutine's */
+	uint64_t top;	    /* where the stack ends; 0 if unknown */
+	const uint8_t *bytes;
+	size_t size;
+};
 
 /*
  * Whether a traced call is open at this frame. Unwinding stops there. A frame of NO_FUNCTION
@@ -28,13 +39,13 @@ const region_list *unwinder_regions(const struct unwinder *unwinder);
 /* Whether a thread has been seen outside every region since the last call. */
 bool unwinder_take_miss(struct unwinder *unwinder);
 
-/* The frames are valid until the next call. The stack's bytes follow the record. */
-struct stack unwinder_sample(struct unwinder *unwinder, const struct record *record);
+/* The frames are valid until the next call. */
+struct stack unwinder_sample(struct unwinder *unwinder, const struct stack_copy *copy);
 /* At the entry probe of `function`, whose return address is `depth` bytes above sp. */
-struct stack unwinder_entry(struct unwinder *unwinder, const struct record *record,
+struct stack unwinder_entry(struct unwinder *unwinder, const struct stack_copy *copy,
 			    uint32_t function, uint32_t depth);
 
-/* A stack address of the record's thread, numbered as struct frame's slot is. */
-uint64_t unwinder_slot(const struct record *record, uint64_t address);
+/* A stack address of the copy's thread, numbered as struct frame's slot is. */
+uint64_t unwinder_slot(const struct stack_copy *copy, uint64_t address);
 
 #endif

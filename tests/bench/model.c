@@ -37,13 +37,14 @@ static uint64_t make_calls(struct aggregate *aggregate, struct shape shape, uint
 			{ top - 200, 2, FIRST_FUNCTION_ID + FAN_OUT + node / FAN_OUT % FAN_OUT },
 			{ top - 100, 1, FIRST_FUNCTION_ID + node / FAN_OUT / FAN_OUT },
 		};
-		const struct stack stack = { frames, ARRAY_SIZE(frames), STACK_AT_THREAD, top - 300,
-					     top };
+		const struct stack stack = { frames, ARRAY_SIZE(frames), STACK_AT_THREAD,
+					     true,   top - 300,		 top };
 		struct probe_hit hit = { .at = { .time = *time += 100, .tid = tid } };
 
+		hit.at.cpu_time = *time;
 		aggregate_enter(aggregate, &hit,
 				&(struct call_entry){ .stack = &stack, .role = &role });
-		hit.at.time = *time += 1000 + i % 50;
+		hit.at.time = hit.at.cpu_time = *time += 1000 + i % 50;
 		aggregate_exit(aggregate, &hit, frames, &result);
 	}
 	return 2 * count;

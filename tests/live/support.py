@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 from typing import Any, Callable, Optional, Sequence, TypeVar
 
+from invariants import check_report
+
 ROOT = Path(__file__).resolve().parents[2]
 PROFTOP = os.environ.get("PROFTOP", str(ROOT / "build" / "proftop"))
 SOURCES = ROOT / "tests" / "programs"
@@ -117,11 +119,7 @@ class Report:
             node.update(path=parent["path"] + [node["name"]], children=[])
             parent["children"].append(node)
             by_id[node["id"]] = node
-        for node in self.tree:
-            below = sum(child["total_ns"] for child in node["children"])
-            assert node["total_ns"] == node["self_ns"] + below
-            assert node["total_ns"] == node["cpu_ns"] + node["wait_ns"]
-            assert 0 <= node["estimated_ns"] <= node["total_ns"]
+        check_report(self.data)
 
     def all(self, name: str) -> list[Row]:
         return [row for row in self.operators if row["name"] == name]

@@ -17,7 +17,7 @@ void stage_open(struct stage *stage, struct aggregate_limits limits, size_t capa
 		{ UNKNOWN_CALLERS, "[unknown callers]" },
 		{ DEEPER_CALLS, "[deeper calls]" },
 		{ OTHER_PATHS, "[other paths]" },
-		{ NOT_OBSERVED, "[not sampled]" },
+		{ NOT_OBSERVED, "[not observed]" },
 	};
 	struct run_info run = { .pid = 4121,
 				.command = string_copy("engine"),
@@ -31,8 +31,8 @@ void stage_open(struct stage *stage, struct aggregate_limits limits, size_t capa
 	vec_push(&run.phases, string_copy("load"));
 	vec_push(&run.phases, string_copy("compute"));
 	*stage = (struct stage){
-		.aggregate = aggregate_create(&(struct aggregate_options){
-			.limits = limits, .slow_ns = run.slow_ns, .counters = 1 }),
+		.aggregate = aggregate_create(
+			&(struct aggregate_options){ .limits = limits, .slow_ns = run.slow_ns }),
 		.history = history_create(&run, capacity),
 		.interval = NEW(struct interval),
 	};
@@ -56,15 +56,20 @@ void stage_close(struct stage *stage)
 	map_free_values(&stage->roles);
 }
 
-static struct thread_state state_of(const struct stage *stage, const struct actor *actor)
+struct thread_state stage_state(const struct stage *stage, const struct actor *actor)
 {
-	return (struct thread_state){ stage->now, actor->cpu_time, actor->switches, actor->tid };
+	return (struct thread_state){ .time = stage->now,
+				      .tid = actor->tid,
+				      .cpu_time = actor->cpu_time,
+				      .runqueue_time = actor->runqueue_time,
+				      .sleeps = actor->sleeps,
+				      .preemptions = actor->preemptions };
 }
 
 struct actor stage_actor(struct stage *stage, uint32_t tid, const char *name)
 {
 	const struct actor actor = { .tid = tid, .stack_top = (uint64_t)tid << 32 };
-	const struct thread_state state = state_of(stage, &actor);
+	const struct thread_state state = stage_state(stage, &actor);
 
 	aggregate_thread_seen(stage->aggregate, &state, name);
 	return actor;
@@ -112,7 +117,6 @@ struct call_role *stage_trace(struct stage *stage, const char *name)
 
 	stage_change(stage, name, CHANGE_TRACED, NULL);
 	map_put_pointer(&stage->roles, stage_function(stage, name), role);
-	aggregate_tracing_changed(stage->aggregate);
 	return role;
 }
 
@@ -122,6 +126,7 @@ static struct stack unwind(const struct stage *stage, const struct actor *actor,
 {
 	struct stack stack = { .frames = frames,
 			       .end = STACK_AT_THREAD,
+			       .is_threads_own = true,
 			       .top = actor->stack_top,
 			       .bottom = actor->stack_top - (actor->depth + 1) * FRAME_SIZE };
 
@@ -139,7 +144,7 @@ static struct probe_hit hit_probe(struct stage *stage, struct actor *actor)
 {
 	stage->now += stage->probe_cost;
 
-	const struct probe_hit hit = { state_of(stage, actor), stage->probe_cost,
+	const struct probe_hit hit = { stage_state(stage, actor), stage->probe_cost,
 				       stage->probe_cost };
 
 	stage->now += stage->probe_cost;
@@ -191,9 +196,9 @@ void stage_throw(struct stage *stage, struct actor *actor, size_t frames)
 {
 	struct frame seen[ACTOR_DEPTH];
 	const struct stack stack = unwind(stage, actor, seen, false);
+	const struct thread_state state = stage_state(stage, actor);
 
-	aggregate_throw(stage->aggregate, &(struct probe_hit){ .at = state_of(stage, actor) },
-			&stack);
+	aggregate_throw(stage->aggregate, &state, &stack);
 	actor->depth -= frames;
 }
 
@@ -205,22 +210,36 @@ void stage_run(struct stage *stage, struct actor *actor, uint64_t ns)
 	actor->cpu_time += ns;
 
 	const struct stack stack = unwind(stage, actor, frames, false);
-	const struct thread_state state = state_of(stage, actor);
+	const struct thread_state state = stage_state(stage, actor);
 
 	aggregate_running(stage->aggregate, &state, &stack, ns);
 }
 
-void stage_wait(struct stage *stage, struct actor *actor, uint64_t ns)
+void stage_find_blocked(struct stage *stage, struct actor *actor, uint64_t blocked_for,
+			uint64_t gap)
 {
 	struct frame frames[ACTOR_DEPTH];
-
-	actor->switches++;
-
 	const struct stack stack = unwind(stage, actor, frames, false);
-	const struct thread_state state = state_of(stage, actor);
+	struct thread_state state = stage_state(stage, actor);
 
-	aggregate_waiting(stage->aggregate, &state, &stack, 0);
+	state.activity = ACTIVITY_BLOCKED;
+	state.blocked_for = blocked_for;
+	aggregate_blocked(stage->aggregate, &state, &stack, saturating_sub(gap, blocked_for));
+}
+
+void stage_find_running(struct stage *stage, const struct actor *actor)
+{
+	aggregate_stray_hit(stage->aggregate,
+			    &(struct probe_hit){ .at = stage_state(stage, actor) });
+}
+
+void stage_wait(struct stage *stage, struct actor *actor, uint64_t ns)
+{
+	actor->sleeps++;
+	stage_find_blocked(stage, actor, 0, 0);
 	stage->now += ns;
+	if (ns)
+		stage_find_running(stage, actor);
 }
 
 void stage_end_interval(struct stage *stage)

@@ -35,7 +35,9 @@ struct actor {
 	struct frame frames[ACTOR_DEPTH]; /* outermost first */
 	size_t depth;
 	uint64_t cpu_time;
-	uint32_t switches;
+	uint64_t runqueue_time;
+	uint32_t sleeps;
+	uint32_t preemptions;
 };
 
 /* Functions are named by strings here, and get their IDs on first use. */
@@ -69,7 +71,13 @@ void stage_return(struct stage *stage, struct actor *actor, uint64_t result);
 void stage_throw(struct stage *stage, struct actor *actor, size_t frames);
 /* Passes time on the CPU, with a sample at its end. */
 void stage_run(struct stage *stage, struct actor *actor, uint64_t ns);
+/* Passes time blocked, and is seen at both ends of that. For 0, it stays blocked. */
 void stage_wait(struct stage *stage, struct actor *actor, uint64_t ns);
+/* What a scan does, `gap` after the last one. */
+void stage_find_blocked(struct stage *stage, struct actor *actor, uint64_t blocked_for,
+			uint64_t gap);
+void stage_find_running(struct stage *stage, const struct actor *actor);
+struct thread_state stage_state(const struct stage *stage, const struct actor *actor);
 void stage_end_interval(struct stage *stage);
 
 /* From a profile of the whole run so far. A path is like "main/serve". Fails if there is none. */

@@ -180,30 +180,7 @@ TEST(a_fiber_that_changes_threads_keeps_its_call)
 	stage_close(&stage);
 }
 
-TEST(waits_that_were_seen_stand_for_those_that_were_not)
-{
-	struct stage stage;
-	struct actor actor = begin(&stage);
-
-	for (int i = 0; i < 100; i++) {
-		if (i < 10 || i == 99) {
-			stage_call(&stage, &actor, "poll");
-			stage_wait(&stage, &actor, 3 * MS);
-			stage_return(&stage, &actor, 0);
-			run_in(&stage, &actor, "work", MS);
-		} else {
-			stage.now += 4 * MS;
-			actor.cpu_time += MS;
-			actor.switches++;
-		}
-	}
-	stage_end_interval(&stage);
-	assert_in_range(stage_row(&stage, "main/poll")->wait_ns, 300 * MS - 2, 300 * MS);
-	assert_in_range(stage_row(&stage, "main/work")->cpu_ns, 100 * MS, 100 * MS + 2);
-	stage_close(&stage);
-}
-
-TEST(a_slow_call_is_explained_even_if_sampling_was_off_for_most_of_it)
+TEST(a_slow_call_is_explained_by_one_look_at_its_wait)
 {
 	struct stage stage;
 	struct actor actor = begin(&stage);
@@ -211,12 +188,10 @@ TEST(a_slow_call_is_explained_even_if_sampling_was_off_for_most_of_it)
 	stage_trace(&stage, "command");
 	stage_call(&stage, &actor, "command");
 	stage_call(&stage, &actor, "sleep");
+	actor.sleeps++;
 	stage.now += 60 * MS;
-	/* A scan finds it asleep, and then reads its stack. */
-	aggregate_thread_seen(stage.aggregate,
-			      &(struct thread_state){ stage.now, 0, actor.switches + 1, actor.tid },
-			      "main");
-	stage_wait(&stage, &actor, 40 * MS);
+	stage_find_blocked(&stage, &actor, 60 * MS, 10 * MS);
+	stage.now += 40 * MS;
 	stage_return(&stage, &actor, 0);
 	stage_return(&stage, &actor, 0);
 	stage_end_interval(&stage);
@@ -391,8 +366,7 @@ int main(void)
 		cmocka_unit_test(
 			a_call_outlives_a_change_of_its_exits_and_is_cut_if_it_ends_unseen),
 		cmocka_unit_test(a_fiber_that_changes_threads_keeps_its_call),
-		cmocka_unit_test(waits_that_were_seen_stand_for_those_that_were_not),
-		cmocka_unit_test(a_slow_call_is_explained_even_if_sampling_was_off_for_most_of_it),
+		cmocka_unit_test(a_slow_call_is_explained_by_one_look_at_its_wait),
 		cmocka_unit_test(past_each_limit_the_rest_goes_into_a_marked_row),
 		cmocka_unit_test(a_call_is_multi_if_another_thread_was_in_its_operator),
 		cmocka_unit_test(groups_count_nested_time_once_and_phases_add_up),

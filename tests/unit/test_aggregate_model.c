@@ -178,17 +178,29 @@ TEST(random_programs_match_the_naive_model)
 	}
 }
 
+static struct thread_state random_state(struct stage *stage, uint64_t *seed)
+{
+	stage->now += random_below(seed, 50 * MILLISECOND);
+	return (struct thread_state){ .time = stage->now - random_below(seed, stage->now / 100 + 1),
+				      .tid = 1 + (uint32_t)random_below(seed, 3),
+				      .cpu_time = random_below(seed, stage->now + 1),
+				      .runqueue_time = random_below(seed, stage->now + 1),
+				      .sleeps = (uint32_t)random_below(seed, 9),
+				      .preemptions = (uint32_t)random_below(seed, 9),
+				      .activity = (enum activity)random_below(seed, 3),
+				      .blocked_for = random_below(seed, SECOND) };
+}
+
 static void play_nonsense(struct stage *stage, uint64_t *seed)
 {
 	struct frame frames[4] = { 0 };
-	struct stack stack = { frames, 1 + random_below(seed, 4),
-			       (enum stack_end)random_below(seed, 5), 8,
-			       800 + random_below(seed, 3) };
-	const struct probe_hit hit = { { stage->now += random_below(seed, 50 * MILLISECOND),
-					 stage->now / 2, (uint32_t)random_below(seed, 9),
-					 1 + (uint32_t)random_below(seed, 3) },
-				       500,
-				       900 };
+	struct stack stack = { .frames = frames,
+			       .count = 1 + random_below(seed, 4),
+			       .end = (enum stack_end)random_below(seed, 5),
+			       .is_threads_own = random_below(seed, 2),
+			       .bottom = 8,
+			       .top = 800 + random_below(seed, 3) };
+	const struct probe_hit hit = { random_state(stage, seed), 500, 900 };
 	const uint64_t result = 1, choice = random_below(seed, 100);
 
 	for (size_t i = 0; i < stack.count; i++)
@@ -205,14 +217,17 @@ static void play_nonsense(struct stage *stage, uint64_t *seed)
 	else if (choice < 75)
 		aggregate_running(stage->aggregate, &hit.at, &stack, MILLISECOND);
 	else if (choice < 85)
-		aggregate_waiting(stage->aggregate, &hit.at, &stack, 100);
+		aggregate_blocked(stage->aggregate, &hit.at, &stack, 100);
 	else if (choice < 89)
-		aggregate_throw(stage->aggregate, &hit, &stack);
+		aggregate_throw(stage->aggregate, &hit.at, &stack);
 	else if (choice < 92)
 		aggregate_abandon(stage->aggregate, &(id_list){ &frames[0].function, 1, 1 },
 				  stage->now, NULL);
+	else if (choice < 94)
+		aggregate_scan_ends(stage->aggregate, stage->now - stage->now / 100, choice % 2);
 	else if (choice < 96)
-		aggregate_end_unseen_threads(stage->aggregate, stage->now - stage->now / 100);
+		(choice % 2 ? aggregate_thread_starts : aggregate_thread_exits)(stage->aggregate,
+										&hit.at, "thread");
 	else
 		stage_end_interval(stage);
 }
@@ -229,8 +244,15 @@ TEST(impossible_events_leave_the_books_balanced)
 			stage_trace(&stage, names[i])->flags = i;
 		for (int step = 0; step < STEPS; step++)
 			play_nonsense(&stage, &seed);
-		aggregate_unwind_all(stage.aggregate, stage.now);
+		aggregate_exec(stage.aggregate,
+			       &(struct thread_state){ .time = stage.now, .tid = 1 }, "new");
 		stage_end_interval(&stage);
+
+		const struct vitals *vitals = &stage.profile->vitals;
+		const struct row *root = stage.profile->tree.rows.items;
+
+		assert_int_equal(row_total(root) + root->subtracted_ns - vitals->suspended_ns,
+				 vitals->life_ns);
 		vec_each(row, &stage.profile->tree.rows) {
 			const struct call_counts *counts = row_counts(row);
 

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "policy/governor.h"
+#include "policy/pace.h"
 
 #define STEP MILLISECOND
 #define CALL_COST 6000.0
@@ -20,42 +21,49 @@ struct world {
 	struct simulated functions[MAX_FUNCTIONS];
 	double busy; /* the share of the time that the thread wants the CPU */
 	double sampling_load;
+	double others_load;   /* of threads that hit no probe */
+	double own_load;      /* proftop's */
+	uint32_t threads;     /* that take turns */
 	uint64_t thread_life; /* after which another thread takes over; 0 for never */
 	uint64_t now;
 	uint64_t cpu_time;
 	uint64_t next_tick;
 	double cost_to_alarm;
 	unsigned ticks;
-	double sampled_ns;
 };
 
 static struct world make_world(double budget, bool automatic)
 {
 	return (struct world){ .governor = governor_create(
 				       &(struct governor_options){ budget, automatic, false, 20 }),
-			       .busy = 1 };
+			       .busy = 1,
+			       .threads = 1 };
 }
 
 static void attach(struct world *world, uint32_t function)
 {
 	world->functions[function].is_on = true;
 	world->functions[function].attaches++;
-	governor_attached(world->governor, function, world->now);
+	governor_attached(world->governor, function, world->now, 0);
 }
 
 static void tick(struct world *world)
 {
 	decision_list decisions = { 0 };
 
-	governor_tick(world->governor, world->now, (uint64_t)world->sampled_ns, &decisions);
-	world->sampled_ns = 0;
+	governor_tick(world->governor,
+		      (struct clocks){ world->now,
+				       world->cpu_time +
+					       (uint64_t)((double)world->now * world->others_load),
+				       (uint64_t)((double)world->now * world->own_load) },
+		      &decisions);
 	world->next_tick = world->now + governor_tick_period(world->governor);
 	world->ticks++;
 	vec_each(decision, &decisions) {
-		world->functions[decision->function].is_on = false;
+		world->functions[decision->function].is_on = decision->action == ACTION_LEND;
 		if (decision->action == ACTION_TRACE)
 			attach(world, decision->function);
-		else
+		else if (decision->action != ACTION_LEND)
 			world->functions[decision->function].parked_at = world->now;
 	}
 	vec_free(&decisions);
@@ -65,7 +73,7 @@ static void tick(struct world *world)
 /* Returns the cost, and adds the thread's own time. */
 static double step(struct world *world, double *own_ns)
 {
-	double duty = governor_sampling_duty(world->governor), load = world->sampling_load * duty;
+	double load = world->sampling_load;
 
 	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++)
 		load += world->functions[i].is_on
@@ -73,7 +81,8 @@ static double step(struct world *world, double *own_ns)
 				: 0;
 
 	double own = STEP * MIN(world->busy, 1 / (1 + load));
-	uint32_t tid = 1 + (world->thread_life ? (uint32_t)(world->now / world->thread_life) : 0);
+	uint32_t tid = 1 + (world->thread_life ? (uint32_t)(world->now / world->thread_life)
+					       : (uint32_t)(world->now / STEP % world->threads));
 
 	governor_next_stack(world->governor, (uint64_t)own);
 	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++) {
@@ -88,15 +97,13 @@ static double step(struct world *world, double *own_ns)
 		if ((double)(world->now / STEP * 37 % 100) < function->share * 100)
 			governor_warm(world->governor, i);
 	}
-	governor_charge_sample(world->governor, tid, (uint64_t)(own * world->sampling_load * duty),
-			       SAMPLE_BASIC);
-	world->sampled_ns += STEP * duty;
+	governor_charge_sampling(world->governor, tid, (uint64_t)(own * world->sampling_load));
 	world->cpu_time += (uint64_t)(own * (1 + load));
 	governor_note_thread(world->governor,
-			     (struct sighting){ world->now, tid, world->cpu_time });
+			     (struct sighting){ tid, world->cpu_time / world->threads });
 	world->now += STEP;
 
-	double probes = own * (load - world->sampling_load * duty);
+	double probes = own * (load - world->sampling_load);
 
 	if (world->now >= world->next_tick ||
 	    (world->cost_to_alarm > 0 && probes >= world->cost_to_alarm))
@@ -170,7 +177,7 @@ TEST(the_automatic_choice_goes_top_down_and_holds_the_budget_through_a_change)
 	world.ticks = 0;
 
 	double cost = live(&world, 10 * SECOND),
-	       shown = governor_take_overhead(world.governor, 10 * SECOND);
+	       shown = governor_take_overhead(world.governor, 10 * SECOND).worst_thread;
 
 	assert_true(cost > 0.01 && cost < 0.04 && shown > cost - 0.002 && shown < cost + 0.002);
 	assert_in_range(world.ticks, 200, 240);
@@ -198,14 +205,20 @@ TEST(retries_grow_rare_but_a_function_that_has_cooled_comes_back)
 
 TEST(a_quiet_thread_is_still_traced)
 {
-	struct world world = make_world(0.05, true);
+	/* Its probes take 30% of its CPU time, which matters only if it is the whole target. */
+	for (int others_are_busy = 0; others_are_busy < 2; others_are_busy++) {
+		struct world world = make_world(0.05, true);
 
-	world.busy = 0.005;
-	world.functions[0] = (struct simulated){ .calls_per_second = 50000, .share = 1 };
-	live(&world, 10 * SECOND);
-	assert_true(world.functions[0].is_on);
-	assert_int_equal(world.functions[0].attaches, 1);
-	governor_destroy(world.governor);
+		world.busy = 0.005;
+		world.others_load = others_are_busy;
+		world.functions[0] = (struct simulated){ .calls_per_second = 50000, .share = 1 };
+		world.functions[1] = (struct simulated){ .calls_per_second = 10000, .share = 1 };
+		live(&world, 10 * SECOND);
+		assert_int_equal(world.functions[0].is_on, others_are_busy);
+		assert_true(world.functions[1].is_on);
+		assert_int_equal(world.functions[1].attaches, 1);
+		governor_destroy(world.governor);
+	}
 }
 
 TEST(only_wishes_are_traced_without_the_automatic_choice)
@@ -215,27 +228,10 @@ TEST(only_wishes_are_traced_without_the_automatic_choice)
 	add_pyramid(&world);
 	governor_wish(world.governor, 2, WISH_EXPANDED);
 	governor_wish(world.governor, 3, WISH_EXPANDED);
-	governor_bar(world.governor, 3);
+	governor_apply(world.governor, 3, FUNCTION_IS_BARRED);
 	live(&world, SECOND);
 	for (uint32_t i = 0; i < 30; i++)
 		assert_int_equal(world.functions[i].attaches, i == 2);
-	governor_destroy(world.governor);
-}
-
-TEST(costly_sampling_runs_in_bursts)
-{
-	struct world world = make_world(0.01, true);
-
-	world.sampling_load = 0.5;
-	live(&world, 3 * SECOND);
-	assert_true(governor_wants_dense_bursts(world.governor));
-
-	double cost = live(&world, 5 * SECOND);
-
-	assert_true(cost > 0.002 && cost < 0.01);
-	world.sampling_load = 0.001;
-	live(&world, 20 * SECOND);
-	assert_true(governor_sampling_duty(world.governor) >= 1);
 	governor_destroy(world.governor);
 }
 
@@ -243,7 +239,7 @@ TEST(a_start_among_hot_functions_stays_within_the_budget)
 {
 	struct world world = make_world(0.05, true);
 
-	world.sampling_load = 0.04;
+	world.sampling_load = 0.01;
 	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++)
 		world.functions[i] = (struct simulated){ .calls_per_second = 50000, .share = 1 };
 	for (int second = 0; second < 5; second++)
@@ -275,7 +271,8 @@ TEST(probes_on_their_way_out_are_shown_but_park_nothing)
 	governor_charge_leftover(world.governor, 1, 100 * MILLISECOND);
 	live(&world, SECOND);
 	assert_true(world.functions[0].is_on);
-	assert_in_range(governor_take_overhead(world.governor, SECOND) * 1000, 100, 101);
+	assert_in_range(governor_take_overhead(world.governor, SECOND).worst_thread * 1000, 100,
+			101);
 	governor_destroy(world.governor);
 }
 
@@ -289,7 +286,8 @@ TEST(threads_that_come_and_go_do_not_escape_the_budget)
 		name(&world, 1, 1000);
 		live(&world, 100 * MILLISECOND);
 		assert_false(world.functions[0].is_on);
-		assert_true(governor_take_overhead(world.governor, 100 * MILLISECOND) > 0.3);
+		assert_true(governor_take_overhead(world.governor, 100 * MILLISECOND).paid_ns >
+			    30 * MILLISECOND);
 		live(&world, 5 * SECOND);
 		assert_true(world.functions[1].is_on);
 		governor_destroy(world.governor);
@@ -305,13 +303,13 @@ TEST(many_new_threads_that_are_each_within_the_budget_park_nothing)
 		for (uint32_t tid = 2; tid < 66; tid++) {
 			governor_charge(world.governor,
 					(struct charge){ world.now, tid, 0, STEP / 25 });
-			governor_note_thread(world.governor,
-					     (struct sighting){ world.now, tid, 0 });
+			world.cpu_time += STEP;
 		}
 		live(&world, STEP);
 	}
 	assert_true(world.functions[0].is_on);
-	assert_in_range(governor_take_overhead(world.governor, world.now) * 1000, 38, 42);
+	assert_in_range(governor_take_overhead(world.governor, world.now).worst_thread * 1000, 38,
+			42);
 	governor_destroy(world.governor);
 }
 
@@ -349,63 +347,141 @@ TEST(parking_is_as_quick_under_any_budget)
 	}
 }
 
-TEST(a_standing_cost_is_shown_while_it_is_paid_and_rested_if_it_is_too_much)
-{
-	for (int percent = 1; percent <= 5; percent += 4) {
-		struct world world = make_world(percent / 100.0, true);
-
-		for (int i = 0; i < 4000; i++) {
-			governor_charge_sample(world.governor, 1, STEP / 50,
-					       i < 2000 ? SAMPLE_STANDING : SAMPLE_AVOIDED);
-			live(&world, STEP);
-		}
-		assert_in_range(governor_take_overhead(world.governor, world.now) * 1000, 9, 11);
-		assert_in_range(governor_standing_duty(world.governor) * 100,
-				percent == 1 ? 18 : 100, percent == 1 ? 22 : 100);
-		governor_destroy(world.governor);
-	}
-}
-
-TEST(sampling_takes_more_than_its_share_only_to_stay_on_and_yields_to_a_standing_cost)
-{
-	static const struct {
-		double load;
-		double standing;
-		int paid_per_mille;
-	} cases[] = { { 0.028, 0, 28 }, { 0.04, 0, 15 }, { 0.3, 0.02, 10 }, { 0.3, 0.03, 5 } };
-
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct world world = make_world(0.05, true);
-
-		world.sampling_load = cases[i].load;
-		while (world.now < 10 * SECOND) {
-			governor_charge_sample(world.governor, 1,
-					       (uint64_t)(STEP * cases[i].standing),
-					       SAMPLE_STANDING);
-			live(&world, STEP);
-		}
-		assert_float_equal(governor_sampling_duty(world.governor) * cases[i].load * 1000,
-				   cases[i].paid_per_mille, 0.6);
-		governor_destroy(world.governor);
-	}
-}
-
-TEST(probes_leave_room_for_a_standing_cost)
+/* Each of these costs its thread next to nothing, as a share of the least CPU that is credited. */
+TEST(many_quiet_threads_are_one_large_cost)
 {
 	struct world world = make_world(0.05, true);
 
-	world.sampling_load = 0.3;
-	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++)
-		world.functions[i] = (struct simulated){ .calls_per_second = 400, .share = 0.5 };
-	while (world.now < MINUTE) {
-		if (world.now == 30 * SECOND)
-			governor_take_overhead(world.governor, world.now);
-		governor_charge_sample(world.governor, 1, STEP / 40, SAMPLE_STANDING);
+	world.busy = 0.1;
+	world.threads = 300;
+	for (uint32_t i = 0; i < 4; i++)
+		world.functions[i] = (struct simulated){ .calls_per_second = 60000, .share = 0.5 };
+	world.functions[4] = (struct simulated){ .calls_per_second = 100, .share = 0.5 };
+	assert_true(live(&world, 5 * SECOND) < 0.05);
+	for (uint32_t i = 0; i < 5; i++)
+		assert_int_equal(world.functions[i].is_on, i == 4);
+	governor_destroy(world.governor);
+}
+
+TEST(busy_threads_that_share_a_cpu_share_the_budget_for_named_functions)
+{
+	struct world world = make_world(0.05, false);
+
+	world.threads = 64;
+	name(&world, 0, 40000);
+	name(&world, 1, 2000);
+	assert_true(live(&world, 5 * SECOND) < 0.05);
+	assert_false(world.functions[0].is_on);
+	assert_true(world.functions[1].is_on);
+	governor_destroy(world.governor);
+}
+
+TEST(what_a_forked_child_pays_parks_the_function)
+{
+	struct world world = make_world(0.05, true);
+
+	world.functions[0] = world.functions[1] =
+		(struct simulated){ .calls_per_second = 100, .share = 1 };
+	live(&world, 5 * SECOND);
+	for (int i = 0; i < 100 && world.functions[0].is_on; i++) {
+		governor_charge(world.governor, (struct charge){ world.now, 0, 0, STEP });
 		live(&world, STEP);
 	}
-	assert_true(governor_standing_duty(world.governor) >= 1);
-	assert_in_range(governor_take_overhead(world.governor, 30 * SECOND) * 1000, 35, 49);
+	assert_false(world.functions[0].is_on);
+	assert_true(world.functions[1].is_on);
 	governor_destroy(world.governor);
+}
+
+TEST(probes_leave_room_for_sampling_and_for_proftops_own_time)
+{
+	double paid[2];
+
+	for (int is_costly = 0; is_costly < 2; is_costly++) {
+		struct world world = make_world(0.05, true);
+
+		world.sampling_load = 0.005;
+		world.own_load = is_costly * 0.02;
+		for (uint32_t i = 0; i < 20; i++)
+			world.functions[i] =
+				(struct simulated){ .calls_per_second = 800, .share = 0.5 };
+		live(&world, 5 * SECOND);
+		paid[is_costly] = live(&world, 30 * SECOND);
+		assert_true(paid[is_costly] + world.own_load < 0.05);
+		governor_destroy(world.governor);
+	}
+	assert_true(paid[1] > 0.01 && paid[0] > paid[1] + 0.01);
+}
+
+/* Function 1 is not traced, but 0 makes a tail call to it. */
+TEST(a_burst_on_lent_exits_ends_within_a_few_milliseconds_and_they_are_lent_again_later)
+{
+	struct world world = make_world(0.05, false);
+
+	name(&world, 0, 100);
+	world.functions[1] = (struct simulated){ .calls_per_second = 100, .is_on = true };
+	live(&world, 5 * SECOND);
+	world.functions[1].calls_per_second = 1e7;
+	live(&world, 6 * MILLISECOND);
+	assert_false(world.functions[1].is_on);
+	world.functions[1].calls_per_second = 100;
+	live(&world, 10 * SECOND);
+	assert_false(world.functions[1].is_on);
+	live(&world, MINUTE);
+	assert_true(world.functions[0].is_on && world.functions[1].is_on);
+	governor_destroy(world.governor);
+}
+
+TEST(a_function_has_probes_only_by_choice_and_never_while_hindered_or_barred)
+{
+	static const struct {
+		enum function_event event;
+		enum function_state state;
+	} steps[] = {
+		{ FUNCTION_IS_PLACED, FUNCTION_UNTRACED },
+		{ FUNCTION_IS_RELEASED, FUNCTION_UNTRACED },
+		{ FUNCTION_IS_CHOSEN, FUNCTION_PLACING },
+		{ FUNCTION_IS_PARKED, FUNCTION_PARKED },
+		{ FUNCTION_IS_PLACED, FUNCTION_PARKED },
+		{ FUNCTION_IS_HINDERED, FUNCTION_PARKED },
+		{ FUNCTION_IS_CHOSEN, FUNCTION_PLACING },
+		{ FUNCTION_IS_PLACED, FUNCTION_TRACED },
+		{ FUNCTION_IS_NAMED, FUNCTION_TRACED },
+		{ FUNCTION_IS_HINDERED, FUNCTION_HELD },
+		{ FUNCTION_IS_NAMED, FUNCTION_HELD },
+		{ FUNCTION_IS_PLACED, FUNCTION_HELD },
+		{ FUNCTION_IS_RELEASED, FUNCTION_PLACING },
+		{ FUNCTION_IS_BARRED, FUNCTION_BARRED },
+		{ FUNCTION_IS_CHOSEN, FUNCTION_BARRED },
+		{ FUNCTION_IS_PARKED, FUNCTION_BARRED },
+		{ FUNCTION_IS_NAMED, FUNCTION_PLACING },
+	};
+	enum function_state now = FUNCTION_UNTRACED;
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		now = function_state_after(now, steps[i].event);
+		assert_int_equal(now, steps[i].state);
+	}
+}
+
+TEST(sampling_keeps_to_its_share_and_is_capped_on_a_large_host)
+{
+	struct pace_inputs inputs = {
+		.busy_cpus = 1, .timers = 2, .sample_ns = 10000, .scan_ns = 100000
+	};
+
+	for (int percent = 1; percent <= 5; percent++) {
+		inputs.budget = percent / 100.0;
+
+		struct pace pace = pace_choose(&inputs);
+		double load = (double)inputs.sample_ns / (double)pace.timer_period_ns +
+			      (double)inputs.scan_ns / (double)pace.scan_gap_ns;
+
+		assert_true(load > inputs.budget / 5 && load < inputs.budget / 3);
+	}
+	inputs.timers = 256;
+	assert_int_equal(pace_choose(&inputs).timer_period_ns, 16 * MILLISECOND);
+	inputs.busy_cpus = 200;
+	assert_int_equal(pace_choose(&inputs).timer_period_ns, 50 * MILLISECOND);
 }
 
 TEST(off_parks_nothing)
@@ -415,7 +491,7 @@ TEST(off_parks_nothing)
 	name(&world, 0, 1e7);
 	live(&world, SECOND);
 	assert_true(world.functions[0].is_on);
-	assert_true(governor_take_overhead(world.governor, SECOND) > 0.9);
+	assert_true(governor_take_overhead(world.governor, SECOND).worst_thread > 0.9);
 	governor_destroy(world.governor);
 }
 
@@ -429,7 +505,6 @@ int main(void)
 		cmocka_unit_test(retries_grow_rare_but_a_function_that_has_cooled_comes_back),
 		cmocka_unit_test(a_quiet_thread_is_still_traced),
 		cmocka_unit_test(only_wishes_are_traced_without_the_automatic_choice),
-		cmocka_unit_test(costly_sampling_runs_in_bursts),
 		cmocka_unit_test(a_start_among_hot_functions_stays_within_the_budget),
 		cmocka_unit_test(hot_exits_that_are_only_lent_go_at_once_and_alone),
 		cmocka_unit_test(probes_on_their_way_out_are_shown_but_park_nothing),
@@ -437,11 +512,16 @@ int main(void)
 		cmocka_unit_test(many_new_threads_that_are_each_within_the_budget_park_nothing),
 		cmocka_unit_test(a_function_that_turns_hot_is_parked_and_the_bystanders_stay),
 		cmocka_unit_test(parking_is_as_quick_under_any_budget),
+		cmocka_unit_test(many_quiet_threads_are_one_large_cost),
 		cmocka_unit_test(
-			a_standing_cost_is_shown_while_it_is_paid_and_rested_if_it_is_too_much),
+			busy_threads_that_share_a_cpu_share_the_budget_for_named_functions),
+		cmocka_unit_test(what_a_forked_child_pays_parks_the_function),
+		cmocka_unit_test(probes_leave_room_for_sampling_and_for_proftops_own_time),
 		cmocka_unit_test(
-			sampling_takes_more_than_its_share_only_to_stay_on_and_yields_to_a_standing_cost),
-		cmocka_unit_test(probes_leave_room_for_a_standing_cost),
+			a_burst_on_lent_exits_ends_within_a_few_milliseconds_and_they_are_lent_again_later),
+		cmocka_unit_test(
+			a_function_has_probes_only_by_choice_and_never_while_hindered_or_barred),
+		cmocka_unit_test(sampling_keeps_to_its_share_and_is_capped_on_a_large_host),
 		cmocka_unit_test(off_parks_nothing),
 	};
 

@@ -193,7 +193,8 @@ TEST(new_code_shows_without_reading_the_mappings_and_new_data_does_not)
 
 	assert_int_equal(process_open(&process, start_mapper(&socket), &error), 0);
 
-	struct space *space = space_create(&process, &none, FIRST_FUNCTION_ID);
+	struct module_store *modules = module_store_create();
+	struct space *space = space_create(&process, &none, modules);
 
 	have_mapped(socket, PROT_READ | PROT_WRITE);
 	assert_true(space_seems_changed(space));
@@ -207,6 +208,7 @@ TEST(new_code_shows_without_reading_the_mappings_and_new_data_does_not)
 	close(socket);
 	waitpid(process.pid, NULL, 0);
 	space_destroy(space);
+	module_store_destroy(modules);
 	process_close(&process);
 	string_list_free(&warnings);
 }

@@ -1,0 +1,74 @@
+/* The state of the BPF programs, and sending to the ring. */
+#ifndef BPF_MAPS_H
+#define BPF_MAPS_H
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "records.h"
+
+#define PAGE 4096
+#define MAX_MEMBERS 8192
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, PAGE); /* user space sets the real size */
+} ring SEC(".maps");
+
+/* To enum membership, from the kernel's own process ID: namespaces reuse every other number. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_MEMBERS);
+	__type(key, __u32);
+	__type(value, __u32);
+} members SEC(".maps");
+
+/* A thread as the last scan reported it. */
+struct scanned {
+	__u64 switches;
+	__u32 was_blocked;
+	__u32 stack_epoch; /* 0 unless its stack has been sent */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct scanned);
+} scanned_threads SEC(".maps");
+
+/* Always empty; see stay_on_thread_stack(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
+
+extern struct control control;
+
+/* Waking the reader costs more than a probe does, so it polls, and is woken only in need. */
+static __always_inline __u64 wake_flag(void)
+{
+	if (control.reader_woken ||
+	    (control.hits < control.wake_hits &&
+	     bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control.wake_bytes))
+		return BPF_RB_NO_WAKEUP;
+	control.reader_woken = 1;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+static __always_inline bool send(const struct record *head)
+{
+	return bpf_ringbuf_output(&ring, (void *)head, sizeof(*head), wake_flag()) == 0;
+}
+
+static __always_inline void send_or_count(const struct record *head)
+{
+	if (!send(head))
+		__sync_fetch_and_add(&control.lost_others, 1);
+}
+
+#endif

@@ -1,0 +1,96 @@
+#include "aggregate/ledger.h"
+
+uint64_t split_total(const struct time_split *split)
+{
+	uint64_t total = 0;
+
+	for (int kind = 0; kind < TIME_KINDS; kind++)
+		total += split->ns[kind];
+	return total;
+}
+
+void split_add(struct time_split *into, const struct time_split *from)
+{
+	for (int kind = 0; kind < TIME_KINDS; kind++)
+		into->ns[kind] += from->ns[kind];
+}
+
+struct time_split split_take(struct time_split *from, uint64_t ns)
+{
+	struct time_split taken = *from;
+	uint64_t left = split_total(from);
+
+	if (ns >= left) {
+		*from = (struct time_split){ 0 };
+		return taken;
+	}
+	for (int kind = 0; kind < TIME_KINDS; kind++) {
+		taken.ns[kind] = proportion(ns, from->ns[kind], left);
+		ns -= taken.ns[kind];
+		left -= from->ns[kind];
+		from->ns[kind] -= taken.ns[kind];
+	}
+	return taken;
+}
+
+/* The kernel's counts are 32 bits wide here, and wrap. */
+static uint32_t increase(uint32_t now, uint32_t before)
+{
+	return (int32_t)(now - before) > 0 ? now - before : 0;
+}
+
+/* Those that overlap the time between the ledger's state and this one. */
+static uint32_t count_waits(const struct ledger *ledger, const struct thread_state *state)
+{
+	uint32_t waits = increase(state->sleeps, ledger->state.sleeps) +
+			 (ledger->state.activity == ACTIVITY_BLOCKED);
+
+	return MAX(waits, state->activity == ACTIVITY_BLOCKED);
+}
+
+uint32_t ledger_count_wakes(const struct ledger *ledger, const struct thread_state *state)
+{
+	return count_waits(ledger, state) - (state->activity == ACTIVITY_BLOCKED);
+}
+
+struct time_split ledger_advance(struct ledger *ledger, const struct thread_state *state)
+{
+	struct thread_state *last = &ledger->state;
+	uint64_t length = saturating_sub(state->time, last->time);
+	uint64_t cpu = MIN(saturating_sub(state->cpu_time, last->cpu_time), length);
+	uint64_t queued =
+		MIN(saturating_sub(state->runqueue_time, last->runqueue_time), length - cpu);
+	struct time_split split = { .ns = { [TIME_CPU] = cpu, [TIME_PREEMPTED] = length - cpu } };
+
+	/* A thread that never slept was not blocked. What is left of its time was stolen. */
+	if (length > cpu && count_waits(ledger, state)) {
+		uint64_t wakes = ledger_count_wakes(ledger, state);
+		uint64_t preemptions = increase(state->preemptions, last->preemptions) +
+				       (last->activity == ACTIVITY_RUNNABLE);
+
+		split.ns[TIME_WAKING] = proportion(queued, wakes, wakes + preemptions);
+		split.ns[TIME_PREEMPTED] = queued - split.ns[TIME_WAKING];
+		split.ns[TIME_BLOCKED] = length - cpu - queued;
+	}
+
+	const struct thread_state before = *last;
+
+	*last = *state;
+	last->time = before.time + length;
+	last->cpu_time = before.cpu_time + cpu;
+	last->runqueue_time = before.runqueue_time + queued;
+	return split;
+}
+
+struct time_split ledger_extend(struct ledger *ledger, uint64_t time)
+{
+	struct thread_state state = ledger->state;
+	uint64_t length = saturating_sub(time, state.time);
+
+	state.time += length;
+	if (state.activity == ACTIVITY_ON_CPU)
+		state.cpu_time += length;
+	else if (state.activity == ACTIVITY_RUNNABLE)
+		state.runqueue_time += length;
+	return ledger_advance(ledger, &state);
+}

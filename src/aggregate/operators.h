@@ -1,0 +1,25 @@
+/* Counters, single- and multi-threaded calls, and the slowest calls. Private to src/aggregate. */
+#ifndef AGGREGATE_OPERATORS_H
+#define AGGREGATE_OPERATORS_H
+
+#include "aggregate/call.h"
+
+/* All zeroes is empty. */
+struct operators {
+	struct map occupancies;			  /* by operator */
+	VEC(struct occupancy *) used_occupancies; /* in the open interval */
+	slow_list slowest;
+};
+
+void operators_free(struct operators *operators);
+
+void operators_enter(struct operators *operators, struct call *call, const uint64_t *arguments);
+void operators_return(struct call *call, uint64_t result);
+/* Only a call that has finished can be among the slowest. */
+void operators_leave(struct operators *operators, struct call *call, uint64_t latency,
+		     bool has_finished);
+/* Notes time that the call spent in a function that it called. */
+void operators_add_callee(struct call *call, struct callee callee);
+void operators_report(struct operators *operators, struct interval *interval);
+
+#endif

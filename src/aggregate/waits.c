@@ -1,0 +1,68 @@
+#include "aggregate/waits.h"
+
+#include "aggregate/operators.h"
+
+static void note_callee(struct thread *thread, const struct paths *paths, uint64_t ns)
+{
+	struct call *call = thread->current;
+
+	operators_add_callee(
+		call,
+		(struct callee){ paths_callee(paths, call->pool->node, thread->wait.node), 0, ns });
+}
+
+/* This much of the thread's blocked time is known to belong to its wait. */
+static void credit(struct thread *thread, const struct paths *paths, uint64_t ns)
+{
+	if (!thread->wait.has_stack) {
+		thread->wait.unplaced_ns += ns;
+	} else if (ns) {
+		pool_evidence(thread->current->pool, thread->wait.node)->known_wait_ns += ns;
+		note_callee(thread, paths, ns);
+	}
+}
+
+void waits_advance(struct thread *thread, const struct paths *paths,
+		   const struct thread_state *state)
+{
+	bool was_blocked = thread->ledger.state.activity == ACTIVITY_BLOCKED;
+	bool is_blocked = state->activity == ACTIVITY_BLOCKED;
+	uint32_t wakes = ledger_count_wakes(&thread->ledger, state);
+	struct time_split split = ledger_advance(&thread->ledger, state);
+	uint64_t blocked = split.ns[TIME_BLOCKED];
+	uint64_t in_new_wait = is_blocked ? MIN(state->blocked_for, blocked) : 0;
+
+	split_add(&thread->uncharged, &split);
+	if (was_blocked && !wakes) {
+		credit(thread, paths, blocked);
+		return;
+	}
+	if (was_blocked && wakes == 1 && thread->wait.has_stack) {
+		credit(thread, paths, blocked - in_new_wait);
+		pool_evidence(thread->current->pool, thread->wait.node)->wait_weight -=
+			(int64_t)(blocked - in_new_wait);
+	}
+	thread->wait = (struct wait){ .unplaced_ns = in_new_wait };
+}
+
+void waits_extend(struct thread *thread, const struct paths *paths, uint64_t time)
+{
+	struct time_split split = ledger_extend(&thread->ledger, time);
+
+	split_add(&thread->uncharged, &split);
+	credit(thread, paths, split.ns[TIME_BLOCKED]);
+}
+
+void waits_place(struct thread *thread, const struct paths *paths, uint32_t node, uint64_t weight)
+{
+	struct wait *wait = &thread->wait;
+	uint64_t unplaced = wait->unplaced_ns;
+
+	/* A second look at one wait corrects its stack, but is no further sample. */
+	if (wait->has_stack)
+		weight = 0;
+	*wait = (struct wait){ .has_stack = true, .node = node };
+	credit(thread, paths, unplaced);
+	pool_evidence(thread->current->pool, node)->wait_weight += (int64_t)weight;
+	note_callee(thread, paths, weight);
+}

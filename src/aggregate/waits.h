@@ -1,0 +1,22 @@
+/*
+ * Works out where a thread's blocked time went, from the scans that find it blocked.
+ *
+ * Some of that time is known: a scan tells how long the wait that it finds has lasted, and the
+ * switch counts tell when no other wait can have come between two sightings. Waits that begin and
+ * end between scans are only sampled. A stack that is seen stands for the whole gap since the last
+ * scan, so its weight for those is that gap less what is known. Private to src/aggregate.
+ */
+#ifndef AGGREGATE_WAITS_H
+#define AGGREGATE_WAITS_H
+
+#include "aggregate/paths.h"
+#include "aggregate/thread.h"
+
+/* Both bring the thread's ledger up to date: to a state, or to a time with no news of it. */
+void waits_advance(struct thread *thread, const struct paths *paths,
+		   const struct thread_state *state);
+void waits_extend(struct thread *thread, const struct paths *paths, uint64_t time);
+/* The wait that the thread is in is at this node, below its current call. */
+void waits_place(struct thread *thread, const struct paths *paths, uint32_t node, uint64_t weight);
+
+#endif

@@ -1,0 +1,73 @@
+/*
+ * The heart of the engine: records and news in, intervals and orders out. It has no clock, no
+ * kernel and no thread of its own, so the same inputs always give the same intervals, and a run can
+ * be saved and replayed. For one thread. Times count from the start of the run.
+ */
+#ifndef ENGINE_ANALYSIS_H
+#define ENGINE_ANALYSIS_H
+
+#include "engine/dispatch.h"
+#include "kernel/ring.h"
+
+struct analysis_options {
+	const struct selection *selection;
+	const struct module_store *modules;
+	struct effects effects;
+	struct governor_options governor;
+	uint64_t slow_ns;
+	bool keeps_calls; /* see analysis_take_calls() */
+};
+
+enum input_kind {
+	INPUT_BEGIN,  /* struct beginning. Nothing before it is part of the run. */
+	INPUT_RECORD, /* struct record, with its stack */
+	INPUT_DRAINED,
+	INPUT_TICK, /* uint64_t: proftop's CPU time since the beginning */
+	INPUT_COSTS,
+	INPUT_HINDRANCES,
+	INPUT_PROCESS,
+	INPUT_RENAMED, /* uint32_t: the first ID of a module whose names have changed */
+	INPUT_END,     /* nothing. No more is attached or parked. */
+	/* These are arrays. */
+	INPUT_REGIONS,
+	INPUT_SITES,
+	INPUT_MATCHES,
+	INPUT_RESULTS,
+	INPUT_REQUESTS,
+};
+
+struct beginning {
+	uint64_t origin; /* the clock that records are stamped with, at the start of the run */
+	struct ring_losses losses;
+};
+
+/* Every record from before `time` has been given, and the ring had lost these by then. */
+struct drained {
+	uint64_t time;
+	struct ring_losses losses;
+};
+
+struct process_names {
+	int32_t pid;
+	int32_t parent;
+	char command[PROCESS_NAME_SIZE];
+};
+
+struct analysis *analysis_create(const struct analysis_options *options);
+void analysis_destroy(struct analysis *analysis);
+
+/* `size` is in bytes. The data is of the struct that the kind is named after, or as noted there. */
+void analysis_feed(struct analysis *analysis, enum input_kind kind, const void *data, size_t size);
+/* Ends the open interval, and returns it. `lost_events` counts from the beginning. */
+struct interval *analysis_close_interval(struct analysis *analysis, uint64_t lost_events);
+
+/* The calls that have ended since this was last asked; after INPUT_END, the open ones too. */
+finished_list analysis_take_calls(struct analysis *analysis);
+/* A set of enum mapping_sign. */
+unsigned analysis_take_signs(struct analysis *analysis);
+/* Every record from before this time has been given. */
+uint64_t analysis_now(const struct analysis *analysis);
+size_t analysis_count_traced(const struct analysis *analysis);
+const struct governor *analysis_governor(const struct analysis *analysis);
+
+#endif

@@ -1,0 +1,106 @@
+#include "engine/describer.h"
+
+#include "base/text.h"
+#include "binary/names.h"
+
+static const char *const special_names[FIRST_FUNCTION_ID] = {
+	[UNKNOWN_CALLERS] = "[unknown callers]", [UNKNOWN_CODE] = "[unknown code]",
+	[GENERATED_CODE] = "[JIT code]",	 [SIGNAL_HANDLER] = "[signal handler]",
+	[DEEPER_CALLS] = "[deeper calls]",	 [OTHER_PATHS] = "[other paths]",
+	[NOT_OBSERVED] = "[not observed]",
+};
+
+static char *clean_and_free(char *raw)
+{
+	char *clean = text_clean(raw);
+
+	free(raw);
+	return clean;
+}
+
+void describer_free(struct describer *describer)
+{
+	map_free(&describer->functions);
+	map_free(&describer->module_numbers);
+}
+
+static uint32_t find_module_number(struct describer *describer, const struct module *module)
+{
+	uint32_t number = (uint32_t)map_get(&describer->module_numbers, (uintptr_t)module);
+
+	if (number)
+		return number;
+	number = (uint32_t)describer->module_numbers.count + 1;
+	map_put(&describer->module_numbers, (uintptr_t)module, number);
+	vec_push(&describer->interval->modules,
+		 { .number = number,
+		   .name = text_clean(module->name),
+		   .path = text_clean(module->path),
+		   .build_id = *module->build_id ? string_copy(module->build_id) : NULL });
+	return number;
+}
+
+static struct function_info describe(struct describer *describer, uint32_t id)
+{
+	struct function_info info = { .id = id, .kind = KIND_OTHER };
+	const struct function *function;
+	const struct module *module = module_store_find_id(describer->modules, id, &function);
+
+	if (!module) {
+		info.language = id == GENERATED_CODE ? LANGUAGE_JIT : LANGUAGE_NATIVE;
+		info.name =
+			string_copy(id < FIRST_FUNCTION_ID && special_names[id] ? special_names[id]
+										: "[unknown]");
+		return info;
+	}
+	info.module = text_clean(module->name);
+	info.module_number = find_module_number(describer, module);
+	if (!function) {
+		info.name = string_format("[code in %s]", info.module);
+		return info;
+	}
+
+	const char *symbol = function->symbol;
+
+	info.kind = KIND_FUNCTION;
+	info.name = clean_and_free(names_of_function(module, function));
+	info.full_name = symbol ? clean_and_free(names_full(symbol)) : NULL;
+	info.symbol = symbol ? text_clean(symbol) : NULL;
+	info.offset = module_offset(module, function->start);
+	return info;
+}
+
+bool describer_knows(const struct describer *describer, uint32_t id)
+{
+	return id >= FIRST_GROUP_ID || map_get(&describer->functions, id);
+}
+
+struct function_info *describer_add_function(struct describer *describer, uint32_t id)
+{
+	map_put(&describer->functions, id, 1);
+	vec_push(&describer->interval->functions, describe(describer, id));
+	return vec_last(&describer->interval->functions);
+}
+
+void describer_add_groups(struct describer *describer, const string_list *names)
+{
+	for (uint32_t i = 0; i < names->count; i++)
+		vec_push(&describer->interval->functions, { .id = FIRST_GROUP_ID + i,
+							    .kind = KIND_GROUP,
+							    .name = string_copy(names->items[i]) });
+}
+
+uint32_t describer_add_split(struct describer *describer, uint32_t function, const char *label)
+{
+	struct function_info info = describe(describer, function);
+	char *name = info.name, *clean = text_clean(label);
+
+	info.id = FIRST_SPLIT_ID + describer->split_rows++;
+	info.kind = KIND_SPLIT;
+	info.source = function;
+	info.name = string_format("%s[%s]", name, clean);
+	free(name);
+	free(clean);
+	vec_push(&describer->interval->functions, info);
+	return info.id;
+}

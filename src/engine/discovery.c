@@ -1,0 +1,261 @@
+#include "engine/discovery.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "engine/target.h"
+#include "process/ifunc.h"
+
+#define THOROUGH_EVERY 5 /* refreshes: for the checks that cost more, and seldom find anything */
+#define IFUNC_PERIOD (100 * MILLISECOND)
+
+/* Functions that proftop probes for itself, in every module that has them. */
+static const struct {
+	const char *symbol;
+	enum helper_role role;
+} helpers[] = {
+	{ "_Unwind_RaiseException", HELPS_THROW },
+	{ "_Unwind_ForcedUnwind", HELPS_THROW },
+	{ "longjmp", HELPS_THROW },
+	{ "siglongjmp", HELPS_THROW },
+	{ "__longjmp_chk", HELPS_THROW },
+	{ "runtime.gopanic", HELPS_THROW },
+	{ "runtime.Goexit", HELPS_THROW },
+	{ "dlclose", HELPS_UNLOAD },
+};
+
+struct module_notes {
+	uint32_t revision;
+	/* A module is seen as soon as it is mapped, which can be before it is relocated. */
+	uint64_t retry_ifuncs_at;
+	uint64_t retry_gap;
+	bool awaits_ifunc; /* the user named one that is unresolved */
+};
+
+struct discovery {
+	struct worker worker;
+	struct discovery_parts parts;
+	VEC(struct module_notes) notes; /* by the module's place in the store */
+	bool *matched;			/* by pattern */
+	uint64_t next_refresh;
+	uint64_t rounds;
+};
+
+static void find_helpers(struct module *module, function_match_list *found)
+{
+	pthread_mutex_lock(&module->lock);
+	vec_each(name, &module->names)
+		for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+			if (name->symbol[0] == helpers[i].symbol[0] &&
+			    name->symbol[1] == helpers[i].symbol[1] &&
+			    strcmp(name->symbol, helpers[i].symbol) == 0)
+				vec_push(found, { .function = module->first_id + name->function,
+						  .helps = helpers[i].role });
+	pthread_mutex_unlock(&module->lock);
+}
+
+/* Of a function's aliases, show one that the user asked for. Returns whether any name changed. */
+static bool prefer_matched_names(const struct selection *selection, struct module *module,
+				 const match_list *matches)
+{
+	struct map settled = { 0 };
+	bool changed = false;
+
+	for (int pass = 0; pass < 2; pass++) {
+		vec_each(match, matches) {
+			struct function *function = &module->functions.items[match->function];
+			bool is_shown = match->symbol == function->symbol;
+
+			if (selection->rules.items[match->pattern].kind == RULE_EXCLUDE ||
+			    (!pass && !is_shown) || map_get(&settled, match->function))
+				continue;
+			map_put(&settled, match->function, 1);
+			function->symbol = match->symbol;
+			changed |= !is_shown;
+		}
+	}
+	map_free(&settled);
+	return changed;
+}
+
+static void match_module(struct discovery *discovery, struct module *module,
+			 struct module_notes *notes, function_match_list *found)
+{
+	const struct selection *selection = discovery->parts.selection;
+	bool is_renamed = notes->revision != module->revision;
+	match_list matches = { 0 };
+
+	notes->revision = module->revision;
+	notes->awaits_ifunc = false;
+	pattern_search(&selection->patterns, module, &matches);
+	is_renamed |= prefer_matched_names(selection, module, &matches);
+	vec_each(match, &matches) {
+		discovery->matched[match->pattern] = true;
+		notes->awaits_ifunc |= match->unresolved;
+		vec_push(found, { .function = module->first_id + match->function,
+				  .rule = match->pattern,
+				  .is_unresolved = match->unresolved });
+	}
+	vec_free(&matches);
+	find_helpers(module, found);
+	if (is_renamed)
+		discovery->parts.listener.on_renamed(discovery->parts.listener.context, module);
+}
+
+static void resolve_ifuncs(struct discovery *discovery, struct module *module,
+			   struct module_notes *notes)
+{
+	uint64_t now = clock_now();
+
+	if (now < notes->retry_ifuncs_at)
+		return;
+	ifunc_resolve(module, discovery->parts.process, space_regions(discovery->parts.space));
+	/* Each try reads all the relocations, and most programs never use some of libc's IFUNCs. */
+	notes->retry_gap = notes->awaits_ifunc ? MIN(notes->retry_gap * 2, 2 * SECOND)
+					       : MIN(notes->retry_gap * 8, MINUTE);
+	notes->retry_gap = MAX(notes->retry_gap, IFUNC_PERIOD);
+	notes->retry_ifuncs_at = now + notes->retry_gap;
+}
+
+static void review_modules(struct discovery *discovery)
+{
+	const struct discovery_listener *listener = &discovery->parts.listener;
+	function_match_list found = { 0 };
+
+	for (size_t i = 0; i < module_store_count(discovery->parts.modules); i++) {
+		struct module *module = module_store_at(discovery->parts.modules, i);
+		bool is_new = i == discovery->notes.count;
+
+		if (is_new) {
+			vec_push(&discovery->notes, { 0 });
+			listener->on_module(listener->context, module);
+		}
+
+		struct module_notes *notes = &discovery->notes.items[i];
+
+		resolve_ifuncs(discovery, module, notes);
+		if (is_new || notes->revision != module->revision)
+			match_module(discovery, module, notes, &found);
+	}
+	if (found.count)
+		listener->on_matches(listener->context, &found);
+	vec_free(&found);
+}
+
+static void refresh(struct discovery *discovery, bool always_send)
+{
+	const struct discovery_parts *parts = &discovery->parts;
+	const struct discovery_listener *listener = &parts->listener;
+	bool sends = target_refresh(parts->space, parts->events) || always_send;
+	const region_list *regions = space_regions(parts->space);
+	/* Until a module's exclusions are known, no sample may lead the governor to it. */
+	bool is_urgent = !selection_has(parts->selection, RULE_EXCLUDE);
+
+	if (sends)
+		listener->on_regions_for_probes(listener->context, regions);
+	if (!is_urgent)
+		review_modules(discovery);
+	if (sends)
+		listener->on_regions_for_samples(listener->context, regions);
+	if (is_urgent)
+		review_modules(discovery);
+}
+
+static void look_round(struct discovery *discovery)
+{
+	if (discovery->rounds++ % THOROUGH_EVERY == 0 ||
+	    space_seems_changed(discovery->parts.space))
+		refresh(discovery, false);
+	else
+		review_modules(discovery);
+}
+
+static uint64_t routine(void *owner)
+{
+	struct discovery *discovery = owner;
+
+	if (process_has_exited(discovery->parts.process))
+		return HOUR;
+	if (clock_now() >= discovery->next_refresh) {
+		discovery->next_refresh =
+			clock_next_multiple(clock_now(), discovery->parts.period_ns);
+		look_round(discovery);
+	}
+	return saturating_sub(discovery->next_refresh, clock_now());
+}
+
+static void on_refresh(void *owner, const void *items, size_t count)
+{
+	struct discovery *discovery = owner;
+
+	(void)items;
+	(void)count;
+	if (!process_has_exited(discovery->parts.process))
+		refresh(discovery, true);
+}
+
+void discovery_post_refresh(struct discovery *discovery)
+{
+	worker_post(&discovery->worker, on_refresh, NULL, 0, 0);
+}
+
+char *discovery_explain_no_match(const struct module_store *modules, const struct pattern *pattern,
+				 const char *sequel)
+{
+	struct near_names near = { 0 };
+
+	for (size_t i = 0; i < module_store_count(modules); i++)
+		pattern_find_near(pattern, module_store_at(modules, i), &near);
+
+	char *names = pattern_join_near(&near);
+	char *text = names ? string_format("no function matches '%s'%s; did you mean %s?",
+					   pattern->text, sequel, names)
+			   : string_format("no function matches '%s'%s; it may be inlined or "
+					   "stripped, and -l lists the rest",
+					   pattern->text, sequel);
+
+	free(names);
+	return text;
+}
+
+void discovery_check_patterns(struct discovery *discovery)
+{
+	const struct selection *selection = discovery->parts.selection;
+
+	for (size_t i = 0; i < selection->patterns.count; i++) {
+		if (discovery->matched[i])
+			continue;
+
+		char *text = discovery_explain_no_match(
+			discovery->parts.modules, &selection->patterns.items[i],
+			" yet (libraries loaded later are searched too)");
+
+		events_tell(discovery->parts.events, EVENT_WARNING, "%s", text);
+		free(text);
+	}
+}
+
+struct discovery *discovery_create(const struct discovery_parts *parts)
+{
+	struct discovery *discovery = NEW(struct discovery);
+
+	discovery->parts = *parts;
+	discovery->matched = memory_zeroed(parts->selection->patterns.count, sizeof(bool));
+	worker_init(&discovery->worker, discovery, routine);
+	return discovery;
+}
+
+void discovery_destroy(struct discovery *discovery)
+{
+	if (!discovery)
+		return;
+	worker_destroy(&discovery->worker);
+	vec_free(&discovery->notes);
+	free(discovery->matched);
+	free(discovery);
+}
+
+struct worker *discovery_worker(struct discovery *discovery)
+{
+	return &discovery->worker;
+}

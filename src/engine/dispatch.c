@@ -1,0 +1,391 @@
+#include "engine/dispatch.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "engine/site_index.h"
+#include "unwind/unwinder.h"
+
+#define MAX_SPENT (20 * MICROSECOND) /* any longer, and the program was preempted */
+#define HOOK_COST 500
+/*
+ * Calibration runs in a loop with warm caches. In a real program a probe also evicts the program's
+ * own lines and predictions, so the budget is charged this much more, in percent.
+ */
+#define COST_IN_PRACTICE 150
+/* A sample shows a thread to be in a probe for only about half of the time that the probe takes. */
+#define PROBE_TIME_PER_SIGHTING 2
+/* Functions that wait are worth tracing too, but must not crowd out those that work. */
+#define MAX_WAIT_HEAT (250 * MICROSECOND)
+
+struct dispatch {
+	struct dispatch_parts parts;
+	struct unwinder *unwinder;
+	struct site_index sites;
+	struct map arguments; /* by tid: the last struct arguments_record */
+	uint32_t losses;
+	unsigned signs;
+	uint64_t children_cpu_time;
+};
+
+static bool is_open(const void *context, const struct frame *frame)
+{
+	return aggregate_is_open(context, frame);
+}
+
+struct dispatch *dispatch_create(const struct dispatch_parts *parts)
+{
+	struct dispatch *dispatch = NEW(struct dispatch);
+
+	dispatch->parts = *parts;
+	dispatch->unwinder = unwinder_create(is_open, parts->aggregate);
+	return dispatch;
+}
+
+void dispatch_destroy(struct dispatch *dispatch)
+{
+	unwinder_destroy(dispatch->unwinder);
+	site_index_free(&dispatch->sites);
+	map_free_values(&dispatch->arguments);
+	free(dispatch);
+}
+
+void dispatch_update_site(struct dispatch *dispatch, const struct site *site, uint64_t time)
+{
+	site_index_update(&dispatch->sites, site, time);
+}
+
+void dispatch_set_regions(struct dispatch *dispatch, const region_list *regions)
+{
+	unwinder_set_regions(dispatch->unwinder, regions);
+}
+
+void dispatch_forget_code(struct dispatch *dispatch)
+{
+	unwinder_forget(dispatch->unwinder);
+}
+
+unsigned dispatch_take_signs(struct dispatch *dispatch)
+{
+	unsigned signs = dispatch->signs;
+
+	dispatch->signs = 0;
+	return unwinder_take_miss(dispatch->unwinder) ? signs | SIGN_UNKNOWN_CODE : signs;
+}
+
+uint64_t dispatch_children_cpu_time(const struct dispatch *dispatch)
+{
+	return dispatch->children_cpu_time;
+}
+
+uint64_t dispatch_usual_hit_cost(const struct costs *costs)
+{
+	uint64_t after = (costs->after[PROBE_EMULATED] + costs->after[PROBE_RETURN]) / 2;
+
+	return (costs->before + after) * COST_IN_PRACTICE / 100;
+}
+
+void dispatch_ignore_losses(struct dispatch *dispatch, uint32_t losses)
+{
+	dispatch->losses = losses;
+}
+
+void dispatch_note_losses(struct dispatch *dispatch, uint32_t losses)
+{
+	if ((int32_t)(losses - dispatch->losses) <= 0)
+		return;
+	dispatch->losses = losses;
+	tracing_give_up_calls(dispatch->parts.tracer);
+}
+
+static struct thread_state state_of(const struct record *record, uint64_t time)
+{
+	static const enum activity activities[] = { [RECORD_IS_ON_CPU] = ACTIVITY_ON_CPU,
+						    [RECORD_IS_RUNNABLE] = ACTIVITY_RUNNABLE,
+						    [RECORD_IS_BLOCKED] = ACTIVITY_BLOCKED };
+
+	return (struct thread_state){ .time = time,
+				      .pid = record->pid,
+				      .tid = record->tid,
+				      .cpu_time = record->cpu_time,
+				      .runqueue_time = record->runqueue_time,
+				      .sleeps = record->sleeps,
+				      .preemptions = record->preemptions,
+				      .activity = activities[record->activity],
+				      .blocked_for = record->blocked_for };
+}
+
+static struct stack_copy copy_of(const struct record *record)
+{
+	return (struct stack_copy){ .ip = record->ip,
+				    .sp = record->sp,
+				    .bp = record->bp,
+				    .bx = record->bx,
+				    .goroutine = record->goroutine,
+				    .top = record->stack_top,
+				    .bytes = (const uint8_t *)(record + 1),
+				    .size = record->stack_size };
+}
+
+static void on_entry(struct dispatch *dispatch, const struct record *record, struct traced *traced,
+		     const struct probe_hit *hit)
+{
+	const struct dispatch_parts *parts = &dispatch->parts;
+	const struct stack_copy copy = copy_of(record);
+	struct stack stack =
+		unwinder_entry(dispatch->unwinder, &copy, traced->function, traced->depth);
+	struct call_entry entry = { .stack = &stack, .role = &traced->role };
+
+	if (stack.count && traced->helps == HELPS_THROW)
+		aggregate_throw(parts->aggregate, &hit->at, &stack);
+	if (traced->helps == HELPS_UNLOAD)
+		dispatch->signs |= SIGN_UNLOAD;
+	if (!stack.count)
+		tracing_mark_lossy(parts->tracer, traced);
+	if (!stack.count || !traced->shown) {
+		aggregate_stray_hit(parts->aggregate, hit);
+		return;
+	}
+
+	const struct arguments_record *arguments =
+		map_get_pointer(&dispatch->arguments, record->tid);
+
+	if (arguments && arguments->head.probe.site == record->probe.site &&
+	    arguments->head.sp == record->sp) {
+		entry.arguments = (const uint64_t *)arguments->values;
+		if (traced->splits.value)
+			entry.split = splits_find(&traced->splits, arguments, parts->describer,
+						  parts->effects);
+	}
+	if (aggregate_is_full(parts->aggregate))
+		tracing_give_up_calls(parts->tracer);
+	aggregate_enter(parts->aggregate, hit, &entry);
+	tracing_tune_stack(parts->tracer, traced, record->stack_size, &stack);
+}
+
+static uint32_t on_exit_site(struct dispatch *dispatch, const struct record *record,
+			     enum site_exit exit, const struct probe_hit *hit)
+{
+	const struct stack_copy copy = copy_of(record);
+	struct frame frame = { .slot = unwinder_slot(&copy, record->sp),
+			       .return_address = record->ip };
+	uint64_t result = record->probe.ax;
+
+	if (record->kind == RECORD_ENTRY && copy.size >= sizeof(frame.return_address))
+		memcpy(&frame.return_address, copy.bytes, sizeof(frame.return_address));
+	return aggregate_exit(dispatch->parts.aggregate, hit, &frame,
+			      exit == EXIT_CUT ? NULL : &result);
+}
+
+/* One instruction can be a function's entry and its exit too. */
+static void on_probe(struct dispatch *dispatch, const struct record *record,
+		     const struct site *site, const struct thread_state *state)
+{
+	const struct dispatch_parts *parts = &dispatch->parts;
+	bool is_leftover = record->kind == RECORD_LEFTOVER;
+	struct traced *traced =
+		record->kind == RECORD_ENTRY ? tracing_at_site(parts->tracer, site->number) : NULL;
+	enum site_exit exit = !is_leftover && site_condition_holds(site->condition, record->flags)
+				      ? site->exit
+				      : EXIT_NONE;
+	struct probe_hit hit = {
+		.at = *state,
+		.cost_before = parts->costs->before + (uint32_t)MIN(record->spent, MAX_SPENT),
+		.cost_after =
+			parts->costs->after[exit == EXIT_RETURN ? PROBE_RETURN : site->cost_class],
+	};
+	uint64_t cost = (uint64_t)(hit.cost_before + hit.cost_after) * COST_IN_PRACTICE / 100;
+	uint32_t closed = NO_FUNCTION;
+
+	dispatch_note_losses(dispatch, record->probe.losses);
+	if (traced) {
+		struct probe_hit entry_hit = hit;
+
+		if (exit != EXIT_NONE)
+			entry_hit.cost_after = hit.cost_before = 0;
+		on_entry(dispatch, record, traced, &entry_hit);
+	}
+	if (exit != EXIT_NONE)
+		closed = on_exit_site(dispatch, record, exit, &hit);
+	else if (!traced)
+		aggregate_stray_hit(parts->aggregate, &hit);
+	if (is_leftover)
+		governor_charge_leftover(parts->governor, record->tid, cost);
+	else
+		governor_charge(parts->governor,
+				(struct charge){ state->time, record->tid,
+						 closed == NO_FUNCTION ? site->home : closed,
+						 cost });
+}
+
+static struct location locate(const struct dispatch *dispatch, uint64_t ip)
+{
+	const struct region *region = regions_find(unwinder_regions(dispatch->unwinder), ip);
+
+	return region ? (struct location){ region->module, ip - region->bias }
+		      : (struct location){ 0 };
+}
+
+/*
+ * A thread in a breakpoint's handler, or short of its function's entry probe, is outside that
+ * function's measured calls. Its stack would give the function time that is not its own.
+ */
+static bool is_in_probe(const struct dispatch *dispatch, const struct record *record, uint64_t time)
+{
+	struct location at = locate(dispatch, record->ip);
+
+	if (!at.module)
+		return record->flags & TRAP_FLAG;
+
+	const struct function *function = module_function_at(at.module, at.address);
+	const struct traced *traced =
+		function ? tracing_of_function(dispatch->parts.tracer,
+					       at.module->first_id +
+						       module_function_index(at.module, function))
+			 : NULL;
+	const struct site *entry = traced ? site_index_find(&dispatch->sites, traced->site) : NULL;
+
+	return (entry && at.address <= entry->location.address) ||
+	       site_index_trapped_at(&dispatch->sites, at, time);
+}
+
+static void warm(struct dispatch *dispatch, uint32_t node, uint64_t weight)
+{
+	if (node == ROOT_NODE)
+		return;
+	governor_next_stack(dispatch->parts.governor, weight);
+	while (node != ROOT_NODE) {
+		struct node_info info = aggregate_node(dispatch->parts.aggregate, node);
+
+		if (info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID)
+			governor_warm(dispatch->parts.governor, info.function);
+		node = info.parent;
+	}
+}
+
+static void on_running(struct dispatch *dispatch, const struct record *record,
+		       const struct thread_state *state)
+{
+	const struct dispatch_parts *parts = &dispatch->parts;
+	const struct stack_copy copy = copy_of(record);
+	struct stack stack = { 0 };
+
+	if (!is_in_probe(dispatch, record, state->time))
+		stack = unwinder_sample(dispatch->unwinder, &copy);
+	warm(dispatch, aggregate_running(parts->aggregate, state, &stack, record->weight),
+	     record->weight);
+	governor_charge_sampling(parts->governor, record->tid,
+				 parts->costs->timer + MIN(record->spent, MAX_SPENT));
+}
+
+static void on_blocked(struct dispatch *dispatch, const struct record *record,
+		       const struct thread_state *state)
+{
+	struct aggregate *aggregate = dispatch->parts.aggregate;
+	const struct stack_copy copy = copy_of(record);
+	struct stack stack = { 0 };
+
+	if (record->ip)
+		stack = unwinder_sample(dispatch->unwinder, &copy);
+	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)
+		dispatch->signs |= SIGN_UNKNOWN_WAIT;
+	aggregate_thread_seen(aggregate, state, record->name);
+	warm(dispatch, aggregate_blocked(aggregate, state, &stack, record->weight), MAX_WAIT_HEAT);
+}
+
+/* A child's hits on the breakpoints that it has inherited reach no program, but samples see them.
+ */
+static void on_child_running(struct dispatch *dispatch, const struct record *record, uint64_t time)
+{
+	struct governor *governor = dispatch->parts.governor;
+	struct location at = locate(dispatch, record->ip);
+	const struct site *site =
+		at.module ? site_index_trapped_at(&dispatch->sites, at, time) : NULL;
+
+	dispatch->children_cpu_time += record->weight;
+	governor_charge_sampling(governor, 0, dispatch->parts.costs->timer);
+	if (site)
+		governor_charge(governor, (struct charge){ time, 0, site->home,
+							   (uint64_t)record->weight *
+								   PROBE_TIME_PER_SIGHTING });
+}
+
+static void on_arguments(struct dispatch *dispatch, const struct record *record)
+{
+	struct arguments_record *kept = map_get_pointer(&dispatch->arguments, record->tid);
+
+	if (!kept) {
+		kept = NEW(struct arguments_record);
+		map_put_pointer(&dispatch->arguments, record->tid, kept);
+	}
+	*kept = *(const struct arguments_record *)record;
+}
+
+static void on_milestone(struct dispatch *dispatch, const struct record *record,
+			 const struct thread_state *state)
+{
+	const struct dispatch_parts *parts = &dispatch->parts;
+
+	governor_charge_sampling(parts->governor, 0, HOOK_COST);
+	if (record->kind == RECORD_THREAD_START) {
+		aggregate_thread_starts(parts->aggregate, state, record->name);
+	} else if (record->kind == RECORD_THREAD_EXIT) {
+		aggregate_thread_exits(parts->aggregate, state, record->name);
+		governor_end_thread(parts->governor, record->tid);
+		free(map_get_pointer(&dispatch->arguments, record->tid));
+		map_remove(&dispatch->arguments, record->tid);
+	} else if (record->kind == RECORD_EXEC) {
+		aggregate_exec(parts->aggregate, state, record->name);
+		/* The old layout would give wrong names, so do without until the new one arrives.
+		 */
+		unwinder_set_regions(dispatch->unwinder, &(region_list){ 0 });
+		dispatch->signs |= SIGN_EXEC;
+	}
+}
+
+void dispatch_record(struct dispatch *dispatch, const struct record *record, uint64_t time)
+{
+	const struct thread_state state = state_of(record, time);
+	struct aggregate *aggregate = dispatch->parts.aggregate;
+	const struct site *site;
+
+	switch ((enum record_kind)record->kind) {
+	case RECORD_ENTRY:
+	case RECORD_EXIT:
+	case RECORD_LEFTOVER:
+		site = site_index_find(&dispatch->sites, record->probe.site);
+		if (site)
+			on_probe(dispatch, record, site, &state);
+		break;
+	case RECORD_RUNNING:
+		on_running(dispatch, record, &state);
+		break;
+	case RECORD_THREAD:
+		aggregate_thread_seen(aggregate, &state, record->name);
+		break;
+	case RECORD_BLOCKED:
+		on_blocked(dispatch, record, &state);
+		break;
+	case RECORD_ARGUMENTS:
+		on_arguments(dispatch, record);
+		return;
+	case RECORD_SCAN_END:
+		if (record->scan.is_complete)
+			aggregate_scan_ends(aggregate,
+					    saturating_sub(time, record->time - record->scan.began),
+					    record->scan.is_full);
+		return;
+	case RECORD_CHILD_RUNNING:
+		on_child_running(dispatch, record, time);
+		return;
+	case RECORD_THREAD_START:
+	case RECORD_THREAD_EXIT:
+	case RECORD_EXEC:
+	case RECORD_CHILD_START:
+	case RECORD_CHILD_END:
+		on_milestone(dispatch, record, &state);
+		return;
+	}
+	governor_note_thread(dispatch->parts.governor,
+			     (struct sighting){ record->tid, record->cpu_time });
+}

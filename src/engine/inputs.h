@@ -1,0 +1,55 @@
+/* What the analysis is told besides records, and how it acts on the world. */
+#ifndef ENGINE_INPUTS_H
+#define ENGINE_INPUTS_H
+
+#include "probes/order.h"
+
+/* Why proftop probes a function for itself. */
+enum helper_role {
+	HELPS_NOTHING,
+	HELPS_THROW,  /* it starts a throw or a longjmp */
+	HELPS_UNLOAD, /* it unloads a library */
+};
+
+/* A function that is a helper, or else that one of the user's rules matches. */
+struct function_match {
+	uint32_t function;
+	enum helper_role helps;
+	uint32_t rule;
+	bool is_unresolved; /* the rule names an IFUNC, and this is only its resolver */
+};
+
+typedef VEC(struct function_match) function_match_list;
+
+enum request_kind {
+	ASK_TRACE,
+	ASK_UNTRACE,
+	ASK_WATCH,   /* trace it if it can be afforded */
+	ASK_CALLEES, /* the same for the functions that it calls */
+	ASK_SOURCE_LINE,
+	ASK_CHOICES, /* list the functions that could be traced */
+};
+
+struct request {
+	enum request_kind kind;
+	uint32_t function;
+};
+
+/* While either holds, no probe may be in place. */
+struct hindrances {
+	bool is_suspended;
+	bool is_debugged;
+};
+
+/* A live run passes these on to the kernel and the attacher. A replay can ignore them. */
+struct effects {
+	void *context;
+	void (*send_orders)(void *context, const order_list *orders);
+	void (*set_entry)(void *context, uint32_t site, const struct entry_settings *settings);
+	bool (*take_site_loss)(void *context, uint32_t site);
+	/* Returns how many bytes of the target's memory could be read. */
+	size_t (*read_memory)(void *context, uint64_t address, void *to, size_t size);
+	void (*warn)(void *context, const char *text);
+};
+
+#endif

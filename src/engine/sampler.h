@@ -1,0 +1,40 @@
+/*
+ * Runs the two kinds of sampling, at the pace that the budget allows: timers for the threads that
+ * are on a CPU, and scans for those that are blocked. Neither ever pauses to save cost. For one
+ * thread. Times are those of clock_now().
+ */
+#ifndef ENGINE_SAMPLER_H
+#define ENGINE_SAMPLER_H
+
+#include "kernel/thread_scan.h"
+#include "process/process.h"
+
+struct sampler;
+
+struct sampler_options {
+	const struct kernel *kernel;
+	const struct process *process;
+	struct thread_scan *scan;
+	double budget;
+	/* Reads the records of a scan that has just run, whose cost includes that. */
+	void (*drain)(void *context);
+	void *context;
+};
+
+struct sampler *sampler_create(const struct sampler_options *options);
+void sampler_destroy(struct sampler *sampler);
+
+/* The timers are off at first. Returns a negative errno if one cannot be opened. */
+int sampler_start_timers(struct sampler *sampler, uint64_t timer_cost_ns);
+void sampler_stop_timers(struct sampler *sampler);
+/* A scan has found that a thread last ran on this CPU. */
+void sampler_note_cpu(struct sampler *sampler, pid_t tid, uint32_t cpu);
+/* Call it at each of the governor's ticks. */
+void sampler_adjust(struct sampler *sampler, uint64_t timer_cost_ns, double busy_cpus);
+
+void sampler_scan(struct sampler *sampler);
+uint64_t sampler_next_scan(const struct sampler *sampler);
+/* The mean time between scans. */
+uint64_t sampler_scan_gap(const struct sampler *sampler);
+
+#endif

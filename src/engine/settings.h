@@ -1,0 +1,21 @@
+/* What the user has asked of a live run. */
+#ifndef ENGINE_SETTINGS_H
+#define ENGINE_SETTINGS_H
+
+#include "engine/selection.h"
+
+/* What it points to must outlive the run. */
+struct engine_settings {
+	const struct selection *selection;
+	const string_list *debug_dirs;
+	double budget; /* a fraction; 0 is off */
+	uint64_t slow_ns;
+	uint64_t interval_ns;
+	uint64_t first_interval_ns; /* 0 if it is like the rest */
+	uint64_t duration_ns;	    /* 0 is no limit */
+	uint64_t intervals;	    /* likewise */
+	bool keeps_calls;	    /* each interval comes with its finished calls */
+	bool waits_for_downloads;   /* of names, before the run begins */
+};
+
+#endif

@@ -1,0 +1,26 @@
+/* The analysis's own copy of the sites. All zeroes is empty. */
+#ifndef ENGINE_SITE_INDEX_H
+#define ENGINE_SITE_INDEX_H
+
+#include "probes/site.h"
+
+struct indexed_site {
+	struct site site;
+	uint64_t planted_until; /* its breakpoint can outlast its probe by a while */
+};
+
+struct site_index {
+	VEC(struct indexed_site) by_number;
+	struct map by_location; /* to a number plus one */
+};
+
+void site_index_free(struct site_index *index);
+void site_index_update(struct site_index *index, const struct site *site, uint64_t time);
+
+/* NULL if there is no such site. */
+const struct site *site_index_find(const struct site_index *index, uint32_t number);
+/* The site whose breakpoint a thread has hit, if it is at this address inside the handler. */
+const struct site *site_index_trapped_at(const struct site_index *index, struct location location,
+					 uint64_t time);
+
+#endif

@@ -1,0 +1,522 @@
+#include "engine/tracing.h"
+
+#include "base/clock.h"
+#include "process/ifunc.h"
+
+#define RETRY_DELAY (100 * MILLISECOND)
+#define TUNING_CALLS 1024
+#define SMALL_STACK 8192
+#define LEAST_STACK_COPY 4096
+
+struct tracer {
+	struct tracing_parts parts;
+	struct map functions; /* to struct traced */
+	struct map entries;   /* the same, by the site of its open entry */
+	struct map mapped;    /* the modules that are, by address */
+	struct hindrances hindrances;
+	bool has_begun;
+	bool has_ended;
+	uint64_t intervals;
+	uint64_t review_at; /* 0 unless a refused function waits for another try */
+	/* Of the present round of changes. */
+	order_list orders;
+	id_list stopped;
+};
+
+struct tracer *tracing_create(const struct tracing_parts *parts)
+{
+	struct tracer *tracer = NEW(struct tracer);
+
+	tracer->parts = *parts;
+	describer_add_groups(parts->describer, &parts->selection->groups);
+	return tracer;
+}
+
+void tracing_destroy(struct tracer *tracer)
+{
+	map_each(entry, &tracer->functions) {
+		struct traced *traced = entry->pointer;
+
+		vec_free(&traced->role.groups);
+		vec_free(&traced->role.counters);
+		map_free(&traced->splits.rows);
+	}
+	map_free_values(&tracer->functions);
+	map_free(&tracer->entries);
+	map_free(&tracer->mapped);
+	vec_free(&tracer->orders);
+	vec_free(&tracer->stopped);
+	free(tracer);
+}
+
+static struct traced *find_traced(struct tracer *tracer, uint32_t function)
+{
+	struct traced *traced = map_get_pointer(&tracer->functions, function);
+
+	if (!traced) {
+		traced = NEW(struct traced);
+		traced->function = traced->splits.function = function;
+		map_put_pointer(&tracer->functions, function, traced);
+	}
+	return traced;
+}
+
+struct traced *tracing_at_site(const struct tracer *tracer, uint32_t site)
+{
+	return map_get_pointer(&tracer->entries, site);
+}
+
+const struct traced *tracing_of_function(const struct tracer *tracer, uint32_t function)
+{
+	const struct traced *traced = map_get_pointer(&tracer->functions, function);
+
+	return traced && traced->has_entry ? traced : NULL;
+}
+
+size_t tracing_count(const struct tracer *tracer)
+{
+	size_t count = 0;
+
+	map_each(entry, &tracer->entries)
+		count += ((const struct traced *)entry->pointer)->shown;
+	return count;
+}
+
+static void describe(struct tracer *tracer, uint32_t id)
+{
+	struct function_info *info = describer_add_function(tracer->parts.describer, id);
+	const struct traced *traced = map_get_pointer(&tracer->functions, id);
+
+	if (!traced || traced->excluded)
+		return;
+	info->phase = traced->phase;
+	vec_each(group, &traced->role.groups)
+		vec_push(&info->groups, *group);
+}
+
+static void introduce(struct tracer *tracer, uint32_t id)
+{
+	if (!describer_knows(tracer->parts.describer, id))
+		describe(tracer, id);
+}
+
+void tracing_rename(struct tracer *tracer, const struct module *module)
+{
+	for (uint32_t i = 0; i < module->functions.count; i++)
+		if (describer_knows(tracer->parts.describer, module->first_id + i))
+			describe(tracer, module->first_id + i);
+}
+
+void tracing_close_interval(struct tracer *tracer)
+{
+	vec_each(node, &tracer->parts.describer->interval->nodes)
+		introduce(tracer, node->function);
+	tracer->intervals++;
+}
+
+static void announce(struct tracer *tracer, const struct traced *traced, enum change_kind kind,
+		     const char *reason)
+{
+	if (!traced->shown)
+		return;
+	introduce(tracer, traced->function);
+	vec_push(&tracer->parts.describer->interval->changes,
+		 { traced->function, kind, *tracer->parts.now, traced->named,
+		   reason ? string_copy(reason) : NULL });
+}
+
+static bool needs_arguments(const struct traced *traced)
+{
+	vec_each(source, &traced->role.counters)
+		if (source->value.source == VALUE_ARGUMENT)
+			return true;
+	return traced->splits.value;
+}
+
+static void order(struct tracer *tracer, const struct traced *traced, enum order_kind kind)
+{
+	vec_push(&tracer->orders, { kind, traced->function, needs_arguments(traced) });
+}
+
+/* Ends a round of changes. */
+static void conclude(struct tracer *tracer)
+{
+	const struct effects *effects = tracer->parts.effects;
+
+	if (tracer->orders.count && !tracer->has_ended)
+		effects->send_orders(effects->context, &tracer->orders);
+	if (tracer->stopped.count)
+		aggregate_abandon(tracer->parts.aggregate, &tracer->stopped, *tracer->parts.now,
+				  NULL);
+	tracer->orders.count = tracer->stopped.count = 0;
+}
+
+/*
+ * Why its probes cannot be on just now, or NULL. The kernel would put a link's breakpoints back
+ * into a library that is loaded again, even if a new build has been copied over it.
+ */
+static const char *find_hindrance(const struct tracer *tracer, const struct traced *traced)
+{
+	const struct function *function;
+	const struct module *module =
+		module_store_find_id(tracer->parts.describer->modules, traced->function, &function);
+
+	if (tracer->hindrances.is_suspended)
+		return "proftop was suspended";
+	if (tracer->hindrances.is_debugged)
+		return DEBUGGER_IS_ATTACHED;
+	return map_get(&tracer->mapped, (uintptr_t)module) ? NULL
+							   : "its module is no longer loaded";
+}
+
+/* For a function that has just become FUNCTION_PLACING. */
+static void request_attach(struct tracer *tracer, const struct traced *traced)
+{
+	if (!find_hindrance(tracer, traced)) {
+		order(tracer, traced, ORDER_ATTACH);
+		return;
+	}
+	governor_apply(tracer->parts.governor, traced->function, FUNCTION_IS_HINDERED);
+	if (traced->named && tracer->hindrances.is_debugged)
+		announce(tracer, traced, CHANGE_DROPPED, DEBUGGER_IS_ATTACHED);
+}
+
+/* The entry probe opens calls only while it sends stacks, and by then the exits are live. */
+static void set_entry(const struct tracer *tracer, const struct traced *traced,
+		      uint32_t stack_bytes)
+{
+	const struct value *split = traced->splits.value;
+	struct entry_settings settings = { .stack_bytes = stack_bytes,
+					   .sends_arguments = needs_arguments(traced),
+					   .sends_string = split && split->source == VALUE_STRING,
+					   .string_slot = traced->split_rule,
+					   .wakes_reader =
+						   stack_bytes && traced->helps == HELPS_UNLOAD };
+
+	if (split)
+		settings.string = (struct string_source){ split->argument, split->offset };
+	if (tracer->has_begun)
+		tracer->parts.effects->set_entry(tracer->parts.effects->context, traced->site,
+						 &settings);
+}
+
+/*
+ * An entry copies the stack up to its top, because a copy that falls short loses the call's
+ * path. Only where the copies are large and an open call always ends the unwinding much sooner,
+ * as in deep recursion, is the limit lowered. One short copy raises it again.
+ */
+void tracing_tune_stack(struct tracer *tracer, struct traced *traced, size_t copied,
+			const struct stack *stack)
+{
+	uint64_t needed =
+		stack->end == STACK_TRUNCATED ? STACK_COPY_MAX : stack->top - stack->bottom;
+
+	if (stack->end == STACK_TRUNCATED)
+		set_entry(tracer, traced, STACK_COPY_MAX);
+	traced->most_stack_needed =
+		MAX(traced->most_stack_needed, (uint32_t)MIN(needed, STACK_COPY_MAX));
+	if (++traced->entries < TUNING_CALLS)
+		return;
+	if (copied > SMALL_STACK && traced->most_stack_needed < copied / 4)
+		set_entry(tracer, traced, MAX(traced->most_stack_needed * 2, LEAST_STACK_COPY));
+	traced->entries = traced->most_stack_needed = 0;
+}
+
+static void close_entry(struct tracer *tracer, struct traced *traced)
+{
+	if (!traced->has_entry)
+		return;
+	set_entry(tracer, traced, 0);
+	map_remove(&tracer->entries, traced->site);
+	traced->has_entry = false;
+}
+
+static void stop(struct tracer *tracer, struct traced *traced, enum order_kind kind)
+{
+	if (traced->has_entry)
+		vec_push(&tracer->stopped, traced->function);
+	close_entry(tracer, traced);
+	order(tracer, traced, kind);
+}
+
+void tracing_begin(struct tracer *tracer)
+{
+	tracer->has_begun = true;
+	map_each(entry, &tracer->entries)
+		set_entry(tracer, entry->pointer, STACK_COPY_MAX);
+}
+
+void tracing_end(struct tracer *tracer)
+{
+	tracer->has_ended = true;
+}
+
+void tracing_mark_lossy(struct tracer *tracer, struct traced *traced)
+{
+	if (traced->lossy_in != tracer->intervals + 1)
+		announce(tracer, traced, CHANGE_LOSS, NULL);
+	traced->lossy_in = tracer->intervals + 1;
+}
+
+void tracing_give_up_calls(struct tracer *tracer)
+{
+	const struct effects *effects = tracer->parts.effects;
+	id_list abandoned = { 0 };
+
+	aggregate_abandon(tracer->parts.aggregate, NULL, *tracer->parts.now, &abandoned);
+	vec_each(function, &abandoned)
+		tracing_mark_lossy(tracer, find_traced(tracer, *function));
+	vec_free(&abandoned);
+	map_each(entry, &tracer->entries)
+		if (effects->take_site_loss(effects->context, (uint32_t)entry->key))
+			tracing_mark_lossy(tracer, entry->pointer);
+}
+
+static void apply_rule(struct traced *traced, const struct rule *rule)
+{
+	if (rule->kind == RULE_PHASE && !traced->phase)
+		traced->phase = rule->index + 1;
+	if (rule->kind == RULE_SPLIT && !traced->splits.value) {
+		traced->splits.value = &rule->value;
+		traced->split_rule = rule->index;
+	}
+	if (rule->kind == RULE_GROUP) {
+		vec_each(group, &traced->role.groups)
+			if (*group == FIRST_GROUP_ID + rule->index)
+				return;
+		vec_push(&traced->role.groups, FIRST_GROUP_ID + rule->index);
+	}
+	if (rule->kind == RULE_COUNTER) {
+		/* Two patterns of one counter can match one function, and so can two aliases. */
+		vec_each(source, &traced->role.counters)
+			if (source->counter == rule->index &&
+			    source->value.source == rule->value.source &&
+			    source->value.argument == rule->value.argument)
+				return;
+		vec_push(&traced->role.counters, { rule->index, rule->value });
+	}
+}
+
+static void name(struct tracer *tracer, struct traced *traced)
+{
+	traced->named = traced->shown = true;
+	if (governor_wish(tracer->parts.governor, traced->function, WISH_NAMED))
+		request_attach(tracer, traced);
+	else if (traced->has_entry && needs_arguments(traced))
+		order(tracer, traced, ORDER_ATTACH); /* its entry may have to move */
+	if (traced->has_entry)
+		announce(tracer, traced, CHANGE_TRACED, NULL);
+}
+
+/* Parking it keeps probes out of its code even when a traced function tail calls it. */
+static void exclude(struct tracer *tracer, struct traced *traced)
+{
+	if (traced->has_entry)
+		announce(tracer, traced, CHANGE_DROPPED, "it is excluded by -x");
+	traced->excluded = true;
+	governor_apply(tracer->parts.governor, traced->function, FUNCTION_IS_BARRED);
+	stop(tracer, traced, ORDER_PARK);
+}
+
+static void follow_match(struct tracer *tracer, const struct function_match *match,
+			 struct traced *traced)
+{
+	if (match->helps != HELPS_NOTHING) {
+		traced->helps = match->helps;
+		if (governor_wish(tracer->parts.governor, traced->function, WISH_HELPER))
+			request_attach(tracer, traced);
+		return;
+	}
+	if (traced->named)
+		return;
+	if (describer_knows(tracer->parts.describer, traced->function))
+		describe(tracer, traced->function);
+	if (!match->is_unresolved) {
+		name(tracer, traced);
+		return;
+	}
+	traced->named = traced->shown = true;
+	announce(tracer, traced, CHANGE_SKIPPED, UNRESOLVED_IFUNC);
+}
+
+/* All rules are applied first, because any of them may exclude a function that another names. */
+void tracing_add_matches(struct tracer *tracer, const function_match_list *matches)
+{
+	const struct rule *rules = tracer->parts.selection->rules.items;
+
+	vec_each(match, matches) {
+		if (match->helps != HELPS_NOTHING)
+			continue;
+
+		struct traced *traced = find_traced(tracer, match->function);
+
+		if (rules[match->rule].kind == RULE_EXCLUDE && !traced->excluded)
+			exclude(tracer, traced);
+		apply_rule(traced, &rules[match->rule]);
+	}
+	vec_each(match, matches) {
+		struct traced *traced = find_traced(tracer, match->function);
+
+		if (!traced->excluded)
+			follow_match(tracer, match, traced);
+	}
+	conclude(tracer);
+}
+
+void tracing_serve(struct tracer *tracer, struct request request)
+{
+	const struct effects *effects = tracer->parts.effects;
+	struct traced *traced = find_traced(tracer, request.function);
+
+	if (request.kind == ASK_CALLEES) {
+		order(tracer, traced, ORDER_FIND_CALLEES);
+	} else if (request.kind == ASK_WATCH) {
+		governor_wish(tracer->parts.governor, traced->function, WISH_EXPANDED);
+	} else if (traced->excluded) {
+		effects->warn(effects->context, "that function is excluded by -x");
+	} else if (request.kind == ASK_TRACE) {
+		name(tracer, traced);
+	} else {
+		traced->named = false;
+		traced->shown = true;
+		announce(tracer, traced, CHANGE_DROPPED, "you stopped tracing it");
+		governor_apply(tracer->parts.governor, traced->function, FUNCTION_IS_BARRED);
+		stop(tracer, traced, ORDER_DETACH);
+	}
+	conclude(tracer);
+}
+
+static void apply_refusal(struct tracer *tracer, struct traced *traced,
+			  const struct attach_result *result)
+{
+	/* Its probes may have failed at any time since they were last checked. */
+	if (traced->has_entry)
+		tracing_mark_lossy(tracer, traced);
+	announce(tracer, traced, result->may_retry ? CHANGE_DROPPED : CHANGE_SKIPPED,
+		 result->refusal);
+	/* A later order to attach may be on its way, and must be undone too. */
+	stop(tracer, traced, ORDER_DETACH);
+	governor_apply(tracer->parts.governor, traced->function,
+		       result->may_retry ? FUNCTION_IS_HINDERED : FUNCTION_IS_BARRED);
+	if (result->may_retry)
+		tracer->review_at = *tracer->parts.now + RETRY_DELAY;
+}
+
+static void open_entry(struct tracer *tracer, struct traced *traced,
+		       const struct attach_result *result)
+{
+	/* Closing an entry that stays where it is would miss the calls of that instant. */
+	if (traced->site != result->site)
+		close_entry(tracer, traced);
+	traced->has_entry = true;
+	traced->site = result->site;
+	traced->depth = result->depth;
+	traced->role.flags = (result->flags & PLAN_LOOPS ? CALL_LOOPS : 0) |
+			     (result->flags & PLAN_TAIL_CALLS ? CALL_TAIL_CALLS : 0);
+	map_put_pointer(&tracer->entries, traced->site, traced);
+	set_entry(tracer, traced, STACK_COPY_MAX);
+}
+
+void tracing_add_results(struct tracer *tracer, const attach_result_list *results)
+{
+	struct governor *governor = tracer->parts.governor;
+	id_list replanned = { 0 };
+
+	vec_each(result, results) {
+		struct traced *traced = find_traced(tracer, result->function);
+
+		/* It was parked in the meantime, and the order for that is on its way. */
+		if (!function_state_has_probes(governor_state(governor, traced->function)))
+			continue;
+		if (result->refusal) {
+			apply_refusal(tracer, traced, result);
+			continue;
+		}
+		if (traced->has_entry)
+			vec_push(&replanned, traced->function);
+		else
+			announce(tracer, traced, CHANGE_TRACED, NULL);
+		open_entry(tracer, traced, result);
+		governor_attached(governor, traced->function, *tracer->parts.now, result->link_ns);
+	}
+	aggregate_exits_changed(tracer->parts.aggregate, &replanned);
+	vec_free(&replanned);
+	conclude(tracer);
+}
+
+static void review(struct tracer *tracer)
+{
+	struct governor *governor = tracer->parts.governor;
+
+	tracer->review_at = 0;
+	map_each(entry, &tracer->functions) {
+		struct traced *traced = entry->pointer;
+		enum function_state state = governor_state(governor, traced->function);
+		const char *hindrance = find_hindrance(tracer, traced);
+
+		if (!hindrance && state == FUNCTION_HELD) {
+			governor_apply(governor, traced->function, FUNCTION_IS_RELEASED);
+			request_attach(tracer, traced);
+		} else if (hindrance && function_state_has_probes(state)) {
+			announce(tracer, traced, CHANGE_DROPPED, hindrance);
+			stop(tracer, traced, ORDER_DETACH);
+			governor_apply(governor, traced->function, FUNCTION_IS_HINDERED);
+		}
+	}
+	conclude(tracer);
+}
+
+void tracing_set_hindrances(struct tracer *tracer, struct hindrances hindrances)
+{
+	tracer->hindrances = hindrances;
+	review(tracer);
+}
+
+void tracing_set_regions(struct tracer *tracer, const region_list *regions)
+{
+	struct map before = tracer->mapped;
+	bool has_new_module = false;
+
+	tracer->mapped = (struct map){ 0 };
+	vec_each(region, regions) {
+		map_put(&tracer->mapped, (uintptr_t)region->module, region->module != NULL);
+		has_new_module |= region->module && !map_get(&before, (uintptr_t)region->module);
+	}
+	if (has_new_module || before.count != tracer->mapped.count)
+		review(tracer);
+	map_free(&before);
+}
+
+static void carry_out(struct tracer *tracer, const struct decision *decision)
+{
+	struct traced *traced = find_traced(tracer, decision->function);
+	bool parks = decision->action == ACTION_PARK;
+
+	if (decision->action == ACTION_LEND) {
+		order(tracer, traced, ORDER_LEND);
+	} else if (decision->action == ACTION_TRACE) {
+		traced->shown |= traced->helps == HELPS_NOTHING;
+		request_attach(tracer, traced);
+	} else {
+		char *reason = decision_explain(decision, tracer->parts.budget);
+
+		if (traced->has_entry)
+			announce(tracer, traced, parks ? CHANGE_PARKED : CHANGE_DROPPED, reason);
+		free(reason);
+		stop(tracer, traced, parks ? ORDER_PARK : ORDER_DETACH);
+	}
+}
+
+void tracing_tick(struct tracer *tracer, struct clocks clocks)
+{
+	decision_list decisions = { 0 };
+
+	if (tracer->review_at && clocks.time >= tracer->review_at && !tracer->has_ended)
+		review(tracer);
+	governor_tick(tracer->parts.governor, clocks, &decisions);
+	if (!tracer->has_ended)
+		vec_each(decision, &decisions)
+			carry_out(tracer, decision);
+	conclude(tracer);
+	vec_free(&decisions);
+}

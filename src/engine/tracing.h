@@ -1,0 +1,78 @@
+/*
+ * Carries out the governor's decisions and the user's wishes: it orders probes, opens and closes
+ * each function's entry, and notes every change in the open interval. The governor holds the state
+ * of each function. Times count from the start of the run.
+ */
+#ifndef ENGINE_TRACING_H
+#define ENGINE_TRACING_H
+
+#include "aggregate/aggregate.h"
+#include "engine/selection.h"
+#include "engine/splits.h"
+#include "policy/governor.h"
+#include "process/space.h"
+
+/* A function that has been asked for, by anyone. It is kept for the whole run. */
+struct traced {
+	uint32_t function;
+	struct call_role role;
+	struct splits splits; /* its value is NULL unless the function is split */
+	uint32_t split_rule;  /* the place of that rule among the splits */
+	uint32_t phase;
+	enum helper_role helps;
+	bool named;
+	bool shown; /* its calls are rows; a helper's need not be */
+	bool excluded;
+	uint64_t lossy_in; /* the number of the last interval that was told so, plus one */
+	/* These are for while its entry is open. */
+	bool has_entry;
+	uint32_t site;
+	uint32_t depth;
+	uint32_t entries;
+	uint32_t most_stack_needed;
+};
+
+/* All of it must outlive the tracing. */
+struct tracing_parts {
+	const struct selection *selection;
+	double budget;
+	const struct effects *effects;
+	struct governor *governor;
+	struct aggregate *aggregate;
+	struct describer *describer;
+	const uint64_t *now;
+};
+
+struct tracer *tracing_create(const struct tracing_parts *parts);
+void tracing_destroy(struct tracer *tracer);
+
+/* Opens the entries that were attached during the setup. */
+void tracing_begin(struct tracer *tracer);
+/* From now on, nothing is attached or parked. */
+void tracing_end(struct tracer *tracer);
+/* Introduces the functions of the open interval's new paths, before it is handed on. */
+void tracing_close_interval(struct tracer *tracer);
+
+void tracing_add_matches(struct tracer *tracer, const function_match_list *matches);
+void tracing_serve(struct tracer *tracer, struct request request);
+void tracing_add_results(struct tracer *tracer, const attach_result_list *results);
+void tracing_tick(struct tracer *tracer, struct clocks clocks);
+/* Both take off the probes that cannot stay just now, and put back those that can. */
+void tracing_set_regions(struct tracer *tracer, const region_list *regions);
+void tracing_set_hindrances(struct tracer *tracer, struct hindrances hindrances);
+/* Describes again those of its functions that have been described. */
+void tracing_rename(struct tracer *tracer, const struct module *module);
+
+/* Both return NULL unless that function's entry is open. */
+struct traced *tracing_at_site(const struct tracer *tracer, uint32_t site);
+const struct traced *tracing_of_function(const struct tracer *tracer, uint32_t function);
+size_t tracing_count(const struct tracer *tracer);
+
+/* Learns from an entry how much stack the function's entries need to copy. */
+void tracing_tune_stack(struct tracer *tracer, struct traced *traced, size_t copied,
+			const struct stack *stack);
+void tracing_mark_lossy(struct tracer *tracer, struct traced *traced);
+/* Records were lost, or too many calls are open: give up on the open calls, and say so. */
+void tracing_give_up_calls(struct tracer *tracer);
+
+#endif

@@ -1,0 +1,54 @@
+/* What the governor is given, and what it answers. */
+#ifndef POLICY_DECISION_H
+#define POLICY_DECISION_H
+
+#include "base/memory.h"
+
+struct governor_options {
+	double budget; /* a fraction; 0 parks nothing */
+	bool automatic;
+	bool detaches_slowly;
+	size_t max_automatic; /* functions */
+};
+
+struct charge {
+	uint64_t time;
+	uint32_t tid; /* 0 for a cost that falls on no thread of the target itself */
+	uint32_t function;
+	uint64_t ns;
+};
+
+struct sighting {
+	uint32_t tid;
+	uint64_t cpu_time;
+};
+
+/* The clocks at one instant, each counted from the start of the run. */
+struct clocks {
+	uint64_t time;
+	uint64_t target_cpu_time; /* with its forked children's */
+	uint64_t own_cpu_time;
+};
+
+enum action {
+	ACTION_TRACE,
+	ACTION_PARK, /* take every probe out of its code, those that others have borrowed too */
+	ACTION_DROP, /* it is not too hot, but its place is needed */
+	ACTION_LEND, /* others may borrow its exits again */
+};
+
+struct decision {
+	enum action action;
+	uint32_t function;
+	/* The rest is for a park. */
+	double load;	      /* what it cost, in the budget's terms */
+	bool crowded;	      /* it would have fitted alone */
+	bool is_whole_target; /* the load is on all threads together, not on one */
+};
+
+typedef VEC(struct decision) decision_list;
+
+/* Why a function was parked or dropped, for the user. The caller frees it. */
+char *decision_explain(const struct decision *decision, double budget);
+
+#endif

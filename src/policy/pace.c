@@ -1,0 +1,39 @@
+#include "policy/pace.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+#define USUAL_BUDGET 0.05
+#define TIMER_SHARE 0.12 /* these two are of the budget */
+#define SCAN_SHARE 0.15
+/* A timer also interrupts other programs, and wakes an idle CPU. */
+#define MIN_PERIOD MILLISECOND
+#define MAX_PERIOD (100 * MILLISECOND)
+#define MAX_SAMPLES_PER_SECOND 4000
+#define MAX_INTERRUPTS_PER_SECOND 16000 /* on all CPUs together */
+/* The end of a wait is known only to within a gap, so this bounds the error of a one-off wait. */
+#define MIN_GAP (8 * MILLISECOND)
+#define QUIET_GAP (50 * MILLISECOND)
+#define MAX_GAP SECOND
+#define QUIET_AFTER SECOND
+#define CHECK_GAP (100.0 * MILLISECOND)
+
+uint64_t pace_of_checks(double budget)
+{
+	return (uint64_t)(CHECK_GAP * (budget > 0 ? fmin(fmax(USUAL_BUDGET / budget, 1), 10) : 1));
+}
+
+struct pace pace_choose(const struct pace_inputs *inputs)
+{
+	double budget = inputs->budget > 0 ? inputs->budget : USUAL_BUDGET;
+	double period = fmax((double)inputs->sample_ns / (budget * TIMER_SHARE), MIN_PERIOD);
+	double gap = (double)inputs->scan_ns / (budget * SCAN_SHARE * fmax(inputs->busy_cpus, 1));
+
+	period = fmax(period, inputs->busy_cpus * SECOND / MAX_SAMPLES_PER_SECOND);
+	period = fmax(period, (double)inputs->timers * SECOND / MAX_INTERRUPTS_PER_SECOND);
+	/* Scans share a thread with the probes' records, so they get at most a tenth of it. */
+	gap = fmax(gap, 10 * (double)inputs->scan_ns);
+	gap = fmax(gap, inputs->quiet_ns < QUIET_AFTER ? MIN_GAP : QUIET_GAP);
+	return (struct pace){ (uint64_t)fmin(period, MAX_PERIOD), (uint64_t)fmin(gap, MAX_GAP) };
+}

@@ -1,0 +1,26 @@
+/* How often to sample, so that sampling keeps to its share of the budget. */
+#ifndef POLICY_PACE_H
+#define POLICY_PACE_H
+
+#include "base/memory.h"
+
+struct pace_inputs {
+	double budget; /* a fraction; 0 if there is none */
+	double busy_cpus;
+	size_t timers;
+	uint64_t sample_ns; /* what one timer sample costs the target and proftop together */
+	uint64_t scan_ns;   /* the CPU time that proftop spends on one scan */
+	uint64_t quiet_ns;  /* since any thread last ran */
+};
+
+struct pace {
+	uint64_t timer_period_ns;
+	uint64_t scan_gap_ns;
+};
+
+struct pace pace_choose(const struct pace_inputs *inputs);
+
+/* The time between routine checks of the target, which a small budget stretches. */
+uint64_t pace_of_checks(double budget);
+
+#endif

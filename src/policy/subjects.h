@@ -1,0 +1,45 @@
+/* What the governor knows of each function. Private to src/policy. */
+#ifndef POLICY_SUBJECTS_H
+#define POLICY_SUBJECTS_H
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "policy/decision.h"
+#include "policy/trace_state.h"
+
+#define TRIAL_LENGTH (300 * MILLISECOND)
+
+struct subject {
+	uint32_t function;
+	enum function_state state;
+	bool named;
+	bool helper;
+	bool on_trial;
+	bool was_parked_on_trial;
+	bool is_lending_stopped;
+	uint32_t strikes;
+	double heat; /* sampled nanoseconds, fading */
+	uint64_t stack_number;
+	uint64_t since; /* when its probes last came on or went off */
+	uint64_t last_cost_at;
+	uint64_t retry_at;
+	uint64_t expanded_until;
+};
+
+/* All zeroes is empty. */
+struct subjects {
+	struct map by_function;
+	VEC(struct subject *) trials;
+	double total_heat;
+	uint64_t last_choice;
+};
+
+struct subject *subjects_find(struct subjects *subjects, uint32_t function);
+void subjects_free(struct subjects *subjects);
+/* Returns whether its state has changed. */
+bool subject_apply(struct subject *subject, enum function_event event);
+/* How much the user would miss it, from 0 up. */
+double subject_worth(const struct subjects *subjects, const struct subject *subject, uint64_t now);
+void subjects_end_trials(struct subjects *subjects, uint64_t now);
+
+#endif

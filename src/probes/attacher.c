@@ -1,0 +1,267 @@
+#include "probes/attacher.h"
+
+#include "base/clock.h"
+#include "probes/attachments.h"
+
+/* A link of its own lets a function be parked alone. Past this many at once, they share. */
+#define MAX_LINKS_PER_BATCH 128
+#define SHARED_LINK_FUNCTIONS 256
+#define SWEEP_PERIOD (100 * MILLISECOND)
+#define SWEEP_REST 50 /* times a sweep's length, because every fork on the host waits for one */
+#define PATROL_LENGTH (50 * MICROSECOND) /* it goes on next time from where it stopped */
+
+struct attacher {
+	struct worker worker;
+	struct attacher_options options;
+	struct probe_guard guard;
+	struct site_links *links;
+	struct attachments *attachments;
+	struct debugger debugger;
+	id_list unpatrolled; /* the functions that this round of checks has yet to reach */
+	uint64_t patrol_at;
+	bool is_sweep_wanted;
+	uint64_t next_sweep_allowed;
+};
+
+void attacher_remove_probes(struct attacher *attacher)
+{
+	attachments_detach_all(attacher->attachments);
+	site_links_prune(attacher->links);
+}
+
+/* The probes come off here and now, because a debugger can set a breakpoint in milliseconds. */
+static void look_for_debugger(struct attacher *attacher)
+{
+	const struct attacher_listener *listener = &attacher->options.listener;
+	struct debugger found = debugger_find(attacher->options.target.process);
+
+	if (found.pid == attacher->debugger.pid)
+		return;
+	attacher->debugger = found;
+	listener->on_debugger(listener->context, &found);
+	attacher_remove_probes(attacher);
+}
+
+/* Frees the list. */
+static void send_results(const struct attacher *attacher, attach_result_list *results)
+{
+	const struct attacher_listener *listener = &attacher->options.listener;
+
+	if (results->count)
+		listener->on_results(listener->context, results);
+	vec_free(results);
+}
+
+/* Empties the batch. */
+static void attach(struct attacher *attacher, attachment_list *batch)
+{
+	size_t group = batch->count / MAX_LINKS_PER_BATCH + 1;
+	attach_result_list results = { 0 };
+
+	if (!attacher->options.target.kernel->has_multi_links)
+		group = 1;
+	else if (attacher->options.parks_nothing)
+		group = MAX(group, SHARED_LINK_FUNCTIONS);
+	for (size_t at = 0; at < batch->count && !attacher->worker.stopping; at += group) {
+		look_for_debugger(attacher);
+		if (attacher->debugger.pid)
+			break;
+		attachments_place(attacher->attachments, batch->items + at,
+				  MIN(group, batch->count - at));
+	}
+	live_code_forget(&attacher->guard.code);
+	vec_each(attachment, batch)
+		vec_push(&results, attachments_complete(
+					   attacher->attachments, *attachment,
+					   attacher->debugger.pid ? DEBUGGER_IS_ATTACHED : NULL));
+	send_results(attacher, &results);
+	site_links_prune(attacher->links);
+	batch->count = 0;
+}
+
+static void find_callees(struct attacher *attacher, uint32_t function)
+{
+	const struct attacher_listener *listener = &attacher->options.listener;
+	id_list callees = attachments_find_callees(attacher->attachments, function);
+
+	listener->on_callees(listener->context, &callees);
+	vec_free(&callees);
+}
+
+/* Removals come first, because the target is paying for those. */
+static void on_orders(void *owner, const void *items, size_t count)
+{
+	struct attacher *attacher = owner;
+	const struct order *orders = items, *end = orders + count;
+	attachment_list batch = { 0 };
+	bool has_lending_changed = false;
+
+	live_code_forget(&attacher->guard.code);
+	for (const struct order *order = orders; order < end; order++) {
+		if (order->kind == ORDER_PARK || order->kind == ORDER_DETACH)
+			attachments_detach(attacher->attachments, order->function);
+		if (order->kind != ORDER_PARK && order->kind != ORDER_LEND)
+			continue;
+		attachments_set_lending(attacher->attachments, order->function,
+					order->kind == ORDER_LEND);
+		has_lending_changed = true;
+	}
+	if (has_lending_changed)
+		attachments_replan(attacher->attachments, &batch);
+	attach(attacher, &batch);
+	for (const struct order *order = orders; order < end && !attacher->worker.stopping;
+	     order++) {
+		if (order->kind == ORDER_ATTACH)
+			vec_push(&batch, attachments_prepare(attacher->attachments, order));
+		else if (order->kind == ORDER_FIND_CALLEES)
+			find_callees(attacher, order->function);
+	}
+	attach(attacher, &batch);
+	vec_free(&batch);
+}
+
+void attacher_post_orders(struct attacher *attacher, const order_list *orders)
+{
+	worker_post_list(&attacher->worker, on_orders, orders);
+}
+
+static void on_regions(void *owner, const void *items, size_t count)
+{
+	probe_guard_set_regions(&((struct attacher *)owner)->guard,
+				&(region_list){ .items = (struct region *)items, .count = count });
+}
+
+void attacher_post_regions(struct attacher *attacher, const region_list *regions)
+{
+	worker_post_list(&attacher->worker, on_regions, regions);
+}
+
+static void on_sweep(void *owner, const void *items, size_t count)
+{
+	struct attacher *attacher = owner;
+
+	(void)items;
+	(void)count;
+	/* A perf event's breakpoint clears itself from a child at its first hit. */
+	attacher->is_sweep_wanted = attacher->options.target.kernel->has_multi_links;
+}
+
+void attacher_post_sweep(struct attacher *attacher)
+{
+	worker_post(&attacher->worker, on_sweep, NULL, 0, 0);
+}
+
+static void on_detach_all(void *owner, const void *items, size_t count)
+{
+	(void)items;
+	(void)count;
+	attacher_remove_probes(owner);
+}
+
+void attacher_post_detach_all(struct attacher *attacher)
+{
+	worker_post(&attacher->worker, on_detach_all, NULL, 0, 0);
+}
+
+static void on_barrier(void *owner, const void *items, size_t count)
+{
+	const struct attacher *attacher = owner;
+
+	(void)count;
+	link_closer_wait(attacher->options.target.closer);
+	sem_post(*(sem_t *const *)items);
+}
+
+void attacher_post_barrier(struct attacher *attacher, sem_t *done)
+{
+	worker_post_one(&attacher->worker, on_barrier, &done);
+}
+
+/* Rechecks some of the traced functions, or all of them. */
+static void patrol(struct attacher *attacher, bool is_whole)
+{
+	uint64_t until = is_whole ? UINT64_MAX : clock_now() + PATROL_LENGTH;
+	id_list *waiting = &attacher->unpatrolled;
+	attach_result_list results = { 0 };
+
+	if (is_whole || !waiting->count) {
+		waiting->count = 0;
+		attachments_list(attacher->attachments, waiting);
+	}
+	live_code_forget(&attacher->guard.code);
+	while (waiting->count) {
+		attachments_recheck(attacher->attachments, waiting->items[--waiting->count],
+				    &results);
+		if (clock_now() >= until)
+			break;
+	}
+	if (results.count)
+		site_links_prune(attacher->links);
+	send_results(attacher, &results);
+}
+
+static void sweep(struct attacher *attacher)
+{
+	uint64_t start = clock_now();
+
+	site_links_sweep_children(attacher->links);
+	attacher->is_sweep_wanted = false;
+	attacher->next_sweep_allowed =
+		start + MAX(SWEEP_PERIOD, (clock_now() - start) * SWEEP_REST);
+}
+
+static uint64_t routine(void *owner)
+{
+	struct attacher *attacher = owner;
+	unsigned events = probe_guard_take_events(&attacher->guard);
+	bool is_due = clock_now() >= attacher->patrol_at;
+
+	if (is_due || (events & GUARD_DEBUGGER_LIKELY)) {
+		look_for_debugger(attacher);
+		/* Looking can open the very files that are watched. */
+		events |= probe_guard_take_events(&attacher->guard);
+	}
+	if (is_due || (events & GUARD_FILE_WRITTEN)) {
+		patrol(attacher, events & GUARD_FILE_WRITTEN);
+		attacher->patrol_at =
+			clock_next_multiple(clock_now(), attacher->options.patrol_period_ns);
+	}
+	if (attacher->is_sweep_wanted && clock_now() >= attacher->next_sweep_allowed)
+		sweep(attacher);
+	return saturating_sub(attacher->is_sweep_wanted
+				      ? MIN(attacher->patrol_at, attacher->next_sweep_allowed)
+				      : attacher->patrol_at,
+			      clock_now());
+}
+
+struct attacher *attacher_create(const struct attacher_options *options)
+{
+	struct attacher *attacher = NEW(struct attacher);
+	const struct probe_target *target = &attacher->options.target;
+
+	attacher->options = *options;
+	probe_guard_open(&attacher->guard, target->process);
+	attacher->links = site_links_create(target, &attacher->guard);
+	attacher->attachments = attachments_create(target, &attacher->guard, attacher->links);
+	worker_init(&attacher->worker, attacher, routine);
+	attacher->worker.wake_fd = attacher->guard.event_fd;
+	attacher->worker.is_urgent = true;
+	return attacher;
+}
+
+void attacher_destroy(struct attacher *attacher)
+{
+	if (!attacher)
+		return;
+	attachments_destroy(attacher->attachments);
+	site_links_destroy(attacher->links);
+	vec_free(&attacher->unpatrolled);
+	probe_guard_close(&attacher->guard);
+	worker_destroy(&attacher->worker);
+	free(attacher);
+}
+
+struct worker *attacher_worker(struct attacher *attacher)
+{
+	return &attacher->worker;
+}

@@ -1,0 +1,46 @@
+/*
+ * The thread that places and removes probes. It also keeps watch over them: for a debugger, for
+ * code that changes under them, and for forked children that have inherited them.
+ */
+#ifndef PROBES_ATTACHER_H
+#define PROBES_ATTACHER_H
+
+#include <semaphore.h>
+
+#include "base/worker.h"
+#include "probes/order.h"
+#include "process/debugger.h"
+#include "process/space.h"
+
+/* These are called on the attacher's thread, and their arguments last only for the call. */
+struct attacher_listener {
+	void *context;
+	void (*on_results)(void *context, const attach_result_list *results);
+	void (*on_callees)(void *context, const id_list *functions);
+	/* One has attached, and every probe is about to come off; or it has left. */
+	void (*on_debugger)(void *context, const struct debugger *debugger);
+};
+
+struct attacher_options {
+	struct probe_target target;
+	struct attacher_listener listener;
+	uint64_t patrol_period_ns;
+	bool parks_nothing; /* so functions can share links, which is quicker */
+};
+
+struct attacher *attacher_create(const struct attacher_options *options);
+/* Both are for when the thread has stopped, and neither waits for the kernel. */
+void attacher_remove_probes(struct attacher *attacher);
+void attacher_destroy(struct attacher *attacher);
+struct worker *attacher_worker(struct attacher *attacher);
+
+/* These post a job, and may be called from any thread. */
+void attacher_post_orders(struct attacher *attacher, const order_list *orders);
+void attacher_post_regions(struct attacher *attacher, const region_list *regions);
+/* A forked child keeps the breakpoints and their cost until they are swept from it. */
+void attacher_post_sweep(struct attacher *attacher);
+void attacher_post_detach_all(struct attacher *attacher);
+/* Posts the semaphore once earlier orders are done and their links are closed. */
+void attacher_post_barrier(struct attacher *attacher, sem_t *done);
+
+#endif

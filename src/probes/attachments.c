@@ -1,0 +1,310 @@
+#include "probes/attachments.h"
+
+#include "base/clock.h"
+
+struct attachment {
+	struct order order;
+	struct plan plan;
+	id_list sites;	  /* the entry's, then those of plan.exits */
+	id_list declined; /* the functions that it would have borrowed exits from, if they lent */
+	bool may_retry;	  /* the plan's refusal will pass */
+	uint64_t link_ns;
+};
+
+struct attachments {
+	const struct probe_target *target;
+	struct probe_guard *guard;
+	struct site_links *links;
+	struct map by_function;
+	struct map not_lending;
+};
+
+struct attachments *attachments_create(const struct probe_target *target, struct probe_guard *guard,
+				       struct site_links *links)
+{
+	struct attachments *attachments = NEW(struct attachments);
+
+	*attachments = (struct attachments){ .target = target, .guard = guard, .links = links };
+	return attachments;
+}
+
+void attachments_destroy(struct attachments *attachments)
+{
+	attachments_detach_all(attachments);
+	map_free(&attachments->not_lending);
+	free(attachments);
+}
+
+/* For the planner's questions. */
+struct planning {
+	const struct attachments *attachments;
+	struct attachment *attachment;
+};
+
+static struct location read_slot(void *context, struct location slot)
+{
+	const struct attachments *attachments = ((const struct planning *)context)->attachments;
+	const region_list *regions = &attachments->guard->code.regions;
+	uint64_t address = 0;
+
+	vec_each(region, regions) {
+		if (region->module == slot.module) {
+			process_read(attachments->target->process, slot.address + region->bias,
+				     &address, sizeof(address));
+			break;
+		}
+	}
+
+	const struct region *to = regions_find(regions, address);
+
+	return to ? (struct location){ to->module, address - to->bias } : (struct location){ 0 };
+}
+
+static bool avoids(void *context, uint32_t id)
+{
+	const struct planning *planning = context;
+
+	if (!map_get(&planning->attachments->not_lending, id))
+		return false;
+	vec_push(&planning->attachment->declined, id);
+	return true;
+}
+
+static void make_plan(const struct attachments *attachments, struct attachment *attachment)
+{
+	const struct order *order = &attachment->order;
+	const struct plan_options options = {
+		.read_slot = read_slot,
+		.avoids = avoids,
+		.context = &(struct planning){ attachments, attachment },
+		.has_shadow_stack = attachments->guard->has_shadow_stack,
+		.keeps_arguments = order->keeps_arguments,
+	};
+	const struct function *function;
+	struct module *module =
+		module_store_find_id(attachments->target->modules, order->function, &function);
+
+	plan_free(&attachment->plan);
+	attachment->declined.count = 0;
+	if (function)
+		plan_function(&attachment->plan, module, function, &options);
+	else
+		attachment->plan = (struct plan){ .refusal = "it is not a function" };
+}
+
+static void discard(struct attachments *attachments, struct attachment *attachment)
+{
+	if (!attachment)
+		return;
+	for (size_t i = 0; i < attachment->sites.count; i++)
+		site_links_release(attachments->links, attachment->sites.items[i],
+				   i ? attachment->plan.exits.items[i - 1].exit : EXIT_NONE);
+	plan_free(&attachment->plan);
+	vec_free(&attachment->sites);
+	vec_free(&attachment->declined);
+	free(attachment);
+}
+
+void attachments_detach(struct attachments *attachments, uint32_t function)
+{
+	discard(attachments, map_get_pointer(&attachments->by_function, function));
+	map_remove(&attachments->by_function, function);
+}
+
+void attachments_detach_all(struct attachments *attachments)
+{
+	map_each(entry, &attachments->by_function)
+		discard(attachments, entry->pointer);
+	map_free(&attachments->by_function);
+}
+
+static void refuse(struct attachment *attachment, enum code_fault fault)
+{
+	attachment->plan.refusal = code_fault_explain(fault);
+	attachment->may_retry = fault == CODE_UNLOADED;
+}
+
+/* Returns whether a fault is in a tail callee, so that a new plan can do without that. */
+static bool avoid_culprit(struct attachments *attachments, const struct attachment *attachment,
+			  enum code_fault fault, uint32_t culprit)
+{
+	if (fault == CODE_SOUND || fault == CODE_UNLOADED ||
+	    culprit == attachment->plan.entry.home || map_get(&attachments->not_lending, culprit))
+		return false;
+	attachments_set_lending(attachments, culprit, false);
+	return true;
+}
+
+static void make_checked_plan(struct attachments *attachments, struct attachment *attachment)
+{
+	enum code_fault fault;
+	uint32_t culprit = 0;
+
+	do {
+		make_plan(attachments, attachment);
+		if (attachment->plan.refusal)
+			return;
+		fault = probe_guard_check_code(attachments->guard, &attachment->plan, &culprit);
+	} while (avoid_culprit(attachments, attachment, fault, culprit));
+	refuse(attachment, fault);
+}
+
+static void take_sites(struct attachments *attachments, struct attachment *attachment)
+{
+	struct plan *plan = &attachment->plan;
+
+	for (size_t i = 0; !plan->refusal && i <= plan->exits.count; i++) {
+		const struct planned_site *site = i ? &plan->exits.items[i - 1] : &plan->entry;
+		int64_t number = site_links_take(attachments->links, site);
+
+		if (number < 0) {
+			plan->refusal = "the run has reached its limit of probed instructions";
+			return;
+		}
+		vec_push(&attachment->sites, (uint32_t)number);
+		if (!site_links_was_ever_probed(attachments->links, (uint32_t)number))
+			refuse(attachment,
+			       probe_guard_check_new_site(attachments->guard, site->location));
+	}
+}
+
+struct attachment *attachments_prepare(struct attachments *attachments, const struct order *order)
+{
+	struct attachment *attachment = NEW(struct attachment);
+
+	attachment->order = *order;
+	make_checked_plan(attachments, attachment);
+	take_sites(attachments, attachment);
+	vec_free(&attachment->plan.callees);
+	return attachment;
+}
+
+static int place(struct attachments *attachments, struct attachment **group, size_t count)
+{
+	uint64_t start = clock_now();
+	id_list numbers = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if (!group[i]->plan.refusal)
+			vec_each(number, &group[i]->sites)
+				vec_push(&numbers, *number);
+
+	int status = site_links_place(attachments->links, &numbers);
+	uint64_t length = clock_now() - start;
+
+	for (size_t i = 0; i < count; i++)
+		group[i]->link_ns += length / count;
+	vec_free(&numbers);
+	return status;
+}
+
+/* One instruction that the kernel refuses fails a whole link, so then try each function alone. */
+void attachments_place(struct attachments *attachments, struct attachment **group, size_t count)
+{
+	if (!place(attachments, group, count))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		int status = place(attachments, &group[i], 1);
+
+		if (status)
+			group[i]->plan.refusal = links_explain(status);
+	}
+}
+
+struct attach_result attachments_complete(struct attachments *attachments,
+					  struct attachment *attachment, const char *obstacle)
+{
+	struct plan *plan = &attachment->plan;
+	uint32_t function = attachment->order.function, culprit;
+
+	if (obstacle) {
+		plan->refusal = obstacle;
+		attachment->may_retry = true;
+	} else if (!plan->refusal) {
+		enum code_fault fault =
+			probe_guard_check_breakpoints(attachments->guard, plan, &culprit);
+
+		refuse(attachment, fault);
+		attachment->may_retry |= avoid_culprit(attachments, attachment, fault, culprit);
+	}
+
+	const struct attach_result result = { .function = function,
+					      .refusal = plan->refusal,
+					      .may_retry = attachment->may_retry,
+					      .site = plan->refusal ? 0
+								    : attachment->sites.items[0],
+					      .probes = (uint32_t)attachment->sites.count,
+					      .depth = plan->entry_depth,
+					      .flags = plan->flags,
+					      .link_ns = attachment->link_ns };
+
+	attachments_detach(attachments, function);
+	if (plan->refusal)
+		discard(attachments, attachment);
+	else
+		map_put_pointer(&attachments->by_function, function, attachment);
+	return result;
+}
+
+void attachments_set_lending(struct attachments *attachments, uint32_t function, bool lends)
+{
+	map_put(&attachments->not_lending, function, !lends);
+}
+
+void attachments_replan(struct attachments *attachments, attachment_list *batch)
+{
+	map_each(entry, &attachments->by_function) {
+		const struct attachment *attachment = entry->pointer;
+		bool is_outdated = false;
+
+		vec_each(id, &attachment->plan.borrowed)
+			is_outdated |= map_get(&attachments->not_lending, *id) != 0;
+		vec_each(id, &attachment->declined)
+			is_outdated |= !map_get(&attachments->not_lending, *id);
+		if (is_outdated)
+			vec_push(batch, attachments_prepare(attachments, &attachment->order));
+	}
+}
+
+id_list attachments_find_callees(struct attachments *attachments, uint32_t function)
+{
+	struct attachment *attachment = NEW(struct attachment);
+
+	attachment->order.function = function;
+	make_plan(attachments, attachment);
+
+	id_list callees = attachment->plan.callees;
+
+	attachment->plan.callees = (id_list){ 0 };
+	discard(attachments, attachment);
+	return callees;
+}
+
+void attachments_list(const struct attachments *attachments, id_list *functions)
+{
+	map_each(entry, &attachments->by_function)
+		vec_push(functions, (uint32_t)entry->key);
+}
+
+void attachments_recheck(struct attachments *attachments, uint32_t function,
+			 attach_result_list *results)
+{
+	const struct attachment *attachment = map_get_pointer(&attachments->by_function, function);
+	uint32_t culprit = 0;
+
+	if (!attachment)
+		return;
+
+	const struct plan *plan = &attachment->plan;
+	enum code_fault fault = probe_guard_check_code(attachments->guard, plan, &culprit);
+
+	if (fault == CODE_SOUND)
+		fault = probe_guard_check_breakpoints(attachments->guard, plan, &culprit);
+	/* An unloading is dealt with when the new mappings arrive. */
+	if (fault == CODE_SOUND || fault == CODE_UNLOADED)
+		return;
+	vec_push(results, { .function = function,
+			    .refusal = code_fault_explain(fault),
+			    .may_retry = culprit != plan->entry.home });
+	attachments_detach(attachments, function);
+}

@@ -1,0 +1,48 @@
+/*
+ * The functions that have probes. It plans a function, checks its code, and takes a share in each
+ * site that the plan needs. For one thread.
+ */
+#ifndef PROBES_ATTACHMENTS_H
+#define PROBES_ATTACHMENTS_H
+
+#include "probes/site_links.h"
+
+struct attachments;
+
+/* All three must outlive it. */
+struct attachments *attachments_create(const struct probe_target *target, struct probe_guard *guard,
+				       struct site_links *links);
+void attachments_destroy(struct attachments *attachments);
+
+/* A function that has been planned, and has no probes yet. */
+struct attachment;
+
+typedef VEC(struct attachment *) attachment_list;
+
+struct attachment *attachments_prepare(struct attachments *attachments, const struct order *order);
+/* Opens one link for all of them, in each of their modules. */
+void attachments_place(struct attachments *attachments, struct attachment **group, size_t count);
+/*
+ * Takes the attachment, which replaces any other of its function. `obstacle` is NULL, or static
+ * text on a passing reason why it must not have probes.
+ */
+struct attach_result attachments_complete(struct attachments *attachments,
+					  struct attachment *attachment, const char *obstacle);
+
+/* These give up the sites. The probes stay until site_links_prune(). */
+void attachments_detach(struct attachments *attachments, uint32_t function);
+void attachments_detach_all(struct attachments *attachments);
+
+/* Whether plans may follow a tail call into a function, and probe its exits. They may at first. */
+void attachments_set_lending(struct attachments *attachments, uint32_t function, bool lends);
+/* Appends a new plan for each function whose present one goes against that. */
+void attachments_replan(struct attachments *attachments, attachment_list *batch);
+
+/* The caller frees the list. */
+id_list attachments_find_callees(struct attachments *attachments, uint32_t function);
+void attachments_list(const struct attachments *attachments, id_list *functions);
+/* Detaches a function whose code has changed, or whose breakpoints have gone, and appends why. */
+void attachments_recheck(struct attachments *attachments, uint32_t function,
+			 attach_result_list *results);
+
+#endif

@@ -1,0 +1,286 @@
+/* Time that adds up: the kernel's counts are the totals, and samples only share them out. */
+#include "support.h"
+
+#define MS MILLISECOND
+#define US MICROSECOND
+
+static struct actor begin(struct stage *stage)
+{
+	stage_open(stage, AGGREGATE_LIMITS, 100);
+
+	struct actor actor = stage_actor(stage, 1, "main");
+
+	stage_call(stage, &actor, "main");
+	return actor;
+}
+
+static void assert_near(uint64_t value, uint64_t expected, uint64_t tolerance)
+{
+	assert_in_range(value, saturating_sub(expected, tolerance), expected + tolerance);
+}
+
+TEST(a_span_is_split_by_the_kernels_counts)
+{
+	struct ledger ledger = { 0 };
+	struct time_split split =
+		ledger_advance(&ledger, &(struct thread_state){ .time = 100,
+								.cpu_time = 30,
+								.runqueue_time = 20,
+								.sleeps = 3,
+								.preemptions = 1 });
+
+	assert_memory_equal(split.ns, ((uint64_t[]){ 30, 5, 15, 50 }), sizeof(split.ns));
+}
+
+TEST(a_thread_that_never_slept_was_not_blocked)
+{
+	struct ledger ledger = { 0 };
+	struct time_split split =
+		ledger_advance(&ledger, &(struct thread_state){ .time = 100, .cpu_time = 70 });
+
+	assert_memory_equal(split.ns, ((uint64_t[]){ 70, 30, 0, 0 }), sizeof(split.ns));
+}
+
+TEST(a_wrong_guess_at_an_intervals_end_is_made_up_for)
+{
+	struct ledger ledger = { 0 };
+	struct time_split split = ledger_extend(&ledger, 40);
+	struct time_split next = ledger_advance(
+		&ledger, &(struct thread_state){ .time = 100, .cpu_time = 50, .sleeps = 1 });
+
+	split_add(&split, &next);
+	assert_memory_equal(split.ns, ((uint64_t[]){ 50, 0, 0, 50 }), sizeof(split.ns));
+}
+
+/* A thread that goes through steps, watched by a timer and by scans at random times. */
+struct watched {
+	struct stage stage;
+	struct actor actor;
+	uint64_t seed;
+	uint64_t last_scan;
+	uint64_t next_scan;
+	uint64_t next_close;
+};
+
+static void scan_done(struct watched *watched)
+{
+	aggregate_scan_ends(watched->stage.aggregate, watched->stage.now, false);
+	watched->last_scan = watched->stage.now;
+	watched->next_scan += 5 * MS + random_below(&watched->seed, 10 * MS);
+	if (watched->stage.now < watched->next_close)
+		return;
+	stage_end_interval(&watched->stage);
+	watched->next_close += SECOND;
+}
+
+static void compute(struct watched *watched, const char *name, uint64_t ns)
+{
+	struct stage *stage = &watched->stage;
+
+	stage_call(stage, &watched->actor, name);
+	stage_run(stage, &watched->actor, ns);
+	stage_return(stage, &watched->actor, 0);
+	while (watched->next_scan <= stage->now)
+		scan_done(watched);
+}
+
+static void block(struct watched *watched, const char *name, uint64_t ns)
+{
+	struct stage *stage = &watched->stage;
+	uint64_t start = stage->now;
+
+	stage_call(stage, &watched->actor, name);
+	watched->actor.sleeps++;
+	for (bool is_first = true; watched->next_scan < start + ns; is_first = false) {
+		stage->now = watched->next_scan;
+		if (is_first)
+			stage_find_blocked(stage, &watched->actor, stage->now - start,
+					   stage->now - watched->last_scan);
+		scan_done(watched);
+	}
+	stage->now = start + ns;
+	stage_return(stage, &watched->actor, 0);
+}
+
+/* Waits follow each other with no record between them, as those of an untraced thread do. */
+static void poll_often(struct watched *watched, int waits)
+{
+	for (int i = 0; i < waits; i++)
+		block(watched, "poll", 50 * US);
+}
+
+TEST(short_and_long_waits_each_get_their_share)
+{
+	struct watched watched = { .seed = 1, .next_close = SECOND };
+
+	watched.actor = begin(&watched.stage);
+	for (int round = 0; round < 100; round++) {
+		compute(&watched, "work", 20 * MS);
+		poll_often(&watched, 600);
+		block(&watched, "sleep", 50 * MS);
+		poll_often(&watched, 1);
+	}
+	stage_end_interval(&watched.stage);
+	assert_int_equal(stage_row(&watched.stage, "main/work")->cpu_ns, 2 * SECOND);
+	assert_near(stage_row(&watched.stage, "main/poll")->wait_ns, 3 * SECOND, 150 * MS);
+	assert_near(stage_row(&watched.stage, "main/sleep")->wait_ns, 5 * SECOND, 150 * MS);
+	stage_close(&watched.stage);
+}
+
+TEST(a_one_off_wait_among_short_ones_is_right_to_within_a_scans_gap)
+{
+	for (uint64_t seed = 1; seed <= 50; seed++) {
+		struct watched watched = { .seed = seed, .next_close = SECOND };
+
+		watched.actor = begin(&watched.stage);
+		poll_often(&watched, 17000);
+		block(&watched, "stall", 200 * MS);
+		poll_often(&watched, 17000);
+		stage_end_interval(&watched.stage);
+		assert_near(stage_row(&watched.stage, "main/stall")->wait_ns, 200 * MS, 16 * MS);
+		stage_close(&watched.stage);
+	}
+}
+
+TEST(waits_that_were_seen_in_a_traced_call_stand_for_those_that_were_not)
+{
+	struct watched watched = { .seed = 1, .next_close = SECOND };
+
+	watched.actor = begin(&watched.stage);
+	stage_trace(&watched.stage, "serve");
+	for (int i = 0; i < 499; i++) {
+		stage_call(&watched.stage, &watched.actor, "serve");
+		block(&watched, "sleep", 2 * MS);
+		stage_return(&watched.stage, &watched.actor, 0);
+	}
+	stage_end_interval(&watched.stage);
+	assert_int_equal(stage_row(&watched.stage, "main/serve/sleep")->wait_ns, 998 * MS);
+	stage_close(&watched.stage);
+}
+
+TEST(time_without_evidence_is_not_observed_and_no_old_stack_is_stretched_over_it)
+{
+	struct stage stage;
+	struct actor actor = begin(&stage);
+
+	stage_run(&stage, &actor, MS);
+	stage_wait(&stage, &actor, MS);
+	stage_end_interval(&stage);
+	stage.now += 100 * MS;
+	actor.cpu_time += 30 * MS;
+	actor.runqueue_time += 20 * MS;
+	actor.sleeps += 9;
+	stage_find_running(&stage, &actor);
+	stage_end_interval(&stage);
+
+	const struct row *row = stage_row(&stage, "[not observed]");
+
+	assert_int_equal(row_total(stage_row(&stage, "main")), 2 * MS);
+	assert_int_equal(row->cpu_ns, 30 * MS);
+	assert_int_equal(row->wait_ns, 70 * MS);
+	assert_int_equal(row->runqueue_ns, 20 * MS);
+	stage_close(&stage);
+}
+
+TEST(one_sample_does_not_stand_for_a_long_blind_spell)
+{
+	struct stage stage;
+	struct actor actor = begin(&stage);
+
+	stage.now = actor.cpu_time = 999 * MS;
+	stage_run(&stage, &actor, MS);
+	stage_end_interval(&stage);
+	assert_in_range(stage_row(&stage, "main")->cpu_ns, MS, 5 * MS);
+	assert_int_equal(row_total(stage.profile->tree.rows.items), SECOND);
+	stage_close(&stage);
+}
+
+TEST(a_thread_that_has_not_run_keeps_its_stack)
+{
+	struct stage stage;
+	struct actor actor = begin(&stage);
+
+	stage_wait(&stage, &actor, 0);
+	for (int i = 0; i < 3; i++) {
+		stage.now += SECOND;
+		stage_end_interval(&stage);
+	}
+	assert_int_equal(stage_row(&stage, "main")->wait_ns, 3 * SECOND);
+	stage_close(&stage);
+}
+
+TEST(a_broken_stack_inside_a_traced_call_counts_once)
+{
+	static const enum stack_end ends[] = { STACK_BROKEN, STACK_TRUNCATED, STACK_AT_FIBER };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		struct stage stage;
+		struct actor actor = begin(&stage);
+		uint64_t far_below = actor.stack_top - (4 << 20);
+		const struct frame frame = { far_below, 7, stage_function(&stage, "huge") };
+		const struct stack stack = { &frame, 1, ends[i], true, far_below, far_below + 8 };
+
+		stage_trace(&stage, "serve");
+		stage_call(&stage, &actor, "serve");
+		for (int sample = 0; sample < 10; sample++) {
+			stage.now = actor.cpu_time += MS;
+
+			const struct thread_state now = stage_state(&stage, &actor);
+
+			aggregate_running(stage.aggregate, &now, &stack, MS);
+		}
+		stage_return(&stage, &actor, 0);
+		stage_end_interval(&stage);
+		assert_int_equal(stage_row(&stage, "main/serve/[unknown callers]/huge")->cpu_ns,
+				 10 * MS);
+		assert_int_equal(row_total(stage.profile->tree.rows.items), 10 * MS);
+		stage_close(&stage);
+	}
+}
+
+TEST(short_lived_threads_keep_their_time_and_calls_but_take_no_room)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+	stage_trace(&stage, "task");
+	for (uint32_t i = 0; i < 30000; i++) {
+		struct actor actor = { .tid = 2 + i % 500, .stack_top = 1ULL << 32 };
+		struct thread_state now = stage_state(&stage, &actor);
+
+		aggregate_thread_starts(stage.aggregate, &now, "worker");
+		stage_call(&stage, &actor, "task");
+		stage_run(&stage, &actor, MS);
+		stage_return(&stage, &actor, 0);
+		now = stage_state(&stage, &actor);
+		aggregate_thread_exits(stage.aggregate, &now, "worker");
+		if (i % 3000 == 2999)
+			stage_end_interval(&stage);
+	}
+	assert_int_equal(stage_row(&stage, "task")->cpu_ns, 30 * SECOND);
+	assert_int_equal(stage.profile->vitals.cpu_ns, 30 * SECOND);
+	assert_int_equal(row_counts(stage_row(&stage, "task"))->finished, 30000);
+	assert_in_range(stage.history->since_reset.entries.count, 1, 1002);
+	stage_close(&stage);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_span_is_split_by_the_kernels_counts),
+		cmocka_unit_test(a_thread_that_never_slept_was_not_blocked),
+		cmocka_unit_test(a_wrong_guess_at_an_intervals_end_is_made_up_for),
+		cmocka_unit_test(short_and_long_waits_each_get_their_share),
+		cmocka_unit_test(a_one_off_wait_among_short_ones_is_right_to_within_a_scans_gap),
+		cmocka_unit_test(
+			waits_that_were_seen_in_a_traced_call_stand_for_those_that_were_not),
+		cmocka_unit_test(
+			time_without_evidence_is_not_observed_and_no_old_stack_is_stretched_over_it),
+		cmocka_unit_test(one_sample_does_not_stand_for_a_long_blind_spell),
+		cmocka_unit_test(a_thread_that_has_not_run_keeps_its_stack),
+		cmocka_unit_test(a_broken_stack_inside_a_traced_call_counts_once),
+		cmocka_unit_test(short_lived_threads_keep_their_time_and_calls_but_take_no_room),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
