@@ -11,6 +11,7 @@
 
 #define PAGE 4096
 #define MAX_MEMBERS 8192
+#define MAX_LEAVERS 4096
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -24,6 +25,21 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32);
 } members SEC(".maps");
+
+/* A target's thread as it passed the exit hook. */
+struct leaver {
+	__u64 cpu_time;
+	__u32 pid;
+	__u32 tid;
+};
+
+/* By the address of the thread's task_struct, until that is freed. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_LEAVERS);
+	__type(key, __u64);
+	__type(value, struct leaver);
+} leavers SEC(".maps");
 
 /* A thread as the last scan reported it. */
 struct scanned {

@@ -4,7 +4,7 @@
  * Programs can be preempted, so records are built in the ring, never in per-CPU space.
  *
  * The timer and the fork, exec and exit hooks run for every process on the host. Each starts by
- * looking the process up in `members`, and reads nothing else of one that is not there.
+ * looking it up in `members` or `leavers`, and reads nothing else of one that is not there.
  */
 #include "stack.h"
 
@@ -184,7 +184,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	return 0;
 }
 
-static __always_inline void send_milestone(enum record_kind kind, struct task_struct *task)
+static __always_inline struct record send_milestone(enum record_kind kind, struct task_struct *task)
 {
 	struct record head = start_record(kind, task);
 
@@ -192,6 +192,7 @@ static __always_inline void send_milestone(enum record_kind kind, struct task_st
 	read_name(&head, task);
 	read_times(&head, task);
 	send_or_count(&head);
+	return head;
 }
 
 /* It runs in the parent, before the new thread or process can. */
@@ -241,10 +242,37 @@ int BPF_PROG(on_exit, struct task_struct *task)
 {
 	__u32 membership = membership_of(task);
 
-	if (membership == MEMBER_TARGET)
-		send_milestone(RECORD_THREAD_EXIT, task);
+	if (membership == MEMBER_TARGET) {
+		const struct record head = send_milestone(RECORD_THREAD_EXIT, task);
+		const struct leaver leaver = { head.cpu_time, head.pid, head.tid };
+		const __u64 address = (__u64)task;
+
+		bpf_map_update_elem(&leavers, &address, &leaver, BPF_ANY);
+	}
 	if (membership && !task->signal->live.counter)
 		dismiss(task, membership);
+	return 0;
+}
+
+/* A thread runs on after the exit hook: for a short-lived one, a quarter of its time comes then. */
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(on_free, struct task_struct *task)
+{
+	const __u64 address = (__u64)task;
+	const struct leaver *leaver = bpf_map_lookup_elem(&leavers, &address);
+
+	if (!leaver)
+		return 0;
+
+	const struct record head = { .time = bpf_ktime_get_ns(),
+				     .kind = RECORD_THREAD_FREED,
+				     .pid = leaver->pid,
+				     .tid = leaver->tid,
+				     .cpu_time = task->se.sum_exec_runtime - leaver->cpu_time };
+
+	if ((__s64)head.cpu_time > 0)
+		send_or_count(&head);
+	bpf_map_delete_elem(&leavers, &address);
 	return 0;
 }
 
@@ -309,7 +337,8 @@ static __always_inline bool scan_thread(struct task_struct *task)
 	read_name(&head, task);
 	read_times(&head, task);
 
-	bool is_sent = copies ? send_blocked(&head, task) : send(&head);
+	bool is_sent =
+		copies ? send_blocked(&head, task) : send_in(&head, 0, 0, true, task, READ_NOTHING);
 
 	last->switches = switches;
 	last->was_blocked = is_sent && is_blocked;

@@ -37,6 +37,7 @@ enum record_kind {
 	RECORD_SCAN_END,
 	RECORD_THREAD_START,
 	RECORD_THREAD_EXIT,
+	RECORD_THREAD_FREED, /* its cpu_time is what it has used since its exit */
 	RECORD_EXEC,
 	/* A forked child is not profiled, but it has the target's breakpoints until it execs. */
 	RECORD_CHILD_START,

@@ -135,6 +135,9 @@ static __always_inline bool send_in(struct record *head, __u64 size, const __u64
 		read_times(head, task);
 	else if (has_run_since(head, task))
 		head->ip = head->stack_size = 0;
+	/* Checked with the record's place reserved, so that it cannot follow the thread's last. */
+	if (reading != READ_CURRENT && (task->flags & TASK_IS_EXITING))
+		keep = false;
 	*record = *head;
 	if (keep)
 		bpf_ringbuf_submit(record, wake_flag());

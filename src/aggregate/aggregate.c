@@ -188,6 +188,13 @@ void aggregate_thread_exits(struct aggregate *aggregate, const struct thread_sta
 	end_thread(aggregate, threads_find(&aggregate->threads, state->tid), state->time);
 }
 
+void aggregate_thread_freed(struct aggregate *aggregate, const struct thread_state *state)
+{
+	aggregate->latest = MAX(aggregate->latest, state->time);
+	aggregate->cpu_ns += threads_add_ending(&aggregate->threads, state,
+						paths_child(&aggregate->paths, ROOT_NODE, EXITING));
+}
+
 /* Ends the threads that have given no sign since a time. Their exits must have gone unseen. */
 static void end_silent_threads(struct aggregate *aggregate, uint64_t since)
 {

@@ -51,10 +51,11 @@ struct probe_hit {
 	uint32_t cost_after;
 };
 
-/* What an entry at the very frame of an open call of this function means. */
+/* The first two say what an entry at the very frame of an open call of this function means. */
 enum call_flag {
-	CALL_LOOPS = 1 << 0,	  /* of the same function: it went round a loop */
-	CALL_TAIL_CALLS = 1 << 1, /* it made a tail call. With neither, the open call is dead. */
+	CALL_LOOPS = 1 << 0,	   /* of the same function: it went round a loop */
+	CALL_TAIL_CALLS = 1 << 1,  /* it made a tail call. With neither, the open call is dead. */
+	CALL_LACKS_EXITS = 1 << 2, /* so its calls may end unseen; see aggregate_exits_changed() */
 };
 
 struct counter_source {
@@ -127,6 +128,8 @@ void aggregate_thread_seen(struct aggregate *aggregate, const struct thread_stat
 			   const char *name);
 void aggregate_thread_exits(struct aggregate *aggregate, const struct thread_state *state,
 			    const char *name);
+/* The state's CPU time is what the kernel took to end the thread, after its exit. */
+void aggregate_thread_freed(struct aggregate *aggregate, const struct thread_state *state);
 /* No open call can return now, and no other thread is left. */
 void aggregate_exec(struct aggregate *aggregate, const struct thread_state *state,
 		    const char *name);

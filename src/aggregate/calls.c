@@ -235,6 +235,7 @@ struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t nod
 
 	call->frame = stack->frames[0];
 	call->role = entry->role;
+	call->may_end_unseen = entry->role->flags & CALL_LACKS_EXITS;
 	call->parent = parent;
 	call->pool = pools_find(&thread->pools, node);
 	call->runner = thread;

@@ -66,7 +66,7 @@ void pools_free(struct pool_set *set)
 	map_free(&set->depths);
 }
 
-static void give(struct time_sheet *sheet, uint32_t node, enum time_kind kind, uint64_t ns)
+void time_sheet_add(struct time_sheet *sheet, uint32_t node, enum time_kind kind, uint64_t ns)
 {
 	if (!ns)
 		return;
@@ -123,7 +123,7 @@ static void share(struct pool *pool, struct time_sheet *sheet, weigher *weigh, e
 	for (const struct evidence *evidence = pool->evidence.items; weight_left; evidence++) {
 		uint64_t weight = weigh(evidence), part = proportion(ns, weight, weight_left);
 
-		give(sheet, evidence->node, kind, part);
+		time_sheet_add(sheet, evidence->node, kind, part);
 		ns -= part;
 		weight_left -= weight;
 	}
@@ -153,8 +153,8 @@ void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct tim
 		share_by_samples(pool, sheet, wait_weight, TIME_BLOCKED, TIME_WAKING);
 		share_by_samples(pool, sheet, cpu_weight, TIME_CPU, TIME_PREEMPTED);
 		for (int kind = 0; kind < TIME_KINDS; kind++)
-			give(sheet, pool->node, kind, pool->time.ns[kind]);
-		give(suspended, pool->node, TIME_BLOCKED, pool->suspended_ns);
+			time_sheet_add(sheet, pool->node, kind, pool->time.ns[kind]);
+		time_sheet_add(suspended, pool->node, TIME_BLOCKED, pool->suspended_ns);
 		pool->time = (struct time_split){ 0 };
 		pool->suspended_ns = pool->evidence.count = 0;
 		map_clear(&pool->evidence_by_node);

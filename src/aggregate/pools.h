@@ -60,6 +60,7 @@ void pools_merge_calls(struct pool_set *set, struct pool_set *into);
 /* Moves the call figures into an interval. */
 void pools_report_calls(struct pool_set *set, uint32_t thread, struct interval *interval);
 
+void time_sheet_add(struct time_sheet *sheet, uint32_t node, enum time_kind kind, uint64_t ns);
 /* Moves the rows into an interval. */
 void time_sheet_report(struct time_sheet *sheet, uint32_t thread, struct interval *interval);
 void time_sheet_free(struct time_sheet *sheet);

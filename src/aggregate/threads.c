@@ -9,6 +9,8 @@
 
 /* A thread that has lived this long gets a number even when the short-lived have used theirs up. */
 #define LONG_LIFE (2 * SECOND)
+/* Less than this is not worth a row of [other threads] in a program that has few. */
+#define LEAST_LATE_ENDING (2 * MILLISECOND)
 
 static void free_thread(struct thread *thread)
 {
@@ -23,6 +25,7 @@ void threads_free(struct threads *threads)
 		free_thread(*thread);
 	vec_free(&threads->all);
 	map_free(&threads->live);
+	map_free(&threads->ended);
 	pools_free(&threads->other_calls);
 	time_sheet_free(&threads->other_times);
 	time_sheet_free(&threads->suspended_times);
@@ -112,11 +115,34 @@ void threads_end(struct threads *threads, struct thread *thread)
 	map_remove(&threads->live, thread->ledger.state.tid);
 	if (thread->number != OTHER_THREADS) {
 		threads->live_numbers--;
+		map_put_pointer(&threads->ended, thread->ledger.state.tid, thread);
 		return;
 	}
 	/* Not left to the interval's end, by when there could be a million of them. */
 	merge_with_others(threads, thread);
 	free_if_done(threads, thread);
+}
+
+uint64_t threads_add_ending(struct threads *threads, const struct thread_state *state,
+			    uint32_t node)
+{
+	struct thread *thread = map_get_pointer(&threads->ended, state->tid);
+	uint64_t ns = state->cpu_time;
+
+	if (thread) {
+		ns = MIN(ns, saturating_sub(state->time, thread->clock));
+		pools_find(&thread->pools, node)->time.ns[TIME_CPU] += ns;
+		thread->clock += ns;
+		return ns;
+	}
+	threads->late_ending_ns += ns;
+	if (threads->late_ending_ns < LEAST_LATE_ENDING)
+		return 0;
+	ns = threads->late_ending_ns;
+	threads->late_ending_ns = 0;
+	threads->life_ns += ns;
+	time_sheet_add(&threads->other_times, node, TIME_CPU, ns);
+	return ns;
 }
 
 static void report_thread(struct threads *threads, struct thread *thread, struct interval *interval)
@@ -167,6 +193,7 @@ void threads_report(struct threads *threads, struct interval *interval)
 			report_thread(threads, thread, interval);
 		free_if_done(threads, thread);
 	}
+	map_clear(&threads->ended);
 	time_sheet_report(&threads->other_times, OTHER_THREADS, interval);
 	pools_report_calls(&threads->other_calls, OTHER_THREADS, interval);
 	report_suspended(threads, interval);

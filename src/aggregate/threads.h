@@ -7,7 +7,8 @@
 /* All zeroes but for the limits is empty. */
 struct threads {
 	struct aggregate_limits limits;
-	struct map live;	  /* by tid */
+	struct map live;  /* by tid */
+	struct map ended; /* likewise: those with a number that have exited in this interval */
 	VEC(struct thread *) all; /* with those that have exited, but are still needed */
 	struct thread *last_found;
 	uint32_t numbers;	/* given out so far */
@@ -15,6 +16,7 @@ struct threads {
 	uint32_t brief_numbers; /* given to threads at their start */
 	uint32_t suspended_number;
 	uint64_t life_ns;
+	uint64_t late_ending_ns; /* of threads that no longer have a number */
 	/* For the threads that share OTHER_THREADS. */
 	struct time_sheet other_times;
 	struct pool_set other_calls;
@@ -31,6 +33,9 @@ struct thread *threads_add(struct threads *threads, const struct thread_state *s
 void threads_rename(struct thread *thread, const char *name);
 /* All its time must have been charged. It may be freed, which moves the last of `all`. */
 void threads_end(struct threads *threads, struct thread *thread);
+/* For aggregate_thread_freed(). Returns the CPU time that it has added to the interval. */
+uint64_t threads_add_ending(struct threads *threads, const struct thread_state *state,
+			    uint32_t node);
 
 /* All time up to the interval's end must have been charged. Its rows may name ROOT_NODE. */
 void threads_report(struct threads *threads, struct interval *interval);

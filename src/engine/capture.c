@@ -12,6 +12,8 @@
 /* Ticks start at this length and double, because named functions may be far too hot. */
 #define FIRST_TICK MILLISECOND
 #define HELD_UP_PAUSE (200 * MICROSECOND) /* the writer may need this very CPU to finish */
+#define CLOSING_SCAN_SHARE \
+	10 /* a scan at the end of each interval may take one part in this many */
 #define MAX_AUTOMATIC 200
 #define MAX_AUTOMATIC_WITHOUT_MULTI 10
 
@@ -98,12 +100,12 @@ static void catch_up(struct capture *capture)
 			nanosleep(&pause, NULL);
 }
 
-static void set_alarm(struct capture *capture)
+static uint64_t count_hits_to_alarm(const struct capture *capture)
 {
 	const struct costs *costs = calibration_costs(capture->parts.calibration);
 	uint64_t cost = governor_alarm_cost(analysis_governor(capture->analysis));
 
-	ring_set_alarm(capture->ring, cost ? cost / MAX(dispatch_usual_hit_cost(costs), 1) + 1 : 0);
+	return cost ? cost / MAX(dispatch_usual_hit_cost(costs), 1) + 1 : 0;
 }
 
 static void tick(struct capture *capture)
@@ -111,7 +113,7 @@ static void tick(struct capture *capture)
 	uint64_t own_cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - capture->own_cpu_before;
 
 	FEED(capture, INPUT_TICK, &own_cpu_time);
-	set_alarm(capture);
+	ring_set_alarm(capture->ring, count_hits_to_alarm(capture));
 }
 
 /* Unlike a tick for the alarm, this comes no more often when probes are busy. */
@@ -198,8 +200,8 @@ static void on_boundary(struct capture *capture)
 		return;
 	}
 	/* Without a scan, each thread is taken to have gone on as it was, until its next record. */
-	if (capture->ring_state == RING_EMPTY &&
-	    sampler_scan_gap(capture->sampler) <= settings->interval_ns)
+	if (capture->ring_state != RING_HAS_MORE &&
+	    sampler_scan_cost(capture->sampler) <= settings->interval_ns / CLOSING_SCAN_SHARE)
 		sampler_scan(capture->sampler);
 	close_interval(capture);
 	schedule_close(capture);
@@ -390,7 +392,7 @@ static void on_results(void *owner, const void *items, size_t count)
 	drain(capture);
 	analysis_feed(capture->analysis, INPUT_RESULTS, items,
 		      count * sizeof(struct attach_result));
-	set_alarm(capture);
+	ring_hasten_alarm(capture->ring, count_hits_to_alarm(capture));
 }
 
 void capture_post_results(struct capture *capture, const attach_result_list *results)

@@ -7,7 +7,7 @@ static const char *const special_names[FIRST_FUNCTION_ID] = {
 	[UNKNOWN_CALLERS] = "[unknown callers]", [UNKNOWN_CODE] = "[unknown code]",
 	[GENERATED_CODE] = "[JIT code]",	 [SIGNAL_HANDLER] = "[signal handler]",
 	[DEEPER_CALLS] = "[deeper calls]",	 [OTHER_PATHS] = "[other paths]",
-	[NOT_OBSERVED] = "[not observed]",
+	[NOT_OBSERVED] = "[not observed]",	 [EXITING] = "[exiting]",
 };
 
 static char *clean_and_free(char *raw)

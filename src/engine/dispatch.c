@@ -334,6 +334,8 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 		governor_end_thread(parts->governor, record->tid);
 		free(map_get_pointer(&dispatch->arguments, record->tid));
 		map_remove(&dispatch->arguments, record->tid);
+	} else if (record->kind == RECORD_THREAD_FREED) {
+		aggregate_thread_freed(parts->aggregate, state);
 	} else if (record->kind == RECORD_EXEC) {
 		aggregate_exec(parts->aggregate, state, record->name);
 		/* The old layout would give wrong names, so do without until the new one arrives.
@@ -380,6 +382,7 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, uin
 		return;
 	case RECORD_THREAD_START:
 	case RECORD_THREAD_EXIT:
+	case RECORD_THREAD_FREED:
 	case RECORD_EXEC:
 	case RECORD_CHILD_START:
 	case RECORD_CHILD_END:

@@ -4,8 +4,8 @@
 #include "kernel/timers.h"
 #include "policy/pace.h"
 
-#define STACKS_PER_SCAN 96
-#define STACKS_AT_FIRST 512 /* so that the first tree has those of most programs' threads */
+#define LEAST_STACKS 96
+#define MOST_STACKS 512 /* the first scan takes these, so that the first tree has most threads' */
 #define FULL_SCAN_PERIOD SECOND
 #define AFFINITY_PERIOD (5 * SECOND)
 #define VARIATION_PERIOD (40 * MILLISECOND)
@@ -103,8 +103,8 @@ void sampler_scan(struct sampler *sampler)
 	 * gap. */
 	uint64_t gap = MIN(now - sampler->last_scan, 3 * sampler->pace.scan_gap_ns);
 	const struct scan_request request = { .gap_ns = is_first ? 0 : gap,
-					      .most_stacks =
-						      is_first ? STACKS_AT_FIRST : STACKS_PER_SCAN,
+					      .least_stacks = is_first ? MOST_STACKS : LEAST_STACKS,
+					      .most_stacks = MOST_STACKS,
 					      .is_full = now >= sampler->next_full_scan };
 
 	if (request.is_full)
@@ -132,7 +132,7 @@ uint64_t sampler_next_scan(const struct sampler *sampler)
 	return sampler->next_scan;
 }
 
-uint64_t sampler_scan_gap(const struct sampler *sampler)
+uint64_t sampler_scan_cost(const struct sampler *sampler)
 {
-	return sampler->pace.scan_gap_ns;
+	return sampler->inputs.scan_ns;
 }

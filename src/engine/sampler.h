@@ -34,7 +34,7 @@ void sampler_adjust(struct sampler *sampler, uint64_t timer_cost_ns, double busy
 
 void sampler_scan(struct sampler *sampler);
 uint64_t sampler_next_scan(const struct sampler *sampler);
-/* The mean time between scans. */
-uint64_t sampler_scan_gap(const struct sampler *sampler);
+/* The CPU time that a scan has lately taken. */
+uint64_t sampler_scan_cost(const struct sampler *sampler);
 
 #endif

@@ -434,7 +434,11 @@ void tracing_add_results(struct tracer *tracer, const attach_result_list *result
 		}
 		if (traced->has_entry)
 			vec_push(&replanned, traced->function);
-		else
+		if (result->lacks_exits) {
+			traced->role.flags |= CALL_LACKS_EXITS;
+			continue;
+		}
+		if (!traced->has_entry)
 			announce(tracer, traced, CHANGE_TRACED, NULL);
 		open_entry(tracer, traced, result);
 		governor_attached(governor, traced->function, *tracer->parts.now, result->link_ns);

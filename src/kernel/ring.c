@@ -118,6 +118,12 @@ void ring_set_alarm(struct ring *ring, uint64_t hits)
 	ring->control->wake_hits = hits ? ring->control->hits + hits : UINT64_MAX;
 }
 
+void ring_hasten_alarm(struct ring *ring, uint64_t hits)
+{
+	if (hits && ring->control->hits + hits < ring->control->wake_hits)
+		ring->control->wake_hits = ring->control->hits + hits;
+}
+
 void ring_expect_fork(struct ring *ring)
 {
 	ring->control->wakes_at_fork = 1;

@@ -29,6 +29,8 @@ enum ring_state ring_drain(struct ring *ring, size_t most_records);
  * entry that wakes the reader.
  */
 void ring_set_alarm(struct ring *ring, uint64_t hits);
+/* The same, but it never puts the alarm off. */
+void ring_hasten_alarm(struct ring *ring, uint64_t hits);
 /* Makes it ring at the next fork, but not at those after that. */
 void ring_expect_fork(struct ring *ring);
 /* As of the last drain. */

@@ -63,18 +63,19 @@ void thread_scan_close(struct thread_scan *scan)
 
 uint32_t thread_scan_run(struct thread_scan *scan, struct scan_request request)
 {
+	uint32_t stacks =
+		MIN(MAX(scan->unknown_stacks / 2, request.least_stacks), request.most_stacks);
 	/* Chosen by chance and not in order, or the last threads would never have their turn. */
-	uint64_t chance = (uint64_t)CERTAIN * request.most_stacks / MAX(scan->unknown_stacks, 1);
+	uint64_t chance = (uint64_t)CERTAIN * stacks / MAX(scan->unknown_stacks, 1);
 
 	chance = MIN(MAX(chance, 1), CERTAIN);
-	iterate(scan,
-		(struct scan_control){
-			.is_full = request.is_full,
-			.gap = (uint32_t)MIN(request.gap_ns, UINT32_MAX),
-			.weight = (uint32_t)MIN(request.gap_ns * CERTAIN / chance, UINT32_MAX),
-			.copy_chance = (uint32_t)chance,
-			.copies_left = request.most_stacks + request.most_stacks / 4,
-			.stack_epoch = scan->stack_epoch });
+	iterate(scan, (struct scan_control){ .is_full = request.is_full,
+					     .gap = (uint32_t)MIN(request.gap_ns, UINT32_MAX),
+					     .weight = (uint32_t)MIN(
+						     request.gap_ns * CERTAIN / chance, UINT32_MAX),
+					     .copy_chance = (uint32_t)chance,
+					     .copies_left = stacks + stacks / 4,
+					     .stack_epoch = scan->stack_epoch });
 	scan->unknown_stacks = scan->control->unknown_stacks;
 	return scan->control->changed_threads;
 }

@@ -18,6 +18,8 @@ struct scan_request {
 	/* The time that a stack stands for: since the last scan, unless that was far too long ago.
 	 */
 	uint64_t gap_ns;
+	/* Within these bounds, it copies half of the stacks that are not known. */
+	uint32_t least_stacks;
 	uint32_t most_stacks;
 	bool is_full; /* report the unchanged threads too */
 };

@@ -17,7 +17,7 @@
 
 /* Lengths of time whose whole budget may be spent at once. */
 #define TRIAL_SLACK (10 * MILLISECOND)
-#define LENDING_SLACK (40 * MILLISECOND)
+#define LENDING_SLACK (20 * MILLISECOND)
 static const uint64_t bucket_depth[COST_CLASSES] = { 250 * MILLISECOND, 800 * MILLISECOND };
 /* With the time to notice and detach, that parks even the hottest function within 100 ms. */
 #define MAX_BUCKET_NS (50.0 * MILLISECOND)
@@ -44,6 +44,7 @@ struct review {
 	struct tick *tick;
 	double load[COST_CLASSES];
 	double tick_cost_ns;
+	double lent_cost_ns;  /* the part of that from functions that only lend their exits */
 	uint32_t active_uses; /* that cost in this tick */
 	double running_trials_ns;
 	bool has_trial_ended;
@@ -223,13 +224,24 @@ static void judge_trial(struct review *review, struct use *use)
  * A hit on a lent exit that ends no call measures nothing, so such hits get little room for bursts.
  * Otherwise one call that frees a million objects would be stretched by tens of milliseconds.
  */
-static bool lends_too_much(const struct review *review, const struct use *use)
+static bool lenders_cost_too_much(const struct review *review)
 {
-	const struct tick *tick = review->tick;
+	double budget = review->tick->options->budget * review->account->base[COST_NAMED];
+	double *level = &review->account->lending_level_ns;
 
+	*level = fmax(*level + review->lent_cost_ns -
+			      budget * ONE_FUNCTION_LIMIT * review->tick->elapsed_ns,
+		      0);
+	if (*level <= budget * LENDING_SLACK)
+		return false;
+	*level = budget * LENDING_SLACK;
+	return true;
+}
+
+static bool is_busy_lender(const struct review *review, const struct use *use)
+{
 	return !function_state_has_probes(use->subject->state) &&
-	       (double)use->tick_ns > tick->options->budget * (LENDING_SLACK + tick->elapsed_ns) *
-					      review->account->base[COST_NAMED];
+	       (double)use->tick_ns * 4 * review->active_uses > review->lent_cost_ns;
 }
 
 struct victim {
@@ -328,19 +340,24 @@ static void add_up(struct review *review)
 		}
 		review->load[class_of(review->tick, use)] += use->load;
 		review->tick_cost_ns += (double)use->tick_ns;
+		if (!function_state_has_probes(use->subject->state))
+			review->lent_cost_ns += (double)use->tick_ns;
 		review->active_uses += use->tick_ns > 0;
 	}
 }
 
 static void judge_uses(struct review *review)
 {
+	bool stops_lenders = lenders_cost_too_much(review);
+
 	map_each(entry, &review->account->uses) {
 		struct use *use = entry->pointer;
 		double *level = &review->account->level_ns[class_of(review->tick, use)];
 
 		if (use->since == use->subject->since && is_on_trial(review->tick, use))
 			judge_trial(review, use);
-		else if (use->since == use->subject->since && lends_too_much(review, use))
+		else if (use->since == use->subject->since && stops_lenders &&
+			 is_busy_lender(review, use))
 			park(review, use, false);
 		/* A failed trial is paid for from the funds for trials. */
 		if (use->since != use->subject->since && use->subject->was_parked_on_trial)

@@ -30,10 +30,11 @@ struct account {
 	double recent_cpu_ns;
 	double recent_sampling_ns;
 	/* As of the last tick. Loads are shares of wall time. */
-	double base[COST_CLASSES];     /* the load that the budget is a share of */
-	double fixed_load;	       /* of sampling and of proftop itself */
-	double level_ns[COST_CLASSES]; /* of a leaky bucket, which overflows when the budget is
-					  spent */
+	double base[COST_CLASSES]; /* the load that the budget is a share of */
+	double fixed_load;	   /* of sampling and of proftop itself */
+	/* Of leaky buckets, which overflow when the budget is spent. */
+	double level_ns[COST_CLASSES];
+	double lending_level_ns;
 	uint64_t interval_cost_ns[COST_CLASSES];
 	uint64_t interval_cpu_ns;
 	struct map uses; /* by function */

@@ -19,6 +19,7 @@ struct attacher {
 	struct debugger debugger;
 	id_list unpatrolled; /* the functions that this round of checks has yet to reach */
 	uint64_t patrol_at;
+	bool may_need_plans; /* since functions began or ceased to lend */
 	bool is_sweep_wanted;
 	uint64_t next_sweep_allowed;
 };
@@ -94,7 +95,7 @@ static void on_orders(void *owner, const void *items, size_t count)
 	struct attacher *attacher = owner;
 	const struct order *orders = items, *end = orders + count;
 	attachment_list batch = { 0 };
-	bool has_lending_changed = false;
+	attach_result_list results = { 0 };
 
 	live_code_forget(&attacher->guard.code);
 	for (const struct order *order = orders; order < end; order++) {
@@ -104,11 +105,12 @@ static void on_orders(void *owner, const void *items, size_t count)
 			continue;
 		attachments_set_lending(attacher->attachments, order->function,
 					order->kind == ORDER_LEND);
-		has_lending_changed = true;
+		attacher->may_need_plans = true;
 	}
-	if (has_lending_changed)
-		attachments_replan(attacher->attachments, &batch);
-	attach(attacher, &batch);
+	if (attacher->may_need_plans)
+		attachments_return_exits(attacher->attachments, &results);
+	send_results(attacher, &results);
+	site_links_prune(attacher->links);
 	for (const struct order *order = orders; order < end && !attacher->worker.stopping;
 	     order++) {
 		if (order->kind == ORDER_ATTACH)
@@ -210,6 +212,19 @@ static void sweep(struct attacher *attacher)
 		start + MAX(SWEEP_PERIOD, (clock_now() - start) * SWEEP_REST);
 }
 
+/* One at a time, so that an order to park need not wait for them all. */
+static void replan_one(struct attacher *attacher)
+{
+	attachment_list batch = { 0 };
+
+	live_code_forget(&attacher->guard.code);
+	vec_push(&batch, attachments_replan_next(attacher->attachments));
+	attacher->may_need_plans = batch.items[0];
+	if (attacher->may_need_plans)
+		attach(attacher, &batch);
+	vec_free(&batch);
+}
+
 static uint64_t routine(void *owner)
 {
 	struct attacher *attacher = owner;
@@ -228,6 +243,10 @@ static uint64_t routine(void *owner)
 	}
 	if (attacher->is_sweep_wanted && clock_now() >= attacher->next_sweep_allowed)
 		sweep(attacher);
+	if (attacher->may_need_plans) {
+		replan_one(attacher);
+		return 0;
+	}
 	return saturating_sub(attacher->is_sweep_wanted
 				      ? MIN(attacher->patrol_at, attacher->next_sweep_allowed)
 				      : attacher->patrol_at,

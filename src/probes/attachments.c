@@ -8,6 +8,7 @@ struct attachment {
 	id_list sites;	  /* the entry's, then those of plan.exits */
 	id_list declined; /* the functions that it would have borrowed exits from, if they lent */
 	bool may_retry;	  /* the plan's refusal will pass */
+	bool is_outdated; /* some function has begun or ceased to lend since the plan was made */
 	uint64_t link_ns;
 };
 
@@ -251,19 +252,53 @@ void attachments_set_lending(struct attachments *attachments, uint32_t function,
 	map_put(&attachments->not_lending, function, !lends);
 }
 
-void attachments_replan(struct attachments *attachments, attachment_list *batch)
+/* Returns whether it had any. */
+static bool return_exits(struct attachments *attachments, struct attachment *attachment)
+{
+	struct plan *plan = &attachment->plan;
+	size_t count = plan->exits.count, kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct planned_site *exit = &plan->exits.items[i];
+
+		if (exit->home != plan->entry.home &&
+		    map_get(&attachments->not_lending, exit->home)) {
+			site_links_release(attachments->links, attachment->sites.items[i + 1],
+					   exit->exit);
+			continue;
+		}
+		plan->exits.items[kept++] = *exit;
+		attachment->sites.items[kept] = attachment->sites.items[i + 1];
+	}
+	plan->exits.count = kept;
+	attachment->sites.count = kept + 1;
+	return kept < count;
+}
+
+void attachments_return_exits(struct attachments *attachments, attach_result_list *results)
+{
+	map_each(entry, &attachments->by_function) {
+		struct attachment *attachment = entry->pointer;
+
+		vec_each(id, &attachment->plan.borrowed)
+			attachment->is_outdated |= map_get(&attachments->not_lending, *id) != 0;
+		vec_each(id, &attachment->declined)
+			attachment->is_outdated |= !map_get(&attachments->not_lending, *id);
+		if (attachment->is_outdated && return_exits(attachments, attachment))
+			vec_push(results,
+				 { .function = attachment->order.function, .lacks_exits = true });
+	}
+}
+
+struct attachment *attachments_replan_next(struct attachments *attachments)
 {
 	map_each(entry, &attachments->by_function) {
 		const struct attachment *attachment = entry->pointer;
-		bool is_outdated = false;
 
-		vec_each(id, &attachment->plan.borrowed)
-			is_outdated |= map_get(&attachments->not_lending, *id) != 0;
-		vec_each(id, &attachment->declined)
-			is_outdated |= !map_get(&attachments->not_lending, *id);
-		if (is_outdated)
-			vec_push(batch, attachments_prepare(attachments, &attachment->order));
+		if (attachment->is_outdated)
+			return attachments_prepare(attachments, &attachment->order);
 	}
+	return NULL;
 }
 
 id_list attachments_find_callees(struct attachments *attachments, uint32_t function)

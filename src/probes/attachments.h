@@ -35,8 +35,13 @@ void attachments_detach_all(struct attachments *attachments);
 
 /* Whether plans may follow a tail call into a function, and probe its exits. They may at first. */
 void attachments_set_lending(struct attachments *attachments, uint32_t function, bool lends);
-/* Appends a new plan for each function whose present one goes against that. */
-void attachments_replan(struct attachments *attachments, attachment_list *batch);
+/*
+ * Gives up the sites that go against that, and appends the functions that had them. It is quick,
+ * whereas new plans take a millisecond each, in which a hot lender would slow the target.
+ */
+void attachments_return_exits(struct attachments *attachments, attach_result_list *results);
+/* A new plan for one of the functions whose present one is outdated by that, or NULL. */
+struct attachment *attachments_replan_next(struct attachments *attachments);
 
 /* The caller frees the list. */
 id_list attachments_find_callees(struct attachments *attachments, uint32_t function);

@@ -30,6 +30,7 @@ struct attach_result {
 	uint32_t function;
 	const char *refusal; /* static text, or NULL if it is attached */
 	bool may_retry;	     /* the refusal's cause will pass */
+	bool lacks_exits;    /* it has lost some, until its next result. The rest is not set. */
 	uint32_t site;	     /* of its entry */
 	uint32_t probes;
 	uint32_t depth;

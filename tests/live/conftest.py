@@ -5,8 +5,10 @@ import signal
 
 import pytest
 
-from servers import Redis
-from support import PROFTOP, Lab, run
+pytest.register_assert_rewrite("invariants")
+
+from servers import Redis  # noqa: E402
+from support import PROFTOP, Lab, run  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)

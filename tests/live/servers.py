@@ -13,10 +13,10 @@ from support import Child, Lab, free_port, run, wait_until
 
 
 class Redis:
-    def __init__(self, lab: Lab, program: object = "redis-server") -> None:
+    def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self.port = free_port()
-        self.server = lab.spawn(program, "--port", self.port, "--bind", "127.0.0.1",
+        self.server = lab.spawn("redis-server", "--port", self.port, "--bind", "127.0.0.1",
                                 "--save", "", "--enable-debug-command", "yes",
                                 "--logfile", "redis.log", cwd=lab.folder)
         self.pid = self.server.pid
@@ -27,7 +27,7 @@ class Redis:
 
     def benchmark(self, *options: object) -> Child:
         return self.lab.spawn("redis-benchmark", "-h", "127.0.0.1", "-p", self.port, "--csv",
-                              *options)
+                              *options, process_group=0)
 
     def statistics(self, command: str) -> dict[str, float]:
         for line in self.ask("info", "commandstats").splitlines():
@@ -40,7 +40,7 @@ class Redis:
 class Postgres:
     """It will not run as root, so it gets a folder of its own that nobody can use."""
 
-    def __init__(self, lab: Lab, copied: bool = False) -> None:
+    def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self.tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
         self.folder = tempfile.mkdtemp()
@@ -49,10 +49,7 @@ class Postgres:
         as_user: dict[str, Any] = {"user": user.pw_uid, "group": user.pw_gid, "cwd": self.folder}
         self.place = ["-h", self.folder, "-p", "5432", "-U", "nobody"]
         assert run(self.tools / "initdb", "-N", "-A", "trust", "data", **as_user).returncode == 0
-        program = self.tools / "postgres"
-        if copied:
-            program = Path(shutil.copy(program, self.folder))
-        self.server = lab.spawn(program, "-D", "data", "-k", self.folder, "-h", "",
+        self.server = lab.spawn(self.tools / "postgres", "-D", "data", "-k", self.folder, "-h", "",
                                 "-p", "5432", "-F", "-c", "autovacuum=off",
                                 stderr=subprocess.DEVNULL, **as_user)
         lab.cleanups.append(self.stop)
@@ -64,7 +61,7 @@ class Postgres:
 
     def pgbench(self, *options: object) -> Child:
         return self.lab.spawn(self.tools / "pgbench", *self.place, "-n", *options, "postgres",
-                              stderr=subprocess.DEVNULL)
+                              stderr=subprocess.DEVNULL, process_group=0)
 
     def find_backend(self) -> int:
         query = ("select pid from pg_stat_activity where application_name = 'pgbench' "

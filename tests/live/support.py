@@ -77,6 +77,10 @@ def wait_until(condition: Callable[[], T], what: str) -> T:
     return value
 
 
+def only_child(pid: int) -> int:
+    return int(wait_until(Path(f"/proc/{pid}/task/{pid}/children").read_text, "a child"))
+
+
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -134,6 +138,13 @@ class Report:
 
     def calls(self, *ending: str) -> int:
         return sum(node["calls"] or 0 for node in self.nodes(*ending))
+
+    def total(self, field: str) -> int:
+        return sum(node[field] for node in self.tree if node["parent"] is None)
+
+    def unobserved_share(self) -> float:
+        unobserved: int = sum(row["total_ns"] for row in self.all("[not observed]"))
+        return unobserved / self.total("total_ns")
 
     def skipped(self) -> dict[str, str]:
         return {row["name"]: row["reason"] for row in self.data["skipped"]}

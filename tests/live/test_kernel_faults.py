@@ -89,7 +89,7 @@ def test_a_sound_kernel_samples_stacks(lab, monkeypatch):
     monkeypatch.setenv("PROFTOP_REGISTERS_ONLY", "0")
     target = lab.start(build("shape.c"))
     proftop = lab.attach(target.pid, *SHAPE, *EXACT)
-    assert readers_of_user_memory(proftop.pid) == {"on_probe", "on_timer", "on_switch"}
+    assert readers_of_user_memory(proftop.pid) == {"on_probe", "on_timer"}
     target.finish()
     report = proftop.report()
     assert WARNING not in report.messages

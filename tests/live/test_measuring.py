@@ -1,9 +1,5 @@
 """Counts, paths and times on programs that know their own."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
-
 import pytest
 from pytest import approx
 
@@ -91,22 +87,6 @@ def test_a_quiet_thread_is_sampled_while_it_runs(lab):
     target = lab.start(build("metronome.c"), 400, 100)
     report = lab.attach(target.pid, "-f", "no_such_function", "--overhead", 50, "-T", 8).report()
     assert sum(row["cpu_ns"] for name in ("tick", "tock") for row in report.all(name)) > 0
-
-
-@pytest.mark.skipif([int(part) for part in os.uname().release.split(".")[:2]] < [6, 10],
-                    reason="without multi links, the probes keep the scheduler's hooks in")
-def test_sampling_rests_and_resumes_for_threads_that_switch_all_the_time(lab):
-    target = lab.start(build("metronome.c"), 0)
-    proftop = lab.attach(target.pid, "-f", "no_such_function")
-
-    def has_events():
-        with suppress(FileNotFoundError):
-            return any("perf_event" in os.readlink(path)
-                       for path in Path(f"/proc/{proftop.pid}/fd").iterdir())
-
-    wait_until(lambda: all(has_events() is False for _ in range(100)), "a rest")
-    wait_until(has_events, "the next burst")
-    assert proftop.stop().nodes("main", "give_way")
 
 
 def test_a_stripped_program_needs_only_its_pid(lab):

@@ -7,18 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from support import EXACT, PROFTOP, breakpoints, build, count_links, functions, run, wait_until
+from support import (EXACT, PROFTOP, breakpoints, build, count_links, functions, only_child, run,
+                     wait_until)
 
 COUNTED = ["-f", "counted", *EXACT]
 
 
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0]
-
-
-def only_child(pid):
-    path = Path(f"/proc/{pid}/task/{pid}/children")
-    return int(wait_until(path.read_text, "a child"))
 
 
 @pytest.mark.parametrize("replacement", [None, "/bin/true"])
@@ -255,11 +251,3 @@ def test_suspending_proftop_takes_the_probes_off(lab):
     target.finish()
     row = proftop.report()["counted"]
     assert (row["calls"], row["exact"]) == (25, False)
-
-
-def test_few_descriptors_and_many_threads(lab):
-    target = lab.start(build("lifecycle.c"), "idle_threads", "600")
-    report, _ = lab.trace(target, "-f", "counted", "-f", "*@libc", "-T", "60",
-                          prefix=["prlimit", "--nofile=1024:1024"])
-    assert report["counted"]["calls"] == 25
-    assert "threads are not sampled" in report.messages and "ulimit -n" in report.messages
