@@ -1,19 +1,21 @@
-"""The measures other than throughput. Each yields lines of results."""
+"""proftop's own speed and size. Each measure yields lines of results."""
 
 import os
 import select
+import signal
 import sqlite3
 import time
 from contextlib import closing
-from pathlib import Path
 from statistics import median
-from typing import Callable, Iterator
+from typing import Iterator
 
 import tracers
+from rows import LOADS, TINY
+from servers import Redis
 from support import EXACT, PROFTOP, Attached, Lab, breakpoints, build, run, truth_of
 from terminal import Terminal
 from twins import Twins
-from workloads import LOADS, WORKLOADS, counting, redis
+from workloads import busy_redis, counting, cpu_seconds, resident_megabytes
 
 NODE_SCRIPT = """
 console.log("ready");
@@ -25,11 +27,12 @@ console.log("ready");
 
 
 def parking(lab: Lab, rounds: int) -> Iterator[str]:
-    twins = Twins(WORKLOADS["tiny"](lab), WORKLOADS["tiny"](lab))
+    twins = Twins(lab, TINY)
     workload = twins.traced
     times, ratios = [], []
     for _ in range(rounds):
-        before = twins.speed(1).wall
+        before = twins.speed(0.5).wall
+        os.kill(workload.pid, signal.SIGCONT)
         proftop = Attached(workload.pid, ["-f", "tiny"], lab.report_path())
         lab.children.append(proftop)
         while not breakpoints(workload.pid, "loads"):
@@ -38,28 +41,29 @@ def parking(lab: Lab, rounds: int) -> Iterator[str]:
         while breakpoints(workload.pid, "loads"):
             time.sleep(0.001)
         times.append(time.monotonic() - start)
-        ratios.append(twins.speed(2).wall / before)
+        ratios.append(twins.speed(1).wall / before)
         assert proftop.stop()["tiny"]["state"] == "parked"
     yield f"probes gone after {median(times) * 1e3:.0f} ms, then {median(ratios):.1%} of untraced"
 
 
 def call_cost(lab: Lab, rounds: int) -> Iterator[str]:
-    workload = WORKLOADS["tiny"](lab)
+    workload = TINY.start(lab)
     offset = lab.attach(workload.pid, "-f", "tiny").stop()["tiny"]["offset"]
     # Its push and its ret, which are where proftop's two probes go.
-    empty = tracers.peer(lambda _: [LOADS.with_name("empty_probes"), workload.pid,
-                                    offset + 4, offset + 10], "ready")
+    empty = tracers.peer(lambda *_: [LOADS.with_name("empty_probes"), workload.pid,
+                                     offset + 4, offset + 10], "ready")
     rivals = {"proftop": tracers.proftop("-f", "tiny", *EXACT), "empty": empty,
-              "bpftrace": tracers.bpftrace}
+              "funclatency": tracers.funclatency}
     costs: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, tracer in rivals.items():
-            with tracer(lab, workload):
-                time.sleep(0.2)
-                costs[name].append(1e6 / 100 / workload.rate(1))
+            with tracer(lab, workload, "tiny"):
+                workload.work(100)
+                done = workload.work(1000)
+                costs[name].append(1e6 / 100 * done.seconds / done.operations)
     ours = median(costs["proftop"])
     yield (f"{ours:.1f} us a call: {ours / median(costs['empty']):.2f} times two empty probes, "
-           f"{ours / median(costs['bpftrace']):.2f} times bpftrace")
+           f"{ours / median(costs['funclatency']):.2f} times funclatency")
 
 
 def parent_time(lab: Lab, rounds: int) -> Iterator[str]:
@@ -74,19 +78,12 @@ def parent_time(lab: Lab, rounds: int) -> Iterator[str]:
 
 
 def losses(lab: Lab, rounds: int) -> Iterator[str]:
-    workload = counting(lab, "tiny", LOADS, "two_threads")
+    workload = counting(lab, LOADS, "two_threads")
     report = lab.attach(workload.pid, "-f", "tiny", *EXACT, "-T", rounds).report().data
     yield f"{report['lost_events']} of {report['events']} events lost with two threads flat out"
 
 
-def own_use(pid: int) -> tuple[float, float]:
-    """CPU seconds, and resident megabytes."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()
-    return ((int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
-            int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6)
-
-
-def watch_screen(lab: Lab, name: str, pid: int, rounds: int) -> Iterator[str]:
+def watch_screen(lab: Lab, pid: int, rounds: int) -> Iterator[str]:
     waits = []
     for _ in range(rounds):
         start = time.monotonic()
@@ -96,24 +93,25 @@ def watch_screen(lab: Lab, name: str, pid: int, rounds: int) -> Iterator[str]:
         terminal.quit()
     terminal = Terminal(lab, PROFTOP, "-p", pid)
     terminal.watch(2)
-    before = own_use(terminal.pid)[0]
-    terminal.watch(20)
-    share = (own_use(terminal.pid)[0] - before) / 20
+    before = cpu_seconds(terminal.pid)
+    terminal.watch(10)
+    share, size = (cpu_seconds(terminal.pid) - before) / 10, resident_megabytes(terminal.pid)
     terminal.quit()
-    yield f"{name}: first tree after {median(waits):.2f} s, then {share:.1%} of a core"
+    yield f"first tree after {median(waits):.2f} s, then {share:.1%} of a core and {size:.0f} MB"
 
 
 def screen_redis(lab: Lab, rounds: int) -> Iterator[str]:
-    return watch_screen(lab, "redis", redis(lab).pid, rounds)
+    return watch_screen(lab, busy_redis(Redis(lab)).pid, rounds)
 
 
 def screen_node(lab: Lab, rounds: int) -> Iterator[str]:
-    return watch_screen(lab, "node", lab.start("node", "-e", NODE_SCRIPT).pid, rounds)
+    return watch_screen(lab, lab.start("node", "-e", NODE_SCRIPT).pid, rounds)
 
 
 def memory(lab: Lab, _rounds: int) -> Iterator[str]:
     """The history holds ten minutes, and is watched for fifteen more."""
-    pids = {"redis": redis(lab).pid, "node": lab.start("node", "-e", NODE_SCRIPT).pid}
+    pids = {"redis": busy_redis(Redis(lab)).pid,
+            "node": lab.start("node", "-e", NODE_SCRIPT).pid}
     terminals = {name: Terminal(lab, PROFTOP, "-p", pid) for name, pid in pids.items()}
     start = time.monotonic()
     for minutes in (1, 5, 10, 15, 20, 25):
@@ -121,7 +119,8 @@ def memory(lab: Lab, _rounds: int) -> Iterator[str]:
             for terminal in terminals.values():
                 terminal.watch(0.5)
         yield f"after {minutes} min: " + ", ".join(
-            f"{name} {own_use(terminal.pid)[1]:.1f} MB" for name, terminal in terminals.items())
+            f"{name} {resident_megabytes(terminal.pid):.1f} MB"
+            for name, terminal in terminals.items())
     assert [terminal.quit() for terminal in terminals.values()] == [0, 0]
 
 
@@ -142,7 +141,7 @@ def time_key(terminal: Terminal, key: str) -> tuple[float, float]:
 
 def keys(lab: Lab, rounds: int) -> Iterator[str]:
     """Live, on a terminal, while the target and the capture thread keep both CPUs busy."""
-    workload = counting(lab, "", LOADS, "paths")
+    workload = counting(lab, LOADS, "paths")
     terminal = Terminal(lab, PROFTOP, "-p", workload.pid, "-f", "branch_*", *EXACT,
                         "-o", path := lab.report_path().with_suffix(".folded"))
     terminal.resize(200, 50)
@@ -174,7 +173,7 @@ def quitting(lab: Lab, rounds: int) -> Iterator[str]:
 def recording(lab: Lab, rounds: int) -> Iterator[str]:
     """The hour is the minute's intervals sixty times over."""
     path = lab.folder / "run.db"
-    lab.attach(redis(lab).pid, "-n", 60, "-w", path).report()
+    lab.attach(busy_redis(Redis(lab)).pid, "-n", 60, "-w", path).report()
     size = path.stat().st_size
     with closing(sqlite3.connect(path)) as database:
         for table, shifts in (("intervals", "id = id + 60, start_ns = start_ns + "
@@ -213,8 +212,5 @@ def model(_lab: Lab, rounds: int) -> Iterator[str]:
                f"{more['peak_kib'] / less['peak_kib']:.1f} times the memory")
 
 
-MEASURES: dict[str, Callable[[Lab, int], Iterator[str]]] = {
-    measure.__name__: measure for measure in
-    (parking, call_cost, parent_time, losses, screen_redis, screen_node, keys, quitting,
-     recording, model, memory)
-}
+MEASURES = [parking, call_cost, parent_time, losses, screen_redis, screen_node, keys, quitting,
+            recording, model, memory]

@@ -4,16 +4,16 @@
  */
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "../programs/harness.h"
 
 #define CHILDREN 200
+#define FORKS 2000
 
 static volatile long *progress;
-static sem_t turns[2];
 
 /* A fixed amount of work, so that whatever interrupts it makes it take longer. */
 INLINED long churn(long rounds)
@@ -56,35 +56,6 @@ REAL void *call_flat_out(void *unused)
 		++*progress;
 	}
 	return unused;
-}
-
-REAL void take_turn(size_t me, long rounds)
-{
-	sem_wait(&turns[me]);
-	churn(rounds);
-	++*progress;
-	sem_post(&turns[!me]);
-}
-
-REAL void *play(void *me)
-{
-	for (long rounds = rounds_for(8 * US);;)
-		take_turn((size_t)me, rounds);
-}
-
-/* On one CPU, so that every turn is a switch and none waits for another CPU to wake. */
-static void run_switching(void)
-{
-	pthread_t thread;
-	cpu_set_t one;
-
-	CPU_ZERO(&one);
-	CPU_SET(sched_getcpu(), &one);
-	sched_setaffinity(0, sizeof(one), &one);
-	sem_init(&turns[0], 0, 1);
-	sem_init(&turns[1], 0, 0);
-	pthread_create(&thread, NULL, play, (void *)1);
-	play(NULL);
 }
 
 REAL void child(long rounds)
@@ -168,6 +139,37 @@ static void time_parents(long rounds)
 	say("ns_parent", lengths[100]);
 }
 
+static long count_cpu_time(void)
+{
+	struct rusage children;
+
+	getrusage(RUSAGE_CHILDREN, &children);
+	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) +
+	       (children.ru_utime.tv_sec + children.ru_stime.tv_sec) * 1000 * MS +
+	       (children.ru_utime.tv_usec + children.ru_stime.tv_usec) * US;
+}
+
+/* Forks, and maps a library. The cost is in thousandths of a short loop's median time. */
+static void time_forks(int library)
+{
+	static long loops[FORKS];
+	long start = count_cpu_time(), looping = 0;
+
+	for (int i = 0; i < FORKS; i++) {
+		if (fork() == 0)
+			_exit(0);
+		wait(NULL);
+		munmap(mmap(NULL, 1 << 20, PROT_READ | PROT_EXEC, MAP_PRIVATE, library, 0),
+		       1 << 20);
+		loops[i] = now();
+		churn(2000);
+		loops[i] = now() - loops[i];
+		looping += loops[i];
+	}
+	qsort(loops, FORKS, sizeof(long), compare);
+	say("cost", (count_cpu_time() - start - looping) * 1000 / FORKS / loops[FORKS / 2]);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t thread;
@@ -180,13 +182,14 @@ int main(int argc, char **argv)
 		time_parents(rounds);
 		return 0;
 	}
+	for (int library = open("/lib/x86_64-linux-gnu/libc.so.6", O_RDONLY);
+	     is_mode(argc, argv, "bystander"); time_forks(library))
+		pause_for_test();
 	if (argc < 3)
 		return 2;
 	progress = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED,
 			open(argv[2], O_RDWR), 0);
 	say("ready", 1);
-	if (is_mode(argc, argv, "switching"))
-		run_switching();
 	if (is_mode(argc, argv, "shifting"))
 		run_shifting();
 	for (; is_mode(argc, argv, "paths"); ++*progress)

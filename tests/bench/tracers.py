@@ -1,4 +1,9 @@
-"""proftop and its peers. Each yields once attached, and proves afterwards that it really was."""
+"""
+proftop and its peers. Each yields once attached, and proves afterwards that it really was.
+
+funclatency stands for the tools that pair a uprobe with a return probe. Debian's bpftrace 0.17 is
+not among the peers, because it probes every process that runs a file, whatever -p says.
+"""
 
 import os
 import re
@@ -7,53 +12,60 @@ import subprocess
 from contextlib import contextmanager
 from typing import Callable, ContextManager, Iterator, Optional
 
-from support import Child, Lab, breakpoints, run, wait_until
-from workloads import Workload
+from support import Child, Lab, Report, breakpoints, run, wait_until
+from workloads import Workload, cpu_seconds
 
-Tracer = Callable[[Lab, Workload], ContextManager[dict[str, float]]]
+Figures = dict[str, float]
+Tracer = Callable[[Lab, Workload, Optional[str]], ContextManager[Figures]]
 
-
-def program_of(workload: Workload) -> str:
-    return os.readlink(f"/proc/{workload.pid}/exe")
+BUSY_ROW = 0.03  # of the CPU time
 
 
 def wait_for_probes(workload: Workload, present: bool) -> None:
-    wait_until(lambda: bool(breakpoints(workload.pid, program_of(workload))) == present, "probes")
+    program = os.readlink(f"/proc/{workload.pid}/exe")
+    wait_until(lambda: bool(breakpoints(workload.pid, program)) == present, "probes")
 
 
 def interrupt(child: Child) -> str:
-    """bpftrace can miss a signal, so it is repeated."""
-    while True:
-        child.process.send_signal(signal.SIGINT)
-        try:
-            return child.finish(timeout=5)
-        except subprocess.TimeoutExpired:
-            continue
+    child.process.send_signal(signal.SIGINT)
+    return child.finish()
+
+
+def judge_accuracy(report: Report, true_cpu_seconds: float) -> Figures:
+    cpu = report.total("cpu_ns")
+    busy = [row for row in report.operators
+            if row["kind"] == "function" and row["cpu_ns"] >= BUSY_ROW * cpu]
+    return {"cpu/kernel's": cpu / 1e9 / true_cpu_seconds,
+            "unobserved%": 100 * report.unobserved_share(),
+            "busy rows": len(busy),
+            "with calls": sum(row["state"] == "traced" for row in busy),
+            "lost": report.data["lost_events"]}
 
 
 def proftop(*options: str) -> Tracer:
-    """Its overhead, and the functions that it had counts for, go into the dictionary."""
+    """What it showed of its own cost, and how true its report was, go into the dictionary."""
 
     @contextmanager
-    def tracer(lab: Lab, workload: Workload) -> Iterator[dict[str, float]]:
-        child = lab.attach(workload.pid,
-                           *(word.replace("FUNCTION", workload.function) for word in options))
-        figures: dict[str, float] = {}
+    def tracer(lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
+        child = lab.attach(workload.pid, *options)
+        figures: Figures = {}
+        start, own, cpu = workload.progress(), cpu_seconds(child.pid), cpu_seconds(workload.pid)
         yield figures
+        own, cpu = cpu_seconds(child.pid) - own, cpu_seconds(workload.pid) - cpu
+        spell = workload.progress().since(start)
         report = child.stop()
-        assert report.data["events"] > 0 and report.tree
-        states = [row["state"] for row in report.operators if row["calls"]]
-        figures.update({"shown%": report.data["overhead_percent"],
-                        "traced": states.count("traced"), "parked": states.count("parked"),
-                        "lost": report.data["lost_events"]})
+        figures["own%"] = 100 * own / max(spell.cpu_seconds, spell.seconds)
+        figures["shown%"] = max(report.data["overhead_percent"],
+                                report.data.get("target_overhead_percent", 0))
+        figures.update(judge_accuracy(report, cpu))
 
     return tracer
 
 
-def peer(command: Callable[[Workload], list[object]], proof: str) -> Tracer:
+def peer(command: Callable[[Workload, Optional[str]], list[object]], proof: str) -> Tracer:
     @contextmanager
-    def tracer(lab: Lab, workload: Workload) -> Iterator[dict[str, float]]:
-        child = lab.spawn(*command(workload), stderr=subprocess.STDOUT)
+    def tracer(lab: Lab, workload: Workload, function: Optional[str]) -> Iterator[Figures]:
+        child = lab.spawn(*command(workload, function), stderr=subprocess.STDOUT)
         wait_for_probes(workload, True)
         yield {}
         output = interrupt(child)
@@ -63,19 +75,13 @@ def peer(command: Callable[[Workload], list[object]], proof: str) -> Tracer:
     return tracer
 
 
-def bpftrace_command(workload: Workload) -> list[object]:
-    place = f"{program_of(workload)}:{workload.function}"
-    return ["bpftrace", "-p", workload.pid, "-e",
-            f"uprobe:{place} {{ @start[tid] = nsecs }} uretprobe:{place} /@start[tid]/ "
-            "{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }"]
-
-
 @contextmanager
-def perf(lab: Lab, workload: Workload) -> Iterator[dict[str, float]]:
+def perf(lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
     path = lab.report_path().with_suffix(".data")
-    child = lab.spawn("perf", "record", "--no-buildid", "--no-bpf-event", "--call-graph", "dwarf",
-                      "-p", workload.pid, "-o", path, stderr=subprocess.STDOUT)
-    wait_until(lambda: path.exists() and path.stat().st_size > 100_000, "perf to record")
+    child = lab.spawn("prlimit", "--nofile=8192", "perf", "record", "--no-buildid",
+                      "--no-bpf-event", "--call-graph", "dwarf", "-p", workload.pid, "-o", path,
+                      stderr=subprocess.STDOUT)
+    wait_until(lambda: path.exists() and path.stat().st_size, "perf to record")
     yield {}
     interrupt(child)
     assert "SAMPLE events" in run("perf", "report", "--stats", "-i", path).stdout
@@ -83,22 +89,18 @@ def perf(lab: Lab, workload: Workload) -> Iterator[dict[str, float]]:
 
 
 @contextmanager
-def nothing(_lab: Lab, _workload: Workload) -> Iterator[dict[str, float]]:
+def nothing(_lab: Lab, _workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
     yield {}
 
 
-bpftrace = peer(bpftrace_command, r"@ns:\s+\[")
-funclatency = peer(lambda workload: ["funclatency", "-p", workload.pid, f":{workload.function}"],
+funclatency = peer(lambda workload, function: ["funclatency", "-p", workload.pid, f":{function}"],
                    r"-> \d+\s+: [1-9]")
 
-
-def find_tracers(only: Optional[list[str]]) -> dict[str, Tracer]:
-    tracers = {
-        "none": nothing,
-        "proftop": proftop(),
-        "overhead-1": proftop("--overhead", "1"),
-        "bpftrace": bpftrace,
-        "funclatency": funclatency,
-        "perf": perf,
-    }
-    return {name: tracer for name, tracer in tracers.items() if not only or name in only}
+TRACERS = {
+    "proftop": proftop(),
+    "overhead-1": proftop("--overhead", "1"),
+    "funclatency": funclatency,
+    "perf": perf,
+    "none": nothing,
+}
+PEERS = ["funclatency", "perf"]

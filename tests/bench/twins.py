@@ -4,7 +4,8 @@ Measures a workload's speed against an identical twin.
 A shared machine's speed swings by a tenth within a second, which hides a cost of a few percent
 from any comparison of one spell with the next. So the twins take turns on the same CPUs, a few
 milliseconds each, and both meet the same swings. The twin has real-time priority, or the CPU
-time that a tracer takes for itself would slow both, and cancel out.
+time that a tracer takes for itself would slow both, and cancel out. The interrupts of a timer on
+each CPU do cancel out; the `bystander` measure has their cost.
 """
 
 import os
@@ -14,6 +15,8 @@ import time
 from contextlib import contextmanager
 from typing import Iterator, NamedTuple
 
+from rows import Row
+from support import Lab
 from workloads import Workload
 
 # The mean lengths of a turn. The traced one runs most of the time, as it would by itself.
@@ -33,9 +36,9 @@ def punctual() -> Iterator[None]:
 def give_turn(workload: Workload, mean: float) -> float:
     """Its length is random, so that no timer can keep step with the turns."""
     start = time.monotonic()
-    os.kill(workload.driver, signal.SIGCONT)
+    os.killpg(workload.driver, signal.SIGCONT)
     time.sleep(mean * random.uniform(0.5, 1.5))
-    os.kill(workload.driver, signal.SIGSTOP)
+    os.killpg(workload.driver, signal.SIGSTOP)
     return time.monotonic() - start
 
 
@@ -47,25 +50,30 @@ class Speed(NamedTuple):
 
 
 class Twins:
-    def __init__(self, traced: Workload, twin: Workload) -> None:
-        self.traced, self.twin = traced.pin(), twin.pin()
-        os.kill(twin.driver, signal.SIGSTOP)
-        for tid, _ in twin.threads():
+    """Between spells both stand still, unless they are paced: those run side by side."""
+
+    def __init__(self, lab: Lab, row: Row) -> None:
+        self.is_paced = row.is_paced
+        self.traced = row.start(lab)
+        self.hold(self.traced)
+        self.twin = row.start(lab)
+        self.hold(self.twin)
+        row.pin(self.traced)
+        for tid in row.pin(self.twin):
             os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(1))
 
-    def progress(self) -> list[float]:
-        return [figure for workload in (self.traced, self.twin)
-                for figure in (workload.count(), workload.cpu_time())]
+    def hold(self, workload: Workload) -> None:
+        if not self.is_paced:
+            os.killpg(workload.driver, signal.SIGSTOP)
 
     def speed(self, seconds: float) -> Speed:
-        """The traced one runs on alone afterwards."""
-        os.kill(self.traced.driver, signal.SIGSTOP)
-        start = self.progress()
-        took = twin_took = 0.0
+        start, twin_start = self.traced.progress(), self.twin.progress()
+        took = twin_took = seconds if self.is_paced else 0
+        time.sleep(took)
         with punctual():
             while took + twin_took < seconds:
                 took += give_turn(self.traced, TRACED_TURN)
                 twin_took += give_turn(self.twin, TWIN_TURN)
-        work, cpu, twin_work, twin_cpu = (now - then for now, then in zip(self.progress(), start))
-        os.kill(self.traced.driver, signal.SIGCONT)
-        return Speed(work / twin_work * twin_took / took, work / twin_work * twin_cpu / cpu)
+        done, twin = self.traced.progress().since(start), self.twin.progress().since(twin_start)
+        return Speed(done.operations / twin.operations * twin_took / took,
+                     twin.cpu_per_operation() / done.cpu_per_operation())

@@ -29,6 +29,11 @@ class Redis:
         return self.lab.spawn("redis-benchmark", "-h", "127.0.0.1", "-p", self.port, "--csv",
                               *options, process_group=0)
 
+    def slow_log(self, command: str) -> int:
+        """The nanoseconds that the latest slow call of a command took."""
+        lines = self.ask("slowlog", "get", 100).splitlines()
+        return 1000 * int(lines[lines.index(command) - 1])
+
     def statistics(self, command: str) -> dict[str, float]:
         for line in self.ask("info", "commandstats").splitlines():
             if line.startswith(f"cmdstat_{command}:"):

@@ -88,23 +88,16 @@ def test_tracing_a_wrapper_leaves_its_callees_path_alone(lab):
         ["main", "wrapper", "compute"]]
 
 
-def slow_log(redis):
-    """The microseconds of each slow command, by name."""
-    lines = redis.ask("slowlog", "get", 100).splitlines()
-    return {name: int(lines[at - 1]) for at, name in enumerate(lines)
-            if name in ("debug", "keys")}
-
-
 def test_one_off_stalls_have_their_true_length(lab, redis):
     redis.ask("debug", "populate", 1_000_000)
     busy_redis(redis, 1)
     proftop = lab.attach(redis.pid)
-    redis.ask("slowlog", "reset")
     redis.ask("debug", "sleep", "0.3")
     redis.ask("keys", "*no*such*key*")
-    report, truth = proftop.stop(), slow_log(redis)
+    report = proftop.stop()
     for name in ("debug", "keys"):
-        assert report[f"{name}Command"]["total_ns"] == approx(truth[name] * 1000, rel=0.2, abs=25e6)
+        assert report[f"{name}Command"]["total_ns"] == approx(redis.slow_log(name), rel=0.2,
+                                                              abs=25e6)
 
 
 def test_another_namespace_with_the_same_pids_is_not_seen(lab):

@@ -1,0 +1,56 @@
+"""The workloads whose speed is measured."""
+
+import os
+from dataclasses import dataclass
+from typing import Callable, Optional
+
+from servers import Postgres, Redis
+from support import ROOT, Lab
+from workloads import Workload, busy_backend, busy_redis, counting, service
+
+LOADS = ROOT / "build" / "tests" / "bench" / "loads"
+
+PYTHON_SCRIPT = """
+import json, mmap, os, re, struct, sys
+progress = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 8)
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+print("ready", flush=True)
+for done in range(1 << 60):
+    text = json.dumps({str(i): [i, fibonacci(i % 8)] for i in range(100)})
+    sorted(re.findall(r"\\d+", text), key=int), json.loads(text)
+    progress[:] = struct.pack("q", done)
+"""
+
+
+@dataclass
+class Row:
+    start: Callable[[Lab], Workload]
+    function: Optional[str]  # for the peers that time one function
+    # A client that waits for each answer would measure how long an idle CPU takes to wake.
+    shares_cpu: bool = False
+    is_paced: bool = False  # it sleeps between requests, so only its CPU time can tell
+
+    def pin(self, workload: Workload) -> list[int]:
+        """Returns its threads."""
+        cpus = sorted(os.sched_getaffinity(0))
+        places = {workload.driver: cpus[-1 if self.shares_cpu else 0], workload.pid: cpus[-1]}
+        threads = {int(tid): cpu for pid, cpu in places.items()
+                   for tid in os.listdir(f"/proc/{pid}/task")}
+        for tid, cpu in threads.items():
+            os.sched_setaffinity(tid, {cpu})
+        return list(threads)
+
+
+ROWS = {
+    "redis": Row(lambda lab: busy_redis(Redis(lab)), "setCommand"),
+    "redis-unpipelined": Row(lambda lab: busy_redis(Redis(lab), 1), "setCommand"),
+    "postgres": Row(lambda lab: busy_backend(Postgres(lab)), "heap_insert", shares_cpu=True),
+    "python3": Row(lambda lab: counting(lab, "/usr/bin/python3", "-c", PYTHON_SCRIPT),
+                   "PyDict_SetItem"),
+    "switching": Row(lambda lab: service(lab, "switching"), "serve"),
+    "fork-per-job": Row(lambda lab: service(lab, "fork_per_job"), None),
+    "thread-pool": Row(lambda lab: service(lab, "pool", 300), "serve", is_paced=True),
+    "shifting": Row(lambda lab: counting(lab, LOADS, "shifting"), None),
+}
+TINY = Row(lambda lab: counting(lab, LOADS, "tiny"), "tiny")

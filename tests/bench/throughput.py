@@ -1,0 +1,55 @@
+"""What each tracer costs a workload, beside how true proftop's report of the same spell was."""
+
+import time
+from collections import defaultdict
+from statistics import fmean, median
+from typing import Iterator, Sequence
+
+from intervals import describe_mean
+from rows import Row
+from support import Lab
+from tracers import PEERS, TRACERS, Figures
+from twins import Twins
+
+SETTLE_SECONDS = 0.5
+PERF_LINGERS = 1.1  # the kernel's hooks in the scheduler outlast a thread's perf event by a second
+PEER_ROUNDS = 2
+
+
+def describe(label: str, spells: list[Figures], is_paced: bool) -> Iterator[str]:
+    """The measured overhead is in the terms of the one shown, so it has proftop's own CPU time."""
+    def column(name: str) -> list[float]:
+        return [spell[name] for spell in spells]
+
+    speed = "" if is_paced else f"throughput {describe_mean(column('wall'))}, "
+    yield f"{label:12} {speed}CPU per operation {describe_mean(column('cpu'))} of untraced"
+    if "shown%" not in spells[0]:
+        return
+    lost = 100 - 100 / fmean(column("cpu"))
+    own = fmean(column("own%"))
+    yield (f"{'':12} overhead shown {fmean(column('shown%')):.1f}%, measured {lost + own:.1f}% "
+           f"({own:.1f}% is proftop's own)")
+    yield f"{'':12} " + ", ".join(f"{name} {round(median(column(name)), 3):g}" for name in spells[0]
+                                  if name not in ("wall", "cpu", "own%", "shown%"))
+
+
+def compare(lab: Lab, row: Row, labels: Sequence[str], rounds: int,
+            seconds: float) -> Iterator[str]:
+    """Each traced spell is set against the untraced spells just before and after it."""
+    spells: dict[str, list[Figures]] = defaultdict(list)
+    twins = Twins(lab, row)
+    twins.speed(SETTLE_SECONDS)
+    before = twins.speed(seconds / 3)
+    for done in range(rounds):
+        for label in labels:
+            if label in PEERS and (done >= PEER_ROUNDS or (label != "perf" and not row.function)):
+                continue
+            with TRACERS[label](lab, twins.traced, row.function) as figures:
+                traced = twins.speed(seconds)
+            time.sleep(PERF_LINGERS if label == "perf" else 0)
+            after = twins.speed(seconds / 3)
+            spells[label].append({**figures, "wall": 2 * traced.wall / (before.wall + after.wall),
+                                  "cpu": (before.cpu + after.cpu) / 2 / traced.cpu})
+            before = after
+    for label, values in spells.items():
+        yield from describe(label, values, row.is_paced)
