@@ -28,6 +28,7 @@ struct call {
 	uint64_t waited_ns;  /* since its start, children included */
 	uint64_t thrown_at;
 	uint64_t stack_top;	 /* of an outermost call, if its stack's end was found */
+	uint64_t fiber;		 /* see struct finished_call */
 	struct time_split spent; /* these two are not yet settled with the pool */
 	uint64_t suspended_ns;
 	uint64_t debt_ns;	/* probe cost still to take out of `spent` */

@@ -134,8 +134,8 @@ static void count_ending(struct calls *calls, struct call *call, enum ending end
 	}
 	operators_leave(&calls->operators, call, latency, finished);
 	if (calls->sink && !call->has_split)
-		vec_push(calls->sink,
-			 { call_identity(call), call->start_tid, call->start_time, time, latency });
+		vec_push(calls->sink, { call_identity(call), call->start_tid, call->start_time,
+					time, latency, call->fiber });
 }
 
 static void release(struct calls *calls, struct call *call)
@@ -226,6 +226,13 @@ static bool is_threads_stack(const struct stack *stack)
 	       (stack->is_threads_own && stack->end != STACK_AT_FIBER);
 }
 
+static uint64_t fiber_of(const struct stack *stack)
+{
+	bool is_threads = stack->is_threads_own && stack->end != STACK_AT_FIBER;
+
+	return is_threads || stack->end == STACK_TRUNCATED ? 0 : stack->top;
+}
+
 struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t node, uint64_t time,
 			const struct call_entry *entry)
 {
@@ -244,6 +251,7 @@ struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t nod
 	call->index = (uint32_t)calls->open.count;
 	call->stack_end = parent ? parent->stack_end : stack->end;
 	call->is_on_threads_stack = parent ? parent->is_on_threads_stack : is_threads_stack(stack);
+	call->fiber = parent ? parent->fiber : fiber_of(stack);
 	call->pool->users++;
 	call->pool->counts.calls++;
 	if (parent) {

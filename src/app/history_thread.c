@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "app/report_file.h"
-#include "base/output.h"
 #include "base/worker.h"
 
 struct history_thread {
@@ -103,13 +102,13 @@ struct export_job {
 };
 
 /* A pipe that nobody reads would hold up the figures, and then the quit. */
-static int open_export(struct output *output, const char *path, struct error *error)
+static int refuse_pipe(const char *path, struct error *error)
 {
 	struct stat status;
 
 	if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
 		return error_set(error, EINVAL, "%s is a pipe; export to a file", path);
-	return report_file_open(output, path, error);
+	return 0;
 }
 
 static void on_export(void *owner, const void *items, size_t count)
@@ -117,15 +116,13 @@ static void on_export(void *owner, const void *items, size_t count)
 	struct history_thread *thread = owner;
 	const struct export_job *job = items;
 	const struct format *format = format_of_path(job->path);
-	struct output output;
 	struct error error;
-	int status = open_export(&output, job->path, &error);
+	int status = refuse_pipe(job->path, &error);
 
 	(void)count;
-	if (!status) {
-		report_write(format, thread->history, &job->options, output.stream);
-		status = output_commit(&output, &error);
-	}
+	if (!status)
+		status = report_file_write(job->path, format, thread->history, &job->options,
+					   &error);
 	if (!status && window_is_kept(thread->history, job->options.window))
 		error_format(&error, "Wrote %s as %s", job->path, format->name);
 	else if (!status)

@@ -5,6 +5,7 @@
 #include "app/live.h"
 #include "app/replay.h"
 #include "app/run.h"
+#include "base/output.h"
 
 enum {
 	EXIT_USAGE = 2
@@ -13,6 +14,8 @@ enum {
 /* Returns an exit status, or a negative errno with the error filled. */
 static int dispatch(const struct options *options, struct error *error)
 {
+	vec_each(warning, &options->warnings)
+		console_say("%s", *warning);
 	if (options->help)
 		options_print_help(stdout);
 	else if (options->version)
@@ -33,6 +36,7 @@ int main(int argc, char **argv)
 
 	/* Only the character set: numbers in reports must not depend on the locale. */
 	setlocale(LC_CTYPE, "");
+	output_reserve_standard_streams();
 
 	bool is_misuse = options_parse(&options, argc, argv, &error) != 0;
 	int status = is_misuse ? -1 : dispatch(&options, &error);

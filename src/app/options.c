@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "store/store.h"
 
 #define FIRST_LONG_ONLY 256
 #define MAX_HISTORY 1000000
@@ -48,6 +49,10 @@ static int set_text(struct options *options, const struct option_row *row, char 
 		return error_set(error, EINVAL, "it is empty; give a %s", row->argument);
 	if (*field && field == &options->process)
 		return error_set(error, EINVAL, "proftop watches one process; start one for each");
+	if (*field && field != &options->sort_key && strcmp(*field, text) != 0)
+		vec_push(&options->warnings,
+			 string_format("--%s takes one %s, so '%s' is ignored; leave it out",
+				       row->name, row->argument, *field));
 	*field = text;
 	return 0;
 }
@@ -62,7 +67,7 @@ static int set_time(struct options *options, const struct option_row *row, char 
 				 "that is not a time; write one like 250us, 10ms, 1.5s, 2m or 1h");
 	if (field == &options->delay_ns && *field < 10 * MILLISECOND)
 		return error_set(error, EINVAL, "that is too short; the least is 10ms");
-	if (field == &options->duration_ns && !*field)
+	if ((field == &options->duration_ns || field == &options->rotate_ns) && !*field)
 		return error_set(error, EINVAL,
 				 "that is no time at all; leave it out for no limit");
 	return 0;
@@ -116,6 +121,15 @@ static int set_format(struct options *options, const struct option_row *row, cha
 	return 0;
 }
 
+static int add_report(struct options *options, const struct option_row *row, char *text,
+		      struct error *error)
+{
+	if (!*text)
+		return error_set(error, EINVAL, "it is empty; give a %s", row->argument);
+	vec_push(&options->reports, { strcmp(text, "-") == 0 ? NULL : text, NULL });
+	return 0;
+}
+
 static int add_rule(struct options *options, const struct option_row *row, char *text,
 		    struct error *error)
 {
@@ -151,7 +165,7 @@ static const struct option_row rows[] = {
 	  "total, self, calls, p99, cpu, name, ... (total)" },
 	{ 'H', "threads", NULL, set_flag, FIELD(by_thread), "one tree per thread" },
 	{ 'b', "batch", NULL, set_flag, FIELD(batch), "no screen: print a report at the end" },
-	{ 'o', "output", "FILE", set_text, FIELD(output), "write the report to this file" },
+	{ 'o', "output", "FILE", add_report, 0, "write a report to this file" },
 	{ 0, "format", "NAME", set_format, 0, "the report's format (by FILE's ending, or text)" },
 	{ 0, "op", "NAME=PATTERN", add_rule, RULE_GROUP, "count these functions as one operator" },
 	{ 0, "phase", "NAME=PATTERN", add_rule, RULE_PHASE,
@@ -163,6 +177,9 @@ static const struct option_row rows[] = {
 	{ 0, "history", "N", set_count, FIELD(history), "past intervals to keep (600)" },
 	{ 0, "unit", "UNIT", set_unit, 0, "auto, ns, us, ms, s or cycles (auto)" },
 	{ 'w', "write", "FILE", set_text, FIELD(write), "record the run to this file" },
+	{ 0, "rotate", "TIME", set_time, FIELD(rotate_ns),
+	  "with -w: start a new recording this often" },
+	{ 0, "keep", "N", set_count, FIELD(keep), "with --rotate: keep the newest N recordings" },
 	{ 'r', "read", "FILE", set_text, FIELD(read), "open a recording" },
 	{ 0, "diff", "FILE", set_text, FIELD(diff),
 	  "with -r: compare with this earlier recording" },
@@ -322,33 +339,71 @@ static bool is_same_file(const char *a, const char *b)
 	return same;
 }
 
-static int check_output(struct options *options, struct error *error)
+static int check_report(struct options *options, struct report_file *file, struct error *error)
 {
-	if (is_same_file(options->output, options->write) ||
-	    is_same_file(options->output, options->read) ||
-	    is_same_file(options->output, options->diff))
+	const char *path = file->path;
+
+	if (is_same_file(path, options->write) || is_same_file(path, options->read) ||
+	    is_same_file(path, options->diff))
 		return error_set(error, EINVAL,
 				 "-o '%s' would overwrite the recording; choose another name",
-				 options->output);
-	if (options->output && !options->format)
-		options->format = format_of_path(options->output);
-	if (options->output && strcmp(options->output, "-") == 0)
-		options->output = NULL;
-	if (options->format && !options->output)
-		options->batch = true;
-	if (options->format && options->format->is_binary && !options->output &&
-	    isatty(STDOUT_FILENO))
+				 path);
+	for (const struct report_file *other = options->reports.items; other < file; other++)
+		if (other->path == path || is_same_file(other->path, path))
+			return error_set(error, EINVAL, "-o '%s' is given twice; leave one out",
+					 path ? path : "-");
+	if (!options->format && path && !format_suits_ending(path) && !store_is_recording(path))
+		vec_push(&options->warnings,
+			 string_format("the ending of '%s' names no format, so it gets text; give "
+				       "--format, with one of %s",
+				       path, format_names().text));
+	file->format = options->format ? options->format : format_of_path(path ? path : "");
+	options->batch |= !path;
+	options->wants_calls |= file->format->streams_calls;
+	if (file->format->is_binary && !path && isatty(STDOUT_FILENO))
 		return error_set(error, EINVAL, "--format %s is binary; give -o FILE",
-				 options->format->name);
-	if (options->diff && options->format && !options->format->shows_changes)
+				 file->format->name);
+	if (options->diff && !file->format->shows_changes)
 		return error_set(error, EINVAL,
 				 "--format %s cannot show a comparison; use text or json",
-				 options->format->name);
-	if (options->command && !options->output && options->format &&
-	    options->format != format_named("text"))
+				 file->format->name);
+	if (options->command && !path && file->format != format_named("text"))
 		return error_set(error, EINVAL,
 				 "the command shares standard output, so --format %s needs -o FILE",
-				 options->format->name);
+				 file->format->name);
+	return 0;
+}
+
+static int check_reports(struct options *options, struct error *error)
+{
+	int status = 0;
+
+	if (!options->reports.count && (options->format || !options_want_screen(options)))
+		vec_push(&options->reports, { 0 });
+	vec_each(file, &options->reports)
+		status = status ? status : check_report(options, file, error);
+	return status;
+}
+
+static int check_companions(const struct options *options, struct error *error)
+{
+	const struct {
+		bool is_alone;
+		const char *option;
+		const char *companion;
+	} pairs[] = {
+		{ options->rotate_ns && !options->write, "--rotate", "-w FILE" },
+		{ options->keep && !options->rotate_ns, "--keep", "--rotate TIME" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
+		if (pairs[i].is_alone)
+			return error_set(error, EINVAL, "%s does nothing alone; give %s too",
+					 pairs[i].option, pairs[i].companion);
+	if (options->rotate_ns && options->rotate_ns < options->delay_ns)
+		return error_set(error, EINVAL,
+				 "--rotate is shorter than an interval of %s; give a shorter -d",
+				 units_duration(options->delay_ns).text);
 	return 0;
 }
 
@@ -370,7 +425,9 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 					       error);
 	if (!status)
 		status = check_target(options, error);
-	return status ? status : check_output(options, error);
+	if (!status)
+		status = check_companions(options, error);
+	return status ? status : check_reports(options, error);
 }
 
 int options_find_ordering(const struct options *options, const string_list *counters,
@@ -390,6 +447,8 @@ void options_free(struct options *options)
 {
 	selection_free(&options->selection);
 	vec_free(&options->debug_dirs);
+	vec_free(&options->reports);
+	string_list_free(&options->warnings);
 }
 
 bool options_want_screen(const struct options *options)

@@ -7,6 +7,11 @@
 #include "engine/selection.h"
 #include "report/report.h"
 
+struct report_file {
+	const char *path; /* NULL for standard output */
+	const struct format *format;
+};
+
 /* Strings point into argv. */
 struct options {
 	const char *process;
@@ -21,12 +26,16 @@ struct options {
 	uint64_t history;
 	const char *sort_key;
 	enum time_unit unit;
-	const struct format *format; /* NULL unless one was named or an output file is */
-	const char *output;
+	const struct format *format;	 /* NULL unless one was named */
+	VEC(struct report_file) reports; /* empty only if there is a screen */
 	const char *write;
+	uint64_t rotate_ns; /* 0 is never */
+	uint64_t keep;	    /* 0 is all */
 	const char *read;
 	const char *diff;
 	const char *live_option; /* one that was given and needs a process */
+	string_list warnings;	 /* these are its own */
+	bool wants_calls;	 /* a report needs every single call */
 	bool history_is_given;
 	bool by_thread;
 	bool batch;

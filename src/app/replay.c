@@ -40,19 +40,6 @@ static void show(struct history *history, const struct report_options *options)
 	close(signal_fd);
 }
 
-static int write_report(const struct options *options, const struct history *history,
-			const struct report_options *report, struct error *error)
-{
-	struct output output;
-	int status = report_file_open(&output, options->output, error);
-
-	if (status)
-		return status;
-	report_write(options->format ? options->format : format_named("text"), history, report,
-		     output.stream);
-	return output_commit(&output, error);
-}
-
 static int add_baseline(struct history *history, const char *path, struct error *error)
 {
 	struct history *earlier = store_read(path, 1, error);
@@ -65,7 +52,7 @@ static int add_baseline(struct history *history, const char *path, struct error 
 
 int replay_run(const struct options *options, struct error *error)
 {
-	bool on_screen = !options->output && options_want_screen(options);
+	bool on_screen = !options->reports.count && options_want_screen(options);
 	uint64_t capacity = options->history_is_given ? options->history
 						      : (uint64_t)on_screen * SCREEN_CAPACITY;
 	struct report_options report = { .window.kind = WINDOW_ALL,
@@ -81,9 +68,12 @@ int replay_run(const struct options *options, struct error *error)
 
 	if (!status && options->diff)
 		status = add_baseline(history, options->diff, error);
-	if (!status)
-		status = on_screen ? screen_check_terminal(error)
-				   : write_report(options, history, &report, error);
+	if (!status && on_screen)
+		status = screen_check_terminal(error);
+	vec_each(file, &options->reports)
+		if (!status)
+			status = report_file_write(file->path, file->format, history, &report,
+						   error);
 	if (!status && on_screen)
 		show(history, &report);
 	history_destroy(history);

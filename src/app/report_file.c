@@ -1,18 +1,29 @@
 #include "app/report_file.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
+#include "base/output.h"
 #include "store/store.h"
 
-int report_file_open(struct output *output, const char *path, struct error *error)
+int report_file_check(const char *path, struct error *error)
 {
-	struct stat status;
-
-	*output = (struct output){ 0 };
-	if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && store_is_recording(path))
+	if (path && store_is_recording(path))
 		return error_set(error, EEXIST,
 				 "'%s' is a recording, so it is left alone; choose another name",
 				 path);
-	return output_open(output, path, error);
+	return 0;
+}
+
+int report_file_write(const char *path, const struct format *format, const struct history *history,
+		      const struct report_options *options, struct error *error)
+{
+	struct output output;
+	int status = report_file_check(path, error);
+
+	if (!status)
+		status = output_open(&output, path, error);
+	if (status)
+		return status;
+	report_write(format, history, options, output.stream);
+	return output_commit(&output, error);
 }

@@ -1,9 +1,12 @@
+/* Files that reports go to. A report never replaces a recording. NULL is standard output. */
 #ifndef APP_REPORT_FILE_H
 #define APP_REPORT_FILE_H
 
-#include "base/output.h"
+#include "report/report.h"
 
-/* As output_open(), but it refuses to replace a recording. */
-int report_file_open(struct output *output, const char *path, struct error *error);
+int report_file_check(const char *path, struct error *error);
+/* Checks, opens, writes and closes it. */
+int report_file_write(const char *path, const struct format *format, const struct history *history,
+		      const struct report_options *options, struct error *error);
 
 #endif

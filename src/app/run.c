@@ -7,17 +7,17 @@
 
 #include "app/console.h"
 #include "app/live.h"
-#include "app/recording.h"
-#include "app/report_file.h"
+#include "app/outputs.h"
 #include "app/screen.h"
 #include "app/signals.h"
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
-#include "report/trace.h"
 
 #define TERMINATE_PATIENCE (3 * SECOND)
 /* With 100,000 busy paths, ten minutes of intervals would take gigabytes. */
 #define MAX_HISTORY_BYTES (256 << 20)
+#define MAX_REPEATED_WARNINGS 1000
 
 struct run {
 	const struct options *options;
@@ -25,14 +25,10 @@ struct run {
 	struct session_facts facts;
 	struct history *history;
 	struct screen *screen; /* NULL in batch mode */
-	struct output output;
-	struct recording recording;
-	struct trace_writer trace; /* if it streams one */
+	struct outputs outputs;
 	struct report_options report;
 	string_list warnings; /* that the screen showed, to repeat once it is gone */
 	int signal_fd;
-	bool streams_trace;
-	bool reports_each_interval;
 	bool is_finishing;
 	bool has_ended;
 	bool target_has_exited;
@@ -88,21 +84,7 @@ static void absorb(void *context, void *item)
 	if (event->interval)
 		history_add(run->history, event->interval);
 	event->interval = NULL;
-	vec_each(call, &event->calls)
-		trace_add(&run->trace, call);
 	event_destroy(event);
-}
-
-static void report_interval(struct run *run)
-{
-	struct report_options options = run->report;
-
-	options.window.kind = WINDOW_INTERVAL;
-	if (history_end(run->history) > 1)
-		fputc('\n', run->output.stream);
-	report_write(format_named("text"), run->history, &options, run->output.stream);
-	if (!output_flush(&run->output))
-		finish(run);
 }
 
 static void on_end(struct run *run)
@@ -133,8 +115,8 @@ static void on_figures(struct run *run, struct event *event)
 		absorb(run, event);
 	if (is_end)
 		on_end(run);
-	else if (run->reports_each_interval)
-		report_interval(run);
+	else if (!run->screen && outputs_have_stopped(&run->outputs))
+		finish(run);
 }
 
 static void on_notice(struct run *run, struct event *event)
@@ -145,7 +127,8 @@ static void on_notice(struct run *run, struct event *event)
 		console_say("%s", event->text);
 	} else if (event->kind == EVENT_WARNING) {
 		ui_show_message(ui, event->text);
-		vec_push(&run->warnings, string_copy(event->text));
+		if (run->warnings.count < MAX_REPEATED_WARNINGS)
+			vec_push(&run->warnings, string_copy(event->text));
 	} else if (event->kind == EVENT_PROGRESS) {
 		ui_show_progress(ui, event->text);
 	} else if (event->kind == EVENT_SOURCE_LINE) {
@@ -174,6 +157,9 @@ static void on_signal(struct run *run, struct received_signal signal)
 		/* In batch mode the terminal's own signals reach the command as well. */
 		if (run->screen || !signal.is_from_terminal)
 			launch_signal(&run->live.launch, signal.number);
+		/* After a first Ctrl-C, a pager still gets the whole report. */
+		if (run->was_interrupted || !signal.is_from_terminal)
+			interrupt_remember();
 		run->was_interrupted = run->should_leave = true;
 		finish(run);
 	}
@@ -232,12 +218,6 @@ static void announce(struct run *run)
 		console_say("tracing the busiest functions in %s (%d)", info->command, info->pid);
 }
 
-static void copy_strings(const string_list *from, string_list *to)
-{
-	vec_each(string, from)
-		vec_push(to, string_copy(*string));
-}
-
 static struct run_info describe_run(const struct options *options,
 				    const struct session_facts *facts)
 {
@@ -248,19 +228,17 @@ static struct run_info describe_run(const struct options *options,
 
 	gethostname(host, sizeof(host) - 1);
 
-	struct run_info info = { .pid = facts->pid,
-				 .command = text_clean(command),
-				 .program = text_clean(facts->program),
-				 .host = text_clean(host),
-				 .started_unix_ns = facts->started_unix_ns,
-				 .slow_ns = options->slow_ns,
-				 .cpu_hz = facts->cpu_hz,
-				 .lacks_runqueue = facts->lacks_runqueue,
-				 .capacity = options->history };
-
-	copy_strings(&options->selection.counters, &info.counters);
-	copy_strings(&options->selection.phases, &info.phases);
-	return info;
+	return (struct run_info){ .pid = facts->pid,
+				  .command = text_clean(command),
+				  .program = text_clean(facts->program),
+				  .host = text_clean(host),
+				  .started_unix_ns = facts->started_unix_ns,
+				  .slow_ns = options->slow_ns,
+				  .cpu_hz = facts->cpu_hz,
+				  .lacks_runqueue = facts->lacks_runqueue,
+				  .capacity = options->history,
+				  .counters = string_list_copy(&options->selection.counters),
+				  .phases = string_list_copy(&options->selection.phases) };
 }
 
 /* Nothing touches the target until every check has passed. */
@@ -274,9 +252,7 @@ static int start(struct run *run, bool on_screen, struct error *error)
 	if (!status && on_screen)
 		status = screen_check_terminal(error);
 	if (!status)
-		status = report_file_open(&run->output, options->output, error);
-	if (!status)
-		status = recording_prepare(&run->recording, options->write, error);
+		status = outputs_open(&run->outputs, options, &run->live.events, error);
 	if (!status)
 		status = live_launch(&run->live, error);
 	if (!status)
@@ -295,12 +271,10 @@ static int start(struct run *run, bool on_screen, struct error *error)
 					       .unit = options->unit,
 					       .by_thread = options->by_thread };
 	options_find_ordering(options, &info.counters, &run->report.ordering, error);
-	status = recording_start(&run->recording, &run->live.events, &info, error);
+	status = outputs_start(&run->outputs, &info, &run->report, error);
 	if (status)
 		return status;
-	if (run->streams_trace)
-		trace_begin(&run->trace, run->history, run->output.stream);
-	session_run(run->live.session, options->write ? recording_relay : NULL, &run->recording);
+	session_run(run->live.session, outputs_relay, &run->outputs);
 	if (on_screen)
 		run->screen = screen_open(run->history, &run->report, false, on_request, run);
 	else
@@ -309,32 +283,10 @@ static int start(struct run *run, bool on_screen, struct error *error)
 	return 0;
 }
 
-static int write_report(struct run *run, bool on_screen, struct error *error)
-{
-	const struct format *format =
-		run->options->format ? run->options->format : format_named("text");
-
-	if (on_screen && !run->options->output)
-		return 0;
-	if (run->streams_trace)
-		trace_end(&run->trace);
-	else if (!run->reports_each_interval)
-		report_write(format, run->history, &run->report, run->output.stream);
-	return output_commit(&run->output, error);
-}
-
 int run_live(const struct options *options, struct error *error)
 {
-	bool on_screen = options_want_screen(options);
-	struct run run = {
-		.options = options,
-		.signal_fd = signals_open(),
-		.streams_trace = options->format == format_named("trace"),
-		.reports_each_interval =
-			!on_screen && options->iterations &&
-			(!options->format || options->format == format_named("text")),
-	};
-	int status = start(&run, on_screen, error), exit_status = 0;
+	struct run run = { .options = options, .signal_fd = signals_open() };
+	int status = start(&run, options_want_screen(options), error), exit_status = 0;
 
 	if (!status) {
 		loop(&run);
@@ -342,12 +294,10 @@ int run_live(const struct options *options, struct error *error)
 		vec_each(warning, &run.warnings)
 			console_say("%s", *warning);
 		exit_status = end_command(&run);
-		status = write_report(&run, on_screen, error);
+		if (!outputs_commit(&run.outputs, run.history))
+			exit_status = EXIT_FAILURE;
 	}
-	if (run.recording.has_failed)
-		exit_status = EXIT_FAILURE;
-	recording_close(&run.recording);
-	output_discard(&run.output);
+	outputs_close(&run.outputs);
 	live_close(&run.live);
 	history_destroy(run.history);
 	string_list_free(&run.warnings);

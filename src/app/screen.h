@@ -5,7 +5,6 @@
 #include <poll.h>
 
 #include "app/history_thread.h"
-#include "base/output.h"
 #include "ui/ui.h"
 
 #define SCREEN_MAX_OTHERS 3

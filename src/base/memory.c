@@ -39,6 +39,11 @@ char *string_copy(const char *source)
 	return checked(strdup(source));
 }
 
+char *string_copy_if_any(const char *source)
+{
+	return source ? string_copy(source) : NULL;
+}
+
 char *string_format(const char *format, ...)
 {
 	va_list arguments;
@@ -55,6 +60,15 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t size)
 {
 	*capacity = MAX(needed, *capacity + *capacity / 2 + 4);
 	return memory_resize(items, *capacity, size);
+}
+
+string_list string_list_copy(const string_list *list)
+{
+	string_list copy = { 0 };
+
+	vec_each(string, list)
+		vec_push(&copy, string_copy(*string));
+	return copy;
 }
 
 void string_list_free(string_list *list)

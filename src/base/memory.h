@@ -27,6 +27,8 @@ void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_copy(const void *source, size_t size) __attribute__((returns_nonnull));
 char *string_copy(const char *source) __attribute__((returns_nonnull));
+/* NULL stays NULL. */
+char *string_copy_if_any(const char *source);
 char *string_format(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 
 #define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
@@ -92,7 +94,8 @@ typedef VEC(uint64_t) address_list;
 typedef VEC(uint8_t) byte_list;
 typedef VEC(char *) string_list;
 
-/* Frees the strings too. */
+/* These two copy and free the strings too. */
+string_list string_list_copy(const string_list *list);
 void string_list_free(string_list *list);
 
 #endif

@@ -65,6 +65,12 @@ int download_names(struct module *module, download_progress *progress, void *con
 	int fd = fetch(library, &transfer);
 
 	dlclose(library);
+	if (fd == -ETIME)
+		return error_set(
+			error, ETIME,
+			"cannot download names for %s (the server is too slow); check %s, or "
+			"give it more seconds in DEBUGINFOD_TIMEOUT",
+			module->name, DEBUGINFOD_URLS_ENV_VAR);
 	if (fd < 0)
 		return error_set(error, -fd, "cannot download names for %s (%s); check %s",
 				 module->name, strerror(-fd), DEBUGINFOD_URLS_ENV_VAR);
@@ -76,4 +82,26 @@ int download_names(struct module *module, download_progress *progress, void *con
 	}
 	module_add_debug_file(module, fd);
 	return 0;
+}
+
+int download_names_soon(struct module *module, download_progress *progress, void *context,
+			struct error *error)
+{
+	/* The library has no other way to be told. It takes a cancelled download for a missing
+	 * file. */
+	static const char *const limits[][2] = { { "DEBUGINFOD_TIMEOUT", "3" },
+						 { "DEBUGINFOD_RETRY_LIMIT", "0" } };
+	bool is_ours[ARRAY_SIZE(limits)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		is_ours[i] = !getenv(limits[i][0]);
+		setenv(limits[i][0], limits[i][1], false);
+	}
+
+	int status = download_names(module, progress, context, error);
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		if (is_ours[i])
+			unsetenv(limits[i][0]);
+	return status;
 }

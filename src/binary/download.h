@@ -16,5 +16,11 @@ bool download_is_wanted(struct module *module);
 /* Blocks. Adds the names and returns 0, or -ENOENT if no server has the file, or another error. */
 int download_names(struct module *module, download_progress *progress, void *context,
 		   struct error *error);
+/*
+ * The same, for when the user is waiting: a silent server gets a few seconds, not minutes. It
+ * changes the environment meanwhile, so no other thread may be reading that.
+ */
+int download_names_soon(struct module *module, download_progress *progress, void *context,
+			struct error *error);
 
 #endif

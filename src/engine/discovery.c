@@ -39,6 +39,7 @@ struct discovery {
 	bool *matched;			/* by pattern */
 	uint64_t next_refresh;
 	uint64_t rounds;
+	bool has_warned_of_splits;
 };
 
 static void find_helpers(struct module *module, function_match_list *found)
@@ -78,6 +79,31 @@ static bool prefer_matched_names(const struct selection *selection, struct modul
 	return changed;
 }
 
+/* A call is counted in one row, so only the first split of a function can apply. */
+static void warn_of_second_splits(struct discovery *discovery, const struct module *module,
+				  const match_list *matches)
+{
+	const struct selection *selection = discovery->parts.selection;
+	struct map firsts = { 0 }; /* a function to its first split's pattern, plus one */
+
+	vec_each(match, matches) {
+		uint64_t first = map_get(&firsts, match->function);
+
+		if (selection->rules.items[match->pattern].kind != RULE_SPLIT)
+			continue;
+		if (!first)
+			map_put(&firsts, match->function, match->pattern + 1);
+		if (!first || first == match->pattern + 1 || discovery->has_warned_of_splits)
+			continue;
+		discovery->has_warned_of_splits = true;
+		events_tell(discovery->parts.events, EVENT_WARNING,
+			    "more than one --split matches %s in %s, and only the first applies; "
+			    "give one for each function",
+			    match->symbol ? match->symbol : "a function", module->name);
+	}
+	map_free(&firsts);
+}
+
 static void match_module(struct discovery *discovery, struct module *module,
 			 struct module_notes *notes, function_match_list *found)
 {
@@ -96,6 +122,7 @@ static void match_module(struct discovery *discovery, struct module *module,
 				  .rule = match->pattern,
 				  .is_unresolved = match->unresolved });
 	}
+	warn_of_second_splits(discovery, module, &matches);
 	vec_free(&matches);
 	find_helpers(module, found);
 	if (is_renamed)

@@ -90,13 +90,15 @@ static bool show_progress(void *context, const struct module *module, long done,
 	return true;
 }
 
-static void add_late_names(const struct listing_parts *parts, struct module *module)
+static void add_late_names(const struct listing_parts *parts, struct module *module,
+			   bool *server_is_down)
 {
 	struct error error;
-	int status = download_is_wanted(module)
-			     ? download_names(module, show_progress, parts->events, &error)
+	int status = !*server_is_down && download_is_wanted(module)
+			     ? download_names_soon(module, show_progress, parts->events, &error)
 			     : -ENOENT;
 
+	*server_is_down |= status && status != -ENOENT && status != -EINVAL;
 	if (status != -ENOENT)
 		events_tell(parts->events, EVENT_PROGRESS, "%s", "");
 	if (status && status != -ENOENT)
@@ -111,7 +113,7 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 				   memory_zeroed(selection->rules.count + 1, sizeof(bool)), 0,
 				   parts->out };
 	pattern_list patterns = { 0 }; /* borrows the selection's */
-	bool any_wanted = false;
+	bool any_wanted = false, server_is_down = false;
 
 	for (size_t i = 0; i < selection->rules.count; i++) {
 		any_wanted |= selection->rules.items[i].kind != RULE_EXCLUDE;
@@ -120,7 +122,7 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 	if (!any_wanted)
 		vec_push(&patterns, { .text = "*", .glob = "*" });
 	for (size_t i = 0; i < module_store_count(parts->modules); i++) {
-		add_late_names(parts, module_store_at(parts->modules, i));
+		add_late_names(parts, module_store_at(parts->modules, i), &server_is_down);
 		list_module(&listing, &patterns, module_store_at(parts->modules, i));
 	}
 	for (size_t i = 0; i < selection->rules.count; i++) {

@@ -20,6 +20,7 @@ struct lookup {
 	const struct module_store *modules;
 	struct events *events;
 	uint64_t next_progress;
+	bool is_awaited; /* the run begins only after the downloads */
 	bool has_failed; /* one warning is enough for a server that is down */
 };
 
@@ -56,7 +57,8 @@ static void on_download(void *owner, const void *items, size_t count)
 		return;
 	events_tell(lookup->events, EVENT_PROGRESS, "downloading names for %s", module->name);
 
-	int status = download_names(module, on_progress, lookup, &error);
+	int status = lookup->is_awaited ? download_names_soon(module, on_progress, lookup, &error)
+					: download_names(module, on_progress, lookup, &error);
 
 	events_tell(lookup->events, EVENT_PROGRESS, "%s", "");
 	lookup->has_failed = status && status != -ENOENT && status != -EINVAL;
@@ -134,7 +136,9 @@ struct lookup *lookup_create(const struct module_store *modules, struct events *
 
 void lookup_download_now(struct lookup *lookup)
 {
+	lookup->is_awaited = true;
 	worker_run_jobs(&lookup->downloads);
+	lookup->is_awaited = false;
 }
 
 void lookup_start(struct lookup *lookup)

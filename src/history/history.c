@@ -2,6 +2,18 @@
 
 #include "history/operator_sums.h"
 
+struct run_info run_info_copy(const struct run_info *run)
+{
+	struct run_info copy = *run;
+
+	copy.command = string_copy(run->command);
+	copy.program = string_copy(run->program);
+	copy.host = string_copy(run->host);
+	copy.counters = string_list_copy(&run->counters);
+	copy.phases = string_list_copy(&run->phases);
+	return copy;
+}
+
 void run_info_free(struct run_info *run)
 {
 	free(run->command);

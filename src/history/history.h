@@ -34,6 +34,7 @@ struct run_info {
 	bool lacks_ledger;
 };
 
+struct run_info run_info_copy(const struct run_info *run);
 void run_info_free(struct run_info *run);
 
 struct history {

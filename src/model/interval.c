@@ -63,6 +63,86 @@ void interval_destroy(struct interval *interval)
 	free(interval);
 }
 
+/* Gives a list that was copied along with its struct an array of its own. */
+#define unshare_list(vec)                                                                         \
+	((vec)->capacity = (vec)->count,                                                          \
+	 (vec)->items = (vec)->count                                                              \
+				? memory_copy((vec)->items, (vec)->count * sizeof(*(vec)->items)) \
+				: NULL)
+
+static void unshare_text(char **text)
+{
+	*text = string_copy_if_any(*text);
+}
+
+struct function_info function_info_copy(const struct function_info *info)
+{
+	struct function_info copy = *info;
+
+	unshare_text(&copy.name);
+	unshare_text(&copy.full_name);
+	unshare_text(&copy.module);
+	unshare_text(&copy.symbol);
+	unshare_text(&copy.file);
+	unshare_list(&copy.groups);
+	copy.aliases = string_list_copy(&info->aliases);
+	return copy;
+}
+
+static void unshare_items(struct interval *copy)
+{
+	vec_each(info, &copy->functions)
+		*info = function_info_copy(info);
+	vec_each(thread, &copy->threads)
+		unshare_text(&thread->name);
+	vec_each(change, &copy->changes)
+		unshare_text(&change->reason);
+	vec_each(process, &copy->processes) {
+		unshare_text(&process->command);
+		unshare_text(&process->program);
+	}
+	vec_each(module, &copy->modules) {
+		unshare_text(&module->name);
+		unshare_text(&module->path);
+		unshare_text(&module->build_id);
+	}
+	vec_each(observation, &copy->observations)
+		unshare_text(&observation->reason);
+	vec_each(location, &copy->locations)
+		unshare_text(&location->file);
+	vec_each(call, &copy->slowest)
+		unshare_list(&call->callees);
+}
+
+struct interval *interval_copy(const struct interval *interval)
+{
+	struct interval *copy = memory_copy(interval, sizeof(*interval));
+
+	unshare_list(&copy->processes);
+	unshare_list(&copy->modules);
+	unshare_list(&copy->process_times);
+	unshare_list(&copy->functions);
+	unshare_list(&copy->nodes);
+	unshare_list(&copy->threads);
+	unshare_list(&copy->changes);
+	unshare_list(&copy->times);
+	unshare_list(&copy->calls);
+	unshare_list(&copy->counters);
+	unshare_list(&copy->concurrency);
+	unshare_list(&copy->slowest);
+	unshare_list(&copy->histograms);
+	unshare_list(&copy->observations);
+	unshare_list(&copy->locations);
+	unshare_list(&copy->split_changes);
+	unshare_list(&copy->lines);
+	unshare_list(&copy->estimates);
+	unshare_list(&copy->stalls);
+	unshare_list(&copy->stall_times);
+	unshare_list(&copy->blockers);
+	unshare_items(copy);
+	return copy;
+}
+
 void call_counts_add(struct call_counts *into, const struct call_counts *from)
 {
 	if (from->finished) {

@@ -277,6 +277,7 @@ struct finished_call {
 	uint64_t start_ns;
 	uint64_t end_ns;
 	uint64_t net_ns; /* less the probes' cost */
+	uint64_t fiber;	 /* its stack's identity; 0 for the thread's own, or if unknown */
 };
 
 typedef VEC(struct finished_call) finished_list;
@@ -323,6 +324,8 @@ struct interval {
 };
 
 void interval_destroy(struct interval *interval);
+struct interval *interval_copy(const struct interval *interval);
+struct function_info function_info_copy(const struct function_info *info);
 void function_info_free(struct function_info *info);
 /* Adds everything, `running` too: that is right across nodes and threads, but not across time. */
 void call_counts_add(struct call_counts *into, const struct call_counts *from);

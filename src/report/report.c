@@ -3,9 +3,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
+
 static const struct format formats[] = {
 	{ "text",
-	  { ".txt" },
+	  { ".txt", ".text", ".log", ".out" },
 	  .groups_idle_threads = true,
 	  .shows_changes = true,
 	  .write = report_write_text },
@@ -17,7 +19,10 @@ static const struct format formats[] = {
 	  { ".pprof", ".pb.gz", ".pprof.gz", ".prof" },
 	  .is_binary = true,
 	  .write = report_write_pprof },
-	{ "trace", { ".trace", ".trace.json" }, .write = report_write_trace },
+	{ "trace",
+	  { ".trace", ".trace.json" },
+	  .streams_calls = true,
+	  .write = report_write_trace },
 };
 
 const struct format *format_named(const char *name)
@@ -29,9 +34,9 @@ const struct format *format_named(const char *name)
 }
 
 /* The longest ending wins, so that ".trace.json" is not taken for ".json". */
-const struct format *format_of_path(const char *path)
+static const struct format *find_by_ending(const char *path)
 {
-	const struct format *best = &formats[0];
+	const struct format *best = NULL;
 	size_t length = strlen(path), longest = 0;
 
 	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
@@ -47,6 +52,20 @@ const struct format *format_of_path(const char *path)
 		}
 	}
 	return best;
+}
+
+const struct format *format_of_path(const char *path)
+{
+	const struct format *format = find_by_ending(path);
+
+	return format ? format : &formats[0];
+}
+
+bool format_suits_ending(const char *path)
+{
+	const char *name = text_file_name(path);
+
+	return find_by_ending(path) || !*name || !strchr(name + 1, '.');
 }
 
 struct format_names format_names(void)

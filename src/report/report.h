@@ -27,6 +27,7 @@ struct format {
 	bool groups_idle_threads;
 	bool shows_changes;
 	bool is_binary;
+	bool streams_calls; /* a live run writes it as it goes, with every call */
 	void (*write)(const struct report *report);
 };
 
@@ -38,6 +39,8 @@ struct format_names {
 const struct format *format_named(const char *name);
 /* By the file's ending; text if that says nothing. */
 const struct format *format_of_path(const char *path);
+/* False for an ending such as .html, which promises something that is not written. */
+bool format_suits_ending(const char *path);
 struct format_names format_names(void);
 
 /* Write errors are left in the stream. */

@@ -5,15 +5,17 @@
 #include <stdio.h>
 
 #include "history/history.h"
+#include "report/tracks.h"
 
 struct trace_writer {
 	FILE *out;
 	const struct history *history;
 	struct map names; /* by function, quoted */
+	struct tracks tracks;
 };
 
 void trace_begin(struct trace_writer *writer, const struct history *history, FILE *out);
-/* The history must know the call's function by now. */
+/* Calls come in the order of their ends. The history must know the function by now. */
 void trace_add(struct trace_writer *writer, const struct finished_call *call);
 void trace_end(struct trace_writer *writer);
 

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "store/check.h"
 #include "store/files.h"
 #include "store/schema.h"
@@ -38,6 +40,13 @@ bool store_is_recording(const char *path)
 {
 	static const char magic[] = "SQLite format 3";
 	char header[HEADER_SIZE];
+	struct stat status;
+
+	/* Merely opening a pipe is seen at its other end. */
+	errno = 0;
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return false;
+
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0)
@@ -312,10 +321,25 @@ static void read_intervals(struct loader *loader, struct history *history)
 		"a thread ends in no interval");
 }
 
+/* SQLite notices missing pages, but reads zeroes for the missing part of one. */
+static void check_length(struct loader *loader)
+{
+	int64_t page_size = query_number(loader, string_copy("PRAGMA page_size"));
+	sqlite3_file *file = NULL;
+	sqlite3_int64 size = 0;
+
+	if (!is_sound(loader))
+		return;
+	sqlite3_file_control(loader->database, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+	loader->status = file->pMethods->xFileSize(file, &size);
+	require(loader, page_size > 0 && size % page_size == 0, "its end is cut off");
+}
+
 static struct history *read_history(struct loader *loader, uint64_t capacity)
 {
 	struct run_info run = { 0 };
 
+	check_length(loader);
 	for (int table = 0; table < TABLES; table++)
 		open_table(loader, table);
 	read_run(loader, &run);
@@ -377,6 +401,26 @@ static void close_loader(struct loader *loader)
 	vec_free(&loader->ended_threads);
 	observer_free(&loader->observer);
 	checker_free(&loader->checker);
+}
+
+bool store_is_rotated_file(const char *path)
+{
+	struct loader loader = { .version = SCHEMA_VERSION };
+	struct stored_name row;
+
+	if (!store_is_recording(path))
+		return false;
+	open_database(&loader, path);
+	open_table(&loader, TABLE_ROTATION);
+
+	char *name = text_clean(text_file_name(path));
+	bool matches =
+		peek(&loader, TABLE_ROTATION, 0, &row, sizeof(row)) && strcmp(row.name, name) == 0;
+
+	free(row.name);
+	free(name);
+	close_loader(&loader);
+	return matches;
 }
 
 struct history *store_read_each(const char *path, uint64_t capacity, interval_visitor *visit,

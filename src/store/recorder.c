@@ -1,16 +1,18 @@
 #include "store/store.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/map.h"
 #include "base/units.h"
 #include "store/files.h"
 #include "store/schema.h"
 
-/* Someone who queries a recording while it grows holds its lock for a while. */
+/* Until recorder_wait_with() is called. */
 #define BUSY_TIMEOUT_MS 10000
 
 struct recorder {
+	char *path;
 	sqlite3 *database;
 	sqlite3_stmt *inserts[TABLES];
 	uint64_t intervals;
@@ -53,6 +55,7 @@ void recorder_close(struct recorder *recorder)
 	sqlite3_close(recorder->database);
 	map_free(&recorder->groups_written);
 	map_free(&recorder->aliases_written);
+	free(recorder->path);
 	free(recorder);
 }
 
@@ -71,7 +74,8 @@ static void create_tables(struct recorder *recorder)
 	}
 }
 
-int store_write_empty(FILE *out, const struct run_info *run, struct error *error)
+int store_write_empty(FILE *out, const struct run_info *run, const char *rotated_name,
+		      struct error *error)
 {
 	struct recorder *recorder = NEW(struct recorder);
 	sqlite3_int64 size = 0;
@@ -79,6 +83,8 @@ int store_write_empty(FILE *out, const struct run_info *run, struct error *error
 	recorder->status = sqlite3_open(":memory:", &recorder->database);
 	create_tables(recorder);
 	insert(recorder, TABLE_RUN, 1, run);
+	if (rotated_name)
+		insert(recorder, TABLE_ROTATION, 1, &(struct stored_name){ (char *)rotated_name });
 	for (size_t i = 0; i < run->counters.count; i++)
 		insert(recorder, TABLE_COUNTERS, i,
 		       &(struct stored_name){ run->counters.items[i] });
@@ -105,6 +111,7 @@ struct recorder *recorder_open(const char *path, struct error *error)
 {
 	struct recorder *recorder = NEW(struct recorder);
 
+	recorder->path = string_copy(path);
 	recorder->status = files_open_to_write(path, &recorder->database);
 	sqlite3_busy_timeout(recorder->database, BUSY_TIMEOUT_MS);
 	/*
@@ -118,6 +125,20 @@ struct recorder *recorder_open(const char *path, struct error *error)
 		     sqlite3_errstr(recorder->status));
 	recorder_close(recorder);
 	return NULL;
+}
+
+void recorder_wait_with(struct recorder *recorder, int (*wait)(void *context, int tries),
+			void *context)
+{
+	sqlite3_busy_handler(recorder->database, wait, context);
+}
+
+bool recorder_has_moved(const struct recorder *recorder)
+{
+	int has_moved = 0;
+
+	sqlite3_file_control(recorder->database, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+	return has_moved;
 }
 
 static void add_list(struct recorder *recorder, enum table_id table, uint64_t number,
@@ -179,6 +200,38 @@ static void add_rows(struct recorder *recorder, uint64_t number, const struct in
 	}
 }
 
+struct failure {
+	const char *cause;
+	const char *remedy;
+};
+
+static struct failure explain(const struct recorder *recorder)
+{
+	const char *cause = sqlite3_errstr(recorder->status);
+	int system_error = 0;
+
+	sqlite3_file_control(recorder->database, "main", SQLITE_FCNTL_LAST_ERRNO, &system_error);
+	if (recorder_has_moved(recorder))
+		return (struct failure){ "its file was renamed or deleted", "leave it in place" };
+	switch (recorder->status) {
+	case SQLITE_FULL:
+		return (struct failure){ cause, "free some space" };
+	case SQLITE_BUSY:
+		return (struct failure){ "another program has locked it", "end that query" };
+	case SQLITE_CANTOPEN:
+	case SQLITE_READONLY:
+		return (struct failure){
+			"its journal cannot be written",
+			"keep its folder writable, leave its journal_mode alone,"
+		};
+	case SQLITE_IOERR:
+		return (struct failure){ system_error ? strerror(system_error) : cause,
+					 "check the disk, its quota and ulimit -f," };
+	default:
+		return (struct failure){ cause, "keep other programs from changing it," };
+	}
+}
+
 int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error)
 {
 	execute(recorder, "BEGIN");
@@ -187,11 +240,14 @@ int recorder_add(struct recorder *recorder, const struct interval *interval, str
 	execute(recorder, "COMMIT");
 	if (recorder->status == SQLITE_OK)
 		return 0;
+
+	struct failure failure = explain(recorder);
+
 	sqlite3_exec(recorder->database, "ROLLBACK", NULL, NULL, NULL);
-	return error_set(error, EIO,
-			 "the recording stops at %s (%s); what came before is intact, so %s and "
-			 "record again",
-			 units_moment(interval->start_ns).text, sqlite3_errstr(recorder->status),
-			 recorder->status == SQLITE_CANTOPEN ? "choose another folder"
-							     : "free some space");
+	return error_set(
+		error, EIO,
+		"%s: the recording stops at %s (%s); what came before is intact, so %s and "
+		"record again",
+		recorder->path, units_moment(interval->start_ns).text, failure.cause,
+		failure.remedy);
 }

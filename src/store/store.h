@@ -10,13 +10,25 @@
 /* Whether the file starts as a recording does, of any version. */
 bool store_is_recording(const char *path);
 
-/* Writes a whole recording that has no intervals yet, so that it can be put in place at once. */
-int store_write_empty(FILE *out, const struct run_info *run, struct error *error);
+/* Whether --rotate wrote the file, under the name that it has now. */
+bool store_is_rotated_file(const char *path);
+
+/*
+ * Writes a whole recording that has no intervals yet, so that it can be put in place at once.
+ * `rotated_name` is its file's name if --rotate chose that, and otherwise NULL.
+ */
+int store_write_empty(FILE *out, const struct run_info *run, const char *rotated_name,
+		      struct error *error);
 
 struct recorder;
 
 /* Opens a file that store_write_empty() made. NULL on failure. */
 struct recorder *recorder_open(const char *path, struct error *error);
+/* `wait` is called while another program has the lock, and returns whether to try again. */
+void recorder_wait_with(struct recorder *recorder, int (*wait)(void *context, int tries),
+			void *context);
+/* Whether its file has been renamed or deleted, so that nothing more can be added. */
+bool recorder_has_moved(const struct recorder *recorder);
 /* One transaction, so a kill or a full disk loses at most this interval. */
 int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error);
 void recorder_close(struct recorder *recorder);

@@ -56,6 +56,12 @@ const struct stored_table stored_tables[TABLES] = {
 			{ "name", TEXT, offsetof(struct stored_name, name) },
 		},
 	},
+	[TABLE_ROTATION] = {
+		"rotation", "id",
+		.columns = {
+			{ "file_name", TEXT, offsetof(struct stored_name, name) },
+		},
+	},
 	[TABLE_PROCESSES] = {
 		"processes", "id", LIST(processes),
 		.columns = {

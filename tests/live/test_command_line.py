@@ -35,7 +35,9 @@ def check_error(result, status, *parts):
     ("-p 1 --split f:str(arg1", "end in )"), ("-p 1 --debug-dir /no/such", "folder"),
     ("--format json -- true", "-o FILE"), ("-r a -f b", "--func"), ("-p 1 --diff a", "-r NEW"),
     ("-r a -o a", "overwrite"), ("-p 1 -w a -o ./a", "overwrite"),
-    ("-r a --diff b --format svg", "comparison"),
+    ("-r a --diff b --format csv", "comparison"), ("-r a -o b -o ./b", "twice"),
+    ("-p 1 --rotate 1m", "-w FILE"), ("-p 1 -w a --keep 2", "--rotate TIME"),
+    ("-p 1 -w a --rotate 0.5", "shorter -d"), ("-p 1 -w a --rotate 0", "no time"),
 ])
 def test_bad_usage(words, part):
     # PID 1 stands for any; swap it for one that cannot exist, so that a slip attaches to nothing.

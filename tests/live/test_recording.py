@@ -124,7 +124,7 @@ def test_a_full_disk_is_reported_and_the_run_goes_on(lab):
     target, kept = lab.start(build("demo.c")), lab.folder / "kept"
     (lab.folder / "small").mkdir()
     kept.mkdir()
-    script = (f"mount -t tmpfs -o size=160k none small; {PROFTOP} -p {target.pid} -d 10ms -T 3 "
+    script = (f"mount -t tmpfs -o size=200k none small; {PROFTOP} -p {target.pid} -d 10ms -T 3 "
               "-w small/run.db -o live.json; status=$?; cp small/* kept; exit $status")
     result = run("unshare", "--mount", "sh", "-c", script, cwd=lab.folder)
     assert result.returncode == 1 and "the recording stops at" in result.stderr

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "store/cutter.h"
 #include "store/store.h"
 
 #define SAMPLE "tests/recordings/version2.db"
@@ -25,7 +26,7 @@ static struct taping start_taping(const char *path)
 	assert_non_null(out);
 	if (path)
 		snprintf(taping.path, sizeof(taping.path), "%s", path);
-	assert_int_equal(store_write_empty(out, &taping.history->run, &error), 0);
+	assert_int_equal(store_write_empty(out, &taping.history->run, NULL, &error), 0);
 	fclose(out);
 	taping.recorder = recorder_open(taping.path, &error);
 	assert_non_null(taping.recorder);
@@ -35,9 +36,11 @@ static struct taping start_taping(const char *path)
 static void tape(struct taping *taping, struct interval *interval)
 {
 	struct error error;
+	struct interval *copy = interval_copy(interval);
 
-	assert_int_equal(recorder_add(taping->recorder, interval, &error), 0);
 	history_add(taping->history, interval);
+	assert_int_equal(recorder_add(taping->recorder, copy, &error), 0);
+	interval_destroy(copy);
 }
 
 static void assert_replays_alike(const struct history *live, const char *path,
@@ -223,11 +226,69 @@ TEST(a_replay_folds_the_same_ended_threads_as_its_run)
 	unlink(taping.path);
 }
 
+static void check_piece(void *context, const struct interval *interval)
+{
+	const struct observation *repeated = vec_last(&interval->observations);
+
+	++*(int *)context;
+	check_definitions(interval);
+	assert_int_equal(interval->start_ns, 0);
+	/* The path that only the first piece had is left out. */
+	assert_int_equal(interval->nodes.count, 3);
+	assert_int_equal(interval->nodes.items[interval->stalls.items->node - 1].function, STEADY);
+	assert_int_equal(interval->functions.count, 4);
+	assert_int_equal(interval->threads.count, 3); /* one of them again, as it has ended */
+	assert_int_equal(interval->split_changes.items->time, 0);
+	assert_int_equal(repeated->function, STEADY);
+	assert_int_equal(repeated->observed_ns, SECOND);
+	assert_int_equal(repeated->state, CHANGE_TRACED);
+}
+
+TEST(a_later_piece_of_a_run_defines_what_it_uses_and_no_more)
+{
+	struct history *run = made_history(1);
+	struct taping piece = start_taping(NULL);
+	struct cutter *cutter = cutter_create();
+	int checked = 0;
+
+	for (int number = 0; number < 3; number++) {
+		struct interval *interval = made_interval(run);
+
+		if (number < 2)
+			define_everything(interval, number);
+		if (number == 0) {
+			vec_push(&interval->functions,
+				 { .id = STEADY + 1, .name = string_copy("setup") });
+			vec_push(&interval->nodes, { MAIN_NODE, STEADY + 1 });
+			made_thread(interval, 3, 0, 0);
+			made_calls(interval, STEADY_NODE + 1, 3, 1);
+			vec_push(&interval->observations,
+				 { STEADY, METHOD_TIMED, 1, .state = CHANGE_TRACED });
+		}
+		measure_everything(interval);
+		history_add(run, interval_copy(interval));
+		cutter_cut(cutter);
+		cutter_rewrite(cutter, interval);
+		if (number == 2)
+			tape(&piece, interval);
+		else
+			interval_destroy(interval);
+	}
+	recorder_close(piece.recorder);
+	assert_replays_alike(piece.history, piece.path, check_piece, &checked);
+	assert_int_equal(checked, 1);
+	cutter_destroy(cutter);
+	history_destroy(piece.history);
+	history_destroy(run);
+	unlink(piece.path);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_table_gives_back_what_was_written),
 		cmocka_unit_test(a_replay_folds_the_same_ended_threads_as_its_run),
+		cmocka_unit_test(a_later_piece_of_a_run_defines_what_it_uses_and_no_more),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

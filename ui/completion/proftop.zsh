@@ -12,7 +12,7 @@ _arguments -s -S \
 	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait runqueue name)' \
 	{-H,--threads}'[one tree per thread]' \
 	{-b,--batch}'[print a report at the end]' \
-	{-o+,--output=}'[write the report to this file]:file:_files' \
+	'*'{-o+,--output=}'[write the report to this file]:file:_files' \
 	'--format=[the format of the report]:format:(text json csv folded svg pprof trace)' \
 	'*--op=[count these functions as one operator]:NAME=PATTERN:' \
 	'*--phase=[count the time in these functions as a phase]:NAME=PATTERN:' \
@@ -22,6 +22,8 @@ _arguments -s -S \
 	'--history=[past intervals to keep]:count:' \
 	'--unit=[the unit for times]:unit:(auto ns us ms s cycles)' \
 	{-w+,--write=}'[record the run to this file]:file:_files' \
+	'--rotate=[start a new recording this often]:time:' \
+	'--keep=[keep this many rotated recordings]:count:' \
 	'(-p --pid -r --read)'{-r+,--read=}'[open a recording]:file:_files' \
 	'--diff=[compare with this earlier recording]:file:_files' \
 	'*--debug-dir=[one more place for debug files]:folder:_directories' \
