@@ -10,7 +10,7 @@
 #define AFFINITY_PERIOD (5 * SECOND)
 #define VARIATION_PERIOD (40 * MILLISECOND)
 /* What proftop's CPU time for these is, beyond what is measured here. */
-#define WAKE_UP_NS (25 * MICROSECOND)
+#define WAKE_UP_NS (50 * MICROSECOND)
 #define UNWIND_NS (2 * MICROSECOND)
 #define SCAN_COST_MEMORY 8 /* scans */
 

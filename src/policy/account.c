@@ -5,6 +5,7 @@
 /* Shares of the budget. It is a ceiling, and costs are only estimates. */
 #define AIM 0.6
 #define AUTOMATIC_LIMIT 0.75
+#define TRIAL_CEILING 0.85
 #define ONE_FUNCTION_LIMIT 0.4
 /* Sampling has limits of its own, and a passing excess of it must not push every probe out. */
 #define MOST_FIXED_LOAD 0.45
@@ -155,6 +156,8 @@ void account_update(struct account *account, struct tick *tick)
 	if (account->tick_sampling_ns || account->tick_leftover_ns)
 		account->last_active = tick->now;
 	account->level_ns[class] += account->fixed_load * tick->elapsed_ns;
+	account->recent_leftover_ns =
+		account->recent_leftover_ns * tick->fade + (double)account->tick_leftover_ns;
 	account->interval_cpu_ns += account->tick_cpu_ns;
 	account->interval_cost_ns[class] += account->tick_sampling_ns + account->tick_leftover_ns;
 	tick->leftover_ns =
@@ -384,6 +387,18 @@ static void end_tick(struct account *account)
 	account->tick_cpu_ns = 0;
 }
 
+/* In the terms of the overhead that is shown, but for the named functions. */
+static double count_everything(const struct account *account, const struct tick *tick,
+			       double automatic_load)
+{
+	double paid = fmax(automatic_load - account->fixed_load, 0) +
+		      (account->recent_sampling_ns + account->recent_leftover_ns) / tick->recent_ns;
+
+	return paid / account->base[COST_AUTOMATIC] + tick->recent_own_ns /
+							      fmax(tick->recent_ns, RECENT_MEMORY) /
+							      account->base[COST_NAMED];
+}
+
 void account_judge(struct account *account, struct tick *tick)
 {
 	struct review review = { .account = account, .tick = tick };
@@ -403,6 +418,10 @@ void account_judge(struct account *account, struct tick *tick)
 
 	double probes = review.load[COST_AUTOMATIC] + review.load[COST_NAMED] - account->fixed_load;
 
+	/* Trials take proftop's own time too, so they wait while all costs together are near it. */
+	if (account->is_whole_target && tick->options->budget > 0)
+		tick->is_crowded |= count_everything(account, tick, review.load[COST_AUTOMATIC]) >
+				    tick->options->budget * TRIAL_CEILING;
 	if (account->is_whole_target && probes <= tick->options->budget * account->base[COST_NAMED])
 		tick->probe_load = probes;
 	end_tick(account);

@@ -29,6 +29,7 @@ struct account {
 	/* Fading. */
 	double recent_cpu_ns;
 	double recent_sampling_ns;
+	double recent_leftover_ns;
 	/* As of the last tick. Loads are shares of wall time. */
 	double base[COST_CLASSES]; /* the load that the budget is a share of */
 	double fixed_load;	   /* of sampling and of proftop itself */

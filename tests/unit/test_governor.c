@@ -392,6 +392,18 @@ TEST(what_a_forked_child_pays_parks_the_function)
 	governor_destroy(world.governor);
 }
 
+TEST(nothing_is_tried_while_proftop_itself_uses_up_the_budget)
+{
+	struct world world = make_world(0.01, true);
+
+	world.own_load = 0.01;
+	live(&world, 2 * SECOND);
+	add_pyramid(&world);
+	live(&world, 10 * SECOND);
+	assert_int_equal(world.functions[0].attaches, 0);
+	governor_destroy(world.governor);
+}
+
 TEST(probes_leave_room_for_sampling_and_for_proftops_own_time)
 {
 	double paid[2];
@@ -516,6 +528,7 @@ int main(void)
 		cmocka_unit_test(
 			busy_threads_that_share_a_cpu_share_the_budget_for_named_functions),
 		cmocka_unit_test(what_a_forked_child_pays_parks_the_function),
+		cmocka_unit_test(nothing_is_tried_while_proftop_itself_uses_up_the_budget),
 		cmocka_unit_test(probes_leave_room_for_sampling_and_for_proftops_own_time),
 		cmocka_unit_test(
 			a_burst_on_lent_exits_ends_within_a_few_milliseconds_and_they_are_lent_again_later),
