@@ -104,7 +104,7 @@ int on_probe(struct pt_regs *regs)
 
 	if (is_leftover) {
 		head.kind = RECORD_LEFTOVER;
-		send_in(&head, 0, 0, true, task, READ_CURRENT);
+		send_without_stack(&head, true, task, READ_CURRENT);
 		return 0;
 	}
 
@@ -114,11 +114,11 @@ int on_probe(struct pt_regs *regs)
 		head.kind = RECORD_ENTRY;
 		sent = (!real || !slot->arguments ||
 			send_arguments(&head, regs, slot->arguments)) &&
-		       send_with_stack(&head, limit, real, task, READ_CURRENT);
+		       send_with_stack(&head, limit, real, regs, task, READ_CURRENT);
 	} else {
 		bpf_probe_read_user(&head.ip, sizeof(head.ip), (void *)head.sp);
 		undo_return_probes((char *)&head.ip, head.sp, sizeof(head.ip), task);
-		sent = send_in(&head, 0, 0, real, task, READ_CURRENT);
+		sent = send_without_stack(&head, real, task, READ_CURRENT);
 	}
 
 	__u64 site = COOKIE_SITE(cookie);
@@ -178,7 +178,7 @@ int on_timer(struct bpf_perf_event_data *context)
 		send_or_count(&head);
 	} else {
 		read_registers(&head, task, regs, READ_CURRENT);
-		if (!send_with_stack(&head, STACK_COPY_MAX, true, task, READ_CURRENT))
+		if (!send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))
 			__sync_fetch_and_add(&control.lost_others, 1);
 	}
 	return 0;
@@ -299,10 +299,10 @@ static __always_inline bool send_blocked(struct record *head, struct task_struct
 	head->weight = control.scan.weight - known;
 	if (scans_registers_only) {
 		read_registers(head, task, regs, READ_NOTHING);
-		return send_in(head, 0, 0, true, task, READ_NOTHING);
+		return send_without_stack(head, true, task, READ_NOTHING);
 	}
 	read_registers(head, task, regs, READ_BLOCKED);
-	return send_with_stack(head, STACK_COPY_MAX, true, task, READ_BLOCKED);
+	return send_with_stack(head, STACK_COPY_MAX, true, regs, task, READ_BLOCKED);
 }
 
 /* A thread that is still in the wait that was last reported costs no record. */
@@ -337,8 +337,8 @@ static __always_inline bool scan_thread(struct task_struct *task)
 	read_name(&head, task);
 	read_times(&head, task);
 
-	bool is_sent =
-		copies ? send_blocked(&head, task) : send_in(&head, 0, 0, true, task, READ_NOTHING);
+	bool is_sent = copies ? send_blocked(&head, task)
+			      : send_without_stack(&head, true, task, READ_NOTHING);
 
 	last->switches = switches;
 	last->was_blocked = is_sent && is_blocked;

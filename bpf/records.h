@@ -7,7 +7,9 @@
 #define MAX_SITES (1 << 19) /* the most instructions that one run can probe */
 #define MAX_STACK_SIZE (1ULL << 30)
 #define STACK_COPY_MAX 65536
-#define TRAP_FLAG 0x100 /* of the CPU: the kernel is stepping through a probed instruction */
+#define FAR_COPY_MAX 32768
+#define RED_ZONE_SIZE 128 /* the bytes below sp that a function may use */
+#define TRAP_FLAG 0x100	  /* of the CPU: the kernel is stepping through a probed instruction */
 #define CALIBRATION_SITES 3
 #define ARGUMENT_TEXT_SIZE 256
 #define MAX_STRING_SOURCES 128
@@ -57,7 +59,7 @@ enum membership {
 	MEMBER_CHILD,
 };
 
-/* Followed by stack_size bytes of the thread's stack, from sp upwards. */
+/* Followed by stack_size bytes: any extras, and then the thread's stack from sp upwards. */
 struct record {
 	__u64 time;
 	__u64 ip; /* RECORD_EXIT: the word at sp */
@@ -93,7 +95,19 @@ struct record {
 	__u16 flags; /* the CPU's */
 	__u16 cpu;   /* from scans: where the thread last ran */
 	__u16 kind;
-	__u16 activity;
+	__u8 activity;
+	__u8 has_extras;
+};
+
+/* Followed by far_size bytes of a second stretch of stack; see struct far_stack. */
+struct stack_extras {
+	__u64 registers[16]; /* in the CPU's order */
+	__u8 red_zone[RED_ZONE_SIZE];
+	__u64 far_start;
+	__u64 far_size;
+	__u64 goroutine;
+	__u64 goroutine_top;
+	__u64 saved_sp;
 };
 
 struct arguments_record {

@@ -2,29 +2,11 @@
 #ifndef BPF_STACK_H
 #define BPF_STACK_H
 
-#include <linux/ptrace.h>
-
-#include "task.h"
+#include "system_stack.h"
 
 #define UNKNOWN_STACK_COPY 16384
 #define MAX_FAILED_PAGES 4
 #define MAX_RETURN_PROBES 16
-
-/* A constant at every use, so that each program contains only its own way of reading. */
-enum reading {
-	READ_NOTHING,
-	READ_CURRENT, /* the running thread */
-	READ_BLOCKED, /* another thread, from a program that may sleep */
-};
-
-/* Zeroes the destination if it fails. */
-static __always_inline bool read_user(void *to, __u32 size, __u64 from, struct task_struct *task,
-				      const enum reading reading)
-{
-	if (reading == READ_BLOCKED)
-		return !bpf_copy_from_user_task(to, size, (void *)from, task, 0);
-	return reading == READ_CURRENT && !bpf_probe_read_user(to, size, (void *)from);
-}
 
 /*
  * Also finds where the stack ends, so that no more than its used part is copied. The C libraries
@@ -59,29 +41,29 @@ static __always_inline void read_registers(struct record *head, struct task_stru
  * One read fails whole if any page is missing, as an untouched buffer's are, or past the end of
  * a fiber's stack. Then read a page at a time.
  */
-static __always_inline __u32 copy_stack(char *to, const struct record *head, __u64 size,
-					const __u64 room, struct task_struct *task,
+static __always_inline __u32 copy_stack(char *to, __u64 from, __u64 size, const __u64 room,
+					bool has_known_top, struct task_struct *task,
 					const enum reading reading)
 {
 	barrier_var(size);
 	if (size > room)
 		return 0;
-	if (read_user(to, size, head->sp, task, reading))
+	if (read_user(to, size, from, task, reading))
 		return size;
 
-	__u64 at = PAGE - (head->sp & (PAGE - 1)), failed = 0;
+	__u64 at = PAGE - (from & (PAGE - 1)), failed = 0;
 
 	barrier_var(at);
 	if (room <= PAGE || at > PAGE)
 		return 0;
 
 	/* Even the first can be missing, just after a function has made room for its frame. */
-	__u64 copied = read_user(to, at, head->sp, task, reading) ? at : 0;
+	__u64 copied = read_user(to, at, from, task, reading) ? at : 0;
 
 	for (__u64 page = 1; page < room / PAGE && at < size; page++, at += PAGE) {
-		if (read_user(to + at, PAGE, head->sp + at, task, reading))
+		if (read_user(to + at, PAGE, from + at, task, reading))
 			copied = at + PAGE;
-		else if (!head->stack_top && ++failed == MAX_FAILED_PAGES)
+		else if (!has_known_top && ++failed == MAX_FAILED_PAGES)
 			break;
 	}
 	return copied;
@@ -113,28 +95,31 @@ static __always_inline bool has_run_since(const struct record *head, struct task
 	       (__u32)switches_of(task) != head->sleeps + head->preemptions;
 }
 
-/* Calibration does all the work of sending, but does not `keep` the record. */
-static __always_inline bool send_in(struct record *head, __u64 size, const __u64 room, bool keep,
-				    struct task_struct *task, const enum reading reading)
+/* Hand-written assembly keeps the old stack pointer in any register that it likes. */
+static __always_inline void write_extras(struct stack_extras *extras, const struct pt_regs *regs,
+					 const struct far_request *far)
 {
-	struct record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
+	__u64 *to = extras->registers;
 
-	if (!record)
-		return false;
-	if (room) {
-		head->stack_size =
-			copy_stack((char *)(record + 1), head, size, room, task, reading);
-		undo_return_probes((char *)(record + 1), head->sp, room, task);
-	}
-	if (room && reading == READ_CURRENT) {
-		/* Stamped after the copy, which keeps the copy out of the call that it opens. */
-		head->spent = bpf_ktime_get_ns() - head->time;
-		head->time += head->spent;
-	}
+	to[0] = regs->rax, to[1] = regs->rcx, to[2] = regs->rdx, to[3] = regs->rbx;
+	to[4] = regs->rsp, to[5] = regs->rbp, to[6] = regs->rsi, to[7] = regs->rdi;
+	to[8] = regs->r8, to[9] = regs->r9, to[10] = regs->r10, to[11] = regs->r11;
+	to[12] = regs->r12, to[13] = regs->r13, to[14] = regs->r14, to[15] = regs->r15;
+	extras->far_start = far->start;
+	extras->far_size = 0;
+	extras->goroutine = far->goroutine;
+	extras->goroutine_top = far->goroutine ? far->top : 0;
+	extras->saved_sp = far->saved_sp;
+}
+
+/* Stamps a reserved record and sends it. Calibration does all that work, but does not `keep` it. */
+static __always_inline bool submit(struct record *record, struct record *head, bool keep,
+				   struct task_struct *task, const enum reading reading)
+{
 	if (reading == READ_CURRENT)
 		read_times(head, task);
 	else if (has_run_since(head, task))
-		head->ip = head->stack_size = 0;
+		head->ip = head->stack_size = head->has_extras = 0;
 	/* Checked with the record's place reserved, so that it cannot follow the thread's last. */
 	if (reading != READ_CURRENT && (task->flags & TASK_IS_EXITING))
 		keep = false;
@@ -146,22 +131,102 @@ static __always_inline bool send_in(struct record *head, __u64 size, const __u64
 	return true;
 }
 
+static __always_inline bool send_without_stack(struct record *head, bool keep,
+					       struct task_struct *task, const enum reading reading)
+{
+	struct record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+
+	return record && submit(record, head, keep, task, reading);
+}
+
+/* One record's stack, and what goes with it. */
+struct stack_request {
+	__u64 size;
+	struct far_request far;
+	bool keep;
+};
+
+static __always_inline bool send_in(struct record *head, const struct stack_request *request,
+				    const __u64 room, const __u64 far_room,
+				    const struct pt_regs *regs, struct task_struct *task,
+				    const enum reading reading)
+{
+	struct record *record = bpf_ringbuf_reserve(
+		&ring, sizeof(*record) + sizeof(struct stack_extras) + far_room + room, 0);
+	const struct far_request *far = &request->far;
+	__u64 before = 0;
+
+	if (!record)
+		return false;
+
+	struct stack_extras *extras = (struct stack_extras *)(record + 1);
+
+	/* At an entry the caller's frame is all there is to find, and speed matters more. */
+	if (far_room || head->kind != RECORD_ENTRY) {
+		write_extras(extras, regs, far);
+		read_user(extras->red_zone, RED_ZONE_SIZE, head->sp - RED_ZONE_SIZE, task, reading);
+		head->has_extras = 1;
+		before = sizeof(*extras);
+	}
+	if (far_room) {
+		__u64 size = far->top - far->start;
+
+		size = copy_stack((char *)(extras + 1), far->start,
+				  size < FAR_COPY_MAX ? size : FAR_COPY_MAX, far_room, true, task,
+				  reading);
+		extras->far_size = size;
+		/* Through memory, so that the verifier follows one size and not each in turn. */
+		before += *(volatile __u64 *)&extras->far_size;
+	}
+	barrier_var(before);
+	if (before <= sizeof(*extras) + far_room) {
+		char *to = (char *)extras + before;
+
+		head->stack_size = before + copy_stack(to, head->sp, request->size, room,
+						       head->stack_top, task, reading);
+		undo_return_probes(to, head->sp, room, task);
+	}
+	if (reading == READ_CURRENT) {
+		/* Stamped after the copy, which keeps the copy out of the call that it opens. */
+		head->spent = bpf_ktime_get_ns() - head->time;
+		head->time += head->spent;
+	}
+	return submit(record, head, request->keep, task, reading);
+}
+
 /* A reservation's size must be a constant, hence the size classes. */
 static __always_inline bool send_with_stack(struct record *head, __u64 limit, bool keep,
-					    struct task_struct *task, const enum reading reading)
+					    const struct pt_regs *regs, struct task_struct *task,
+					    const enum reading reading)
 {
+	struct stack_request request = { .keep = keep };
+	struct far_request *far = &request.far;
+
+	if (control.has_goroutines && keep)
+		find_left_goroutine(far, head, regs, task, reading);
+
 	__u64 size = head->stack_top ? head->stack_top - head->sp : UNKNOWN_STACK_COPY;
 
-	if (size > limit)
-		size = limit;
+	/* One huge frame is what usually makes a stack large, and its callers are at the top. */
+	if (!far->top && limit == STACK_COPY_MAX && size > limit) {
+		far->top = head->stack_top;
+		far->start =
+			size - limit > FAR_COPY_MAX ? far->top - FAR_COPY_MAX : head->sp + limit;
+	}
+	request.size = size = size < limit ? size : limit;
+	/* All but the smallest class have a page to spare, for copying by pages. */
+	if (far->top && size <= 16384 && far->top - far->start <= 8192)
+		return send_in(head, &request, 16384 + PAGE, 8192 + PAGE, regs, task, reading);
+	if (far->top)
+		return send_in(head, &request, STACK_COPY_MAX + PAGE, FAR_COPY_MAX + PAGE, regs,
+			       task, reading);
 	if (size <= 1024)
-		return send_in(head, size, 1024, keep, task, reading);
-	/* The larger classes have a page to spare, for copying by pages. */
+		return send_in(head, &request, 1024, 0, regs, task, reading);
 	if (size <= 4096)
-		return send_in(head, size, 4096 + PAGE, keep, task, reading);
+		return send_in(head, &request, 4096 + PAGE, 0, regs, task, reading);
 	if (size <= 16384)
-		return send_in(head, size, 16384 + PAGE, keep, task, reading);
-	return send_in(head, size, STACK_COPY_MAX + PAGE, keep, task, reading);
+		return send_in(head, &request, 16384 + PAGE, 0, regs, task, reading);
+	return send_in(head, &request, STACK_COPY_MAX + PAGE, 0, regs, task, reading);
 }
 
 #endif

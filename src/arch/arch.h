@@ -82,19 +82,21 @@ bool site_condition_holds(uint8_t condition, uint32_t flags);
 
 /* Frame rules: how to get from a frame to its caller's, at one instruction. */
 
-/* The registers that unwinding follows. Compilers base frames on no others. */
+/* The general registers, in the CPU's own order. Compilers base frames on the three named. */
 enum frame_register {
-	FRAME_SP,
-	FRAME_BP,
-	FRAME_BX,
-	FRAME_CFA, /* the stack pointer before the call */
+	FRAME_BX = 3,
+	FRAME_SP = 4,
+	FRAME_BP = 5,
+	FRAME_CFA = 16, /* the stack pointer before the call */
 	FRAME_REGISTERS,
-	FRAME_UNCHANGED = FRAME_REGISTERS,
 };
+
+#define FRAME_MAX_SAVED 6
 
 struct frame_place {
 	int32_t offset;
-	uint8_t base; /* enum frame_register */
+	uint8_t base;	/* enum frame_register */
+	uint8_t holder; /* in a list of saved registers: the one that is saved here */
 };
 
 enum frame_kind {
@@ -108,21 +110,44 @@ struct frame_rule {
 	struct frame_place cfa;
 	int32_t cfa_after_load; /* added to the loaded value if cfa_is_loaded */
 	struct frame_place return_address;
-	struct frame_place bp;
-	struct frame_place bx;
+	struct frame_place saved[FRAME_MAX_SAVED];
+	uint8_t saved_count;
+	uint8_t cfa_index; /* a register that is added to `cfa`, times cfa_scale */
+	uint8_t cfa_scale;
 	bool cfa_is_loaded;
 	uint8_t kind; /* enum frame_kind */
 };
 
-/* Takes the module's lock and about a microsecond, so callers cache the result. */
+/* From the module's tables. Takes its lock and about a microsecond, so callers cache the result. */
 struct frame_rule frame_rule_find(struct module *module, uint64_t address);
+/*
+ * Whether the function has a table that says nothing of its frame, though its code makes one.
+ * Assembly that is only wrapped in .cfi_startproc and .cfi_endproc has such a table.
+ */
+bool frame_table_is_hollow(struct module *module, const struct function *function);
+/*
+ * From the code itself, for when no table helps. It can take a millisecond, and odd code can
+ * mislead it, so the return address that it leads to must be checked.
+ */
+struct frame_rule frame_rule_derive(const struct module *module, uint64_t address, bool after_call);
 /* For generated code, which has no tables but usually keeps a frame pointer. */
 struct frame_rule frame_rule_of_frame_pointer(void);
+/* For a frame whose return address is `size` bytes above the stack pointer. */
+struct frame_rule frame_rule_of_size(int32_t size);
 /* Whether the return address is on top of the stack, as at a function's start and end. */
 bool frame_rule_is_empty(const struct frame_rule *rule);
 
-/* The function that the call before a return address names, or NULL if it is an indirect call. */
-const struct function *arch_direct_callee(const struct module *module, uint64_t return_address);
+/* The instruction before what may be a return address. */
+struct call_site {
+	bool is_call;
+	const struct function *callee; /* NULL unless it is a direct call */
+};
+
+struct call_site arch_call_before(const struct module *module, uint64_t return_address);
+/* Whether this is the code that a signal handler returns to. */
+bool arch_is_signal_return(const struct module *module, uint64_t address);
+/* Whether a function only stands in for a return or an indirect jump, and is in no call path. */
+bool arch_is_thunk(const struct module *module, const struct function *function);
 
 /* A function that runs one instruction of each probe class, in order, at these offsets in it. */
 void arch_calibration_stub(void) __attribute__((visibility("hidden")));

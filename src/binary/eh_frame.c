@@ -81,6 +81,7 @@ static bool read_range(const struct section *section, const Dwarf_FDE *entry,
 	return !reader.failed && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
 }
 
+/* `address` is 0 for .debug_frame, which is not loaded. */
 static bool read_entries(struct module *module, Elf_Data *data, uint64_t address,
 			 struct symbol_table *table)
 {
@@ -92,7 +93,7 @@ static bool read_entries(struct module *module, Elf_Data *data, uint64_t address
 	for (Dwarf_Off at = 0, next = 0; at < data->d_size; at = next) {
 		Dwarf_CFI_Entry entry;
 		struct symbol symbol = { 0 };
-		int status = dwarf_next_cfi(ident, data, true, at, &next, &entry);
+		int status = dwarf_next_cfi(ident, data, address != 0, at, &next, &entry);
 
 		if (status || next <= at) {
 			sound &= status > 0;
@@ -100,11 +101,11 @@ static bool read_entries(struct module *module, Elf_Data *data, uint64_t address
 		}
 		if (dwarf_cfi_cie_p(&entry))
 			map_put_pointer(&commons, at, read_common(&entry.cie));
-		else if (read_range(&section, &entry.fde,
-				    map_get_pointer(&commons, entry.fde.CIE_pointer), &symbol))
-			symbols_add(module, table, symbol);
-		else
+		else if (!read_range(&section, &entry.fde,
+				     map_get_pointer(&commons, entry.fde.CIE_pointer), &symbol))
 			sound = false;
+		else if (symbol.start) /* the linker leaves 0 for code that it has dropped */
+			symbols_add(module, table, symbol);
 	}
 	map_free_values(&commons);
 	return sound;
@@ -174,4 +175,13 @@ bool eh_frame_read(struct module *module, struct symbol_table *table)
 		return !header.sh_size;
 	module->cfi = dwarf_getcfi_elf(module->elf);
 	return read_entries(module, data, header.sh_addr, table);
+}
+
+bool eh_frame_read_debug(struct module *module, struct symbol_table *table)
+{
+	GElf_Shdr header;
+	Elf *elf = module->debug_frame.elf;
+	Elf_Data *data = elf ? elf_file_data(elf_file_section(elf, ".debug_frame", &header)) : NULL;
+
+	return !data || read_entries(module, data, 0, table);
 }

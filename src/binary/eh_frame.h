@@ -6,5 +6,7 @@
 
 /* Adds a nameless symbol for each entry and opens module->cfi. False if the table is damaged. */
 bool eh_frame_read(struct module *module, struct symbol_table *table);
+/* The same for module->debug_frame, whose format is nearly the same, if it is open. */
+bool eh_frame_read_debug(struct module *module, struct symbol_table *table);
 
 #endif

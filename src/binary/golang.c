@@ -18,6 +18,19 @@ enum {
 	FLAG_WRITES_SP = 2
 };
 
+/* Of the functions that set the stack pointer, these come back to the same goroutine. */
+static bool visits_system_stack(const char *name)
+{
+	static const char *const names[] = { "runtime.systemstack", "runtime.asmcgocall",
+					     "runtime.nanotime1",   "runtime.vgetrandom1",
+					     "runtime.walltime",    "time.now" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
 /* Adds a function. Returns its name, or NULL if its record is at odds with the index. */
 static const char *read_function(const struct module *module, struct reader *reader,
 				 const struct go_layout *layout, uint64_t index,
@@ -41,8 +54,12 @@ static const char *read_function(const struct module *module, struct reader *rea
 
 	if (reader->failed || !symbol.name || own_start != start || end < start)
 		return NULL;
+	/* It sets the top of the system stack to its own frame, so its caller is never copied. */
+	if (strcmp(symbol.name, "runtime.mstart0") == 0)
+		flag |= FLAG_TOP_FRAME;
 	if (flag & (FLAG_TOP_FRAME | FLAG_WRITES_SP))
-		symbol.flags |= FUNCTION_IS_GO_ROOT;
+		symbol.flags |= visits_system_stack(symbol.name) ? FUNCTION_SWITCHES_GO_STACKS
+								 : FUNCTION_IS_GO_ROOT;
 	/* Entries without frame sizes stand for C code that was linked in. */
 	if (sizes)
 		symbols_add(module, table, symbol);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "binary/debug_file.h"
+#include "binary/dynamic.h"
 #include "binary/eh_frame.h"
 #include "binary/golang.h"
 #include "binary/symbols.h"
@@ -50,15 +51,21 @@ static void read_all_symbols(struct module *module, const struct module_options 
 {
 	/* A handle of its own, so that the raw tables are freed afterwards. */
 	Elf *elf = elf_file_open(module->fd);
+	bool is_sound = !elf || symbols_read(module, elf, table);
 
-	if (elf && !symbols_read(module, elf, table))
+	if (!module->has_symbol_table)
+		is_sound &= symbols_read_exported(module, table);
+	if (!is_sound)
 		warn(module, options,
 		     "its symbol table is damaged, so some functions have no name");
 	elf_end(elf);
 
-	if (!module->has_symbol_table && !module->in_memory)
+	/* `strip --strip-debug` leaves the symbols, but not the lines or .debug_frame. */
+	if (!module->in_memory &&
+	    (!module->has_symbol_table ||
+	     !elf_file_section(module->elf, ".debug_info", &(GElf_Shdr){ 0 })))
 		module->debug_fd = debug_file_find(module, options);
-	if (module->debug_fd >= 0)
+	if (module->debug_fd >= 0 && !module->has_symbol_table)
 		read_debug_symbols(module, table);
 	if (module->has_symbol_table)
 		return;
@@ -74,6 +81,16 @@ static void read_all_symbols(struct module *module, const struct module_options 
 	vec_free(&image);
 }
 
+static void read_debug_frame(struct module *module, const struct module_options *options,
+			     struct symbol_table *table)
+{
+	if (!debug_frame_open(&module->debug_frame, module->fd) && module->debug_fd >= 0)
+		debug_frame_open(&module->debug_frame, module->debug_fd);
+	if (!eh_frame_read_debug(module, table))
+		warn(module, options,
+		     "its .debug_frame is damaged, so some call paths are incomplete");
+}
+
 static void read_functions(struct module *module, const struct module_options *options)
 {
 	struct symbol_table table = { 0 };
@@ -84,7 +101,7 @@ static void read_functions(struct module *module, const struct module_options *o
 	module->entry = header.e_entry;
 	if (header.e_shnum && (elf_getshdrnum(module->elf, &sections) != 0 || !sections))
 		warn(module, options,
-		     "its section table is cut off, so its functions have no names");
+		     "its section table is cut off, so only its exported functions have names");
 	if (!eh_frame_read(module, &table))
 		warn(module, options,
 		     "its .eh_frame is damaged, so some call paths are incomplete");
@@ -96,6 +113,9 @@ static void read_functions(struct module *module, const struct module_options *o
 		     "its Go function table is damaged or not that of Go 1.18 to 1.26, so its Go "
 		     "functions are not traced; rebuild it with one of those versions");
 	read_all_symbols(module, options, &table);
+	/* Go's .debug_frame would pass its functions off as C. */
+	if (!go_is_in_doubt && !module->go_table.size)
+		read_debug_frame(module, options, &table);
 	symbols_build_functions(module, &table);
 	if (go_is_in_doubt)
 		golang_mark_unplaced(module);
@@ -134,14 +154,24 @@ struct module *module_open(int fd, const char *path, const struct module_options
 		return NULL;
 	}
 	elf_file_build_id(module->elf, module->build_id);
+	dynamic_read(module);
 	read_functions(module, options);
 	return module;
+}
+
+static void free_aliases(struct alias *alias)
+{
+	for (struct alias *next; alias; alias = next) {
+		next = alias->next;
+		free(alias);
+	}
 }
 
 void module_close(struct module *module)
 {
 	if (module->cfi)
 		dwarf_cfi_end(module->cfi);
+	debug_frame_close(&module->debug_frame);
 	elf_end(module->elf);
 	close(module->fd);
 	if (module->debug_fd >= 0)
@@ -150,16 +180,31 @@ void module_close(struct module *module)
 	pthread_mutex_destroy(&module->cfi_lock);
 	string_list_free(&module->string_tables);
 	vec_free(&module->names);
+	vec_each(function, &module->functions)
+		free_aliases(function->aliases);
 	vec_free(&module->functions);
 	vec_free(&module->segments);
 	free(module->path);
 	free(module);
 }
 
+static void add_debug_frame(struct module *module, int fd)
+{
+	struct debug_frame frame;
+
+	if (module->go_table.size || !debug_frame_open(&frame, fd))
+		return;
+	pthread_mutex_lock(&module->cfi_lock);
+	debug_frame_close(&module->debug_frame);
+	module->debug_frame = frame;
+	pthread_mutex_unlock(&module->cfi_lock);
+}
+
 void module_add_debug_file(struct module *module, int fd)
 {
 	struct symbol_table table = { 0 };
 
+	add_debug_frame(module, fd);
 	pthread_mutex_lock(&module->lock);
 	if (module->debug_fd >= 0)
 		close(module->debug_fd);

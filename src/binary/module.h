@@ -13,9 +13,10 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
-#include "binary/elf_file.h"
+#include "binary/debug_frame.h"
 
 #define MODULE_MAX_SEGMENTS 256
+#define MAX_ALIASES 64 /* that are kept to be shown; patterns match any number */
 
 enum function_flag {
 	FUNCTION_HAS_FRAME_INFO = 1 << 0,
@@ -23,16 +24,24 @@ enum function_flag {
 	FUNCTION_IS_SIGNAL_RETURN = 1 << 2,
 	FUNCTION_IS_STUBS = 1 << 3, /* a PLT */
 	FUNCTION_IS_GO = 1 << 4,
-	FUNCTION_IS_GO_ROOT = 1 << 5,	  /* starts a stack, or switches to another */
-	FUNCTION_IS_UNPLACED_GO = 1 << 6, /* may be Go, in a file with no usable Go table */
+	FUNCTION_IS_GO_ROOT = 1 << 5,	      /* starts a stack, or leaves one for good */
+	FUNCTION_IS_UNPLACED_GO = 1 << 6,     /* may be Go, in a file with no usable Go table */
+	FUNCTION_SWITCHES_GO_STACKS = 1 << 7, /* runs on the system stack for its goroutine */
+};
+
+struct alias {
+	const char *symbol;
+	struct alias *next;
 };
 
 struct function {
 	uint64_t start;
-	const char *_Atomic symbol; /* the name to show, or NULL */
+	const char *_Atomic symbol;    /* the name to show, or NULL */
+	struct alias *_Atomic aliases; /* all its names, if it has several; only ever grows */
 	uint32_t size;
 	uint32_t flags;
 	_Atomic uint32_t owner; /* its own index, or that of the function it is a cold part of */
+	_Atomic uint32_t next_part; /* the owner starts a list of its parts: an index plus one */
 	_Atomic bool is_beside_original; /* a compiler's clone of a function that exists too */
 	uint32_t go_frame_sizes;	 /* offset of its table in .gopclntab */
 };
@@ -42,6 +51,7 @@ struct name {
 	const char *symbol;
 	uint32_t function;
 	bool unresolved; /* an IFUNC that still points at its resolver */
+	bool is_global;
 };
 
 struct segment {
@@ -52,12 +62,31 @@ struct segment {
 	bool writable;
 };
 
+/* A stretch of the loaded file. */
+struct extent {
+	uint64_t address;
+	uint64_t size;
+};
+
+/* What the dynamic segment says. A part that the file lacks is 0. */
+struct dynamic {
+	uint64_t symbols;
+	struct extent strings;
+	struct extent relocations;
+	struct extent stub_relocations;
+	uint64_t hash;
+	uint64_t gnu_hash;
+	bool is_damaged;
+	bool is_program; /* and not a library, nor the loader */
+};
+
 struct module {
 	int fd;
 	char *path; /* as the target sees it */
 	const char *name;
 	char build_id[BUILD_ID_TEXT_SIZE];
 	uint64_t entry;
+	struct dynamic dynamic;
 	VEC(struct segment) segments;
 	VEC(struct function) functions; /* ascending, and they do not overlap */
 	struct reader go_table;		/* its bytes are among the string tables */
@@ -69,6 +98,7 @@ struct module {
 	pthread_mutex_t cfi_lock; /* apart, so that unwinding never waits for names */
 	Elf *elf;
 	Dwarf_CFI *cfi;
+	struct debug_frame debug_frame;
 
 	pthread_mutex_t lock;
 	int debug_fd;

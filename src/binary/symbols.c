@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "binary/dynamic.h"
 #include "binary/names.h"
 
 #define MAX_SYMBOLS 8000000
@@ -22,72 +23,122 @@ void symbols_add(const struct module *module, struct symbol_table *table, struct
 	vec_push(&table->symbols, symbol);
 }
 
-static char *keep_strings(struct module *module, const Elf_Data *data)
+static char *keep_strings(struct module *module, struct reader data)
 {
-	char *strings = memory_resize(NULL, data->d_size + 1, 1);
+	char *strings = memory_resize(NULL, data.size + 1, 1);
 
-	memcpy(strings, data->d_buf, data->d_size);
-	strings[data->d_size] = '\0';
+	memcpy(strings, data.bytes, data.size);
+	strings[data.size] = '\0';
 	vec_push(&module->string_tables, strings);
 	return strings;
 }
 
-static bool read_table(struct module *module, Elf_Data *entries, const Elf_Data *string_data,
-		       struct symbol_table *table)
+/*
+ * The length of the owner's name in that of a block that a compiler has split off: "owner.cold",
+ * "owner.cold.3", "owner.eh" or "owner.__part.3". 0 for any other name.
+ */
+static size_t owner_length(const char *name)
+{
+	static const char *const words[] = { ".cold", ".__part", ".eh" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		const char *suffix = strstr(name, words[i]);
+		const char *rest = suffix ? suffix + strlen(words[i]) : NULL;
+
+		if (suffix && !rest[strspn(rest, ".0123456789")])
+			return (size_t)(suffix - name);
+	}
+	return 0;
+}
+
+/* A symbol of no type can be data in the code, so only those with telling names count. */
+static bool is_function(const Elf64_Sym *entry, const char *name)
+{
+	int type = ELF64_ST_TYPE(entry->st_info);
+
+	if (entry->st_shndx == SHN_UNDEF)
+		return false;
+	if (type == STT_NOTYPE)
+		return strcmp(name, "_start") == 0 || (entry->st_size && owner_length(name));
+	return type == STT_FUNC || type == STT_GNU_IFUNC;
+}
+
+static bool read_table(struct module *module, struct reader entries, struct reader string_data,
+		       bool is_complete, struct symbol_table *table)
 {
 	char *strings = keep_strings(module, string_data);
 	bool sound = true;
-	GElf_Sym entry;
+	Elf64_Sym entry;
 
-	for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
-		int type = GELF_ST_TYPE(entry.st_info);
-		bool local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
+	for (size_t at = 0; at + sizeof(entry) <= entries.size; at += sizeof(entry)) {
+		memcpy(&entry, entries.bytes + at, sizeof(entry));
+
+		int type = ELF64_ST_TYPE(entry.st_info);
+		bool local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL;
 
 		table->source_files += type == STT_FILE;
-		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF)
+		sound &= entry.st_name < string_data.size;
+		if (entry.st_name >= string_data.size ||
+		    !module_code_segment(module, entry.st_value))
 			continue;
-		if (entry.st_name >= string_data->d_size) {
-			sound = false;
-			continue;
-		}
 
 		char *name = strings + entry.st_name;
 		size_t length = strnlen(name, MAX_NAME_LENGTH);
 		char *version = memchr(name, '@', length);
 
 		name[version ? (size_t)(version - name) : length] = '\0';
-		if (*name)
-			symbols_add(module, table,
-				    (struct symbol){ .start = entry.st_value,
-						     .size = entry.st_size,
-						     .name = name,
-						     .source_file = local ? table->source_files : 0,
-						     .indirect = type == STT_GNU_IFUNC });
+		if (*name && is_function(&entry, name))
+			symbols_add(
+				module, table,
+				(struct symbol){ .start = entry.st_value,
+						 .size = entry.st_size,
+						 .name = name,
+						 .source_file = local ? table->source_files : 0,
+						 .indirect = type == STT_GNU_IFUNC,
+						 .is_global = !local,
+						 .reaches_next = is_complete && !entry.st_size });
 	}
 	return sound;
 }
 
+static struct reader reader_of(const Elf_Data *data)
+{
+	return (struct reader){ .bytes = data->d_buf, .size = data->d_size };
+}
+
 bool symbols_read(struct module *module, Elf *elf, struct symbol_table *table)
 {
-	static const char *const sections[] = { ".symtab", ".dynsym" };
-	bool sound = true;
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(elf, ".symtab", &header);
 
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-		GElf_Shdr header;
-		Elf_Scn *section = elf_file_section(elf, sections[i], &header);
+	if (!section || header.sh_type == SHT_NOBITS)
+		return true;
 
-		if (!section || header.sh_type == SHT_NOBITS)
-			continue;
+	Elf_Data *entries = elf_file_data(section);
+	Elf_Data *strings = elf_file_data(elf_getscn(elf, header.sh_link));
 
-		Elf_Data *entries = elf_file_data(section);
-		Elf_Data *strings = elf_file_data(elf_getscn(elf, header.sh_link));
+	if (!entries || !strings)
+		return false;
+	module->has_symbol_table = true;
+	return read_table(module, reader_of(entries), reader_of(strings), true, table);
+}
 
-		if (entries && strings) {
-			module->has_symbol_table |= i == 0;
-			return read_table(module, entries, strings, table) && sound;
-		}
-		sound = false;
-	}
+bool symbols_read_exported(struct module *module, struct symbol_table *table)
+{
+	const struct dynamic *dynamic = &module->dynamic;
+	struct extent entries = { dynamic->symbols,
+				  dynamic_count_symbols(module) * sizeof(Elf64_Sym) };
+	byte_list symbols = { 0 }, strings = { 0 };
+	bool sound = !entries.size ||
+		     (dynamic_read_table(module, entries, &symbols) &&
+		      dynamic_read_table(module, dynamic->strings, &strings) &&
+		      read_table(module,
+				 (struct reader){ .bytes = symbols.items, .size = symbols.count },
+				 (struct reader){ .bytes = strings.items, .size = strings.count },
+				 false, table));
+
+	vec_free(&symbols);
+	vec_free(&strings);
 	return sound;
 }
 
@@ -113,6 +164,32 @@ static void add_stubs(const struct module *module, struct symbol_table *table)
 				    (struct symbol){ .start = header.sh_addr,
 						     .size = header.sh_size,
 						     .flags = FUNCTION_IS_STUBS });
+	if (elf_file_section(module->elf, ".text", &header))
+		return;
+
+	struct extent stubs = dynamic_find_stubs(module);
+
+	symbols_add(module, table,
+		    (struct symbol){ .start = stubs.address,
+				     .size = stubs.size,
+				     .flags = FUNCTION_IS_STUBS });
+}
+
+/* Assembly often gives a function no size. Where every function is listed, the next one ends it. */
+static uint64_t size_of(const struct module *module, const struct symbol_table *table,
+			const struct symbol *symbol)
+{
+	const struct segment *segment = module_code_segment(module, symbol->start);
+	const struct symbol *next = symbol, *end = table->symbols.items + table->symbols.count;
+
+	if (!symbol->reaches_next)
+		return symbol->size;
+	while (next < end && next->start == symbol->start)
+		next++;
+	/* Data can follow the last one. */
+	if (next == end || next->start - segment->address > segment->size)
+		return 0;
+	return MIN(next->start - symbol->start, MAX_FUNCTION_SIZE);
 }
 
 void symbols_build_functions(struct module *module, struct symbol_table *table)
@@ -129,6 +206,8 @@ void symbols_build_functions(struct module *module, struct symbol_table *table)
 			last->flags |= flags;
 			continue;
 		}
+		if (symbol->start >= last_end)
+			size = size_of(module, table, symbol);
 		if (last && symbol->start < last_end) {
 			/* A second way into the same code, as assembly has. */
 			if (last->flags && !symbol->flags) {
@@ -148,12 +227,36 @@ void symbols_build_functions(struct module *module, struct symbol_table *table)
 	}
 }
 
+static void push_alias(struct function *function, const char *symbol)
+{
+	struct alias *alias = NEW(struct alias);
+
+	*alias = (struct alias){ symbol, function->aliases };
+	function->aliases = alias;
+}
+
+static void add_alias(struct function *function, const char *symbol)
+{
+	size_t count = 0;
+
+	if (strcmp(function->symbol, symbol) == 0)
+		return;
+	if (!function->aliases)
+		push_alias(function, function->symbol);
+	for (const struct alias *alias = function->aliases; alias; alias = alias->next)
+		if (++count > MAX_ALIASES || strcmp(alias->symbol, symbol) == 0)
+			return;
+	push_alias(function, symbol);
+}
+
 /* "write" is better than "__libc_write", and "free" than "cfree". */
 void symbols_offer_name(struct function *function, const char *symbol)
 {
 	const char *present = function->symbol;
 
 	if (present) {
+		add_alias(function, symbol);
+
 		int order = COMPARE(strspn(symbol, "_"), strspn(present, "_"));
 
 		if (!order)
@@ -162,16 +265,6 @@ void symbols_offer_name(struct function *function, const char *symbol)
 			return;
 	}
 	function->symbol = symbol;
-}
-
-/* The length of the owner's name in "owner.cold" or "owner.cold.3"; 0 for any other name. */
-static size_t cold_owner_length(const char *name)
-{
-	const char *suffix = strstr(name, ".cold");
-
-	if (!suffix || suffix[5 + strspn(suffix + 5, ".0123456789")])
-		return 0;
-	return (size_t)(suffix - name);
 }
 
 static struct function *function_of(struct module *module, const struct symbol *symbol)
@@ -184,6 +277,18 @@ static struct function *function_of(struct module *module, const struct symbol *
 	return &module->functions.items[module_function_index(module, found)];
 }
 
+static void join_part(const struct module *module, struct function *part, struct function *owner)
+{
+	uint32_t index = module_function_index(module, part);
+
+	if (part == owner || part->owner != index || part->next_part ||
+	    owner->owner != module_function_index(module, owner))
+		return;
+	part->owner = owner->owner;
+	part->next_part = owner->next_part;
+	owner->next_part = index + 1;
+}
+
 /* Joins cold parts to their functions, and finds the clones whose original exists too. */
 static void relate_functions(struct module *module, const struct symbol_table *table)
 {
@@ -192,7 +297,7 @@ static void relate_functions(struct module *module, const struct symbol_table *t
 	vec_each(symbol, &table->symbols) {
 		struct function *function = function_of(module, symbol);
 
-		if (!function || cold_owner_length(symbol->name))
+		if (!function || owner_length(symbol->name))
 			continue;
 		map_put_pointer(&owners,
 				text_hash(symbol->name, strlen(symbol->name), symbol->source_file),
@@ -202,16 +307,16 @@ static void relate_functions(struct module *module, const struct symbol_table *t
 				function);
 	}
 	vec_each(symbol, &table->symbols) {
-		size_t length = symbol->name ? cold_owner_length(symbol->name) : 0;
+		size_t length = symbol->name ? owner_length(symbol->name) : 0;
 		struct function *part = length ? function_of(module, symbol) : NULL;
 		const uint32_t scopes[] = { symbol->source_file, 0, ANY_FILE };
-		const struct function *owner = NULL;
+		struct function *owner = NULL;
 
 		for (size_t i = 0; part && !owner && i < ARRAY_SIZE(scopes); i++)
 			owner = map_get_pointer(&owners,
 						text_hash(symbol->name, length, scopes[i]));
 		if (owner)
-			part->owner = module_function_index(module, owner);
+			join_part(module, part, owner);
 
 		const char *suffix = symbol->name ? names_clone_suffix(symbol->name) : NULL;
 		struct function *clone = suffix ? function_of(module, symbol) : NULL;
@@ -250,7 +355,8 @@ static void name_main(struct module *module)
 
 		if (function && !function->symbol) {
 			function->symbol = symbol.name;
-			vec_push(&module->names, { symbol.name, function->owner, false });
+			vec_push(&module->names,
+				 { .symbol = symbol.name, .function = function->owner });
 		}
 		return;
 	}
@@ -270,7 +376,8 @@ void symbols_name_functions(struct module *module, struct symbol_table *table)
 		symbols_offer_name(function, symbol->name);
 		vec_push(&module->names, { .symbol = symbol->name,
 					   .function = module_function_index(module, function),
-					   .unresolved = symbol->indirect });
+					   .unresolved = symbol->indirect,
+					   .is_global = symbol->is_global });
 	}
 	if (any_suffix)
 		relate_functions(module, table);

@@ -17,6 +17,8 @@ struct symbol {
 	uint32_t go_frame_sizes;
 	uint32_t source_file; /* tells statics of one name apart; 0 for a global */
 	bool indirect;
+	bool is_global;
+	bool reaches_next; /* it has no size, so it may end where the next one starts */
 };
 
 struct symbol_table {
@@ -26,8 +28,9 @@ struct symbol_table {
 
 /* Adds a symbol unless it lies outside the module's code. */
 void symbols_add(const struct module *module, struct symbol_table *table, struct symbol symbol);
-/* Adds .symtab, or else .dynsym. The module keeps the strings. False if they are damaged. */
+/* Add .symtab, and the loader's symbols. The module keeps the strings. False if damaged. */
 bool symbols_read(struct module *module, Elf *elf, struct symbol_table *table);
+bool symbols_read_exported(struct module *module, struct symbol_table *table);
 void symbols_build_functions(struct module *module, struct symbol_table *table);
 void symbols_name_functions(struct module *module, struct symbol_table *table);
 /* Makes the symbol the function's shown name if a person would prefer it to the present one. */

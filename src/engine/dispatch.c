@@ -117,14 +117,31 @@ static struct thread_state state_of(const struct record *record, uint64_t time)
 
 static struct stack_copy copy_of(const struct record *record)
 {
-	return (struct stack_copy){ .ip = record->ip,
-				    .sp = record->sp,
-				    .bp = record->bp,
-				    .bx = record->bx,
-				    .goroutine = record->goroutine,
-				    .top = record->stack_top,
-				    .bytes = (const uint8_t *)(record + 1),
-				    .size = record->stack_size };
+	const struct stack_extras *extras = (const struct stack_extras *)(record + 1);
+	struct stack_copy copy = { .ip = record->ip,
+				   .sp = record->sp,
+				   .bp = record->bp,
+				   .bx = record->bx,
+				   .goroutine = record->goroutine,
+				   .top = record->stack_top,
+				   .bytes = (const uint8_t *)(record + 1),
+				   .size = record->stack_size };
+
+	if (!record->has_extras || copy.size < sizeof(*extras) ||
+	    extras->far_size > copy.size - sizeof(*extras))
+		return copy;
+	copy.registers = (const uint64_t *)extras->registers;
+	copy.below_sp = extras->red_zone;
+	copy.size_below_sp = sizeof(extras->red_zone);
+	copy.far = (struct far_stack){ .start = extras->far_start,
+				       .bytes = (const uint8_t *)(extras + 1),
+				       .size = extras->far_size,
+				       .goroutine = extras->goroutine,
+				       .top = extras->goroutine_top,
+				       .saved_sp = extras->saved_sp };
+	copy.bytes += sizeof(*extras) + extras->far_size;
+	copy.size -= sizeof(*extras) + extras->far_size;
+	return copy;
 }
 
 static void on_entry(struct dispatch *dispatch, const struct record *record, struct traced *traced,
@@ -160,7 +177,7 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 	if (aggregate_is_full(parts->aggregate))
 		tracing_give_up_calls(parts->tracer);
 	aggregate_enter(parts->aggregate, hit, &entry);
-	tracing_tune_stack(parts->tracer, traced, record->stack_size, &stack);
+	tracing_tune_stack(parts->tracer, traced, copy.size, &stack);
 }
 
 static uint32_t on_exit_site(struct dispatch *dispatch, const struct record *record,

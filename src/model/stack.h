@@ -30,6 +30,9 @@ enum language {
 	LANGUAGE_INLINE,
 };
 
+/* Of a stack's last frame, when its slot is known but lies past the end of the copy. */
+#define RETURN_ADDRESS_NOT_COPIED UINT64_MAX
+
 struct frame {
 	/*
 	 * Where the return address is stored, which identifies a call while it lasts. Go moves

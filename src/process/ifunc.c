@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "binary/dynamic.h"
 #include "binary/symbols.h"
 
 struct search {
@@ -42,36 +43,44 @@ static void try_slot(struct search *search, uint64_t slot, uint64_t resolver, co
 	}
 }
 
-static void scan_section(struct search *search, Elf *elf, const char *name,
-			 const struct region *region)
+static void scan_table(struct search *search, struct reader table, const struct region *region)
 {
-	GElf_Shdr header, symbols_header = { 0 };
-	Elf_Data *entries = elf_file_data(elf_file_section(elf, name, &header));
-	Elf_Data *symbols = elf_file_data(elf_file_section(elf, ".dynsym", &symbols_header));
-	GElf_Rela entry;
+	char imported[MAX_IMPORT_LENGTH];
+	Elf64_Rela entry;
 
-	for (int i = 0; entries && gelf_getrela(entries, i, &entry); i++) {
-		uint64_t type = GELF_R_TYPE(entry.r_info), slot = region->bias + entry.r_offset;
-		const char *imported = NULL;
-		GElf_Sym symbol;
+	for (size_t at = 0; at + sizeof(entry) <= table.size; at += sizeof(entry)) {
+		memcpy(&entry, table.bytes + at, sizeof(entry));
 
-		if (type == R_X86_64_IRELATIVE && region->module == search->module)
+		uint64_t slot = region->bias + entry.r_offset;
+
+		if (ELF64_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE &&
+		    region->module == search->module)
 			try_slot(search, slot, (uint64_t)entry.r_addend, NULL);
-		if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && symbols &&
-		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
-			imported = elf_file_string(elf, symbols_header.sh_link, symbol.st_name);
-		if (imported)
+		else if (dynamic_import_name(region->module, &entry, imported))
 			try_slot(search, slot, 0, imported);
 	}
 }
 
 static void scan_region(struct search *search, const struct region *region)
 {
-	Elf *elf = elf_file_open(region->module->fd);
+	const struct module *module = region->module;
+	const struct extent tables[] = { module->dynamic.stub_relocations,
+					 module->dynamic.relocations };
+	byte_list bytes = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		if (dynamic_read_table(module, tables[i], &bytes))
+			scan_table(search,
+				   (struct reader){ .bytes = bytes.items, .size = bytes.count },
+				   region);
+	vec_free(&bytes);
+
+	/* A static program has no dynamic segment, and applies these itself. */
+	Elf *elf = module->dynamic.symbols ? NULL : elf_file_open(module->fd);
 
 	if (elf) {
-		scan_section(search, elf, ".rela.plt", region);
-		scan_section(search, elf, ".rela.dyn", region);
+		scan_table(search, elf_file_read(elf, ".rela.plt"), region);
+		scan_table(search, elf_file_read(elf, ".rela.dyn"), region);
 	}
 	elf_end(elf);
 }

@@ -1,43 +1,29 @@
 #include "unwind/unwinder.h"
 
-#include <string.h>
-
-#include "arch/arch.h"
-#include "base/map.h"
+#include "unwind/code_points.h"
+#include "unwind/cursor.h"
 
 #define MAX_FRAMES 8192
-/* Samples land on ever new addresses. Starting over now and then costs a microsecond a rule. */
-#define MAX_CACHED_RULES 16000
 #define USUAL_STACK_SIZE (8 << 20)
-#define AFTER_CALL (1ULL << 63) /* in a cache key: the address is a return address */
-
-struct code_point {
-	struct frame_rule rule;
-	uint32_t function; /* NO_FUNCTION for a PLT stub, which is in no call path */
-	uint32_t called;   /* after a direct call: the function that it names */
-	bool is_guess;	   /* no table gives the rule */
-	bool is_probe;
-	bool starts_fiber;
-};
-
-static const struct code_point unmapped = { .function = UNKNOWN_CODE };
+/* Start-up code aligns the stack before its first call, so that much can lie above its frame. */
+#define ROOT_FRAME_SIZE 32
 
 struct unwinder {
 	open_call_test *is_open;
 	const void *context;
-	region_list regions;
-	struct map by_address; /* to an index in `points`, plus one */
-	VEC(struct code_point) points;
+	struct code_points points;
 	bool missed;
+	struct cursor cursor;
+	size_t count;
 	struct frame frames[MAX_FRAMES];
 };
 
-struct cursor {
-	const struct stack_copy *copy;
-	uint64_t registers[FRAME_REGISTERS];
-	uint64_t ip;
-	bool after_call;
-	size_t count;
+/* One try at getting from a frame to its caller's. */
+struct step {
+	const struct frame_rule *rule;
+	struct caller caller;
+	const struct code_point *next; /* the caller's; NULL if the stack ends here */
+	enum stack_end end;
 };
 
 struct unwinder *unwinder_create(open_call_test *is_open, const void *context)
@@ -53,16 +39,13 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
 	if (!unwinder)
 		return;
-	vec_free(&unwinder->regions);
-	vec_free(&unwinder->points);
-	map_free(&unwinder->by_address);
+	code_points_free(&unwinder->points);
 	free(unwinder);
 }
 
 void unwinder_forget(struct unwinder *unwinder)
 {
-	map_clear(&unwinder->by_address);
-	unwinder->points.count = 0;
+	code_points_forget(&unwinder->points);
 }
 
 static uint64_t hash_modules(const region_list *regions)
@@ -79,14 +62,14 @@ static uint64_t hash_modules(const region_list *regions)
 void unwinder_set_regions(struct unwinder *unwinder, const region_list *regions)
 {
 	/* A JIT compiler's regions change all the time, and that spoils no rule. */
-	if (hash_modules(regions) != hash_modules(&unwinder->regions))
+	if (hash_modules(regions) != hash_modules(&unwinder->points.regions))
 		unwinder_forget(unwinder);
-	vec_assign(&unwinder->regions, regions->items, regions->count);
+	vec_assign(&unwinder->points.regions, regions->items, regions->count);
 }
 
 const region_list *unwinder_regions(const struct unwinder *unwinder)
 {
-	return &unwinder->regions;
+	return &unwinder->points.regions;
 }
 
 bool unwinder_take_miss(struct unwinder *unwinder)
@@ -97,275 +80,238 @@ bool unwinder_take_miss(struct unwinder *unwinder)
 	return missed;
 }
 
-/* Go's runtime fakes calls at any instruction, so a return address proves nothing there. */
-static uint32_t find_called(const struct module *module, uint64_t return_address)
+static uint64_t goroutine_slot(uint64_t goroutine, uint64_t top, uint64_t address)
 {
-	const struct function *callee = arch_direct_callee(module, return_address);
-
-	if (!callee || (callee->flags & (FUNCTION_IS_STUBS | FUNCTION_IS_GO)))
-		return NO_FUNCTION;
-	return module->first_id + callee->owner;
-}
-
-static void describe_module_point(struct code_point *point, struct module *module, uint64_t address,
-				  bool after_call)
-{
-	/* A call can be a function's last instruction, so look just before a return address. */
-	const struct function *function = module_function_at(module, address - after_call);
-	const struct function *next = module_function_at(module, address);
-
-	point->rule = frame_rule_find(module, address - after_call);
-	point->function =
-		module->first_id + (function ? function->owner : (uint32_t)module->functions.count);
-	if (function && (function->flags & FUNCTION_IS_STUBS))
-		point->function = NO_FUNCTION;
-	point->is_guess = point->rule.kind == FRAME_UNKNOWN || point->function == NO_FUNCTION;
-	if (point->rule.kind == FRAME_SIGNAL) {
-		point->function = SIGNAL_HANDLER;
-		return;
-	}
-	if (after_call)
-		point->called = find_called(module, address);
-	/* makecontext() and its like plant a function's address as the first return address. */
-	point->starts_fiber =
-		after_call && next && next->start == address &&
-		(point->rule.kind == FRAME_UNKNOWN || frame_rule_is_empty(&point->rule));
-	if (point->rule.kind == FRAME_UNKNOWN)
-		point->rule = frame_rule_of_frame_pointer();
-}
-
-static const struct code_point *find_point(struct unwinder *unwinder, uint64_t ip, bool after_call)
-{
-	uint64_t key = after_call ? ip | AFTER_CALL : ip,
-		 index = map_get(&unwinder->by_address, key);
-
-	if (index)
-		return &unwinder->points.items[index - 1];
-
-	const struct region *region = regions_find(&unwinder->regions, ip - after_call);
-
-	if (!region)
-		return &unmapped;
-
-	struct code_point point = { .function = GENERATED_CODE,
-				    .is_guess = true,
-				    .is_probe = region->kind == REGION_PROBES };
-
-	if (region->module)
-		describe_module_point(&point, region->module, ip - region->bias, after_call);
-	else
-		point.rule = frame_rule_of_frame_pointer();
-	if (unwinder->points.count == MAX_CACHED_RULES)
-		unwinder_forget(unwinder);
-	vec_push(&unwinder->points, point);
-	map_put(&unwinder->by_address, key, unwinder->points.count);
-	return vec_last(&unwinder->points);
+	/* No user address has the top bit, and goroutines lie more than 128 bytes apart. */
+	return ((1ULL << 63 | (goroutine >> 7) << 30) + (1U << 30) - 1) - (top - address);
 }
 
 uint64_t unwinder_slot(const struct stack_copy *copy, uint64_t address)
 {
-	if (!copy->goroutine)
-		return address;
-	/* No user address has the top bit, and goroutines lie more than 128 bytes apart. */
-	return ((1ULL << 63 | (copy->goroutine >> 7) << 30) + (1U << 30) - 1) -
-	       (copy->top - address);
+	if (stack_copy_is_in_goroutine(copy, address))
+		return goroutine_slot(copy->far.goroutine, copy->far.top, address);
+	return copy->goroutine ? goroutine_slot(copy->goroutine, copy->top, address) : address;
 }
 
-static bool load(const struct cursor *cursor, uint64_t address, uint64_t *value)
+static bool is_threads_own(const struct stack_copy *copy)
 {
-	const struct stack_copy *copy = cursor->copy;
-	uint64_t offset = address - copy->sp;
-
-	if (offset >= copy->size || copy->size - offset < sizeof(*value))
-		return false;
-	memcpy(value, copy->bytes + offset, sizeof(*value));
-	return true;
+	return !copy->goroutine && copy->top && copy->top - copy->sp <= USUAL_STACK_SIZE;
 }
 
-static uint64_t address_of(const struct cursor *cursor, struct frame_place place)
+static bool is_open_at(const struct unwinder *unwinder, uint32_t function, uint64_t slot,
+		       uint64_t return_address)
 {
-	return cursor->registers[place.base] + (uint64_t)(int64_t)place.offset;
-}
+	const struct frame frame = { .slot = unwinder_slot(unwinder->cursor.copy, slot),
+				     .return_address = return_address,
+				     .function = function };
 
-/* An epilogue's rules go on naming a slot after it has been popped. That slot is not in the copy.
- */
-static uint64_t restore(const struct cursor *cursor, struct frame_place place, uint64_t value)
-{
-	if (place.base != FRAME_UNCHANGED)
-		load(cursor, address_of(cursor, place), &value);
-	return value;
-}
-
-/* Why an address that should be on the stack is not in the copy. */
-static enum stack_end classify_gap(const struct cursor *cursor, uint64_t address)
-{
-	const struct stack_copy *copy = cursor->copy;
-	uint64_t top = copy->top ? copy->top : copy->sp + (1 << 20);
-
-	return address >= copy->sp && address < top ? STACK_TRUNCATED : STACK_BROKEN;
-}
-
-/* Fills in the frame's slot and moves to its caller. Otherwise says how the stack ends. */
-static bool step(struct cursor *cursor, const struct frame_rule *rule, struct frame *frame,
-		 enum stack_end *end)
-{
-	uint64_t *registers = cursor->registers, cfa = address_of(cursor, rule->cfa);
-
-	*end = rule->kind == FRAME_OUTERMOST ? STACK_AT_THREAD : STACK_BROKEN;
-	if (rule->kind != FRAME_ORDINARY && rule->kind != FRAME_SIGNAL)
-		return false;
-	if (rule->cfa_is_loaded && !load(cursor, cfa, &cfa)) {
-		*end = classify_gap(cursor, cfa);
-		return false;
-	}
-	cfa += (uint64_t)(int64_t)rule->cfa_after_load;
-	/* A handler on a stack of its own: what it interrupted is not in the copy. */
-	if (rule->kind == FRAME_SIGNAL &&
-	    (cfa <= registers[FRAME_SP] || cfa - cursor->copy->sp >= cursor->copy->size)) {
-		*end = STACK_AT_FIBER;
-		return false;
-	}
-	if (cfa <= registers[FRAME_SP])
-		return false;
-	registers[FRAME_CFA] = cfa;
-
-	uint64_t slot = address_of(cursor, rule->return_address);
-
-	if (!load(cursor, slot, &frame->return_address)) {
-		*end = classify_gap(cursor, slot);
-		return false;
-	}
-	frame->slot = unwinder_slot(cursor->copy, slot);
-
-	uint64_t bp = restore(cursor, rule->bp, registers[FRAME_BP]);
-
-	registers[FRAME_BX] = restore(cursor, rule->bx, registers[FRAME_BX]);
-	registers[FRAME_BP] = bp;
-	registers[FRAME_SP] = cfa;
-	cursor->ip = frame->return_address;
-	cursor->after_call = rule->kind == FRAME_ORDINARY;
-	return true;
+	return unwinder->is_open(unwinder->context, &frame);
 }
 
 /*
- * A guessed rule can step over frames: in code that keeps no frame pointer, the register still
- * holds some caller's. An open call whose return address is in place between `from` and the frame's
- * slot is therefore alive. Moves the frame and the cursor back to the first such call.
+ * A frame pointer can step over frames: in code that keeps none, the register still holds some
+ * caller's. An open call whose return address is in place short of the caller's slot is therefore
+ * alive. Moves the caller back to the first such call.
  */
-static bool find_skipped_call(const struct unwinder *unwinder, struct cursor *cursor, uint64_t from,
-			      struct frame *frame)
+static bool find_skipped_call(const struct unwinder *unwinder, struct caller *caller)
 {
-	struct frame word = { .function = NO_FUNCTION };
+	const struct cursor *cursor = &unwinder->cursor;
+	uint64_t word;
 
-	for (uint64_t at = from; load(cursor, at, &word.return_address); at += sizeof(uint64_t)) {
-		word.slot = unwinder_slot(cursor->copy, at);
-		if (word.slot >= frame->slot)
-			break;
-		if (unwinder->is_open(unwinder->context, &word)) {
-			frame->slot = word.slot;
-			frame->return_address = word.return_address;
-			cursor->registers[FRAME_SP] = at + sizeof(uint64_t);
+	for (uint64_t at = cursor->registers[FRAME_SP];
+	     at < caller->slot && cursor_load(cursor, at, &word); at += sizeof(word)) {
+		if (is_open_at(unwinder, NO_FUNCTION, at, word)) {
+			*caller = (struct caller){ at + sizeof(word), at, word };
 			return true;
 		}
 	}
 	return false;
 }
 
+static struct step try_rule(struct unwinder *unwinder, const struct code_point *point,
+			    const struct frame_rule *rule, enum rule_source source)
+{
+	struct step step = { .rule = rule };
+	struct caller *caller = &step.caller;
+	bool is_certain = source == RULE_FROM_TABLE;
+
+	if (!cursor_find_caller(&unwinder->cursor, rule, caller, &step.end)) {
+		if (step.end != STACK_TRUNCATED)
+			return step;
+		caller->return_address = RETURN_ADDRESS_NOT_COPIED;
+		if (caller->slot &&
+		    is_open_at(unwinder, point->function, caller->slot, caller->return_address))
+			step.end = STACK_AT_OPEN_CALL;
+		return step;
+	}
+	if ((source == RULE_FROM_FRAME_POINTER && find_skipped_call(unwinder, caller)) ||
+	    is_open_at(unwinder, point->function, caller->slot, caller->return_address)) {
+		step.end = STACK_AT_OPEN_CALL;
+		return step;
+	}
+
+	const struct code_point *next = code_points_find(&unwinder->points, caller->return_address,
+							 rule->kind == FRAME_ORDINARY);
+
+	unwinder->missed |= !next->is_mapped && !unwinder->count;
+	/* A wrong rule often leads to a zero, and a thread's own stack does not start with one. */
+	if (next->starts_fiber ||
+	    (!caller->return_address && (is_certain || !is_threads_own(unwinder->cursor.copy))))
+		step.end = STACK_AT_FIBER;
+	/* Go's runtime fakes calls at any instruction. */
+	else if (next->can_be_returned_to || (next->is_go && is_certain))
+		step.next = next;
+	return step;
+}
+
+static bool has_failed(const struct step *step)
+{
+	return !step->next && step->end == STACK_BROKEN;
+}
+
+/*
+ * Where the code does not show the way back from Go's system stack, the frame that Go's table
+ * describes lies on the goroutine's stack, at the place that the runtime has noted.
+ */
+static void return_to_goroutine(struct cursor *cursor)
+{
+	const struct stack_copy *copy = cursor->copy;
+
+	if (stack_copy_is_in_goroutine(copy, copy->far.saved_sp) &&
+	    !stack_copy_is_in_goroutine(copy, cursor->registers[FRAME_SP]))
+		cursor->registers[FRAME_SP] = copy->far.saved_sp;
+}
+
+/* Nothing can have called a frame that lies at the very top of its stack. */
+static bool is_at_top(const struct cursor *cursor)
+{
+	const struct stack_copy *copy = cursor->copy;
+
+	return copy->top && copy->top - cursor->registers[FRAME_SP] <= ROOT_FRAME_SIZE;
+}
+
+static struct step find_step(struct unwinder *unwinder, const struct code_point *point,
+			     const struct frame_rule *frame_pointer)
+{
+	struct cursor *cursor = &unwinder->cursor;
+
+	if (point->switches_go_stacks && point->source == RULE_FROM_TABLE)
+		return_to_goroutine(cursor);
+
+	struct step step = try_rule(unwinder, point, &point->rule, point->source);
+
+	if (step.next || step.end == STACK_AT_OPEN_CALL || !point->is_mapped)
+		return step;
+	if (point->source != RULE_FROM_TABLE && is_at_top(cursor))
+		return (struct step){ .end = STACK_AT_THREAD };
+	if (has_failed(&step) && point->source == RULE_FROM_TABLE && !point->is_go)
+		return try_rule(
+			unwinder, point,
+			code_points_derive(&unwinder->points, cursor->ip, cursor->after_call),
+			RULE_FROM_CODE);
+	if (has_failed(&step) && point->source == RULE_FROM_CODE && !point->is_go) {
+		struct step guess =
+			try_rule(unwinder, point, frame_pointer, RULE_FROM_FRAME_POINTER);
+
+		if (guess.next || guess.end == STACK_AT_OPEN_CALL)
+			return guess;
+	}
+	return step;
+}
+
 /*
  * A function that ends in a tail jump leaves no frame, but the call to it still names it. Putting
  * it back gives its callee the same path whether the function is traced or not.
  */
-static void restore_tail_caller(struct unwinder *unwinder, struct cursor *cursor, uint32_t called)
+static void restore_tail_caller(struct unwinder *unwinder, uint32_t called)
 {
-	struct frame *callee = &unwinder->frames[cursor->count - 1];
+	struct frame *callee = &unwinder->frames[unwinder->count - 1];
 
 	if (called == NO_FUNCTION || called == callee->function ||
-	    callee->return_address != cursor->ip)
+	    callee->return_address != unwinder->cursor.ip)
 		return;
 	callee[1] = *callee;
 	callee[1].function = called;
-	cursor->count++;
+	unwinder->count++;
 }
 
-static enum stack_end unwind(struct unwinder *unwinder, struct cursor *cursor)
+static enum stack_end unwind(struct unwinder *unwinder, const struct code_point *point)
 {
-	while (cursor->count + 1 < MAX_FRAMES) {
-		if (cursor->count && !cursor->ip)
-			return STACK_AT_FIBER;
+	const struct frame_rule frame_pointer = frame_rule_of_frame_pointer();
+	struct cursor *cursor = &unwinder->cursor;
 
-		const struct code_point *point =
-			find_point(unwinder, cursor->ip, cursor->after_call);
+	while (unwinder->count + 1 < MAX_FRAMES) {
+		if (unwinder->count)
+			restore_tail_caller(unwinder, point->called);
 
-		if (cursor->count)
-			restore_tail_caller(unwinder, cursor, point->called);
+		struct step step = find_step(unwinder, point, &frame_pointer);
+		struct frame *frame = &unwinder->frames[unwinder->count];
+		bool is_open = !step.next && step.end == STACK_AT_OPEN_CALL;
 
-		struct frame *frame = &unwinder->frames[cursor->count];
-		uint64_t sp = cursor->registers[FRAME_SP];
-		enum stack_end end;
-
-		if (point->starts_fiber)
-			return STACK_AT_FIBER;
-		unwinder->missed |= point == &unmapped && cursor->count <= 1;
-		if (point->is_probe || (point == &unmapped && cursor->count))
-			return STACK_BROKEN;
 		*frame = (struct frame){ .function = point->function };
-		cursor->count += point->function != NO_FUNCTION;
-		if (!step(cursor, &point->rule, frame, &end))
-			return end;
-		if ((point->is_guess && find_skipped_call(unwinder, cursor, sp, frame)) ||
-		    unwinder->is_open(unwinder->context, frame)) {
-			/* A stub that a tail call jumped to is all that shows the call's frame. */
-			cursor->count += point->function == NO_FUNCTION;
-			return STACK_AT_OPEN_CALL;
+		/* A stub that a tail call jumped to is all that shows the call's frame. */
+		unwinder->count += point->function != NO_FUNCTION || is_open;
+		if (step.next || is_open || (step.end == STACK_AT_FIBER && step.caller.slot)) {
+			frame->slot = unwinder_slot(cursor->copy, step.caller.slot);
+			frame->return_address = step.caller.return_address;
+			cursor_move(cursor, step.rule, &step.caller);
 		}
+		if (!step.next)
+			return step.end;
+		point = step.next;
 	}
 	return STACK_TRUNCATED;
 }
 
-static struct cursor start(const struct stack_copy *copy)
+static void begin(struct unwinder *unwinder, const struct stack_copy *copy)
 {
-	return (struct cursor){
-		.copy = copy,
-		.registers = { [FRAME_SP] = copy->sp,
-			       [FRAME_BP] = copy->bp,
-			       [FRAME_BX] = copy->bx },
-		.ip = copy->ip,
-	};
+	code_points_trim(&unwinder->points);
+	cursor_start(&unwinder->cursor, copy);
+	unwinder->count = 0;
 }
 
-static struct stack finish(struct unwinder *unwinder, struct cursor *cursor)
+static struct stack finish(struct unwinder *unwinder, enum stack_end end)
 {
-	enum stack_end end = unwind(unwinder, cursor);
-	const struct stack_copy *copy = cursor->copy;
+	const struct stack_copy *copy = unwinder->cursor.copy;
 
 	return (struct stack){ .frames = unwinder->frames,
-			       .count = cursor->count,
+			       .count = unwinder->count,
 			       .end = end,
-			       .is_threads_own = !copy->goroutine && copy->top &&
-						 copy->top - copy->sp <= USUAL_STACK_SIZE,
-			       .bottom = unwinder_slot(cursor->copy, cursor->copy->sp),
-			       .top = unwinder_slot(cursor->copy, cursor->registers[FRAME_SP]) };
+			       .is_threads_own = is_threads_own(copy),
+			       .bottom = unwinder_slot(copy, copy->sp),
+			       .top = unwinder_slot(copy, unwinder->cursor.registers[FRAME_SP]) };
 }
 
 struct stack unwinder_sample(struct unwinder *unwinder, const struct stack_copy *copy)
 {
-	struct cursor cursor = start(copy);
+	begin(unwinder, copy);
 
-	return finish(unwinder, &cursor);
+	const struct code_point *point = code_points_find(&unwinder->points, copy->ip, false);
+
+	unwinder->missed |= !point->is_mapped;
+	return finish(unwinder, point->is_probe ? STACK_BROKEN : unwind(unwinder, point));
 }
 
 struct stack unwinder_entry(struct unwinder *unwinder, const struct stack_copy *copy,
 			    uint32_t function, uint32_t depth)
 {
-	struct cursor cursor = start(copy);
+	struct cursor *cursor = &unwinder->cursor;
 	uint64_t slot = copy->sp + depth;
 
-	if (!load(&cursor, slot, &cursor.ip))
+	begin(unwinder, copy);
+	if (!cursor_load(cursor, slot, &cursor->ip))
 		return (struct stack){ .end = STACK_BROKEN };
-	unwinder->frames[cursor.count++] = (struct frame){ .slot = unwinder_slot(copy, slot),
-							   .return_address = cursor.ip,
-							   .function = function };
-	cursor.registers[FRAME_SP] = slot + sizeof(cursor.ip);
-	cursor.after_call = true;
-	return finish(unwinder, &cursor);
+	unwinder->frames[unwinder->count++] = (struct frame){ .slot = unwinder_slot(copy, slot),
+							      .return_address = cursor->ip,
+							      .function = function };
+	cursor->registers[FRAME_SP] = slot + sizeof(cursor->ip);
+	cursor->after_call = true;
+
+	const struct code_point *point = code_points_find(&unwinder->points, cursor->ip, true);
+
+	if (!cursor->ip || point->starts_fiber)
+		return finish(unwinder, STACK_AT_FIBER);
+	unwinder->missed |= !point->is_mapped;
+	return finish(unwinder, point->can_be_returned_to || point->is_go ? unwind(unwinder, point)
+									  : STACK_BROKEN);
 }

@@ -1,24 +1,15 @@
 /*
  * Turns registers and a copy of the stack into frames. The rule for each instruction is looked
  * up once and cached, which makes a frame cost one hash lookup.
+ *
+ * A rule comes from the module's tables, or else from its code, or else is that of a frame
+ * pointer. The next is tried when one leads to a word that does not follow a call.
  */
 #ifndef UNWIND_UNWINDER_H
 #define UNWIND_UNWINDER_H
 
-#include "model/stack.h"
 #include "process/space.h"
-
-/* A thread's registers at one instant, and its stack from sp upwards. */
-struct stack_copy {
-	uint64_t ip;
-	uint64_t sp;
-	uint64_t bp;
-	uint64_t bx;
-	uint64_t goroutine; /* 0 unless the stack is a goroutine's */
-	uint64_t top;	    /* where the stack ends; 0 if unknown */
-	const uint8_t *bytes;
-	size_t size;
-};
+#include "unwind/stack_copy.h"
 
 /*
  * Whether a traced call is open at this frame. Unwinding stops there. A frame of NO_FUNCTION

@@ -18,20 +18,19 @@ static bool is_never_open(const void *context, const struct frame *frame)
 /* The stack is full of addresses in the function, so that unwinding keeps using its rules. */
 static void unwind_in(struct module *module, const struct function *function)
 {
-	struct {
-		struct record head;
-		uint64_t words[STACK_BYTES / 8];
-	} sample = { .head = { .ip = function->start + function->size / 2,
-			       .sp = 0x7000,
-			       .bp = 0x7040,
-			       .stack_size = STACK_BYTES } };
+	uint64_t words[STACK_BYTES / 8];
+	const struct stack_copy copy = { .ip = function->start + function->size / 2,
+					 .sp = 0x7000,
+					 .bp = 0x7040,
+					 .bytes = (const uint8_t *)words,
+					 .size = sizeof(words) };
 	struct region region = { .end = UINT64_MAX, .module = module };
 	struct unwinder *unwinder = unwinder_create(is_never_open, NULL);
 
-	for (size_t i = 0; i < ARRAY_SIZE(sample.words); i++)
-		sample.words[i] = function->start + i * 7 % function->size;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = function->start + i * 7 % function->size;
 	unwinder_set_regions(unwinder, &(region_list){ &region, 1, 1 });
-	unwinder_sample(unwinder, &sample.head);
+	unwinder_sample(unwinder, &copy);
 	unwinder_destroy(unwinder);
 }
 

@@ -1,36 +1,64 @@
+/* Code cannot be decoded backwards, so this only asks whether the last bytes can be a call. */
 #include "arch/arch.h"
 
 #include <string.h>
 
-#include "base/text.h"
+#include "arch/x86_64/call_site.h"
 
 #define DIRECT_CALL 0xe8
+#define DIRECT_CALL_LENGTH 5
+#define LONGEST_CALL 7 /* without its prefixes */
 
-/* Retpolines stand in for an indirect call, and are no part of the program's own paths. */
-static bool is_thunk(const struct function *function)
+/* The length of the indirect call that starts with these bytes, or 0. */
+static size_t indirect_call_length(const uint8_t *code, size_t size)
 {
-	const char *symbol = function->symbol;
+	unsigned mode = code[1] >> 6, base = code[1] & 7;
 
-	return symbol && (text_starts_with(symbol, "__x86_indirect_thunk") ||
-			  text_starts_with(symbol, "__llvm_retpoline"));
+	if (code[0] != 0xff || (code[1] >> 3 & 7) != 2)
+		return 0;
+	if (mode == 3)
+		return 2;
+
+	bool has_index_byte = base == 4;
+
+	if (has_index_byte && size > 2)
+		base = code[2] & 7;
+	if (mode == 2 || (mode == 0 && base == 5))
+		return 6 + has_index_byte;
+	return 2 + has_index_byte + mode;
 }
 
-/*
- * Code cannot be decoded backwards, but the bytes of another instruction would hardly ever spell
- * the exact start of a function.
- */
-const struct function *arch_direct_callee(const struct module *module, uint64_t return_address)
+bool x86_follows_call(const struct module *module, uint64_t address, uint64_t *target)
 {
-	uint8_t code[5];
+	const struct segment *segment = module_code_segment(module, address - 1);
+	size_t size = segment ? MIN(LONGEST_CALL, address - segment->address) : 0;
+	uint8_t code[LONGEST_CALL];
 	int32_t distance;
 
-	if (!module_read(module, return_address - sizeof(code), code, sizeof(code)) ||
-	    code[0] != DIRECT_CALL)
-		return NULL;
-	memcpy(&distance, code + 1, sizeof(distance));
+	*target = 0;
+	if (!size || !module_read(module, address - size, code, size))
+		return false;
+	if (size >= DIRECT_CALL_LENGTH && code[size - DIRECT_CALL_LENGTH] == DIRECT_CALL) {
+		memcpy(&distance, code + size - sizeof(distance), sizeof(distance));
+		if (module_code_segment(module, address + (uint64_t)(int64_t)distance)) {
+			*target = address + (uint64_t)(int64_t)distance;
+			return true;
+		}
+	}
+	for (size_t length = 2; length <= size; length++)
+		if (indirect_call_length(code + size - length, length) == length)
+			return true;
+	return false;
+}
 
-	uint64_t target = return_address + (uint64_t)(int64_t)distance;
-	const struct function *callee = module_function_at(module, target);
+/* The bytes of another instruction would hardly ever spell the exact start of a function. */
+struct call_site arch_call_before(const struct module *module, uint64_t return_address)
+{
+	uint64_t target;
+	struct call_site site = { .is_call = x86_follows_call(module, return_address, &target) };
+	const struct function *callee = target ? module_function_at(module, target) : NULL;
 
-	return callee && callee->start == target && !is_thunk(callee) ? callee : NULL;
+	if (callee && callee->start == target && !arch_is_thunk(module, callee))
+		site.callee = callee;
+	return site;
 }

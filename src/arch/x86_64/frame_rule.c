@@ -2,39 +2,41 @@
 
 #include <dwarf.h>
 
+#include "arch/x86_64/destination.h"
 #include "binary/golang.h"
 
-enum {
-	DWARF_RBX = 3,
-	DWARF_RBP = 6,
-	DWARF_RSP = 7,
-	DWARF_RETURN_ADDRESS = 16
-};
+#define DWARF_RETURN_ADDRESS 16
+#define MAX_PROLOGUE_INSTRUCTIONS 64
 
-static struct frame_rule fixed_frame(int32_t size)
+/* By their numbers in DWARF. */
+static const uint8_t registers[X86_REGISTERS] = { X86_RAX, X86_RDX, X86_RCX, X86_RBX,
+						  X86_RSI, X86_RDI, X86_RBP, X86_RSP,
+						  X86_R8,  X86_R9,  X86_R10, X86_R11,
+						  X86_R12, X86_R13, X86_R14, X86_R15 };
+
+struct frame_rule frame_rule_of_size(int32_t size)
 {
 	return (struct frame_rule){
 		.kind = FRAME_ORDINARY,
 		.cfa = { .base = FRAME_SP, .offset = size + 8 },
 		.return_address = { .base = FRAME_CFA, .offset = -8 },
-		.bp.base = FRAME_UNCHANGED,
-		.bx.base = FRAME_UNCHANGED,
 	};
 }
 
 struct frame_rule frame_rule_of_frame_pointer(void)
 {
-	struct frame_rule rule = fixed_frame(8);
+	struct frame_rule rule = frame_rule_of_size(8);
 
 	rule.cfa.base = FRAME_BP;
-	rule.bp = (struct frame_place){ .base = FRAME_CFA, .offset = -16 };
+	rule.saved[rule.saved_count++] =
+		(struct frame_place){ .base = FRAME_CFA, .offset = -16, .holder = FRAME_BP };
 	return rule;
 }
 
 bool frame_rule_is_empty(const struct frame_rule *rule)
 {
 	return rule->kind == FRAME_ORDINARY && rule->cfa.base == FRAME_SP &&
-	       rule->cfa.offset == 8 && !rule->cfa_is_loaded;
+	       rule->cfa.offset == 8 && !rule->cfa_is_loaded && !rule->cfa_scale;
 }
 
 static bool read_register_offset(const Dwarf_Op *op, struct frame_place *place)
@@ -42,28 +44,43 @@ static bool read_register_offset(const Dwarf_Op *op, struct frame_place *place)
 	bool extended = op->atom == DW_OP_bregx;
 	Dwarf_Word number = extended ? op->number : (Dwarf_Word)op->atom - DW_OP_breg0;
 
+	if (number >= X86_REGISTERS)
+		return false;
 	place->offset = (int32_t)(extended ? op->number2 : op->number);
-	place->base = FRAME_SP;
-	if (number == DWARF_RBP)
-		place->base = FRAME_BP;
-	else if (number == DWARF_RBX)
-		place->base = FRAME_BX;
-	return number == DWARF_RSP || place->base != FRAME_SP;
+	place->base = registers[number];
+	return true;
 }
 
-/* Accepts "register + offset", then optionally a load, then optionally another offset. */
+/* Accepts "+ register * constant", as OpenSSL has for frames that hold a whole number. */
+static bool read_index(const Dwarf_Op ops[4], struct frame_rule *rule)
+{
+	struct frame_place index;
+
+	if (!read_register_offset(&ops[0], &index) || index.offset || ops[1].atom < DW_OP_lit0 ||
+	    ops[1].atom > DW_OP_lit31 || ops[2].atom != DW_OP_mul || ops[3].atom != DW_OP_plus)
+		return false;
+	rule->cfa_index = index.base;
+	rule->cfa_scale = ops[1].atom - DW_OP_lit0;
+	return true;
+}
+
+/* Accepts "register + offset", then optionally an index, a load, and another offset. */
 static bool read_cfa(Dwarf_Frame *frame, struct frame_rule *rule)
 {
 	Dwarf_Op *ops;
-	size_t count;
+	size_t count, at = 1;
 
-	if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count < 1 || count > 3 ||
+	if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count < 1 ||
 	    !read_register_offset(&ops[0], &rule->cfa))
 		return false;
-	rule->cfa_is_loaded = count > 1;
-	rule->cfa_after_load = count > 2 ? (int32_t)ops[2].number : 0;
-	return (count < 2 || ops[1].atom == DW_OP_deref) &&
-	       (count < 3 || ops[2].atom == DW_OP_plus_uconst);
+	if (count >= at + 4 && read_index(ops + at, rule))
+		at += 4;
+	if (at == count)
+		return true;
+	rule->cfa_is_loaded = ops[at++].atom == DW_OP_deref;
+	if (at < count && ops[at].atom == DW_OP_plus_uconst)
+		rule->cfa_after_load = (int32_t)ops[at++].number;
+	return rule->cfa_is_loaded && at == count;
 }
 
 enum saved {
@@ -77,21 +94,17 @@ static enum saved read_saved(Dwarf_Frame *frame, int number, struct frame_place 
 	Dwarf_Op room[3], *ops;
 	size_t count;
 
-	*place = (struct frame_place){ .base = FRAME_UNCHANGED };
+	*place = (struct frame_place){ .base = FRAME_CFA };
 	if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
 		return SAVED_OTHERWISE;
 	if (!count)
 		return ops ? SAVED_NOWHERE : SAVED_OTHERWISE;
 	if (count > 2 || ops[0].atom != DW_OP_call_frame_cfa)
 		return SAVED_OTHERWISE;
-
-	struct frame_place found = { .base = FRAME_CFA };
-
 	if (count == 2 && ops[1].atom == DW_OP_plus_uconst)
-		found.offset = (int32_t)ops[1].number;
-	else if (count == 2 && !read_register_offset(&ops[1], &found))
+		place->offset = (int32_t)ops[1].number;
+	else if (count == 2 && !read_register_offset(&ops[1], place))
 		return SAVED_OTHERWISE;
-	*place = found;
 	return SAVED_IN_MEMORY;
 }
 
@@ -102,8 +115,15 @@ static struct frame_rule read_rule(Dwarf_Frame *frame)
 	bool signal = false;
 
 	dwarf_frame_info(frame, NULL, NULL, &signal);
-	read_saved(frame, DWARF_RBP, &rule.bp);
-	read_saved(frame, DWARF_RBX, &rule.bx);
+	for (int number = 0; number < X86_REGISTERS; number++) {
+		struct frame_place place;
+
+		if (!(X86_PRESERVED & 1U << registers[number]) ||
+		    read_saved(frame, number, &place) != SAVED_IN_MEMORY)
+			continue;
+		place.holder = registers[number];
+		rule.saved[rule.saved_count++] = place;
+	}
 	if (return_address == SAVED_NOWHERE)
 		rule.kind = FRAME_OUTERMOST;
 	else if (return_address == SAVED_IN_MEMORY && read_cfa(frame, &rule))
@@ -120,25 +140,54 @@ static struct frame_rule go_rule(const struct module *module, const struct funct
 		return (struct frame_rule){ .kind = FRAME_OUTERMOST };
 	if (size < 0 || size > INT32_MAX - 8)
 		return (struct frame_rule){ .kind = FRAME_UNKNOWN };
-	return fixed_frame((int32_t)size);
+	return frame_rule_of_size((int32_t)size);
+}
+
+/* `*end` is the first address past those that the same row of the table is for. */
+static struct frame_rule table_rule(struct module *module, uint64_t address, uint64_t *end)
+{
+	struct frame_rule rule = { .kind = FRAME_UNKNOWN };
+
+	pthread_mutex_lock(&module->cfi_lock);
+
+	Dwarf_CFI *const tables[] = { module->cfi, module->debug_frame.cfi };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables) && rule.kind == FRAME_UNKNOWN; i++) {
+		Dwarf_Frame *frame = NULL;
+
+		if (tables[i] && dwarf_cfi_addrframe(tables[i], address, &frame) == 0) {
+			rule = read_rule(frame);
+			dwarf_frame_info(frame, NULL, end, NULL);
+			free(frame);
+		}
+	}
+	pthread_mutex_unlock(&module->cfi_lock);
+	return rule;
 }
 
 struct frame_rule frame_rule_find(struct module *module, uint64_t address)
 {
 	const struct function *function = module_function_at(module, address);
-	struct frame_rule rule = { .kind = FRAME_UNKNOWN };
-	Dwarf_Frame *frame = NULL;
+	uint64_t end;
 
 	if (function && (function->flags & FUNCTION_IS_GO))
 		return go_rule(module, function, address);
-	pthread_mutex_lock(&module->cfi_lock);
-	if (module->cfi && dwarf_cfi_addrframe(module->cfi, address, &frame) == 0) {
-		rule = read_rule(frame);
-		free(frame);
-	}
-	pthread_mutex_unlock(&module->cfi_lock);
-	/* A PLT entry has pushed one word by its eleventh byte. */
-	if (rule.kind == FRAME_UNKNOWN && function && (function->flags & FUNCTION_IS_STUBS))
-		return fixed_frame(address % 16 >= 11 ? 8 : 0);
-	return rule;
+	return table_rule(module, address, &end);
+}
+
+bool frame_table_is_hollow(struct module *module, const struct function *function)
+{
+	uint64_t address = function->start, end = 0;
+	struct frame_rule rule = table_rule(module, address, &end);
+	struct x86_instruction at;
+
+	if (!frame_rule_is_empty(&rule) || end < function->start + function->size)
+		return false;
+	for (int i = 0;
+	     i < MAX_PROLOGUE_INSTRUCTIONS && address - function->start < function->size &&
+	     x86_decode_at(module, address, &at);
+	     i++, address += at.length)
+		if (at.flow == X86_NEXT && (at.writes & 1U << X86_RSP))
+			return true;
+	return false;
 }

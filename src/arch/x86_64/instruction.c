@@ -168,6 +168,64 @@ static void classify_use(const struct decoded *decoded, const uint8_t *code,
 		out->allocates = (uint32_t)source->imm.value.s;
 }
 
+static int8_t whole_register(const ZydisDecodedOperand *operand)
+{
+	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER || operand->size != 64)
+		return X86_NO_REGISTER;
+	return general_register(operand->reg.value);
+}
+
+/* A move between a register and a register plus a constant, or the memory there. */
+static struct x86_move plain_move(enum x86_move_kind kind, const ZydisDecodedOperand *value,
+				  const ZydisDecodedOperand *other)
+{
+	struct x86_move move = { .kind = kind,
+				 .value = whole_register(value),
+				 .base = whole_register(other) };
+
+	if (other->type == ZYDIS_OPERAND_TYPE_MEMORY && other->mem.index == ZYDIS_REGISTER_NONE &&
+	    other->mem.segment != ZYDIS_REGISTER_FS && other->mem.segment != ZYDIS_REGISTER_GS) {
+		move.base = general_register(other->mem.base);
+		move.offset = (int32_t)other->mem.disp.value;
+	}
+	return move.value < 0 || move.base < 0 ? (struct x86_move){ 0 } : move;
+}
+
+static struct x86_move classify_move(const struct decoded *decoded)
+{
+	const ZydisDecodedOperand *first = &decoded->operands[0], *second = &decoded->operands[1];
+	ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
+	struct x86_move move = { 0 };
+
+	if (mnemonic == ZYDIS_MNEMONIC_MOV && first->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		return plain_move(X86_STORES, second, first);
+	if (mnemonic == ZYDIS_MNEMONIC_MOV && second->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		return plain_move(X86_LOADS, first, second);
+	if (mnemonic == ZYDIS_MNEMONIC_MOV || mnemonic == ZYDIS_MNEMONIC_LEA)
+		return plain_move(X86_COPIES, first, second);
+	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_POP)
+		return (struct x86_move){ .kind = mnemonic == ZYDIS_MNEMONIC_PUSH ? X86_PUSHES
+										  : X86_POPS,
+					  .value = whole_register(first) };
+	if (mnemonic == ZYDIS_MNEMONIC_PUSHFQ || mnemonic == ZYDIS_MNEMONIC_POPFQ)
+		return (struct x86_move){ .kind = mnemonic == ZYDIS_MNEMONIC_PUSHFQ ? X86_PUSHES
+										    : X86_POPS,
+					  .value = X86_NO_REGISTER };
+	if (mnemonic == ZYDIS_MNEMONIC_LEAVE)
+		move.kind = X86_LEAVES;
+	if (mnemonic == ZYDIS_MNEMONIC_XOR && first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    second->type == first->type && first->reg.value == second->reg.value)
+		move = (struct x86_move){ .kind = X86_CLEARS,
+					  .value = general_register(first->reg.value) };
+	if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) &&
+	    second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+		move = plain_move(X86_COPIES, first, first);
+		move.offset = (int32_t)(mnemonic == ZYDIS_MNEMONIC_ADD ? second->imm.value.s
+								       : -second->imm.value.s);
+	}
+	return move;
+}
+
 bool x86_decode(const uint8_t *code, size_t size, uint64_t address, struct x86_instruction *out)
 {
 	struct decoded decoded;
@@ -191,6 +249,7 @@ bool x86_decode(const uint8_t *code, size_t size, uint64_t address, struct x86_i
 		out->condition = instruction->opcode & 0x0f;
 	classify_use(&decoded, code, out);
 	classify_probe(&decoded, out);
+	out->move = classify_move(&decoded);
 	return true;
 }
 

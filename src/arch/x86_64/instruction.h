@@ -1,4 +1,4 @@
-/* One x86-64 instruction, reduced to what placing probes depends on. The only user of Zydis. */
+/* One x86-64 instruction, reduced to what probes and unwinding need. The only user of Zydis. */
 #ifndef ARCH_X86_64_INSTRUCTION_H
 #define ARCH_X86_64_INSTRUCTION_H
 
@@ -18,8 +18,18 @@ enum {
 	X86_RSI,
 	X86_RDI,
 	X86_R8,
-	X86_R9
+	X86_R9,
+	X86_R10,
+	X86_R11,
+	X86_R12,
+	X86_R13,
+	X86_R14,
+	X86_R15,
+	X86_REGISTERS
 };
+
+/* The registers that a function must hand back unchanged, besides the stack pointer. */
+#define X86_PRESERVED (1U << X86_RBX | 1U << X86_RBP | 0xfU << X86_R12)
 
 enum x86_flow {
 	X86_NEXT,
@@ -29,6 +39,25 @@ enum x86_flow {
 	X86_CALL,
 	X86_RETURN,
 	X86_STOP, /* ud2, hlt or int3 */
+};
+
+/* The ways of moving a whole register that making and removing a frame takes. */
+enum x86_move_kind {
+	X86_MOVES_NOTHING,
+	X86_COPIES, /* value = base + offset */
+	X86_LOADS,  /* value = [base + offset] */
+	X86_STORES, /* [base + offset] = value */
+	X86_PUSHES, /* value, which may be X86_NO_REGISTER */
+	X86_POPS,   /* likewise */
+	X86_LEAVES,
+	X86_CLEARS, /* value = 0 */
+};
+
+struct x86_move {
+	int32_t offset;
+	uint8_t kind; /* enum x86_move_kind */
+	int8_t value;
+	int8_t base;
 };
 
 struct x86_instruction {
@@ -41,6 +70,7 @@ struct x86_instruction {
 	int8_t first_register; /* the first operand, if it is a general register */
 	uint16_t writes;       /* a bit for each general register */
 	uint32_t allocates;    /* n for "sub $n, %rsp" */
+	struct x86_move move;
 	bool can_probe;
 	bool is_emulated; /* the kernel runs it without a single step */
 	bool is_padding;

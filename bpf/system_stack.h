@@ -1,0 +1,85 @@
+/*
+ * A Go thread leaves its goroutine's stack for one of its own, the system stack, to run C code,
+ * the vDSO and parts of the runtime. This finds the goroutine, whose frames are the callers.
+ */
+#ifndef BPF_SYSTEM_STACK_H
+#define BPF_SYSTEM_STACK_H
+
+#include <linux/ptrace.h>
+
+#include "user_memory.h"
+
+/* Byte offsets in the runtime's `g` and `m`. The first word of an `m` is its system stack's `g`. */
+#define G_THREAD 48
+#define G_SAVED_SP 56
+#define M_GOROUTINE 184
+#define M_GOROUTINE_BEFORE_1_25 192
+/* The running `g` is in a thread-local variable, at a place that the linker chose. */
+#define SEARCHED_THREAD_LOCALS 48
+
+/* What to copy besides the stack from sp upwards. All zeroes is nothing. */
+struct far_request {
+	__u64 start;
+	__u64 top;
+	__u64 goroutine;
+	__u64 saved_sp;
+};
+
+/* The `m` of a `g`, if sp is on the system stack of that `m`. Otherwise 0. */
+static __always_inline __u64 thread_on_system_stack(__u64 g, __u64 sp, struct task_struct *task,
+						    const enum reading reading)
+{
+	__u64 thread = g && !(g & 7) ? read_word(g + G_THREAD, task, reading) : 0;
+	__u64 system = thread ? read_word(thread, task, reading) : 0, bounds[2];
+
+	if (!system || !read_user(bounds, sizeof(bounds), system, task, reading) ||
+	    !is_goroutine_stack(bounds[0], bounds[1], sp))
+		return 0;
+	return read_word(system + G_THREAD, task, reading) == thread ? thread : 0;
+}
+
+static __always_inline __u64 goroutine_of(__u64 thread, struct task_struct *task,
+					  const enum reading reading)
+{
+	__u64 g = read_word(thread + M_GOROUTINE, task, reading);
+
+	if (g && read_word(g + G_THREAD, task, reading) == thread)
+		return g;
+	g = read_word(thread + M_GOROUTINE_BEFORE_1_25, task, reading);
+	return g && read_word(g + G_THREAD, task, reading) == thread ? g : 0;
+}
+
+static __always_inline void find_left_goroutine(struct far_request *far, struct record *head,
+						const struct pt_regs *regs,
+						struct task_struct *task,
+						const enum reading reading)
+{
+	__u64 running = head->goroutine, thread = 0, locals = task->thread.fsbase, bounds[2];
+
+	/* C code can use r14 for anything. */
+	if (running)
+		thread = thread_on_system_stack(running, head->sp, task, reading);
+	for (__u64 i = 1; i <= SEARCHED_THREAD_LOCALS && !head->goroutine && !thread; i++) {
+		running = read_word(locals - i * sizeof(running), task, reading);
+		thread = thread_on_system_stack(running, head->sp, task, reading);
+	}
+
+	__u64 g = thread ? goroutine_of(thread, task, reading) : 0;
+
+	if (!g || !read_user(bounds, sizeof(bounds), g, task, reading))
+		return;
+
+	__u64 saved_sp = read_word(g + G_SAVED_SP, task, reading), start = saved_sp;
+
+	/* For the vDSO only the stack is switched. The old sp is in r12, until that is pushed. */
+	if (running == g) {
+		head->stack_top = read_word(read_word(thread, task, reading) + 8, task, reading);
+		start = bounds[1] - bounds[0] > FAR_COPY_MAX ? bounds[1] - FAR_COPY_MAX : bounds[0];
+		if (regs->r12 < start && regs->r12 >= bounds[0])
+			start = regs->r12;
+	}
+	if (is_goroutine_stack(bounds[0], bounds[1], start))
+		*far = (struct far_request){ start, bounds[1], g, saved_sp };
+}
+
+#endif

@@ -1,0 +1,105 @@
+#include "unwind/cursor.h"
+
+#include <string.h>
+
+#define UNKNOWN_STACK_SIZE (1 << 20)
+
+void cursor_start(struct cursor *cursor, const struct stack_copy *copy)
+{
+	*cursor = (struct cursor){ .copy = copy, .ip = copy->ip };
+	if (copy->registers)
+		memcpy(cursor->registers, copy->registers, FRAME_CFA * sizeof(uint64_t));
+	cursor->registers[FRAME_SP] = copy->sp;
+	cursor->registers[FRAME_BP] = copy->bp;
+	cursor->registers[FRAME_BX] = copy->bx;
+}
+
+static bool load_from(const uint8_t *bytes, size_t size, uint64_t offset, uint64_t *value)
+{
+	if (offset >= size || size - offset < sizeof(*value))
+		return false;
+	memcpy(value, bytes + offset, sizeof(*value));
+	return true;
+}
+
+bool cursor_load(const struct cursor *cursor, uint64_t address, uint64_t *value)
+{
+	const struct stack_copy *copy = cursor->copy;
+
+	return load_from(copy->bytes, copy->size, address - copy->sp, value) ||
+	       load_from(copy->far.bytes, copy->far.size, address - copy->far.start, value) ||
+	       load_from(copy->below_sp, copy->size_below_sp,
+			 address - copy->sp + copy->size_below_sp, value);
+}
+
+static uint64_t address_of(const struct cursor *cursor, struct frame_place place)
+{
+	return cursor->registers[place.base] + (uint64_t)(int64_t)place.offset;
+}
+
+/* Why an address that should be on the stack is not in the copy. */
+static enum stack_end classify_gap(const struct cursor *cursor, uint64_t address)
+{
+	const struct stack_copy *copy = cursor->copy;
+	uint64_t top = copy->top ? copy->top : copy->sp + UNKNOWN_STACK_SIZE;
+
+	return (address >= copy->sp && address < top) || stack_copy_is_in_goroutine(copy, address)
+		       ? STACK_TRUNCATED
+		       : STACK_BROKEN;
+}
+
+/* Every step must go outwards, or unwinding might never end. */
+static bool leads_outwards(const struct cursor *cursor, uint64_t cfa)
+{
+	uint64_t sp = cursor->registers[FRAME_SP];
+	bool was_in_goroutine = stack_copy_is_in_goroutine(cursor->copy, sp);
+	bool is_in_goroutine = stack_copy_is_in_goroutine(cursor->copy, cfa);
+
+	return was_in_goroutine == is_in_goroutine ? cfa > sp : is_in_goroutine;
+}
+
+bool cursor_find_caller(struct cursor *cursor, const struct frame_rule *rule, struct caller *caller,
+			enum stack_end *end)
+{
+	uint64_t word, cfa = address_of(cursor, rule->cfa) +
+			     cursor->registers[rule->cfa_index] * rule->cfa_scale;
+
+	caller->slot = 0;
+	*end = rule->kind == FRAME_OUTERMOST ? STACK_AT_THREAD : STACK_BROKEN;
+	if (rule->kind != FRAME_ORDINARY && rule->kind != FRAME_SIGNAL)
+		return false;
+	if (rule->cfa_is_loaded && !cursor_load(cursor, cfa, &cfa)) {
+		*end = classify_gap(cursor, cfa);
+		return false;
+	}
+	cfa += (uint64_t)(int64_t)rule->cfa_after_load;
+	/* A handler on a stack of its own: what it interrupted is not in the copy. */
+	if (rule->kind == FRAME_SIGNAL &&
+	    (!leads_outwards(cursor, cfa) || !cursor_load(cursor, cfa, &word))) {
+		*end = STACK_AT_FIBER;
+		return false;
+	}
+	if (!leads_outwards(cursor, cfa))
+		return false;
+	caller->cfa = cursor->registers[FRAME_CFA] = cfa;
+	caller->slot = address_of(cursor, rule->return_address);
+	if (cursor_load(cursor, caller->slot, &caller->return_address))
+		return true;
+	*end = classify_gap(cursor, caller->slot);
+	return false;
+}
+
+void cursor_move(struct cursor *cursor, const struct frame_rule *rule, const struct caller *caller)
+{
+	uint64_t *registers = cursor->registers, addresses[FRAME_MAX_SAVED];
+
+	registers[FRAME_CFA] = caller->cfa;
+	for (int i = 0; i < rule->saved_count; i++)
+		addresses[i] = address_of(cursor, rule->saved[i]);
+	/* An epilogue's rules go on naming a slot after it is popped, and so not in the copy. */
+	for (int i = 0; i < rule->saved_count; i++)
+		cursor_load(cursor, addresses[i], &registers[rule->saved[i].holder]);
+	registers[FRAME_SP] = caller->cfa;
+	cursor->ip = caller->return_address;
+	cursor->after_call = rule->kind == FRAME_ORDINARY;
+}

@@ -1,0 +1,43 @@
+/* What the unwinder is given. */
+#ifndef UNWIND_STACK_COPY_H
+#define UNWIND_STACK_COPY_H
+
+#include "model/stack.h"
+
+/*
+ * A second stretch of stack: the outer end of one that is too large to copy whole, or that of the
+ * goroutine for which a thread has gone to its system stack.
+ */
+struct far_stack {
+	uint64_t start;
+	const uint8_t *bytes;
+	size_t size;
+	/* These three are 0 unless it is that goroutine's. */
+	uint64_t goroutine;
+	uint64_t top;
+	uint64_t saved_sp; /* where the runtime noted that it left */
+};
+
+/* A thread's registers at one instant, and its stack from sp upwards. */
+struct stack_copy {
+	uint64_t ip;
+	uint64_t sp;
+	uint64_t bp;
+	uint64_t bx;
+	uint64_t goroutine; /* 0 unless the stack is a goroutine's */
+	uint64_t top;	    /* where the stack ends; 0 if unknown */
+	const uint8_t *bytes;
+	size_t size;
+	const uint64_t *registers; /* all 16, in the CPU's order; may be NULL */
+	const uint8_t *below_sp;   /* assembly can keep the old sp in the red zone */
+	size_t size_below_sp;
+	struct far_stack far;
+};
+
+/* Whether an address is on the stack of the goroutine that the thread has left. */
+static inline bool stack_copy_is_in_goroutine(const struct stack_copy *copy, uint64_t address)
+{
+	return copy->far.goroutine && address >= copy->far.start && address <= copy->far.top;
+}
+
+#endif
