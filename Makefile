@@ -16,7 +16,7 @@ PKG_CONFIG ?= pkg-config
 # Debian keeps bpftool in sbin. Ubuntu's is a wrapper that wants the running kernel's package.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
-PACKAGES := libbpf libdw libelf liblzma ncursesw jansson sqlite3 zlib
+PACKAGES := libbpf libdw libelf liblzma libmicrohttpd ncursesw jansson sqlite3 zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(WERROR),-Werror)
 ALL_CPPFLAGS = -D_GNU_SOURCE -DPROFTOP_VERSION='"$(VERSION)"' -Isrc -iquote . -isystem $(BUILD)/include \

@@ -17,7 +17,8 @@ struct ui {
 	struct details *details;
 	struct function_picker *picker;
 	struct keys *keys;
-	struct dialog *dialog;	/* NULL unless one is open */
+	struct dialog *dialog; /* NULL unless one is open */
+	enum sizing time;
 	bool tree_is_by_thread; /* as shown; the user's choice may be ahead of it */
 };
 
@@ -38,6 +39,7 @@ struct ui *ui_create(const struct history *history, const struct ui_settings *se
 {
 	struct ui *ui = NEW(struct ui);
 
+	ui->time = settings->time;
 	ui->context = (struct ui_context){
 		.history = history,
 		.timeline = timeline_create(history, settings->window, settings->by_thread),
@@ -174,6 +176,7 @@ bool ui_take_order(struct ui *ui, struct figures_order *order)
 	if (!timeline_take_order(ui->context.timeline, views_lack_figures(ui->views), order))
 		return false;
 	order->operators = ordering_of(ui->context.operators);
+	order->options.time = ui->time;
 	views_add_to_order(ui->views, order);
 	return true;
 }

@@ -14,6 +14,7 @@ struct ui_settings {
 	struct window window;
 	struct ordering ordering;
 	enum time_unit unit;
+	enum sizing time;
 	bool by_thread;
 	bool is_replay;
 };

@@ -4,12 +4,9 @@
 #include <errno.h>
 #include <getopt.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "store/store.h"
 
 #define FIRST_LONG_ONLY 256
 #define MAX_HISTORY 1000000
@@ -110,6 +107,31 @@ static int set_unit(struct options *options, const struct option_row *row, char 
 	return error_set(error, EINVAL, "no such unit; use auto, ns, us, ms, s or cycles");
 }
 
+static int set_sizing(struct options *options, const struct option_row *row, char *text,
+		      struct error *error)
+{
+	(void)row;
+	for (options->time = 0; options->time < SIZINGS; options->time++)
+		if (strcasecmp(text, sizing_names[options->time]) == 0)
+			return 0;
+	return error_set(error, EINVAL, "no such kind of time; use wall, cpu or wait");
+}
+
+static int set_moment(struct options *options, const struct option_row *row, char *text,
+		      struct error *error)
+{
+	return moment_parse(field_of(options, row), text, error);
+}
+
+static int set_address(struct options *options, const struct option_row *row, char *text,
+		       struct error *error)
+{
+	(void)row;
+	if (options->listen.size)
+		return error_set(error, EINVAL, "proftop listens on one address; leave one out");
+	return address_parse(&options->listen, text, error);
+}
+
 static int set_format(struct options *options, const struct option_row *row, char *text,
 		      struct error *error)
 {
@@ -164,6 +186,7 @@ static const struct option_row rows[] = {
 	{ 's', "sort", "KEY", set_text, FIELD(sort_key),
 	  "total, self, calls, p99, cpu, name, ... (total)" },
 	{ 'H', "threads", NULL, set_flag, FIELD(by_thread), "one tree per thread" },
+	{ 0, "time", "wall|cpu|wait", set_sizing, 0, "what rows are sized by (wall)" },
 	{ 'b', "batch", NULL, set_flag, FIELD(batch), "no screen: print a report at the end" },
 	{ 'o', "output", "FILE", add_report, 0, "write a report to this file" },
 	{ 0, "format", "NAME", set_format, 0, "the report's format (by FILE's ending, or text)" },
@@ -180,9 +203,19 @@ static const struct option_row rows[] = {
 	{ 0, "rotate", "TIME", set_time, FIELD(rotate_ns),
 	  "with -w: start a new recording this often" },
 	{ 0, "keep", "N", set_count, FIELD(keep), "with --rotate: keep the newest N recordings" },
+	{ 0, "listen", "[HOST:]PORT", set_address, 0,
+	  "serve Prometheus metrics and pprof profiles" },
 	{ 'r', "read", "FILE", set_text, FIELD(read), "open a recording" },
+	{ 0, "from", "MOMENT", set_moment, FIELD(part.from), "with -r: leave out what is earlier" },
+	{ 0, "to", "MOMENT", set_moment, FIELD(part.to), "with -r: leave out what is later" },
 	{ 0, "diff", "FILE", set_text, FIELD(diff),
 	  "with -r: compare with this earlier recording" },
+	{ 0, "diff-from", "MOMENT", set_moment, FIELD(diff_part.from),
+	  "as --from, for the earlier recording" },
+	{ 0, "diff-to", "MOMENT", set_moment, FIELD(diff_part.to),
+	  "as --to, for the earlier recording" },
+	{ 0, "per", "NAME", set_text, FIELD(per),
+	  "compare per call or count of this, not per second" },
 	{ 0, "debug-dir", "DIR", add_folder, 0, "one more place for separate debug files" },
 	{ 'h', "help", NULL, set_flag, FIELD(help), "print this help" },
 	{ 'V', "version", NULL, set_flag, FIELD(version), "print the version" },
@@ -206,6 +239,7 @@ void options_print_help(FILE *out)
 	fputs("\nPATTERN  a glob, with an optional @MODULE: '*Command', 'cblas_*@libblas'\n"
 	      "VALUE    arg1 to arg6 or ret, with /i32 or /u32 for an int; 1; str(argN+OFFSET)\n"
 	      "TIME     250us, 10ms, 1.5s, 2m or 1h; a bare number is seconds\n"
+	      "MOMENT   a TIME from the start, or a time of day: 14:05, 14:05:30\n"
 	      "Press ? on the screen for the keys. The manual is proftop(1).\n",
 	      out);
 }
@@ -244,8 +278,10 @@ static int explain_misuse(int code, const char *word, struct error *error)
 
 static bool suits_recordings(const struct option_row *row)
 {
-	static const char *const names[] = { "read",   "diff",	 "sort",    "threads", "batch",
-					     "output", "format", "history", "unit" };
+	static const char *const names[] = { "read",	  "diff",    "sort",   "threads",
+					     "batch",	  "output",  "format", "history",
+					     "unit",	  "time",    "from",   "to",
+					     "diff-from", "diff-to", "per",    "debug-dir" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(row->name, names[i]) == 0)
@@ -287,126 +323,6 @@ static int read_options(struct options *options, int argc, char **argv, struct e
 	return 0;
 }
 
-static int check_target(const struct options *options, struct error *error)
-{
-	const char *word = options->command ? options->command[0] : NULL;
-
-	if (options->read && (word || options->live_option))
-		return error_set(error, EINVAL,
-				 "a recording holds what was chosen when it was made, so -r cannot "
-				 "take %s%s; leave it out",
-				 word ? "" : "--", word ? "a command" : options->live_option);
-	if (options->diff && !options->read)
-		return error_set(error, EINVAL,
-				 "--diff compares two recordings; record with -w NEW, then use -r "
-				 "NEW --diff %s",
-				 options->diff);
-	if (word && options->process)
-		return error_set(error, EINVAL,
-				 "'%s' is left over; give -p PID or a command, and quote any "
-				 "pattern with a *",
-				 word);
-	if (word && *word && !word[strspn(word, "0123456789")])
-		return error_set(error, EINVAL, "'%s' is no command; to attach, write -p %s", word,
-				 word);
-	if (!word && !options->process && !options->read)
-		return error_set(
-			error, EINVAL,
-			"nothing to profile; give -p PID, -- COMMAND or -r FILE, or see --help");
-	return 0;
-}
-
-static bool is_same_inode(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
-/* Neither need exist yet. */
-static bool is_same_file(const char *a, const char *b)
-{
-	if (!a || !b)
-		return false;
-
-	char *a_folder = text_folder(a), *b_folder = text_folder(b);
-	bool same = is_same_inode(a, b) || (strcmp(text_file_name(a), text_file_name(b)) == 0 &&
-					    is_same_inode(a_folder, b_folder));
-
-	free(a_folder);
-	free(b_folder);
-	return same;
-}
-
-static int check_report(struct options *options, struct report_file *file, struct error *error)
-{
-	const char *path = file->path;
-
-	if (is_same_file(path, options->write) || is_same_file(path, options->read) ||
-	    is_same_file(path, options->diff))
-		return error_set(error, EINVAL,
-				 "-o '%s' would overwrite the recording; choose another name",
-				 path);
-	for (const struct report_file *other = options->reports.items; other < file; other++)
-		if (other->path == path || is_same_file(other->path, path))
-			return error_set(error, EINVAL, "-o '%s' is given twice; leave one out",
-					 path ? path : "-");
-	if (!options->format && path && !format_suits_ending(path) && !store_is_recording(path))
-		vec_push(&options->warnings,
-			 string_format("the ending of '%s' names no format, so it gets text; give "
-				       "--format, with one of %s",
-				       path, format_names().text));
-	file->format = options->format ? options->format : format_of_path(path ? path : "");
-	options->batch |= !path;
-	options->wants_calls |= file->format->streams_calls;
-	if (file->format->is_binary && !path && isatty(STDOUT_FILENO))
-		return error_set(error, EINVAL, "--format %s is binary; give -o FILE",
-				 file->format->name);
-	if (options->diff && !file->format->shows_changes)
-		return error_set(error, EINVAL,
-				 "--format %s cannot show a comparison; use text or json",
-				 file->format->name);
-	if (options->command && !path && file->format != format_named("text"))
-		return error_set(error, EINVAL,
-				 "the command shares standard output, so --format %s needs -o FILE",
-				 file->format->name);
-	return 0;
-}
-
-static int check_reports(struct options *options, struct error *error)
-{
-	int status = 0;
-
-	if (!options->reports.count && (options->format || !options_want_screen(options)))
-		vec_push(&options->reports, { 0 });
-	vec_each(file, &options->reports)
-		status = status ? status : check_report(options, file, error);
-	return status;
-}
-
-static int check_companions(const struct options *options, struct error *error)
-{
-	const struct {
-		bool is_alone;
-		const char *option;
-		const char *companion;
-	} pairs[] = {
-		{ options->rotate_ns && !options->write, "--rotate", "-w FILE" },
-		{ options->keep && !options->rotate_ns, "--keep", "--rotate TIME" },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
-		if (pairs[i].is_alone)
-			return error_set(error, EINVAL, "%s does nothing alone; give %s too",
-					 pairs[i].option, pairs[i].companion);
-	if (options->rotate_ns && options->rotate_ns < options->delay_ns)
-		return error_set(error, EINVAL,
-				 "--rotate is shorter than an interval of %s; give a shorter -d",
-				 units_duration(options->delay_ns).text);
-	return 0;
-}
-
 int options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
 	*options = (struct options){
@@ -414,33 +330,8 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	};
 
 	int status = read_options(options, argc, argv, error);
-	struct ordering ordering;
 
-	if (status || options->help || options->version)
-		return status;
-	if (!options->sort_key)
-		options->sort_key = options->diff ? "change" : "total";
-	if (!options->read)
-		status = options_find_ordering(options, &options->selection.counters, &ordering,
-					       error);
-	if (!status)
-		status = check_target(options, error);
-	if (!status)
-		status = check_companions(options, error);
-	return status ? status : check_reports(options, error);
-}
-
-int options_find_ordering(const struct options *options, const string_list *counters,
-			  struct ordering *ordering, struct error *error)
-{
-	*ordering = (struct ordering){ .field = fields_find(counters, options->sort_key) };
-	if (ordering->field.measure &&
-	    (options->diff || !(ordering->field.measure->uses & ONLY_DIFF)))
-		return 0;
-	return error_set(error, EINVAL,
-			 "--sort '%.120s': no such key; use total, self, calls, mean, p50, p99, "
-			 "max, cpu, wait, name or a counter's name",
-			 options->sort_key);
+	return status || options->help || options->version ? status : options_check(options, error);
 }
 
 void options_free(struct options *options)
@@ -449,9 +340,4 @@ void options_free(struct options *options)
 	vec_free(&options->debug_dirs);
 	vec_free(&options->reports);
 	string_list_free(&options->warnings);
-}
-
-bool options_want_screen(const struct options *options)
-{
-	return !options->batch && isatty(STDOUT_FILENO) && isatty(STDIN_FILENO);
 }

@@ -9,6 +9,11 @@ static void warn(void *events, const char *text)
 	events_tell(events, EVENT_WARNING, "%s", text);
 }
 
+static void write_profile(const void *options, struct profile *profile, FILE *out)
+{
+	report_write_cpu_pprof(&(struct report){ profile, options, out });
+}
+
 int outputs_open(struct outputs *outputs, const struct options *options, struct events *events,
 		 struct error *error)
 {
@@ -16,6 +21,10 @@ int outputs_open(struct outputs *outputs, const struct options *options, struct 
 	bool is_periodic = options->iterations && !options_want_screen(options);
 
 	outputs->events = events;
+	outputs->address = options->listen;
+	if (options->listen.size &&
+	    !(outputs->server = server_open(&outputs->address, warner, error)))
+		return -EIO;
 	vec_each(file, &options->reports) {
 		const struct destination_options wanted = {
 			file->path, file->format,
@@ -48,6 +57,11 @@ int outputs_start(struct outputs *outputs, const struct run_info *run,
 			return status;
 		vec_push(&outputs->sinks, recording_sink(outputs->recording));
 	}
+	if (outputs->server)
+		vec_push(&outputs->sinks,
+			 server_start(outputs->server, run,
+				      (struct profile_writer){ write_profile, report,
+							       report->by_thread }));
 	vec_each(destination, &outputs->reports) {
 		struct sink *sink = destination_start(*destination, run, report);
 
@@ -80,7 +94,9 @@ bool outputs_commit(struct outputs *outputs, const struct history *history)
 {
 	bool is_whole = recording_close(outputs->recording);
 
+	is_whole &= server_close(outputs->server);
 	outputs->recording = NULL;
+	outputs->server = NULL;
 	vec_each(destination, &outputs->reports)
 		is_whole &= destination_commit(*destination, history);
 	return is_whole;
@@ -89,6 +105,7 @@ bool outputs_commit(struct outputs *outputs, const struct history *history)
 void outputs_close(struct outputs *outputs)
 {
 	recording_close(outputs->recording);
+	server_close(outputs->server);
 	vec_each(destination, &outputs->reports)
 		destination_close(*destination);
 	vec_free(&outputs->reports);

@@ -1,10 +1,11 @@
-/* All that a live run feeds besides the screen: its reports and its recording. */
+/* All that a live run feeds besides the screen: its reports, its recording and its server. */
 #ifndef APP_OUTPUTS_H
 #define APP_OUTPUTS_H
 
 #include "app/options.h"
 #include "engine/events.h"
 #include "report/destination.h"
+#include "serve/server.h"
 #include "store/recording.h"
 
 /* All zeroes has none. */
@@ -12,10 +13,15 @@ struct outputs {
 	struct events *events;
 	VEC(struct destination *) reports;
 	struct recording *recording;
+	struct server *server;
+	struct address address; /* the server's */
 	VEC(struct sink *) sinks;
 };
 
-/* Checks that each can be written, and changes no file yet. Warnings go to the events. */
+/*
+ * Checks that each can be written, and changes no file yet. Warnings go to the events. It may fork,
+ * so call it before the kernel is opened or any thread starts.
+ */
 int outputs_open(struct outputs *outputs, const struct options *options, struct events *events,
 		 struct error *error);
 int outputs_start(struct outputs *outputs, const struct run_info *run,

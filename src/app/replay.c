@@ -7,6 +7,7 @@
 #include "app/report_file.h"
 #include "app/screen.h"
 #include "app/signals.h"
+#include "binary/source_cache.h"
 #include "store/store.h"
 #include "view/baseline.h"
 
@@ -40,14 +41,12 @@ static void show(struct history *history, const struct report_options *options)
 	close(signal_fd);
 }
 
-static int add_baseline(struct history *history, const char *path, struct error *error)
+static int add_baseline(struct history *history, const struct options *options, struct error *error)
 {
-	struct history *earlier = store_read(path, 1, error);
+	struct history *earlier = store_read_part(options->diff, 1, &options->diff_part, error);
 
-	if (!earlier)
-		return -EIO;
-	baseline_attach(history, earlier);
-	return 0;
+	return earlier ? baseline_attach(history, earlier, options->per, options->time, error)
+		       : -EIO;
 }
 
 int replay_run(const struct options *options, struct error *error)
@@ -55,19 +54,17 @@ int replay_run(const struct options *options, struct error *error)
 	bool on_screen = !options->reports.count && options_want_screen(options);
 	uint64_t capacity = options->history_is_given ? options->history
 						      : (uint64_t)on_screen * SCREEN_CAPACITY;
-	struct report_options report = { .window.kind = WINDOW_ALL,
-					 .unit = options->unit,
-					 .by_thread = options->by_thread };
-	struct history *history = store_read(options->read, capacity, error);
+	struct history *history = store_read_part(options->read, capacity, &options->part, error);
+	struct report_options report;
 
 	if (!history)
 		return -EIO;
 
-	int status =
-		options_find_ordering(options, &history->run.counters, &report.ordering, error);
+	int status = options_for_reports(options, &history->run.counters, &report, error);
 
+	report.sources = source_cache_create(0, &options->debug_dirs);
 	if (!status && options->diff)
-		status = add_baseline(history, options->diff, error);
+		status = add_baseline(history, options, error);
 	if (!status && on_screen)
 		status = screen_check_terminal(error);
 	vec_each(file, &options->reports)
@@ -76,6 +73,7 @@ int replay_run(const struct options *options, struct error *error)
 						   error);
 	if (!status && on_screen)
 		show(history, &report);
+	source_cache_destroy(report.sources);
 	history_destroy(history);
 	return status;
 }

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "binary/source_cache.h"
 
 #define TERMINATE_PATIENCE (3 * SECOND)
 /* With 100,000 busy paths, ten minutes of intervals would take gigabytes. */
@@ -211,6 +212,8 @@ static void announce(struct run *run)
 	size_t count = run->facts.traced_functions;
 
 	take_events(run);
+	if (run->outputs.server)
+		console_say("serving http://%s/metrics", address_text(&run->outputs.address).text);
 	if (selection_has(&run->options->selection, RULE_FUNCTION))
 		console_say("tracing %zu function%s in %s (%d)", count, count == 1 ? "" : "s",
 			    info->command, info->pid);
@@ -248,11 +251,11 @@ static int start(struct run *run, bool on_screen, struct error *error)
 	int status = live_open(&run->live, options, on_screen, error);
 
 	if (!status)
+		status = outputs_open(&run->outputs, options, &run->live.events, error);
+	if (!status)
 		status = session_open_kernel(run->live.session, error);
 	if (!status && on_screen)
 		status = screen_check_terminal(error);
-	if (!status)
-		status = outputs_open(&run->outputs, options, &run->live.events, error);
 	if (!status)
 		status = live_launch(&run->live, error);
 	if (!status)
@@ -267,10 +270,8 @@ static int start(struct run *run, bool on_screen, struct error *error)
 
 	run->history = history_create(&info, room);
 	run->history->max_bytes = MAX_HISTORY_BYTES;
-	run->report = (struct report_options){ .window.kind = WINDOW_ALL,
-					       .unit = options->unit,
-					       .by_thread = options->by_thread };
-	options_find_ordering(options, &info.counters, &run->report.ordering, error);
+	options_for_reports(options, &info.counters, &run->report, error);
+	run->report.sources = source_cache_create(info.pid, &options->debug_dirs);
 	status = outputs_start(&run->outputs, &info, &run->report, error);
 	if (status)
 		return status;
@@ -299,6 +300,7 @@ int run_live(const struct options *options, struct error *error)
 	}
 	outputs_close(&run.outputs);
 	live_close(&run.live);
+	source_cache_destroy(run.report.sources);
 	history_destroy(run.history);
 	string_list_free(&run.warnings);
 	close(run.signal_fd);

@@ -13,6 +13,7 @@
 struct screen {
 	struct history *history;
 	struct history_thread *history_thread;
+	struct report_options report; /* as the run began */
 	struct ui *ui;
 	struct terminal *terminal;
 	struct canvas canvas;
@@ -26,9 +27,11 @@ struct screen {
 static void export(struct screen *screen, const char *path)
 {
 	const struct ui_settings settings = ui_current_settings(screen->ui);
-	const struct report_options options = { settings.window, settings.ordering, settings.unit,
-						settings.by_thread };
+	struct report_options options = screen->report;
 
+	options.window = settings.window;
+	options.ordering = settings.ordering;
+	options.by_thread = settings.by_thread;
 	history_thread_post_export(screen->history_thread, path, &options);
 	ui_show_progress(screen->ui, "Writing the export; the figures wait for it...");
 }
@@ -56,6 +59,7 @@ struct screen *screen_open(struct history *history, const struct report_options 
 	struct screen *screen = NEW(struct screen);
 
 	*screen = (struct screen){ .history = history,
+				   .report = *options,
 				   .terminal = terminal_open(),
 				   .needs_drawing = true,
 				   .serve = serve,
@@ -65,6 +69,7 @@ struct screen *screen_open(struct history *history, const struct report_options 
 					      .is_replay = is_replay,
 					      .ordering = options->ordering,
 					      .unit = options->unit,
+					      .time = options->time,
 					      .by_thread = options->by_thread };
 
 	screen->ui = ui_create(history, &settings, on_request, screen);

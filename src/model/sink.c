@@ -56,7 +56,8 @@ static uint64_t attend(void *owner)
 {
 	struct sink *sink = owner;
 
-	if (sink->worker.wake_fd >= 0 && !sink->options.attend(sink->options.owner))
+	if (sink->worker.wake_fd >= 0 &&
+	    !sink->options.attend(sink->options.owner, sink_has_failed(sink)))
 		sink->worker.wake_fd = -1;
 	return HOUR;
 }

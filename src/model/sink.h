@@ -28,7 +28,7 @@ struct sink_options {
 		    struct error *error);
 	bool wants_calls;
 	/* If set, it runs on the sink's thread whenever `wake_fd` is readable. False ends that. */
-	bool (*attend)(void *owner);
+	bool (*attend)(void *owner, bool has_failed);
 	int wake_fd;
 	struct warner warner;
 };

@@ -5,6 +5,7 @@
 
 struct folder {
 	FILE *out;
+	const struct profile *profile;
 	VEC(const struct row *) path;
 	uint64_t written_ns;
 };
@@ -12,11 +13,12 @@ struct folder {
 static bool write_path(void *context, const struct row *row, size_t depth)
 {
 	struct folder *folder = context;
+	uint64_t self_ns = row_self_size(row, folder->profile);
 	/* Rounding is carried from line to line, so the lines add up to the whole. */
-	uint64_t microseconds = (folder->written_ns + row->self_ns + 500) / 1000 -
-				(folder->written_ns + 500) / 1000;
+	uint64_t microseconds =
+		(folder->written_ns + self_ns + 500) / 1000 - (folder->written_ns + 500) / 1000;
 
-	folder->written_ns += row->self_ns;
+	folder->written_ns += self_ns;
 	folder->path.count = depth;
 	vec_push(&folder->path, row);
 	if (!microseconds)
@@ -36,7 +38,7 @@ static bool write_path(void *context, const struct row *row, size_t depth)
 
 void report_write_folded(const struct report *report)
 {
-	struct folder folder = { .out = report->out };
+	struct folder folder = { .out = report->out, .profile = report->profile };
 
 	report_walk(report, &report->profile->tree, write_path, &folder);
 	vec_free(&folder.path);

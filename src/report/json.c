@@ -4,6 +4,9 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "view/baseline.h"
+#include "view/changes.h"
+
 #define SCHEMA 1
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6))
 
@@ -138,11 +141,24 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 	return object;
 }
 
-static void put_baseline(json_t *object, const struct profile *profile, const struct row *row)
+static json_t *real(double value)
 {
-	if (profile->baseline)
-		put(object, "baseline",
-		    row->baseline ? make_row(profile->baseline, row->baseline) : json_null());
+	return isfinite(value) ? json_real(value) : json_null();
+}
+
+static void put_baseline(json_t *object, const struct profile *profile, const struct table *table,
+			 const struct row *row)
+{
+	const struct cell cell = { profile, table, row, 0 };
+
+	if (!profile->baseline)
+		return;
+	put(object, "baseline",
+	    row->baseline ? make_row(profile->baseline, row->baseline) : json_null());
+	put(object, "change",
+	    json_pack("{s:o,s:o,s:o,s:b}", "ns", real(change_in_time(&cell)), "percent",
+		      real(change_in_time_percent(&cell)), "noise_ns", real(change_noise(&cell)),
+		      "significant", change_is_significant(&cell)));
 }
 
 static json_t *make_column(const struct writer *writer, const struct row *row, uint32_t measure)
@@ -202,7 +218,7 @@ static bool write_operator(void *context, const struct row *row, size_t depth)
 	(void)depth;
 	put(object, "single", make_concurrency(row, false));
 	put(object, "multi", make_concurrency(row, true));
-	put_baseline(object, writer->profile, row);
+	put_baseline(object, writer->profile, &writer->profile->operators, row);
 	put(object, "samples", make_samples(writer, row));
 	write_item(writer, object);
 	return false;
@@ -215,7 +231,7 @@ static bool write_node(void *context, const struct row *row, size_t depth)
 	uint32_t id = (uint32_t)writer->items + 1;
 
 	writer->ids[row - writer->profile->tree.rows.items] = id;
-	put_baseline(object, writer->profile, row);
+	put_baseline(object, writer->profile, &writer->profile->tree, row);
 	put(object, "id", number(id));
 	put(object, "parent", number_if(depth, writer->ids[row->parent]));
 	put(object, "tid", number_if(row->tid, (uint64_t)row->tid));
@@ -337,6 +353,20 @@ static void write_totals(const struct writer *writer)
 	write_field(writer, "counters_are_partial", json_boolean(profile->counters_are_partial));
 }
 
+static void write_comparison(const struct writer *writer)
+{
+	const struct profile *profile = writer->profile, *earlier = profile->baseline;
+
+	write_field(writer, "baseline",
+		    json_pack("{s:o,s:o}", "started_unix_ns",
+			      number(earlier->history->run.started_unix_ns), "elapsed_ns",
+			      number(earlier->elapsed_ns)));
+	write_field(writer, "comparison",
+		    json_pack("{s:s,s:o,s:o,s:o}", "time", sizing_names[profile->time], "per",
+			      string(writer->history->baseline->newer.per), "units",
+			      real(profile->units), "baseline_units", real(earlier->units)));
+}
+
 void report_write_json(const struct report *report)
 {
 	struct profile *profile = report->profile;
@@ -355,10 +385,7 @@ void report_write_json(const struct report *report)
 	write_totals(&writer);
 	write_processes(&writer);
 	if (profile->baseline)
-		write_field(&writer, "baseline",
-			    json_pack("{s:o,s:o}", "started_unix_ns",
-				      number(profile->baseline->history->run.started_unix_ns),
-				      "elapsed_ns", number(profile->baseline->elapsed_ns)));
+		write_comparison(&writer);
 	begin_array(&writer, "operators");
 	report_walk(report, &profile->operators, write_operator, &writer);
 	end_array(&writer);

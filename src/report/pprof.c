@@ -8,8 +8,15 @@
 #include <zlib.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 
 #define GZIP_WINDOW (15 + 16)
+/*
+ * Processes load a file at different addresses, so each file gets a made-up place of this size. An
+ * address is that place plus the offset in the file. pprof would join two mappings that touch.
+ */
+#define MAPPING_SIZE ((uint64_t)1 << 36)
+#define MAPPING_START(id) (2 * MAPPING_SIZE * (id))
 
 /* Field numbers, from profile.proto. */
 enum {
@@ -27,7 +34,8 @@ enum {
 };
 enum {
 	ID = 1,
-	LINE_FUNCTION = 1
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2
 };
 enum {
 	SAMPLE_LOCATION = 1,
@@ -35,26 +43,46 @@ enum {
 	SAMPLE_LABEL = 3
 };
 enum {
+	MAPPING_MEMORY_START = 2,
+	MAPPING_MEMORY_LIMIT = 3,
 	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID = 6,
 	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9,
+};
+enum {
 	LOCATION_MAPPING = 2,
+	LOCATION_ADDRESS = 3,
 	LOCATION_LINE = 4
 };
 enum {
 	FUNCTION_NAME = 2,
 	FUNCTION_SYMBOL = 3,
-	FUNCTION_FILE = 4
+	FUNCTION_FILE = 4,
+	FUNCTION_START_LINE = 5
+};
+
+/* A file, and those of its functions that the profile has. */
+struct mapping {
+	struct module_info module; /* borrowed */
+	VEC(const struct function_info *) functions;
 };
 
 struct encoder {
-	const struct profile *source;
+	const struct report *report;
 	const struct table *tree;
+	bool is_cpu_only;
 	byte_list profile;
 	byte_list common_labels;
+	byte_list idle_label;
 	uint64_t strings;
-	struct map functions;	 /* those written */
+	struct map functions; /* the set of those seen */
+	VEC(struct mapping) mappings;
+	struct map mapping_ids;	 /* by a module's number or name */
 	struct map thread_names; /* by tid, to a string's index */
 	uint64_t thread_key;
+	bool is_in_idle_group;
 };
 
 static void put_number(byte_list *out, uint64_t field, uint64_t value)
@@ -93,28 +121,112 @@ static void put_pair(byte_list *out, uint64_t field, uint64_t first, uint64_t se
 	put_message(out, field, &pair);
 }
 
+static uint64_t add_string_if_any(struct encoder *encoder, const char *text)
+{
+	return text ? add_string(encoder, text) : 0;
+}
+
 /* A function and its one location share the function's ID. */
-static void add_function(struct encoder *encoder, const struct function_info *info)
+static void write_function(struct encoder *encoder, const struct function_info *info,
+			   uint64_t mapping, struct source_place place)
 {
 	byte_list message = { 0 }, line = { 0 };
 
-	if (map_get(&encoder->functions, info->id))
-		return;
-	map_put(&encoder->functions, info->id, 1);
 	put_number(&message, ID, info->id);
 	put_number(&message, FUNCTION_NAME, add_string(encoder, info->name));
 	/* Without a symbol that differs from the name, pprof would shorten the name again. */
-	put_number(&message, FUNCTION_SYMBOL,
-		   info->symbol && strcmp(info->symbol, info->name) != 0
-			   ? add_string(encoder, info->symbol)
-			   : 0);
-	put_number(&message, FUNCTION_FILE, info->module ? add_string(encoder, info->module) : 0);
+	if (info->symbol && strcmp(info->symbol, info->name) != 0)
+		put_number(&message, FUNCTION_SYMBOL, add_string(encoder, info->symbol));
+	put_number(&message, FUNCTION_FILE, add_string_if_any(encoder, place.file));
+	put_number(&message, FUNCTION_START_LINE, place.line);
 	put_message(&encoder->profile, PROFILE_FUNCTION, &message);
 	put_number(&line, LINE_FUNCTION, info->id);
+	put_number(&line, LINE_NUMBER, place.line);
 	put_number(&message, ID, info->id);
-	put_number(&message, LOCATION_MAPPING, 1);
+	put_number(&message, LOCATION_MAPPING, mapping);
+	if (mapping)
+		put_number(&message, LOCATION_ADDRESS,
+			   MAPPING_START(mapping) + info->offset % MAPPING_SIZE);
 	put_message(&message, LOCATION_LINE, &line);
 	put_message(&encoder->profile, PROFILE_LOCATION, &message);
+}
+
+static void write_mapping(struct encoder *encoder, const struct mapping *mapping, uint64_t id)
+{
+	const struct source_finder *sources = &encoder->report->options->sources;
+	const struct module_info *module = &mapping->module;
+	size_t count = mapping->functions.count;
+	struct source_place *places = memory_zeroed(count, sizeof(*places));
+	byte_list message = { 0 };
+	bool has_lines = false;
+
+	for (size_t i = 0; i < count; i++)
+		places[i].offset = mapping->functions.items[i]->offset;
+	if (sources->find)
+		sources->find(sources->context, module, places, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct function_info *info = mapping->functions.items[i];
+
+		if (info->file)
+			places[i] = (struct source_place){ info->offset, info->file, info->line };
+		has_lines |= places[i].line != 0;
+		write_function(encoder, info, id, places[i]);
+	}
+	put_number(&message, ID, id);
+	put_number(&message, MAPPING_MEMORY_START, MAPPING_START(id));
+	put_number(&message, MAPPING_MEMORY_LIMIT, MAPPING_START(id) + MAPPING_SIZE);
+	put_number(&message, MAPPING_FILE,
+		   add_string(encoder, module->path ? module->path : module->name));
+	put_number(&message, MAPPING_BUILD_ID, add_string_if_any(encoder, module->build_id));
+	put_number(&message, MAPPING_HAS_FUNCTIONS, true);
+	put_number(&message, MAPPING_HAS_FILES, has_lines);
+	put_number(&message, MAPPING_HAS_LINES, has_lines);
+	put_message(&encoder->profile, PROFILE_MAPPING, &message);
+	free(places);
+}
+
+/* pprof takes the first for the main program. */
+static void write_mappings(struct encoder *encoder)
+{
+	const char *program = encoder->report->profile->history->run.program;
+
+	for (int pass = 0; pass < 2; pass++)
+		vec_each(mapping, &encoder->mappings)
+			if ((strcmp(mapping->module.name, program) == 0) == (pass == 0))
+				write_mapping(encoder, mapping,
+					      (uint64_t)(mapping - encoder->mappings.items) + 1);
+}
+
+/* A recording of format 1 has only the names of modules. */
+static struct mapping *find_mapping(struct encoder *encoder, const struct function_info *info)
+{
+	uint64_t key = info->module_number ? info->module_number
+					   : text_hash(info->module, strlen(info->module), 0);
+
+	if (!map_get(&encoder->mapping_ids, key)) {
+		vec_push(&encoder->mappings, { .module.name = info->module });
+		map_put(&encoder->mapping_ids, key, encoder->mappings.count);
+		vec_each(module, &encoder->report->profile->history->catalog.modules)
+			if (module->number == info->module_number)
+				vec_last(&encoder->mappings)->module = *module;
+	}
+	return &encoder->mappings.items[map_get(&encoder->mapping_ids, key) - 1];
+}
+
+static void add_function(struct encoder *encoder, const struct function_info *info)
+{
+	if (map_get(&encoder->functions, info->id))
+		return;
+	map_put(&encoder->functions, info->id, 1);
+	if (!info->module) {
+		write_function(encoder, info, 0,
+			       (struct source_place){ 0, info->file, info->line });
+		return;
+	}
+
+	struct mapping *mapping = find_mapping(encoder, info);
+
+	vec_push(&mapping->functions, info);
 }
 
 static void add_thread(struct encoder *encoder, const struct row *row)
@@ -125,84 +237,109 @@ static void add_thread(struct encoder *encoder, const struct row *row)
 	free(name);
 }
 
-static bool add_row(void *context, const struct row *row, size_t depth)
+/* Those that are not in a row for a split value. */
+static uint64_t own_calls(const struct encoder *encoder, const struct row *row)
 {
-	struct encoder *encoder = context;
-	const struct row *rows = encoder->tree->rows.items;
-	uint64_t cpu_ns = row->cpu_ns, calls = row_counts(row)->calls;
-	byte_list sample = { 0 };
+	const struct table *tree = encoder->tree;
+	uint64_t calls = row_counts(row)->calls;
 
-	(void)depth;
-	if (!row->function) {
-		add_thread(encoder, row);
-		return true;
-	}
-	add_function(encoder, &row->function->info);
 	for (uint32_t i = 0; i < row->child_count; i++) {
-		const struct row *child = &rows[encoder->tree->children[row->first_child + i]];
+		const struct row *child = &tree->rows.items[tree->children[row->first_child + i]];
 
-		cpu_ns -= child->cpu_ns;
-		calls = saturating_sub(calls,
-				       child->kind == KIND_SPLIT ? row_counts(child)->calls : 0);
+		if (child->kind == KIND_SPLIT)
+			calls = saturating_sub(calls, row_counts(child)->calls);
 	}
 	/* The format cannot mark a bound, so a brief trial's count would pass for the whole. */
-	if (row_coverage(row, encoder->source) == COVERAGE_LITTLE)
-		calls = 0;
-	if (!calls && !row->self_ns)
-		return true;
-	for (const struct row *at = row; at->function; at = &rows[at->parent])
+	return row_coverage(row, encoder->report->profile) == COVERAGE_LITTLE ? 0 : calls;
+}
+
+static void add_sample(struct encoder *encoder, const struct row *row)
+{
+	uint64_t calls = own_calls(encoder, row);
+	byte_list sample = { 0 };
+
+	if (encoder->is_cpu_only ? !row->self_cpu_ns : !calls && !row->self_ns)
+		return;
+	for (const struct row *at = row; at->function; at = &encoder->tree->rows.items[at->parent])
 		put_number(&sample, SAMPLE_LOCATION, at->function->info.id);
-	put_number(&sample, SAMPLE_VALUE, calls);
-	put_number(&sample, SAMPLE_VALUE, cpu_ns);
-	put_number(&sample, SAMPLE_VALUE, row->self_ns);
+	if (!encoder->is_cpu_only)
+		put_number(&sample, SAMPLE_VALUE, calls);
+	put_number(&sample, SAMPLE_VALUE, row->self_cpu_ns);
+	if (!encoder->is_cpu_only)
+		put_number(&sample, SAMPLE_VALUE, row->self_ns);
+	if (encoder->report->profile->time == SIZE_BY_WAIT && !encoder->is_cpu_only)
+		put_number(&sample, SAMPLE_VALUE, row->self_ns - row->self_cpu_ns);
 	bytes_append(&sample, encoder->common_labels.items, encoder->common_labels.count);
+	if (encoder->is_in_idle_group)
+		bytes_append(&sample, encoder->idle_label.items, encoder->idle_label.count);
 	if (row->tid)
 		put_pair(&sample, SAMPLE_LABEL, encoder->thread_key,
 			 map_get(&encoder->thread_names, (uint64_t)row->tid));
 	put_message(&encoder->profile, PROFILE_SAMPLE, &sample);
+}
+
+static bool add_row(void *context, const struct row *row, size_t depth)
+{
+	struct encoder *encoder = context;
+
+	if (!depth)
+		encoder->is_in_idle_group = row->is_idle_group;
+	if (encoder->is_cpu_only && !row->cpu_ns)
+		return false;
+	if (row->kind == KIND_THREAD)
+		add_thread(encoder, row);
+	if (row->function) {
+		add_function(encoder, &row->function->info);
+		add_sample(encoder, row);
+	}
 	return true;
 }
 
-static void add_label(struct encoder *encoder, const char *key, const char *value)
+static void add_label(struct encoder *encoder, byte_list *labels, const char *key,
+		      const char *value)
 {
 	uint64_t key_index = add_string(encoder, key);
 
-	put_pair(&encoder->common_labels, SAMPLE_LABEL, key_index, add_string(encoder, value));
+	put_pair(labels, SAMPLE_LABEL, key_index, add_string(encoder, value));
+}
+
+/* Profiles merge only if they have the same types, so "wait" is there only if it was asked for. */
+static void add_types(struct encoder *encoder)
+{
+	enum sizing chosen = encoder->is_cpu_only ? SIZE_BY_CPU : encoder->report->profile->time;
+	uint64_t nanoseconds = add_string(encoder, "nanoseconds"), names[SIZINGS];
+	uint64_t calls = add_string(encoder, "calls"), count = add_string(encoder, "count");
+	byte_list *out = &encoder->profile;
+
+	for (int kind = 0; kind < SIZINGS; kind++)
+		names[kind] = add_string(encoder, sizing_names[kind]);
+	if (!encoder->is_cpu_only)
+		put_pair(out, PROFILE_SAMPLE_TYPE, calls, count);
+	put_pair(out, PROFILE_SAMPLE_TYPE, names[SIZE_BY_CPU], nanoseconds);
+	if (!encoder->is_cpu_only)
+		put_pair(out, PROFILE_SAMPLE_TYPE, names[SIZE_BY_WALL], nanoseconds);
+	if (chosen == SIZE_BY_WAIT)
+		put_pair(out, PROFILE_SAMPLE_TYPE, names[SIZE_BY_WAIT], nanoseconds);
+	put_pair(out, PROFILE_PERIOD_TYPE, names[encoder->is_cpu_only ? SIZE_BY_CPU : SIZE_BY_WALL],
+		 nanoseconds);
+	put_number(out, PROFILE_PERIOD, 1);
+	put_number(out, PROFILE_DEFAULT_TYPE, names[chosen]);
 }
 
 static void add_header(struct encoder *encoder, const struct profile *profile)
 {
-	enum {
-		EMPTY,
-		CALLS,
-		COUNT,
-		CPU,
-		WALL,
-		NANOSECONDS
-	};
-	static const char *const words[] = { "", "calls", "count", "cpu", "wall", "nanoseconds" };
 	const struct run_info *run = &profile->history->run;
-	byte_list *out = &encoder->profile, mapping = { 0 };
 	char pid[16];
 
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		add_string(encoder, words[i]);
-	put_pair(out, PROFILE_SAMPLE_TYPE, CALLS, COUNT);
-	put_pair(out, PROFILE_SAMPLE_TYPE, CPU, NANOSECONDS);
-	put_pair(out, PROFILE_SAMPLE_TYPE, WALL, NANOSECONDS);
-	put_pair(out, PROFILE_PERIOD_TYPE, WALL, NANOSECONDS);
-	put_number(out, PROFILE_PERIOD, 1);
-	put_number(out, PROFILE_DEFAULT_TYPE, WALL);
-	put_number(out, PROFILE_TIME, run->started_unix_ns + profile->start_ns);
-	put_number(out, PROFILE_DURATION, profile->elapsed_ns);
-	put_number(&mapping, ID, 1);
-	put_number(&mapping, MAPPING_FILE, add_string(encoder, run->program));
-	put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
-	put_message(out, PROFILE_MAPPING, &mapping);
+	add_string(encoder, "");
+	add_types(encoder);
+	put_number(&encoder->profile, PROFILE_TIME, run->started_unix_ns + profile->start_ns);
+	put_number(&encoder->profile, PROFILE_DURATION, profile->elapsed_ns);
 	snprintf(pid, sizeof(pid), "%d", run->pid);
-	add_label(encoder, "host", run->host);
-	add_label(encoder, "process", run->command);
-	add_label(encoder, "pid", pid);
+	add_label(encoder, &encoder->common_labels, "host", run->host);
+	add_label(encoder, &encoder->common_labels, "process", run->command);
+	add_label(encoder, &encoder->common_labels, "pid", pid);
+	add_label(encoder, &encoder->idle_label, "idle", "true");
 	encoder->thread_key = add_string(encoder, "thread");
 }
 
@@ -224,15 +361,33 @@ static void write_gzipped(FILE *out, const byte_list *bytes)
 	deflateEnd(&stream);
 }
 
-void report_write_pprof(const struct report *report)
+static void encode(const struct report *report, bool is_cpu_only)
 {
-	struct encoder encoder = { .source = report->profile, .tree = &report->profile->tree };
+	struct encoder encoder = { .report = report,
+				   .tree = &report->profile->tree,
+				   .is_cpu_only = is_cpu_only };
 
 	add_header(&encoder, report->profile);
 	report_walk(report, &report->profile->tree, add_row, &encoder);
+	write_mappings(&encoder);
 	write_gzipped(report->out, &encoder.profile);
+	vec_each(mapping, &encoder.mappings)
+		vec_free(&mapping->functions);
+	vec_free(&encoder.mappings);
 	vec_free(&encoder.profile);
 	vec_free(&encoder.common_labels);
+	vec_free(&encoder.idle_label);
+	map_free(&encoder.mapping_ids);
 	map_free(&encoder.functions);
 	map_free(&encoder.thread_names);
+}
+
+void report_write_pprof(const struct report *report)
+{
+	encode(report, false);
+}
+
+void report_write_cpu_pprof(const struct report *report)
+{
+	encode(report, true);
 }

@@ -14,9 +14,14 @@ static const struct format formats[] = {
 	{ "json", { ".json" }, .shows_changes = true, .write = report_write_json },
 	{ "csv", { ".csv" }, .write = report_write_csv },
 	{ "folded", { ".folded", ".collapsed" }, .write = report_write_folded },
-	{ "svg", { ".svg" }, .groups_idle_threads = true, .write = report_write_svg },
+	{ "svg",
+	  { ".svg" },
+	  .groups_idle_threads = true,
+	  .shows_changes = true,
+	  .write = report_write_svg },
 	{ "pprof",
 	  { ".pprof", ".pb.gz", ".pprof.gz", ".prof" },
+	  .groups_idle_threads = true,
 	  .is_binary = true,
 	  .write = report_write_pprof },
 	{ "trace",
@@ -84,6 +89,7 @@ void report_write(const struct format *format, const struct history *history,
 {
 	const struct profile_options wanted = { .window = options->window,
 						.by_thread = options->by_thread,
+						.time = options->time,
 						.groups_idle_threads =
 							format->groups_idle_threads };
 	const struct report report = { profile_build(history, &wanted), options, out };

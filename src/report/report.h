@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "model/source_finder.h"
 #include "view/measures.h"
 
 struct report_options {
@@ -12,6 +13,8 @@ struct report_options {
 	struct ordering ordering;
 	enum time_unit unit;
 	bool by_thread;
+	enum sizing time;
+	struct source_finder sources; /* may be all zeroes */
 };
 
 /* What a format's writer works from. Sorting changes the profile's order of rows. */
@@ -53,11 +56,14 @@ void report_walk(const struct report *report, struct table *table, row_visitor *
 		 void *context);
 
 void report_write_text(const struct report *report);
+void report_write_changes(const struct report *report);
 void report_write_json(const struct report *report);
 void report_write_csv(const struct report *report);
 void report_write_folded(const struct report *report);
 void report_write_svg(const struct report *report);
 void report_write_pprof(const struct report *report);
+/* With only the CPU time, as a scraper of Go programs expects. */
+void report_write_cpu_pprof(const struct report *report);
 void report_write_trace(const struct report *report);
 
 #endif

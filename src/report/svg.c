@@ -1,10 +1,16 @@
-/* A flame graph of wall time. It has no script, and its tooltips are the browser's own. */
+/*
+ * A flame graph. It has no script, and its tooltips are the browser's own. In a comparison, it has
+ * the newer run's shape, and colours show the changes.
+ */
 #include "report/report.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "view/baseline.h"
+#include "view/changes.h"
 
 #define WIDTH 1200
 #define MARGIN 10
@@ -34,9 +40,14 @@ static void write_text(FILE *out, const char *text, size_t most_characters)
 	}
 }
 
+static double width_of(const struct painter *painter, const struct row *row)
+{
+	return (double)row_size(row, painter->report->profile) * painter->scale;
+}
+
 static bool is_visible(const struct painter *painter, const struct row *row)
 {
-	return (double)row_total(row) * painter->scale >= MIN_WIDTH;
+	return width_of(painter, row) >= MIN_WIDTH;
 }
 
 static bool count_levels(void *context, const struct row *row, size_t depth)
@@ -50,8 +61,9 @@ static bool count_levels(void *context, const struct row *row, size_t depth)
 
 static void write_tooltip(const struct painter *painter, const struct row *row, const char *name)
 {
-	static const char *const keys[] = { "total", "self", "cpu", "wait",
-					    "calls", "p50",  "p99", "max" };
+	static const char *const keys[] = { "total",  "self",	     "cpu",	    "wait",
+					    "calls",  "p50",	     "p99",	    "max",
+					    "change", "change-time", "change-noise" };
 	const struct profile *profile = painter->report->profile;
 
 	fputs("<title>", painter->out);
@@ -68,24 +80,52 @@ static void write_tooltip(const struct painter *painter, const struct row *row, 
 	fputs("</title>", painter->out);
 }
 
+struct colour {
+	double red;
+	double green;
+	double blue;
+};
+
 /* From blue for waiting to orange for CPU, a little lighter or darker by name. */
+static struct colour colour_of_time(const struct row *row, const char *name)
+{
+	double busy = (double)row->cpu_ns / (double)MAX(row_total(row), 1);
+	double shade = (double)(text_hash(name, strlen(name), 0) % 25);
+
+	return (struct colour){ 140 + 90 * busy + shade, 180 - 40 * busy + shade,
+				225 - 165 * busy + shade };
+}
+
+/* Red for more and blue for less, deepest from a change of a half on. */
+static struct colour colour_of_change(const struct cell *cell)
+{
+	if (!change_is_significant(cell))
+		return (struct colour){ 225, 225, 225 };
+
+	double percent = change_in_time_percent(cell), pale = 215 - 2.5 * fmin(fabs(percent), 50);
+
+	return percent > 0 ? (struct colour){ 255, pale, pale }
+			   : (struct colour){ pale, 20 + pale, 255 };
+}
+
 static void write_box(const struct painter *painter, const struct row *row, const char *name,
 		      double x, size_t level)
 {
-	double width = (double)row_total(row) * painter->scale,
-	       busy = (double)row->cpu_ns / (double)MAX(row_total(row), 1);
-	double shade = (double)(text_hash(name, strlen(name), 0) % 25),
-	       room = (width - 6) / CHARACTER_WIDTH;
+	const struct profile *profile = painter->report->profile;
+	struct colour colour =
+		profile->baseline
+			? colour_of_change(&(struct cell){ profile, &profile->tree, row, 0 })
+			: colour_of_time(row, name);
+	double width = width_of(painter, row), room = (width - 6) / CHARACTER_WIDTH;
 	size_t y = HEADER + (painter->levels - 1 - level) * ROW_HEIGHT;
 	bool is_cut = (double)strlen(name) > room;
 
-	fprintf(painter->out, "<g data-total-ns=\"%" PRIu64 "\">", row_total(row));
+	fprintf(painter->out, "<g data-total-ns=\"%" PRIu64 "\">", row_size(row, profile));
 	write_tooltip(painter, row, name);
 	fprintf(painter->out,
 		"<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" "
 		"fill=\"rgb(%.0f,%.0f,%.0f)\"/>",
-		x, y, width, ROW_HEIGHT - 1, 140 + 90 * busy + shade, 180 - 40 * busy + shade,
-		225 - 165 * busy + shade);
+		x, y, width, ROW_HEIGHT - 1, colour.red, colour.green, colour.blue);
 	if (room >= 3) {
 		fprintf(painter->out, "<text x=\"%.2f\" y=\"%zu\">", x + 3, y + 12);
 		write_text(painter->out, name, (size_t)room - is_cut);
@@ -99,13 +139,32 @@ static bool paint_row(void *context, const struct row *row, size_t depth)
 	struct painter *painter = context;
 	double x = painter->next_x.items[depth];
 
-	painter->next_x.items[depth] += (double)row_total(row) * painter->scale;
+	painter->next_x.items[depth] += width_of(painter, row);
 	if (!is_visible(painter, row))
 		return false;
 	painter->next_x.count = depth + 1;
 	vec_push(&painter->next_x, x);
 	write_box(painter, row, row_name(row), x, depth + 1);
 	return true;
+}
+
+static void write_legend(const struct report *report)
+{
+	const struct profile *profile = report->profile;
+
+	fprintf(report->out,
+		"<text x=\"%d\" y=\"44\" fill=\"#555\">Width is %s time, summed over threads. ",
+		MARGIN, sizing_names[profile->time]);
+	if (profile->baseline) {
+		const char *per = profile->history->baseline->newer.per;
+
+		fputs("Red takes more than before per ", report->out);
+		write_text(report->out, per ? per : "second", SIZE_MAX);
+		fputs(", blue less, and grey is within the noise. ", report->out);
+	} else {
+		fputs("Orange is on the CPU, and blue is waiting. ", report->out);
+	}
+	fputs("Point at a box for its figures; ~ marks an estimate.</text>\n", report->out);
 }
 
 void report_write_svg(const struct report *report)
@@ -115,7 +174,8 @@ void report_write_svg(const struct report *report)
 	const struct row *root = profile->tree.rows.items;
 	struct painter painter = { .report = report,
 				   .out = report->out,
-				   .scale = (WIDTH - 2 * MARGIN) / (double)MAX(row_total(root), 1),
+				   .scale = (WIDTH - 2 * MARGIN) /
+					    (double)MAX(row_size(root, profile), 1),
 				   .levels = 1 };
 
 	report_walk(report, &profile->tree, count_levels, &painter);
@@ -131,11 +191,9 @@ void report_write_svg(const struct report *report)
 		"font-size=\"16\">",
 		WIDTH, height, WIDTH, height, MARGIN);
 	write_text(report->out, run->command, SIZE_MAX);
-	fprintf(report->out,
-		" %d, over %s</text>\n<text x=\"%d\" y=\"44\" fill=\"#555\">Width is wall time, "
-		"summed over threads. Orange is on the CPU, and blue "
-		"is waiting. Point at a box for its figures; ~ marks an estimate.</text>\n",
-		run->pid, units_duration(profile->elapsed_ns).text, MARGIN);
+	fprintf(report->out, " %d, over %s</text>\n", run->pid,
+		units_duration(profile->elapsed_ns).text);
+	write_legend(report);
 	write_box(&painter, root, "all", MARGIN, 0);
 	vec_push(&painter.next_x, MARGIN);
 	report_walk(report, &profile->tree, paint_row, &painter);

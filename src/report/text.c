@@ -87,18 +87,25 @@ static void print_name(const struct printer *printer, const struct row *row)
 		fprintf(printer->out, "  (%" PRIu64 " cut)", counts->cut);
 }
 
+static bool is_small(const struct profile *profile, const struct row *row)
+{
+	const struct row *root = profile->tree.rows.items;
+	const struct profile *earlier = profile->baseline;
+
+	if (row->baseline && row_size(row->baseline, earlier) * SMALL_SHARE >=
+				     row_size(earlier->tree.rows.items, earlier))
+		return false;
+	return row_size(row, profile) * SMALL_SHARE < row_size(root, profile) - profile->idle_ns &&
+	       (profile->time != SIZE_BY_WALL || row->cpu_ns * SMALL_SHARE <= root->cpu_ns);
+}
+
 static bool print_node(void *context, const struct row *row, size_t depth)
 {
 	struct printer *printer = context;
 	const struct table *tree = printer->table;
 	const struct row *rows = tree->rows.items, *parent = &rows[row->parent];
-	bool was_large =
-		row->baseline && row_total(row->baseline) * SMALL_SHARE >=
-					 row_total(printer->profile->baseline->tree.rows.items);
 
-	if (!row->has_named_calls && !row->is_idle_group && !was_large &&
-	    row_total(row) * SMALL_SHARE < row_total(rows) - printer->profile->idle_ns &&
-	    row->cpu_ns * SMALL_SHARE <= rows->cpu_ns) {
+	if (!row->has_named_calls && !row->is_idle_group && is_small(printer->profile, row)) {
 		printer->left_out++;
 		return false;
 	}
@@ -282,10 +289,13 @@ static void print_summary(const struct printer *printer)
 
 	fprintf(printer->out,
 		"proftop  %s %d  %s  cpu %.0f%%  traced %u  parked %u  overhead %.1f%%  lost "
-		"%" PRIu64 "\n\n",
+		"%" PRIu64,
 		printer->run->command, printer->run->pid, units_duration(profile->elapsed_ns).text,
 		profile_cpu_percent(profile), profile->traced_functions, profile->parked_functions,
 		profile_shown_overhead_percent(profile), profile->vitals.lost_events);
+	if (profile->is_since_reset && profile->start_ns)
+		fprintf(printer->out, "  from %s", units_moment(profile->start_ns).text);
+	fputs("\n\n", printer->out);
 }
 
 void report_write_text(const struct report *report)
@@ -299,9 +309,13 @@ void report_write_text(const struct report *report)
 							   sizeof(uint32_t)) };
 
 	print_summary(&printer);
+	if (profile->baseline)
+		report_write_changes(report);
 	print_headings(&printer, &profile->tree, IN_TEXT_TREE, "FUNCTION");
 	report_walk(report, &profile->tree, print_node, &printer);
 	fputs("~ marks an estimate.", printer.out);
+	if (profile->time != SIZE_BY_WALL)
+		fprintf(printer.out, " TOTAL and SELF are %s time.", sizing_names[profile->time]);
 	if (printer.has_bounds)
 		fputs(" > and < mark bounds.", printer.out);
 	if (printer.left_out)

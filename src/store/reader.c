@@ -1,10 +1,7 @@
 #include "store/store.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -12,8 +9,6 @@
 #include "store/files.h"
 #include "store/schema.h"
 
-#define HEADER_SIZE 100
-#define APPLICATION_ID_AT 68
 #define MAX_VALUE_SIZE (1 << 20)
 #define BUSY_TIMEOUT_MS 10000
 
@@ -32,33 +27,11 @@ struct loader {
 	struct checker checker;
 	interval_visitor *visit; /* may be NULL */
 	void *context;
+	struct part part;
+	uint64_t length_ns;  /* of the whole recording */
 	int status;	     /* the first SQLite error */
 	const char *problem; /* or the first fault found, in a few words */
 };
-
-bool store_is_recording(const char *path)
-{
-	static const char magic[] = "SQLite format 3";
-	char header[HEADER_SIZE];
-	struct stat status;
-
-	/* Merely opening a pipe is seen at its other end. */
-	errno = 0;
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-		return false;
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	if (fd < 0)
-		return false;
-
-	bool is_whole = pread(fd, header, sizeof(header), 0) == sizeof(header);
-
-	close(fd);
-	errno = 0;
-	return is_whole && memcmp(header, magic, sizeof(magic)) == 0 &&
-	       memcmp(header + APPLICATION_ID_AT, "ptop", 4) == 0;
-}
 
 static bool is_sound(const struct loader *loader)
 {
@@ -292,16 +265,33 @@ static void read_rows(struct loader *loader, int64_t number, struct interval *in
 		observer_fill(&loader->observer, interval);
 }
 
+/* Takes the interval. Those before the part still define what the part refers to. */
+static void add_if_wanted(struct history *history, struct interval *interval,
+			  struct part_bounds bounds)
+{
+	uint64_t middle = interval->start_ns + interval->length_ns / 2;
+
+	if (middle >= bounds.to_ns) {
+		interval_destroy(interval);
+		return;
+	}
+	history_add(history, interval);
+	if (middle < bounds.from_ns)
+		history_reset(history);
+}
+
 static void read_intervals(struct loader *loader, struct history *history)
 {
+	struct part_bounds bounds =
+		part_resolve(&loader->part, history->run.started_unix_ns, loader->length_ns);
 	struct interval head;
+	int64_t expected = 0;
 
 	each_row(loader, TABLE_INTERVALS, 0, &head) {
 		struct interval *interval = memory_copy(&head, sizeof(head));
 		int64_t number = number_of(&loader->cursors[TABLE_INTERVALS]);
 
-		require(loader,
-			number == (int64_t)history_end(history) && number < (int64_t)history->room,
+		require(loader, number == expected++ && number < (int64_t)history->room,
 			"an interval is missing");
 		if (!number)
 			read_definitions(loader, interval);
@@ -311,7 +301,7 @@ static void read_intervals(struct loader *loader, struct history *history)
 		if (is_sound(loader) && loader->visit)
 			loader->visit(loader->context, interval);
 		if (is_sound(loader))
-			history_add(history, interval);
+			add_if_wanted(history, interval, bounds);
 		else
 			interval_destroy(interval);
 	}
@@ -344,8 +334,12 @@ static struct history *read_history(struct loader *loader, uint64_t capacity)
 		open_table(loader, table);
 	read_run(loader, &run);
 
-	int64_t count = MAX(query_number(loader, string_copy("SELECT count(*) FROM intervals")), 1);
+	int64_t count = query_number(loader, string_copy("SELECT count(*) FROM intervals"));
+	int64_t end = query_number(loader,
+				   string_copy("SELECT max(start_ns + length_ns) FROM intervals"));
 
+	count = MAX(count, 1);
+	loader->length_ns = (uint64_t)MAX(end, 0);
 	if (is_sound(loader))
 		loader->problem = check_run(&run);
 	run.capacity = MIN(MAX(capacity ? capacity : run.capacity, 1), (uint64_t)count);
@@ -423,10 +417,9 @@ bool store_is_rotated_file(const char *path)
 	return matches;
 }
 
-struct history *store_read_each(const char *path, uint64_t capacity, interval_visitor *visit,
-				void *context, struct error *error)
+static struct history *load(struct loader *loader, const char *path, uint64_t capacity,
+			    struct error *error)
 {
-	struct loader loader = { .visit = visit, .context = context };
 	struct history *history = NULL;
 
 	if (!store_is_recording(path)) {
@@ -439,21 +432,41 @@ struct history *store_read_each(const char *path, uint64_t capacity, interval_vi
 				     path);
 		return NULL;
 	}
-	open_database(&loader, path);
+	open_database(loader, path);
 
-	int64_t version = query_number(&loader, string_copy("PRAGMA user_version"));
+	int64_t version = query_number(loader, string_copy("PRAGMA user_version"));
 
-	require(&loader, version >= 1, "it has no format version");
-	loader.version = (int)MAX(version, 1);
+	require(loader, version >= 1, "it has no format version");
+	loader->version = (int)MAX(version, 1);
 	if (version > SCHEMA_VERSION)
 		error_format(error,
 			     "'%s' has format version %d, and this proftop reads up to %d; upgrade "
 			     "proftop",
 			     path, (int)version, SCHEMA_VERSION);
-	else if (!(history = read_history(&loader, capacity)))
-		explain(&loader, path, error);
-	close_loader(&loader);
+	else if (!(history = read_history(loader, capacity)))
+		explain(loader, path, error);
+	close_loader(loader);
 	return history;
+}
+
+struct history *store_read_each(const char *path, uint64_t capacity, interval_visitor *visit,
+				void *context, struct error *error)
+{
+	return load(&(struct loader){ .visit = visit, .context = context }, path, capacity, error);
+}
+
+struct history *store_read_part(const char *path, uint64_t capacity, const struct part *part,
+				struct error *error)
+{
+	struct loader loader = { .part = *part };
+	struct history *history = load(&loader, path, capacity, error);
+	bool is_whole = part->from.kind == MOMENT_UNSET && part->to.kind == MOMENT_UNSET;
+
+	if (!history || is_whole || history->since_reset.intervals)
+		return history;
+	part_explain_miss(path, history->run.started_unix_ns, loader.length_ns, error);
+	history_destroy(history);
+	return NULL;
 }
 
 struct history *store_read(const char *path, uint64_t capacity, struct error *error)

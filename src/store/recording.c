@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "store/claim.h"
 #include "store/cutter.h"
-#include "store/series.h"
+#include "store/rotated_files.h"
 #include "store/store.h"
 
 /* Someone who queries a recording holds its lock. After this long the user is told. */
@@ -61,21 +61,22 @@ static int check_replaceable(const char *path, struct error *error)
 	return is_claimed ? refuse_claimed(path, error) : 0;
 }
 
-static int check_series(const char *base, struct error *error)
+static int check_rotated_files(const char *base, struct error *error)
 {
 	struct stat status;
 
 	if (!*text_file_name(base) || (stat(base, &status) == 0 && S_ISDIR(status.st_mode)))
 		return error_set(error, EISDIR,
 				 "'%s' is a folder; give a name in it, such as run.db", base);
-	return series_is_claimed(base) ? refuse_claimed(base, error) : 0;
+	return rotated_files_are_claimed(base) ? refuse_claimed(base, error) : 0;
 }
 
 struct recording *recording_prepare(const struct recording_options *options, struct error *error)
 {
-	char *path = options->rotate_ns ? series_new_path(options->path, clock_read(CLOCK_REALTIME))
-					: string_copy(options->path);
-	int status = options->rotate_ns ? check_series(options->path, error)
+	char *path = options->rotate_ns
+			     ? rotated_files_new_path(options->path, clock_read(CLOCK_REALTIME))
+			     : string_copy(options->path);
+	int status = options->rotate_ns ? check_rotated_files(options->path, error)
 					: check_replaceable(path, error);
 	struct output trial;
 
@@ -152,15 +153,15 @@ static void prune(const struct recording *recording)
 {
 	struct error error;
 
-	if (recording->options.keep &&
-	    series_prune(recording->options.path, recording->path, recording->options.keep, &error))
+	if (recording->options.keep && rotated_files_prune(recording->options.path, recording->path,
+							   recording->options.keep, &error))
 		warn(recording, &error);
 }
 
 static int open_next_file(struct recording *recording, uint64_t start_ns, struct error *error)
 {
-	char *path =
-		series_new_path(recording->options.path, recording->run.started_unix_ns + start_ns);
+	char *path = rotated_files_new_path(recording->options.path,
+					    recording->run.started_unix_ns + start_ns);
 	int status = open_file(recording, path, start_ns, error);
 
 	/* After a failure too, because that frees the space for the next try. */
@@ -169,7 +170,7 @@ static int open_next_file(struct recording *recording, uint64_t start_ns, struct
 }
 
 /* A failure costs only the rest of one file, since the next may well succeed. */
-static void add_to_series(struct recording *recording, struct interval *interval)
+static void add_and_rotate(struct recording *recording, struct interval *interval)
 {
 	uint64_t middle = interval->start_ns + interval->length_ns / 2;
 	bool is_due = middle >= recording->next_file_ns;
@@ -202,7 +203,7 @@ static int take(void *owner, struct interval *interval, const finished_list *cal
 
 	(void)calls;
 	if (recording->cutter)
-		add_to_series(recording, interval);
+		add_and_rotate(recording, interval);
 	else
 		status = recorder_add(recording->recorder, interval, error);
 	interval_destroy(interval);

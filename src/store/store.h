@@ -6,8 +6,10 @@
 
 #include "base/error.h"
 #include "history/history.h"
+#include "store/part.h"
 
-/* Whether the file starts as a recording does, of any version. */
+/* Whether the file starts as a recording does, of any version. If it cannot be read, errno says
+ * why. */
 bool store_is_recording(const char *path);
 
 /* Whether --rotate wrote the file, under the name that it has now. */
@@ -39,6 +41,10 @@ void recorder_close(struct recorder *recorder);
  * It changes no file.
  */
 struct history *store_read(const char *path, uint64_t capacity, struct error *error);
+
+/* The same, with only the intervals whose middles are in the part. There must be one. */
+struct history *store_read_part(const char *path, uint64_t capacity, const struct part *part,
+				struct error *error);
 
 typedef void interval_visitor(void *context, const struct interval *interval);
 /* The same, but shows each interval once it is checked. The first has all the definitions. */

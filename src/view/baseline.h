@@ -6,7 +6,7 @@
 #ifndef VIEW_BASELINE_H
 #define VIEW_BASELINE_H
 
-#include "view/profile.h"
+#include "view/basis.h"
 
 struct baseline {
 	struct history *history;
@@ -15,9 +15,15 @@ struct baseline {
 	struct map functions;
 	id_list nodes;
 	struct map threads;
+	struct basis earlier;
+	struct basis newer;
 };
 
-/* Takes `earlier`. The history must get no more intervals, and owns the baseline. */
-void baseline_attach(struct history *history, struct history *earlier);
+/*
+ * Takes `earlier`. The history must get no more intervals, and owns the baseline. `per` is as in
+ * struct basis, and must outlive it. It fails if either run has not counted that.
+ */
+int baseline_attach(struct history *history, struct history *earlier, const char *per,
+		    enum sizing time, struct error *error);
 
 #endif

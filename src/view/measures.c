@@ -19,7 +19,7 @@ static double ratio(double part, uint64_t whole)
 
 static double total(const struct cell *cell)
 {
-	return (double)row_total(cell->row);
+	return (double)row_size(cell->row, cell->profile);
 }
 
 /* Idle threads would otherwise make every busy row look small. */
@@ -29,27 +29,27 @@ static double percent_of_busy(const struct cell *cell, uint64_t ns)
 	const struct row *root = &cell->table->rows.items[0], *top = cell->row;
 
 	if (cell->table != tree)
-		return ratio(100.0 * (double)ns, row_total(root));
+		return ratio(100.0 * (double)ns, row_size(root, cell->profile));
 	while (top->parent)
 		top = &tree->rows.items[top->parent];
 	if (top->is_idle_group)
 		return NAN;
-	return ratio(100.0 * (double)ns, row_total(root) - cell->profile->idle_ns);
+	return ratio(100.0 * (double)ns, row_size(root, cell->profile) - cell->profile->idle_ns);
 }
 
 static double share(const struct cell *cell)
 {
-	return percent_of_busy(cell, row_total(cell->row));
+	return percent_of_busy(cell, row_size(cell->row, cell->profile));
 }
 
 static double self(const struct cell *cell)
 {
-	return (double)cell->row->self_ns;
+	return (double)row_self_size(cell->row, cell->profile);
 }
 
 static double self_share(const struct cell *cell)
 {
-	return percent_of_busy(cell, cell->row->self_ns);
+	return percent_of_busy(cell, row_self_size(cell->row, cell->profile));
 }
 
 static double cpu(const struct cell *cell)
@@ -147,14 +147,16 @@ static double counter_throughput(const struct cell *cell)
 }
 
 static const struct measure plain_measures[] = {
-	{ "change", "CHANGE/s", "total time gained or lost, a second", STYLE_TIME_CHANGE,
+	{ "change", "CHANGE", "total time gained or lost, a second or a unit", STYLE_TIME_CHANGE,
 	  EVERYWHERE | ONLY_DIFF, 0, change_in_time, NULL },
-	{ "change-time", "TIME%", "the change in total time a second", STYLE_PERCENT_CHANGE,
+	{ "change-time", "TIME%", "that change, in percent", STYLE_PERCENT_CHANGE,
 	  EVERYWHERE | ONLY_DIFF, 0, change_in_time_percent, NULL },
-	{ "change-calls", "CALLS%", "the change in calls a second", STYLE_PERCENT_CHANGE,
+	{ "change-calls", "CALLS%", "the change in calls, a second or a unit", STYLE_PERCENT_CHANGE,
 	  EVERYWHERE | ONLY_DIFF, 0, change_in_calls, mark_change },
 	{ "change-p99", "P99%", "the change in p99", STYLE_PERCENT_CHANGE, EVERYWHERE | ONLY_DIFF,
 	  0, change_in_p99, mark_change },
+	{ "change-noise", "NOISE", "the TIME% that chance alone could give", STYLE_PERCENT_SPREAD,
+	  EVERYWHERE | ONLY_DIFF, 0, change_noise_percent, NULL },
 	{ "total", "TOTAL", "wall time, callees included", STYLE_TIME, EVERYWHERE, 0, total,
 	  mark_total },
 	{ "percent", "%", "total time as a share of all", STYLE_PERCENT,
@@ -254,9 +256,9 @@ struct short_text field_heading(struct field field, const string_list *counters)
 int field_width(struct field field, const string_list *counters, enum time_unit unit)
 {
 	static const int widths[] = {
-		[STYLE_TIME] = 8,	    [STYLE_COUNT] = 7,	[STYLE_RATE] = 7,
-		[STYLE_PERCENT] = 5,	    [STYLE_AMOUNT] = 8, [STYLE_FLOW] = 11,
-		[STYLE_PERCENT_CHANGE] = 6, [STYLE_NAME] = 0
+		[STYLE_TIME] = 8,	    [STYLE_COUNT] = 7,		[STYLE_RATE] = 7,
+		[STYLE_PERCENT] = 5,	    [STYLE_AMOUNT] = 8,		[STYLE_FLOW] = 11,
+		[STYLE_PERCENT_CHANGE] = 6, [STYLE_PERCENT_SPREAD] = 5, [STYLE_NAME] = 0
 	};
 	static const int time_widths[TIME_UNITS] = { 8, 16, 13, 11, 11, 9 };
 	enum measure_style style = field.measure->style;
@@ -321,6 +323,8 @@ static struct short_text format(struct field field, double value, const struct r
 				 .text);
 	else if (style == STYLE_PERCENT_CHANGE)
 		snprintf(out.text, sizeof(out.text), value > 9999 ? ">9999%%" : "%+.0f%%", value);
+	else if (style == STYLE_PERCENT_SPREAD)
+		snprintf(out.text, sizeof(out.text), value > 999 ? ">999%%" : "%.0f%%", value);
 	else
 		snprintf(out.text, sizeof(out.text), "%.1f", value);
 	return out;
@@ -345,6 +349,12 @@ struct short_text field_text(struct field field, struct cell cell, enum time_uni
 	snprintf(out.text, sizeof(out.text), "%.1s%.38s", mark,
 		 format(field, value, &cell.profile->history->run, unit).text);
 	return out;
+}
+
+double field_weight(struct field field, const struct cell *cell)
+{
+	return field.measure->value == change_in_time ? change_weight(cell)
+						      : fabs(field.measure->value(cell));
 }
 
 struct ordering ordering_for_operators(struct ordering ordering)

@@ -25,6 +25,7 @@ enum measure_style {
 	STYLE_FLOW,
 	STYLE_TIME_CHANGE, /* these two sort by size, whatever the sign */
 	STYLE_PERCENT_CHANGE,
+	STYLE_PERCENT_SPREAD,
 	STYLE_NAME
 };
 
@@ -73,6 +74,9 @@ int field_width(struct field field, const string_list *counters, enum time_unit 
 
 /* "-" if there is no value, "~" before an estimate, and ">" or "<" before a bound. */
 struct short_text field_text(struct field field, struct cell cell, enum time_unit unit);
+
+/* What a row is sorted by: never negative, and NAN if it has no value. Not for the name. */
+double field_weight(struct field field, const struct cell *cell);
 
 struct short_text counter_rate_text(const char *counter, double per_second);
 

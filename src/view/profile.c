@@ -8,6 +8,8 @@
 /* An idle target counts as using this much of a core, or any cost at all would look vast. */
 #define LEAST_CPU_SHARE 0.02
 
+const char *const sizing_names[SIZINGS] = { "wall", "cpu", "wait" };
+
 struct tracing profile_tracing(const struct profile *profile, uint32_t id)
 {
 	return catalog_tracing(&profile->history->catalog, id, profile->start_ns,

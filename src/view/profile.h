@@ -21,11 +21,23 @@ struct window {
 	uint64_t end; /* the number after its last interval; 0 follows the newest */
 };
 
+/* Which time rows are sized by. */
+enum sizing {
+	SIZE_BY_WALL,
+	SIZE_BY_CPU,
+	SIZE_BY_WAIT,
+	SIZINGS
+};
+
+extern const char *const sizing_names[SIZINGS];
+
 struct profile_options {
 	struct window window;
 	bool by_thread;
 	bool groups_idle_threads;
 	bool with_trends;
+	enum sizing time;
+	const struct basis *basis; /* for the earlier run of a comparison; otherwise NULL */
 };
 
 struct row {
@@ -43,13 +55,16 @@ struct row {
 	uint64_t wait_ns;
 	uint64_t runqueue_ns; /* a part of wait_ns */
 	uint64_t self_ns;
+	uint64_t self_cpu_ns;
 	uint64_t measured_ns; /* by its own probes */
 	uint64_t covered_ns;  /* by its own or its descendants' */
 	uint64_t subtracted_ns;
 	struct tracing tracing;
 	struct call_figures *calls; /* NULL if it has neither calls nor counters */
 	struct concurrency *concurrency;
-	const struct row *baseline;	/* the same row in the earlier run, or NULL */
+	const struct row *baseline; /* the same row in the earlier run, or NULL */
+	uint64_t idle_wait_ns;	    /* the part of wait_ns that a comparison leaves out */
+	double variance; /* in a comparison: of its time per unit, judged by the batches */
 	enum coverage counter_coverage; /* the worst of the functions that fed its counters */
 	bool is_idle_group;
 	bool has_callees;
@@ -73,12 +88,15 @@ struct table {
 struct profile {
 	const struct history *history;
 	const struct profile *baseline; /* NULL unless it is a comparison */
-	uint64_t first;			/* the intervals that it covers */
+	enum sizing time;
+	double units;	  /* in a comparison: what its time is divided by; see basis.h */
+	uint32_t batches; /* likewise: into how many runs of intervals it was divided */
+	uint64_t first;	  /* the intervals that it covers */
 	uint64_t end;
 	bool is_since_reset; /* it covers older intervals too, which are no longer kept */
 	uint64_t start_ns;
 	uint64_t elapsed_ns;
-	uint64_t idle_ns;	   /* the total of the idle threads' row */
+	uint64_t idle_ns;	   /* the size of the idle threads' row */
 	bool counters_are_partial; /* a named function was untraced for some of the window */
 	struct vitals vitals;
 	uint32_t live_threads;
@@ -98,6 +116,9 @@ struct profile {
 bool window_is_kept(const struct history *history, struct window window);
 
 struct profile *profile_build(const struct history *history, const struct profile_options *options);
+/* Of intervals that the caller has summed, which the history need not keep. It has no samples. */
+struct profile *profile_of_tally(const struct history *history, const struct tally *tally,
+				 const struct profile_options *options);
 void profile_destroy(struct profile *profile);
 
 /* How a function or operator was traced in the window. */
@@ -145,6 +166,27 @@ void row_add_counters(struct row *row, const struct row *from);
 static inline uint64_t row_total(const struct row *row)
 {
 	return row->cpu_ns + row->wait_ns;
+}
+
+static inline uint64_t time_of_kind(enum sizing kind, uint64_t cpu_ns, uint64_t wait_ns)
+{
+	return (kind == SIZE_BY_WAIT ? 0 : cpu_ns) + (kind == SIZE_BY_CPU ? 0 : wait_ns);
+}
+
+/* These three are in the profile's kind of time. */
+static inline uint64_t row_size(const struct row *row, const struct profile *profile)
+{
+	return time_of_kind(profile->time, row->cpu_ns, row->wait_ns);
+}
+
+static inline uint64_t row_self_size(const struct row *row, const struct profile *profile)
+{
+	return time_of_kind(profile->time, row->self_cpu_ns, row->self_ns - row->self_cpu_ns);
+}
+
+static inline uint64_t row_compared_size(const struct row *row, const struct profile *profile)
+{
+	return time_of_kind(profile->time, row->cpu_ns, row->wait_ns - row->idle_wait_ns);
 }
 
 /* In the tree, the upper half of a row's key says whose tree it is in. */

@@ -1,6 +1,11 @@
 /* Chooses a window's intervals, sums them, and has the tree and the operators built. */
 #include "view/profile_parts.h"
 
+#include <math.h>
+
+/* Neighbouring intervals are alike, so noise is judged from a few long runs of them. */
+#define MAX_BATCHES 10
+
 static void choose_intervals(struct profile *profile, struct window window)
 {
 	const struct history *history = profile->history;
@@ -70,6 +75,7 @@ static void add_up_phases(struct profile *profile)
 static void work_out(struct profile *profile, const struct tally *tally,
 		     const struct profile_options *options)
 {
+	profile->time = options->basis ? options->basis->time : options->time;
 	profile->start_ns = tally->start_ns;
 	profile->elapsed_ns = tally->length_ns;
 	profile->vitals = tally->vitals;
@@ -83,6 +89,8 @@ static void work_out(struct profile *profile, const struct tally *tally,
 	profile_build_operators(profile, tally, options);
 	add_up_counters(&profile->tree);
 	add_up_phases(profile);
+	if (options->basis)
+		profile->units = basis_units(options->basis, profile);
 }
 
 static void tally_window(struct tally *tally, const struct profile *profile)
@@ -96,24 +104,100 @@ static void tally_window(struct tally *tally, const struct profile *profile)
 	interval_destroy(interval);
 }
 
+struct profile *profile_of_tally(const struct history *history, const struct tally *tally,
+				 const struct profile_options *options)
+{
+	struct profile *profile = NEW(struct profile);
+
+	profile->history = history;
+	work_out(profile, tally, options);
+	return profile;
+}
+
+/* Adds the square of how far each row's time in the batch is from what the whole predicts. */
+static void add_residuals(const struct profile *whole, struct table *table,
+			  const struct profile *batch, const struct table *batch_table)
+{
+	vec_each(row, &table->rows) {
+		const struct row *part = row == table->rows.items
+						 ? batch_table->rows.items
+						 : table_find(batch_table, row->key);
+		double residual =
+			(part ? (double)row_compared_size(part, batch) : 0) -
+			(double)row_compared_size(row, whole) * batch->units / whole->units;
+
+		row->variance += residual * residual;
+	}
+}
+
+static void add_batch(struct profile *profile, const struct profile_options *options,
+		      uint64_t first, uint64_t end)
+{
+	const struct profile_options plain = { .by_thread = options->by_thread,
+					       .basis = options->basis };
+	struct tally tally = { 0 };
+
+	tally_window(&tally,
+		     &(struct profile){ .history = profile->history, .first = first, .end = end });
+
+	struct profile *batch = profile_of_tally(profile->history, &tally, &plain);
+
+	if (!isnan(batch->units)) {
+		profile->batches++;
+		add_residuals(profile, &profile->tree, batch, &batch->tree);
+		add_residuals(profile, &profile->operators, batch, &batch->operators);
+	}
+	profile_destroy(batch);
+	tally_free(&tally);
+}
+
+/* A short last interval is no batch of its own: it goes with those before it. */
+static void measure_noise(struct profile *profile, const struct profile_options *options)
+{
+	uint64_t intervals = profile->end - profile->first;
+	bool ends_short = intervals > 1 &&
+			  2 * history_interval(profile->history, profile->end - 1)->length_ns <
+				  profile->elapsed_ns / intervals;
+	uint64_t whole = intervals - ends_short, count = MIN(whole, MAX_BATCHES);
+
+	for (uint64_t i = 0; i < count; i++)
+		add_batch(profile, options, profile->first + whole * i / count,
+			  i + 1 < count ? profile->first + whole * (i + 1) / count : profile->end);
+
+	/* This makes the sums the variances of a ratio of totals. */
+	double batches = profile->batches;
+	double scale =
+		batches > 1 ? batches / (batches - 1) / (profile->units * profile->units) : NAN;
+
+	vec_each(row, &profile->tree.rows)
+		row->variance *= scale;
+	vec_each(row, &profile->operators.rows)
+		row->variance *= scale;
+}
+
 struct profile *profile_build(const struct history *history, const struct profile_options *options)
 {
 	struct profile *profile = NEW(struct profile);
+	struct profile_options chosen = *options;
 	const struct tally *tally = &history->since_reset;
 	struct tally window = { 0 };
 
 	profile->history = history;
-	profile->baseline =
-		history->baseline ? history->baseline->profiles[options->by_thread] : NULL;
-	choose_intervals(profile, options->window);
+	if (history->baseline) {
+		profile->baseline = history->baseline->profiles[chosen.by_thread];
+		chosen.basis = &history->baseline->newer;
+	}
+	choose_intervals(profile, chosen.window);
 	profile->is_since_reset =
-		options->window.kind == WINDOW_ALL && profile->end == history_end(history);
+		chosen.window.kind == WINDOW_ALL && profile->end == history_end(history);
 	if (!profile->is_since_reset) {
 		tally_window(&window, profile);
 		tally = &window;
 	}
-	work_out(profile, tally, options);
+	work_out(profile, tally, &chosen);
 	tally_free(&window);
+	if (chosen.basis)
+		measure_noise(profile, &chosen);
 	return profile;
 }
 

@@ -23,6 +23,7 @@ static void add_time(struct row *into, const struct row *from)
 {
 	into->cpu_ns += from->cpu_ns;
 	into->wait_ns += from->wait_ns;
+	into->idle_wait_ns += from->idle_wait_ns;
 	into->runqueue_ns += from->runqueue_ns;
 	into->measured_ns += MIN(from->measured_ns, row_total(from));
 	into->covered_ns += from->covered_ns;
@@ -57,6 +58,7 @@ static void pass_row(struct profile *profile, const struct row *row, bool leavin
 		if (!depth)
 			add_time(sum, row);
 		sum->self_ns += row->self_ns;
+		sum->self_cpu_ns += row->self_cpu_ns;
 		sum->has_callees |= row->has_callees;
 		row_add_calls(sum, row->calls);
 	}
@@ -141,6 +143,17 @@ static void add_trends(struct profile *profile)
 	}
 }
 
+/* The root of the operators holds the time that they are shares of. */
+static void set_busy_total(struct profile *profile)
+{
+	const struct row *all = profile->tree.rows.items;
+	const struct row *idle = table_find(&profile->tree, map_pair(IDLE_TREE, ROOT_NODE));
+	struct row *root = profile->operators.rows.items;
+
+	root->cpu_ns = all->cpu_ns - (idle ? idle->cpu_ns : 0);
+	root->wait_ns = all->wait_ns - (idle ? idle->wait_ns : 0);
+}
+
 void profile_build_operators(struct profile *profile, const struct tally *tally,
 			     const struct profile_options *options)
 {
@@ -158,7 +171,7 @@ void profile_build_operators(struct profile *profile, const struct tally *tally,
 							  row->key))
 					->baseline = row;
 	table_link(table);
-	table->rows.items[0].wait_ns = row_total(profile->tree.rows.items) - profile->idle_ns;
+	set_busy_total(profile);
 	vec_each(row, &table->rows) {
 		const struct concurrency *found = map_get_pointer(&tally->concurrency, row->key);
 
@@ -214,6 +227,7 @@ static void add_callers(const struct profile *profile, const struct row *row, ui
 			add_trend(callers, index, profile, row);
 		}
 		caller->self_ns += row->self_ns;
+		caller->self_cpu_ns += row->self_cpu_ns;
 		caller->has_callees |= row->has_callees;
 		caller->tracing = row->tracing;
 		row_add_calls(caller, row->calls);

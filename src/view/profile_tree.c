@@ -142,6 +142,10 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 	row->wait_ns += entry->wait_ns;
 	row->runqueue_ns += entry->runqueue_ns;
 	row->self_ns += entry->cpu_ns + entry->wait_ns;
+	row->self_cpu_ns += entry->cpu_ns;
+	if (builder->options->basis &&
+	    map_get(&builder->options->basis->idle_threads, entry->thread))
+		row->idle_wait_ns += entry->wait_ns;
 	if (!entry->calls)
 		return;
 	row_add_calls(row, entry->calls);
@@ -157,6 +161,7 @@ static void add_baseline(struct builder *builder)
 	const struct baseline *baseline = builder->profile->history->baseline;
 	const struct table *earlier = &builder->profile->baseline->tree;
 
+	builder->profile->tree.rows.items->baseline = earlier->rows.items;
 	for (const struct row *row = earlier->rows.items + 1;
 	     row < earlier->rows.items + earlier->rows.count; row++) {
 		uint32_t thread = builder->options->by_thread ? row_thread(row) : OTHER_THREADS;
@@ -175,6 +180,7 @@ static void add_up(struct table *tree)
 		row->covered_ns = MIN(MAX(row->covered_ns, row->measured_ns), row_total(row));
 		parent->cpu_ns += row->cpu_ns;
 		parent->wait_ns += row->wait_ns;
+		parent->idle_wait_ns += row->idle_wait_ns;
 		parent->runqueue_ns += row->runqueue_ns;
 		parent->covered_ns += row->covered_ns;
 		parent->subtracted_ns += row->subtracted_ns;
@@ -237,7 +243,7 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 
 	const struct row *idle = table_find(&profile->tree, map_pair(IDLE_TREE, ROOT_NODE));
 
-	profile->idle_ns = idle ? row_total(idle) : 0;
+	profile->idle_ns = idle ? row_size(idle, profile) : 0;
 	if (options->with_trends)
 		add_trends(&builder);
 	vec_free(&builder.missing);

@@ -50,11 +50,11 @@ static uint64_t sort_key(const struct cell *cell, struct ordering ordering)
 	if (ordering.field.measure->style == STYLE_NAME)
 		return name_key(row_name(cell->row), ordering.inverted);
 
-	/* Only changes have a sign, and the largest go first. Such numbers' bits rise with them. */
+	/* The bits of a number that is not negative rise with it. */
 	const union {
 		double value;
 		uint64_t bits;
-	} size = { fabs(ordering.field.measure->value(cell)) };
+	} size = { field_weight(ordering.field, cell) };
 
 	if (isnan(size.value))
 		return NO_VALUE;

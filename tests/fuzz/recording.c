@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct history *history = store_read(path, 0, &error);
 
 	if (history && data[size - 1] % 2)
-		baseline_attach(history, store_read(path, 1, &error));
+		baseline_attach(history, store_read(path, 1, &error), NULL, SIZE_BY_WALL, &error);
 	if (history)
 		use(history);
 	history_destroy(history);

@@ -36,6 +36,10 @@ def check_error(result, status, *parts):
     ("--format json -- true", "-o FILE"), ("-r a -f b", "--func"), ("-p 1 --diff a", "-r NEW"),
     ("-r a -o a", "overwrite"), ("-p 1 -w a -o ./a", "overwrite"),
     ("-r a --diff b --format csv", "comparison"), ("-r a -o b -o ./b", "twice"),
+    ("-p 1 --from 1", "-r FILE"), ("-r a --to 25:00", "time of day"), ("-r a --per f", "--diff"),
+    ("-r a --diff-to 1", "--diff FILE"), ("-r a --time idle", "wait"),
+    ("-r a --listen 1", "--listen"), ("-p 1 --listen 65536", "port"),
+    ("-p 1 --listen ::1:80", "[::1]"), ("-p 1 --listen 1 --listen 2", "one address"),
     ("-p 1 --rotate 1m", "-w FILE"), ("-p 1 -w a --keep 2", "--rotate TIME"),
     ("-p 1 -w a --rotate 0.5", "shorter -d"), ("-p 1 -w a --rotate 0", "no time"),
 ])

@@ -149,7 +149,8 @@ TEST(a_diff_is_no_surer_than_either_side)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct history *history = run_from(cases[i].now_from_ms);
 
-		baseline_attach(history, run_from(cases[i].before_from_ms));
+		baseline_attach(history, run_from(cases[i].before_from_ms), NULL, SIZE_BY_WALL,
+				NULL);
 		assert_shows(history, WINDOW_ALL, SERVE_NODE, "change-calls change-p99",
 			     cases[i].changes);
 		history_destroy(history);

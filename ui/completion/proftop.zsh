@@ -11,6 +11,7 @@ _arguments -s -S \
 	{-n+,--iterations=}'[stop after this many intervals]:count:' \
 	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait runqueue name)' \
 	{-H,--threads}'[one tree per thread]' \
+	'--time=[what rows are sized by]:kind:(wall cpu wait)' \
 	{-b,--batch}'[print a report at the end]' \
 	'*'{-o+,--output=}'[write the report to this file]:file:_files' \
 	'--format=[the format of the report]:format:(text json csv folded svg pprof trace)' \
@@ -24,8 +25,14 @@ _arguments -s -S \
 	{-w+,--write=}'[record the run to this file]:file:_files' \
 	'--rotate=[start a new recording this often]:time:' \
 	'--keep=[keep this many rotated recordings]:count:' \
+	'--listen=[serve metrics and profiles]:[HOST\:]PORT:' \
 	'(-p --pid -r --read)'{-r+,--read=}'[open a recording]:file:_files' \
+	'--from=[leave out what is earlier]:moment:' \
+	'--to=[leave out what is later]:moment:' \
 	'--diff=[compare with this earlier recording]:file:_files' \
+	'--diff-from=[where the earlier recording begins]:moment:' \
+	'--diff-to=[where the earlier recording ends]:moment:' \
+	'--per=[compare per call or count of this]:operator or counter:' \
 	'*--debug-dir=[one more place for debug files]:folder:_directories' \
 	'(- *)'{-h,--help}'[print the help]' \
 	'(- *)'{-V,--version}'[print the version]' \

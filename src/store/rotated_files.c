@@ -1,4 +1,4 @@
-#include "store/series.h"
+#include "store/rotated_files.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -21,7 +21,7 @@ static const char *ending_of(const char *base)
 	return dot && dot > name ? dot : name + strlen(name);
 }
 
-char *series_new_path(const char *base, uint64_t unix_ns)
+char *rotated_files_new_path(const char *base, uint64_t unix_ns)
 {
 	const char *ending = ending_of(base);
 
@@ -81,7 +81,7 @@ static string_list list_files(const char *base)
 	return paths;
 }
 
-bool series_is_claimed(const char *base)
+bool rotated_files_are_claimed(const char *base)
 {
 	string_list paths = list_files(base);
 	bool is_claimed = false;
@@ -112,7 +112,7 @@ static int remove_recording(const char *path, struct error *error)
 	return 0;
 }
 
-int series_prune(const char *base, const char *current, uint64_t keep, struct error *error)
+int rotated_files_prune(const char *base, const char *current, uint64_t keep, struct error *error)
 {
 	string_list paths = list_files(base);
 	uint64_t count = 1;
