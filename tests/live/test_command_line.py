@@ -231,11 +231,35 @@ def test_install_and_uninstall(tmp_path):
     assert not make("uninstall")
 
 
+def check_main_job(lab, redis, program):
+    """Attaches, records, serves and replays, in a place that has nothing of the sources."""
+    def hidden(*words):
+        script = f'mount -t tmpfs none {ROOT}; exec "$@"'
+        return run("unshare", "--mount", "sh", "-ec", script, "sh", program, *words, cwd="/")
+
+    result = hidden("-p", redis.pid, "-T", 0.5, "-w", lab.folder / "run.db", "--listen", 0)
+    assert result.returncode == 0 and "aeMain" in result.stdout, result.stderr
+    assert hidden("-r", lab.folder / "run.db").stdout == result.stdout
+
+
+def test_an_install_from_a_clone_stands_alone(lab, redis):
+    if not (ROOT / ".git").exists():
+        pytest.skip("these sources are not in git")
+    clone = lab.folder / "clone"
+    assert run("git", "-c", "safe.directory=*", "clone", "--depth=1", f"file://{ROOT}",
+               clone).returncode == 0
+    built = run("make", "-C", clone, f"-j{os.cpu_count()}", "install", "CFLAGS=-O0",
+                f"PREFIX={lab.folder}/opt", env={"PATH": os.environ["PATH"]})
+    assert built.returncode == 0, built.stderr
+    shutil.rmtree(clone)
+    check_main_job(lab, redis, lab.folder / "opt/bin/proftop")
+
+
 def test_the_package_stands_alone(lab, redis):
     assert run("make", "-C", ROOT, "deb").returncode == 0
     package = max((ROOT / "build").glob("proftop_*.deb"), key=os.path.getmtime)
     depends = run("dpkg-deb", "-f", package, "Depends").stdout
-    assert all(name in depends for name in ("libbpf1", "libsqlite3", "libzydis", "libncursesw"))
+    assert all(name in depends
+               for name in ("libbpf1", "libsqlite3", "libzydis", "libncursesw", "libmicrohttpd"))
     run("dpkg-deb", "-x", package, lab.folder / "root")
-    result = run(lab.folder / "root/usr/bin/proftop", "-p", redis.pid, "-T", "0.5", cwd="/")
-    assert "aeMain" in result.stdout
+    check_main_job(lab, redis, lab.folder / "root/usr/bin/proftop")

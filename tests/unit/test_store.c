@@ -283,12 +283,43 @@ TEST(a_later_piece_of_a_run_defines_what_it_uses_and_no_more)
 	unlink(piece.path);
 }
 
+TEST(a_time_of_day_is_the_one_in_or_nearest_to_the_recording)
+{
+	/* The recording runs from 23:00 to 02:00. */
+	static const struct {
+		const char *from;
+		const char *to;
+		uint64_t from_minutes;
+		uint64_t to_minutes;
+	} cases[] = {
+		{ "23:30", "01:00", 30, 120 }, { "00:15", "0:16", 75, 76 },
+		{ "22:00", "03:00", 0, 240 },  { "10m", "1971-01-01 00:00", 10, 60 },
+		{ "23:30", "23:10", 30, 10 },
+	};
+
+	setenv("TZ", "UTC", true);
+	tzset();
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct part part;
+		struct error error;
+
+		assert_int_equal(moment_parse(&part.from, cases[i].from, &error), 0);
+		assert_int_equal(moment_parse(&part.to, cases[i].to, &error), 0);
+
+		struct part_bounds bounds = part_resolve(&part, (365 * 24 - 1) * HOUR, 3 * HOUR);
+
+		assert_int_equal(bounds.from_ns, cases[i].from_minutes * MINUTE);
+		assert_int_equal(bounds.to_ns, cases[i].to_minutes * MINUTE);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_table_gives_back_what_was_written),
 		cmocka_unit_test(a_replay_folds_the_same_ended_threads_as_its_run),
 		cmocka_unit_test(a_later_piece_of_a_run_defines_what_it_uses_and_no_more),
+		cmocka_unit_test(a_time_of_day_is_the_one_in_or_nearest_to_the_recording),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
