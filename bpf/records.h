@@ -8,6 +8,8 @@
 #define MAX_STACK_SIZE (1ULL << 30)
 #define STACK_COPY_MAX 65536
 #define FAR_COPY_MAX 32768
+#define STACK_HINTS 16
+#define HINTED_COPY_SIZE 512
 #define RED_ZONE_SIZE 128 /* the bytes below sp that a function may use */
 #define TRAP_FLAG 0x100	  /* of the CPU: the kernel is stepping through a probed instruction */
 #define CALIBRATION_SITES 3
@@ -99,10 +101,16 @@ struct record {
 	__u8 has_extras;
 };
 
-/* Followed by far_size bytes of a second stretch of stack; see struct far_stack. */
+struct hinted_copy {
+	__u64 start; /* 0 if it is unused */
+	__u8 bytes[HINTED_COPY_SIZE];
+};
+
+/* Followed by any hinted copies, and far_size bytes of a second stretch; see struct far_stack. */
 struct stack_extras {
 	__u64 registers[16]; /* in the CPU's order */
 	__u8 red_zone[RED_ZONE_SIZE];
+	__u64 hinted_copies; /* how many */
 	__u64 far_start;
 	__u64 far_size;
 	__u64 goroutine;
@@ -173,6 +181,9 @@ struct control {
 	__u64 lost_probes;
 	__u64 lost_others;
 	struct scan_control scan;
+	/* Where huge frames have ended, between the parts of a stack that are always copied. */
+	__u64 stack_hints[STACK_HINTS];
+	__u64 stack_hints_given;
 	__u64 calibration_time[CALIBRATION_SITES];
 	__u64 calibration_spent[CALIBRATION_SITES];
 	struct string_source strings[MAX_STRING_SOURCES];

@@ -112,6 +112,21 @@ static __always_inline void write_extras(struct stack_extras *extras, const stru
 	extras->saved_sp = far->saved_sp;
 }
 
+static __always_inline void copy_hinted(struct hinted_copy *copies, const struct record *head,
+					struct task_struct *task, const enum reading reading)
+{
+	for (int i = 0; i < STACK_HINTS; i++) {
+		__u64 start = control.stack_hints[i] - HINTED_COPY_SIZE / 2;
+		bool is_on_this_stack = start - head->sp < head->stack_top - head->sp;
+
+		copies[i].start = head->stack_top && is_on_this_stack &&
+						  read_user(copies[i].bytes, HINTED_COPY_SIZE,
+							    start, task, reading)
+					  ? start
+					  : 0;
+	}
+}
+
 /* Stamps a reserved record and sends it. Calibration does all that work, but does not `keep` it. */
 static __always_inline bool submit(struct record *record, struct record *head, bool keep,
 				   struct task_struct *task, const enum reading reading)
@@ -151,8 +166,10 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 				    const struct pt_regs *regs, struct task_struct *task,
 				    const enum reading reading)
 {
-	struct record *record = bpf_ringbuf_reserve(
-		&ring, sizeof(*record) + sizeof(struct stack_extras) + far_room + room, 0);
+	const __u64 hints = far_room > FAR_COPY_MAX ? STACK_HINTS : 0;
+	const __u64 fixed = sizeof(struct stack_extras) + hints * sizeof(struct hinted_copy);
+	struct record *record =
+		bpf_ringbuf_reserve(&ring, sizeof(*record) + fixed + far_room + room, 0);
 	const struct far_request *far = &request->far;
 	__u64 before = 0;
 
@@ -166,12 +183,15 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 		write_extras(extras, regs, far);
 		read_user(extras->red_zone, RED_ZONE_SIZE, head->sp - RED_ZONE_SIZE, task, reading);
 		head->has_extras = 1;
-		before = sizeof(*extras);
+		extras->hinted_copies = hints;
+		before = fixed;
 	}
+	if (hints)
+		copy_hinted((struct hinted_copy *)(extras + 1), head, task, reading);
 	if (far_room) {
 		__u64 size = far->top - far->start;
 
-		size = copy_stack((char *)(extras + 1), far->start,
+		size = copy_stack((char *)extras + fixed, far->start,
 				  size < FAR_COPY_MAX ? size : FAR_COPY_MAX, far_room, true, task,
 				  reading);
 		extras->far_size = size;
@@ -179,7 +199,7 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 		before += *(volatile __u64 *)&extras->far_size;
 	}
 	barrier_var(before);
-	if (before <= sizeof(*extras) + far_room) {
+	if (before <= fixed + far_room) {
 		char *to = (char *)extras + before;
 
 		head->stack_size = before + copy_stack(to, head->sp, request->size, room,

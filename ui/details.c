@@ -106,6 +106,9 @@ static void put_identity(struct writer *writer, struct details *details,
 	} else if (line && *line) {
 		put_pair(writer, "source", line);
 	}
+	if (info->aliases.count)
+		put_pair(writer, info->aliases.count > 1 ? "one of its aliases" : "alias",
+			 info->aliases.items[0]);
 	if (info->symbol && strcmp(info->symbol, info->name) != 0 &&
 	    (int)strlen(info->symbol) + 8 < writer->pen.end - writer->pen.x)
 		put_pair(writer, "symbol", info->symbol);

@@ -56,6 +56,7 @@ enum call_flag {
 	CALL_LOOPS = 1 << 0,	   /* of the same function: it went round a loop */
 	CALL_TAIL_CALLS = 1 << 1,  /* it made a tail call. With neither, the open call is dead. */
 	CALL_LACKS_EXITS = 1 << 2, /* so its calls may end unseen; see aggregate_exits_changed() */
+	CALL_IS_ONLY_COUNTED = 1 << 3, /* no exit has a probe, so each call is cut as it begins */
 };
 
 struct counter_source {

@@ -15,6 +15,8 @@ static struct call *open_at(const struct calls *calls, const struct frame *frame
 {
 	struct call *call = map_get_pointer(&calls->by_slot, frame->slot);
 
+	if (call && frame->return_address == RETURN_ADDRESS_NOT_COPIED)
+		return call->frame.function == frame->function ? call : NULL;
 	return call && call->frame.return_address == frame->return_address ? call : NULL;
 }
 
@@ -158,6 +160,8 @@ void matching_enter(const struct moment *at, const struct probe_hit *hit,
 		call->split = entry->split;
 		operators_enter(&at->calls->operators, call, entry->arguments);
 	}
+	while ((entry->role->flags & CALL_IS_ONLY_COUNTED) && thread->current != caller)
+		calls_end(at->calls, thread->current, END_UNSEEN, at->time);
 	pay(thread, hit, caller);
 }
 

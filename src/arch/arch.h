@@ -10,7 +10,7 @@
 
 /*
  * Probe plans: one entry, and every instruction at which a call can end. The kernel puts a
- * breakpoint wherever it is told to, so a function whose code is in any doubt is refused.
+ * breakpoint wherever it is told to, so code that is in any doubt gets no probe.
  */
 
 #define ARCH_BREAKPOINT_SIZE 1
@@ -50,14 +50,15 @@ enum plan_flag {
 };
 
 struct plan {
-	const char *refusal; /* static text; if set, the rest is empty */
+	const char *refusal;	 /* static text; if set, the rest is empty */
+	const char *why_untimed; /* static text; if set, it has no exits and can only be counted */
 	struct planned_site entry;
 	uint32_t entry_depth; /* how far the return address is above sp at the entry probe */
 	uint32_t flags;
 	VEC(struct planned_site) exits;
 	VEC(struct planned_code) code;
 	id_list borrowed; /* the functions that it tail calls, whose exits are its own */
-	id_list callees;
+	id_list callees;  /* if the options ask for them */
 };
 
 /* Every field may be zero. */
@@ -67,6 +68,7 @@ struct plan_options {
 	/* Whether a tail jump to the function with this ID should end the call instead. */
 	bool (*avoids)(void *context, uint32_t id);
 	void *context;
+	bool lists_callees; /* looking through the PLT for each of them takes a while */
 	bool has_shadow_stack;
 	bool keeps_arguments; /* the entry probe must see the argument registers unchanged */
 };

@@ -5,6 +5,7 @@
 #define MAX_DYNAMIC_ENTRIES 4096
 #define MAX_TABLE_SIZE ((uint64_t)1 << 29)
 #define MAX_CHAIN_LENGTH 65536
+#define MAX_SLOT_DISPLACEMENT 64
 #define STUB_SIZE 16
 #define LARGEST_STUB_HEADER 32
 
@@ -63,6 +64,9 @@ void dynamic_read(struct module *module)
 		marks.has_interpreter |= segment.p_type == PT_INTERP;
 		if (segment.p_type == PT_DYNAMIC)
 			address = segment.p_vaddr;
+		if (segment.p_type == PT_GNU_RELRO)
+			module->dynamic.read_only =
+				(struct extent){ segment.p_vaddr, segment.p_memsz };
 	}
 	module->dynamic.is_damaged = address && !read_entries(module, address, &marks);
 	/* Older linkers do not mark a PIE, and libc has an interpreter so that it can be run. */
@@ -132,14 +136,44 @@ uint64_t dynamic_count_symbols(const struct module *module)
 	return dynamic->gnu_hash ? count_by_gnu_hash(module, dynamic->gnu_hash) : 0;
 }
 
+static bool read_stub_relocation(const struct module *module, uint64_t index, Elf64_Rela *entry)
+{
+	const struct extent table = module->dynamic.stub_relocations;
+
+	return index < table.size / sizeof(*entry) &&
+	       module_read(module, table.address + index * sizeof(*entry), entry, sizeof(*entry));
+}
+
+/* Linkers list the slots in order, but for those of IFUNCs, which they put last. */
+bool dynamic_find_slot(const struct module *module, uint64_t slot, Elf64_Rela *entry)
+{
+	if (!read_stub_relocation(module, 0, entry))
+		return false;
+
+	uint64_t index = (slot - entry->r_offset) / sizeof(slot);
+
+	for (uint64_t i = 0; i <= MIN(index, MAX_SLOT_DISPLACEMENT); i++)
+		if (read_stub_relocation(module, index - i, entry) && entry->r_offset == slot)
+			return true;
+	return false;
+}
+
+bool dynamic_is_fixed(const struct module *module, uint64_t slot)
+{
+	const struct extent read_only = module->dynamic.read_only;
+	Elf64_Rela entry;
+
+	return slot && (slot - read_only.address < read_only.size ||
+			dynamic_find_slot(module, slot, &entry));
+}
+
 /* Where the slot of one of the PLT's relocations points at first; 0 unless that is in code. */
 static uint64_t unbound_target(const struct module *module, uint64_t index)
 {
 	Elf64_Rela entry;
 	uint64_t target;
 
-	if (!module_read(module, module->dynamic.stub_relocations.address + index * sizeof(entry),
-			 &entry, sizeof(entry)) ||
+	if (!read_stub_relocation(module, index, &entry) ||
 	    !module_read(module, entry.r_offset, &target, sizeof(target)) ||
 	    !module_code_segment(module, target))
 		return 0;

@@ -21,9 +21,11 @@ enum {
 /* Of the functions that set the stack pointer, these come back to the same goroutine. */
 static bool visits_system_stack(const char *name)
 {
-	static const char *const names[] = { "runtime.systemstack", "runtime.asmcgocall",
-					     "runtime.nanotime1",   "runtime.vgetrandom1",
-					     "runtime.walltime",    "time.now" };
+	static const char *const names[] = { "runtime.systemstack",	 "runtime.asmcgocall",
+					     "runtime.nanotime1",	 "runtime.vgetrandom1",
+					     "runtime.walltime",	 "time.now",
+					     "runtime.callCgoSigaction", "runtime.callCgoMmap",
+					     "runtime.callCgoMunmap" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(name, names[i]) == 0)

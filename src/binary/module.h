@@ -74,6 +74,7 @@ struct dynamic {
 	struct extent strings;
 	struct extent relocations;
 	struct extent stub_relocations;
+	struct extent read_only; /* once the loader has filled it in */
 	uint64_t hash;
 	uint64_t gnu_hash;
 	bool is_damaged;
@@ -121,6 +122,8 @@ void module_close(struct module *module);
 void module_add_debug_file(struct module *module, int fd);
 
 const struct function *module_function_at(const struct module *module, uint64_t address);
+/* Takes the lock, and looks at every name. NULL if there is none. */
+const struct function *module_find_global(struct module *module, const char *symbol);
 
 static inline uint32_t module_function_index(const struct module *module,
 					     const struct function *function)

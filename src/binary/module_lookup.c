@@ -4,6 +4,7 @@
  */
 #include "binary/module.h"
 
+#include <string.h>
 #include <unistd.h>
 
 const struct function *module_function_at(const struct module *module, uint64_t address)
@@ -22,6 +23,18 @@ const struct function *module_function_at(const struct module *module, uint64_t 
 			return function;
 	}
 	return NULL;
+}
+
+const struct function *module_find_global(struct module *module, const char *symbol)
+{
+	const struct function *found = NULL;
+
+	pthread_mutex_lock(&module->lock);
+	vec_each(name, &module->names)
+		if (name->is_global && strcmp(name->symbol, symbol) == 0)
+			found = &module->functions.items[name->function];
+	pthread_mutex_unlock(&module->lock);
+	return found;
 }
 
 const struct segment *module_code_segment(const struct module *module, uint64_t address)

@@ -16,7 +16,7 @@ struct module_store;
 struct module_store *module_store_create(void);
 void module_store_destroy(struct module_store *store);
 
-/* A file as a mapping names it. */
+/* As fstat() gives them, because btrfs's subvolumes all look alike in a list of mappings. */
 struct file_key {
 	uint64_t device;
 	uint64_t inode;

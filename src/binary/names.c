@@ -10,8 +10,14 @@
 
 /* Back references let a short symbol expand to gigabytes. */
 #define MAX_DEMANGLED_LENGTH 32768
+/* The library's own limit, which it keeps because it works on the stack. */
+#define SHORT_SYMBOL_LENGTH 1024
+#define MAX_SYMBOL_LENGTH 16384
 
-struct output {
+struct demangling {
+	const char *symbol;
+	int options;
+	bool has_succeeded;
 	char text[MAX_DEMANGLED_LENGTH];
 	size_t length;
 	jmp_buf too_long;
@@ -19,35 +25,71 @@ struct output {
 
 static void append(const char *piece, size_t length, void *context)
 {
-	struct output *output = context;
+	struct demangling *job = context;
 
-	if (length >= sizeof(output->text) - output->length)
-		longjmp(output->too_long, 1);
-	memcpy(output->text + output->length, piece, length);
-	output->length += length;
+	if (length >= sizeof(job->text) - job->length)
+		longjmp(job->too_long, 1);
+	memcpy(job->text + job->length, piece, length);
+	job->length += length;
 }
 
-static bool run_demanglers(const char *symbol, int options, struct output *output)
+static bool try_demanglers(struct demangling *job, int cpp_options)
 {
-	if (setjmp(output->too_long))
+	if (setjmp(job->too_long))
 		return false;
 	/* Rust's older symbols are valid C++ symbols too, so Rust goes first. */
-	output->length = 0;
-	if (rust_demangle_callback(symbol, options, append, output))
+	job->length = 0;
+	if (rust_demangle_callback(job->symbol, job->options, append, job))
 		return true;
-	output->length = 0;
-	return cplus_demangle_v3_callback(symbol, options, append, output);
+	job->length = 0;
+	return cplus_demangle_v3_callback(job->symbol, job->options | cpp_options, append, job);
+}
+
+static void *run_without_limit(void *context)
+{
+	struct demangling *job = context;
+
+	job->has_succeeded = try_demanglers(job, DMGL_NO_RECURSE_LIMIT);
+	return NULL;
+}
+
+/*
+ * The library's tables grow with the square of a hostile symbol's length, and its recursion with
+ * the length. So a long symbol gets a thread whose stack has room for that, and is hardly touched.
+ */
+static bool try_on_large_stack(struct demangling *job, size_t length)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	job->has_succeeded = false;
+	pthread_attr_init(&attributes);
+	if (pthread_attr_setstacksize(&attributes,
+				      (4 << 20) + 1024 * length + 4 * length * length) == 0 &&
+	    pthread_create(&thread, &attributes, run_without_limit, job) == 0)
+		pthread_join(thread, NULL);
+	pthread_attr_destroy(&attributes);
+	return job->has_succeeded;
+}
+
+bool names_is_mangled(const char *name)
+{
+	return text_starts_with(name, "_Z") || text_starts_with(name, "_R");
 }
 
 static char *demangle(const char *symbol, int options)
 {
-	struct output output;
+	size_t length = names_is_mangled(symbol) ? strlen(symbol) : 0;
+	struct demangling job;
 
-	if ((!text_starts_with(symbol, "_Z") && !text_starts_with(symbol, "_R")) ||
-	    !run_demanglers(symbol, options, &output))
+	job.symbol = symbol;
+	job.options = options;
+	if (!length || length > MAX_SYMBOL_LENGTH ||
+	    !(length <= SHORT_SYMBOL_LENGTH ? try_demanglers(&job, 0)
+					    : try_on_large_stack(&job, length)))
 		return string_copy(symbol);
-	output.text[output.length] = '\0';
-	return string_copy(output.text);
+	job.text[job.length] = '\0';
+	return string_copy(job.text);
 }
 
 /* Go names have dots too, so a clone's suffix must be a known word and then a number. */

@@ -8,6 +8,8 @@
 char *names_plain(const char *symbol);
 /* Where ".part.0", ".isra.0" or the like starts; NULL if it is no clone. Not to be freed. */
 const char *names_clone_suffix(const char *symbol);
+/* Whether it is a C++ or Rust symbol. A demangled name is one only if demangling has failed. */
+bool names_is_mangled(const char *name);
 /* Demangled in full. */
 char *names_full(const char *symbol);
 /*

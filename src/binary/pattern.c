@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "binary/names.h"
 
@@ -82,21 +83,71 @@ bool pattern_matches_name(const struct pattern *pattern, const char *name, const
 	       (symbol && strcmp(symbol, name) != 0 && glob_matches(pattern->glob, symbol));
 }
 
-/* Frees the name. */
-static void try_patterns(const pattern_list *patterns, const id_list *relevant, char *name,
-			 struct match match, match_list *matches)
+/* A mangled symbol spells each identifier out, so a glob's words must all be in it. */
+static bool might_match(const struct pattern *pattern, const char *symbol)
 {
-	vec_each(index, relevant) {
+	static const char letters[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+	bool has_word = false;
+
+	for (const char *at = pattern->glob; *at; at += *at != '\0') {
+		size_t length = strspn(at, letters);
+
+		/* "std" is abbreviated. */
+		if (length && !(length == 3 && text_starts_with(at, "std"))) {
+			if (!memmem(symbol, strlen(symbol), at, length))
+				return false;
+			has_word = true;
+		}
+		at += length;
+	}
+	return has_word;
+}
+
+static void warn_of_mangled(const struct pattern *pattern, const struct module *module,
+			    const char *symbol, string_list *warnings)
+{
+	char *shown = string_format("%.60s", symbol), *clean = text_clean(shown);
+
+	vec_push(warnings,
+		 string_format("'%s' may miss a function in %s whose name cannot be demangled; "
+			       "match its symbol instead, as with '%s*'",
+			       pattern->text, module->name, clean));
+	free(clean);
+	free(shown);
+}
+
+struct search {
+	const pattern_list *patterns;
+	id_list relevant; /* the patterns that are for this module */
+	struct map warned;
+	struct module *module;
+	match_list *matches;
+	string_list *warnings;
+};
+
+/* Frees the name. */
+static void try_patterns(struct search *search, char *name, struct match match)
+{
+	vec_each(index, &search->relevant) {
+		const struct pattern *pattern = &search->patterns->items[*index];
+
 		match.pattern = *index;
-		if (pattern_matches_name(&patterns->items[*index], name, match.symbol))
-			vec_push(matches, match);
+		if (pattern_matches_name(pattern, name, match.symbol)) {
+			vec_push(search->matches, match);
+		} else if (names_is_mangled(name) && !map_get(&search->warned, *index) &&
+			   might_match(pattern, name)) {
+			map_put(&search->warned, *index, 1);
+			warn_of_mangled(pattern, search->module, name, search->warnings);
+		}
 	}
 	free(name);
 }
 
-static void search_names(const pattern_list *patterns, const id_list *relevant,
-			 struct module *module, match_list *matches)
+static void search_names(struct search *search)
 {
+	struct module *module = search->module;
+
 	pthread_mutex_lock(&module->lock);
 
 	/* A copy, because demangling takes a while and others need the lock. */
@@ -106,29 +157,32 @@ static void search_names(const pattern_list *patterns, const id_list *relevant,
 	pthread_mutex_unlock(&module->lock);
 	for (const struct name *name = names; name < names + count; name++)
 		if (module->functions.items[name->function].owner == name->function)
-			try_patterns(patterns, relevant, names_plain(name->symbol),
+			try_patterns(search, names_plain(name->symbol),
 				     (struct match){ .function = name->function,
 						     .symbol = name->symbol,
-						     .unresolved = name->unresolved },
-				     matches);
+						     .unresolved = name->unresolved });
 	free(names);
 }
 
-void pattern_search(const pattern_list *patterns, struct module *module, match_list *matches)
+void pattern_search(const pattern_list *patterns, struct module *module, match_list *matches,
+		    string_list *warnings)
 {
-	id_list relevant = { 0 };
+	struct search search = {
+		.patterns = patterns, .module = module, .matches = matches, .warnings = warnings
+	};
 
 	for (uint32_t i = 0; i < patterns->count; i++)
 		if (pattern_matches_module(&patterns->items[i], module->name, module->is_main))
-			vec_push(&relevant, i);
-	if (!relevant.count)
+			vec_push(&search.relevant, i);
+	if (!search.relevant.count)
 		return;
-	search_names(patterns, &relevant, module, matches);
+	search_names(&search);
 	vec_each(function, &module->functions)
 		if (!function->symbol && !(function->flags & FUNCTION_IS_STUBS))
-			try_patterns(patterns, &relevant, names_of_function(module, function),
-				     (struct match){ .function = function->owner }, matches);
-	vec_free(&relevant);
+			try_patterns(&search, names_of_function(module, function),
+				     (struct match){ .function = function->owner });
+	vec_free(&search.relevant);
+	map_free(&search.warned);
 }
 
 static void offer_near(struct near_names *near, char *name, size_t distance)

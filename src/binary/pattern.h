@@ -29,8 +29,12 @@ struct match {
 
 typedef VEC(struct match) match_list;
 
-/* Appends every match in the module. A function with aliases can match more than once. */
-void pattern_search(const pattern_list *patterns, struct module *module, match_list *matches);
+/*
+ * Appends every match in the module. A function with aliases can match more than once. Warns of
+ * each pattern that might have matched a name that cannot be demangled.
+ */
+void pattern_search(const pattern_list *patterns, struct module *module, match_list *matches,
+		    string_list *warnings);
 
 /* The names closest to a pattern that matched nothing. All zeroes is empty. */
 struct near_names {

@@ -28,8 +28,24 @@ static char *search_units(Dwarf *dwarf, uint64_t address)
 	return NULL;
 }
 
-char *source_line_find(struct module *module, uint64_t address)
+/* libelf unpacks zstd from version 0.189, if it was built to. */
+static bool is_packed_beyond_libelf(int fd)
 {
+	Elf *elf = elf_file_open(fd);
+	GElf_Shdr header;
+	GElf_Chdr packing;
+	Elf_Scn *section = elf ? elf_file_section(elf, ".debug_abbrev", &header) : NULL;
+	bool is_beyond =
+		section && gelf_getchdr(section, &packing) && packing.ch_type != ELFCOMPRESS_ZLIB &&
+		(packing.ch_size > ELF_MAX_SECTION_SIZE || elf_compress(section, 0, 0) < 0);
+
+	elf_end(elf);
+	return is_beyond;
+}
+
+char *source_line_find(struct module *module, uint64_t address, const char **obstacle)
+{
+	*obstacle = NULL;
 	pthread_mutex_lock(&module->lock);
 
 	int fd = fcntl(module->debug_fd >= 0 ? module->debug_fd : module->fd, F_DUPFD_CLOEXEC, 0);
@@ -52,6 +68,8 @@ char *source_line_find(struct module *module, uint64_t address)
 		dwarf_end(dwarf);
 	}
 	elf_end(elf);
+	if (!found && is_packed_beyond_libelf(fd))
+		*obstacle = "this libelf cannot unpack zstd; compress with zlib";
 	close(fd);
 	return found;
 }

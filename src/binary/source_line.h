@@ -4,7 +4,10 @@
 
 #include "binary/module.h"
 
-/* "file.c:123", or NULL without debug information. The caller frees it. */
-char *source_line_find(struct module *module, uint64_t address);
+/*
+ * "file.c:123", which the caller frees, or NULL. Then `*obstacle` is static text on why the debug
+ * information cannot be read, or NULL if there is none.
+ */
+char *source_line_find(struct module *module, uint64_t address, const char **obstacle);
 
 #endif

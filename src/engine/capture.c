@@ -274,6 +274,11 @@ static size_t read_memory(void *context, uint64_t address, void *to, size_t size
 	return process_read(((struct capture_parts *)context)->target->process, address, to, size);
 }
 
+static void hint_stack(void *context, uint64_t address)
+{
+	kernel_hint_stack(((struct capture_parts *)context)->target->kernel, address);
+}
+
 static void warn(void *context, const char *text)
 {
 	events_tell(((struct capture_parts *)context)->events, EVENT_WARNING, "%s", text);
@@ -296,7 +301,7 @@ struct capture *capture_create(const struct capture_parts *parts, struct error *
 		.selection = settings->selection,
 		.modules = target->modules,
 		.effects = { &capture->parts, send_orders, set_entry, take_site_loss, read_memory,
-			     warn },
+			     warn, hint_stack },
 		.governor = { .budget = settings->budget,
 			      .automatic = !selection_has(settings->selection, RULE_FUNCTION),
 			      .detaches_slowly = !multi,

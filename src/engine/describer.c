@@ -1,5 +1,7 @@
 #include "engine/describer.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "binary/names.h"
 
@@ -20,6 +22,9 @@ static char *clean_and_free(char *raw)
 
 void describer_free(struct describer *describer)
 {
+	map_each(entry, &describer->aliases)
+		string_list_free(entry->pointer);
+	map_free_values(&describer->aliases);
 	map_free(&describer->functions);
 	map_free(&describer->module_numbers);
 }
@@ -38,6 +43,37 @@ static uint32_t find_module_number(struct describer *describer, const struct mod
 		   .path = text_clean(module->path),
 		   .build_id = *module->build_id ? string_copy(module->build_id) : NULL });
 	return number;
+}
+
+static void add_if_new(string_list *aliases, const char *shown, char *name)
+{
+	/* A C library's own spellings of a name, such as __libc_write, tell nothing. */
+	bool is_new = strcmp(name, shown) != 0 && !(name[0] == '_' && strstr(name, shown));
+
+	vec_each(alias, aliases)
+		is_new &= strcmp(name, *alias) != 0;
+	if (is_new)
+		vec_push(aliases, name);
+	else
+		free(name);
+}
+
+/* A later description may only append, so each function's list is kept. */
+static void add_aliases(struct describer *describer, const struct function *function,
+			struct function_info *info)
+{
+	string_list *aliases = map_get_pointer(&describer->aliases, info->id);
+
+	if (!function || !function->aliases)
+		return;
+	if (!aliases) {
+		aliases = NEW(string_list);
+		map_put_pointer(&describer->aliases, info->id, aliases);
+	}
+	for (const struct alias *alias = function->aliases; alias; alias = alias->next)
+		add_if_new(aliases, info->name, clean_and_free(names_plain(alias->symbol)));
+	vec_each(alias, aliases)
+		vec_push(&info->aliases, string_copy(*alias));
 }
 
 static struct function_info describe(struct describer *describer, uint32_t id)
@@ -77,8 +113,13 @@ bool describer_knows(const struct describer *describer, uint32_t id)
 
 struct function_info *describer_add_function(struct describer *describer, uint32_t id)
 {
+	struct function_info info = describe(describer, id);
+	const struct function *function;
+
+	module_store_find_id(describer->modules, id, &function);
+	add_aliases(describer, function, &info);
 	map_put(&describer->functions, id, 1);
-	vec_push(&describer->interval->functions, describe(describer, id));
+	vec_push(&describer->interval->functions, info);
 	return vec_last(&describer->interval->functions);
 }
 

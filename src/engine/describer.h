@@ -12,6 +12,7 @@ struct describer {
 	struct interval *interval;
 	struct map functions;	   /* those that have been introduced */
 	struct map module_numbers; /* by address */
+	struct map aliases;	   /* by function: the string_list that it was last given */
 	uint32_t split_rows;
 };
 

@@ -104,6 +104,17 @@ static void warn_of_second_splits(struct discovery *discovery, const struct modu
 	map_free(&firsts);
 }
 
+void discovery_search(const pattern_list *patterns, struct module *module, match_list *matches,
+		      struct events *events)
+{
+	string_list warnings = { 0 };
+
+	pattern_search(patterns, module, matches, &warnings);
+	vec_each(warning, &warnings)
+		events_tell(events, EVENT_WARNING, "%s", *warning);
+	string_list_free(&warnings);
+}
+
 static void match_module(struct discovery *discovery, struct module *module,
 			 struct module_notes *notes, function_match_list *found)
 {
@@ -113,7 +124,7 @@ static void match_module(struct discovery *discovery, struct module *module,
 
 	notes->revision = module->revision;
 	notes->awaits_ifunc = false;
-	pattern_search(&selection->patterns, module, &matches);
+	discovery_search(&selection->patterns, module, &matches, discovery->parts.events);
 	is_renamed |= prefer_matched_names(selection, module, &matches);
 	vec_each(match, &matches) {
 		discovery->matched[match->pattern] = true;

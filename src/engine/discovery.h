@@ -42,6 +42,9 @@ void discovery_post_refresh(struct discovery *discovery);
 /* Warns of the patterns that have matched nothing. Before the thread starts. */
 void discovery_check_patterns(struct discovery *discovery);
 
+/* pattern_search(), with its warnings sent as events. */
+void discovery_search(const pattern_list *patterns, struct module *module, match_list *matches,
+		      struct events *events);
 /* A warning for a pattern with no match, with near names. The caller frees it. */
 char *discovery_explain_no_match(const struct module_store *modules, const struct pattern *pattern,
 				 const char *sequel);

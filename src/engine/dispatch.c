@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "engine/site_index.h"
+#include "engine/stack_record.h"
 #include "unwind/unwinder.h"
 
 #define MAX_SPENT (20 * MICROSECOND) /* any longer, and the program was preempted */
@@ -21,6 +22,7 @@
 struct dispatch {
 	struct dispatch_parts parts;
 	struct unwinder *unwinder;
+	struct patch_room patches;
 	struct site_index sites;
 	struct map arguments; /* by tid: the last struct arguments_record */
 	uint32_t losses;
@@ -115,40 +117,26 @@ static struct thread_state state_of(const struct record *record, uint64_t time)
 				      .blocked_for = record->blocked_for };
 }
 
-static struct stack_copy copy_of(const struct record *record)
+static struct stack_copy copy_of(struct dispatch *dispatch, const struct record *record)
 {
-	const struct stack_extras *extras = (const struct stack_extras *)(record + 1);
-	struct stack_copy copy = { .ip = record->ip,
-				   .sp = record->sp,
-				   .bp = record->bp,
-				   .bx = record->bx,
-				   .goroutine = record->goroutine,
-				   .top = record->stack_top,
-				   .bytes = (const uint8_t *)(record + 1),
-				   .size = record->stack_size };
+	return stack_of_record(record, &dispatch->patches);
+}
 
-	if (!record->has_extras || copy.size < sizeof(*extras) ||
-	    extras->far_size > copy.size - sizeof(*extras))
-		return copy;
-	copy.registers = (const uint64_t *)extras->registers;
-	copy.below_sp = extras->red_zone;
-	copy.size_below_sp = sizeof(extras->red_zone);
-	copy.far = (struct far_stack){ .start = extras->far_start,
-				       .bytes = (const uint8_t *)(extras + 1),
-				       .size = extras->far_size,
-				       .goroutine = extras->goroutine,
-				       .top = extras->goroutine_top,
-				       .saved_sp = extras->saved_sp };
-	copy.bytes += sizeof(*extras) + extras->far_size;
-	copy.size -= sizeof(*extras) + extras->far_size;
-	return copy;
+static struct stack unwind_sample(struct dispatch *dispatch, const struct stack_copy *copy)
+{
+	const struct effects *effects = dispatch->parts.effects;
+	struct stack stack = unwinder_sample(dispatch->unwinder, copy);
+
+	if (unwinder_gap(dispatch->unwinder) && effects->hint_stack)
+		effects->hint_stack(effects->context, unwinder_gap(dispatch->unwinder));
+	return stack;
 }
 
 static void on_entry(struct dispatch *dispatch, const struct record *record, struct traced *traced,
 		     const struct probe_hit *hit)
 {
 	const struct dispatch_parts *parts = &dispatch->parts;
-	const struct stack_copy copy = copy_of(record);
+	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack =
 		unwinder_entry(dispatch->unwinder, &copy, traced->function, traced->depth);
 	struct call_entry entry = { .stack = &stack, .role = &traced->role };
@@ -171,8 +159,9 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 	    arguments->head.sp == record->sp) {
 		entry.arguments = (const uint64_t *)arguments->values;
 		if (traced->splits.value)
-			entry.split = splits_find(&traced->splits, arguments, parts->describer,
-						  parts->effects);
+			entry.split =
+				splits_find(&traced->splits, arguments, parts->describer,
+					    parts->effects, unwinder_regions(dispatch->unwinder));
 	}
 	if (aggregate_is_full(parts->aggregate))
 		tracing_give_up_calls(parts->tracer);
@@ -183,7 +172,7 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 static uint32_t on_exit_site(struct dispatch *dispatch, const struct record *record,
 			     enum site_exit exit, const struct probe_hit *hit)
 {
-	const struct stack_copy copy = copy_of(record);
+	const struct stack_copy copy = copy_of(dispatch, record);
 	struct frame frame = { .slot = unwinder_slot(&copy, record->sp),
 			       .return_address = record->ip };
 	uint64_t result = record->probe.ax;
@@ -205,11 +194,12 @@ static void on_probe(struct dispatch *dispatch, const struct record *record,
 	enum site_exit exit = !is_leftover && site_condition_holds(site->condition, record->flags)
 				      ? site->exit
 				      : EXIT_NONE;
+	bool is_stepped_return = exit == EXIT_RETURN && site->cost_class != PROBE_EMULATED;
 	struct probe_hit hit = {
 		.at = *state,
 		.cost_before = parts->costs->before + (uint32_t)MIN(record->spent, MAX_SPENT),
 		.cost_after =
-			parts->costs->after[exit == EXIT_RETURN ? PROBE_RETURN : site->cost_class],
+			parts->costs->after[is_stepped_return ? PROBE_RETURN : site->cost_class],
 	};
 	uint64_t cost = (uint64_t)(hit.cost_before + hit.cost_after) * COST_IN_PRACTICE / 100;
 	uint32_t closed = NO_FUNCTION;
@@ -284,11 +274,11 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 		       const struct thread_state *state)
 {
 	const struct dispatch_parts *parts = &dispatch->parts;
-	const struct stack_copy copy = copy_of(record);
+	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack = { 0 };
 
 	if (!is_in_probe(dispatch, record, state->time))
-		stack = unwinder_sample(dispatch->unwinder, &copy);
+		stack = unwind_sample(dispatch, &copy);
 	warm(dispatch, aggregate_running(parts->aggregate, state, &stack, record->weight),
 	     record->weight);
 	governor_charge_sampling(parts->governor, record->tid,
@@ -299,11 +289,11 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 		       const struct thread_state *state)
 {
 	struct aggregate *aggregate = dispatch->parts.aggregate;
-	const struct stack_copy copy = copy_of(record);
+	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack = { 0 };
 
 	if (record->ip)
-		stack = unwinder_sample(dispatch->unwinder, &copy);
+		stack = unwind_sample(dispatch, &copy);
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)
 		dispatch->signs |= SIGN_UNKNOWN_WAIT;
 	aggregate_thread_seen(aggregate, state, record->name);

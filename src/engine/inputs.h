@@ -50,6 +50,8 @@ struct effects {
 	/* Returns how many bytes of the target's memory could be read. */
 	size_t (*read_memory)(void *context, uint64_t address, void *to, size_t size);
 	void (*warn)(void *context, const char *text);
+	/* Asks for the stack around an address to be copied from now on. May be NULL. */
+	void (*hint_stack)(void *context, uint64_t address);
 };
 
 #endif

@@ -12,6 +12,7 @@
 
 struct line {
 	char *name;
+	const char *verdict;
 	const char *reason;
 };
 
@@ -20,6 +21,7 @@ struct listing {
 	bool *matched; /* by pattern */
 	size_t printed;
 	FILE *out;
+	struct events *events;
 };
 
 static int compare_lines(const void *a, const void *b)
@@ -38,6 +40,9 @@ static struct line make_line(struct module *module, const struct match *match)
 
 	plan_function(&plan, module, function, &(struct plan_options){ 0 });
 	line.reason = match->unresolved ? UNRESOLVED_IFUNC : plan.refusal;
+	line.verdict = line.reason ? "  cannot be traced: " : "  counted, but not timed: ";
+	if (!line.reason)
+		line.reason = plan.why_untimed;
 	plan_free(&plan);
 	free(raw);
 	return line;
@@ -52,7 +57,7 @@ static void list_module(struct listing *listing, const pattern_list *patterns,
 	match_list matches = { 0 };
 	char *module_name = text_clean(module->name);
 
-	pattern_search(patterns, module, &matches);
+	discovery_search(patterns, module, &matches, listing->events);
 	vec_each(match, &matches) {
 		bool excludes = match->pattern < selection->rules.count &&
 				selection->rules.items[match->pattern].kind == RULE_EXCLUDE;
@@ -70,8 +75,7 @@ static void list_module(struct listing *listing, const pattern_list *patterns,
 	vec_sort(&lines, compare_lines);
 	vec_each(line, &lines) {
 		fprintf(listing->out, "%-40s  %s%s%s\n", line->name, module_name,
-			line->reason ? "  cannot be traced: " : "",
-			line->reason ? line->reason : "");
+			line->reason ? line->verdict : "", line->reason ? line->reason : "");
 		free(line->name);
 	}
 	listing->printed += lines.count;
@@ -111,7 +115,7 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 	const struct selection *selection = parts->selection;
 	struct listing listing = { selection,
 				   memory_zeroed(selection->rules.count + 1, sizeof(bool)), 0,
-				   parts->out };
+				   parts->out, parts->events };
 	pattern_list patterns = { 0 }; /* borrows the selection's */
 	bool any_wanted = false, server_is_down = false;
 

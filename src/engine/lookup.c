@@ -76,8 +76,11 @@ static void find_source_line(struct lookup *lookup, uint32_t id)
 {
 	const struct function *function;
 	struct module *module = module_store_find_id(lookup->modules, id, &function);
-	char *line = function ? source_line_find(module, function->start) : NULL;
+	const char *obstacle = NULL;
+	char *line = function ? source_line_find(module, function->start, &obstacle) : NULL;
 
+	if (obstacle)
+		line = string_format("unknown: %s", obstacle);
 	events_post(lookup->events, (struct event){ .kind = EVENT_SOURCE_LINE,
 						    .function = id,
 						    .text = text_clean(line ? line : "") });

@@ -152,7 +152,7 @@ int session_launch(struct session *session, struct launch *launch,
 		return status;
 	target_refresh(session->space, session->events);
 	target_run_to_entry(launch, &session->process, session->space, &session->kernel,
-			    &session->closer);
+			    &session->closer, session->events);
 	return 0;
 }
 

@@ -17,8 +17,9 @@ enum {
 };
 
 /* Returns false if there is no string to be had. */
-static bool read_string(const struct effects *effects, const struct value *value,
-			const struct arguments_record *arguments, char text[ARGUMENT_TEXT_SIZE])
+static bool read_string(const struct effects *effects, const region_list *regions,
+			const struct value *value, const struct arguments_record *arguments,
+			char text[ARGUMENT_TEXT_SIZE])
 {
 	if (arguments->text_size > 0) {
 		memcpy(text, arguments->text,
@@ -28,10 +29,12 @@ static bool read_string(const struct effects *effects, const struct value *value
 	}
 
 	/* BPF cannot wait for a page to be read in, as a literal that was never used needs. */
-	size_t size = effects->read_memory(effects->context,
-					   arguments->values[value->argument] + value->offset, text,
-					   ARGUMENT_TEXT_SIZE - 1);
+	uint64_t address = arguments->values[value->argument] + value->offset;
+	size_t size = regions_read_constant(regions, address, text, ARGUMENT_TEXT_SIZE - 1);
 
+	if (!size)
+		size = effects->read_memory(effects->context, address, text,
+					    ARGUMENT_TEXT_SIZE - 1);
 	text[size] = '\0';
 	return size == ARGUMENT_TEXT_SIZE - 1 || strlen(text) < size;
 }
@@ -46,7 +49,8 @@ static uint32_t find_row(struct splits *splits, struct describer *describer, uin
 }
 
 uint32_t splits_find(struct splits *splits, const struct arguments_record *arguments,
-		     struct describer *describer, const struct effects *effects)
+		     struct describer *describer, const struct effects *effects,
+		     const region_list *regions)
 {
 	const struct value *value = splits->value;
 	char text[ARGUMENT_TEXT_SIZE + 3];
@@ -54,7 +58,7 @@ uint32_t splits_find(struct splits *splits, const struct arguments_record *argum
 	if (value->source == VALUE_ARGUMENT)
 		snprintf(text, sizeof(text), "%" PRId64,
 			 value_narrow(value->width, arguments->values[value->argument]));
-	else if (!read_string(effects, value, arguments, text))
+	else if (!read_string(effects, regions, value, arguments, text))
 		return find_row(splits, describer, KEY_UNREADABLE, "unreadable");
 	else if (strlen(text) == ARGUMENT_TEXT_SIZE - 1)
 		memcpy(text + ARGUMENT_TEXT_SIZE - 1, "...", 4);

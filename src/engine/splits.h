@@ -5,6 +5,7 @@
 #include "engine/describer.h"
 #include "engine/inputs.h"
 #include "model/value.h"
+#include "process/space.h"
 
 /* One function's. */
 struct splits {
@@ -15,6 +16,7 @@ struct splits {
 
 /* Returns the ID of a call's row. */
 uint32_t splits_find(struct splits *splits, const struct arguments_record *arguments,
-		     struct describer *describer, const struct effects *effects);
+		     struct describer *describer, const struct effects *effects,
+		     const region_list *regions);
 
 #endif

@@ -15,28 +15,53 @@ bool target_refresh(struct space *space, struct events *events)
 }
 
 /* The probe raises a signal that does nothing unless proftop is there to catch it. */
-void target_run_to_entry(struct launch *launch, const struct process *process,
-			 const struct space *space, const struct kernel *kernel,
-			 struct link_closer *closer)
+static bool run_to(struct location place, struct launch *launch, const struct process *process,
+		   const struct space *space, const struct kernel *kernel,
+		   struct link_closer *closer)
 {
-	struct module *program = space_program(space);
+	if (!plan_can_probe(place))
+		return false;
 
-	if (!program || !plan_can_probe((struct location){ program, program->entry }))
-		return;
-
-	const uint64_t offset = module_offset(program, program->entry), cookie = COOKIE_SIGNAL;
-	int fd = links_open(
-		kernel, &(struct link_request){ program->fd, process->pid, &offset, &cookie, 1 });
+	const uint64_t offset = module_offset(place.module, place.address), cookie = COOKIE_SIGNAL;
+	int fd = links_open(kernel, &(struct link_request){ place.module->fd, process->pid, &offset,
+							    &cookie, 1 });
 	struct live_code code = { .process = process };
 
 	if (fd < 0)
-		return;
+		return false;
 	vec_assign(&code.regions, space_regions(space)->items, space_regions(space)->count);
 	/* Without the breakpoint, nothing would stop the command again. */
-	if (live_code_check_breakpoint(&code, program, program->entry) == CODE_SOUND)
+	bool can_stop =
+		live_code_check_breakpoint(&code, place.module, place.address) == CODE_SOUND;
+
+	if (can_stop)
 		launch_run_until(launch, HOLD_SIGNAL);
 	live_code_free(&code);
 	link_closer_close(closer, fd);
+	return can_stop && launch->held;
+}
+
+void target_run_to_entry(struct launch *launch, const struct process *process, struct space *space,
+			 const struct kernel *kernel, struct link_closer *closer,
+			 struct events *events)
+{
+	struct module *loader = space_loader(space);
+
+	/* A loader that is run as a command has mapped the program by its first call of the hook.
+	 */
+	if (loader &&
+	    run_to((struct location){ loader, module_find_global(loader, LOADER_HOOK)->start },
+		   launch, process, space, kernel, closer)) {
+		/* The hook is called again, and must have lost its probe by then. */
+		link_closer_wait(closer);
+		target_refresh(space, events);
+	}
+
+	struct module *program = space_program(space);
+
+	if (program)
+		run_to((struct location){ program, program->entry }, launch, process, space, kernel,
+		       closer);
 }
 
 /* Tools that move a program's code to huge pages leave little of it mapped from the file. */
@@ -46,7 +71,7 @@ static bool has_moved_code(const struct space *space)
 	uint64_t mapped = 0, whole = 0;
 
 	if (!program)
-		return space_regions(space)->count;
+		return space_regions(space)->count && !space_loader(space);
 	vec_each(region, space_regions(space))
 		mapped += region->module == program ? region->end - region->start : 0;
 	vec_each(segment, &program->segments)

@@ -11,9 +11,9 @@
 bool target_refresh(struct space *space, struct events *events);
 /* Lets a command that is held after its exec load its libraries, and holds it at its entry point.
  */
-void target_run_to_entry(struct launch *launch, const struct process *process,
-			 const struct space *space, const struct kernel *kernel,
-			 struct link_closer *closer);
+void target_run_to_entry(struct launch *launch, const struct process *process, struct space *space,
+			 const struct kernel *kernel, struct link_closer *closer,
+			 struct events *events);
 void target_warn_of_oddities(const struct process *process, const struct space *space,
 			     struct events *events);
 

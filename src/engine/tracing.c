@@ -305,7 +305,7 @@ static void name(struct tracer *tracer, struct traced *traced)
 	else if (traced->has_entry && needs_arguments(traced))
 		order(tracer, traced, ORDER_ATTACH); /* its entry may have to move */
 	if (traced->has_entry)
-		announce(tracer, traced, CHANGE_TRACED, NULL);
+		announce(tracer, traced, CHANGE_TRACED, traced->why_untimed);
 }
 
 /* Parking it keeps probes out of its code even when a traced function tail calls it. */
@@ -412,7 +412,9 @@ static void open_entry(struct tracer *tracer, struct traced *traced,
 	traced->site = result->site;
 	traced->depth = result->depth;
 	traced->role.flags = (result->flags & PLAN_LOOPS ? CALL_LOOPS : 0) |
-			     (result->flags & PLAN_TAIL_CALLS ? CALL_TAIL_CALLS : 0);
+			     (result->flags & PLAN_TAIL_CALLS ? CALL_TAIL_CALLS : 0) |
+			     (result->why_untimed ? CALL_IS_ONLY_COUNTED : 0);
+	traced->why_untimed = result->why_untimed;
 	map_put_pointer(&tracer->entries, traced->site, traced);
 	set_entry(tracer, traced, STACK_COPY_MAX);
 }
@@ -438,8 +440,8 @@ void tracing_add_results(struct tracer *tracer, const attach_result_list *result
 			traced->role.flags |= CALL_LACKS_EXITS;
 			continue;
 		}
-		if (!traced->has_entry)
-			announce(tracer, traced, CHANGE_TRACED, NULL);
+		if (!traced->has_entry || traced->why_untimed != result->why_untimed)
+			announce(tracer, traced, CHANGE_TRACED, result->why_untimed);
 		open_entry(tracer, traced, result);
 		governor_attached(governor, traced->function, *tracer->parts.now, result->link_ns);
 	}

@@ -26,6 +26,7 @@ struct traced {
 	uint64_t lossy_in; /* the number of the last interval that was told so, plus one */
 	/* These are for while its entry is open. */
 	bool has_entry;
+	const char *why_untimed; /* NULL unless its calls are only counted */
 	uint32_t site;
 	uint32_t depth;
 	uint32_t entries;

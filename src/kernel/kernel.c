@@ -146,3 +146,13 @@ void kernel_expect_goroutines(const struct kernel *kernel)
 {
 	kernel->control->has_goroutines = 1;
 }
+
+void kernel_hint_stack(const struct kernel *kernel, uint64_t address)
+{
+	volatile struct control *control = kernel->control;
+
+	for (int i = 0; i < STACK_HINTS; i++)
+		if (control->stack_hints[i] == address)
+			return;
+	control->stack_hints[control->stack_hints_given++ % STACK_HINTS] = address;
+}

@@ -51,5 +51,7 @@ void kernel_set_generation(const struct kernel *kernel, uint32_t site, uint8_t g
 bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site);
 /* From now on, each record's stack may be a goroutine's. */
 void kernel_expect_goroutines(const struct kernel *kernel);
+/* From now on, a large stack that holds this address is copied there too. The oldest hint goes. */
+void kernel_hint_stack(const struct kernel *kernel, uint64_t address);
 
 #endif

@@ -197,6 +197,7 @@ static void patrol(struct attacher *attacher, bool is_whole)
 		if (clock_now() >= until)
 			break;
 	}
+	attacher->may_need_plans = true;
 	if (results.count)
 		site_links_prune(attacher->links);
 	send_results(attacher, &results);

@@ -1,14 +1,17 @@
 #include "probes/attachments.h"
 
 #include "base/clock.h"
+#include "process/bindings.h"
 
 struct attachment {
 	struct order order;
 	struct plan plan;
 	id_list sites;	  /* the entry's, then those of plan.exits */
 	id_list declined; /* the functions that it would have borrowed exits from, if they lent */
-	bool may_retry;	  /* the plan's refusal will pass */
-	bool is_outdated; /* some function has begun or ceased to lend since the plan was made */
+	unbound_list unbound; /* the GOT slots that the plan needs, and that had no destination */
+	bool may_retry;	      /* the plan's refusal will pass */
+	bool is_outdated; /* since its plan, a function has begun or ceased to lend, or a slot bound
+			   */
 	uint64_t link_ns;
 };
 
@@ -44,18 +47,11 @@ struct planning {
 
 static struct location read_slot(void *context, struct location slot)
 {
-	const struct attachments *attachments = ((const struct planning *)context)->attachments;
-	const region_list *regions = &attachments->guard->code.regions;
-	uint64_t address = 0;
-
-	vec_each(region, regions) {
-		if (region->module == slot.module) {
-			process_read(attachments->target->process, slot.address + region->bias,
-				     &address, sizeof(address));
-			break;
-		}
-	}
-
+	const struct planning *planning = context;
+	const region_list *regions = &planning->attachments->guard->code.regions;
+	uint64_t address =
+		bindings_follow(planning->attachments->target->process, regions, slot.module,
+				slot.address, &planning->attachment->unbound);
 	const struct region *to = regions_find(regions, address);
 
 	return to ? (struct location){ to->module, address - to->bias } : (struct location){ 0 };
@@ -78,6 +74,7 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 		.read_slot = read_slot,
 		.avoids = avoids,
 		.context = &(struct planning){ attachments, attachment },
+		.lists_callees = order->kind == ORDER_FIND_CALLEES,
 		.has_shadow_stack = attachments->guard->has_shadow_stack,
 		.keeps_arguments = order->keeps_arguments,
 	};
@@ -86,7 +83,7 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 		module_store_find_id(attachments->target->modules, order->function, &function);
 
 	plan_free(&attachment->plan);
-	attachment->declined.count = 0;
+	attachment->declined.count = attachment->unbound.count = 0;
 	if (function)
 		plan_function(&attachment->plan, module, function, &options);
 	else
@@ -103,6 +100,7 @@ static void discard(struct attachments *attachments, struct attachment *attachme
 	plan_free(&attachment->plan);
 	vec_free(&attachment->sites);
 	vec_free(&attachment->declined);
+	vec_free(&attachment->unbound);
 	free(attachment);
 }
 
@@ -176,7 +174,6 @@ struct attachment *attachments_prepare(struct attachments *attachments, const st
 	attachment->order = *order;
 	make_checked_plan(attachments, attachment);
 	take_sites(attachments, attachment);
-	vec_free(&attachment->plan.callees);
 	return attachment;
 }
 
@@ -231,6 +228,7 @@ struct attach_result attachments_complete(struct attachments *attachments,
 
 	const struct attach_result result = { .function = function,
 					      .refusal = plan->refusal,
+					      .why_untimed = plan->why_untimed,
 					      .may_retry = attachment->may_retry,
 					      .site = plan->refusal ? 0
 								    : attachment->sites.items[0],
@@ -305,7 +303,7 @@ id_list attachments_find_callees(struct attachments *attachments, uint32_t funct
 {
 	struct attachment *attachment = NEW(struct attachment);
 
-	attachment->order.function = function;
+	attachment->order = (struct order){ .kind = ORDER_FIND_CALLEES, .function = function };
 	make_plan(attachments, attachment);
 
 	id_list callees = attachment->plan.callees;
@@ -324,11 +322,13 @@ void attachments_list(const struct attachments *attachments, id_list *functions)
 void attachments_recheck(struct attachments *attachments, uint32_t function,
 			 attach_result_list *results)
 {
-	const struct attachment *attachment = map_get_pointer(&attachments->by_function, function);
+	struct attachment *attachment = map_get_pointer(&attachments->by_function, function);
 	uint32_t culprit = 0;
 
 	if (!attachment)
 		return;
+	attachment->is_outdated |=
+		bindings_have_changed(attachments->target->process, &attachment->unbound);
 
 	const struct plan *plan = &attachment->plan;
 	enum code_fault fault = probe_guard_check_code(attachments->guard, plan, &culprit);

@@ -28,10 +28,11 @@ typedef VEC(struct order) order_list;
 /* What came of an order to attach, or has happened to the function's probes since. */
 struct attach_result {
 	uint32_t function;
-	const char *refusal; /* static text, or NULL if it is attached */
-	bool may_retry;	     /* the refusal's cause will pass */
-	bool lacks_exits;    /* it has lost some, until its next result. The rest is not set. */
-	uint32_t site;	     /* of its entry */
+	const char *refusal;	 /* static text, or NULL if it is attached */
+	const char *why_untimed; /* likewise, if only its entry has a probe */
+	bool may_retry;		 /* the refusal's cause will pass */
+	bool lacks_exits;	 /* it has lost some, until its next result. The rest is not set. */
+	uint32_t site;		 /* of its entry */
 	uint32_t probes;
 	uint32_t depth;
 	uint32_t flags;	  /* enum plan_flag */

@@ -20,9 +20,16 @@ static bool take_number(char **at, int base, char separator, uint64_t *value)
 	return true;
 }
 
-bool maps_parse_line(char *line, struct mapping *mapping)
+void maps_trim_path(char *path)
 {
 	static const char deleted[] = " (deleted)";
+
+	if (text_ends_with(path, deleted))
+		path[strlen(path) - strlen(deleted)] = '\0';
+}
+
+bool maps_parse_line(char *line, struct mapping *mapping)
+{
 	uint64_t major, minor;
 	char *at = line;
 
@@ -38,10 +45,9 @@ bool maps_parse_line(char *line, struct mapping *mapping)
 	if (!take_number(&at, 16, ' ', &mapping->offset) || !take_number(&at, 16, ':', &major) ||
 	    !take_number(&at, 16, ' ', &minor) || !take_number(&at, 10, ' ', &mapping->inode))
 		return false;
-	mapping->device = major << 20 | minor;
+	mapping->device = maps_device(major, minor);
 	at += strspn(at, " ");
-	if (text_ends_with(at, deleted))
-		at[strlen(at) - strlen(deleted)] = '\0';
+	maps_trim_path(at);
 	mapping->path = at;
 	return true;
 }

@@ -17,6 +17,13 @@ struct mapping {
 	const char *path; /* points into the line; "" if there is none */
 };
 
+static inline uint64_t maps_device(uint64_t major, uint64_t minor)
+{
+	return major << 20 | minor;
+}
+
+/* Cuts off the " (deleted)" that the kernel appends. */
+void maps_trim_path(char *path);
 /* Parses one line without its newline, and cuts " (deleted)" from it. False if malformed. */
 bool maps_parse_line(char *line, struct mapping *mapping);
 

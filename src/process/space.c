@@ -1,12 +1,16 @@
 #include "process/space.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "process/maps.h"
 
@@ -18,6 +22,10 @@ struct space {
 	const string_list *debug_dirs;
 	struct module_store *store;
 	region_list regions;
+	struct module *loader;
+	/* To struct file_key, by a hash of the mapping: from this refresh, and the one before. */
+	struct map files;
+	struct map earlier_files;
 	uint64_t unwritable_pages; /* just before the regions were read */
 	bool warned_of_maps;
 };
@@ -40,6 +48,24 @@ const struct region *regions_find(const region_list *regions, uint64_t address)
 	return NULL;
 }
 
+size_t regions_read_constant(const region_list *regions, uint64_t address, void *to, size_t size)
+{
+	vec_each(region, regions) {
+		if (!region->module)
+			continue;
+		vec_each(segment, &region->module->segments) {
+			uint64_t within = address - region->bias - segment->address;
+
+			if (segment->writable || within >= segment->size)
+				continue;
+			size = MIN(size, segment->size - within);
+			return module_read(region->module, address - region->bias, to, size) ? size
+											     : 0;
+		}
+	}
+	return 0;
+}
+
 struct space *space_create(const struct process *process, const string_list *debug_dirs,
 			   struct module_store *store)
 {
@@ -56,6 +82,7 @@ void space_destroy(struct space *space)
 	if (!space)
 		return;
 	free(space->root);
+	map_free_values(&space->files);
 	vec_free(&space->regions);
 	free(space);
 }
@@ -97,27 +124,79 @@ static int open_mapping(const struct space *space, const struct mapping *mapping
 	return fd;
 }
 
-static struct stored_file find_file(struct space *space, const struct mapping *mapping,
-				    string_list *warnings)
+/*
+ * Between the listing and the opening, the process can map another file at the same addresses.
+ * Inode numbers alone do not tell: btrfs repeats them in each subvolume, whose device the listing
+ * does not give, and overlayfs has numbers of its own.
+ */
+static bool is_listed_file(int fd, const struct stat *status, const struct mapping *mapping)
 {
-	const struct file_key key = { mapping->device, mapping->inode };
+	char link[32], path[PATH_MAX];
+
+	if (status->st_ino == mapping->inode &&
+	    (maps_device(major(status->st_dev), minor(status->st_dev)) == mapping->device ||
+	     strchr(mapping->path, '\\'))) /* the listing escapes newlines */
+		return true;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+
+	ssize_t length = readlink(link, path, sizeof(path) - 1);
+
+	path[MAX(length, 0)] = '\0';
+	maps_trim_path(path);
+	return strcmp(path, mapping->path) == 0;
+}
+
+/* NULL if the mapping has changed since it was listed. The next refresh will see it. */
+static const struct stored_file *load_file(struct space *space, const struct mapping *mapping,
+					   struct file_key *key, string_list *warnings)
+{
 	const struct module_options options = { .root = space->root,
 						.debug_dirs = space->debug_dirs,
 						.warnings = warnings };
-	const struct stored_file *known = module_store_find_file(space->store, key);
+	int fd = open_mapping(space, mapping), cause = errno;
+	struct stat status;
 
+	*key = (struct file_key){ mapping->device, mapping->inode };
+	if (fd < 0 && (cause == ENOENT || cause == ESRCH))
+		return NULL;
+	if (fd >= 0 && mapping->inode) {
+		if (fstat(fd, &status) != 0 || !is_listed_file(fd, &status, mapping)) {
+			close(fd);
+			return NULL;
+		}
+		*key = (struct file_key){ maps_device(major(status.st_dev), minor(status.st_dev)),
+					  status.st_ino };
+	}
+
+	const struct stored_file *known = module_store_find_file(space->store, *key);
+
+	if (known && fd >= 0)
+		close(fd);
 	if (known)
-		return *known;
-
-	int fd = open_mapping(space, mapping);
-
-	/* The mapping changed since it was listed. The next refresh will see it. */
-	if (fd < 0 && (errno == ENOENT || errno == ESRCH))
-		return (struct stored_file){ 0 };
-	if (fd < 0 && errno != EINVAL)
+		return known;
+	if (fd < 0 && cause != EINVAL)
 		vec_push(warnings, string_format("cannot open %s (%s), so its code has no names",
-						 mapping->path, strerror(errno)));
-	return *module_store_add_file(space->store, key, fd, mapping->path, &options);
+						 mapping->path, strerror(cause)));
+	return module_store_add_file(space->store, *key, fd, mapping->path, &options);
+}
+
+/* A mapping that is listed just as it was last time is of the same file, and is not opened. */
+static struct stored_file find_file(struct space *space, const struct mapping *mapping,
+				    string_list *warnings)
+{
+	const uint64_t numbers[] = { mapping->start, mapping->device, mapping->inode };
+	uint64_t listing = text_hash(mapping->path, strlen(mapping->path),
+				     text_hash((const char *)numbers, sizeof(numbers), 0));
+	const struct file_key *before = map_get_pointer(&space->earlier_files, listing);
+	const struct stored_file *file =
+		before ? module_store_find_file(space->store, *before) : NULL;
+	struct file_key key = file ? *before : (struct file_key){ 0 };
+
+	if (!file)
+		file = load_file(space, mapping, &key, warnings);
+	if (file && !map_get_pointer(&space->files, listing))
+		map_put_pointer(&space->files, listing, memory_copy(&key, sizeof(key)));
+	return file ? *file : (struct stored_file){ 0 };
 }
 
 static struct region make_region(struct space *space, const struct mapping *mapping,
@@ -149,23 +228,44 @@ static struct region make_region(struct space *space, const struct mapping *mapp
 	return region;
 }
 
-static void mark_main_module(struct space *space)
+static struct module *find_executable(const struct space *space, const struct stat *wanted)
+{
+	struct stat status;
+
+	vec_each(region, &space->regions)
+		if (region->module && fstat(region->module->fd, &status) == 0 &&
+		    status.st_dev == wanted->st_dev && status.st_ino == wanted->st_ino)
+			return region->module;
+	return NULL;
+}
+
+/* When the loader is run as a command, the program is a file that it maps later. */
+static void find_program(struct space *space)
 {
 	int fd = process_open_executable(space->process);
-	struct stat wanted, status;
+	struct stat wanted;
+	bool is_known = fd >= 0 && fstat(fd, &wanted) == 0;
 
-	if (fd < 0)
+	if (fd >= 0)
+		close(fd);
+	if (!is_known)
 		return;
-	if (fstat(fd, &wanted) == 0) {
-		for (size_t i = 0; i < module_store_count(space->store); i++) {
-			struct module *module = module_store_at(space->store, i);
 
-			module->is_main = fstat(module->fd, &status) == 0 &&
-					  status.st_dev == wanted.st_dev &&
-					  status.st_ino == wanted.st_ino;
-		}
-	}
-	close(fd);
+	struct module *executable = find_executable(space, &wanted), *program = executable;
+
+	space->loader = executable && !executable->dynamic.is_program &&
+					module_find_global(executable, LOADER_HOOK)
+				? executable
+				: NULL;
+	if (space->loader)
+		program = NULL;
+	vec_each(region, &space->regions)
+		if (space->loader && !program && region->module &&
+		    region->module->dynamic.is_program)
+			program = region->module;
+	for (size_t i = 0; i < module_store_count(space->store); i++)
+		module_store_at(space->store, i)->is_main =
+			module_store_at(space->store, i) == program;
 }
 
 static bool same_regions(const region_list *a, const region_list *b)
@@ -193,6 +293,8 @@ bool space_refresh(struct space *space, string_list *warnings)
 	char *text = process_read_file(space->process, "maps"), *rest = text;
 	region_list regions = { 0 };
 
+	space->earlier_files = space->files;
+	space->files = (struct map){ 0 };
 	for (char *line; rest && (line = strsep(&rest, "\n"));) {
 		struct mapping mapping;
 
@@ -209,6 +311,7 @@ bool space_refresh(struct space *space, string_list *warnings)
 		}
 	}
 	free(text);
+	map_free_values(&space->earlier_files);
 	/* A process that has exited has no mappings, but its last records still need them. */
 	if (!regions.count || same_regions(&regions, &space->regions)) {
 		vec_free(&regions);
@@ -216,7 +319,7 @@ bool space_refresh(struct space *space, string_list *warnings)
 	}
 	vec_free(&space->regions);
 	space->regions = regions;
-	mark_main_module(space);
+	find_program(space);
 	return true;
 }
 
@@ -231,4 +334,9 @@ struct module *space_program(const struct space *space)
 		if (region->module && region->module->is_main)
 			return region->module;
 	return NULL;
+}
+
+struct module *space_loader(const struct space *space)
+{
+	return space->loader;
 }

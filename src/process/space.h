@@ -5,6 +5,9 @@
 #include "binary/module_store.h"
 #include "process/process.h"
 
+/* An empty function that loaders call, for debuggers, when they have mapped something. */
+#define LOADER_HOOK "_dl_debug_state"
+
 enum region_kind {
 	REGION_MODULE,
 	REGION_GENERATED, /* executable memory with no ELF file behind it */
@@ -25,6 +28,8 @@ struct region {
 typedef VEC(struct region) region_list;
 
 const struct region *regions_find(const region_list *regions, uint64_t address);
+/* Reads a module's read-only data from its file, even once the process is gone. */
+size_t regions_read_constant(const region_list *regions, uint64_t address, void *to, size_t size);
 
 struct space;
 
@@ -41,7 +46,9 @@ bool space_refresh(struct space *space, string_list *warnings);
  */
 bool space_seems_changed(const struct space *space);
 const region_list *space_regions(const struct space *space);
-/* The module of the process's executable, or NULL if none of its code is mapped. */
+/* The module of the process's program, or NULL if none of its code is mapped. */
 struct module *space_program(const struct space *space);
+/* NULL unless the dynamic loader was run as a command, with the program as its argument. */
+struct module *space_loader(const struct space *space);
 
 #endif

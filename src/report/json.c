@@ -73,6 +73,16 @@ static void end_array(const struct writer *writer)
 	fputs("]", writer->report->out);
 }
 
+static json_t *aliases_of(const struct function_info *info)
+{
+	json_t *aliases = json_array();
+
+	if (info)
+		vec_each(alias, &info->aliases)
+			json_array_append_new(aliases, json_string(*alias));
+	return aliases;
+}
+
 static void put_identity(json_t *object, const struct row *row)
 {
 	const struct function_info *info = row->function ? &row->function->info : NULL;
@@ -81,6 +91,7 @@ static void put_identity(json_t *object, const struct row *row)
 	put(object, "name", json_string(row_name(row)));
 	put(object, "module", string(info ? info->module : NULL));
 	put(object, "symbol", string(info ? info->symbol : NULL));
+	put(object, "aliases", aliases_of(info));
 	put(object, "offset",
 	    number_if(row->kind == KIND_FUNCTION || row->kind == KIND_SPLIT,
 		      info ? info->offset : 0));

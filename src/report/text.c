@@ -268,6 +268,7 @@ static void print_notes(const struct printer *printer)
 	vec_each(function, &profile->history->catalog.changed) {
 		const struct row named = profile_named_row(profile, *function), *row = &named;
 		bool is_plain = row->tracing.state == STATE_TRACED && !row->tracing.lossy &&
+				!row->tracing.reason &&
 				(row_counts(row)->calls || (*function)->info.groups.count);
 
 		if (!row->tracing.named || is_plain || count++ >= TOP_SKIPPED)
@@ -281,6 +282,26 @@ static void print_notes(const struct printer *printer)
 	if (count > TOP_SKIPPED)
 		fprintf(printer->out, "... and %zu more; --format json has them all.\n",
 			count - TOP_SKIPPED);
+}
+
+/* A linker can fold identical functions into one, whose calls are then those of them all. */
+static void print_aliases(const struct printer *printer)
+{
+	size_t count = 0;
+
+	vec_each(function, &printer->profile->history->catalog.changed) {
+		const struct row row = profile_named_row(printer->profile, *function);
+		const string_list *aliases = &(*function)->info.aliases;
+
+		if (!row.tracing.named || !aliases->count || !row_counts(&row)->calls ||
+		    count++ >= TOP_SKIPPED)
+			continue;
+		fprintf(printer->out, "%s%s: Its code, and so its figures, are also those of %s",
+			count == 1 ? "\n" : "", row_name(&row), aliases->items[0]);
+		if (aliases->count > 1)
+			fprintf(printer->out, " and %zu more", aliases->count - 1);
+		fputs(".\n", printer->out);
+	}
 }
 
 static void print_summary(const struct printer *printer)
@@ -325,6 +346,7 @@ void report_write_text(const struct report *report)
 	print_phases(&printer);
 	print_slow_calls(&printer);
 	print_notes(&printer);
+	print_aliases(&printer);
 	vec_free(&printer.fields);
 	free(printer.depths);
 }

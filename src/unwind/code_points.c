@@ -66,6 +66,9 @@ static void choose_rule(struct code_points *points, struct code_point *point, st
 
 	struct frame_rule derived = frame_rule_derive(module, address, after_call);
 
+	/* The way back from Go's system stack can lead through the heap, which is not copied. */
+	if (point->switches_go_stacks && derived.cfa_is_loaded && derived.cfa.base != FRAME_SP)
+		return;
 	if (derived.kind != FRAME_UNKNOWN) {
 		point->rule = derived;
 		point->source = RULE_FROM_CODE;

@@ -26,10 +26,14 @@ bool cursor_load(const struct cursor *cursor, uint64_t address, uint64_t *value)
 {
 	const struct stack_copy *copy = cursor->copy;
 
-	return load_from(copy->bytes, copy->size, address - copy->sp, value) ||
-	       load_from(copy->far.bytes, copy->far.size, address - copy->far.start, value) ||
-	       load_from(copy->below_sp, copy->size_below_sp,
-			 address - copy->sp + copy->size_below_sp, value);
+	if (load_from(copy->bytes, copy->size, address - copy->sp, value) ||
+	    load_from(copy->far.bytes, copy->far.size, address - copy->far.start, value))
+		return true;
+	for (const struct stack_patch *patch = copy->patches;
+	     patch && patch < copy->patches + copy->patch_count; patch++)
+		if (load_from(patch->bytes, patch->size, address - patch->start, value))
+			return true;
+	return false;
 }
 
 static uint64_t address_of(const struct cursor *cursor, struct frame_place place)
@@ -69,6 +73,7 @@ bool cursor_find_caller(struct cursor *cursor, const struct frame_rule *rule, st
 	if (rule->kind != FRAME_ORDINARY && rule->kind != FRAME_SIGNAL)
 		return false;
 	if (rule->cfa_is_loaded && !cursor_load(cursor, cfa, &cfa)) {
+		caller->missing = cfa;
 		*end = classify_gap(cursor, cfa);
 		return false;
 	}
@@ -85,6 +90,7 @@ bool cursor_find_caller(struct cursor *cursor, const struct frame_rule *rule, st
 	caller->slot = address_of(cursor, rule->return_address);
 	if (cursor_load(cursor, caller->slot, &caller->return_address))
 		return true;
+	caller->missing = caller->slot;
 	*end = classify_gap(cursor, caller->slot);
 	return false;
 }

@@ -17,6 +17,7 @@ struct caller {
 	uint64_t cfa;
 	uint64_t slot; /* the address of the return address; 0 if unknown */
 	uint64_t return_address;
+	uint64_t missing; /* if the copy has run out: the address that was needed */
 };
 
 void cursor_start(struct cursor *cursor, const struct stack_copy *copy);

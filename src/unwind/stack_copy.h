@@ -18,6 +18,13 @@ struct far_stack {
 	uint64_t saved_sp; /* where the runtime noted that it left */
 };
 
+/* A little more of it: the red zone, where assembly can keep the old sp, or a huge frame's end. */
+struct stack_patch {
+	uint64_t start;
+	const uint8_t *bytes;
+	size_t size;
+};
+
 /* A thread's registers at one instant, and its stack from sp upwards. */
 struct stack_copy {
 	uint64_t ip;
@@ -29,9 +36,9 @@ struct stack_copy {
 	const uint8_t *bytes;
 	size_t size;
 	const uint64_t *registers; /* all 16, in the CPU's order; may be NULL */
-	const uint8_t *below_sp;   /* assembly can keep the old sp in the red zone */
-	size_t size_below_sp;
 	struct far_stack far;
+	const struct stack_patch *patches;
+	size_t patch_count;
 };
 
 /* Whether an address is on the stack of the goroutine that the thread has left. */

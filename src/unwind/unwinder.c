@@ -4,6 +4,7 @@
 #include "unwind/cursor.h"
 
 #define MAX_FRAMES 8192
+#define HUGE_FRAME_SIZE 16384
 #define USUAL_STACK_SIZE (8 << 20)
 /* Start-up code aligns the stack before its first call, so that much can lie above its frame. */
 #define ROOT_FRAME_SIZE 32
@@ -13,6 +14,7 @@ struct unwinder {
 	const void *context;
 	struct code_points points;
 	bool missed;
+	uint64_t gap;
 	struct cursor cursor;
 	size_t count;
 	struct frame frames[MAX_FRAMES];
@@ -80,6 +82,11 @@ bool unwinder_take_miss(struct unwinder *unwinder)
 	return missed;
 }
 
+uint64_t unwinder_gap(const struct unwinder *unwinder)
+{
+	return unwinder->gap;
+}
+
 static uint64_t goroutine_slot(uint64_t goroutine, uint64_t top, uint64_t address)
 {
 	/* No user address has the top bit, and goroutines lie more than 128 bytes apart. */
@@ -121,11 +128,26 @@ static bool find_skipped_call(const struct unwinder *unwinder, struct caller *ca
 	for (uint64_t at = cursor->registers[FRAME_SP];
 	     at < caller->slot && cursor_load(cursor, at, &word); at += sizeof(word)) {
 		if (is_open_at(unwinder, NO_FUNCTION, at, word)) {
-			*caller = (struct caller){ at + sizeof(word), at, word };
+			*caller = (struct caller){ .cfa = at + sizeof(word),
+						   .slot = at,
+						   .return_address = word };
 			return true;
 		}
 	}
 	return false;
+}
+
+/* A frame can end where the stack was not copied. Its slot alone can show it to be an open call. */
+static void note_gap(struct unwinder *unwinder, const struct code_point *point, struct step *step)
+{
+	struct caller *caller = &step->caller;
+
+	caller->return_address = RETURN_ADDRESS_NOT_COPIED;
+	if (caller->slot &&
+	    is_open_at(unwinder, point->function, caller->slot, caller->return_address))
+		step->end = STACK_AT_OPEN_CALL;
+	else if (caller->missing - unwinder->cursor.registers[FRAME_SP] >= HUGE_FRAME_SIZE)
+		unwinder->gap = caller->missing;
 }
 
 static struct step try_rule(struct unwinder *unwinder, const struct code_point *point,
@@ -136,12 +158,8 @@ static struct step try_rule(struct unwinder *unwinder, const struct code_point *
 	bool is_certain = source == RULE_FROM_TABLE;
 
 	if (!cursor_find_caller(&unwinder->cursor, rule, caller, &step.end)) {
-		if (step.end != STACK_TRUNCATED)
-			return step;
-		caller->return_address = RETURN_ADDRESS_NOT_COPIED;
-		if (caller->slot &&
-		    is_open_at(unwinder, point->function, caller->slot, caller->return_address))
-			step.end = STACK_AT_OPEN_CALL;
+		if (step.end == STACK_TRUNCATED)
+			note_gap(unwinder, point, &step);
 		return step;
 	}
 	if ((source == RULE_FROM_FRAME_POINTER && find_skipped_call(unwinder, caller)) ||
@@ -267,7 +285,7 @@ static void begin(struct unwinder *unwinder, const struct stack_copy *copy)
 {
 	code_points_trim(&unwinder->points);
 	cursor_start(&unwinder->cursor, copy);
-	unwinder->count = 0;
+	unwinder->count = unwinder->gap = 0;
 }
 
 static struct stack finish(struct unwinder *unwinder, enum stack_end end)

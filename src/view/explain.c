@@ -14,8 +14,8 @@ static const char *explain_other(const struct row *row)
 		return "One thread's wall time.";
 	switch (row->function->info.id) {
 	case UNKNOWN_CALLERS:
-		return "The stack could not be unwound past these frames: it was too deep, or its "
-		       "code has no unwind information.";
+		return "The stack could not be unwound past these frames: it was too deep, or "
+		       "neither tables nor the code show the way.";
 	case UNKNOWN_CODE:
 		return "Code that was mapped a moment ago, or has been unmapped since.";
 	case GENERATED_CODE:
@@ -71,6 +71,9 @@ char *row_explain(const struct row *row, const struct profile *profile)
 		return string_copy("Only the earlier run has this row.");
 	if (row->kind == KIND_OTHER || row->kind == KIND_THREAD)
 		return string_copy(explain_other(row));
+	if (tracing->state == STATE_TRACED && tracing->reason)
+		return string_format("Counted, but not timed: %s. Its time comes from samples.",
+				     reason);
 	if (tracing->state == STATE_TRACED)
 		return string_copy(explain_traced(row, profile));
 	if (tracing->state == STATE_PARKED)

@@ -2,16 +2,21 @@
 #include "fuzz.h"
 
 #include "arch/x86_64/destination.h"
+#include "arch/x86_64/thunk.h"
 
 #define BASE 0x1000
 
 static void check_site(const struct planned_site *site, enum site_exit exit)
 {
 	struct x86_instruction at;
+	struct x86_thunk thunk;
 
 	if (!x86_decode_at(site->location.module, site->location.address, &at) || !at.can_probe ||
-	    (exit == EXIT_RETURN) > (at.flow == X86_RETURN) ||
-	    (exit == EXIT_CUT && at.flow == X86_NEXT))
+	    (exit != EXIT_NONE && at.flow == X86_NEXT))
+		abort();
+	if (exit == EXIT_RETURN && at.flow != X86_RETURN &&
+	    !x86_thunk_at(site->location.module, at.flow == X86_CALL ? at.address : at.target,
+			  &thunk))
 		abort();
 }
 

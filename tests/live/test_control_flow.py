@@ -134,14 +134,15 @@ def test_cold_parts_clones_and_inlining(lab):
 def test_odd_instructions_are_traced_rightly_or_skipped(lab, binding):
     report, truth = lab.launch(functions("odd_*") + EXACT, build("odd_code.c", binding))
     skipped = report.skipped()
-    assert set(skipped) == {"odd_syscall", "odd_pushf", "odd_table_data"}
+    assert set(skipped) == {"odd_syscall", "odd_pushf"}
     assert "cannot be probed safely" in skipped["odd_syscall"]
-    assert "data" in skipped["odd_table_data"]
+    assert "data" in report["odd_table_data"]["reason"]
+    assert endings(report["odd_table_data"]) == (20, 0, 20, 0)
     for name in ("lock", "loop_head", "repeat", "long_nop", "data", "lock_skip", "only_return"):
         assert endings(report[f"odd_{name}"]) == (20, 0, 0, 0), name
     assert endings(report["odd_fresh_page"]) == (400, 0, 0, 0)
     assert report["odd_avx"]["calls"] == report["odd_vzeroupper"]["calls"] == 20 * truth["avx"]
-    assert endings(report["odd_conditional_exit"]) == (20, 0, 10 * ("lazy" in binding), 0)
+    assert endings(report["odd_conditional_exit"]) == (20, 0, 0, 0)
 
 
 def test_code_that_looks_at_itself_sees_no_change(lab):

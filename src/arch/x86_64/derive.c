@@ -41,6 +41,7 @@ struct passed_call {
 struct path {
 	uint64_t address;
 	struct machine machine;
+	uint16_t looked_up; /* registers that hold a sum or an array's item, as for a jump table */
 	size_t call_count;
 	struct passed_call calls[MAX_CHECKED_CALLS];
 };
@@ -131,8 +132,11 @@ static bool run(struct search *search)
 
 	if (at->flow == X86_CALL)
 		pass_call(search, next, at->target);
-	if (at->flow == X86_NEXT)
+	if (at->flow == X86_NEXT) {
 		machine_run(&path->machine, &search->origins, at);
+		path->looked_up &= ~at->writes;
+		path->looked_up |= at->is_arithmetic || at->is_indexed ? at->writes : 0;
+	}
 	if (at->flow == X86_BRANCH)
 		postpone(search, &search->branches, at->target);
 	path->address = at->flow == X86_JUMP ? at->target : next;
@@ -298,6 +302,15 @@ static struct frame_rule follow_from_entry(struct source *source, const struct f
 	return rule;
 }
 
+static bool is_tail_call_by_pointer(const struct search *search)
+{
+	const struct x86_instruction *at = &search->at;
+
+	return at->flow == X86_JUMP_INDIRECT && !at->is_indexed &&
+	       is_balanced(&search->path.machine) &&
+	       (at->first_register < 0 || !(search->path.looked_up & 1U << at->first_register));
+}
+
 /*
  * Code that starts in the middle of a function makes unaligned calls, or returns from a frame that
  * it has not made. No path is followed past a call before that has been looked for.
@@ -318,7 +331,7 @@ static struct frame_rule try_entry(struct source *source, uint64_t entry, uint64
 			break;
 		if (has_arrived(&search.at, address, after_call))
 			rule = machine_rule_now(machine);
-		if (!is_call && search.at.flow != X86_RETURN)
+		if (!is_call && search.at.flow != X86_RETURN && !is_tail_call_by_pointer(&search))
 			continue;
 
 		bool is_sound = is_call ? is_aligned(machine->registers[X86_RSP],

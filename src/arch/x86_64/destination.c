@@ -1,8 +1,10 @@
 #include "arch/x86_64/destination.h"
 
 #include "base/text.h"
+#include "binary/dynamic.h"
 
 #define MAX_PADDING 64
+#define MAX_STUB_INSTRUCTIONS 3
 
 bool x86_decode_at(const struct module *module, uint64_t address, struct x86_instruction *out)
 {
@@ -14,34 +16,56 @@ bool x86_decode_at(const struct module *module, uint64_t address, struct x86_ins
 	       x86_decode(code, size, address, out);
 }
 
-static struct location through_slot(struct module *module, const struct x86_instruction *transfer,
+static struct location through_slot(struct module *module, uint64_t slot,
 				    const struct plan_options *options)
 {
-	if (!transfer->reference || transfer->is_indexed || !options->read_slot)
+	if (!slot || !options->read_slot)
 		return (struct location){ 0 };
-	return options->read_slot(options->context,
-				  (struct location){ module, transfer->reference });
+	return options->read_slot(options->context, (struct location){ module, slot });
+}
+
+static uint64_t slot_of(const struct x86_instruction *at)
+{
+	return at->is_indexed ? 0 : at->reference;
+}
+
+/*
+ * The slot that a PLT stub jumps through, or 0. Before its jump a stub can have endbr64, and mold's
+ * puts its number in r11. One that is built against Spectre loads the slot into r11 instead.
+ */
+static uint64_t slot_of_stub(const struct module *module, uint64_t address)
+{
+	struct x86_instruction at;
+
+	for (int i = 0; i < MAX_STUB_INSTRUCTIONS && x86_decode_at(module, address, &at); i++) {
+		if (at.flow == X86_JUMP_INDIRECT || (at.writes == 1U << X86_R11 && at.reference))
+			return slot_of(&at);
+		if (at.flow != X86_NEXT || (at.writes & ~(1U << X86_R11)) || at.reference)
+			break;
+		address += at.length;
+	}
+	return 0;
 }
 
 struct location x86_destination(struct module *module, const struct x86_instruction *transfer,
 				const struct plan_options *options)
 {
+	/* A pointer that the program can change may lead somewhere else at each call. */
 	if (!transfer->target)
-		return through_slot(module, transfer, options);
+		return through_slot(
+			module, dynamic_is_fixed(module, slot_of(transfer)) ? slot_of(transfer) : 0,
+			options);
 
 	const struct function *function = module_function_at(module, transfer->target);
-	struct x86_instruction stub;
 
-	if (!function || !(function->flags & FUNCTION_IS_STUBS))
-		return (struct location){ module, transfer->target };
+	if (function && (function->flags & FUNCTION_IS_STUBS))
+		return through_slot(module, slot_of_stub(module, transfer->target), options);
 
-	bool decoded = x86_decode_at(module, transfer->target, &stub);
+	/* Without a section table, some stubs are known only by their code. */
+	uint64_t slot = function && function->symbol ? 0 : slot_of_stub(module, transfer->target);
 
-	if (decoded && stub.flow == X86_NEXT) /* endbr64 */
-		decoded = x86_decode_at(module, stub.address + stub.length, &stub);
-	if (!decoded || stub.flow != X86_JUMP_INDIRECT)
-		return (struct location){ 0 };
-	return through_slot(module, &stub, options);
+	return dynamic_is_fixed(module, slot) ? through_slot(module, slot, options)
+					      : (struct location){ module, transfer->target };
 }
 
 bool x86_table_has_cases(struct module *module, const struct function *function,

@@ -66,8 +66,6 @@ static void choose_entry(struct plan *plan, const struct part *part,
 	}
 	if (!plan->entry.location.module)
 		plan->refusal = "it starts with instructions that cannot be probed safely";
-	else if (is_jump_target(part, part->function->start))
-		plan->flags |= PLAN_LOOPS;
 }
 
 static void attempt(struct plan *plan, struct module *module, const struct function *function,
@@ -78,9 +76,34 @@ static void attempt(struct plan *plan, struct module *module, const struct funct
 			     .follows_tail_calls = follows_tail_calls };
 
 	x86_walk_run(&walk, module, function);
+	if (walk.parts.count && is_jump_target(walk.parts.items[0], function->start))
+		plan->flags |= PLAN_LOOPS;
 	if (!plan->refusal)
 		choose_entry(plan, walk.parts.items[0], options);
 	x86_walk_free(&walk);
+}
+
+/*
+ * With its exits in doubt, a function's first instruction is still known to be one. No later one
+ * can stand for it, because the code that could not be followed may jump there.
+ */
+static void plan_counting(struct plan *plan, struct module *module, const struct function *function,
+			  bool loops, const char *why_untimed)
+{
+	uint32_t id = module->first_id + function->owner;
+	struct x86_instruction first;
+
+	if (loops || !x86_decode_at(module, function->start, &first) || !first.can_probe ||
+	    first.is_unlikely || first.flow == X86_CALL || first.length > function->size) {
+		plan->refusal = why_untimed;
+		return;
+	}
+	plan->why_untimed = why_untimed;
+	plan->entry = (struct planned_site){ .location = { module, function->start },
+					     .home = id,
+					     .condition = first.condition,
+					     .is_emulated = first.is_emulated };
+	vec_push(&plan->code, { { module, function->start }, function->size, id });
 }
 
 static size_t count_borrowed_exits(const struct plan *plan)
@@ -107,10 +130,11 @@ void plan_function(struct plan *plan, struct module *module, const struct functi
 	}
 
 	const char *refusal = plan->refusal;
+	bool loops = plan->flags & PLAN_LOOPS;
 
 	if (refusal) {
 		plan_free(plan);
-		plan->refusal = refusal;
+		plan_counting(plan, module, function, loops, refusal);
 	}
 }
 

@@ -1,8 +1,10 @@
 #include "arch/x86_64/walk.h"
 
 #include "arch/x86_64/destination.h"
+#include "arch/x86_64/thunk.h"
 
-#define MAX_PARTS 64
+#define MAX_PARTS 4096 /* clang can make a part of every basic block */
+#define MAX_BORROWED_PARTS 64
 #define MAX_PART_SIZE (16 << 20)
 #define MAX_EXITS 4096
 
@@ -41,8 +43,11 @@ bool x86_part_decode(const struct part *part, uint64_t address, struct x86_instr
 {
 	uint64_t offset = address - part->function->start;
 
-	return contains(part, address) &&
-	       x86_decode(part->code + offset, part->function->size - offset, address, out);
+	if (!contains(part, address) ||
+	    !x86_decode(part->code + offset, part->function->size - offset, address, out))
+		return false;
+	x86_thunk_unfold(part->module, out);
+	return contains(part, address + out->length - 1);
 }
 
 struct planned_site x86_part_site(const struct part *part, const struct x86_instruction *at)
@@ -61,30 +66,39 @@ static bool has_frame(const struct part *part, uint64_t address)
 	return part->function->flags && !frame_rule_is_empty(&rule);
 }
 
+static bool has_borrowed(const struct plan *plan, uint32_t id)
+{
+	vec_each(borrowed, &plan->borrowed)
+		if (*borrowed == id)
+			return true;
+	return false;
+}
+
 static struct part *find_part(struct walk *walk, struct module *module,
 			      const struct function *function, bool is_own)
 {
-	vec_each(part, &walk->parts)
-		if ((*part)->function == function)
-			return *part;
-	if (walk->parts.count == MAX_PARTS || function->size > MAX_PART_SIZE) {
+	struct part *part = map_get_pointer(&walk->by_function, (uintptr_t)function);
+
+	if (part)
+		return part;
+	if (walk->parts.count == MAX_PARTS || walk->plan->borrowed.count == MAX_BORROWED_PARTS ||
+	    function->size > MAX_PART_SIZE) {
 		refuse(walk, "its code is too large to check");
 		return NULL;
 	}
-
-	struct part *part = NEW(struct part);
-
+	part = NEW(struct part);
 	*part = (struct part){ .module = module, .function = function, .is_own = is_own };
 	part->code = memory_zeroed(function->size, 1);
 	part->marks = memory_zeroed(function->size, 1);
 	vec_push(&walk->parts, part);
+	map_put_pointer(&walk->by_function, (uintptr_t)function, part);
 	vec_push(&walk->plan->code,
 		 { { module, function->start }, function->size, id_of(module, function) });
 	if (!module_read(module, function->start, part->code, function->size))
 		refuse(walk, "its code cannot be read from the file");
 	if (x86_off_limits(function))
 		refuse(walk, "it jumps into code that must not be probed");
-	if (!is_own)
+	if (!is_own && !has_borrowed(walk->plan, id_of(module, function)))
 		vec_push(&walk->plan->borrowed, id_of(module, function));
 	return part;
 }
@@ -123,7 +137,8 @@ static void add_callee(struct walk *walk, const struct part *part, struct locati
 	const struct function *function =
 		callee.module ? module_function_at(callee.module, callee.address) : NULL;
 
-	if (part->is_own && function && function->start == callee.address)
+	if (walk->options->lists_callees && part->is_own && function &&
+	    function->start == callee.address)
 		vec_push(&walk->plan->callees, id_of(callee.module, function));
 }
 
@@ -190,14 +205,38 @@ static void on_indirect_jump(struct walk *walk, const struct run *run,
 		on_jump(walk, run, jump);
 }
 
-/* Assembly can run on into the next function. Compiled code ends so only where it is not reached.
+/* A jump to a thunk stands for what the thunk does, so the thunk itself needs no probe. */
+static void on_direct_jump(struct walk *walk, const struct run *run,
+			   const struct x86_instruction *jump)
+{
+	struct x86_instruction meant = *jump;
+	struct x86_thunk thunk;
+
+	if (contains(run->start.part, jump->target) ||
+	    !x86_thunk_at(run->start.part->module, jump->target, &thunk)) {
+		on_jump(walk, run, jump);
+	} else if (thunk.flow == X86_RETURN) {
+		add_exit(walk, run, jump, EXIT_RETURN);
+	} else {
+		meant.target = 0;
+		meant.first_register = thunk.through;
+		on_indirect_jump(walk, run, &meant);
+	}
+}
+
+/*
+ * Assembly can run on into the next function, and a block into the next of the same function.
+ * Otherwise compiled code ends so only where it is not reached.
  */
 static void on_end_of_part(struct walk *walk, const struct run *run, uint64_t end)
 {
 	const struct part *part = run->start.part;
 	struct location next = { part->module, x86_skip_padding(part->module, end) };
+	const struct function *following = module_function_at(part->module, next.address);
+	bool is_same_function = following && following->owner == part->function->owner;
 
-	if (run->may_not_return || run->start.is_guess || has_frame(part, end - 1))
+	if (!is_same_function &&
+	    (run->may_not_return || run->start.is_guess || has_frame(part, end - 1)))
 		return;
 	if (!follow(walk, run, next, false))
 		refuse(walk, "it runs on past its end");
@@ -242,12 +281,12 @@ static bool step(struct walk *walk, struct run *run, const struct x86_instructio
 
 	mark(walk, run, at);
 	if (at->flow == X86_BRANCH || at->flow == X86_JUMP)
-		on_jump(walk, run, at);
+		on_direct_jump(walk, run, at);
 	else if (at->flow == X86_JUMP_INDIRECT)
 		on_indirect_jump(walk, run, at);
 	else if (at->flow == X86_RETURN)
 		add_exit(walk, run, at, EXIT_RETURN);
-	else if (at->flow == X86_CALL && part->is_own)
+	else if (at->flow == X86_CALL && part->is_own && walk->options->lists_callees)
 		add_callee(walk, part, x86_destination(part->module, at, walk->options));
 	track_registers(run, at);
 	return at->flow == X86_NEXT || at->flow == X86_BRANCH || at->flow == X86_CALL;
@@ -310,6 +349,23 @@ static void decide_jumps(struct walk *walk, struct part *part, bool has_gap)
 	part->undecided.count = 0;
 }
 
+/* A case or a landing pad can be in any part of the function, even one that no jump leads to. */
+static void open_other_parts(struct walk *walk, const struct part *part)
+{
+	struct module *module = part->module;
+
+	for (uint32_t next = part->function->owner + 1; next && !walk->plan->refusal;
+	     next = module->functions.items[next - 1].next_part) {
+		struct part *other =
+			find_part(walk, module, &module->functions.items[next - 1], part->is_own);
+
+		if (other && !other->has_hidden_entries) {
+			other->has_hidden_entries = true;
+			walk->needs_another_pass = true;
+		}
+	}
+}
+
 static void check_coverage(struct walk *walk, struct part *part)
 {
 	uint32_t size = part->function->size, flags = part->function->flags;
@@ -319,11 +375,13 @@ static void check_coverage(struct walk *walk, struct part *part)
 		refuse(walk,
 		       "it has no unwind information, and not all of its code can be followed");
 	decide_jumps(walk, part, gap < size);
+	if (!part->has_hidden_entries && (part->has_table || (flags & FUNCTION_HAS_LANDING_PADS)))
+		open_other_parts(walk, part);
 
-	/* A cold part of a function that has a table can hold some of the cases. */
+	/* Without names, a cold part is known only by the jump to it. */
 	bool has_table = part->has_table || (part->is_own && walk->parts.items[0]->has_table);
 
-	if (!has_table && !(flags & (FUNCTION_HAS_LANDING_PADS | FUNCTION_IS_GO)))
+	if (!has_table && !part->has_hidden_entries && !(flags & FUNCTION_IS_GO))
 		return;
 	for (; gap < size && !walk->plan->refusal; gap = next_gap(part, gap)) {
 		vec_push(&walk->pending, { part, part->function->start + gap, true });
@@ -342,8 +400,11 @@ void x86_walk_run(struct walk *walk, struct module *module, const struct functio
 		return;
 	vec_push(&walk->pending, { first, function->start, false });
 	run_pending(walk);
-	for (size_t i = 0; i < walk->parts.count && !walk->plan->refusal; i++)
-		check_coverage(walk, walk->parts.items[i]);
+	do {
+		walk->needs_another_pass = false;
+		for (size_t i = 0; i < walk->parts.count && !walk->plan->refusal; i++)
+			check_coverage(walk, walk->parts.items[i]);
+	} while (walk->needs_another_pass);
 }
 
 void x86_walk_free(struct walk *walk)
@@ -355,5 +416,6 @@ void x86_walk_free(struct walk *walk)
 		free(*part);
 	}
 	vec_free(&walk->parts);
+	map_free(&walk->by_function);
 	vec_free(&walk->pending);
 }

@@ -10,6 +10,7 @@
 #define ARCH_X86_64_WALK_H
 
 #include "arch/x86_64/instruction.h"
+#include "base/map.h"
 
 enum x86_mark {
 	MARK_START = 1 << 0,
@@ -24,6 +25,7 @@ struct part {
 	uint8_t *marks;
 	bool is_own; /* not reached through a tail call */
 	bool has_table;
+	bool has_hidden_entries; /* its function has a table or landing pads, in some part */
 	bool refers_to_itself;
 	bool has_doubtful_exit;
 	/* Jumps through an array, which may hold cases or functions. */
@@ -41,7 +43,9 @@ struct walk {
 	const struct plan_options *options;
 	bool follows_tail_calls;
 	VEC(struct part *) parts; /* the function itself comes first */
+	struct map by_function;
 	VEC(struct walk_start) pending;
+	bool needs_another_pass;
 };
 
 /* Fills in the plan, all but its entry. */
