@@ -4,17 +4,94 @@
 
 #include <linux/types.h>
 
-#define TASK_IS_EXITING 0x4 /* PF_EXITING */
+#define TASK_IS_EXITING 0x4	       /* PF_EXITING */
+#define TASK_IS_KERNEL_THREAD 0x200000 /* PF_KTHREAD */
+#define E2BIG 7
+#define NAME_SIZE 256 /* of a file */
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct upid {
 	int nr;
+	struct pid_namespace *ns;
 };
 struct pid {
 	unsigned int level;
 	struct upid numbers[1];
 };
+struct super_block {
+	__u32 s_dev;
+};
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	long long i_size;
+	__u32 i_generation;
+};
+struct qstr {
+	const unsigned char *name;
+};
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+struct fs_struct {
+	struct path root;
+};
+struct vm_area_struct {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	struct mm_struct *vm_mm;
+	unsigned long vm_flags;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
+};
+struct maple_tree {
+	void *ma_root;
+};
+struct maple_range_64 {
+	void *slot[16];
+};
+struct maple_arange_64 {
+	unsigned long pivot[9];
+	void *slot[10];
+};
+typedef struct {
+	void *vdso;
+} mm_context_t;
+struct kernfs_node {
+	__u64 id;
+};
+struct cgroup_subsys_state {
+	struct cgroup_subsys_state *parent;
+};
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
 struct mm_struct {
+	struct maple_tree mm_mt;
+	unsigned long exec_vm;
+	struct file *exe_file;
+	mm_context_t context;
 	unsigned long start_stack;
 };
 struct rq {
@@ -62,7 +139,10 @@ struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct mm_struct *mm;
+	struct task_struct *real_parent;
 	struct task_struct *group_leader;
+	struct fs_struct *fs;
+	struct css_set *cgroups;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	struct uprobe_task *utask;

@@ -10,7 +10,6 @@
 #include "records.h"
 
 #define PAGE 4096
-#define MAX_MEMBERS 8192
 #define MAX_LEAVERS 4096
 
 struct {
@@ -18,12 +17,12 @@ struct {
 	__uint(max_entries, PAGE); /* user space sets the real size */
 } ring SEC(".maps");
 
-/* To enum membership, from the kernel's own process ID: namespaces reuse every other number. */
+/* By the kernel's own process ID: namespaces reuse every other number. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_MEMBERS);
 	__type(key, __u32);
-	__type(value, __u32);
+	__type(value, struct member);
 } members SEC(".maps");
 
 /* A target's thread as it passed the exit hook. */

@@ -6,6 +6,7 @@
  * The timer and the fork, exec and exit hooks run for every process on the host. Each starts by
  * looking it up in `members` or `leavers`, and reads nothing else of one that is not there.
  */
+#include "layout.h"
 #include "stack.h"
 
 #include <linux/bpf_perf_event.h>
@@ -65,6 +66,25 @@ static __always_inline bool send_arguments(const struct record *head, const stru
 	return true;
 }
 
+/* A vfork child shares its parent's memory, and some kernels filter probes by that alone. */
+static __always_inline bool is_target(struct task_struct *task)
+{
+	const struct member *member = find_member(task);
+
+	return member && member->membership == MEMBER_TARGET &&
+	       (!control.cgroup || is_in_the_cgroup(task));
+}
+
+static __always_inline void learn_who_we_are(struct task_struct *task)
+{
+	control.pid_level = task->thread_pid->level;
+	control.own_tgid = task->tgid;
+
+	struct upid *ours = pid_at_our_level(task);
+
+	control.pid_namespace = (__u64)BPF_CORE_READ(ours, ns);
+}
+
 SEC("uprobe")
 int on_probe(struct pt_regs *regs)
 {
@@ -75,8 +95,7 @@ int on_probe(struct pt_regs *regs)
 	bool real = !(cookie & COOKIE_CALIBRATE), sent;
 
 	stay_on_thread_stack(regs, cookie);
-	/* A vfork child shares the target's memory, and some kernels filter by that alone. */
-	if (real && membership_of(task) != MEMBER_TARGET)
+	if (real && !is_target(task))
 		return 0;
 	if (cookie & COOKIE_SIGNAL) {
 		bpf_send_signal_thread(HOLD_SIGNAL);
@@ -127,7 +146,8 @@ int on_probe(struct pt_regs *regs)
 	if (!real && site < CALIBRATION_SITES) {
 		control.calibration_time[site] = head.time;
 		control.calibration_spent[site] = head.spent;
-		control.pid_level = task->thread_pid->level;
+		if (!control.own_tgid)
+			learn_who_we_are(task);
 	} else if (!sent) {
 		slot->lost = 1;
 		__sync_fetch_and_add(&control.lost_probes, 1);
@@ -135,43 +155,31 @@ int on_probe(struct pt_regs *regs)
 	return 0;
 }
 
-static __always_inline struct record start_record(enum record_kind kind, struct task_struct *task)
-{
-	struct record head = { .time = bpf_ktime_get_ns(), .kind = kind };
-
-	read_ids(&head, task);
-	return head;
-}
-
-/* No probe reports a child's hits, so where its samples land is the only sign of them. */
-static __always_inline void sample_child(struct record *head, struct task_struct *task,
-					 const struct pt_regs *regs)
-{
-	bool is_stepping = task->utask->active_uprobe;
-
-	head->kind = RECORD_CHILD_RUNNING;
-	head->ip = is_stepping ? task->utask->vaddr : regs->rip;
-	if (is_stepping)
-		control.hits += HITS_PER_CHILD_SAMPLE;
-	send_or_count(head);
-}
-
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 membership = membership_of(task);
+	struct member *member = update_member(task);
 
-	if (!membership || (task->flags & TASK_IS_EXITING))
+	if (!member || (task->flags & TASK_IS_EXITING))
 		return 0;
+	if (member->membership == MEMBER_TARGET)
+		send_layout(task, member);
 
 	/* The context has the kernel's registers if the thread was in the kernel. */
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	struct record head = start_record(RECORD_RUNNING, task);
 
 	head.weight = context->sample_period;
-	if (membership == MEMBER_CHILD) {
-		sample_child(&head, task, regs);
+	/* No probe reports hits on inherited breakpoints, so samples are the only sign of them. */
+	head.probe.ax = task->utask->active_uprobe ? task->utask->vaddr : 0;
+	if (head.probe.ax && member->is_forked)
+		control.hits += HITS_PER_CHILD_SAMPLE;
+	if (member->membership == MEMBER_CHILD) {
+		head.kind = RECORD_CHILD_RUNNING;
+		head.ip = regs->rip;
+		head.parent = member->pid;
+		send_or_count(&head);
 	} else if (samples_registers_only) {
 		read_registers(&head, task, regs, READ_NOTHING);
 		read_times(&head, task);
@@ -184,13 +192,17 @@ int on_timer(struct bpf_perf_event_data *context)
 	return 0;
 }
 
-static __always_inline struct record send_milestone(enum record_kind kind, struct task_struct *task)
+static __always_inline struct record send_milestone(enum record_kind kind, struct task_struct *task,
+						    __u32 parent)
 {
 	struct record head = start_record(kind, task);
 
-	head.activity = kind == RECORD_THREAD_START ? RECORD_IS_RUNNABLE : RECORD_IS_ON_CPU;
+	head.activity = kind == RECORD_THREAD_START || kind == RECORD_PROCESS_START
+				? RECORD_IS_RUNNABLE
+				: RECORD_IS_ON_CPU;
 	read_name(&head, task);
 	read_times(&head, task);
+	head.parent = parent;
 	send_or_count(&head);
 	return head;
 }
@@ -199,40 +211,47 @@ static __always_inline struct record send_milestone(enum record_kind kind, struc
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 {
-	__u32 membership = membership_of(parent), tgid = child->tgid, inherited = MEMBER_CHILD;
+	const struct member *forker = update_member(parent);
 
-	if (!membership)
-		return 0;
-	if (tgid == (__u32)parent->tgid) {
-		if (membership == MEMBER_TARGET)
-			send_milestone(RECORD_THREAD_START, child);
+	if (child->tgid == parent->tgid) {
+		if (forker && forker->membership == MEMBER_TARGET)
+			send_milestone(RECORD_THREAD_START, child, 0);
 		return 0;
 	}
-	bpf_map_update_elem(&members, &tgid, &inherited, BPF_ANY);
-	if (control.wakes_at_fork)
-		control.wake_hits = 0;
-	control.wakes_at_fork = 0;
-	send_milestone(RECORD_CHILD_START, child);
+	/* It can be born straight into a cgroup. */
+	if (!forker) {
+		update_member(child);
+		return 0;
+	}
+
+	struct member member = *forker;
+	bool is_followed = forker->membership == MEMBER_TARGET &&
+			   (control.cgroup ? is_in_the_cgroup(child) : control.follows_children);
+
+	member.is_forked = 1;
+	member.membership = is_followed ? MEMBER_TARGET : MEMBER_CHILD;
+	if (is_followed)
+		member.pid = number_in_our_namespace(child);
+	if (!enlist(child, member))
+		return 0;
+	wake_for_new_code();
+	send_milestone(is_followed ? RECORD_PROCESS_START : RECORD_CHILD_START, child, forker->pid);
 	return 0;
-}
-
-static __always_inline void dismiss(struct task_struct *task, __u32 membership)
-{
-	__u32 tgid = task->tgid;
-
-	if (!bpf_map_delete_elem(&members, &tgid) && membership == MEMBER_CHILD)
-		send_milestone(RECORD_CHILD_END, task);
 }
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
-	__u32 membership = membership_of(task);
+	struct member *member = update_member(task);
 
-	if (membership == MEMBER_TARGET)
-		send_milestone(RECORD_EXEC, task);
-	else if (membership)
-		dismiss(task, membership);
+	if (member && member->membership == MEMBER_TARGET) {
+		member->code_pages = member->is_forked = 0;
+		member->layouts_left = MAX_LAYOUTS;
+		wake_for_new_code();
+		send_milestone(RECORD_EXEC, task, 0);
+	} else if (member) {
+		dismiss(task, member);
+	}
 	return 0;
 }
 
@@ -240,17 +259,19 @@ int BPF_PROG(on_exec, struct task_struct *task)
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
-	__u32 membership = membership_of(task);
+	const struct member *member = find_member(task);
 
-	if (membership == MEMBER_TARGET) {
-		const struct record head = send_milestone(RECORD_THREAD_EXIT, task);
+	if (!member)
+		return 0;
+	if (member->membership == MEMBER_TARGET) {
+		const struct record head = send_milestone(RECORD_THREAD_EXIT, task, 0);
 		const struct leaver leaver = { head.cpu_time, head.pid, head.tid };
 		const __u64 address = (__u64)task;
 
 		bpf_map_update_elem(&leavers, &address, &leaver, BPF_ANY);
 	}
-	if (membership && !task->signal->live.counter)
-		dismiss(task, membership);
+	if (!task->signal->live.counter)
+		dismiss(task, member);
 	return 0;
 }
 
@@ -276,19 +297,6 @@ int BPF_PROG(on_free, struct task_struct *task)
 	return 0;
 }
 
-/* An iterator visits only the tasks of its reader's PID namespace, so their numbers are sound. */
-static __always_inline void admit(struct task_struct *task)
-{
-	__u32 tgid = task->tgid, membership = MEMBER_TARGET;
-
-	if (number_in_our_namespace(task->group_leader) != control.scan.admitted_pid)
-		return;
-	bpf_map_update_elem(&members, &tgid, &membership, BPF_ANY);
-	/* Its last thread may have passed the exit hook just before that. */
-	if (!task->signal->live.counter)
-		bpf_map_delete_elem(&members, &tgid);
-}
-
 static __always_inline bool send_blocked(struct record *head, struct task_struct *task)
 {
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
@@ -306,7 +314,7 @@ static __always_inline bool send_blocked(struct record *head, struct task_struct
 }
 
 /* A thread that is still in the wait that was last reported costs no record. */
-static __always_inline bool scan_thread(struct task_struct *task)
+static __always_inline bool scan_thread(struct task_struct *task, struct member *member)
 {
 	struct scanned *last =
 		bpf_task_storage_get(&scanned_threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -329,6 +337,8 @@ static __always_inline bool scan_thread(struct task_struct *task)
 	}
 	if (!has_changed && !copies && !scan->is_full)
 		return true;
+	if (copies)
+		send_layout(task, member);
 
 	struct record head = start_record(RECORD_THREAD, task);
 
@@ -347,8 +357,16 @@ static __always_inline bool scan_thread(struct task_struct *task)
 	return is_sent;
 }
 
-/* Runs when user space reads the iterator: for each thread, and then once more. It hooks nothing.
- */
+/* An iterator visits only the tasks of its reader's PID namespace, so their numbers are sound. */
+static __always_inline void admit(struct task_struct *task)
+{
+	if (control.scan.admitted_pid
+		    ? number_in_our_namespace(task->group_leader) == control.scan.admitted_pid
+		    : !find_member(task) && descends_from_target(task))
+		adopt(task, 0);
+}
+
+/* Runs when user space reads the iterator: for each thread, and once more. It hooks nothing. */
 SEC("iter/task")
 int on_scan(struct bpf_iter__task *context)
 {
@@ -359,18 +377,36 @@ int on_scan(struct bpf_iter__task *context)
 		measure_clock_gap();
 		scan->began = bpf_ktime_get_ns();
 	}
-	if (scan->admitted_pid) {
+	if (scan->admitted_pid || scan->admits_descendants) {
 		if (task)
 			admit(task);
 	} else if (!task) {
+		bool is_complete = !scan->has_lost && !(scan->is_scoped && control.other_targets);
 		struct record head = { .time = bpf_ktime_get_ns(),
 				       .kind = RECORD_SCAN_END,
-				       .scan = { scan->began, !scan->has_lost, scan->is_full } };
+				       .scan = { scan->began, is_complete, scan->is_full } };
 
 		send(&head);
-	} else if (membership_of(task) == MEMBER_TARGET && !(task->flags & TASK_IS_EXITING) &&
-		   !scan_thread(task)) {
-		scan->has_lost = 1;
+	} else {
+		struct member *member = update_member(task);
+
+		if (member && member->membership == MEMBER_TARGET &&
+		    !(task->flags & TASK_IS_EXITING) && !scan_thread(task, member))
+			scan->has_lost = 1;
 	}
+	return 0;
+}
+
+/* The kernel gives a thread a `utask` at its first breakpoint, whether a link reports it or not. */
+SEC("iter/task")
+int on_check(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	const struct member *member = task ? find_member(task) : NULL;
+
+	if (member && member->pid == control.checked_pid && member->is_forked &&
+	    member->membership == MEMBER_TARGET && !task->utask &&
+	    task->signal->live.counter == 1 && !(task->flags & TASK_IS_EXITING))
+		control.checked_pid = 0;
 	return 0;
 }

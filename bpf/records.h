@@ -5,6 +5,8 @@
 #include <linux/types.h>
 
 #define MAX_SITES (1 << 19) /* the most instructions that one run can probe */
+#define MAX_MEMBERS 8192
+#define MAPPING_PATH_SIZE 640
 #define MAX_STACK_SIZE (1ULL << 30)
 #define STACK_COPY_MAX 65536
 #define FAR_COPY_MAX 32768
@@ -43,7 +45,12 @@ enum record_kind {
 	RECORD_THREAD_EXIT,
 	RECORD_THREAD_FREED, /* its cpu_time is what it has used since its exit */
 	RECORD_EXEC,
-	/* A forked child is not profiled, but it has the target's breakpoints until it execs. */
+	RECORD_PROCESS_START, /* by a fork. It is the start of the first thread too. */
+	RECORD_PROCESS_JOINS, /* it was there before it became a target */
+	RECORD_PROCESS_END,   /* it has exited, or has left the cgroup */
+	RECORD_MAPPING,	      /* a struct mapping_record */
+	RECORD_LAYOUT_END,    /* the mappings since the last of these are the process's code */
+	/* A child that is not profiled still has its parent's breakpoints until it execs. */
 	RECORD_CHILD_START,
 	RECORD_CHILD_RUNNING, /* a timer sample, with only its ip */
 	RECORD_CHILD_END,
@@ -59,6 +66,14 @@ enum record_activity {
 enum membership {
 	MEMBER_TARGET = 1,
 	MEMBER_CHILD,
+};
+
+struct member {
+	__u64 code_pages; /* when its layout was last sent */
+	__u32 membership;
+	__u32 pid; /* in proftop's namespace. For a child, that of the target that it comes from. */
+	__u32 layouts_left;
+	__u32 is_forked; /* so it may have breakpoints that no link reports */
 };
 
 /* Followed by stack_size bytes: any extras, and then the thread's stack from sp upwards. */
@@ -77,7 +92,7 @@ struct record {
 	__u32 preemptions;
 	union {
 		struct {
-			__u64 ax;
+			__u64 ax; /* in a sample: the instruction that is being stepped, or 0 */
 			__u32 site;
 			__u32 losses; /* control.lost_probes, so that a gap shows where it is */
 		} probe;
@@ -90,8 +105,11 @@ struct record {
 	};
 	__u32 pid; /* these two are in proftop's PID namespace */
 	__u32 tid;
-	__u32 weight;	   /* the nanoseconds that a sample stands for, beyond blocked_for */
-	__u32 blocked_for; /* nanoseconds, up to the most that fits */
+	__u32 weight; /* the nanoseconds that a sample stands for, beyond blocked_for */
+	union {
+		__u32 blocked_for; /* nanoseconds, up to the most that fits */
+		__u32 parent;	   /* of a process that starts or joins; a child's target */
+	};
 	__u32 stack_size;
 	__u32 spent; /* nanoseconds in the program before `time` */
 	__u16 flags; /* the CPU's */
@@ -125,6 +143,26 @@ struct arguments_record {
 	char text[ARGUMENT_TEXT_SIZE];
 };
 
+/* All zeroes for memory that is no file's. */
+struct mapped_file {
+	__u64 inode;
+	__u64 size;
+	__u32 device;
+	__u32 generation; /* tells a new file from a deleted one with the same inode */
+};
+
+struct mapping_record {
+	struct record head; /* with only its kind and its pid */
+	__u64 start;
+	__u64 end;
+	__u64 offset;
+	struct mapped_file file;
+	__u16 is_program;
+	__u16 is_vdso;
+	__u32 path_size;
+	char path[MAPPING_PATH_SIZE]; /* its names from the last to the first, each with a 0 */
+};
+
 /* A string to read at an entry: at this offset from this argument, counted from 0. */
 struct string_source {
 	__u32 argument;
@@ -156,7 +194,10 @@ static inline int is_goroutine_stack(__u64 low, __u64 high, __u64 sp)
 /* What the next scan is to do, and what it found. */
 struct scan_control {
 	__u64 began;
-	__u32 admitted_pid; /* if set, the scan only makes this process a target */
+	/* With either of these, the scan only makes targets. */
+	__u32 admitted_pid;
+	__u32 admits_descendants;
+	__u32 is_scoped; /* it visits only the first target */
 	__u32 is_full;
 	__u32 gap;	   /* nanoseconds since the last scan */
 	__u32 weight;	   /* the gap over copy_chance */
@@ -168,16 +209,32 @@ struct scan_control {
 	__u32 has_lost;
 };
 
+enum fork_wakes {
+	WAKE_NEVER,
+	WAKE_ONCE,
+	WAKE_ALWAYS,
+};
+
 /* Mapped into both sides, so that neither needs a system call to tell the other. */
 struct control {
-	__u32 pid_level; /* the depth of proftop's PID namespace, which calibration finds */
+	/* Calibration finds these three. */
+	__u64 pid_namespace; /* proftop's */
+	__u32 pid_level;     /* its depth */
+	__u32 own_tgid;
+	__u64 cgroup; /* the ID of the one whose processes are the targets, or 0 */
+	__u32 follows_children;
+	__u32 sends_layouts;
+	__u32 first_pid;
+	__u32 other_targets; /* how many there are besides that one */
+	__u32 has_too_many_members;
+	__u32 checked_pid; /* on_check clears it if that process has hit no breakpoint */
 	__u32 has_goroutines;
 	__u32 wake_bytes;   /* wake the reader when this much is waiting */
 	__u32 reader_woken; /* cleared by the reader */
-	__u32 wakes_at_fork;
-	__u64 clock_gap; /* CLOCK_MONOTONIC less the scheduler's clock */
-	__u64 hits;	 /* of probes, roughly: the count is not atomic */
-	__u64 wake_hits; /* wake the reader when they reach this */
+	__u32 fork_wakes;   /* enum fork_wakes: whether a fork or an exec wakes the reader */
+	__u64 clock_gap;    /* CLOCK_MONOTONIC less the scheduler's clock */
+	__u64 hits;	    /* of probes, roughly: the count is not atomic */
+	__u64 wake_hits;    /* wake the reader when they reach this */
 	__u64 lost_probes;
 	__u64 lost_others;
 	struct scan_control scan;

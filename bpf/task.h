@@ -12,25 +12,31 @@
 #define MAX_CLOCK_NOISE 10000000
 #define CLOCK_DRIFT_SHIFT 11 /* NTP slews CLOCK_MONOTONIC by up to one part in 2,000 */
 
-/* Returns an enum membership, or 0. */
-static __always_inline __u32 membership_of(struct task_struct *task)
-{
-	__u32 tgid = task->tgid, *found = bpf_map_lookup_elem(&members, &tgid);
-
-	return found ? *found : 0;
-}
-
-/* Only for a task that is known to be in proftop's PID namespace, or in one below it. */
-static __always_inline __u32 number_in_our_namespace(struct task_struct *task)
+/* The task's PID at the depth of proftop's namespace, which it must have. */
+static __always_inline struct upid *pid_at_our_level(struct task_struct *task)
 {
 	/* Read as a plain number: older verifiers allow no arithmetic on a typed pointer. */
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	const char *numbers = (const char *)&pid->numbers[0];
-	__u32 number = 0;
 
-	bpf_probe_read_kernel(&number, sizeof(number),
-			      numbers + (__u64)control.pid_level * bpf_core_type_size(struct upid));
-	return number;
+	return (struct upid *)((char *)&pid->numbers[0] +
+			       (__u64)control.pid_level * bpf_core_type_size(struct upid));
+}
+
+/* Or in one below it. */
+static __always_inline bool is_in_our_namespace(struct task_struct *task)
+{
+	struct upid *ours = pid_at_our_level(task);
+
+	return BPF_CORE_READ(task, thread_pid, level) >= control.pid_level &&
+	       (__u64)BPF_CORE_READ(ours, ns) == control.pid_namespace;
+}
+
+/* Only for a task that is known to be there. */
+static __always_inline __u32 number_in_our_namespace(struct task_struct *task)
+{
+	struct upid *ours = pid_at_our_level(task);
+
+	return BPF_CORE_READ(ours, nr);
 }
 
 static __always_inline void read_ids(struct record *head, struct task_struct *task)

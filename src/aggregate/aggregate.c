@@ -47,9 +47,35 @@ uint64_t aggregate_cpu_time(const struct aggregate *aggregate)
 	return aggregate->cpu_ns;
 }
 
-bool aggregate_is_open(const struct aggregate *aggregate, const struct frame *frame)
+void aggregate_list_threads(const struct aggregate *aggregate, id_list *tids)
 {
-	return matching_is_open(&aggregate->calls, frame);
+	map_each(entry, &aggregate->threads.live)
+		vec_push(tids, (uint32_t)entry->key);
+}
+
+/* NULL unless it is alive. */
+static struct process_account *find_process(const struct aggregate *aggregate, uint32_t pid)
+{
+	struct process_account *process = processes_find(&aggregate->threads.processes, pid);
+
+	return process && !process->ended_at ? process : NULL;
+}
+
+bool aggregate_process_has_threads(const struct aggregate *aggregate, uint32_t pid)
+{
+	return find_process(aggregate, pid) && find_process(aggregate, pid)->live_threads;
+}
+
+uint64_t aggregate_process_cpu_time(const struct aggregate *aggregate, uint32_t pid)
+{
+	return find_process(aggregate, pid) ? find_process(aggregate, pid)->cpu_ns : 0;
+}
+
+bool aggregate_is_open(const struct aggregate *aggregate, uint32_t pid, const struct frame *frame)
+{
+	const struct process_account *process = find_process(aggregate, pid);
+
+	return process && matching_is_open(process, frame);
 }
 
 bool aggregate_is_full(const struct aggregate *aggregate)
@@ -60,11 +86,14 @@ bool aggregate_is_full(const struct aggregate *aggregate)
 static struct thread *add_thread(struct aggregate *aggregate, const struct thread_state *state,
 				 bool is_new)
 {
+	struct process_account *process = find_process(aggregate, state->pid);
 	struct thread_state first = *state;
 
+	if (!process)
+		process = processes_add(&aggregate->threads.processes, state->pid);
 	first.time =
 		MAX(saturating_sub(state->time, state->blocked_for), aggregate->interval_start);
-	return threads_add(&aggregate->threads, &first, is_new);
+	return threads_add(&aggregate->threads, process, &first, is_new);
 }
 
 /* Every event starts here, so that the thread's ledger is up to date. */
@@ -78,8 +107,12 @@ static struct moment observe(struct aggregate *aggregate, const struct thread_st
 	if (thread->ledger.state.activity == ACTIVITY_BLOCKED)
 		waits_extend(thread, &aggregate->paths, MIN(aggregate->last_scan, state->time));
 	waits_advance(thread, &aggregate->paths, state);
-	aggregate->cpu_ns += saturating_sub(state->cpu_time, thread->kernel_cpu_time);
-	thread->kernel_cpu_time = MAX(thread->kernel_cpu_time, state->cpu_time);
+
+	uint64_t cpu_ns = saturating_sub(state->cpu_time, thread->kernel_cpu_time);
+
+	aggregate->cpu_ns += cpu_ns;
+	thread->process->cpu_ns += cpu_ns;
+	thread->kernel_cpu_time += cpu_ns;
 	thread->last_sign = MAX(thread->last_sign, state->time);
 	aggregate->latest = MAX(aggregate->latest, state->time);
 	return (struct moment){ &aggregate->calls, &aggregate->paths, thread, state->time };
@@ -155,7 +188,11 @@ uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_stat
 void aggregate_thread_seen(struct aggregate *aggregate, const struct thread_state *state,
 			   const char *name)
 {
-	threads_rename(observe(aggregate, state).thread, name);
+	struct thread *thread = observe(aggregate, state).thread;
+
+	threads_rename(thread, name);
+	if (!thread->process->program)
+		processes_rename(thread->process, thread->name, thread->name);
 }
 
 static void end_thread(struct aggregate *aggregate, struct thread *thread, uint64_t time)
@@ -195,13 +232,18 @@ void aggregate_thread_freed(struct aggregate *aggregate, const struct thread_sta
 						paths_child(&aggregate->paths, ROOT_NODE, EXITING));
 }
 
-/* Ends the threads that have given no sign since a time. Their exits must have gone unseen. */
-static void end_silent_threads(struct aggregate *aggregate, uint64_t since)
+/*
+ * Ends the threads that have given no sign since a time, of one process or, for NULL, of all.
+ * Their exits must have gone unseen.
+ */
+static void end_silent_threads(struct aggregate *aggregate, const struct process_account *process,
+			       uint64_t since)
 {
 	for (size_t i = aggregate->threads.all.count; i-- > 0;) {
 		struct thread *thread = aggregate->threads.all.items[i];
 
-		if (!thread->has_exited && thread->last_sign < since)
+		if (!thread->has_exited && thread->last_sign < since &&
+		    (!process || thread->process == process))
 			end_thread(aggregate, thread,
 				   thread->ledger.state.activity == ACTIVITY_BLOCKED
 					   ? aggregate->last_scan
@@ -212,7 +254,7 @@ static void end_silent_threads(struct aggregate *aggregate, uint64_t since)
 void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_full)
 {
 	if (is_full)
-		end_silent_threads(aggregate, began);
+		end_silent_threads(aggregate, NULL, began);
 	aggregate->last_scan = began;
 	aggregate->latest = MAX(aggregate->latest, began);
 }
@@ -220,9 +262,48 @@ void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_fu
 void aggregate_exec(struct aggregate *aggregate, const struct thread_state *state, const char *name)
 {
 	aggregate_thread_seen(aggregate, state, name);
-	calls_unwind_all(&aggregate->calls, state->time);
+
+	struct thread *thread = threads_find(&aggregate->threads, state->tid);
+
+	processes_rename(thread->process, thread->name, thread->name);
+	calls_end_all(&aggregate->calls, thread->process, END_UNWOUND, state->time);
 	/* A thread that is not the main one takes that one's ID, and its own ends with no exit. */
-	end_silent_threads(aggregate, state->time);
+	if (thread->process->live_threads > 1)
+		end_silent_threads(aggregate, thread->process, state->time);
+}
+
+void aggregate_process_starts(struct aggregate *aggregate, uint32_t pid, uint32_t parent,
+			      const char *name)
+{
+	const struct process_account *forker = find_process(aggregate, parent);
+	struct process_account *process = find_process(aggregate, pid);
+
+	if (!process)
+		process = processes_add(&aggregate->threads.processes, pid);
+	process->parent = parent;
+	if (name)
+		processes_rename(process, name, name);
+	else if (forker)
+		processes_rename(process, forker->command, forker->program);
+}
+
+void aggregate_set_title(struct aggregate *aggregate, uint32_t pid, const char *title)
+{
+	if (find_process(aggregate, pid))
+		processes_rename(find_process(aggregate, pid), title, NULL);
+}
+
+void aggregate_process_ends(struct aggregate *aggregate, uint32_t pid, uint64_t time)
+{
+	struct process_account *process = find_process(aggregate, pid);
+
+	if (!process)
+		return;
+	if (process->live_threads) {
+		calls_end_all(&aggregate->calls, process, END_ABANDONED, time);
+		end_silent_threads(aggregate, process, UINT64_MAX);
+	}
+	process->ended_at = MAX(time, 1);
 }
 
 void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval *interval)
@@ -233,14 +314,13 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 		calls_advance(entry->pointer, time);
 	}
 	calls_flush(&aggregate->calls, time);
-	threads_report(&aggregate->threads, interval);
+	threads_report(&aggregate->threads, time, interval);
 	vec_each(row, &interval->times)
 		if (row->node == ROOT_NODE)
 			row->node = paths_child(&aggregate->paths, ROOT_NODE, NOT_OBSERVED);
 	operators_report(&aggregate->calls.operators, interval);
 	paths_report(&aggregate->paths, interval);
 	interval->vitals.cpu_ns = aggregate->cpu_ns - aggregate->reported_cpu_ns;
-	vec_push(&interval->process_times, { TARGET_PROCESS, interval->vitals.cpu_ns });
 	aggregate->reported_cpu_ns = aggregate->cpu_ns;
 	interval->start_ns = aggregate->interval_start;
 	interval->length_ns = time - aggregate->interval_start;

@@ -36,9 +36,6 @@ struct aggregate_limits {
 				    .brief_threads = 1000, \
 				    .open_calls = 1000000 })
 
-/* The number of the one process that an aggregate is of. */
-#define TARGET_PROCESS 1
-
 struct aggregate_options {
 	struct aggregate_limits limits;
 	uint64_t slow_ns;
@@ -83,7 +80,7 @@ struct aggregate;
 struct aggregate *aggregate_create(const struct aggregate_options *options);
 void aggregate_destroy(struct aggregate *aggregate);
 
-bool aggregate_is_open(const struct aggregate *aggregate, const struct frame *frame);
+bool aggregate_is_open(const struct aggregate *aggregate, uint32_t pid, const struct frame *frame);
 
 /* Whether so many calls are open that the caller should abandon them. */
 bool aggregate_is_full(const struct aggregate *aggregate);
@@ -123,6 +120,19 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_state *state,
 			   const struct stack *stack, uint64_t weight);
 
+/*
+ * With no name it has its parent's, as after a fork. A process that is not announced is added with
+ * its first event, and named after that thread.
+ */
+void aggregate_process_starts(struct aggregate *aggregate, uint32_t pid, uint32_t parent,
+			      const char *name);
+void aggregate_set_title(struct aggregate *aggregate, uint32_t pid, const char *title);
+/* It has exited, or is no longer profiled. */
+void aggregate_process_ends(struct aggregate *aggregate, uint32_t pid, uint64_t time);
+bool aggregate_process_has_threads(const struct aggregate *aggregate, uint32_t pid);
+/* Since it was first seen. */
+uint64_t aggregate_process_cpu_time(const struct aggregate *aggregate, uint32_t pid);
+
 void aggregate_thread_starts(struct aggregate *aggregate, const struct thread_state *state,
 			     const char *name);
 void aggregate_thread_seen(struct aggregate *aggregate, const struct thread_state *state,
@@ -131,7 +141,7 @@ void aggregate_thread_exits(struct aggregate *aggregate, const struct thread_sta
 			    const char *name);
 /* The state's CPU time is what the kernel took to end the thread, after its exit. */
 void aggregate_thread_freed(struct aggregate *aggregate, const struct thread_state *state);
-/* No open call can return now, and no other thread is left. */
+/* No open call of its process can return now, and no other thread is left. */
 void aggregate_exec(struct aggregate *aggregate, const struct thread_state *state,
 		    const char *name);
 /*
@@ -142,10 +152,11 @@ void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_fu
 
 /* The CPU time of all threads since the start, by the kernel's count. */
 uint64_t aggregate_cpu_time(const struct aggregate *aggregate);
+/* Appends the IDs of those that are alive. */
+void aggregate_list_threads(const struct aggregate *aggregate, id_list *tids);
 struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node);
 
-/* Ends the interval, no earlier than its last event, and fills in its times, nodes, threads and
- * rows. */
+/* Ends the interval, no earlier than its last event, and fills in its rows and their subjects. */
 void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval *interval);
 
 #endif

@@ -16,6 +16,7 @@ struct call {
 	struct frame frame;
 	uint32_t split; /* a split is a call of its own, in the frame of the one that it names */
 	const struct call_role *role;
+	struct process_account *process;
 	struct call *parent; /* the nearest traced call above it on its stack */
 	struct call *child;
 	struct pool *pool;

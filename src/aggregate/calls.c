@@ -23,8 +23,6 @@ void calls_free(struct calls *calls)
 		free_call(*call);
 	vec_free(&calls->open);
 	vec_free(&calls->spare);
-	map_free(&calls->by_slot);
-	map_free(&calls->outermost_by_stack);
 	operators_free(&calls->operators);
 }
 
@@ -141,12 +139,14 @@ static void count_ending(struct calls *calls, struct call *call, enum ending end
 static void release(struct calls *calls, struct call *call)
 {
 	struct call *parent = call->parent, *moved = *vec_last(&calls->open);
+	struct map *by_slot = &call->process->calls_by_slot;
+	struct map *by_stack = &call->process->outermost_by_stack;
 
-	if (map_get_pointer(&calls->by_slot, call->frame.slot) == call)
-		map_put_pointer(&calls->by_slot, call->frame.slot,
+	if (map_get_pointer(by_slot, call->frame.slot) == call)
+		map_put_pointer(by_slot, call->frame.slot,
 				parent && parent->frame.slot == call->frame.slot ? parent : NULL);
-	if (call->stack_top && map_get_pointer(&calls->outermost_by_stack, call->stack_top) == call)
-		map_put_pointer(&calls->outermost_by_stack, call->stack_top, call->child);
+	if (call->stack_top && map_get_pointer(by_stack, call->stack_top) == call)
+		map_put_pointer(by_stack, call->stack_top, call->child);
 	moved->index = call->index;
 	calls->open.items[call->index] = moved;
 	calls->open.count--;
@@ -242,6 +242,7 @@ struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t nod
 
 	call->frame = stack->frames[0];
 	call->role = entry->role;
+	call->process = thread->process;
 	call->may_end_unseen = entry->role->flags & CALL_LACKS_EXITS;
 	call->parent = parent;
 	call->pool = pools_find(&thread->pools, node);
@@ -259,10 +260,10 @@ struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t nod
 		parent->runner = NULL;
 	} else if (stack->end != STACK_TRUNCATED) {
 		call->stack_top = stack->top;
-		map_put_pointer(&calls->outermost_by_stack, stack->top, call);
+		map_put_pointer(&call->process->outermost_by_stack, stack->top, call);
 	}
 	vec_push(&calls->open, call);
-	map_put_pointer(&calls->by_slot, call->frame.slot, call);
+	map_put_pointer(&call->process->calls_by_slot, call->frame.slot, call);
 	thread->current = call;
 	return call;
 }
@@ -310,10 +311,18 @@ static struct call *outermost(struct call *call)
 	return call;
 }
 
-void calls_unwind_all(struct calls *calls, uint64_t time)
+void calls_end_all(struct calls *calls, const struct process_account *process, enum ending ending,
+		   uint64_t time)
 {
-	while (calls->open.count)
-		calls_unwind(calls, outermost(calls->open.items[0]), time);
+	/* Ending a call moves the last one into its place, so go from the last. */
+	for (size_t i = calls->open.count; process->calls_by_slot.count && i-- > 0;) {
+		struct call *call = i < calls->open.count ? calls->open.items[i] : NULL;
+
+		if (call && call->process == process && ending == END_UNWOUND)
+			calls_unwind(calls, outermost(call), time);
+		else if (call && call->process == process)
+			calls_end(calls, call, ending, time);
+	}
 }
 
 void calls_thread_exits(struct calls *calls, struct thread *thread, uint64_t time)

@@ -12,8 +12,6 @@ struct calls {
 	finished_list *sink; /* if set, every call is appended as it ends */
 	VEC(struct call *) open;
 	VEC(struct call *) spare;
-	struct map by_slot;	       /* the innermost, where tail calls share a slot */
-	struct map outermost_by_stack; /* by stack top */
 	struct operators operators;
 };
 
@@ -44,11 +42,13 @@ void calls_unwind(struct calls *calls, struct call *dead, uint64_t proof_time);
 bool calls_may_be_unwinding(const struct call *call, uint64_t time);
 void calls_thread_exits(struct calls *calls, struct thread *thread, uint64_t time);
 
-/* These three are as aggregate.h describes them. */
+/* These two are as aggregate.h describes them. */
 void calls_abandon(struct calls *calls, const id_list *functions, uint64_t time,
 		   id_list *abandoned);
 void calls_exits_changed(struct calls *calls, const id_list *functions);
-void calls_unwind_all(struct calls *calls, uint64_t time);
+/* Ends a process's open calls, as END_UNWOUND or END_ABANDONED. */
+void calls_end_all(struct calls *calls, const struct process_account *process, enum ending ending,
+		   uint64_t time);
 /* Moves the time of the calls that are still open into their pools. */
 void calls_flush(struct calls *calls, uint64_t time);
 

@@ -11,9 +11,9 @@ static struct call *first_at_frame(struct call *call)
 	return call;
 }
 
-static struct call *open_at(const struct calls *calls, const struct frame *frame)
+static struct call *open_at(const struct process_account *process, const struct frame *frame)
 {
-	struct call *call = map_get_pointer(&calls->by_slot, frame->slot);
+	struct call *call = map_get_pointer(&process->calls_by_slot, frame->slot);
 
 	if (call && frame->return_address == RETURN_ADDRESS_NOT_COPIED)
 		return call->frame.function == frame->function ? call : NULL;
@@ -26,9 +26,9 @@ static bool is_own_frame(const struct call *call, const struct frame *frame)
 	return frame->function == call->frame.function || frame->function == NO_FUNCTION;
 }
 
-bool matching_is_open(const struct calls *calls, const struct frame *frame)
+bool matching_is_open(const struct process_account *process, const struct frame *frame)
 {
-	const struct call *call = open_at(calls, frame);
+	const struct call *call = open_at(process, frame);
 
 	return call && (is_own_frame(call, frame) || (call->role->flags & CALL_TAIL_CALLS));
 }
@@ -62,16 +62,17 @@ static struct call *find_enclosing(const struct moment *at, const struct stack *
 				   bool is_sample)
 {
 	struct calls *calls = at->calls;
+	const struct process_account *process = at->thread->process;
 	struct call *enclosing = NULL;
 
 	if (stack->end == STACK_AT_OPEN_CALL)
-		enclosing = open_at(calls, &stack->frames[stack->count - 1]);
+		enclosing = open_at(process, &stack->frames[stack->count - 1]);
 	if (enclosing) {
 		calls_unwind(calls, enclosing->child, at->time);
 		return enclosing;
 	}
 	if (stack->end != STACK_TRUNCATED)
-		calls_unwind(calls, map_get_pointer(&calls->outermost_by_stack, stack->top),
+		calls_unwind(calls, map_get_pointer(&process->outermost_by_stack, stack->top),
 			     at->time);
 	return is_inside_current(at, stack, is_sample) ? at->thread->current : &at->thread->base;
 }
@@ -108,9 +109,11 @@ static void pay(struct thread *thread, const struct probe_hit *hit, struct call 
 }
 
 /* The open call at an entry's own frame, if it can still be alive. Ends it otherwise. */
-static struct call *survivor_at(struct calls *calls, const struct frame *frame, uint64_t time)
+static struct call *survivor_at(const struct moment *at, const struct frame *frame)
 {
-	struct call *call = map_get_pointer(&calls->by_slot, frame->slot);
+	struct calls *calls = at->calls;
+	uint64_t time = at->time;
+	struct call *call = map_get_pointer(&at->thread->process->calls_by_slot, frame->slot);
 
 	if (!call)
 		return NULL;
@@ -134,7 +137,7 @@ void matching_enter(const struct moment *at, const struct probe_hit *hit,
 {
 	struct thread *thread = at->thread;
 	const struct frame *frame = &entry->stack->frames[0];
-	struct call *survivor = survivor_at(at->calls, frame, at->time);
+	struct call *survivor = survivor_at(at, frame);
 	uint32_t node;
 
 	if (survivor) {
@@ -169,11 +172,11 @@ uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
 		       const struct frame *frame, const uint64_t *result)
 {
 	struct thread *thread = at->thread;
-	struct call *call = open_at(at->calls, frame);
+	struct call *call = open_at(thread->process, frame);
 	uint32_t function = NO_FUNCTION;
 
 	if (!call) {
-		call = map_get_pointer(&at->calls->by_slot, frame->slot);
+		call = map_get_pointer(&thread->process->calls_by_slot, frame->slot);
 		calls_unwind(at->calls, call ? first_at_frame(call) : NULL, at->time);
 		matching_stray_hit(thread, hit);
 		return NO_FUNCTION;

@@ -16,7 +16,7 @@ struct moment {
 	uint64_t time;
 };
 
-bool matching_is_open(const struct calls *calls, const struct frame *frame);
+bool matching_is_open(const struct process_account *process, const struct frame *frame);
 /* Makes the call that a sample is in the thread's current one, and returns the sample's node. */
 uint32_t matching_locate(const struct moment *at, const struct stack *stack);
 

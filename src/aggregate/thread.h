@@ -3,6 +3,7 @@
 #define AGGREGATE_THREAD_H
 
 #include "aggregate/call.h"
+#include "aggregate/processes.h"
 
 #define THREAD_NAME_SIZE 16
 
@@ -14,6 +15,7 @@ struct wait {
 };
 
 struct thread {
+	struct process_account *process;
 	struct ledger ledger;
 	uint64_t clock;		     /* all its time up to here is charged to some call */
 	struct time_split uncharged; /* from there to the ledger's time */

@@ -26,9 +26,7 @@ void threads_free(struct threads *threads)
 	vec_free(&threads->all);
 	map_free(&threads->live);
 	map_free(&threads->ended);
-	pools_free(&threads->other_calls);
-	time_sheet_free(&threads->other_times);
-	time_sheet_free(&threads->suspended_times);
+	processes_free(&threads->processes);
 	time_sheet_free(&threads->scratch);
 }
 
@@ -47,12 +45,17 @@ static void give_number(struct threads *threads, struct thread *thread)
 	thread->numbered_at = thread->reported_to;
 	thread->is_reported = false;
 	threads->live_numbers++;
+	processes_give_number(&threads->processes, thread->process);
 }
 
-struct thread *threads_add(struct threads *threads, const struct thread_state *state, bool is_new)
+struct thread *threads_add(struct threads *threads, struct process_account *process,
+			   const struct thread_state *state, bool is_new)
 {
 	struct thread *thread = NEW(struct thread);
 
+	thread->process = process;
+	process->threads++;
+	process->live_threads++;
 	thread->ledger.state = *state;
 	thread->clock = thread->numbered_at = thread->reported_to = state->time;
 	thread->kernel_cpu_time = state->cpu_time;
@@ -77,21 +80,26 @@ void threads_rename(struct thread *thread, const char *name)
 	thread->is_reported = false;
 }
 
+static struct process_account *holder_of(struct threads *threads, const struct thread *thread)
+{
+	return processes_holder(&threads->processes, thread->process);
+}
+
 static void share_time(struct threads *threads, struct thread *thread, struct time_sheet *sheet)
 {
 	calls_settle(&thread->base);
 	/* An estimate of the probes' cost that is too high must not eat into later time. */
 	thread->base.debt_ns = 0;
 	thread->wait.unplaced_ns = 0;
-	pools_share_time(&thread->pools, sheet, &threads->suspended_times);
+	pools_share_time(&thread->pools, sheet, &holder_of(threads, thread)->suspended_times);
 	threads->life_ns += thread->clock - thread->reported_to;
 	thread->reported_to = thread->clock;
 }
 
 static void merge_with_others(struct threads *threads, struct thread *thread)
 {
-	share_time(threads, thread, &threads->other_times);
-	pools_merge_calls(&thread->pools, &threads->other_calls);
+	share_time(threads, thread, &holder_of(threads, thread)->other_times);
+	pools_merge_calls(&thread->pools, &holder_of(threads, thread)->other_calls);
 }
 
 /* A goroutine's call keeps the pool of the thread that it began on. */
@@ -104,6 +112,7 @@ static void free_if_done(struct threads *threads, struct thread *thread)
 
 	threads->all.items[thread->index] = moved;
 	moved->index = thread->index;
+	thread->process->threads--;
 	free_thread(thread);
 }
 
@@ -111,6 +120,7 @@ void threads_end(struct threads *threads, struct thread *thread)
 {
 	thread->has_exited = true;
 	thread->is_reported = false;
+	thread->process->live_threads--;
 	threads->last_found = NULL;
 	map_remove(&threads->live, thread->ledger.state.tid);
 	if (thread->number != OTHER_THREADS) {
@@ -127,21 +137,27 @@ uint64_t threads_add_ending(struct threads *threads, const struct thread_state *
 			    uint32_t node)
 {
 	struct thread *thread = map_get_pointer(&threads->ended, state->tid);
+	struct process_account *process = processes_find(&threads->processes, state->pid);
 	uint64_t ns = state->cpu_time;
 
 	if (thread) {
 		ns = MIN(ns, saturating_sub(state->time, thread->clock));
 		pools_find(&thread->pools, node)->time.ns[TIME_CPU] += ns;
 		thread->clock += ns;
+		thread->process->cpu_ns += ns;
 		return ns;
 	}
-	threads->late_ending_ns += ns;
-	if (threads->late_ending_ns < LEAST_LATE_ENDING)
+	if (!process)
 		return 0;
-	ns = threads->late_ending_ns;
-	threads->late_ending_ns = 0;
+	process = processes_holder(&threads->processes, process);
+	process->late_ending_ns += ns;
+	if (process->late_ending_ns < LEAST_LATE_ENDING)
+		return 0;
+	ns = process->late_ending_ns;
+	process->late_ending_ns = 0;
+	process->cpu_ns += ns;
 	threads->life_ns += ns;
-	time_sheet_add(&threads->other_times, node, TIME_CPU, ns);
+	time_sheet_add(&process->other_times, node, TIME_CPU, ns);
 	return ns;
 }
 
@@ -152,7 +168,7 @@ static void report_thread(struct threads *threads, struct thread *thread, struct
 			 { .number = thread->number,
 			   .tid = (int32_t)thread->ledger.state.tid,
 			   .name = text_clean(thread->name),
-			   .process = TARGET_PROCESS,
+			   .process = thread->process->number,
 			   .started_ns = thread->numbered_at,
 			   .ended_ns = thread->has_exited ? MAX(thread->clock, 1) : 0 });
 	thread->is_reported = true;
@@ -164,21 +180,7 @@ static void report_thread(struct threads *threads, struct thread *thread, struct
 		thread->number = OTHER_THREADS;
 }
 
-/* No thread spends the time of a suspended fiber, so it has a stand-in. */
-static void report_suspended(struct threads *threads, struct interval *interval)
-{
-	if (threads->suspended_times.rows.count && !threads->suspended_number) {
-		threads->suspended_number = ++threads->numbers;
-		vec_push(&interval->threads, { .number = threads->suspended_number,
-					       .name = string_copy("[suspended calls]"),
-					       .process = TARGET_PROCESS });
-	}
-	vec_each(row, &threads->suspended_times.rows)
-		interval->vitals.suspended_ns += row->wait_ns;
-	time_sheet_report(&threads->suspended_times, threads->suspended_number, interval);
-}
-
-void threads_report(struct threads *threads, struct interval *interval)
+void threads_report(struct threads *threads, uint64_t time, struct interval *interval)
 {
 	/* Freeing a thread moves the last one into its place, so go from the last. */
 	for (size_t i = threads->all.count; i-- > 0;) {
@@ -194,9 +196,7 @@ void threads_report(struct threads *threads, struct interval *interval)
 		free_if_done(threads, thread);
 	}
 	map_clear(&threads->ended);
-	time_sheet_report(&threads->other_times, OTHER_THREADS, interval);
-	pools_report_calls(&threads->other_calls, OTHER_THREADS, interval);
-	report_suspended(threads, interval);
+	processes_report(&threads->processes, &threads->numbers, time, interval);
 	interval->live_threads = (uint32_t)threads->live.count;
 	interval->vitals.life_ns = threads->life_ns;
 	threads->life_ns = 0;

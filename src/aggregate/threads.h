@@ -1,4 +1,5 @@
-/* The live threads, and their rows in each interval. Private to src/aggregate. */
+/* The live threads and their processes, and their rows in each interval. Private to src/aggregate.
+ */
 #ifndef AGGREGATE_THREADS_H
 #define AGGREGATE_THREADS_H
 
@@ -14,13 +15,8 @@ struct threads {
 	uint32_t numbers;	/* given out so far */
 	uint32_t live_numbers;	/* of those */
 	uint32_t brief_numbers; /* given to threads at their start */
-	uint32_t suspended_number;
 	uint64_t life_ns;
-	uint64_t late_ending_ns; /* of threads that no longer have a number */
-	/* For the threads that share OTHER_THREADS. */
-	struct time_sheet other_times;
-	struct pool_set other_calls;
-	struct time_sheet suspended_times;
+	struct processes processes;
 	struct time_sheet scratch;
 };
 
@@ -29,7 +25,8 @@ void threads_free(struct threads *threads);
 /* NULL unless it is alive. */
 struct thread *threads_find(struct threads *threads, uint32_t tid);
 /* Its time counts from that of the state. One that is new may turn out to be short-lived. */
-struct thread *threads_add(struct threads *threads, const struct thread_state *state, bool is_new);
+struct thread *threads_add(struct threads *threads, struct process_account *process,
+			   const struct thread_state *state, bool is_new);
 void threads_rename(struct thread *thread, const char *name);
 /* All its time must have been charged. It may be freed, which moves the last of `all`. */
 void threads_end(struct threads *threads, struct thread *thread);
@@ -38,6 +35,6 @@ uint64_t threads_add_ending(struct threads *threads, const struct thread_state *
 			    uint32_t node);
 
 /* All time up to the interval's end must have been charged. Its rows may name ROOT_NODE. */
-void threads_report(struct threads *threads, struct interval *interval);
+void threads_report(struct threads *threads, uint64_t time, struct interval *interval);
 
 #endif

@@ -20,6 +20,11 @@ int live_open(struct live *live, const struct options *options, bool on_screen, 
 {
 	bool hurries = on_screen && !options->iterations && options->delay_ns > 2 * FIRST_SCREEN_AT;
 	const struct engine_settings settings = {
+		.processes = &options->processes,
+		.cgroup = options->cgroup,
+		.follows_children = options->children || (on_screen && !options->no_children),
+		.outlasts_targets = options->cgroup &&
+				    (on_screen || options->duration_ns || options->iterations),
 		.selection = &options->selection,
 		.debug_dirs = &options->debug_dirs,
 		.budget = options->budget,
@@ -39,7 +44,7 @@ int live_open(struct live *live, const struct options *options, bool on_screen, 
 						   .file_limit = raise_file_limit() } };
 	mailbox_init(&live->events.mailbox);
 	live->session = session_create(&settings, &live->events);
-	return options->process ? session_find(live->session, options->process, error) : 0;
+	return session_find(live->session, error);
 }
 
 int live_launch(struct live *live, struct error *error)

@@ -44,8 +44,6 @@ static int set_text(struct options *options, const struct option_row *row, char 
 
 	if (!*text)
 		return error_set(error, EINVAL, "it is empty; give a %s", row->argument);
-	if (*field && field == &options->process)
-		return error_set(error, EINVAL, "proftop watches one process; start one for each");
 	if (*field && field != &options->sort_key && strcmp(*field, text) != 0)
 		vec_push(&options->warnings,
 			 string_format("--%s takes one %s, so '%s' is ignored; leave it out",
@@ -152,6 +150,26 @@ static int add_report(struct options *options, const struct option_row *row, cha
 	return 0;
 }
 
+static int add_processes(struct options *options, const struct option_row *row, char *text,
+			 struct error *error)
+{
+	(void)row;
+	if (!text[strspn(text, ", \t\r\n")])
+		return error_set(error, EINVAL, "it is empty; give a PID");
+	vec_push(&options->processes, text);
+	return 0;
+}
+
+static int set_children(struct options *options, const struct option_row *row, char *text,
+			struct error *error)
+{
+	(void)text;
+	(void)error;
+	options->children = row->detail;
+	options->no_children = !row->detail;
+	return 0;
+}
+
 static int add_rule(struct options *options, const struct option_row *row, char *text,
 		    struct error *error)
 {
@@ -173,13 +191,16 @@ static int add_folder(struct options *options, const struct option_row *row, cha
 }
 
 static const struct option_row rows[] = {
-	{ 'p', "pid", "PID", set_text, FIELD(process),
-	  "attach to this process; a unique name works too" },
+	{ 'p', "pid", "PID,...", add_processes, 0, "attach to these processes, by PID or by name" },
+	{ 'c', "children", NULL, set_children, true,
+	  "follow their descendants too (on the screen)" },
+	{ 0, "no-children", NULL, set_children, false, "do not (in batch mode)" },
+	{ 0, "cgroup", "PATH", set_text, FIELD(cgroup), "attach to a cgroup or a systemd unit" },
 	{ 'f', "func", "PATTERN", add_rule, RULE_FUNCTION,
 	  "trace these functions, and choose no others" },
 	{ 'x', "exclude", "PATTERN", add_rule, RULE_EXCLUDE, "never trace these functions" },
 	{ 'l', "list", NULL, set_flag, FIELD(list), "list the matching functions, and exit" },
-	{ 0, "overhead", "PCT|off", set_budget, 0, "the most that tracing may cost a thread (5)" },
+	{ 0, "overhead", "PCT|off", set_budget, 0, "the most that tracing may cost (5)" },
 	{ 'd', "delay", "TIME", set_time, FIELD(delay_ns), "the length of an interval (1s)" },
 	{ 'T', "duration", "TIME", set_time, FIELD(duration_ns), "stop after this long" },
 	{ 'n', "iterations", "N", set_count, FIELD(iterations), "stop after N intervals" },
@@ -337,6 +358,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 void options_free(struct options *options)
 {
 	selection_free(&options->selection);
+	vec_free(&options->processes);
 	vec_free(&options->debug_dirs);
 	vec_free(&options->reports);
 	string_list_free(&options->warnings);

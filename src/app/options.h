@@ -16,7 +16,8 @@ struct report_file {
 
 /* Strings point into argv. */
 struct options {
-	const char *process;
+	string_list processes;
+	const char *cgroup;
 	char **command;
 	struct selection selection;
 	string_list debug_dirs;
@@ -45,6 +46,8 @@ struct options {
 	bool wants_calls;	 /* a report needs every single call */
 	bool history_is_given;
 	bool by_thread;
+	bool children; /* at most one of these two is set */
+	bool no_children;
 	bool batch;
 	bool list;
 	bool help;

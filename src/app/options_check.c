@@ -23,7 +23,12 @@ static int check_target(const struct options *options, struct error *error)
 				 "--diff compares two recordings; record with -w NEW, then use -r "
 				 "NEW --diff %s",
 				 options->diff);
-	if (word && options->process)
+	if (options->cgroup && (word || options->processes.count))
+		return error_set(
+			error, EINVAL,
+			"--cgroup names the processes, so it cannot go with %s; leave one out",
+			word ? "a command" : "-p");
+	if (word && options->processes.count)
 		return error_set(error, EINVAL,
 				 "'%s' is left over; give -p PID or a command, and quote any "
 				 "pattern with a *",
@@ -31,7 +36,7 @@ static int check_target(const struct options *options, struct error *error)
 	if (word && *word && !word[strspn(word, "0123456789")])
 		return error_set(error, EINVAL, "'%s' is no command; to attach, write -p %s", word,
 				 word);
-	if (!word && !options->process && !options->read)
+	if (!word && !options->processes.count && !options->cgroup && !options->read)
 		return error_set(
 			error, EINVAL,
 			"nothing to profile; give -p PID, -- COMMAND or -r FILE, or see --help");

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "app/busy_children.h"
 #include "app/console.h"
 #include "app/live.h"
 #include "app/outputs.h"
@@ -29,6 +30,7 @@ struct run {
 	struct outputs outputs;
 	struct report_options report;
 	string_list warnings; /* that the screen showed, to repeat once it is gone */
+	struct busy_children children;
 	int signal_fd;
 	bool is_finishing;
 	bool has_ended;
@@ -110,6 +112,9 @@ static void on_figures(struct run *run, struct event *event)
 {
 	bool is_end = event->kind == EVENT_END;
 
+	run->target_has_exited |= event->targets_have_gone;
+	if (is_end || (run->children.targets.count && !history_end(run->history)))
+		busy_children_check(&run->children);
 	if (run->screen)
 		screen_change_history(run->screen, absorb, run, event);
 	else
@@ -169,21 +174,15 @@ static void on_signal(struct run *run, struct received_signal signal)
 static void loop(struct run *run)
 {
 	while (!run->has_ended || !run->should_leave) {
-		struct pollfd fds[SCREEN_MAX_OTHERS] = {
+		struct pollfd fds[] = {
 			{ .fd = run->live.events.mailbox.fd, .events = POLLIN },
 			{ .fd = run->signal_fd, .events = POLLIN },
-			{ .fd = run->target_has_exited ? -1 : run->facts.exit_fd,
-			  .events = POLLIN },
 		};
 
 		if (run->screen && !run->should_leave)
 			screen_wait(run->screen, fds, ARRAY_SIZE(fds));
 		else
 			poll(fds, ARRAY_SIZE(fds), -1);
-		if (fds[2].revents) {
-			run->target_has_exited = true;
-			finish(run);
-		}
 		for (struct received_signal signal; signals_take(run->signal_fd, &signal);)
 			on_signal(run, signal);
 		take_events(run);
@@ -194,10 +193,12 @@ static void loop(struct run *run)
 static int end_command(struct run *run)
 {
 	struct launch *launch = &run->live.launch;
-	bool is_ours = !run->target_has_exited && !run->was_interrupted;
 
 	if (!launch->pid)
 		return 0;
+
+	bool is_ours = !run->target_has_exited && !run->was_interrupted && !launch_wait(launch, 0);
+
 	if (is_ours)
 		launch_signal(launch, SIGTERM);
 	if (!launch_wait(launch, TERMINATE_PATIENCE))
@@ -210,15 +211,20 @@ static void announce(struct run *run)
 {
 	const struct run_info *info = &run->history->run;
 	size_t count = run->facts.traced_functions;
+	size_t others = saturating_sub(run->facts.pids.count, 1);
+	char *place = !info->pid ? string_format("the cgroup %s", info->command)
+		      : others	 ? string_format("%s (%d) and %zu more process%s", info->command,
+						 info->pid, others, others == 1 ? "" : "es")
+				 : string_format("%s (%d)", info->command, info->pid);
 
 	take_events(run);
 	if (run->outputs.server)
 		console_say("serving http://%s/metrics", address_text(&run->outputs.address).text);
 	if (selection_has(&run->options->selection, RULE_FUNCTION))
-		console_say("tracing %zu function%s in %s (%d)", count, count == 1 ? "" : "s",
-			    info->command, info->pid);
+		console_say("tracing %zu function%s in %s", count, count == 1 ? "" : "s", place);
 	else
-		console_say("tracing the busiest functions in %s (%d)", info->command, info->pid);
+		console_say("tracing the busiest functions in %s", place);
+	free(place);
 }
 
 static struct run_info describe_run(const struct options *options,
@@ -275,6 +281,8 @@ static int start(struct run *run, bool on_screen, struct error *error)
 	status = outputs_start(&run->outputs, &info, &run->report, error);
 	if (status)
 		return status;
+	if (!on_screen && !options->children && !options->no_children && !options->cgroup)
+		busy_children_watch(&run->children, &run->facts.pids);
 	session_run(run->live.session, outputs_relay, &run->outputs);
 	if (on_screen)
 		run->screen = screen_open(run->history, &run->report, false, on_request, run);
@@ -302,6 +310,8 @@ int run_live(const struct options *options, struct error *error)
 	live_close(&run.live);
 	source_cache_destroy(run.report.sources);
 	history_destroy(run.history);
+	busy_children_free(&run.children);
+	vec_free(&run.facts.pids);
 	string_list_free(&run.warnings);
 	close(run.signal_fd);
 	return status ? status : exit_status;

@@ -7,7 +7,7 @@
 #include "app/history_thread.h"
 #include "ui/ui.h"
 
-#define SCREEN_MAX_OTHERS 3
+#define SCREEN_MAX_OTHERS 2
 
 struct screen;
 

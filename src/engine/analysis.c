@@ -1,6 +1,5 @@
 #include "engine/analysis.h"
 
-#include "base/text.h"
 #include "model/observer.h"
 
 struct analysis {
@@ -11,6 +10,7 @@ struct analysis {
 	struct describer describer;
 	struct tracer *tracer;
 	struct dispatch *dispatch;
+	struct process_set *processes; /* the dispatch's */
 	struct observer observer;
 	bool has_begun;
 	bool has_ended;
@@ -19,8 +19,7 @@ struct analysis {
 	uint64_t own_cpu_time;
 	struct interval interval; /* the open one */
 	finished_list finished;
-	const struct module *program; /* NULL until its code is mapped */
-	struct vitals reported;	      /* the running totals, as of the last interval */
+	struct vitals reported; /* the running totals, as of the last interval */
 };
 
 struct analysis *analysis_create(const struct analysis_options *options)
@@ -43,13 +42,20 @@ struct analysis *analysis_create(const struct analysis_options *options)
 							.aggregate = analysis->aggregate,
 							.describer = &analysis->describer,
 							.now = &analysis->now });
-	analysis->dispatch =
-		dispatch_create(&(struct dispatch_parts){ .effects = &analysis->effects,
-							  .costs = &analysis->costs,
-							  .governor = analysis->governor,
-							  .aggregate = analysis->aggregate,
-							  .describer = &analysis->describer,
-							  .tracer = analysis->tracer });
+	analysis->dispatch = dispatch_create(&(struct dispatch_parts){
+		.effects = &analysis->effects,
+		.costs = &analysis->costs,
+		.governor = analysis->governor,
+		.aggregate = analysis->aggregate,
+		.describer = &analysis->describer,
+		.tracer = analysis->tracer,
+		.processes = { .effects = &analysis->effects,
+			       .aggregate = analysis->aggregate,
+			       .tracer = analysis->tracer,
+			       .most_probed = options->most_probed,
+			       .budget = options->governor.budget,
+			       .has_names = selection_names_functions(options->selection) } });
+	analysis->processes = dispatch_processes(analysis->dispatch);
 	return analysis;
 }
 
@@ -81,6 +87,8 @@ static void add_record(struct analysis *analysis, const struct record *record)
 	uint64_t time = saturating_sub(record->time, analysis->origin);
 	enum record_kind kind = record->kind;
 
+	if (!analysis->has_begun)
+		process_set_note_record(analysis->processes, record, 0);
 	if (!analysis->has_begun || analysis->has_ended)
 		return;
 	dispatch_record(analysis->dispatch, record, time);
@@ -97,6 +105,7 @@ static void note_drained(struct analysis *analysis, const struct drained *draine
 	/* No later record may come to show a loss. */
 	dispatch_note_losses(analysis->dispatch, (uint32_t)drained->losses.probes);
 	analysis->now = MAX(analysis->now, drained->time);
+	process_set_act(analysis->processes, analysis->now);
 }
 
 static void tick(struct analysis *analysis, uint64_t own_cpu_time)
@@ -107,32 +116,15 @@ static void tick(struct analysis *analysis, uint64_t own_cpu_time)
 				      aggregate_cpu_time(analysis->aggregate) +
 					      dispatch_children_cpu_time(analysis->dispatch),
 				      own_cpu_time });
-}
-
-static void set_regions(struct analysis *analysis, const region_list *regions)
-{
-	vec_each(region, regions)
-		if (region->module && region->module->is_main)
-			analysis->program = region->module;
-	dispatch_set_regions(analysis->dispatch, regions);
-	tracing_set_regions(analysis->tracer, regions);
-}
-
-static void name_process(struct analysis *analysis, const struct process_names *names)
-{
-	vec_push(&analysis->interval.processes,
-		 { .number = TARGET_PROCESS,
-		   .pid = names->pid,
-		   .parent = names->parent,
-		   .command = text_clean(names->command),
-		   .program = text_clean(analysis->program ? analysis->program->name : "") });
+	if (!analysis->has_ended)
+		process_set_act(analysis->processes, analysis->now);
 }
 
 static void rename_module(struct analysis *analysis, uint32_t first_id)
 {
 	const struct function *function;
 
-	dispatch_forget_code(analysis->dispatch);
+	process_set_forget_code(analysis->processes);
 	tracing_rename(analysis->tracer,
 		       module_store_find_id(analysis->describer.modules, first_id, &function));
 }
@@ -140,8 +132,7 @@ static void rename_module(struct analysis *analysis, uint32_t first_id)
 static void add_results(struct analysis *analysis, const attach_result_list *results)
 {
 	tracing_add_results(analysis->tracer, results);
-	/* Placing a breakpoint interrupts a running thread as a timer does, and so will removing
-	 * it. */
+	/* Placing or removing a breakpoint interrupts a running thread as a timer does. */
 	vec_each(result, results)
 		if (analysis->has_begun && !result->refusal)
 			governor_charge_leftover(analysis->governor, 0,
@@ -158,9 +149,7 @@ static void feed_array(struct analysis *analysis, enum input_kind kind, const vo
 	const struct site *sites = data;
 	const struct request *requests = data;
 
-	if (kind == INPUT_REGIONS)
-		set_regions(analysis, AS_LIST(region_list, data, size));
-	else if (kind == INPUT_MATCHES)
+	if (kind == INPUT_MATCHES)
 		tracing_add_matches(analysis->tracer, AS_LIST(function_match_list, data, size));
 	else if (kind == INPUT_RESULTS)
 		add_results(analysis, AS_LIST(attach_result_list, data, size));
@@ -193,8 +182,17 @@ void analysis_feed(struct analysis *analysis, enum input_kind kind, const void *
 	case INPUT_HINDRANCES:
 		tracing_set_hindrances(analysis->tracer, *(const struct hindrances *)data);
 		break;
-	case INPUT_PROCESS:
-		name_process(analysis, data);
+	case INPUT_PREPARE:
+		process_set_act(analysis->processes, 0);
+		break;
+	case INPUT_LAYOUT:
+		process_set_change_layout(analysis->processes, data);
+		break;
+	case INPUT_TITLE:
+		process_set_change_title(analysis->processes, data);
+		break;
+	case INPUT_JOINED:
+		process_set_note_join(analysis->processes, data);
 		break;
 	case INPUT_RENAMED:
 		rename_module(analysis, *(const uint32_t *)data);
@@ -222,6 +220,7 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 	struct interval *interval = &analysis->interval;
 	struct vitals *vitals = &interval->vitals, *reported = &analysis->reported;
 
+	process_set_close_interval(analysis->processes, analysis->now);
 	aggregate_close(analysis->aggregate, analysis->now, interval);
 	tracing_close_interval(analysis->tracer);
 	observer_fill(&analysis->observer, interval);
@@ -250,9 +249,14 @@ finished_list analysis_take_calls(struct analysis *analysis)
 	return calls;
 }
 
-unsigned analysis_take_signs(struct analysis *analysis)
+const struct process_set *analysis_processes(const struct analysis *analysis)
 {
-	return dispatch_take_signs(analysis->dispatch);
+	return analysis->processes;
+}
+
+void analysis_list_threads(const struct analysis *analysis, id_list *tids)
+{
+	aggregate_list_threads(analysis->aggregate, tids);
 }
 
 uint64_t analysis_now(const struct analysis *analysis)

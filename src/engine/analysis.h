@@ -14,6 +14,7 @@ struct analysis_options {
 	const struct module_store *modules;
 	struct effects effects;
 	struct governor_options governor;
+	size_t most_probed; /* processes */
 	uint64_t slow_ns;
 	bool keeps_calls; /* see analysis_take_calls() */
 };
@@ -25,11 +26,13 @@ enum input_kind {
 	INPUT_TICK, /* uint64_t: proftop's CPU time since the beginning */
 	INPUT_COSTS,
 	INPUT_HINDRANCES,
-	INPUT_PROCESS,
+	INPUT_PREPARE, /* nothing. Before the beginning: see to the processes that have joined. */
+	INPUT_LAYOUT,  /* struct process_layout */
+	INPUT_TITLE,   /* struct process_title */
+	INPUT_JOINED,  /* struct join_result */
 	INPUT_RENAMED, /* uint32_t: the first ID of a module whose names have changed */
 	INPUT_END,     /* nothing. No more is attached or parked. */
 	/* These are arrays. */
-	INPUT_REGIONS,
 	INPUT_SITES,
 	INPUT_MATCHES,
 	INPUT_RESULTS,
@@ -47,12 +50,6 @@ struct drained {
 	struct ring_losses losses;
 };
 
-struct process_names {
-	int32_t pid;
-	int32_t parent;
-	char command[PROCESS_NAME_SIZE];
-};
-
 struct analysis *analysis_create(const struct analysis_options *options);
 void analysis_destroy(struct analysis *analysis);
 
@@ -63,11 +60,12 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 
 /* The calls that have ended since this was last asked; after INPUT_END, the open ones too. */
 finished_list analysis_take_calls(struct analysis *analysis);
-/* A set of enum mapping_sign. */
-unsigned analysis_take_signs(struct analysis *analysis);
 /* Every record from before this time has been given. */
 uint64_t analysis_now(const struct analysis *analysis);
 size_t analysis_count_traced(const struct analysis *analysis);
+const struct process_set *analysis_processes(const struct analysis *analysis);
+/* Appends the IDs of those that are alive. */
+void analysis_list_threads(const struct analysis *analysis, id_list *tids);
 const struct governor *analysis_governor(const struct analysis *analysis);
 
 #endif

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "engine/analysis.h"
-#include "engine/follow_up.h"
+#include "engine/layout_gate.h"
 #include "engine/sampler.h"
+#include "kernel/members.h"
+#include "process/cgroup.h"
 
 #define BATCH 2048 /* records, between two looks at what else is due */
 /* Ticks start at this length and double, because named functions may be far too hot. */
@@ -16,6 +17,8 @@
 	10 /* a scan at the end of each interval may take one part in this many */
 #define MAX_AUTOMATIC 200
 #define MAX_AUTOMATIC_WITHOUT_MULTI 10
+#define MAX_PROBED_PROCESSES 64
+#define MAX_PROBED_WITHOUT_MULTI 8
 
 struct capture {
 	struct worker worker;
@@ -24,11 +27,10 @@ struct capture {
 	enum ring_state ring_state; /* as of the last drain */
 	struct analysis *analysis;
 	struct sampler *sampler;
-	struct follow_up follow_up;
+	struct layout_gate *gate;
 	struct hindrances hindrances;
-	struct process_names names;
-	size_t region_count;
-	bool has_unknown_waits;
+	bool has_told_of_overflow;
+	bool is_ending; /* only the records in the gate are still to come */
 	bool has_ended;
 	struct beginning beginning; /* its origin is 0 until the run begins */
 	uint64_t own_cpu_before;
@@ -47,7 +49,7 @@ static uint64_t run_clock(const struct capture *capture)
 
 static void take_sites(struct capture *capture)
 {
-	struct site_feed *feed = capture->parts.target->feed;
+	struct site_feed *feed = capture->parts.feed;
 
 	if (!feed->has_changes)
 		return;
@@ -61,19 +63,48 @@ static void take_sites(struct capture *capture)
 
 static void on_record(void *context, const struct record *record)
 {
+	layout_gate_take(((struct capture *)context)->gate, record);
+}
+
+static void on_passed_record(void *context, const struct record *record, size_t size)
+{
 	struct capture *capture = context;
-	size_t size = record->kind == RECORD_ARGUMENTS ? sizeof(struct arguments_record)
-						       : sizeof(*record) + record->stack_size;
 
 	take_sites(capture);
 	analysis_feed(capture->analysis, INPUT_RECORD, record, size);
 	if (record->kind == RECORD_THREAD || record->kind == RECORD_BLOCKED)
 		sampler_note_cpu(capture->sampler, (pid_t)record->tid, record->cpu);
-	else if (record->kind == RECORD_CHILD_START)
-		follow_up_child_starts(&capture->follow_up, record->pid,
-				       analysis_now(capture->analysis));
-	else if (record->kind == RECORD_CHILD_END)
-		follow_up_child_ends(&capture->follow_up, record->pid);
+}
+
+static void on_passed_layout(void *context, const struct process_layout *layout)
+{
+	analysis_feed(((struct capture *)context)->analysis, INPUT_LAYOUT, layout,
+		      process_layout_size(layout->count));
+}
+
+static void on_new_file(void *context, const struct mapping_record *mapping)
+{
+	discovery_post_file(((struct capture *)context)->parts.others.discovery, mapping);
+}
+
+static bool may_wait(void *context, uint32_t pid)
+{
+	const struct capture *capture = context;
+	const struct profiled *profiled =
+		process_set_find(analysis_processes(capture->analysis), pid);
+
+	/* Until its layout is known, a process that has executed hits few probes. */
+	return capture->beginning.origin &&
+	       (!profiled || profiled->probing == PROBING_NONE || !profiled->has_whole_layout);
+}
+
+static void list_threads(void *context, id_list *tids)
+{
+	const struct analysis *analysis = ((struct capture *)context)->analysis;
+
+	analysis_list_threads(analysis, tids);
+	if (!tids->count)
+		process_set_list(analysis_processes(analysis), tids);
 }
 
 static void drain(void *context)
@@ -81,6 +112,8 @@ static void drain(void *context)
 	struct capture *capture = context;
 	const struct drained drained = { run_clock(capture), ring_losses(capture->ring) };
 
+	if (capture->is_ending)
+		return;
 	take_sites(capture);
 	capture->ring_state = ring_drain(capture->ring, BATCH);
 	if (capture->ring_state == RING_EMPTY)
@@ -93,7 +126,7 @@ static void catch_up(struct capture *capture)
 	uint64_t until = run_clock(capture);
 	const struct timespec pause = clock_timespec(HELD_UP_PAUSE);
 
-	for (drain(capture); capture->ring_state != RING_EMPTY && !capture->has_ended &&
+	for (drain(capture); capture->ring_state != RING_EMPTY && !capture->is_ending &&
 			     analysis_now(capture->analysis) < until;
 	     drain(capture))
 		if (capture->ring_state == RING_HELD_UP)
@@ -127,22 +160,32 @@ static void tick_on_schedule(struct capture *capture)
 	calibration_refresh(capture->parts.calibration);
 	FEED(capture, INPUT_COSTS, costs);
 	sampler_adjust(capture->sampler, costs->timer, governor_busy_cpus(governor));
-	ring_expect_fork(capture->ring);
+	ring_expect_forks(capture->ring, WAKE_ONCE);
 	capture->next_tick = now + MIN(now + FIRST_TICK, governor_tick_period(governor));
 }
 
-static void name_process(struct capture *capture)
+static bool has_targets(const struct capture *capture)
 {
-	const struct process *process = capture->parts.target->process;
-	struct process_names names = { .pid = process->pid };
+	return process_set_count(analysis_processes(capture->analysis)) ||
+	       layout_gate_deadline(capture->gate);
+}
 
-	process_name(process, names.command);
-	if (capture->names.pid && (!*names.command || process_has_exited(process) ||
-				   strcmp(names.command, capture->names.command) == 0))
+static void check_members(struct capture *capture)
+{
+	const struct effect_targets *others = &capture->parts.others;
+	uint64_t cgroup = capture->parts.cgroup && !has_targets(capture)
+				  ? cgroup_id(capture->parts.cgroup)
+				  : 0;
+
+	if (cgroup)
+		members_change_cgroup(others->kernel, cgroup);
+	if (capture->has_told_of_overflow || !members_have_overflowed(others->kernel))
 		return;
-	names.parent = (int32_t)process_status_number(process, "PPid", 10);
-	capture->names = names;
-	FEED(capture, INPUT_PROCESS, &names);
+	capture->has_told_of_overflow = true;
+	events_tell(others->events, EVENT_WARNING,
+		    "only %d processes can be followed at a time, so later ones are left out; "
+		    "profile a smaller part",
+		    MAX_MEMBERS);
 }
 
 static void close_interval(struct capture *capture)
@@ -151,7 +194,6 @@ static void close_interval(struct capture *capture)
 	struct event event = { .kind = EVENT_INTERVAL };
 
 	tick(capture);
-	name_process(capture);
 	event.interval = analysis_close_interval(
 		capture->analysis, now.probes + now.others - before.probes - before.others);
 	event.calls = analysis_take_calls(capture->analysis);
@@ -161,19 +203,24 @@ static void close_interval(struct capture *capture)
 
 static void end_run(struct capture *capture)
 {
-	if (capture->has_ended)
+	if (!capture->is_ending) {
+		catch_up(capture);
+		sampler_scan(capture->sampler);
+		catch_up(capture);
+		capture->is_ending = true;
+		capture->worker.wake_fd = -1;
+		sampler_stop_timers(capture->sampler);
+		/* Not left to the main thread, which a slow reader of its output can hold up. */
+		attacher_post_detach_all(capture->parts.others.attacher);
+	}
+	if (capture->has_ended || layout_gate_deadline(capture->gate))
 		return;
-	catch_up(capture);
-	sampler_scan(capture->sampler);
-	catch_up(capture);
 	analysis_feed(capture->analysis, INPUT_END, NULL, 0);
 	capture->has_ended = true;
-	capture->worker.wake_fd = -1;
-	/* Not left to the main thread, which a slow reader of its output can hold up. */
-	attacher_post_detach_all(capture->parts.attacher);
 	close_interval(capture);
-	sampler_stop_timers(capture->sampler);
-	capture->parts.deliver(capture->parts.context, (struct event){ .kind = EVENT_END });
+	capture->parts.deliver(
+		capture->parts.context,
+		(struct event){ .kind = EVENT_END, .targets_have_gone = !has_targets(capture) });
 }
 
 static void schedule_close(struct capture *capture)
@@ -199,34 +246,45 @@ static void on_boundary(struct capture *capture)
 		end_run(capture);
 		return;
 	}
+	if (layout_gate_deadline(capture->gate))
+		return;
 	/* Without a scan, each thread is taken to have gone on as it was, until its next record. */
 	if (capture->ring_state != RING_HAS_MORE &&
 	    sampler_scan_cost(capture->sampler) <= settings->interval_ns / CLOSING_SCAN_SHARE)
 		sampler_scan(capture->sampler);
+	/* The records that wait belong to this interval. */
+	if (layout_gate_deadline(capture->gate))
+		return;
 	close_interval(capture);
 	schedule_close(capture);
+	check_members(capture);
 }
 
-static void follow_up(struct capture *capture)
+/* By clock_now(). A tick waits for the next scan's wake-up, unless that would make it very late. */
+static uint64_t find_next_duty(const struct capture *capture)
 {
-	unsigned signs = analysis_take_signs(capture->analysis);
-	uint64_t now = analysis_now(capture->analysis);
+	uint64_t period = governor_tick_period(analysis_governor(capture->analysis));
+	uint64_t next = MIN(2 * capture->next_tick, capture->next_tick + period / 2);
 
-	capture->has_unknown_waits |= signs & SIGN_UNKNOWN_WAIT;
-	follow_up_note_signs(&capture->follow_up, signs, now);
-	if (follow_up_take_refresh(&capture->follow_up, now))
-		discovery_post_refresh(capture->parts.discovery);
-	if (follow_up_take_sweep(&capture->follow_up, now))
-		attacher_post_sweep(capture->parts.attacher);
+	next = MIN(next, process_set_next_due(analysis_processes(capture->analysis)));
+	if (!layout_gate_deadline(capture->gate))
+		next = MIN(next, capture->next_close);
+	return MIN(capture->beginning.origin + next, sampler_next_scan(capture->sampler));
 }
 
 static uint64_t routine(void *owner)
 {
 	struct capture *capture = owner;
 
-	if (capture->has_ended)
-		return HOUR;
+	layout_gate_check_deadline(capture->gate);
 	drain(capture);
+	if (capture->is_ending ||
+	    !(has_targets(capture) || capture->parts.settings->outlasts_targets)) {
+		end_run(capture);
+		return capture->has_ended
+			       ? HOUR
+			       : saturating_sub(layout_gate_deadline(capture->gate), clock_now());
+	}
 	/* Beside a backlog, a scan would only add to it. */
 	if (clock_now() >= sampler_next_scan(capture->sampler) &&
 	    capture->ring_state != RING_HAS_MORE)
@@ -235,63 +293,26 @@ static uint64_t routine(void *owner)
 		tick_on_schedule(capture);
 	else if (ring_alarm_has_rung(capture->ring))
 		tick(capture);
-	follow_up(capture);
+	if (process_set_is_eager(analysis_processes(capture->analysis)))
+		ring_expect_forks(capture->ring, WAKE_ALWAYS);
 	if (analysis_now(capture->analysis) >= capture->next_close)
 		on_boundary(capture);
 	if (capture->ring_state != RING_EMPTY)
 		return capture->ring_state == RING_HELD_UP ? HELD_UP_PAUSE : 0;
-	if (ring_alarm_has_rung(capture->ring))
+	if (ring_alarm_has_rung(capture->ring) || capture->is_ending ||
+	    !(has_targets(capture) || capture->parts.settings->outlasts_targets))
 		return 0;
-
-	/* A tick waits for the next scan's wake-up, unless that would make it very late. */
-	uint64_t next = MIN(2 * capture->next_tick,
-			    capture->next_tick +
-				    governor_tick_period(analysis_governor(capture->analysis)) / 2);
-
-	next = MIN(next, MIN(capture->next_close, follow_up_next_refresh(&capture->follow_up)));
-	return saturating_sub(
-		MIN(capture->beginning.origin + next, sampler_next_scan(capture->sampler)),
-		clock_now());
-}
-
-static void send_orders(void *context, const order_list *orders)
-{
-	attacher_post_orders(((struct capture_parts *)context)->attacher, orders);
-}
-
-static void set_entry(void *context, uint32_t site, const struct entry_settings *settings)
-{
-	kernel_set_entry(((struct capture_parts *)context)->target->kernel, site, settings);
-}
-
-static bool take_site_loss(void *context, uint32_t site)
-{
-	return kernel_take_site_loss(((struct capture_parts *)context)->target->kernel, site);
-}
-
-static size_t read_memory(void *context, uint64_t address, void *to, size_t size)
-{
-	return process_read(((struct capture_parts *)context)->target->process, address, to, size);
-}
-
-static void hint_stack(void *context, uint64_t address)
-{
-	kernel_hint_stack(((struct capture_parts *)context)->target->kernel, address);
-}
-
-static void warn(void *context, const char *text)
-{
-	events_tell(((struct capture_parts *)context)->events, EVENT_WARNING, "%s", text);
+	return saturating_sub(find_next_duty(capture), clock_now());
 }
 
 struct capture *capture_create(const struct capture_parts *parts, struct error *error)
 {
 	const struct engine_settings *settings = parts->settings;
-	const struct probe_target *target = parts->target;
-	bool multi = target->kernel->has_multi_links;
+	const struct kernel *kernel = parts->others.kernel;
+	bool multi = kernel->has_multi_links;
 	struct capture *capture = NEW(struct capture);
 
-	capture->ring = ring_open(target->kernel, on_record, capture, error);
+	capture->ring = ring_open(kernel, on_record, capture, error);
 	if (!capture->ring) {
 		free(capture);
 		return NULL;
@@ -299,18 +320,20 @@ struct capture *capture_create(const struct capture_parts *parts, struct error *
 	capture->parts = *parts;
 	capture->analysis = analysis_create(&(struct analysis_options){
 		.selection = settings->selection,
-		.modules = target->modules,
-		.effects = { &capture->parts, send_orders, set_entry, take_site_loss, read_memory,
-			     warn, hint_stack },
+		.modules = parts->modules,
+		.effects = live_effects(&capture->parts.others),
 		.governor = { .budget = settings->budget,
 			      .automatic = !selection_has(settings->selection, RULE_FUNCTION),
 			      .detaches_slowly = !multi,
 			      .max_automatic =
 				      multi ? MAX_AUTOMATIC : MAX_AUTOMATIC_WITHOUT_MULTI },
+		.most_probed = multi ? MAX_PROBED_PROCESSES : MAX_PROBED_WITHOUT_MULTI,
 		.slow_ns = settings->slow_ns,
 		.keeps_calls = settings->keeps_calls });
 	capture->sampler = sampler_create(&(struct sampler_options){
-		target->kernel, target->process, parts->scan, settings->budget, drain, capture });
+		kernel, parts->others.scan, settings->budget, drain, list_threads, capture });
+	capture->gate = layout_gate_create(&(struct gate_listener){
+		capture, on_passed_record, on_passed_layout, on_new_file, may_wait });
 	worker_init(&capture->worker, capture, routine);
 	capture->worker.wake_fd = ring_wake_fd(capture->ring);
 	capture->worker.is_urgent = true;
@@ -323,7 +346,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	sampler_destroy(capture->sampler);
 	analysis_destroy(capture->analysis);
-	follow_up_free(&capture->follow_up);
+	layout_gate_destroy(capture->gate);
 	ring_close(capture->ring);
 	worker_destroy(&capture->worker);
 	free(capture);
@@ -334,9 +357,21 @@ struct worker *capture_worker(struct capture *capture)
 	return &capture->worker;
 }
 
-size_t capture_count_traced(const struct capture *capture)
+const struct analysis *capture_analysis(const struct capture *capture)
 {
-	return analysis_count_traced(capture->analysis);
+	return capture->analysis;
+}
+
+/* What happens during the setup is no part of the run, but for the processes that come and go. */
+static void skip_records(struct capture *capture)
+{
+	ring_drain(capture->ring, capture->parts.others.kernel->ring_size / sizeof(struct record));
+}
+
+void capture_prepare(struct capture *capture)
+{
+	skip_records(capture);
+	analysis_feed(capture->analysis, INPUT_PREPARE, NULL, 0);
 }
 
 int capture_begin(struct capture *capture, struct error *error)
@@ -349,9 +384,7 @@ int capture_begin(struct capture *capture, struct error *error)
 			error, -status, "cannot sample the process (%s); %s", strerror(-status),
 			status == -EMFILE ? "raise ulimit -n" : "run proftop as root on the host");
 	FEED(capture, INPUT_COSTS, costs);
-	name_process(capture);
-	/* What happened during the setup is no part of the run. */
-	ring_drain(capture->ring, capture->parts.target->kernel->ring_size / sizeof(struct record));
+	skip_records(capture);
 	capture->own_cpu_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
 	capture->beginning = (struct beginning){ clock_now(), ring_losses(capture->ring) };
 	FEED(capture, INPUT_BEGIN, &capture->beginning);
@@ -360,73 +393,56 @@ int capture_begin(struct capture *capture, struct error *error)
 	return 0;
 }
 
-static void on_regions(void *owner, const void *items, size_t count)
+static bool leaves_code(const struct capture *capture, const struct process_layout *layout)
+{
+	const struct profiled *profiled =
+		process_set_find(analysis_processes(capture->analysis), layout->id.pid);
+
+	return profiled && layout->count < unwinder_regions(profiled->layout->unwinder)->count;
+}
+
+struct posted_input {
+	enum input_kind kind;
+	size_t size;
+	uint64_t data[];
+};
+
+static void on_input(void *owner, const void *items, size_t count)
 {
 	struct capture *capture = owner;
+	const struct posted_input *input = items;
 
-	/* The records so far may be from modules that are leaving. */
-	if (count < capture->region_count)
+	(void)count;
+	/* The records so far come first: they may be from probes or modules that are leaving. */
+	if (input->kind == INPUT_RESULTS || input->kind == INPUT_REQUESTS ||
+	    (input->kind == INPUT_LAYOUT && leaves_code(capture, (const void *)input->data)))
 		drain(capture);
-	capture->region_count = count;
-	analysis_feed(capture->analysis, INPUT_REGIONS, items, count * sizeof(struct region));
-	if (capture->has_unknown_waits)
-		thread_scan_forget_stacks(capture->parts.scan);
-	capture->has_unknown_waits = false;
-}
-
-void capture_post_regions(struct capture *capture, const region_list *regions)
-{
-	worker_post_list(&capture->worker, on_regions, regions);
-}
-
-static void on_matches(void *owner, const void *items, size_t count)
-{
-	analysis_feed(((struct capture *)owner)->analysis, INPUT_MATCHES, items,
-		      count * sizeof(struct function_match));
-}
-
-void capture_post_matches(struct capture *capture, const function_match_list *matches)
-{
-	worker_post_list(&capture->worker, on_matches, matches);
-}
-
-static void on_results(void *owner, const void *items, size_t count)
-{
-	struct capture *capture = owner;
-
-	drain(capture);
-	analysis_feed(capture->analysis, INPUT_RESULTS, items,
-		      count * sizeof(struct attach_result));
+	if (!capture->is_ending || input->kind == INPUT_RENAMED || input->kind == INPUT_MATCHES)
+		analysis_feed(capture->analysis, input->kind, input->data, input->size);
 	ring_hasten_alarm(capture->ring, count_hits_to_alarm(capture));
 }
 
-void capture_post_results(struct capture *capture, const attach_result_list *results)
+void capture_post_input(struct capture *capture, enum input_kind kind, const void *data,
+			size_t size)
 {
-	worker_post_list(&capture->worker, on_results, results);
+	struct posted_input *input = memory_zeroed(1, sizeof(*input) + size);
+
+	*input = (struct posted_input){ kind, size };
+	if (size)
+		memcpy(input->data, data, size);
+	worker_post(&capture->worker, on_input, input, 1, sizeof(*input) + size);
+	free(input);
 }
 
-static void on_requests(void *owner, const void *items, size_t count)
-{
-	struct capture *capture = owner;
-
-	drain(capture);
-	analysis_feed(capture->analysis, INPUT_REQUESTS, items, count * sizeof(struct request));
-}
-
-void capture_post_requests(struct capture *capture, const struct request *requests, size_t count)
-{
-	worker_post(&capture->worker, on_requests, requests, count, sizeof(*requests));
-}
-
-static void on_renamed(void *owner, const void *items, size_t count)
+static void on_file(void *owner, const void *items, size_t count)
 {
 	(void)count;
-	FEED((struct capture *)owner, INPUT_RENAMED, (const uint32_t *)items);
+	layout_gate_add_file(((struct capture *)owner)->gate, items);
 }
 
-void capture_post_renamed(struct capture *capture, const struct module *module)
+void capture_post_file(struct capture *capture, const struct found_file *found)
 {
-	worker_post_one(&capture->worker, on_renamed, &module->first_id);
+	worker_post_one(&capture->worker, on_file, found);
 }
 
 static void on_debugger(void *owner, const void *items, size_t count)
@@ -436,15 +452,16 @@ static void on_debugger(void *owner, const void *items, size_t count)
 
 	(void)count;
 	drain(capture);
-	if (capture->has_ended || process_has_exited(capture->parts.target->process))
+	if (capture->is_ending)
 		return;
 	if (debugger->pid)
-		events_tell(capture->parts.events, EVENT_WARNING,
+		events_tell(capture->parts.others.events, EVENT_WARNING,
 			    "a debugger is attached (%s, %d), so probes are off until it leaves; "
 			    "sampling goes on",
 			    debugger->name, debugger->pid);
 	else
-		warn(&capture->parts, "the debugger has left, so probes are on again");
+		events_tell(capture->parts.others.events, EVENT_WARNING,
+			    "the debugger has left, so probes are on again");
 	capture->hindrances.is_debugged = debugger->pid;
 	FEED(capture, INPUT_HINDRANCES, &capture->hindrances);
 }
@@ -460,7 +477,7 @@ static void set_suspended(struct capture *capture, bool is_suspended)
 	capture->hindrances.is_suspended = is_suspended;
 	FEED(capture, INPUT_HINDRANCES, &capture->hindrances);
 	sampler_stop_timers(capture->sampler);
-	if (!is_suspended && !capture->has_ended)
+	if (!is_suspended && !capture->is_ending)
 		sampler_start_timers(capture->sampler,
 				     calibration_costs(capture->parts.calibration)->timer);
 }
@@ -469,7 +486,8 @@ static void on_suspend(void *owner, const void *items, size_t count)
 {
 	(void)count;
 	set_suspended(owner, true);
-	attacher_post_barrier(((struct capture *)owner)->parts.attacher, *(sem_t *const *)items);
+	attacher_post_barrier(((struct capture *)owner)->parts.others.attacher,
+			      *(sem_t *const *)items);
 }
 
 void capture_post_suspend(struct capture *capture, sem_t *done)

@@ -1,12 +1,15 @@
 #include "engine/discovery.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "engine/target.h"
+#include "engine/watch_list.h"
 #include "process/ifunc.h"
 
 #define THOROUGH_EVERY 5 /* refreshes: for the checks that cost more, and seldom find anything */
+#define VISITS_PER_ROUND 4
 #define IFUNC_PERIOD (100 * MILLISECOND)
 
 /* Functions that proftop probes for itself, in every module that has them. */
@@ -38,7 +41,7 @@ struct discovery {
 	VEC(struct module_notes) notes; /* by the module's place in the store */
 	bool *matched;			/* by pattern */
 	uint64_t next_refresh;
-	uint64_t rounds;
+	struct watch_list watched;
 	bool has_warned_of_splits;
 };
 
@@ -147,7 +150,11 @@ static void resolve_ifuncs(struct discovery *discovery, struct module *module,
 
 	if (now < notes->retry_ifuncs_at)
 		return;
-	ifunc_resolve(module, discovery->parts.process, space_regions(discovery->parts.space));
+
+	const struct watched *user = watch_list_find_user(&discovery->watched, module);
+
+	if (user)
+		ifunc_resolve(module, &user->process, space_regions(user->space));
 	/* Each try reads all the relocations, and most programs never use some of libc's IFUNCs. */
 	notes->retry_gap = notes->awaits_ifunc ? MIN(notes->retry_gap * 2, 2 * SECOND)
 					       : MIN(notes->retry_gap * 8, MINUTE);
@@ -155,7 +162,7 @@ static void resolve_ifuncs(struct discovery *discovery, struct module *module,
 	notes->retry_ifuncs_at = now + notes->retry_gap;
 }
 
-static void review_modules(struct discovery *discovery)
+void discovery_review(struct discovery *discovery)
 {
 	const struct discovery_listener *listener = &discovery->parts.listener;
 	function_match_list found = { 0 };
@@ -180,61 +187,108 @@ static void review_modules(struct discovery *discovery)
 	vec_free(&found);
 }
 
-static void refresh(struct discovery *discovery, bool always_send)
+static void read_layout(struct discovery *discovery, struct watched *watched, bool always_sends)
 {
 	const struct discovery_parts *parts = &discovery->parts;
-	const struct discovery_listener *listener = &parts->listener;
-	bool sends = target_refresh(parts->space, parts->events) || always_send;
-	const region_list *regions = space_regions(parts->space);
-	/* Until a module's exclusions are known, no sample may lead the governor to it. */
-	bool is_urgent = !selection_has(parts->selection, RULE_EXCLUDE);
+	bool sends = target_refresh(watched->space, parts->events) || always_sends;
+	struct process_layout *layout =
+		process_layout_make(watched->id, space_regions(watched->space));
 
+	/* Until a module's exclusions are known, no sample may lead the governor to it. */
+	if (selection_has(parts->selection, RULE_EXCLUDE))
+		discovery_review(discovery);
 	if (sends)
-		listener->on_regions_for_probes(listener->context, regions);
-	if (!is_urgent)
-		review_modules(discovery);
-	if (sends)
-		listener->on_regions_for_samples(listener->context, regions);
-	if (is_urgent)
-		review_modules(discovery);
+		parts->listener.on_layout(parts->listener.context, layout);
+	free(layout);
 }
 
-static void look_round(struct discovery *discovery)
+static void read_title(struct discovery *discovery, struct watched *watched)
 {
-	if (discovery->rounds++ % THOROUGH_EVERY == 0 ||
-	    space_seems_changed(discovery->parts.space))
-		refresh(discovery, false);
-	else
-		review_modules(discovery);
+	struct process_title title = { .id = watched->id };
+	char *text = process_title(&watched->process);
+
+	if (*text && (!watched->title || strcmp(text, watched->title) != 0) &&
+	    !process_has_exited(&watched->process)) {
+		snprintf(title.text, sizeof(title.text), "%s", text);
+		discovery->parts.listener.on_title(discovery->parts.listener.context, &title);
+	}
+	free(watched->title);
+	watched->title = text;
+}
+
+static void visit(struct discovery *discovery, struct watched *watched)
+{
+	bool is_thorough = ++watched->visits % THOROUGH_EVERY == 0;
+
+	if (process_has_exited(&watched->process))
+		return;
+	if (is_thorough || space_seems_changed(watched->space))
+		read_layout(discovery, watched, false);
+	if (is_thorough || discovery->watched.all.count > 1)
+		read_title(discovery, watched);
 }
 
 static uint64_t routine(void *owner)
 {
 	struct discovery *discovery = owner;
 
-	if (process_has_exited(discovery->parts.process))
-		return HOUR;
 	if (clock_now() >= discovery->next_refresh) {
 		discovery->next_refresh =
 			clock_next_multiple(clock_now(), discovery->parts.period_ns);
-		look_round(discovery);
+		for (size_t i = 0; i < MIN(discovery->watched.all.count, VISITS_PER_ROUND); i++)
+			visit(discovery, watch_list_next(&discovery->watched));
+		discovery_review(discovery);
 	}
 	return saturating_sub(discovery->next_refresh, clock_now());
 }
 
-static void on_refresh(void *owner, const void *items, size_t count)
+static void on_read(void *owner, const void *items, size_t count)
 {
 	struct discovery *discovery = owner;
+	struct watched *watched =
+		watch_list_get(&discovery->watched, *(const struct process_id *)items);
 
-	(void)items;
 	(void)count;
-	if (!process_has_exited(discovery->parts.process))
-		refresh(discovery, true);
+	if (!watched)
+		return;
+	read_layout(discovery, watched, true);
+	read_title(discovery, watched);
+	discovery_review(discovery);
 }
 
-void discovery_post_refresh(struct discovery *discovery)
+void discovery_post_read(struct discovery *discovery, struct process_id id)
 {
-	worker_post(&discovery->worker, on_refresh, NULL, 0, 0);
+	worker_post_one(&discovery->worker, on_read, &id);
+}
+
+static void on_forget(void *owner, const void *items, size_t count)
+{
+	(void)count;
+	watch_list_remove(&((struct discovery *)owner)->watched, *(const struct process_id *)items);
+}
+
+void discovery_post_forget(struct discovery *discovery, struct process_id id)
+{
+	worker_post_one(&discovery->worker, on_forget, &id);
+}
+
+static void on_file(void *owner, const void *items, size_t count)
+{
+	struct discovery *discovery = owner;
+	string_list warnings = { 0 };
+	const struct found_file found = watch_list_find_file(&discovery->watched, items, &warnings);
+
+	(void)count;
+	vec_each(warning, &warnings)
+		events_tell(discovery->parts.events, EVENT_WARNING, "%s", *warning);
+	string_list_free(&warnings);
+	discovery_review(discovery);
+	discovery->parts.listener.on_file(discovery->parts.listener.context, &found);
+}
+
+void discovery_post_file(struct discovery *discovery, const struct mapping_record *mapping)
+{
+	worker_post_one(&discovery->worker, on_file, mapping);
 }
 
 char *discovery_explain_no_match(const struct module_store *modules, const struct pattern *pattern,
@@ -256,7 +310,7 @@ char *discovery_explain_no_match(const struct module_store *modules, const struc
 	return text;
 }
 
-void discovery_check_patterns(struct discovery *discovery)
+void discovery_check_patterns(struct discovery *discovery, bool expects_programs)
 {
 	const struct selection *selection = discovery->parts.selection;
 
@@ -266,7 +320,9 @@ void discovery_check_patterns(struct discovery *discovery)
 
 		char *text = discovery_explain_no_match(
 			discovery->parts.modules, &selection->patterns.items[i],
-			" yet (libraries loaded later are searched too)");
+			expects_programs
+				? " yet (programs and libraries loaded later are searched too)"
+				: " yet (libraries loaded later are searched too)");
 
 		events_tell(discovery->parts.events, EVENT_WARNING, "%s", text);
 		free(text);
@@ -279,6 +335,9 @@ struct discovery *discovery_create(const struct discovery_parts *parts)
 
 	discovery->parts = *parts;
 	discovery->matched = memory_zeroed(parts->selection->patterns.count, sizeof(bool));
+	discovery->watched = (struct watch_list){ .kernel = parts->kernel,
+						  .debug_dirs = parts->debug_dirs,
+						  .modules = parts->modules };
 	worker_init(&discovery->worker, discovery, routine);
 	return discovery;
 }
@@ -288,6 +347,7 @@ void discovery_destroy(struct discovery *discovery)
 	if (!discovery)
 		return;
 	worker_destroy(&discovery->worker);
+	watch_list_free(&discovery->watched);
 	vec_free(&discovery->notes);
 	free(discovery->matched);
 	free(discovery);

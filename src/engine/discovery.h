@@ -1,5 +1,5 @@
 /*
- * The thread that follows the target's mappings. It loads each new module, matches the user's
+ * The thread that follows the targets' mappings. It loads each new module, matches the user's
  * patterns against it, and tells its listener.
  */
 #ifndef ENGINE_DISCOVERY_H
@@ -15,19 +15,19 @@
 struct discovery_listener {
 	void *context;
 	void (*on_module)(void *context, struct module *module);
-	/* Probes may be planned in these regions, and then samples may be named by them. */
-	void (*on_regions_for_probes)(void *context, const region_list *regions);
-	void (*on_regions_for_samples)(void *context, const region_list *regions);
+	void (*on_layout)(void *context, const struct process_layout *layout);
+	void (*on_title)(void *context, const struct process_title *title);
+	void (*on_file)(void *context, const struct found_file *found);
 	void (*on_matches)(void *context, const function_match_list *matches);
 	void (*on_renamed)(void *context, const struct module *module);
 };
 
-/* All of it must outlive the discovery, whose thread owns the space and adds to the modules. */
+/* All of it must outlive the discovery, whose thread adds to the modules. */
 struct discovery_parts {
 	const struct selection *selection;
-	const struct process *process;
-	struct space *space;
-	const struct module_store *modules;
+	const struct kernel *kernel;
+	const string_list *debug_dirs;
+	struct module_store *modules;
 	struct events *events;
 	struct discovery_listener listener;
 	uint64_t period_ns; /* between looks for a change */
@@ -37,10 +37,14 @@ struct discovery *discovery_create(const struct discovery_parts *parts);
 void discovery_destroy(struct discovery *discovery);
 struct worker *discovery_worker(struct discovery *discovery);
 
-/* Looks now, and sends the layout even if it has not changed. From any thread. */
-void discovery_post_refresh(struct discovery *discovery);
+/* These three are for any thread. This one sends the layout even if it has not changed. */
+void discovery_post_read(struct discovery *discovery, struct process_id id);
+void discovery_post_forget(struct discovery *discovery, struct process_id id);
+void discovery_post_file(struct discovery *discovery, const struct mapping_record *mapping);
+/* Matches the names that have arrived since. Before the thread starts. */
+void discovery_review(struct discovery *discovery);
 /* Warns of the patterns that have matched nothing. Before the thread starts. */
-void discovery_check_patterns(struct discovery *discovery);
+void discovery_check_patterns(struct discovery *discovery, bool expects_programs);
 
 /* pattern_search(), with its warnings sent as events. */
 void discovery_search(const pattern_list *patterns, struct module *module, match_list *matches,

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "engine/site_index.h"
 #include "engine/stack_record.h"
-#include "unwind/unwinder.h"
 
 #define MAX_SPENT (20 * MICROSECOND) /* any longer, and the program was preempted */
 #define HOOK_COST 500
@@ -21,18 +20,25 @@
 
 struct dispatch {
 	struct dispatch_parts parts;
-	struct unwinder *unwinder;
 	struct patch_room patches;
+	struct process_set *processes;
+	struct profiled *current; /* whose record is in hand */
 	struct site_index sites;
 	struct map arguments; /* by tid: the last struct arguments_record */
 	uint32_t losses;
-	unsigned signs;
 	uint64_t children_cpu_time;
 };
 
 static bool is_open(const void *context, const struct frame *frame)
 {
-	return aggregate_is_open(context, frame);
+	const struct dispatch *dispatch = context;
+
+	return aggregate_is_open(dispatch->parts.aggregate, dispatch->current->id.pid, frame);
+}
+
+static struct unwinder *unwinder_of(const struct dispatch *dispatch)
+{
+	return dispatch->current->layout->unwinder;
 }
 
 struct dispatch *dispatch_create(const struct dispatch_parts *parts)
@@ -40,13 +46,15 @@ struct dispatch *dispatch_create(const struct dispatch_parts *parts)
 	struct dispatch *dispatch = NEW(struct dispatch);
 
 	dispatch->parts = *parts;
-	dispatch->unwinder = unwinder_create(is_open, parts->aggregate);
+	dispatch->parts.processes.is_open = is_open;
+	dispatch->parts.processes.open_context = dispatch;
+	dispatch->processes = process_set_create(&dispatch->parts.processes);
 	return dispatch;
 }
 
 void dispatch_destroy(struct dispatch *dispatch)
 {
-	unwinder_destroy(dispatch->unwinder);
+	process_set_destroy(dispatch->processes);
 	site_index_free(&dispatch->sites);
 	map_free_values(&dispatch->arguments);
 	free(dispatch);
@@ -57,22 +65,9 @@ void dispatch_update_site(struct dispatch *dispatch, const struct site *site, ui
 	site_index_update(&dispatch->sites, site, time);
 }
 
-void dispatch_set_regions(struct dispatch *dispatch, const region_list *regions)
+struct process_set *dispatch_processes(const struct dispatch *dispatch)
 {
-	unwinder_set_regions(dispatch->unwinder, regions);
-}
-
-void dispatch_forget_code(struct dispatch *dispatch)
-{
-	unwinder_forget(dispatch->unwinder);
-}
-
-unsigned dispatch_take_signs(struct dispatch *dispatch)
-{
-	unsigned signs = dispatch->signs;
-
-	dispatch->signs = 0;
-	return unwinder_take_miss(dispatch->unwinder) ? signs | SIGN_UNKNOWN_CODE : signs;
+	return dispatch->processes;
 }
 
 uint64_t dispatch_children_cpu_time(const struct dispatch *dispatch)
@@ -114,7 +109,9 @@ static struct thread_state state_of(const struct record *record, uint64_t time)
 				      .sleeps = record->sleeps,
 				      .preemptions = record->preemptions,
 				      .activity = activities[record->activity],
-				      .blocked_for = record->blocked_for };
+				      .blocked_for = record->activity == RECORD_IS_BLOCKED
+							     ? record->blocked_for
+							     : 0 };
 }
 
 static struct stack_copy copy_of(struct dispatch *dispatch, const struct record *record)
@@ -125,10 +122,10 @@ static struct stack_copy copy_of(struct dispatch *dispatch, const struct record 
 static struct stack unwind_sample(struct dispatch *dispatch, const struct stack_copy *copy)
 {
 	const struct effects *effects = dispatch->parts.effects;
-	struct stack stack = unwinder_sample(dispatch->unwinder, copy);
+	struct stack stack = unwinder_sample(unwinder_of(dispatch), copy);
 
-	if (unwinder_gap(dispatch->unwinder) && effects->hint_stack)
-		effects->hint_stack(effects->context, unwinder_gap(dispatch->unwinder));
+	if (unwinder_gap(unwinder_of(dispatch)) && effects->hint_stack)
+		effects->hint_stack(effects->context, unwinder_gap(unwinder_of(dispatch)));
 	return stack;
 }
 
@@ -138,13 +135,13 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 	const struct dispatch_parts *parts = &dispatch->parts;
 	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack =
-		unwinder_entry(dispatch->unwinder, &copy, traced->function, traced->depth);
+		unwinder_entry(unwinder_of(dispatch), &copy, traced->function, traced->depth);
 	struct call_entry entry = { .stack = &stack, .role = &traced->role };
 
 	if (stack.count && traced->helps == HELPS_THROW)
 		aggregate_throw(parts->aggregate, &hit->at, &stack);
 	if (traced->helps == HELPS_UNLOAD)
-		dispatch->signs |= SIGN_UNLOAD;
+		process_set_note_unload(dispatch->processes, dispatch->current, hit->at.time);
 	if (!stack.count)
 		tracing_mark_lossy(parts->tracer, traced);
 	if (!stack.count || !traced->shown) {
@@ -159,9 +156,9 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 	    arguments->head.sp == record->sp) {
 		entry.arguments = (const uint64_t *)arguments->values;
 		if (traced->splits.value)
-			entry.split =
-				splits_find(&traced->splits, arguments, parts->describer,
-					    parts->effects, unwinder_regions(dispatch->unwinder));
+			entry.split = splits_find(&traced->splits, arguments, parts->describer,
+						  parts->effects,
+						  unwinder_regions(unwinder_of(dispatch)));
 	}
 	if (aggregate_is_full(parts->aggregate))
 		tracing_give_up_calls(parts->tracer);
@@ -227,7 +224,7 @@ static void on_probe(struct dispatch *dispatch, const struct record *record,
 
 static struct location locate(const struct dispatch *dispatch, uint64_t ip)
 {
-	const struct region *region = regions_find(unwinder_regions(dispatch->unwinder), ip);
+	const struct region *region = regions_find(unwinder_regions(unwinder_of(dispatch)), ip);
 
 	return region ? (struct location){ region->module, ip - region->bias }
 		      : (struct location){ 0 };
@@ -243,6 +240,8 @@ static bool is_in_probe(const struct dispatch *dispatch, const struct record *re
 
 	if (!at.module)
 		return record->flags & TRAP_FLAG;
+	if (dispatch->current->probing == PROBING_NONE)
+		return false;
 
 	const struct function *function = module_function_at(at.module, at.address);
 	const struct traced *traced =
@@ -270,6 +269,21 @@ static void warm(struct dispatch *dispatch, uint32_t node, uint64_t weight)
 	}
 }
 
+/* Hits on breakpoints that a process has inherited reach no program, but samples see them. */
+static void charge_inherited_probes(struct dispatch *dispatch, const struct record *record,
+				    uint64_t time)
+{
+	struct location at = locate(dispatch, record->probe.ax ? record->probe.ax : record->ip);
+	const struct site *site =
+		at.module ? site_index_trapped_at(&dispatch->sites, at, time) : NULL;
+
+	if (site)
+		governor_charge(
+			dispatch->parts.governor,
+			(struct charge){ time, 0, site->home,
+					 (uint64_t)record->weight * PROBE_TIME_PER_SIGHTING });
+}
+
 static void on_running(struct dispatch *dispatch, const struct record *record,
 		       const struct thread_state *state)
 {
@@ -277,6 +291,8 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack = { 0 };
 
+	if (dispatch->current->is_forked && dispatch->current->probing != PROBING_ON)
+		charge_inherited_probes(dispatch, record, state->time);
 	if (!is_in_probe(dispatch, record, state->time))
 		stack = unwind_sample(dispatch, &copy);
 	warm(dispatch, aggregate_running(parts->aggregate, state, &stack, record->weight),
@@ -295,26 +311,18 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	if (record->ip)
 		stack = unwind_sample(dispatch, &copy);
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)
-		dispatch->signs |= SIGN_UNKNOWN_WAIT;
+		dispatch->current->has_unknown_waits = true;
 	aggregate_thread_seen(aggregate, state, record->name);
 	warm(dispatch, aggregate_blocked(aggregate, state, &stack, record->weight), MAX_WAIT_HEAT);
 }
 
-/* A child's hits on the breakpoints that it has inherited reach no program, but samples see them.
- */
 static void on_child_running(struct dispatch *dispatch, const struct record *record, uint64_t time)
 {
-	struct governor *governor = dispatch->parts.governor;
-	struct location at = locate(dispatch, record->ip);
-	const struct site *site =
-		at.module ? site_index_trapped_at(&dispatch->sites, at, time) : NULL;
-
 	dispatch->children_cpu_time += record->weight;
-	governor_charge_sampling(governor, 0, dispatch->parts.costs->timer);
-	if (site)
-		governor_charge(governor, (struct charge){ time, 0, site->home,
-							   (uint64_t)record->weight *
-								   PROBE_TIME_PER_SIGHTING });
+	governor_charge_sampling(dispatch->parts.governor, 0, dispatch->parts.costs->timer);
+	dispatch->current = process_set_find(dispatch->processes, record->parent);
+	if (dispatch->current)
+		charge_inherited_probes(dispatch, record, time);
 }
 
 static void on_arguments(struct dispatch *dispatch, const struct record *record)
@@ -332,70 +340,80 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 			 const struct thread_state *state)
 {
 	const struct dispatch_parts *parts = &dispatch->parts;
+	enum record_kind kind = record->kind;
 
 	governor_charge_sampling(parts->governor, 0, HOOK_COST);
-	if (record->kind == RECORD_THREAD_START) {
-		aggregate_thread_starts(parts->aggregate, state, record->name);
-	} else if (record->kind == RECORD_THREAD_EXIT) {
+	if (kind == RECORD_THREAD_EXIT) {
 		aggregate_thread_exits(parts->aggregate, state, record->name);
 		governor_end_thread(parts->governor, record->tid);
 		free(map_get_pointer(&dispatch->arguments, record->tid));
 		map_remove(&dispatch->arguments, record->tid);
-	} else if (record->kind == RECORD_THREAD_FREED) {
+	} else if (kind == RECORD_THREAD_FREED) {
 		aggregate_thread_freed(parts->aggregate, state);
-	} else if (record->kind == RECORD_EXEC) {
-		aggregate_exec(parts->aggregate, state, record->name);
-		/* The old layout would give wrong names, so do without until the new one arrives.
-		 */
-		unwinder_set_regions(dispatch->unwinder, &(region_list){ 0 });
-		dispatch->signs |= SIGN_EXEC;
+	} else if (kind != RECORD_THREAD_START) {
+		process_set_note_record(dispatch->processes, record, state->time);
 	}
+	if (kind == RECORD_THREAD_START || kind == RECORD_PROCESS_START)
+		aggregate_thread_starts(parts->aggregate, state, record->name);
+	else if (kind == RECORD_EXEC)
+		aggregate_exec(parts->aggregate, state, record->name);
+}
+
+static void on_scan_end(struct dispatch *dispatch, const struct record *record, uint64_t time)
+{
+	uint64_t began = saturating_sub(time, record->time - record->scan.began);
+
+	if (!record->scan.is_complete)
+		return;
+	aggregate_scan_ends(dispatch->parts.aggregate, began, record->scan.is_full);
+	if (record->scan.is_full)
+		process_set_drop_missing(dispatch->processes, began);
+}
+
+/* For the records that show where a thread is. */
+static void on_sighting(struct dispatch *dispatch, const struct record *record,
+			const struct thread_state *state)
+{
+	const struct site *site;
+
+	dispatch->current = process_set_get(dispatch->processes, record->pid, state->time);
+	if (record->kind == RECORD_RUNNING)
+		on_running(dispatch, record, state);
+	else if (record->kind == RECORD_BLOCKED)
+		on_blocked(dispatch, record, state);
+	else if (record->kind == RECORD_THREAD)
+		aggregate_thread_seen(dispatch->parts.aggregate, state, record->name);
+	else if ((site = site_index_find(&dispatch->sites, record->probe.site)))
+		on_probe(dispatch, record, site, state);
+	if (unwinder_take_miss(unwinder_of(dispatch)))
+		process_set_note_unknown_code(dispatch->processes, dispatch->current);
+	governor_note_thread(dispatch->parts.governor,
+			     (struct sighting){ record->tid, record->cpu_time });
 }
 
 void dispatch_record(struct dispatch *dispatch, const struct record *record, uint64_t time)
 {
 	const struct thread_state state = state_of(record, time);
-	struct aggregate *aggregate = dispatch->parts.aggregate;
-	const struct site *site;
 
 	switch ((enum record_kind)record->kind) {
 	case RECORD_ENTRY:
 	case RECORD_EXIT:
 	case RECORD_LEFTOVER:
-		site = site_index_find(&dispatch->sites, record->probe.site);
-		if (site)
-			on_probe(dispatch, record, site, &state);
-		break;
 	case RECORD_RUNNING:
-		on_running(dispatch, record, &state);
-		break;
 	case RECORD_THREAD:
-		aggregate_thread_seen(aggregate, &state, record->name);
-		break;
 	case RECORD_BLOCKED:
-		on_blocked(dispatch, record, &state);
+		on_sighting(dispatch, record, &state);
 		break;
 	case RECORD_ARGUMENTS:
 		on_arguments(dispatch, record);
-		return;
+		break;
 	case RECORD_SCAN_END:
-		if (record->scan.is_complete)
-			aggregate_scan_ends(aggregate,
-					    saturating_sub(time, record->time - record->scan.began),
-					    record->scan.is_full);
-		return;
+		on_scan_end(dispatch, record, time);
+		break;
 	case RECORD_CHILD_RUNNING:
 		on_child_running(dispatch, record, time);
-		return;
-	case RECORD_THREAD_START:
-	case RECORD_THREAD_EXIT:
-	case RECORD_THREAD_FREED:
-	case RECORD_EXEC:
-	case RECORD_CHILD_START:
-	case RECORD_CHILD_END:
+		break;
+	default:
 		on_milestone(dispatch, record, &state);
-		return;
 	}
-	governor_note_thread(dispatch->parts.governor,
-			     (struct sighting){ record->tid, record->cpu_time });
 }

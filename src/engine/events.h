@@ -23,6 +23,7 @@ struct event {
 	char *text;
 	uint32_t function;
 	choice_list choices;
+	bool targets_have_gone; /* that is why the run has ended */
 };
 
 void event_destroy(struct event *event);

@@ -41,14 +41,34 @@ struct hindrances {
 	bool is_debugged;
 };
 
-/* A live run passes these on to the kernel and the attacher. A replay can ignore them. */
+struct process_title {
+	struct process_id id;
+	char text[PROCESS_TITLE_SIZE];
+};
+
+/* What has come of a file that a sample's mapping named. */
+struct found_file {
+	struct mapped_file file;
+	struct stored_file stored; /* all zeroes if it could not be read */
+};
+
+/* A live run passes these on to the kernel and the other threads. A replay can ignore them. */
 struct effects {
 	void *context;
 	void (*send_orders)(void *context, const order_list *orders);
 	void (*set_entry)(void *context, uint32_t site, const struct entry_settings *settings);
 	bool (*take_site_loss)(void *context, uint32_t site);
-	/* Returns how many bytes of the target's memory could be read. */
-	size_t (*read_memory)(void *context, uint64_t address, void *to, size_t size);
+	/* Returns how many bytes of a target's memory could be read. */
+	size_t (*read_memory)(void *context, uint32_t pid, uint64_t address, void *to, size_t size);
+	/* For discovery: read its layout and title now, and keep an eye on them; or cease to. */
+	void (*read_process)(void *context, struct process_id id);
+	void (*forget_process)(void *context, struct process_id id);
+	/* For the attacher. */
+	void (*probe_process)(void *context, const struct process_layout *layout);
+	void (*release_process)(void *context, struct process_id id);
+	void (*sweep_children)(void *context);
+	/* Has the stacks of blocked threads sent again. */
+	void (*rescan_stacks)(void *context);
 	void (*warn)(void *context, const char *text);
 	/* Asks for the stack around an address to be copied from now on. May be NULL. */
 	void (*hint_stack)(void *context, uint64_t address);

@@ -107,7 +107,6 @@ static void add_late_names(const struct listing_parts *parts, struct module *mod
 		events_tell(parts->events, EVENT_PROGRESS, "%s", "");
 	if (status && status != -ENOENT)
 		events_tell(parts->events, EVENT_WARNING, "%s", error.message);
-	ifunc_resolve(module, parts->process, space_regions(parts->space));
 }
 
 int listing_print(const struct listing_parts *parts, struct error *error)

@@ -10,8 +10,6 @@
 
 struct listing_parts {
 	const struct selection *selection;
-	const struct process *process;
-	const struct space *space;
 	const struct module_store *modules;
 	struct events *events;
 	FILE *out;

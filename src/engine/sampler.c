@@ -48,7 +48,7 @@ static int follow_affinity(struct sampler *sampler)
 {
 	id_list tids = { 0 };
 
-	process_threads(sampler->options.process, &tids);
+	sampler->options.list_threads(sampler->options.context, &tids);
 
 	int status = timers_follow_only(sampler->timers, &tids);
 
@@ -99,8 +99,7 @@ void sampler_scan(struct sampler *sampler)
 {
 	uint64_t now = clock_now(), cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	bool is_first = !sampler->last_scan;
-	/* After a long delay, as when proftop was stopped, one look says little about the whole
-	 * gap. */
+	/* After a long delay, as when proftop was stopped, one look says little of the gap. */
 	uint64_t gap = MIN(now - sampler->last_scan, 3 * sampler->pace.scan_gap_ns);
 	const struct scan_request request = { .gap_ns = is_first ? 0 : gap,
 					      .least_stacks = is_first ? MOST_STACKS : LEAST_STACKS,

@@ -7,17 +7,17 @@
 #define ENGINE_SAMPLER_H
 
 #include "kernel/thread_scan.h"
-#include "process/process.h"
 
 struct sampler;
 
 struct sampler_options {
 	const struct kernel *kernel;
-	const struct process *process;
 	struct thread_scan *scan;
 	double budget;
 	/* Reads the records of a scan that has just run, whose cost includes that. */
 	void (*drain)(void *context);
+	/* Appends the threads whose CPUs need timers. */
+	void (*list_threads)(void *context, id_list *tids);
 	void *context;
 };
 

@@ -105,6 +105,14 @@ bool selection_has(const struct selection *selection, enum rule_kind kind)
 	return false;
 }
 
+bool selection_names_functions(const struct selection *selection)
+{
+	vec_each(rule, &selection->rules)
+		if (rule->kind != RULE_EXCLUDE)
+			return true;
+	return false;
+}
+
 void selection_free(struct selection *selection)
 {
 	vec_free(&selection->rules);

@@ -36,6 +36,8 @@ struct selection {
 int selection_add(struct selection *selection, enum rule_kind kind, const char *text,
 		  struct error *error);
 bool selection_has(const struct selection *selection, enum rule_kind kind);
+/* Whether any rule has functions traced, as all but -x do. */
+bool selection_names_functions(const struct selection *selection);
 void selection_free(struct selection *selection);
 
 #endif

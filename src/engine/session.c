@@ -1,17 +1,21 @@
 #include "engine/session.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "engine/capture.h"
 #include "engine/listing.h"
 #include "engine/lookup.h"
 #include "engine/target.h"
+#include "engine/targets.h"
 #include "kernel/kernel_release.h"
 #include "policy/pace.h"
+#include "process/ifunc.h"
 
 #define RING_SIZE (16 << 20)
 /* Nothing is parked without a budget, so the ring must ride out every delay of its reader. */
@@ -20,9 +24,8 @@
 struct session {
 	struct engine_settings settings;
 	struct events *events;
-	struct process process;
+	struct targets targets;
 	struct module_store *modules;
-	struct space *space;
 	struct kernel kernel;
 	struct link_closer closer;
 	struct site_feed feed;
@@ -45,35 +48,19 @@ struct session *session_create(const struct engine_settings *settings, struct ev
 
 	*session = (struct session){ .settings = *settings,
 				     .events = events,
-				     .process.pidfd = -1,
 				     .modules = module_store_create(),
 				     .created_at = clock_now(),
 				     .created_at_cycles = arch_count_cycles() };
-	session->space = space_create(&session->process, settings->debug_dirs, session->modules);
-	session->target =
-		(struct probe_target){ &session->kernel, &session->process, session->modules,
-				       &session->closer, &session->feed };
+	session->target = (struct probe_target){ &session->kernel, session->modules,
+						 &session->closer, &session->feed };
 	link_closer_init(&session->closer);
 	site_feed_init(&session->feed);
 	return session;
 }
 
-int session_find(struct session *session, const char *text, struct error *error)
+int session_find(struct session *session, struct error *error)
 {
-	pid_t pid;
-	int status = process_find(text, &pid, error);
-	char *end;
-	long given = strtol(text, &end, 10);
-
-	if (status)
-		return status;
-	if (!*end && given != pid)
-		events_tell(
-			session->events, EVENT_WARNING,
-			"%ld is a thread, so its whole process %d is profiled; -H shows threads "
-			"apart",
-			given, pid);
-	return process_open(&session->process, pid, error);
+	return targets_find(&session->targets, &session->settings, session->events, error);
 }
 
 static bool is_switched_on(const char *variable)
@@ -105,10 +92,10 @@ static bool must_sample_registers_only(struct events *events)
 
 int session_open_kernel(struct session *session, struct error *error)
 {
-	const struct process *process = &session->process;
-	/* A multi link looks at the main thread's memory, and plants nothing once that has exited.
+	const struct process *first = session->targets.named.items;
+	/* A multi link goes by the main thread's memory, and plants nothing once that has exited.
 	 */
-	bool leader_is_gone = process->pid && process_live_thread(process) != process->pid;
+	bool leader_is_gone = first && process_live_thread(first) != first->pid;
 	const struct kernel_options options = {
 		.ring_size = session->settings.budget > 0 ? RING_SIZE : UNLIMITED_RING_SIZE,
 		.avoid_multi_links = leader_is_gone || is_switched_on("PROFTOP_PERF_UPROBES"),
@@ -127,51 +114,89 @@ int session_open_kernel(struct session *session, struct error *error)
 	return session->calibration ? 0 : -ENOTSUP;
 }
 
-/* From here on, the BPF programs know the process. */
 static int admit(struct session *session, struct error *error)
 {
-	/* Once it has been reaped, its PID can come to mean another process. */
-	if (!session->scan && process_has_exited(&session->process))
-		return error_set(error, ESRCH, "process %d has exited; choose another",
-				 session->process.pid);
-	if (!session->scan)
-		session->scan = thread_scan_open(&session->kernel, session->process.pid, error);
-	return session->scan ? 0 : -EPERM;
+	if (session->scan)
+		return 0;
+
+	int status = targets_admit(&session->targets, &session->kernel,
+				   session->settings.follows_children, error);
+
+	if (!status)
+		session->scan = thread_scan_open(&session->kernel, error);
+	return status || session->scan ? status : -EPERM;
+}
+
+/* The caller destroys it. */
+static struct space *read_space(struct session *session, const struct process *process)
+{
+	struct space *space = space_create(process, session->settings.debug_dirs, session->modules);
+
+	target_refresh(space, session->events);
+	return space;
 }
 
 int session_launch(struct session *session, struct launch *launch,
 		   const struct launch_options *options, struct error *error)
 {
+	struct process process;
 	int status = launch_start(launch, options, error);
 
 	if (!status)
-		status = process_open(&session->process, launch->pid, error);
-	if (!status)
-		status = admit(session, error);
+		status = process_open(&process, launch->pid, error);
 	if (status)
 		return status;
-	target_refresh(session->space, session->events);
-	target_run_to_entry(launch, &session->process, session->space, &session->kernel,
-			    &session->closer, session->events);
+	vec_push(&session->targets.named, process);
+	status = admit(session, error);
+	if (status)
+		return status;
+
+	struct space *space = read_space(session, &process);
+
+	target_run_to_entry(launch, &process, space, &session->kernel, &session->closer,
+			    session->events);
+	space_destroy(space);
 	return 0;
 }
 
 int session_list(struct session *session, FILE *out, struct error *error)
 {
-	target_refresh(session->space, session->events);
+	id_list pids = { 0 };
+
+	targets_list(&session->targets, session->settings.follows_children, &pids);
+	vec_each(pid, &pids) {
+		const struct process process = { .pid = (pid_t)*pid };
+		size_t known = module_store_count(session->modules);
+		struct space *space = read_space(session, &process);
+
+		vec_each(region, space_regions(space))
+			if (region->module &&
+			    (pid == pids.items || known < module_store_count(session->modules)))
+				ifunc_resolve(region->module, &process, space_regions(space));
+		space_destroy(space);
+	}
+
+	uint32_t first = pids.count ? pids.items[0] : 0;
+
+	vec_free(&pids);
 	if (!module_store_count(session->modules))
 		return error_set(error, EPERM,
-				 "cannot read the mappings of process %d; run proftop with sudo",
-				 session->process.pid);
-	return listing_print(&(struct listing_parts){ session->settings.selection,
-						      &session->process, session->space,
-						      session->modules, session->events, out },
+				 "cannot read the mappings of process %u; run proftop with sudo",
+				 first);
+	return listing_print(&(struct listing_parts){ session->settings.selection, session->modules,
+						      session->events, out },
 			     error);
+}
+
+static void post_input(void *context, enum input_kind kind, const void *data, size_t size)
+{
+	capture_post_input(((struct session *)context)->capture, kind, data, size);
 }
 
 static void on_results(void *context, const attach_result_list *results)
 {
-	capture_post_results(((struct session *)context)->capture, results);
+	post_input(context, INPUT_RESULTS, results->items,
+		   results->count * sizeof(*results->items));
 }
 
 static void on_callees(void *context, const id_list *functions)
@@ -180,8 +205,14 @@ static void on_callees(void *context, const id_list *functions)
 
 	vec_each(function, functions)
 		vec_push(&requests, { ASK_WATCH, *function });
-	capture_post_requests(((struct session *)context)->capture, requests.items, requests.count);
+	post_input(context, INPUT_REQUESTS, requests.items,
+		   requests.count * sizeof(*requests.items));
 	vec_free(&requests);
+}
+
+static void on_joined(void *context, const struct join_result *result)
+{
+	post_input(context, INPUT_JOINED, result, sizeof(*result));
 }
 
 static void on_debugger(void *context, const struct debugger *debugger)
@@ -198,24 +229,30 @@ static void on_module(void *context, struct module *module)
 	lookup_post_download(session->lookup, module);
 }
 
-static void on_regions_for_probes(void *context, const region_list *regions)
+static void on_layout(void *context, const struct process_layout *layout)
 {
-	attacher_post_regions(((struct session *)context)->attacher, regions);
+	post_input(context, INPUT_LAYOUT, layout, process_layout_size(layout->count));
 }
 
-static void on_regions_for_samples(void *context, const region_list *regions)
+static void on_title(void *context, const struct process_title *title)
 {
-	capture_post_regions(((struct session *)context)->capture, regions);
+	post_input(context, INPUT_TITLE, title, sizeof(*title));
+}
+
+static void on_file(void *context, const struct found_file *found)
+{
+	capture_post_file(((struct session *)context)->capture, found);
 }
 
 static void on_matches(void *context, const function_match_list *matches)
 {
-	capture_post_matches(((struct session *)context)->capture, matches);
+	post_input(context, INPUT_MATCHES, matches->items,
+		   matches->count * sizeof(*matches->items));
 }
 
 static void on_renamed(void *context, const struct module *module)
 {
-	capture_post_renamed(((struct session *)context)->capture, module);
+	post_input(context, INPUT_RENAMED, &module->first_id, sizeof(module->first_id));
 }
 
 static void deliver(void *context, struct event event)
@@ -235,36 +272,31 @@ static int create_parts(struct session *session, struct error *error)
 	session->lookup = lookup_create(session->modules, session->events);
 	session->attacher = attacher_create(&(struct attacher_options){
 		.target = session->target,
-		.listener = { session, on_results, on_callees, on_debugger },
+		.listener = { session, on_results, on_callees, on_joined, on_debugger },
 		.patrol_period_ns = check_period,
 		.parks_nothing = session->settings.budget <= 0 });
-	session->discovery = discovery_create(&(struct discovery_parts){
-		.selection = session->settings.selection,
-		.process = &session->process,
-		.space = session->space,
-		.modules = session->modules,
-		.events = session->events,
-		.period_ns = 2 * check_period,
-		.listener = { session, on_module, on_regions_for_probes, on_regions_for_samples,
-			      on_matches, on_renamed } });
-	session->capture =
-		capture_create(&(struct capture_parts){ .settings = &session->settings,
-							.target = &session->target,
-							.calibration = session->calibration,
-							.scan = session->scan,
-							.attacher = session->attacher,
-							.discovery = session->discovery,
-							.events = session->events,
-							.deliver = deliver,
-							.context = session },
-			       error);
+	session->discovery = discovery_create(
+		&(struct discovery_parts){ .selection = session->settings.selection,
+					   .kernel = &session->kernel,
+					   .debug_dirs = session->settings.debug_dirs,
+					   .modules = session->modules,
+					   .events = session->events,
+					   .period_ns = 2 * check_period,
+					   .listener = { session, on_module, on_layout, on_title,
+							 on_file, on_matches, on_renamed } });
+	session->capture = capture_create(
+		&(struct capture_parts){ .settings = &session->settings,
+					 .cgroup = session->targets.cgroup,
+					 .modules = session->modules,
+					 .feed = &session->feed,
+					 .calibration = session->calibration,
+					 .others = { &session->kernel, session->scan,
+						     session->attacher, session->discovery,
+						     session->events },
+					 .deliver = deliver,
+					 .context = session },
+		error);
 	return session->capture ? 0 : -EIO;
-}
-
-static void discover_now(struct session *session)
-{
-	discovery_post_refresh(session->discovery);
-	worker_run_jobs(discovery_worker(session->discovery));
 }
 
 static uint64_t measure_cpu_hz(const struct session *session)
@@ -275,6 +307,30 @@ static uint64_t measure_cpu_hz(const struct session *session)
 	return (uint64_t)(megahertz + 0.5) * 1000000;
 }
 
+static void describe_first_process(struct session *session, struct session_facts *facts)
+{
+	const struct process *named = session->targets.named.items;
+	const struct process first =
+		named ? *named
+		      : (struct process){ facts->pids.count ? (pid_t)facts->pids.items[0] : 0, -1 };
+
+	facts->pid = first.pid;
+	facts->program = "";
+	if (!first.pid) {
+		snprintf(facts->command, sizeof(facts->command), "%s",
+			 text_file_name(session->targets.cgroup));
+		return;
+	}
+
+	struct space *space = read_space(session, &first);
+
+	target_warn_of_oddities(&first, space, session->events);
+	if (space_program(space))
+		facts->program = space_program(space)->name;
+	process_name(&first, facts->command);
+	space_destroy(space);
+}
+
 int session_start(struct session *session, struct session_facts *facts, struct error *error)
 {
 	int status = admit(session, error);
@@ -283,28 +339,27 @@ int session_start(struct session *session, struct session_facts *facts, struct e
 		status = create_parts(session, error);
 	if (status)
 		return status;
-	discover_now(session);
+	capture_prepare(session->capture);
+	worker_run_jobs(discovery_worker(session->discovery));
 	if (session->settings.waits_for_downloads)
 		lookup_download_now(session->lookup);
-	discover_now(session);
-	discovery_check_patterns(session->discovery);
-	target_warn_of_oddities(&session->process, session->space, session->events);
+	discovery_review(session->discovery);
+	/* A child may come to run a program that has what the first processes lack. */
+	discovery_check_patterns(session->discovery,
+				 session->settings.follows_children || session->targets.cgroup);
+
+	const struct analysis *analysis = capture_analysis(session->capture);
+
+	*facts = (struct session_facts){ .lacks_runqueue =
+						 access("/proc/self/schedstat", F_OK) != 0 };
+	process_set_list(analysis_processes(analysis), &facts->pids);
+	describe_first_process(session, facts);
 	/* Nothing can be parked until the threads run, so the probes are placed last. */
 	while (worker_run_jobs(capture_worker(session->capture)) ||
 	       worker_run_jobs(attacher_worker(session->attacher)))
 		continue;
-
-	const struct module *program = space_program(session->space);
-
-	*facts =
-		(struct session_facts){ .pid = session->process.pid,
-					.exit_fd = session->process.pidfd,
-					.program = program ? program->name : "",
-					.cpu_hz = measure_cpu_hz(session),
-					.lacks_runqueue = access("/proc/self/schedstat", F_OK) != 0,
-					.traced_functions =
-						capture_count_traced(session->capture) };
-	process_name(&session->process, facts->command);
+	facts->traced_functions = analysis_count_traced(analysis);
+	facts->cpu_hz = measure_cpu_hz(session);
 	facts->started_unix_ns = clock_read(CLOCK_REALTIME);
 	return capture_begin(session->capture, error);
 }
@@ -324,7 +379,7 @@ void session_serve(struct session *session, struct request request)
 	if (request.kind == ASK_SOURCE_LINE || request.kind == ASK_CHOICES)
 		lookup_post_request(session->lookup, request);
 	else if (session->capture)
-		capture_post_requests(session->capture, &request, 1);
+		capture_post_input(session->capture, INPUT_REQUESTS, &request, sizeof(request));
 }
 
 void session_suspend(struct session *session)
@@ -380,9 +435,8 @@ void session_destroy(struct session *session)
 		return;
 	session_detach(session);
 	lookup_destroy(session->lookup);
-	space_destroy(session->space);
 	module_store_destroy(session->modules);
-	process_close(&session->process);
+	targets_free(&session->targets);
 	site_feed_destroy(&session->feed);
 	link_closer_wait(&session->closer);
 	free(session);

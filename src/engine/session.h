@@ -1,5 +1,5 @@
 /*
- * A live run: the target, the kernel side, and the threads between them and the main thread.
+ * A live run: the targets, the kernel side, and the threads between them and the main thread.
  *
  *   capture    reads the ring, aggregates, and runs the governor        capture.h
  *   attacher   plans probe sites, and opens and closes links            probes/attacher.h
@@ -25,8 +25,8 @@ struct session;
 
 /* `events` must outlive it. */
 struct session *session_create(const struct engine_settings *settings, struct events *events);
-/* `text` is a PID or a name. It does nothing to the process. */
-int session_find(struct session *session, const char *text, struct error *error);
+/* Finds the processes or the cgroup that the settings name, and does nothing to them. */
+int session_find(struct session *session, struct error *error);
 /* Loads the BPF programs, which shows whether anything can be traced here. */
 int session_open_kernel(struct session *session, struct error *error);
 /* In place of session_find(), and after opening the kernel. The caller calls launch_finish(). */
@@ -37,14 +37,15 @@ int session_list(struct session *session, FILE *out, struct error *error);
 
 /* What is known of a run at its start. The strings last as long as the session. */
 struct session_facts {
-	pid_t pid;
-	int exit_fd; /* readable once the process has exited */
+	pid_t pid; /* these three are the first process's; 0 and the cgroup's name if there is none
+		    */
 	char command[PROCESS_NAME_SIZE];
 	const char *program;
 	uint64_t started_unix_ns;
 	uint64_t cpu_hz;     /* nominal */
 	bool lacks_runqueue; /* the kernel does not count time in the run queue */
 	size_t traced_functions;
+	id_list pids; /* of all the processes; the caller frees it */
 };
 
 /* Places the named functions' probes, and starts the clock. A launched command is still held. */

@@ -6,6 +6,10 @@
 
 /* What it points to must outlive the run. */
 struct engine_settings {
+	const string_list *processes; /* as -p gives them */
+	const char *cgroup;	      /* NULL if none is given */
+	bool follows_children;
+	bool outlasts_targets; /* the run goes on while the cgroup is empty */
 	const struct selection *selection;
 	const string_list *debug_dirs;
 	double budget; /* a fraction; 0 is off */

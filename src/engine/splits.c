@@ -33,7 +33,7 @@ static bool read_string(const struct effects *effects, const region_list *region
 	size_t size = regions_read_constant(regions, address, text, ARGUMENT_TEXT_SIZE - 1);
 
 	if (!size)
-		size = effects->read_memory(effects->context, address, text,
+		size = effects->read_memory(effects->context, arguments->head.pid, address, text,
 					    ARGUMENT_TEXT_SIZE - 1);
 	text[size] = '\0';
 	return size == ARGUMENT_TEXT_SIZE - 1 || strlen(text) < size;

@@ -12,7 +12,7 @@ struct tracer {
 	struct tracing_parts parts;
 	struct map functions; /* to struct traced */
 	struct map entries;   /* the same, by the site of its open entry */
-	struct map mapped;    /* the modules that are, by address */
+	struct map mapped;    /* enum module_presence, by address */
 	struct hindrances hindrances;
 	bool has_begun;
 	bool has_ended;
@@ -54,7 +54,11 @@ static struct traced *find_traced(struct tracer *tracer, uint32_t function)
 	struct traced *traced = map_get_pointer(&tracer->functions, function);
 
 	if (!traced) {
+		const struct function *unused;
+
 		traced = NEW(struct traced);
+		traced->module =
+			module_store_find_id(tracer->parts.describer->modules, function, &unused);
 		traced->function = traced->splits.function = function;
 		map_put_pointer(&tracer->functions, function, traced);
 	}
@@ -157,16 +161,15 @@ static void conclude(struct tracer *tracer)
  */
 static const char *find_hindrance(const struct tracer *tracer, const struct traced *traced)
 {
-	const struct function *function;
-	const struct module *module =
-		module_store_find_id(tracer->parts.describer->modules, traced->function, &function);
+	uint64_t presence = map_get(&tracer->mapped, (uintptr_t)traced->module);
 
 	if (tracer->hindrances.is_suspended)
 		return "proftop was suspended";
 	if (tracer->hindrances.is_debugged)
 		return DEBUGGER_IS_ATTACHED;
-	return map_get(&tracer->mapped, (uintptr_t)module) ? NULL
-							   : "its module is no longer loaded";
+	return presence == MODULE_MAPPED || (presence && traced->has_entry)
+		       ? NULL
+		       : "its module is no longer loaded";
 }
 
 /* For a function that has just become FUNCTION_PLACING. */
@@ -256,6 +259,18 @@ void tracing_mark_lossy(struct tracer *tracer, struct traced *traced)
 	if (traced->lossy_in != tracer->intervals + 1)
 		announce(tracer, traced, CHANGE_LOSS, NULL);
 	traced->lossy_in = tracer->intervals + 1;
+}
+
+void tracing_miss_calls(struct tracer *tracer, const struct map *modules)
+{
+	if (!tracer->has_begun || (modules && !modules->count))
+		return;
+	map_each(entry, &tracer->entries) {
+		struct traced *traced = entry->pointer;
+
+		if (!modules || map_get(modules, (uintptr_t)traced->module))
+			tracing_mark_lossy(tracer, traced);
+	}
 }
 
 void tracing_give_up_calls(struct tracer *tracer)
@@ -478,19 +493,16 @@ void tracing_set_hindrances(struct tracer *tracer, struct hindrances hindrances)
 	review(tracer);
 }
 
-void tracing_set_regions(struct tracer *tracer, const region_list *regions)
+void tracing_set_modules(struct tracer *tracer, struct map modules)
 {
-	struct map before = tracer->mapped;
-	bool has_new_module = false;
+	bool has_changed = modules.count != tracer->mapped.count;
 
-	tracer->mapped = (struct map){ 0 };
-	vec_each(region, regions) {
-		map_put(&tracer->mapped, (uintptr_t)region->module, region->module != NULL);
-		has_new_module |= region->module && !map_get(&before, (uintptr_t)region->module);
-	}
-	if (has_new_module || before.count != tracer->mapped.count)
+	map_each(entry, &modules)
+		has_changed |= entry->value != map_get(&tracer->mapped, entry->key);
+	map_free(&tracer->mapped);
+	tracer->mapped = modules;
+	if (has_changed)
 		review(tracer);
-	map_free(&before);
 }
 
 static void carry_out(struct tracer *tracer, const struct decision *decision)

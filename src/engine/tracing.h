@@ -15,6 +15,7 @@
 /* A function that has been asked for, by anyone. It is kept for the whole run. */
 struct traced {
 	uint32_t function;
+	const struct module *module; /* NULL if it is in none */
 	struct call_role role;
 	struct splits splits; /* its value is NULL unless the function is split */
 	uint32_t split_rule;  /* the place of that rule among the splits */
@@ -58,8 +59,17 @@ void tracing_add_matches(struct tracer *tracer, const function_match_list *match
 void tracing_serve(struct tracer *tracer, struct request request);
 void tracing_add_results(struct tracer *tracer, const attach_result_list *results);
 void tracing_tick(struct tracer *tracer, struct clocks clocks);
-/* Both take off the probes that cannot stay just now, and put back those that can. */
-void tracing_set_regions(struct tracer *tracer, const region_list *regions);
+
+enum module_presence {
+	MODULE_MAPPED = 1, /* by a process that has probes */
+	MODULE_DEPARTED,   /* with its process, so its functions stay traced for the next one */
+};
+
+/*
+ * Both take off the probes that cannot stay just now, and put back those that can. The first takes
+ * the map, which is from the modules' addresses.
+ */
+void tracing_set_modules(struct tracer *tracer, struct map modules);
 void tracing_set_hindrances(struct tracer *tracer, struct hindrances hindrances);
 /* Describes again those of its functions that have been described. */
 void tracing_rename(struct tracer *tracer, const struct module *module);
@@ -73,6 +83,8 @@ size_t tracing_count(const struct tracer *tracer);
 void tracing_tune_stack(struct tracer *tracer, struct traced *traced, size_t copied,
 			const struct stack *stack);
 void tracing_mark_lossy(struct tracer *tracer, struct traced *traced);
+/* Calls may have gone unseen in a set of modules, by address, or for NULL in all. */
+void tracing_miss_calls(struct tracer *tracer, const struct map *modules);
 /* Records were lost, or too many calls are open: give up on the open calls, and say so. */
 void tracing_give_up_calls(struct tracer *tracer);
 

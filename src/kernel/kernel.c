@@ -72,6 +72,7 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 		bpf_program__set_expected_attach_type(skeleton->progs.on_probe,
 						      ATTACH_UPROBE_MULTI);
 	bpf_program__set_autoattach(skeleton->progs.on_scan, false);
+	bpf_program__set_autoattach(skeleton->progs.on_check, false);
 
 	int status = probes__load(skeleton);
 
@@ -105,6 +106,8 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
 	kernel->probe_program = bpf_program__fd(kernel->skeleton->progs.on_probe);
 	kernel->timer_program = bpf_program__fd(kernel->skeleton->progs.on_timer);
 	kernel->scan_program = bpf_program__fd(kernel->skeleton->progs.on_scan);
+	kernel->check_program = bpf_program__fd(kernel->skeleton->progs.on_check);
+	kernel->members_map = bpf_map__fd(kernel->skeleton->maps.members);
 	return 0;
 }
 

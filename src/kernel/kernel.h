@@ -22,7 +22,9 @@ struct kernel {
 	int probe_program;
 	int timer_program;
 	int scan_program;
+	int check_program;
 	int ring_map;
+	int members_map;
 	size_t ring_size;
 	bool has_multi_links;
 	bool scans_registers_only; /* before Linux 5.18, BPF cannot read another thread's stack */

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 #define KERNEL_ENOTSUPP 524
 #define CLOSER_STACK_SIZE 65536
 
@@ -170,6 +172,7 @@ static void *close_link(void *argument)
 	close(closing->fd);
 	free(closing);
 	pthread_mutex_lock(&closer->lock);
+	closer->last_end = clock_now();
 	if (--closer->busy == 0)
 		pthread_cond_broadcast(&closer->idle);
 	pthread_mutex_unlock(&closer->lock);

@@ -34,6 +34,7 @@ struct link_closer {
 	pthread_mutex_t lock;
 	pthread_cond_t idle;
 	_Atomic size_t busy;
+	_Atomic uint64_t last_end; /* of a closing, by clock_now() */
 };
 
 void link_closer_init(struct link_closer *closer);

@@ -124,9 +124,9 @@ void ring_hasten_alarm(struct ring *ring, uint64_t hits)
 		ring->control->wake_hits = ring->control->hits + hits;
 }
 
-void ring_expect_fork(struct ring *ring)
+void ring_expect_forks(struct ring *ring, enum fork_wakes wakes)
 {
-	ring->control->wakes_at_fork = 1;
+	ring->control->fork_wakes = wakes;
 }
 
 bool ring_alarm_has_rung(const struct ring *ring)

@@ -31,8 +31,8 @@ enum ring_state ring_drain(struct ring *ring, size_t most_records);
 void ring_set_alarm(struct ring *ring, uint64_t hits);
 /* The same, but it never puts the alarm off. */
 void ring_hasten_alarm(struct ring *ring, uint64_t hits);
-/* Makes it ring at the next fork, but not at those after that. */
-void ring_expect_fork(struct ring *ring);
+/* Whether it is to ring when a target forks or execs, or a process joins. */
+void ring_expect_forks(struct ring *ring, enum fork_wakes wakes);
 /* As of the last drain. */
 bool ring_alarm_has_rung(const struct ring *ring);
 

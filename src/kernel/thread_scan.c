@@ -1,63 +1,57 @@
 #include "kernel/thread_scan.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "kernel/task_iterator.h"
 
 struct thread_scan {
-	volatile struct scan_control *control;
-	int link;
+	const struct kernel *kernel;
+	int whole_link;
+	int first_link; /* of the first target alone, which is quicker; -1 if there is none */
 	uint32_t stack_epoch;
 	uint32_t unknown_stacks; /* that the last scan found */
 };
 
-static bool iterate(const struct thread_scan *scan, struct scan_control orders)
+static void iterate(const struct thread_scan *scan, struct scan_control orders)
 {
-	int fd = bpf_iter_create(scan->link);
-	ssize_t got;
-	char nothing;
+	volatile struct control *control = scan->kernel->control;
 
-	if (fd < 0)
-		return false;
-	*scan->control = orders;
-	/* This makes the scheduler update its clock, which the program then compares with ours. */
-	clock_read(CLOCK_THREAD_CPUTIME_ID);
-	do
-		got = read(fd, &nothing, sizeof(nothing));
-	while (got < 0 && errno == EAGAIN);
-	close(fd);
-	return got == 0;
+	orders.is_scoped = scan->first_link >= 0 && !control->other_targets;
+	control->scan = orders;
+	task_iterator_run(orders.is_scoped ? scan->first_link : scan->whole_link);
 }
 
-struct thread_scan *thread_scan_open(const struct kernel *kernel, pid_t pid, struct error *error)
+struct thread_scan *thread_scan_open(const struct kernel *kernel, struct error *error)
 {
-	union bpf_iter_link_info scope = { .task.pid = (uint32_t)pid };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope,
-		    .iter_info_len = sizeof(scope));
+	int link = task_iterator_open(kernel->scan_program, 0);
+	pid_t first = (pid_t)kernel->control->first_pid;
+
+	if (link < 0) {
+		error_format(error, "cannot list the threads (%s); run proftop as root on the host",
+			     strerror(errno));
+		return NULL;
+	}
+
 	struct thread_scan *scan = NEW(struct thread_scan);
 
-	scan->control = &kernel->control->scan;
-	scan->stack_epoch = 1;
-	scan->link = bpf_link_create(kernel->scan_program, 0, BPF_TRACE_ITER, &options);
-	/* Before Linux 6.1 an iterator has no scope, and the program's own filter does the job. */
-	if (scan->link < 0)
-		scan->link = bpf_link_create(kernel->scan_program, 0, BPF_TRACE_ITER, NULL);
-	if (scan->link >= 0 &&
-	    iterate(scan, (struct scan_control){ .admitted_pid = (uint32_t)pid }))
-		return scan;
-	error_format(error, "cannot list the threads (%s); run proftop as root on the host",
-		     strerror(errno));
-	thread_scan_close(scan);
-	return NULL;
+	*scan = (struct thread_scan){
+		.kernel = kernel,
+		.whole_link = link,
+		.first_link = first ? task_iterator_open(kernel->scan_program, first) : -1,
+		.stack_epoch = 1
+	};
+	return scan;
 }
 
 void thread_scan_close(struct thread_scan *scan)
 {
-	if (scan)
-		close(scan->link);
+	if (!scan)
+		return;
+	close(scan->whole_link);
+	if (scan->first_link >= 0)
+		close(scan->first_link);
 	free(scan);
 }
 
@@ -76,8 +70,8 @@ uint32_t thread_scan_run(struct thread_scan *scan, struct scan_request request)
 					     .copy_chance = (uint32_t)chance,
 					     .copies_left = stacks + stacks / 4,
 					     .stack_epoch = scan->stack_epoch });
-	scan->unknown_stacks = scan->control->unknown_stacks;
-	return scan->control->changed_threads;
+	scan->unknown_stacks = scan->kernel->control->scan.unknown_stacks;
+	return scan->kernel->control->scan.changed_threads;
 }
 
 void thread_scan_forget_stacks(struct thread_scan *scan)

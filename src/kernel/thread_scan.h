@@ -1,5 +1,5 @@
 /*
- * A look at the target's threads, which does not disturb them. It writes to the ring each thread
+ * A look at the targets' threads, which does not disturb them. It writes to the ring each thread
  * that has changed since the last scan, with the stacks of some of the blocked ones, and then a
  * RECORD_SCAN_END. For one thread at a time.
  */
@@ -10,8 +10,8 @@
 
 struct thread_scan;
 
-/* This is also what makes the process a target of every BPF program. NULL on failure. */
-struct thread_scan *thread_scan_open(const struct kernel *kernel, pid_t pid, struct error *error);
+/* For after members_admit(). NULL on failure. */
+struct thread_scan *thread_scan_open(const struct kernel *kernel, struct error *error);
 void thread_scan_close(struct thread_scan *scan);
 
 struct scan_request {

@@ -21,4 +21,33 @@ static inline void choice_list_free(choice_list *choices)
 	vec_free(choices);
 }
 
+/* A process that the user could pick. It owns its strings, which are safe to show. */
+struct process_choice {
+	int32_t pid;
+	int32_t parent;
+	uint64_t started; /* tells it from an earlier process with its PID */
+	uint32_t threads;
+	uint64_t cpu_ns;	  /* since it started */
+	uint64_t children_cpu_ns; /* of those that it has waited for */
+	char *name;
+	char *title; /* these two may be NULL */
+	char *user;
+};
+
+typedef VEC(struct process_choice) process_choice_list;
+
+static inline void process_choice_free(struct process_choice *choice)
+{
+	free(choice->name);
+	free(choice->title);
+	free(choice->user);
+}
+
+static inline void process_choice_list_free(process_choice_list *choices)
+{
+	vec_each(choice, choices)
+		process_choice_free(choice);
+	vec_free(choices);
+}
+
 #endif

@@ -14,8 +14,24 @@
 
 /* A node is a call path. Node 0 is the empty path, and a parent always has a lower number. */
 #define ROOT_NODE 0
-/* Threads, processes and modules are numbered from 1. Threads past a limit share this number. */
+/* Threads, processes and modules are numbered from 1. */
+#define FIRST_PROCESS 1
+/* Each process has one number for its threads past a limit. This is the first process's. */
 #define OTHER_THREADS 0
+#define SHARED_THREADS (1U << 30) /* plus its own number, for the other processes */
+#define OTHER_THREADS_NAME "[other threads]"
+/* The command of the stand-in, with PID 0, for a program's processes past a limit. */
+#define OTHER_PROCESSES_FORMAT "[other %s processes]"
+
+static inline uint32_t shared_thread_of(uint32_t process)
+{
+	return process <= FIRST_PROCESS ? OTHER_THREADS : SHARED_THREADS + process;
+}
+
+static inline bool thread_is_shared(uint32_t thread)
+{
+	return thread == OTHER_THREADS || thread >= SHARED_THREADS;
+}
 
 enum row_kind {
 	KIND_FUNCTION,
@@ -32,8 +48,8 @@ struct process_info {
 	uint32_t number;
 	int32_t pid;
 	int32_t parent; /* a PID; 0 if unknown */
-	char *command;
-	char *program; /* the main module's name */
+	char *command;	/* its title, as ps shows it */
+	char *program;	/* the name that it was executed by */
 };
 
 struct module_info {

@@ -1,6 +1,7 @@
 #include "probes/attacher.h"
 
 #include "base/clock.h"
+#include "kernel/members.h"
 #include "probes/attachments.h"
 
 /* A link of its own lets a function be parked alone. Past this many at once, they share. */
@@ -34,7 +35,7 @@ void attacher_remove_probes(struct attacher *attacher)
 static void look_for_debugger(struct attacher *attacher)
 {
 	const struct attacher_listener *listener = &attacher->options.listener;
-	struct debugger found = debugger_find(attacher->options.target.process);
+	struct debugger found = probe_guard_find_debugger(&attacher->guard);
 
 	if (found.pid == attacher->debugger.pid)
 		return;
@@ -51,6 +52,18 @@ static void send_results(const struct attacher *attacher, attach_result_list *re
 	if (results->count)
 		listener->on_results(listener->context, results);
 	vec_free(results);
+}
+
+static void tell_of_bad_links(struct attacher *attacher)
+{
+	const struct attacher_listener *listener = &attacher->options.listener;
+
+	vec_each(probed, &attacher->guard.processes) {
+		if ((*probed)->has_bad_link && !(*probed)->is_told_bad)
+			listener->on_joined(listener->context,
+					    &(struct join_result){ .id = (*probed)->id });
+		(*probed)->is_told_bad = (*probed)->has_bad_link;
+	}
 }
 
 /* Empties the batch. */
@@ -70,13 +83,14 @@ static void attach(struct attacher *attacher, attachment_list *batch)
 		attachments_place(attacher->attachments, batch->items + at,
 				  MIN(group, batch->count - at));
 	}
-	live_code_forget(&attacher->guard.code);
+	probe_guard_forget(&attacher->guard);
 	vec_each(attachment, batch)
 		vec_push(&results, attachments_complete(
 					   attacher->attachments, *attachment,
 					   attacher->debugger.pid ? DEBUGGER_IS_ATTACHED : NULL));
 	send_results(attacher, &results);
 	site_links_prune(attacher->links);
+	tell_of_bad_links(attacher);
 	batch->count = 0;
 }
 
@@ -97,7 +111,7 @@ static void on_orders(void *owner, const void *items, size_t count)
 	attachment_list batch = { 0 };
 	attach_result_list results = { 0 };
 
-	live_code_forget(&attacher->guard.code);
+	probe_guard_forget(&attacher->guard);
 	for (const struct order *order = orders; order < end; order++) {
 		if (order->kind == ORDER_PARK || order->kind == ORDER_DETACH)
 			attachments_detach(attacher->attachments, order->function);
@@ -127,15 +141,94 @@ void attacher_post_orders(struct attacher *attacher, const order_list *orders)
 	worker_post_list(&attacher->worker, on_orders, orders);
 }
 
-static void on_regions(void *owner, const void *items, size_t count)
+static void recheck_all(struct attacher *attacher, struct recheck recheck)
 {
-	probe_guard_set_regions(&((struct attacher *)owner)->guard,
-				&(region_list){ .items = (struct region *)items, .count = count });
+	attach_result_list results = { 0 };
+	id_list functions = { 0 };
+
+	attachments_list(attacher->attachments, &functions);
+	vec_each(function, &functions)
+		attachments_recheck(attacher->attachments, *function, recheck, &results);
+	if (results.count)
+		site_links_prune(attacher->links);
+	send_results(attacher, &results);
+	vec_free(&functions);
 }
 
-void attacher_post_regions(struct attacher *attacher, const region_list *regions)
+/* NULL if it has gone. The check comes after the opening, so its PID cannot mean another. */
+static struct probed_process *add_process(struct attacher *attacher, struct process_id id)
 {
-	worker_post_list(&attacher->worker, on_regions, regions);
+	struct process process;
+	struct error error;
+
+	if (process_open(&process, (pid_t)id.pid, &error) != 0)
+		return NULL;
+	if (members_have(attacher->options.target.kernel, (pid_t)id.pid))
+		return probe_guard_add(&attacher->guard, id, process);
+	process_close(&process);
+	return NULL;
+}
+
+static struct join_result join(struct attacher *attacher, const struct process_layout *layout)
+{
+	struct probed_process *probed = probe_guard_find(&attacher->guard, layout->id);
+	const region_list regions = process_layout_regions(layout);
+	unsigned first_checks = probed || layout->is_forked ? 0 : CHECK_NEW_SITES;
+
+	if (!probed && !(probed = add_process(attacher, layout->id)))
+		return (struct join_result){ .id = layout->id };
+	probe_guard_set_regions(&attacher->guard, probed, &regions);
+
+	bool has_new_code = probed->is_joining;
+
+	if (has_new_code) {
+		look_for_debugger(attacher);
+		recheck_all(attacher, (struct recheck){ CHECK_CODE | first_checks, probed });
+	}
+	site_links_join(attacher->links, probed);
+
+	/* Asked before anything else is done, because hits that are reported count as hits too. */
+	bool missed_no_hit =
+		layout->forked_at &&
+		members_has_hit_no_probe(attacher->options.target.kernel, probed->process.pid) &&
+		site_links_are_unchanged_since(attacher->links, layout->forked_at);
+
+	if (has_new_code && !probed->has_bad_link)
+		recheck_all(attacher, (struct recheck){ CHECK_BREAKPOINTS, probed });
+	probed->is_told_bad = probed->has_bad_link;
+	return (struct join_result){ layout->id, !probed->has_bad_link, missed_no_hit };
+}
+
+static void on_layout(void *owner, const void *items, size_t count)
+{
+	struct attacher *attacher = owner;
+	const struct join_result result = join(attacher, items);
+
+	(void)count;
+	attacher->options.listener.on_joined(attacher->options.listener.context, &result);
+}
+
+void attacher_post_layout(struct attacher *attacher, const struct process_layout *layout)
+{
+	worker_post(&attacher->worker, on_layout, layout, 1, process_layout_size(layout->count));
+}
+
+static void on_release(void *owner, const void *items, size_t count)
+{
+	struct attacher *attacher = owner;
+	struct probed_process *probed =
+		probe_guard_find(&attacher->guard, *(const struct process_id *)items);
+
+	(void)count;
+	if (!probed)
+		return;
+	site_links_leave(attacher->links, probed);
+	probe_guard_remove(&attacher->guard, probed);
+}
+
+void attacher_post_release(struct attacher *attacher, struct process_id id)
+{
+	worker_post_one(&attacher->worker, on_release, &id);
 }
 
 static void on_sweep(void *owner, const void *items, size_t count)
@@ -190,9 +283,10 @@ static void patrol(struct attacher *attacher, bool is_whole)
 		waiting->count = 0;
 		attachments_list(attacher->attachments, waiting);
 	}
-	live_code_forget(&attacher->guard.code);
+	probe_guard_forget(&attacher->guard);
 	while (waiting->count) {
 		attachments_recheck(attacher->attachments, waiting->items[--waiting->count],
+				    (struct recheck){ CHECK_CODE | CHECK_BREAKPOINTS, NULL },
 				    &results);
 		if (clock_now() >= until)
 			break;
@@ -218,7 +312,7 @@ static void replan_one(struct attacher *attacher)
 {
 	attachment_list batch = { 0 };
 
-	live_code_forget(&attacher->guard.code);
+	probe_guard_forget(&attacher->guard);
 	vec_push(&batch, attachments_replan_next(attacher->attachments));
 	attacher->may_need_plans = batch.items[0];
 	if (attacher->may_need_plans)
@@ -239,6 +333,7 @@ static uint64_t routine(void *owner)
 	}
 	if (is_due || (events & GUARD_FILE_WRITTEN)) {
 		patrol(attacher, events & GUARD_FILE_WRITTEN);
+		site_links_tidy(attacher->links);
 		attacher->patrol_at =
 			clock_next_multiple(clock_now(), attacher->options.patrol_period_ns);
 	}
@@ -260,7 +355,7 @@ struct attacher *attacher_create(const struct attacher_options *options)
 	const struct probe_target *target = &attacher->options.target;
 
 	attacher->options = *options;
-	probe_guard_open(&attacher->guard, target->process);
+	probe_guard_open(&attacher->guard);
 	attacher->links = site_links_create(target, &attacher->guard);
 	attacher->attachments = attachments_create(target, &attacher->guard, attacher->links);
 	worker_init(&attacher->worker, attacher, routine);

@@ -10,13 +10,13 @@
 #include "base/worker.h"
 #include "probes/order.h"
 #include "process/debugger.h"
-#include "process/space.h"
 
 /* These are called on the attacher's thread, and their arguments last only for the call. */
 struct attacher_listener {
 	void *context;
 	void (*on_results)(void *context, const attach_result_list *results);
 	void (*on_callees)(void *context, const id_list *functions);
+	void (*on_joined)(void *context, const struct join_result *result);
 	/* One has attached, and every probe is about to come off; or it has left. */
 	void (*on_debugger)(void *context, const struct debugger *debugger);
 };
@@ -36,7 +36,9 @@ struct worker *attacher_worker(struct attacher *attacher);
 
 /* These post a job, and may be called from any thread. */
 void attacher_post_orders(struct attacher *attacher, const order_list *orders);
-void attacher_post_regions(struct attacher *attacher, const region_list *regions);
+/* The process is to have every probe that lies in these regions, from now on. */
+void attacher_post_layout(struct attacher *attacher, const struct process_layout *layout);
+void attacher_post_release(struct attacher *attacher, struct process_id id);
 /* A forked child keeps the breakpoints and their cost until they are swept from it. */
 void attacher_post_sweep(struct attacher *attacher);
 void attacher_post_detach_all(struct attacher *attacher);

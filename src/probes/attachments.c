@@ -1,5 +1,7 @@
 #include "probes/attachments.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "process/bindings.h"
 
@@ -9,9 +11,11 @@ struct attachment {
 	id_list sites;	  /* the entry's, then those of plan.exits */
 	id_list declined; /* the functions that it would have borrowed exits from, if they lent */
 	unbound_list unbound; /* the GOT slots that the plan needs, and that had no destination */
-	bool may_retry;	      /* the plan's refusal will pass */
-	bool is_outdated; /* since its plan, a function has begun or ceased to lend, or a slot bound
-			   */
+	struct process_id bound_by; /* the process in which they were read */
+	bool has_shadow_stack;	    /* some process had one when the plan was made */
+	bool may_retry;		    /* the plan's refusal will pass */
+	/* Since the plan was made, a function has begun or ceased to lend, or a slot was bound. */
+	bool is_outdated;
 	uint64_t link_ns;
 };
 
@@ -45,16 +49,27 @@ struct planning {
 	struct attachment *attachment;
 };
 
+/* As the first process that has the module has bound it. */
 static struct location read_slot(void *context, struct location slot)
 {
 	const struct planning *planning = context;
-	const region_list *regions = &planning->attachments->guard->code.regions;
-	uint64_t address =
-		bindings_follow(planning->attachments->target->process, regions, slot.module,
-				slot.address, &planning->attachment->unbound);
-	const struct region *to = regions_find(regions, address);
+	struct attachment *attachment = planning->attachment;
 
-	return to ? (struct location){ to->module, address - to->bias } : (struct location){ 0 };
+	vec_each(probed, &planning->attachments->guard->processes) {
+		const region_list *regions = &(*probed)->code.regions;
+
+		if (!probed_process_region(*probed, slot.module))
+			continue;
+
+		uint64_t address = bindings_follow(&(*probed)->process, regions, slot.module,
+						   slot.address, &attachment->unbound);
+		const struct region *to = regions_find(regions, address);
+
+		attachment->bound_by = (*probed)->id;
+		return to ? (struct location){ to->module, address - to->bias }
+			  : (struct location){ 0 };
+	}
+	return (struct location){ 0 };
 }
 
 static bool avoids(void *context, uint32_t id)
@@ -75,7 +90,7 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 		.avoids = avoids,
 		.context = &(struct planning){ attachments, attachment },
 		.lists_callees = order->kind == ORDER_FIND_CALLEES,
-		.has_shadow_stack = attachments->guard->has_shadow_stack,
+		.has_shadow_stack = probe_guard_has_shadow_stack(attachments->guard),
 		.keeps_arguments = order->keeps_arguments,
 	};
 	const struct function *function;
@@ -84,6 +99,7 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 
 	plan_free(&attachment->plan);
 	attachment->declined.count = attachment->unbound.count = 0;
+	attachment->has_shadow_stack = options.has_shadow_stack;
 	if (function)
 		plan_function(&attachment->plan, module, function, &options);
 	else
@@ -143,7 +159,8 @@ static void make_checked_plan(struct attachments *attachments, struct attachment
 		make_plan(attachments, attachment);
 		if (attachment->plan.refusal)
 			return;
-		fault = probe_guard_check_code(attachments->guard, &attachment->plan, &culprit);
+		fault = probe_guard_check_code(attachments->guard, NULL, &attachment->plan,
+					       &culprit);
 	} while (avoid_culprit(attachments, attachment, fault, culprit));
 	refuse(attachment, fault);
 }
@@ -162,8 +179,8 @@ static void take_sites(struct attachments *attachments, struct attachment *attac
 		}
 		vec_push(&attachment->sites, (uint32_t)number);
 		if (!site_links_was_ever_probed(attachments->links, (uint32_t)number))
-			refuse(attachment,
-			       probe_guard_check_new_site(attachments->guard, site->location));
+			refuse(attachment, probe_guard_check_new_site(attachments->guard, NULL,
+								      site->location));
 	}
 }
 
@@ -206,6 +223,8 @@ void attachments_place(struct attachments *attachments, struct attachment **grou
 
 		if (status)
 			group[i]->plan.refusal = links_explain(status);
+		/* Another process may come to have the module. */
+		group[i]->may_retry |= status == -ESRCH;
 	}
 }
 
@@ -220,7 +239,7 @@ struct attach_result attachments_complete(struct attachments *attachments,
 		attachment->may_retry = true;
 	} else if (!plan->refusal) {
 		enum code_fault fault =
-			probe_guard_check_breakpoints(attachments->guard, plan, &culprit);
+			probe_guard_check_breakpoints(attachments->guard, NULL, plan, &culprit);
 
 		refuse(attachment, fault);
 		attachment->may_retry |= avoid_culprit(attachments, attachment, fault, culprit);
@@ -319,7 +338,26 @@ void attachments_list(const struct attachments *attachments, id_list *functions)
 		vec_push(functions, (uint32_t)entry->key);
 }
 
-void attachments_recheck(struct attachments *attachments, uint32_t function,
+static enum code_fault find_fault(struct probe_guard *guard, const struct plan *plan,
+				  struct recheck recheck, uint32_t *culprit)
+{
+	enum code_fault fault = CODE_SOUND;
+
+	if (recheck.checks & CHECK_CODE)
+		fault = probe_guard_check_code(guard, recheck.only, plan, culprit);
+	for (size_t i = 0; !fault && (recheck.checks & CHECK_NEW_SITES) && i <= plan->exits.count;
+	     i++) {
+		const struct planned_site *site = i ? &plan->exits.items[i - 1] : &plan->entry;
+
+		*culprit = site->home;
+		fault = probe_guard_check_new_site(guard, recheck.only, site->location);
+	}
+	if (!fault && (recheck.checks & CHECK_BREAKPOINTS))
+		fault = probe_guard_check_breakpoints(guard, recheck.only, plan, culprit);
+	return fault;
+}
+
+void attachments_recheck(struct attachments *attachments, uint32_t function, struct recheck recheck,
 			 attach_result_list *results)
 {
 	struct attachment *attachment = map_get_pointer(&attachments->by_function, function);
@@ -327,19 +365,28 @@ void attachments_recheck(struct attachments *attachments, uint32_t function,
 
 	if (!attachment)
 		return;
-	attachment->is_outdated |=
-		bindings_have_changed(attachments->target->process, &attachment->unbound);
 
-	const struct plan *plan = &attachment->plan;
-	enum code_fault fault = probe_guard_check_code(attachments->guard, plan, &culprit);
+	const struct probed_process *binder =
+		probe_guard_find(attachments->guard, attachment->bound_by);
 
-	if (fault == CODE_SOUND)
-		fault = probe_guard_check_breakpoints(attachments->guard, plan, &culprit);
+	if (attachment->unbound.count)
+		attachment->is_outdated |=
+			binder ? bindings_have_changed(&binder->process, &attachment->unbound)
+			       : attachments->guard->processes.count > 0;
+
+	enum code_fault fault =
+		find_fault(attachments->guard, &attachment->plan, recheck, &culprit);
+
+	if (recheck.only && recheck.only->has_shadow_stack && !attachment->has_shadow_stack)
+		vec_push(results, { .function = function,
+				    .refusal = "a process with a shadow stack needs other probes",
+				    .may_retry = true });
 	/* An unloading is dealt with when the new mappings arrive. */
-	if (fault == CODE_SOUND || fault == CODE_UNLOADED)
+	else if (fault == CODE_SOUND || fault == CODE_UNLOADED)
 		return;
-	vec_push(results, { .function = function,
-			    .refusal = code_fault_explain(fault),
-			    .may_retry = culprit != plan->entry.home });
+	else
+		vec_push(results, { .function = function,
+				    .refusal = code_fault_explain(fault),
+				    .may_retry = culprit != attachment->plan.entry.home });
 	attachments_detach(attachments, function);
 }

@@ -46,8 +46,20 @@ struct attachment *attachments_replan_next(struct attachments *attachments);
 /* The caller frees the list. */
 id_list attachments_find_callees(struct attachments *attachments, uint32_t function);
 void attachments_list(const struct attachments *attachments, id_list *functions);
+
+enum recheck_part {
+	CHECK_CODE = 1 << 0,
+	CHECK_NEW_SITES = 1 << 1,
+	CHECK_BREAKPOINTS = 1 << 2,
+};
+
+struct recheck {
+	unsigned checks;	     /* a set of those */
+	struct probed_process *only; /* NULL for every process */
+};
+
 /* Detaches a function whose code has changed, or whose breakpoints have gone, and appends why. */
-void attachments_recheck(struct attachments *attachments, uint32_t function,
+void attachments_recheck(struct attachments *attachments, uint32_t function, struct recheck recheck,
 			 attach_result_list *results);
 
 #endif

@@ -5,7 +5,7 @@
 #include "binary/module_store.h"
 #include "kernel/links.h"
 #include "probes/site.h"
-#include "process/process.h"
+#include "process/space.h"
 
 #define DEBUGGER_IS_ATTACHED "a debugger was attached, and its breakpoints would clash with probes"
 
@@ -41,10 +41,49 @@ struct attach_result {
 
 typedef VEC(struct attach_result) attach_result_list;
 
+/* A process and its executable regions, in one piece so that it can be posted. */
+struct process_layout {
+	struct process_id id;
+	/* These two are for the attacher. */
+	bool is_forked;	    /* from a process that may have had probes */
+	uint64_t forked_at; /* by clock_now(), if it has all of that one's breakpoints; else 0 */
+	size_t count;
+	struct region regions[];
+};
+
+static inline size_t process_layout_size(size_t regions)
+{
+	return sizeof(struct process_layout) + regions * sizeof(struct region);
+}
+
+/* The list borrows them. */
+static inline region_list process_layout_regions(const struct process_layout *layout)
+{
+	return (region_list){ .items = (struct region *)layout->regions, .count = layout->count };
+}
+
+/* The caller frees it. */
+static inline struct process_layout *process_layout_make(struct process_id id,
+							 const region_list *regions)
+{
+	struct process_layout *layout = memory_zeroed(1, process_layout_size(regions->count));
+
+	layout->id = id;
+	vec_each(region, regions)
+		layout->regions[layout->count++] = *region;
+	return layout;
+}
+
+/* What came of a layout that the attacher was given, or has happened to the process since. */
+struct join_result {
+	struct process_id id;
+	bool has_probes;    /* all that the others have */
+	bool missed_no_hit; /* since its fork */
+};
+
 /* What placing probes needs. It must all outlive its users. */
 struct probe_target {
 	const struct kernel *kernel;
-	const struct process *process;
 	const struct module_store *modules;
 	struct link_closer *closer;
 	struct site_feed *feed;

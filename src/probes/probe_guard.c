@@ -5,37 +5,99 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-void probe_guard_open(struct probe_guard *guard, const struct process *process)
+#define ASKED_AT_ONCE 4
+
+void probe_guard_open(struct probe_guard *guard)
 {
-	*guard = (struct probe_guard){ .code.process = process,
-				       .event_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
-	guard->process_folder = debugger_watch(process, guard->event_fd);
+	*guard = (struct probe_guard){ .event_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
 }
 
 void probe_guard_close(struct probe_guard *guard)
 {
+	while (guard->processes.count)
+		probe_guard_remove(guard, *vec_last(&guard->processes));
+	vec_free(&guard->processes);
 	close(guard->event_fd);
-	close(guard->process_folder);
-	live_code_free(&guard->code);
+}
+
+struct probed_process *probe_guard_find(const struct probe_guard *guard, struct process_id id)
+{
+	vec_each(probed, &guard->processes)
+		if ((*probed)->id.serial == id.serial)
+			return *probed;
+	return NULL;
+}
+
+struct probed_process *probe_guard_add(struct probe_guard *guard, struct process_id id,
+				       struct process process)
+{
+	struct probed_process *probed = NEW(struct probed_process);
+
+	*probed = (struct probed_process){ .id = id,
+					   .process = process,
+					   .code.process = &probed->process,
+					   .watch = debugger_watch(&process, guard->event_fd),
+					   .is_suspect = true };
+	vec_push(&guard->processes, probed);
+	return probed;
+}
+
+void probe_guard_remove(struct probe_guard *guard, struct probed_process *probed)
+{
+	size_t kept = 0;
+
+	vec_each(other, &guard->processes)
+		if (*other != probed)
+			guard->processes.items[kept++] = *other;
+	guard->processes.count = kept;
+	debugger_unwatch(probed->watch, guard->event_fd);
+	live_code_free(&probed->code);
+	process_close(&probed->process);
+	free(probed);
+}
+
+const struct region *probed_process_region(const struct probed_process *probed,
+					   const struct module *module)
+{
+	vec_each(region, &probed->code.regions)
+		if (region->module == module)
+			return region;
+	return NULL;
 }
 
 /*
  * The kernel knows a probe by its file and offset, so it would plant the old breakpoints in a new
  * build that is written over a library and loaded. Hence the watch on each module's file.
  */
-void probe_guard_set_regions(struct probe_guard *guard, const region_list *regions)
+void probe_guard_set_regions(struct probe_guard *guard, struct probed_process *probed,
+			     const region_list *regions)
 {
 	char path[32];
 
-	vec_assign(&guard->code.regions, regions->items, regions->count);
-	live_code_forget(&guard->code);
-	guard->has_shadow_stack = process_has_shadow_stack(guard->code.process);
 	vec_each(region, regions) {
-		if (!region->module)
+		if (!region->module || probed_process_region(probed, region->module))
 			continue;
+		probed->is_joining = true;
 		snprintf(path, sizeof(path), "/proc/self/fd/%d", region->module->fd);
 		inotify_add_watch(guard->event_fd, path, IN_MODIFY);
 	}
+	vec_assign(&probed->code.regions, regions->items, regions->count);
+	live_code_forget(&probed->code);
+	probed->has_shadow_stack = process_has_shadow_stack(&probed->process);
+}
+
+bool probe_guard_has_shadow_stack(const struct probe_guard *guard)
+{
+	vec_each(probed, &guard->processes)
+		if ((*probed)->has_shadow_stack)
+			return true;
+	return false;
+}
+
+void probe_guard_forget(struct probe_guard *guard)
+{
+	vec_each(probed, &guard->processes)
+		live_code_forget(&(*probed)->code);
 }
 
 unsigned probe_guard_take_events(struct probe_guard *guard)
@@ -47,38 +109,86 @@ unsigned probe_guard_take_events(struct probe_guard *guard)
 
 	for (ssize_t at = 0; at < size; at += (ssize_t)(sizeof(*event) + event->len)) {
 		event = (const struct inotify_event *)(buffer + at);
-		if (event->mask & IN_MODIFY)
+		if (event->mask & IN_MODIFY) {
 			events |= GUARD_FILE_WRITTEN;
-		else if (event->len && debugger_opens(event->name))
+		} else if (event->len && debugger_opens(event->name)) {
 			events |= GUARD_DEBUGGER_LIKELY;
+			vec_each(probed, &guard->processes)
+				(*probed)->is_suspect |= (*probed)->watch.number == event->wd;
+		}
 	}
 	return events;
 }
 
-enum code_fault probe_guard_check_code(struct probe_guard *guard, const struct plan *plan,
-				       uint32_t *culprit)
+struct debugger probe_guard_find_debugger(struct probe_guard *guard)
+{
+	struct debugger found = { 0 };
+
+	for (size_t i = 0; i < MIN(guard->processes.count, ASKED_AT_ONCE); i++)
+		guard->processes.items[guard->next_to_ask++ % guard->processes.count]->is_suspect =
+			true;
+	vec_each(place, &guard->processes) {
+		struct probed_process *probed = *place;
+
+		if (probed->is_suspect || probed->debugger.pid)
+			probed->debugger = debugger_find(&probed->process);
+		probed->is_suspect = false;
+		if (probed->debugger.pid)
+			found = probed->debugger;
+	}
+	return found;
+}
+
+/* Bytes that must equal the file, or for a size of 0 an instruction that must have a breakpoint. */
+static enum code_fault check(struct probe_guard *guard, const struct probed_process *only,
+			     struct location start, uint32_t size)
+{
+	enum code_fault worst = CODE_UNLOADED;
+
+	vec_each(place, &guard->processes) {
+		struct probed_process *probed = *place;
+
+		if ((only && probed != only) ||
+		    (!size && !only && (probed->has_bad_link || probed->is_joining)))
+			continue;
+
+		enum code_fault fault =
+			size ? live_code_compare(&probed->code, start.module, start.address, size)
+			     : live_code_check_breakpoint(&probed->code, start.module,
+							  start.address);
+
+		/* One that does not have the module just now is no reason to refuse the others. */
+		if (fault == CODE_SOUND)
+			worst = fault;
+		else if (fault != CODE_UNLOADED)
+			return fault;
+	}
+	return worst;
+}
+
+enum code_fault probe_guard_check_code(struct probe_guard *guard, struct probed_process *only,
+				       const struct plan *plan, uint32_t *culprit)
 {
 	vec_each(span, &plan->code) {
-		enum code_fault fault = live_code_compare(&guard->code, span->start.module,
-							  span->start.address, span->size);
+		enum code_fault fault = check(guard, only, span->start, span->size);
 
 		*culprit = span->home;
-		if (fault != CODE_SOUND)
+		if (fault != CODE_SOUND && !(only && fault == CODE_UNLOADED))
 			return fault;
 	}
 	return CODE_SOUND;
 }
 
-enum code_fault probe_guard_check_breakpoints(struct probe_guard *guard, const struct plan *plan,
+enum code_fault probe_guard_check_breakpoints(struct probe_guard *guard,
+					      struct probed_process *only, const struct plan *plan,
 					      uint32_t *culprit)
 {
 	for (size_t i = 0; i <= plan->exits.count; i++) {
 		const struct planned_site *site = i ? &plan->exits.items[i - 1] : &plan->entry;
-		enum code_fault fault = live_code_check_breakpoint(
-			&guard->code, site->location.module, site->location.address);
+		enum code_fault fault = check(guard, only, site->location, 0);
 
 		*culprit = site->home;
-		if (fault != CODE_SOUND)
+		if (fault != CODE_SOUND && !(only && fault == CODE_UNLOADED))
 			return fault;
 	}
 	return CODE_SOUND;
@@ -86,8 +196,7 @@ enum code_fault probe_guard_check_breakpoints(struct probe_guard *guard, const s
 
 bool probe_guard_has_breakpoint(struct probe_guard *guard, struct location location)
 {
-	return live_code_check_breakpoint(&guard->code, location.module, location.address) ==
-	       CODE_SOUND;
+	return check(guard, NULL, location, 0) == CODE_SOUND;
 }
 
 /*
@@ -95,12 +204,15 @@ bool probe_guard_has_breakpoint(struct probe_guard *guard, struct location locat
  * like one that the program has set for its own SIGTRAP handler, which a probe would take over and
  * then erase. Go's runtime handles every signal, and sets no breakpoints.
  */
-enum code_fault probe_guard_check_new_site(struct probe_guard *guard, struct location location)
+enum code_fault probe_guard_check_new_site(struct probe_guard *guard, struct probed_process *only,
+					   struct location location)
 {
-	if (location.module->go_table.size || !probe_guard_has_breakpoint(guard, location))
+	if (location.module->go_table.size)
 		return CODE_SOUND;
-
-	uint64_t handled = process_status_number(guard->code.process, "SigCgt", 16);
-
-	return handled & 1U << (SIGTRAP - 1) ? CODE_OWN_BREAKPOINT : CODE_SOUND;
+	vec_each(probed, &guard->processes)
+		if ((!only || only == *probed) &&
+		    check(guard, *probed, location, 0) == CODE_SOUND &&
+		    process_status_number(&(*probed)->process, "SigCgt", 16) & 1U << (SIGTRAP - 1))
+			return CODE_OWN_BREAKPOINT;
+	return CODE_SOUND;
 }

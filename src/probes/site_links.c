@@ -2,11 +2,21 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
+
 /* Without multi links each probe takes a tenth of a second to remove, one after the other. */
 #define MAX_SINGLE_LINKS 200
+#define MAX_DEAD_LINKS 64 /* every hit on a site goes past all of its links */
+#define QUIET_BEFORE_TIDYING SECOND
 
-struct link {
+struct link_end {
+	const struct probed_process *process;
 	int fd;
+};
+
+/* The same probes in several processes, which the kernel takes as one link for each. */
+struct link {
+	VEC(struct link_end) ends;
 	id_list sites; /* all in one module */
 	bool is_stale; /* some of them have lost their last user */
 };
@@ -25,6 +35,10 @@ struct site_links {
 	VEC(struct shared_site) sites;
 	struct map by_location; /* to a site's number plus one */
 	VEC(struct link *) links;
+	size_t ends;
+	VEC(int) dead_links;
+	uint64_t last_placing;
+	uint64_t last_join;
 };
 
 struct site_links *site_links_create(const struct probe_target *target, struct probe_guard *guard)
@@ -96,57 +110,180 @@ static uint8_t next_generation(const struct shared_site *site)
 	return site->generation % UINT8_MAX + 1;
 }
 
-/* A silent link's probes have generation 0, and never report. */
-static int open_link(const struct site_links *links, const uint32_t *numbers, size_t count,
-		     bool silent)
+enum probe_kind {
+	PROBES_NEW,    /* they take over once their sites' generations go up */
+	PROBES_SAME,   /* as other processes have them */
+	PROBES_SILENT, /* of generation 0, which never reports */
+};
+
+static const struct module *module_of(const struct site_links *links, const id_list *numbers)
 {
-	const struct probe_target *target = links->target;
-	const struct module *module = site_at(links, numbers[0])->site.location.module;
+	return site_at(links, numbers->items[0])->site.location.module;
+}
+
+static int open_link(const struct site_links *links, const struct process *process,
+		     const id_list *numbers, enum probe_kind kind)
+{
+	const struct kernel *kernel = links->target->kernel;
+	const struct module *module = module_of(links, numbers);
+	size_t count = numbers->count;
 	uint64_t *offsets = memory_zeroed(count, 2 * sizeof(*offsets)), *cookies = offsets + count;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct shared_site *site = site_at(links, numbers[i]);
+		const struct shared_site *site = site_at(links, numbers->items[i]);
+		uint8_t generation = kind == PROBES_NEW ? next_generation(site) : site->generation;
 
 		offsets[i] = module_offset(module, site->site.location.address);
-		cookies[i] = COOKIE(numbers[i], silent ? 0 : next_generation(site));
+		cookies[i] = COOKIE(numbers->items[i], kind == PROBES_SILENT ? 0 : generation);
 	}
 
-	struct link_request request = { module->fd, process_live_thread(target->process), offsets,
-					cookies, count };
+	struct link_request request = { module->fd, process_live_thread(process), offsets, cookies,
+					count };
 	int fd = -ECHILD;
 
 	/* Once it has been reaped, its PID can come to mean another process. */
-	if (process_has_exited(target->process))
+	if (process_has_exited(process))
 		fd = -ESRCH;
-	else if (!target->kernel->has_multi_links || request.pid == target->process->pid)
-		fd = links_open(target->kernel, &request);
+	else if (!kernel->has_multi_links || request.pid == process->pid)
+		fd = links_open(kernel, &request);
 	free(offsets);
 	return fd;
 }
 
-static int add_link(struct site_links *links, const uint32_t *numbers, size_t count)
+static int add_end(struct site_links *links, struct link *link, const struct probed_process *probed,
+		   enum probe_kind kind)
 {
-	if (!links->target->kernel->has_multi_links && links->links.count >= MAX_SINGLE_LINKS)
+	if (!links->target->kernel->has_multi_links && links->ends >= MAX_SINGLE_LINKS)
 		return -E2BIG;
 
-	int fd = open_link(links, numbers, count, false);
+	int fd = open_link(links, &probed->process, &link->sites, kind);
 
 	if (fd < 0)
 		return fd;
+	vec_push(&link->ends, { probed, fd });
+	links->ends++;
+	return 0;
+}
 
+static struct link_end *find_end(const struct link *link, const struct probed_process *probed)
+{
+	vec_each(end, &link->ends)
+		if (end->process == probed)
+			return end;
+	return NULL;
+}
+
+/* Returns its descriptor. */
+static int remove_end(struct site_links *links, struct link *link, struct link_end *end)
+{
+	int fd = end->fd;
+
+	*end = link->ends.items[--link->ends.count];
+	links->ends--;
+	return fd;
+}
+
+static void free_link(struct site_links *links, struct link *link)
+{
+	while (link->ends.count)
+		link_closer_close(links->target->closer, remove_end(links, link, link->ends.items));
+	vec_free(&link->ends);
+	vec_free(&link->sites);
+	free(link);
+}
+
+static bool wants_link(const struct site_links *links, const struct probed_process *probed,
+		       const id_list *numbers)
+{
+	return !probed->is_joining && !probed->has_bad_link &&
+	       probed_process_region(probed, module_of(links, numbers));
+}
+
+/*
+ * A process that alone refuses the link gets no more. An empty link is for those that come later,
+ * once the processes that had its module have ended.
+ */
+static int add_link(struct site_links *links, const id_list *numbers, bool may_be_empty)
+{
 	struct link *link = NEW(struct link);
+	int status = -ESRCH;
 
-	link->fd = fd;
-	for (size_t i = 0; i < count; i++) {
-		struct shared_site *site = site_at(links, numbers[i]);
+	vec_assign(&link->sites, numbers->items, numbers->count);
+	links->last_placing = clock_now();
+	vec_each(probed, &links->guard->processes) {
+		int result = wants_link(links, *probed, numbers)
+				     ? add_end(links, link, *probed, PROBES_NEW)
+				     : 0;
 
-		vec_push(&link->sites, numbers[i]);
+		status = result && status == -ESRCH ? result : status;
+	}
+	if (!link->ends.count && !may_be_empty) {
+		free_link(links, link);
+		return status;
+	}
+	vec_each(probed, &links->guard->processes)
+		if (wants_link(links, *probed, numbers) && !find_end(link, *probed))
+			(*probed)->has_bad_link = !process_has_exited(&(*probed)->process);
+	vec_each(number, numbers) {
+		struct shared_site *site = site_at(links, *number);
+
 		site->link = link;
 		site->generation = next_generation(site);
-		kernel_set_generation(links->target->kernel, numbers[i], site->generation);
+		kernel_set_generation(links->target->kernel, *number, site->generation);
 	}
 	vec_push(&links->links, link);
 	return 0;
+}
+
+void site_links_join(struct site_links *links, struct probed_process *probed)
+{
+	links->last_join = clock_now();
+	probed->is_joining = false;
+	vec_each(place, &links->links) {
+		struct link *link = *place;
+		struct link_end *end = find_end(link, probed);
+
+		if (end && !probed_process_region(probed, module_of(links, &link->sites)))
+			link_closer_close(links->target->closer, remove_end(links, link, end));
+		else if (!end && wants_link(links, probed, &link->sites))
+			probed->has_bad_link = add_end(links, link, probed, PROBES_SAME) != 0;
+	}
+}
+
+void site_links_leave(struct site_links *links, const struct probed_process *probed)
+{
+	bool has_exited = !process_unwritable_pages(&probed->process);
+
+	vec_each(link, &links->links) {
+		struct link_end *end = find_end(*link, probed);
+
+		if (end && has_exited)
+			vec_push(&links->dead_links, remove_end(links, *link, end));
+		else if (end)
+			link_closer_close(links->target->closer, remove_end(links, *link, end));
+	}
+	site_links_tidy(links);
+}
+
+static void close_dead_links(struct site_links *links)
+{
+	vec_each(fd, &links->dead_links)
+		link_closer_close(links->target->closer, *fd);
+	links->dead_links.count = 0;
+}
+
+void site_links_tidy(struct site_links *links)
+{
+	if (links->dead_links.count >= MAX_DEAD_LINKS ||
+	    clock_now() > links->last_join + QUIET_BEFORE_TIDYING)
+		close_dead_links(links);
+}
+
+bool site_links_are_unchanged_since(const struct site_links *links, uint64_t time)
+{
+	const struct link_closer *closer = links->target->closer;
+
+	return !closer->busy && closer->last_end < time && links->last_placing < time;
 }
 
 static int compare_by_module(const void *first, const void *second, void *context)
@@ -171,8 +308,8 @@ static void arrange(struct site_links *links, id_list *numbers)
 	numbers->count = kept;
 }
 
-/* How many sites from `at` on can share a link. */
-static size_t run_length(const struct site_links *links, const id_list *numbers, size_t at)
+/* The sites from `at` on that can share a link. The list borrows them. */
+static id_list run_from(const struct site_links *links, const id_list *numbers, size_t at)
 {
 	const struct module *module = site_at(links, numbers->items[at])->site.location.module;
 	size_t end = at + 1;
@@ -180,7 +317,7 @@ static size_t run_length(const struct site_links *links, const id_list *numbers,
 	while (links->target->kernel->has_multi_links && end < numbers->count &&
 	       site_at(links, numbers->items[end])->site.location.module == module)
 		end++;
-	return end - at;
+	return (id_list){ .items = numbers->items + at, .count = end - at };
 }
 
 int site_links_place(struct site_links *links, const id_list *numbers)
@@ -192,9 +329,11 @@ int site_links_place(struct site_links *links, const id_list *numbers)
 		if (!site_at(links, *number)->link)
 			vec_push(&bare, *number);
 	arrange(links, &bare);
-	for (size_t at = 0, length; at < bare.count && !status; at += length) {
-		length = run_length(links, &bare, at);
-		status = add_link(links, bare.items + at, length);
+	for (size_t at = 0; at < bare.count && !status;) {
+		const id_list run = run_from(links, &bare, at);
+
+		status = add_link(links, &run, false);
+		at += run.count;
 	}
 	vec_free(&bare);
 	return status;
@@ -218,9 +357,7 @@ static void close_link(struct site_links *links, struct link *link)
 			announce(links, site_at(links, *number));
 		}
 	}
-	link_closer_close(links->target->closer, link->fd);
-	vec_free(&link->sites);
-	free(link);
+	free_link(links, link);
 }
 
 /* A link cannot lose a probe, so the sites that stay move to a new one. False if it must stay. */
@@ -230,11 +367,12 @@ static bool replace_link(struct site_links *links, struct link *link)
 
 	link->is_stale = false;
 	vec_each(number, &link->sites)
-		if (site_at(links, *number)->users && may_link_again(links, *number))
+		if (site_at(links, *number)->users &&
+		    (!link->ends.count || may_link_again(links, *number)))
 			vec_push(&staying, *number);
 
 	bool replaced = staying.count < link->sites.count &&
-			(!staying.count || add_link(links, staying.items, staying.count) == 0);
+			(!staying.count || add_link(links, &staying, !link->ends.count) == 0);
 
 	if (replaced)
 		close_link(links, link);
@@ -262,13 +400,16 @@ void site_links_sweep_children(struct site_links *links)
 			if (may_link_again(links, *number))
 				vec_push(&numbers, *number);
 	arrange(links, &numbers);
-	for (size_t at = 0, length; at < numbers.count; at += length) {
-		length = run_length(links, &numbers, at);
+	for (size_t at = 0; at < numbers.count;) {
+		const id_list run = run_from(links, &numbers, at);
+		int fd = -1;
 
-		int fd = open_link(links, numbers.items + at, length, true);
-
+		vec_each(probed, &links->guard->processes)
+			if (fd < 0 && wants_link(links, *probed, &run))
+				fd = open_link(links, &(*probed)->process, &run, PROBES_SILENT);
 		if (fd >= 0)
 			link_closer_close(links->target->closer, fd);
+		at += run.count;
 	}
 	vec_free(&numbers);
 }
@@ -277,6 +418,8 @@ void site_links_destroy(struct site_links *links)
 {
 	vec_each(link, &links->links)
 		close_link(links, *link);
+	close_dead_links(links);
+	vec_free(&links->dead_links);
 	vec_free(&links->links);
 	vec_free(&links->sites);
 	map_free(&links->by_location);

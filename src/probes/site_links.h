@@ -1,4 +1,4 @@
-/* Keeps the kernel's links in step with the sites that are in use. */
+/* Keeps the kernel's links in step with the sites that are in use, in each probed process. */
 #ifndef PROBES_SITE_LINKS_H
 #define PROBES_SITE_LINKS_H
 
@@ -21,6 +21,16 @@ bool site_links_was_ever_probed(const struct site_links *links, uint32_t number)
 int site_links_place(struct site_links *links, const id_list *numbers);
 /* Removes the probes of the sites that have no user. */
 void site_links_prune(struct site_links *links);
+/* Gives a process the probes of the modules that it has, and takes those of the rest away. */
+void site_links_join(struct site_links *links, struct probed_process *probed);
+/*
+ * Closing a link also clears the breakpoints that a new child has inherited, and then nothing shows
+ * whether it has made calls. So the links of a process that has exited wait for site_links_tidy().
+ */
+void site_links_leave(struct site_links *links, const struct probed_process *probed);
+void site_links_tidy(struct site_links *links);
+/* Whether a child that was forked at this time still has just the probes that its parent has. */
+bool site_links_are_unchanged_since(const struct site_links *links, uint64_t time);
 /* Removes the breakpoints that forked children have inherited. */
 void site_links_sweep_children(struct site_links *links);
 

@@ -22,7 +22,7 @@ struct debugger debugger_find(const struct process *process)
 	return found;
 }
 
-int debugger_watch(const struct process *process, int inotify_fd)
+struct debugger_watch debugger_watch(const struct process *process, int inotify_fd)
 {
 	char path[32];
 
@@ -31,8 +31,13 @@ int debugger_watch(const struct process *process, int inotify_fd)
 	/* procfs makes a new inode for a folder that nobody holds, and the watch would miss it. */
 	int folder = open(path, O_PATH | O_CLOEXEC);
 
-	inotify_add_watch(inotify_fd, path, IN_OPEN);
-	return folder;
+	return (struct debugger_watch){ inotify_add_watch(inotify_fd, path, IN_OPEN), folder };
+}
+
+void debugger_unwatch(struct debugger_watch watch, int inotify_fd)
+{
+	inotify_rm_watch(inotify_fd, watch.number);
+	close(watch.folder);
 }
 
 bool debugger_opens(const char *name)

@@ -16,12 +16,18 @@ struct debugger {
 /* Any tracer counts, except proftop itself and strace, which set no breakpoints. */
 struct debugger debugger_find(const struct process *process);
 
+struct debugger_watch {
+	int number; /* inotify's */
+	int folder; /* it must stay open */
+};
+
 /*
  * The kernel tells nobody of an attach. But a debugger opens files in the process's /proc folder
  * just after it, well before it can set a breakpoint. This makes an inotify descriptor report
- * those. Returns a descriptor that must stay open for that, or -1.
+ * those.
  */
-int debugger_watch(const struct process *process, int inotify_fd);
+struct debugger_watch debugger_watch(const struct process *process, int inotify_fd);
+void debugger_unwatch(struct debugger_watch watch, int inotify_fd);
 /* Whether this name, from such an event, is of a file that debuggers open. */
 bool debugger_opens(const char *name);
 

@@ -1,14 +1,11 @@
 #include "process/process.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,15 +15,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "process/proc_files.h"
 
-#define PF_KTHREAD 0x00200000
 #define PATH_SIZE 96
-
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-	STAT_STATE = 3,
-	STAT_FLAGS = 9
-};
 
 /* Those of /proc/PID/statm, from 0. */
 enum {
@@ -34,42 +25,12 @@ enum {
 	STATM_DATA = 5
 };
 
-static PRINTF_LIKE(1, 2) char *read_file(const char *format, ...)
+/* 0 if the thread is gone. */
+static uint64_t stat_field(pid_t tid, enum stat_field field)
 {
-	char path[PATH_SIZE];
-	va_list arguments;
+	char *stat = proc_read_file("/proc/%d/task/%d/stat", tid, tid);
+	uint64_t value = proc_stat_field(stat, field);
 
-	va_start(arguments, format);
-	vsnprintf(path, sizeof(path), format, arguments);
-	va_end(arguments);
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	VEC(char) text = { 0 };
-	ssize_t got = 0;
-
-	if (fd < 0)
-		return NULL;
-	do {
-		text.count += (size_t)got;
-		vec_reserve(&text, text.count + 4097);
-		got = read(fd, text.items + text.count, text.capacity - text.count - 1);
-	} while (got > 0);
-	close(fd);
-	text.items[text.count] = '\0';
-	return text.items;
-}
-
-/* The state comes back as its letter. 0 if the thread is gone. */
-static uint64_t stat_field(pid_t tid, int field)
-{
-	char *stat = read_file("/proc/%d/task/%d/stat", tid, tid);
-	const char *at = stat ? strrchr(stat, ')') : NULL;
-	uint64_t value = 0;
-
-	for (int i = 2; at && i < field; i++)
-		at = strchr(at + 1, ' ');
-	if (at)
-		value = field == STAT_STATE ? (uint64_t)at[1] : strtoull(at, NULL, 10);
 	free(stat);
 	return value;
 }
@@ -81,30 +42,11 @@ static bool is_alive(pid_t tid)
 	return state && state != 'Z' && state != 'X';
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-static void list_numbers(const char *path, id_list *numbers)
-{
-	DIR *folder = opendir(path);
-
-	numbers->count = 0;
-	if (!folder)
-		return;
-	for (struct dirent *entry; (entry = readdir(folder));)
-		if (isdigit((unsigned char)entry->d_name[0]))
-			vec_push(numbers, (uint32_t)strtoul(entry->d_name, NULL, 10));
-	closedir(folder);
-	vec_sort(numbers, compare_ids);
-}
-
 static bool has_name(pid_t pid, const char *name)
 {
 	struct process process = { .pid = pid };
 	char short_name[PROCESS_NAME_SIZE];
-	char *command = read_file("/proc/%d/cmdline", pid);
+	char *command = proc_read_file("/proc/%d/cmdline", pid);
 	bool same = command && *command && strcmp(text_file_name(command), name) == 0;
 
 	free(command);
@@ -113,45 +55,35 @@ static bool has_name(pid_t pid, const char *name)
 	return same && is_alive(process_live_thread(&process));
 }
 
-static int find_by_name(const char *name, pid_t *pid, struct error *error)
+static int find_by_name(const char *name, id_list *pids, struct error *error)
 {
 	id_list all = { 0 };
-	char found[128] = "";
-	size_t count = 0, used = 0;
 
-	list_numbers("/proc", &all);
-	vec_each(candidate, &all) {
-		if ((pid_t)*candidate == getpid() || !has_name((pid_t)*candidate, name))
-			continue;
-		*pid = (pid_t)*candidate;
-		if (count++ < 8)
-			used += (size_t)snprintf(found + used, sizeof(found) - used, " %d", *pid);
-	}
+	proc_list_numbers("/proc", &all);
+	vec_each(candidate, &all)
+		if ((pid_t)*candidate != getpid() && has_name((pid_t)*candidate, name))
+			vec_push(pids, *candidate);
 	vec_free(&all);
-	if (!count)
-		return error_set(error, ESRCH, "no process is named '%s'; find its PID with ps",
-				 name);
-	if (count > 1)
-		return error_set(error, EINVAL, "%zu processes are named '%s'; give one PID:%s%s",
-				 count, name, found, count > 8 ? " ..." : "");
-	return 0;
+	return pids->count ? 0
+			   : error_set(error, ESRCH,
+				       "no process is named '%s'; find its PID with ps", name);
 }
 
-int process_find(const char *text, pid_t *pid, struct error *error)
+int process_find(const char *text, id_list *pids, struct error *error)
 {
 	if (text[strspn(text, "0123456789")])
-		return find_by_name(text, pid, error);
+		return find_by_name(text, pids, error);
 
 	unsigned long long number = strtoull(text, NULL, 10);
-	char *status = number <= INT_MAX ? read_file("/proc/%llu/status", number) : NULL;
+	char *status = number <= INT_MAX ? proc_read_file("/proc/%llu/status", number) : NULL;
 	const char *group = status ? strstr(status, "\nTgid:") : NULL;
 
-	*pid = group ? (pid_t)strtol(group + 6, NULL, 10) : 0;
+	if (group)
+		vec_push(pids, (uint32_t)strtoul(group + 6, NULL, 10));
 	free(status);
-	if (!*pid)
-		return error_set(error, ESRCH, "there is no process %s; check the PID with ps",
-				 text);
-	return 0;
+	return pids->count ? 0
+			   : error_set(error, ESRCH,
+				       "there is no process %s; check the PID with ps", text);
 }
 
 static bool is_32_bit(const struct process *process)
@@ -174,7 +106,7 @@ static int check_traceable(const struct process *process, struct error *error)
 
 	if (pid == getpid())
 		return error_set(error, EINVAL, "%d is proftop itself; give another PID", pid);
-	if (stat_field(pid, STAT_FLAGS) & PF_KTHREAD)
+	if (stat_field(pid, STAT_FLAGS) & FLAG_KERNEL_THREAD)
 		return error_set(error, EINVAL,
 				 "%d is a kernel thread, which runs no user code; use perf for it",
 				 pid);
@@ -245,10 +177,12 @@ pid_t process_live_thread(const struct process *process)
 {
 	id_list tids = { 0 };
 	pid_t live = process->pid;
+	char path[PATH_SIZE];
 
 	if (is_alive(live))
 		return live;
-	process_threads(process, &tids);
+	snprintf(path, sizeof(path), "/proc/%d/task", live);
+	proc_list_numbers(path, &tids);
 	vec_each(tid, &tids) {
 		if (is_alive((pid_t)*tid)) {
 			live = (pid_t)*tid;
@@ -259,32 +193,34 @@ pid_t process_live_thread(const struct process *process)
 	return live;
 }
 
-void process_threads(const struct process *process, id_list *tids)
-{
-	char path[PATH_SIZE];
-
-	snprintf(path, sizeof(path), "/proc/%d/task", process->pid);
-	list_numbers(path, tids);
-}
-
-void process_children(const struct process *process, pid_t tid, id_list *pids)
-{
-	char *text = read_file("/proc/%d/task/%d/children", process->pid, tid);
-	unsigned long pid;
-
-	pids->count = 0;
-	for (char *at = text; at && (pid = strtoul(at, &at, 10));)
-		vec_push(pids, (uint32_t)pid);
-	free(text);
-}
-
 void process_name(const struct process *process, char name[PROCESS_NAME_SIZE])
 {
-	char *text = read_file("/proc/%d/comm", process->pid);
+	char *text = proc_read_file("/proc/%d/comm", process->pid);
 	size_t length = text ? strlen(text) : 0;
 
 	snprintf(name, PROCESS_NAME_SIZE, "%.*s", length ? (int)length - 1 : 0, length ? text : "");
 	free(text);
+}
+
+char *process_title(const struct process *process)
+{
+	char path[PATH_SIZE], text[PROCESS_TITLE_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", process->pid);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
+
+	if (fd >= 0)
+		close(fd);
+	for (ssize_t i = 0; i < length; i++)
+		text[i] = text[i] ? text[i] : ' ';
+	while (length > 0 && text[length - 1] == ' ')
+		length--;
+	if (length > 0)
+		return string_format("%.*s", (int)length, text);
+	process_name(process, text);
+	return string_copy(text);
 }
 
 size_t process_read(const struct process *process, uint64_t address, void *to, size_t size)
@@ -300,7 +236,7 @@ size_t process_read(const struct process *process, uint64_t address, void *to, s
 
 uint64_t process_unwritable_pages(const struct process *process)
 {
-	char *text = read_file("/proc/%d/statm", process->pid), *at = text;
+	char *text = proc_read_file("/proc/%d/statm", process->pid), *at = text;
 	uint64_t fields[STATM_DATA + 1] = { 0 };
 
 	for (size_t i = 0; text && i < ARRAY_SIZE(fields); i++)
@@ -311,7 +247,7 @@ uint64_t process_unwritable_pages(const struct process *process)
 
 char *process_read_file(const struct process *process, const char *name)
 {
-	return read_file("/proc/%d/%s", process_live_thread(process), name);
+	return proc_read_file("/proc/%d/%s", process_live_thread(process), name);
 }
 
 int process_open_mapped(const struct process *process, uint64_t start, uint64_t end)

@@ -7,6 +7,7 @@
 #include "base/error.h"
 
 #define PROCESS_NAME_SIZE 16
+#define PROCESS_TITLE_SIZE 200
 
 /* Constant once open, so any thread may use it. */
 struct process {
@@ -14,8 +15,14 @@ struct process {
 	int pidfd; /* readable once the process has exited */
 };
 
-/* A PID, the ID of one of its threads, or a name that only one process has. */
-int process_find(const char *text, pid_t *pid, struct error *error);
+/* PIDs are reused, so each process of a run also has a serial number, from 1. */
+struct process_id {
+	uint32_t pid;
+	uint32_t serial;
+};
+
+/* `text` is a PID, the ID of one of its threads, or a name. `pids` must be empty. */
+int process_find(const char *text, id_list *pids, struct error *error);
 /* Refuses kernel threads, zombies and 32-bit programs. */
 int process_open(struct process *process, pid_t pid, struct error *error);
 void process_close(struct process *process);
@@ -27,10 +34,9 @@ bool process_has_shadow_stack(const struct process *process);
 /* The main thread, or another if that has exited: its /proc folder shows the address space. */
 pid_t process_live_thread(const struct process *process);
 
-/* Both replace the list's contents; threads come in ascending order. */
-void process_threads(const struct process *process, id_list *tids);
-void process_children(const struct process *process, pid_t tid, id_list *pids);
 void process_name(const struct process *process, char name[PROCESS_NAME_SIZE]);
+/* The start of its command line, which a server may rewrite. The caller frees it. */
+char *process_title(const struct process *process);
 
 /* A number in its status file, such as "TracerPid". 0 if it is not there. */
 uint64_t process_status_number(const struct process *process, const char *field, int base);

@@ -22,6 +22,7 @@ struct space {
 	const string_list *debug_dirs;
 	struct module_store *store;
 	region_list regions;
+	struct module *program;
 	struct module *loader;
 	/* To struct file_key, by a hash of the mapping: from this refresh, and the one before. */
 	struct map files;
@@ -199,18 +200,12 @@ static struct stored_file find_file(struct space *space, const struct mapping *m
 	return file ? *file : (struct stored_file){ 0 };
 }
 
-static struct region make_region(struct space *space, const struct mapping *mapping,
-				 string_list *warnings)
+struct region region_of_mapping(const struct mapping *mapping, struct stored_file file)
 {
 	struct region region = { .start = mapping->start,
 				 .end = mapping->end,
 				 .kind = REGION_GENERATED };
-	struct stored_file file = { 0 };
 
-	if (text_starts_with(mapping->path, "[uprobes"))
-		region.kind = REGION_PROBES;
-	else if (mapping->inode || strcmp(mapping->path, "[vdso]") == 0)
-		file = find_file(space, mapping, warnings);
 	if (!file.module)
 		return region;
 	vec_each(segment, &file.module->segments) {
@@ -225,6 +220,19 @@ static struct region make_region(struct space *space, const struct mapping *mapp
 			break;
 		}
 	}
+	return region;
+}
+
+static struct region make_region(struct space *space, const struct mapping *mapping,
+				 string_list *warnings)
+{
+	bool has_file = mapping->inode || strcmp(mapping->path, "[vdso]") == 0;
+	struct region region =
+		region_of_mapping(mapping, has_file ? find_file(space, mapping, warnings)
+						    : (struct stored_file){ 0 });
+
+	if (text_starts_with(mapping->path, "[uprobes"))
+		region.kind = REGION_PROBES;
 	return region;
 }
 
@@ -263,12 +271,12 @@ static void find_program(struct space *space)
 		if (space->loader && !program && region->module &&
 		    region->module->dynamic.is_program)
 			program = region->module;
-	for (size_t i = 0; i < module_store_count(space->store); i++)
-		module_store_at(space->store, i)->is_main =
-			module_store_at(space->store, i) == program;
+	space->program = program;
+	if (program)
+		program->is_main = true;
 }
 
-static bool same_regions(const region_list *a, const region_list *b)
+bool regions_are_equal(const region_list *a, const region_list *b)
 {
 	for (size_t i = 0; i < a->count && a->count == b->count; i++)
 		if (a->items[i].start != b->items[i].start || a->items[i].end != b->items[i].end ||
@@ -313,7 +321,7 @@ bool space_refresh(struct space *space, string_list *warnings)
 	free(text);
 	map_free_values(&space->earlier_files);
 	/* A process that has exited has no mappings, but its last records still need them. */
-	if (!regions.count || same_regions(&regions, &space->regions)) {
+	if (!regions.count || regions_are_equal(&regions, &space->regions)) {
 		vec_free(&regions);
 		return false;
 	}
@@ -330,10 +338,7 @@ const region_list *space_regions(const struct space *space)
 
 struct module *space_program(const struct space *space)
 {
-	vec_each(region, &space->regions)
-		if (region->module && region->module->is_main)
-			return region->module;
-	return NULL;
+	return space->program;
 }
 
 struct module *space_loader(const struct space *space)

@@ -3,6 +3,7 @@
 #define PROCESS_SPACE_H
 
 #include "binary/module_store.h"
+#include "process/maps.h"
 #include "process/process.h"
 
 /* An empty function that loaders call, for debuggers, when they have mapped something. */
@@ -30,6 +31,9 @@ typedef VEC(struct region) region_list;
 const struct region *regions_find(const region_list *regions, uint64_t address);
 /* Reads a module's read-only data from its file, even once the process is gone. */
 size_t regions_read_constant(const region_list *regions, uint64_t address, void *to, size_t size);
+bool regions_are_equal(const region_list *a, const region_list *b);
+/* `file` is all zeroes if the mapping has none. */
+struct region region_of_mapping(const struct mapping *mapping, struct stored_file file);
 
 struct space;
 

@@ -23,7 +23,7 @@ def check_error(result, status, *parts):
 
 @pytest.mark.parametrize("words, part", [
     ("", "-p PID"), ("--bogus", "--help"), ("--overhaed 1", "--overhead?"), ("-p", "needs a value"),
-    ("-Q", "-Q"), ("4121", "-p 4121"), ("-p 1 ls", "left over"), ("-p 1 -p 2", "one process"),
+    ("-Q", "-Q"), ("4121", "-p 4121"), ("-p 1 ls", "left over"), ("-p 1 --cgroup a", "--cgroup"),
     ("-p 1 -d 1ms", "10ms"), ("-p 1 -T soon", "'soon'"), ("-p 1 -T 0", "no limit"),
     ("-p 1 -n 0", "from 1"), ("-p 1 --history 1x", "from 1"), ("-p 1 --overhead 101", "'off'"),
     ("-p 1 -s size", "'size'"), ("-p 1 --unit GB", "cycles"), ("-p 1 --format xml", "pprof"),
@@ -111,13 +111,14 @@ def test_a_32_bit_program_is_refused(lab):
     check_error(run(PROFTOP, "-p", target.pid), 1, "32-bit")
 
 
-def test_a_unique_name_works_and_a_shared_one_is_refused(lab):
+def test_a_name_means_every_process_that_has_it(lab):
     program = lab.folder / f"unique{os.getpid()}"
     shutil.copy(build("lifecycle.c"), program)
     first = lab.start(program)
     assert f"({first.pid})" in run(PROFTOP, "-T", "0.1", "-p", program.name).stderr
     second = lab.start(program)
-    check_error(run(PROFTOP, "-p", program.name), 1, f"{first.pid}", f"{second.pid}")
+    report = lab.attach(program.name, "-T", "0.1").report()
+    assert {process["pid"] for process in report.data["processes"]} == {first.pid, second.pid}
 
 
 @pytest.mark.parametrize("option", ["-o", "-w"])

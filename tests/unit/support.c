@@ -133,7 +133,7 @@ static struct stack unwind(const struct stage *stage, const struct actor *actor,
 	while (stack.count < actor->depth && stack.end == STACK_AT_THREAD) {
 		frames[stack.count] = actor->frames[actor->depth - 1 - stack.count];
 		if ((stack.count || !is_entry) &&
-		    aggregate_is_open(stage->aggregate, &frames[stack.count]))
+		    aggregate_is_open(stage->aggregate, 0, &frames[stack.count]))
 			stack.end = STACK_AT_OPEN_CALL;
 		stack.count++;
 	}

@@ -1,7 +1,10 @@
 #compdef proftop
 
 _arguments -s -S \
-	'(-p --pid -r --read)'{-p+,--pid=}'[attach to this process]:process:_pids' \
+	'(-r --read --cgroup)*'{-p+,--pid=}'[attach to these processes]:process:_pids' \
+	'(--no-children)'{-c,--children}'[follow descendants, present and future]' \
+	'(-c --children)--no-children[leave descendants out]' \
+	'(-p --pid -r --read)--cgroup=[profile a cgroup or a systemd unit]:cgroup:_directories' \
 	'*'{-f+,--func=}'[trace these functions, and choose no others]:pattern:' \
 	'*'{-x+,--exclude=}'[never trace these functions]:pattern:' \
 	{-l,--list}'[list the matching functions]' \
