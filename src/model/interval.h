@@ -71,6 +71,7 @@ struct function_info {
 	uint32_t phase;	 /* an index in the run's phases plus one, or 0 */
 	uint32_t source; /* of a split: the function that was split */
 	enum language language;
+	bool is_interpreter; /* native code that runs another language, and is hidden by default */
 	uint32_t module_number; /* 0 if it is in no file */
 	char *file;		/* where it is defined; NULL and 0 if unknown */
 	uint32_t line;

@@ -20,6 +20,8 @@ enum special_function {
 	FIRST_FUNCTION_ID = 16,
 	FIRST_GROUP_ID = 0x50000000,
 	FIRST_SPLIT_ID = 0x60000000,
+	FIRST_KERNEL_ID = 0x78000000,
+	FIRST_INLINE_ID = 0x7c000000,
 };
 
 enum language {

@@ -94,6 +94,7 @@ const struct stored_table stored_tables[TABLES] = {
 			{ "module_id", U32, FUNCTION(module_number) },
 			{ "file", OPTIONAL_TEXT, FUNCTION(file) },
 			{ "line", U32, FUNCTION(line) },
+			{ "is_interpreter", FLAG, FUNCTION(is_interpreter) },
 		},
 	},
 	[TABLE_MEMBERS] = {

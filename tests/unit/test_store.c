@@ -71,6 +71,7 @@ static struct function_info split_value(size_t aliases)
 				      .name = string_copy("serve[get]"),
 				      .source = SERVE,
 				      .language = LANGUAGE_PYTHON,
+				      .is_interpreter = true,
 				      .module_number = 1,
 				      .file = string_copy("serve.py"),
 				      .line = 12 };
@@ -137,6 +138,7 @@ static void check_definitions(const struct interval *interval)
 	const struct code_location *location = vec_last(&interval->locations);
 
 	assert_int_equal(split->language, LANGUAGE_PYTHON);
+	assert_true(split->is_interpreter);
 	assert_int_equal(split->module_number, 1);
 	assert_string_equal(split->file, "serve.py");
 	assert_int_equal(split->line, 12);
