@@ -2,9 +2,7 @@
 
 struct figures figures_make(const struct history *history, const struct figures_order *order)
 {
-	struct figures figures = { .wish = order->wish,
-				   .by_thread = order->options.by_thread,
-				   .callers_of = order->callers_of };
+	struct figures figures = { .wish = order->wish, .callers_of = order->callers_of };
 
 	if (!order->known) {
 		figures.profile = profile_build(history, &order->options);

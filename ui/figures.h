@@ -18,7 +18,6 @@ struct figures_order {
 /* It owns what it points to. */
 struct figures {
 	uint64_t wish;
-	bool by_thread;
 	struct profile *profile; /* NULL if the order had a known one */
 	uint32_t callers_of;
 	struct table callers;

@@ -213,10 +213,29 @@ static void cycle_view(struct press *press)
 	views_cycle(press->views, press->argument);
 }
 
+static void set_grouping(const struct ui_context *context, enum grouping grouping)
+{
+	browser_undo_open_all(sheet_browser(context->tree));
+	timeline_set_grouping(context->timeline, grouping);
+}
+
 static void toggle_threads(struct press *press)
 {
-	browser_undo_open_all(sheet_browser(press->context->tree));
-	timeline_toggle_threads(press->context->timeline);
+	bool are_apart = timeline_grouping(press->context->timeline) == BY_THREAD;
+
+	set_grouping(press->context, are_apart ? ALL_MERGED : BY_THREAD);
+}
+
+static void cycle_grouping(struct press *press)
+{
+	static const char *const messages[GROUPINGS] = { "One tree for everything.",
+							 "One tree for each program.",
+							 "One tree for each process.",
+							 "One tree for each thread." };
+	enum grouping next = (timeline_grouping(press->context->timeline) + 1) % GROUPINGS;
+
+	set_grouping(press->context, next);
+	context_say(press->context, messages[next]);
 }
 
 static void cycle_window(struct press *press)
@@ -301,6 +320,7 @@ static const struct binding bindings[] = {
 	{ { DIGITS }, "1 2 3 4 5", "choose a view", choose_view, 0 },
 	{ { INPUT_TAB }, "Tab", "next view", cycle_view, 1 },
 	{ { INPUT_BACK_TAB }, NULL, NULL, cycle_view, -1 },
+	{ { 'b' }, "b", "by program/process/thread", cycle_grouping, 0 },
 	{ { 'H' }, "H", "threads apart or merged", toggle_threads, 0 },
 	{ { 'f' }, "f", "choose columns", open_column_menu, 0 },
 	{ { 'w' }, "w", "window: 10 s, all, newest", cycle_window, 0 },

@@ -152,8 +152,8 @@ void labels_put_line(struct pen *pen, const struct table *table, const struct li
 	put_chain(pen, table, line);
 	labels_put_name(pen, row->kind == KIND_OTHER ? FAINT : style, pen->end - pen->x,
 			row_name(row));
-	if (row->kind == KIND_THREAD && row->tid)
-		put_remark(pen, FAINT, string_format("%d", row->tid));
+	if (row_shown_id(row))
+		put_remark(pen, FAINT, string_format("%d", row_shown_id(row)));
 	/* With time and no calls, it was running before its probes were placed. */
 	if (!counts->finished && (counts->running || (row->tracing.state == STATE_TRACED &&
 						      !counts->calls && row_total(row))))

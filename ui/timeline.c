@@ -3,7 +3,7 @@
 struct timeline {
 	const struct history *history;
 	struct window window;
-	bool by_thread;
+	enum grouping grouping;
 	bool is_paused;
 	bool is_stepping;
 	enum window_kind kind_before_stepping;
@@ -16,12 +16,12 @@ struct timeline {
 };
 
 struct timeline *timeline_create(const struct history *history, struct window window,
-				 bool by_thread)
+				 enum grouping grouping)
 {
 	struct timeline *timeline = NEW(struct timeline);
 
 	*timeline = (struct timeline){
-		.history = history, .window = window, .by_thread = by_thread, .is_stale = true
+		.history = history, .window = window, .grouping = grouping, .is_stale = true
 	};
 	return timeline;
 }
@@ -42,9 +42,9 @@ struct window timeline_window(const struct timeline *timeline)
 	return timeline->window;
 }
 
-bool timeline_is_by_thread(const struct timeline *timeline)
+enum grouping timeline_grouping(const struct timeline *timeline)
 {
-	return timeline->by_thread;
+	return timeline->grouping;
 }
 
 uint64_t timeline_end(const struct timeline *timeline)
@@ -75,9 +75,9 @@ static void note_change(struct timeline *timeline)
 	timeline->is_stale = true;
 }
 
-void timeline_toggle_threads(struct timeline *timeline)
+void timeline_set_grouping(struct timeline *timeline, enum grouping grouping)
 {
-	timeline->by_thread = !timeline->by_thread;
+	timeline->grouping = grouping;
 	note_change(timeline);
 }
 
@@ -142,7 +142,7 @@ bool timeline_take_order(struct timeline *timeline, bool view_needs_figures,
 		return false;
 	*order = (struct figures_order){ .wish = timeline->changes,
 					 .options = { .window = timeline->window,
-						      .by_thread = timeline->by_thread,
+						      .grouping = timeline->grouping,
 						      .groups_idle_threads = true,
 						      .with_trends = true },
 					 .known = timeline->is_stale ? NULL : timeline->profile };

@@ -12,13 +12,13 @@ struct timeline;
 
 /* It has no profile until it has been given its first figures. */
 struct timeline *timeline_create(const struct history *history, struct window window,
-				 bool by_thread);
+				 enum grouping grouping);
 void timeline_destroy(struct timeline *timeline);
 
 struct profile *timeline_profile(const struct timeline *timeline);
 /* These three are as the user chose them, which may be ahead of the profile. */
 struct window timeline_window(const struct timeline *timeline);
-bool timeline_is_by_thread(const struct timeline *timeline);
+enum grouping timeline_grouping(const struct timeline *timeline);
 /* The number after the window's last interval. */
 uint64_t timeline_end(const struct timeline *timeline);
 
@@ -27,7 +27,7 @@ bool timeline_is_stepping(const struct timeline *timeline);
 /* Whether the user has changed the window since the profile was ordered. */
 bool timeline_is_waiting(const struct timeline *timeline);
 
-void timeline_toggle_threads(struct timeline *timeline);
+void timeline_set_grouping(struct timeline *timeline, enum grouping grouping);
 /* Goes on to the next kind of window, or back from stepping. */
 void timeline_cycle_window(struct timeline *timeline);
 /* Shows the one interval that ends at this number. Past the newest, it is timeline_follow(). */

@@ -19,7 +19,7 @@ struct ui {
 	struct keys *keys;
 	struct dialog *dialog; /* NULL unless one is open */
 	enum sizing time;
-	bool tree_is_by_thread; /* as shown; the user's choice may be ahead of it */
+	enum grouping shown_grouping; /* the user's choice may be ahead of it */
 };
 
 static void load_first_figures(struct ui *ui)
@@ -42,7 +42,7 @@ struct ui *ui_create(const struct history *history, const struct ui_settings *se
 	ui->time = settings->time;
 	ui->context = (struct ui_context){
 		.history = history,
-		.timeline = timeline_create(history, settings->window, settings->by_thread),
+		.timeline = timeline_create(history, settings->window, settings->grouping),
 		.status = status_create(),
 		.tree = sheet_create(history, settings->unit, SHEET_TREE, settings->ordering),
 		.operators = sheet_create(history, settings->unit, SHEET_OPERATORS,
@@ -148,7 +148,7 @@ struct ui_settings ui_current_settings(const struct ui *ui)
 		.window = timeline_window(context->timeline),
 		.ordering = ordering_of(shows_operators ? context->operators : context->tree),
 		.unit = context->unit,
-		.by_thread = timeline_is_by_thread(context->timeline),
+		.grouping = timeline_grouping(context->timeline),
 		.is_replay = context->is_replay,
 	};
 
@@ -181,15 +181,15 @@ bool ui_take_order(struct ui *ui, struct figures_order *order)
 	return true;
 }
 
-static void show_new_profile(struct ui *ui, bool by_thread)
+static void show_new_profile(struct ui *ui)
 {
 	struct profile *profile = timeline_profile(ui->context.timeline);
 	struct browser *tree = sheet_browser(ui->context.tree);
 
-	/* Parting or merging the threads gives every row a new key. */
-	if (ui->tree_is_by_thread != by_thread)
+	/* Another grouping gives every row a new key. */
+	if (ui->shown_grouping != profile->grouping)
 		browser_start_over_unless_all_open(tree);
-	ui->tree_is_by_thread = by_thread;
+	ui->shown_grouping = profile->grouping;
 	browser_show(tree, profile, &profile->tree);
 	browser_show(sheet_browser(ui->context.operators), profile, &profile->operators);
 	function_picker_go_to_pick(ui->picker);
@@ -202,7 +202,7 @@ void ui_give_figures(struct ui *ui, struct figures *figures)
 	if (!timeline_give_figures(ui->context.timeline, figures))
 		return;
 	if (has_profile)
-		show_new_profile(ui, figures->by_thread);
+		show_new_profile(ui);
 	views_give_figures(ui->views, figures);
 	if (was_waiting && ui->dialog && ui->dialog->figures_came)
 		ui->dialog->figures_came(ui->dialog);

@@ -15,7 +15,7 @@ struct ui_settings {
 	struct ordering ordering;
 	enum time_unit unit;
 	enum sizing time;
-	bool by_thread;
+	enum grouping grouping;
 	bool is_replay;
 };
 

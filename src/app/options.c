@@ -115,6 +115,23 @@ static int set_sizing(struct options *options, const struct option_row *row, cha
 	return error_set(error, EINVAL, "no such kind of time; use wall, cpu or wait");
 }
 
+static int set_grouping(struct options *options, const struct option_row *row, char *text,
+			struct error *error)
+{
+	(void)row;
+	for (options->grouping = BY_PROGRAM; options->grouping < GROUPINGS; options->grouping++)
+		if (strcasecmp(text, grouping_names[options->grouping]) == 0)
+			return 0;
+	return error_set(error, EINVAL, "no such division; use program, process or thread");
+}
+
+static int set_by_thread(struct options *options, const struct option_row *row, char *text,
+			 struct error *error)
+{
+	(void)text;
+	return set_grouping(options, row, "thread", error);
+}
+
 static int set_moment(struct options *options, const struct option_row *row, char *text,
 		      struct error *error)
 {
@@ -206,7 +223,8 @@ static const struct option_row rows[] = {
 	{ 'n', "iterations", "N", set_count, FIELD(iterations), "stop after N intervals" },
 	{ 's', "sort", "KEY", set_text, FIELD(sort_key),
 	  "total, self, calls, p99, cpu, name, ... (total)" },
-	{ 'H', "threads", NULL, set_flag, FIELD(by_thread), "one tree per thread" },
+	{ 0, "by", "program|process|thread", set_grouping, 0, "one tree for each of those" },
+	{ 'H', "threads", NULL, set_by_thread, 0, "the same as --by thread" },
 	{ 0, "time", "wall|cpu|wait", set_sizing, 0, "what rows are sized by (wall)" },
 	{ 'b', "batch", NULL, set_flag, FIELD(batch), "no screen: print a report at the end" },
 	{ 'o', "output", "FILE", add_report, 0, "write a report to this file" },
@@ -299,10 +317,10 @@ static int explain_misuse(int code, const char *word, struct error *error)
 
 static bool suits_recordings(const struct option_row *row)
 {
-	static const char *const names[] = { "read",	  "diff",    "sort",   "threads",
-					     "batch",	  "output",  "format", "history",
-					     "unit",	  "time",    "from",   "to",
-					     "diff-from", "diff-to", "per",    "debug-dir" };
+	static const char *const names[] = { "read",   "diff",	   "sort",	"threads", "batch",
+					     "output", "format",   "history",	"unit",	   "time",
+					     "from",   "to",	   "diff-from", "diff-to", "per",
+					     "by",     "debug-dir" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(row->name, names[i]) == 0)

@@ -45,7 +45,7 @@ struct options {
 	string_list warnings;	 /* these are its own */
 	bool wants_calls;	 /* a report needs every single call */
 	bool history_is_given;
-	bool by_thread;
+	enum grouping grouping;
 	bool children; /* at most one of these two is set */
 	bool no_children;
 	bool batch;

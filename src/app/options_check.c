@@ -147,7 +147,7 @@ int options_for_reports(const struct options *options, const string_list *counte
 	*report = (struct report_options){ .window.kind = WINDOW_ALL,
 					   .ordering.field = field,
 					   .unit = options->unit,
-					   .by_thread = options->by_thread,
+					   .grouping = options->grouping,
 					   .time = options->time };
 	if (field.measure && (options->diff || !(field.measure->uses & ONLY_DIFF)))
 		return 0;

@@ -61,7 +61,7 @@ int outputs_start(struct outputs *outputs, const struct run_info *run,
 		vec_push(&outputs->sinks,
 			 server_start(outputs->server, run,
 				      (struct profile_writer){ write_profile, report,
-							       report->by_thread }));
+							       report->grouping }));
 	vec_each(destination, &outputs->reports) {
 		struct sink *sink = destination_start(*destination, run, report);
 

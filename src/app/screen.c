@@ -31,7 +31,7 @@ static void export(struct screen *screen, const char *path)
 
 	options.window = settings.window;
 	options.ordering = settings.ordering;
-	options.by_thread = settings.by_thread;
+	options.grouping = settings.grouping;
 	history_thread_post_export(screen->history_thread, path, &options);
 	ui_show_progress(screen->ui, "Writing the export; the figures wait for it...");
 }
@@ -70,7 +70,7 @@ struct screen *screen_open(struct history *history, const struct report_options 
 					      .ordering = options->ordering,
 					      .unit = options->unit,
 					      .time = options->time,
-					      .by_thread = options->by_thread };
+					      .grouping = options->grouping };
 
 	screen->ui = ui_create(history, &settings, on_request, screen);
 	screen->history_thread = history_thread_start(history);

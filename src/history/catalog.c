@@ -165,7 +165,7 @@ void catalog_absorb(struct catalog *catalog, struct interval *interval)
 {
 	if (!catalog->nodes.count) {
 		vec_push(&catalog->nodes, { 0 });
-		vec_push(&catalog->threads, { .name = string_copy("[other threads]") });
+		vec_push(&catalog->threads, { .name = string_copy(OTHER_THREADS_NAME) });
 	}
 	vec_each(info, &interval->functions) {
 		struct function_record *record = find_or_add(catalog, info->id);
@@ -231,17 +231,31 @@ const struct thread_info *catalog_thread(const struct catalog *catalog, uint32_t
 	return at < count && threads[at].number == number ? &threads[at] : threads;
 }
 
-void catalog_forget_threads(struct catalog *catalog, const struct map *numbers)
+const struct process_info *catalog_process(const struct catalog *catalog, uint32_t number)
 {
-	size_t kept = 0;
+	const struct process_info *processes = catalog->processes.items;
+	size_t at = place_of(processes, catalog->processes.count, sizeof(*processes), number);
 
-	vec_each(thread, &catalog->threads) {
-		if (map_get(numbers, thread->number))
-			release_thread(thread);
-		else
-			catalog->threads.items[kept++] = *thread;
-	}
-	catalog->threads.count = kept;
+	return at < catalog->processes.count && processes[at].number == number ? &processes[at]
+									       : NULL;
+}
+
+#define forget_numbered(vec, numbers, release)                \
+	do {                                                  \
+		size_t kept = 0;                              \
+		vec_each(item, vec) {                         \
+			if (map_get(numbers, item->number))   \
+				release(item);                \
+			else                                  \
+				(vec)->items[kept++] = *item; \
+		}                                             \
+		(vec)->count = kept;                          \
+	} while (0)
+
+void catalog_forget(struct catalog *catalog, const struct map *threads, const struct map *processes)
+{
+	forget_numbered(&catalog->threads, threads, release_thread);
+	forget_numbered(&catalog->processes, processes, release_process);
 }
 
 static struct tracing tracing_of(const struct function_record *function, uint64_t start,

@@ -53,8 +53,17 @@ const struct function_record *catalog_function(const struct catalog *catalog, ui
 
 /* A thread that is unknown or forgotten counts as OTHER_THREADS. */
 const struct thread_info *catalog_thread(const struct catalog *catalog, uint32_t number);
-/* `numbers` is a set. */
-void catalog_forget_threads(struct catalog *catalog, const struct map *numbers);
+/* NULL if it is unknown or forgotten. A run in format 1 has none. */
+const struct process_info *catalog_process(const struct catalog *catalog, uint32_t number);
+/* Both are sets of numbers. */
+void catalog_forget(struct catalog *catalog, const struct map *threads,
+		    const struct map *processes);
+
+/* A thread that names no process is the first one's. */
+static inline uint32_t process_of_thread(const struct thread_info *thread)
+{
+	return MAX(thread->process, FIRST_PROCESS);
+}
 
 /* How a function was traced from the start of one interval to the end of another. */
 struct tracing {

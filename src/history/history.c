@@ -120,12 +120,17 @@ void history_add(struct history *history, struct interval *interval)
 	catalog_absorb(&history->catalog, interval);
 	history_unlock(history);
 	tally_add(&history->since_reset, interval);
-	ended_threads_fold(&history->ended_threads, &history->since_reset);
+
+	struct interval stand_ins = { 0 };
+
+	ended_threads_fold(&history->ended_threads, &history->catalog, &history->since_reset,
+			   &stand_ins);
 
 	operator_sum_list sums = operator_sums_of(&history->catalog, interval);
 	struct packed_interval *packed = interval_pack(interval);
 
 	history_lock(history);
+	catalog_absorb(&history->catalog, &stand_ins);
 	make_room(history, packed);
 	history->intervals[history_end(history) % history->room] = packed;
 	history->bytes += packed->size;
@@ -137,6 +142,23 @@ void history_add(struct history *history, struct interval *interval)
 	history_unlock(history);
 	operator_sums_free(&sums);
 	interval_destroy(interval);
+}
+
+struct process_info history_process(const struct history *history, uint32_t number)
+{
+	const struct process_info *known = catalog_process(&history->catalog, number);
+	const struct run_info *run = &history->run;
+	struct process_info info = { .number = number, .command = "[unknown]" };
+
+	if (known)
+		info = *known;
+	else if (number == FIRST_PROCESS)
+		info = (struct process_info){ number, run->pid, 0, run->command, run->command };
+	if (!info.program || !*info.program)
+		info.program = "[unknown]";
+	if (!*info.command)
+		info.command = info.program;
+	return info;
 }
 
 uint64_t history_traced_ns(const struct history *history, uint32_t operator_id, uint64_t row)

@@ -89,6 +89,9 @@ static inline const struct packed_interval *history_interval(const struct histor
 	return history->intervals[number % history->room];
 }
 
+/* With a command and a program, whatever the catalog lacks. The strings are borrowed. */
+struct process_info history_process(const struct history *history, uint32_t number);
+
 /* What to tell a user who wants an interval that is no longer kept. Any thread, under the lock. */
 static inline const char *history_remedy(const struct history *history)
 {

@@ -129,14 +129,20 @@ static void merge_entry(struct tally_entry *into, const struct tally_entry *from
 	}
 }
 
-void tally_fold_threads(struct tally *tally, const struct map *threads)
+void tally_fold(struct tally *tally, const struct map *threads, const struct map *processes)
 {
 	struct tally folded = { 0 };
 
 	vec_each(entry, &tally->entries) {
-		uint32_t thread = map_get(threads, entry->thread) ? OTHER_THREADS : entry->thread;
+		uint64_t heir = map_get(threads, entry->thread);
+		uint32_t thread = heir ? (uint32_t)(heir - 1) : entry->thread;
 
 		merge_entry(find_entry(&folded, entry->node, thread), entry);
+	}
+	map_each(move, processes) {
+		map_add(&tally->process_cpu, move->value - 1,
+			map_get(&tally->process_cpu, move->key));
+		map_remove(&tally->process_cpu, move->key);
 	}
 	vec_free(&tally->entries);
 	node_index_free(&tally->places);

@@ -38,8 +38,8 @@ struct tally {
 };
 
 void tally_add(struct tally *tally, const struct interval *interval);
-/* Moves the figures of a set of threads to OTHER_THREADS. */
-void tally_fold_threads(struct tally *tally, const struct map *threads);
+/* Moves the figures of some threads and processes to others. Both maps give a number plus one. */
+void tally_fold(struct tally *tally, const struct map *threads, const struct map *processes);
 void tally_free(struct tally *tally);
 
 void call_figures_add_counter(struct call_figures *into, size_t counter,

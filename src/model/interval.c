@@ -1,8 +1,10 @@
 #include "model/interval.h"
 
 const char *const row_kind_names[] = {
-	[KIND_FUNCTION] = "function", [KIND_GROUP] = "group", [KIND_SPLIT] = "split",
-	[KIND_THREAD] = "thread",     [KIND_OTHER] = "other", NULL,
+	[KIND_FUNCTION] = "function", [KIND_GROUP] = "group",
+	[KIND_SPLIT] = "split",	      [KIND_THREAD] = "thread",
+	[KIND_OTHER] = "other",	      [KIND_PROCESS] = "process",
+	[KIND_PROGRAM] = "program",   NULL,
 };
 
 void function_info_free(struct function_info *info)

@@ -39,7 +39,15 @@ enum row_kind {
 	KIND_SPLIT,
 	KIND_THREAD,
 	KIND_OTHER,
+	KIND_PROCESS,
+	KIND_PROGRAM,
 };
+
+/* Such a row is the top of a tree of its own, and is no function. */
+static inline bool kind_owns_tree(enum row_kind kind)
+{
+	return kind == KIND_THREAD || kind == KIND_PROCESS || kind == KIND_PROGRAM;
+}
 
 /* By kind, and then NULL. */
 extern const char *const row_kind_names[];

@@ -29,8 +29,8 @@ static bool write_path(void *context, const struct row *row, size_t depth)
 		/* The format has no escapes, and a semicolon would start a frame. */
 		for (const char *at = row_name(*frame); *at; at++)
 			fputc(*at == ';' ? ':' : *at, folder->out);
-		if ((*frame)->kind == KIND_THREAD)
-			fprintf(folder->out, "-%d", (*frame)->tid);
+		if ((*frame)->kind == KIND_THREAD || row_shown_id(*frame))
+			fprintf(folder->out, "-%d", row_shown_id(*frame));
 	}
 	fprintf(folder->out, " %" PRIu64 "\n", microseconds);
 	return true;

@@ -245,6 +245,7 @@ static bool write_node(void *context, const struct row *row, size_t depth)
 	put_baseline(object, writer->profile, &writer->profile->tree, row);
 	put(object, "id", number(id));
 	put(object, "parent", number_if(depth, writer->ids[row->parent]));
+	put(object, "pid", number_if(row->pid, (uint64_t)row->pid));
 	put(object, "tid", number_if(row->tid, (uint64_t)row->tid));
 	write_item(writer, object);
 	return true;
@@ -338,7 +339,10 @@ static void write_processes(struct writer *writer)
 	if (run->lacks_ledger)
 		write_item(writer, make_process(run->pid, 0, run->command, profile->vitals.cpu_ns));
 	vec_each(process, &writer->history->catalog.processes)
-		write_item(writer, make_process(process->pid, process->parent, process->command,
+		if (!profile->baseline ||
+		    process->number < writer->history->baseline->first_added_process)
+			write_item(writer,
+				   make_process(process->pid, process->parent, process->command,
 						map_get(&profile->process_cpu, process->number)));
 	end_array(writer);
 }

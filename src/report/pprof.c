@@ -75,13 +75,12 @@ struct encoder {
 	bool is_cpu_only;
 	byte_list profile;
 	byte_list common_labels;
+	byte_list owner_labels; /* of the tree that is being written */
 	byte_list idle_label;
 	uint64_t strings;
 	struct map functions; /* the set of those seen */
 	VEC(struct mapping) mappings;
-	struct map mapping_ids;	 /* by a module's number or name */
-	struct map thread_names; /* by tid, to a string's index */
-	uint64_t thread_key;
+	struct map mapping_ids; /* by a module's number or name */
 	bool is_in_idle_group;
 };
 
@@ -229,11 +228,44 @@ static void add_function(struct encoder *encoder, const struct function_info *in
 	vec_push(&mapping->functions, info);
 }
 
-static void add_thread(struct encoder *encoder, const struct row *row)
+static void add_label(struct encoder *encoder, byte_list *labels, const char *key,
+		      const char *value)
 {
+	uint64_t key_index = add_string(encoder, key);
+
+	put_pair(labels, SAMPLE_LABEL, key_index, add_string(encoder, value));
+}
+
+/* Labels the samples from here on. A PID of 0 is left out. */
+static void label_process(struct encoder *encoder, const char *name, int32_t pid)
+{
+	char *number = string_format("%d", pid);
+
+	encoder->owner_labels.count = 0;
+	add_label(encoder, &encoder->owner_labels, "process", name);
+	if (pid)
+		add_label(encoder, &encoder->owner_labels, "pid", number);
+	free(number);
+}
+
+static void label_owner(struct encoder *encoder, const struct row *row)
+{
+	const struct history *history = encoder->report->profile->history;
+
+	if (row->kind != KIND_THREAD) {
+		label_process(encoder, row_name(row), row->pid);
+		return;
+	}
+
+	uint32_t process = process_of_thread(catalog_thread(&history->catalog, row_owner(row)));
 	char *name = string_format("%s-%d", row_name(row), row->tid);
 
-	map_put(&encoder->thread_names, (uint64_t)row->tid, add_string(encoder, name));
+	label_process(encoder,
+		      row->pid == history->run.pid ? history->run.command
+						   : history_process(history, process).program,
+		      row->pid);
+	if (row->tid)
+		add_label(encoder, &encoder->owner_labels, "thread", name);
 	free(name);
 }
 
@@ -272,9 +304,7 @@ static void add_sample(struct encoder *encoder, const struct row *row)
 	bytes_append(&sample, encoder->common_labels.items, encoder->common_labels.count);
 	if (encoder->is_in_idle_group)
 		bytes_append(&sample, encoder->idle_label.items, encoder->idle_label.count);
-	if (row->tid)
-		put_pair(&sample, SAMPLE_LABEL, encoder->thread_key,
-			 map_get(&encoder->thread_names, (uint64_t)row->tid));
+	bytes_append(&sample, encoder->owner_labels.items, encoder->owner_labels.count);
 	put_message(&encoder->profile, PROFILE_SAMPLE, &sample);
 }
 
@@ -286,21 +316,13 @@ static bool add_row(void *context, const struct row *row, size_t depth)
 		encoder->is_in_idle_group = row->is_idle_group;
 	if (encoder->is_cpu_only && !row->cpu_ns)
 		return false;
-	if (row->kind == KIND_THREAD)
-		add_thread(encoder, row);
+	if (kind_owns_tree(row->kind))
+		label_owner(encoder, row);
 	if (row->function) {
 		add_function(encoder, &row->function->info);
 		add_sample(encoder, row);
 	}
 	return true;
-}
-
-static void add_label(struct encoder *encoder, byte_list *labels, const char *key,
-		      const char *value)
-{
-	uint64_t key_index = add_string(encoder, key);
-
-	put_pair(labels, SAMPLE_LABEL, key_index, add_string(encoder, value));
 }
 
 /* Profiles merge only if they have the same types, so "wait" is there only if it was asked for. */
@@ -329,18 +351,14 @@ static void add_types(struct encoder *encoder)
 static void add_header(struct encoder *encoder, const struct profile *profile)
 {
 	const struct run_info *run = &profile->history->run;
-	char pid[16];
 
 	add_string(encoder, "");
 	add_types(encoder);
 	put_number(&encoder->profile, PROFILE_TIME, run->started_unix_ns + profile->start_ns);
 	put_number(&encoder->profile, PROFILE_DURATION, profile->elapsed_ns);
-	snprintf(pid, sizeof(pid), "%d", run->pid);
 	add_label(encoder, &encoder->common_labels, "host", run->host);
-	add_label(encoder, &encoder->common_labels, "process", run->command);
-	add_label(encoder, &encoder->common_labels, "pid", pid);
+	label_process(encoder, run->command, run->pid);
 	add_label(encoder, &encoder->idle_label, "idle", "true");
-	encoder->thread_key = add_string(encoder, "thread");
 }
 
 static void write_gzipped(FILE *out, const byte_list *bytes)
@@ -379,7 +397,7 @@ static void encode(const struct report *report, bool is_cpu_only)
 	vec_free(&encoder.idle_label);
 	map_free(&encoder.mapping_ids);
 	map_free(&encoder.functions);
-	map_free(&encoder.thread_names);
+	vec_free(&encoder.owner_labels);
 }
 
 void report_write_pprof(const struct report *report)

@@ -88,7 +88,7 @@ void report_write(const struct format *format, const struct history *history,
 		  const struct report_options *options, FILE *out)
 {
 	const struct profile_options wanted = { .window = options->window,
-						.by_thread = options->by_thread,
+						.grouping = options->grouping,
 						.time = options->time,
 						.groups_idle_threads =
 							format->groups_idle_threads };

@@ -12,7 +12,7 @@ struct report_options {
 	struct window window;
 	struct ordering ordering;
 	enum time_unit unit;
-	bool by_thread;
+	enum grouping grouping;
 	enum sizing time;
 	struct source_finder sources; /* may be all zeroes */
 };

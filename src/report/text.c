@@ -77,8 +77,8 @@ static void print_name(const struct printer *printer, const struct row *row)
 	const struct call_counts *counts = row_counts(row);
 
 	fputs(row_name(row), printer->out);
-	if (row->kind == KIND_THREAD && row->tid)
-		fprintf(printer->out, " %d", row->tid);
+	if (row_shown_id(row))
+		fprintf(printer->out, " %d", row_shown_id(row));
 	if (counts->running)
 		fprintf(printer->out, "  (%" PRIu64 " running)", counts->running);
 	if (counts->unwound)

@@ -97,12 +97,17 @@ static struct use *find_use(struct adder *adder, uint32_t id, uint32_t program)
 	if (use)
 		return use;
 
+	const struct function_info *info = &catalog_function(catalog, id)->info;
+	struct map *module_programs = &adder->set->module_programs;
 	struct tracing tracing = tracing_of(adder, id);
 
+	if (info->module_number && !map_get(module_programs, info->module_number))
+		map_put_pointer(module_programs, info->module_number,
+				string_copy(adder->program_names.items[program]));
 	use = NEW(struct use);
 	use->is_counted = is_counted(adder, tracing);
-	use->place = find_place(adder->set, &catalog_function(catalog, id)->info,
-				adder->program_names.items[program], tracing.named);
+	use->place =
+		find_place(adder->set, info, adder->program_names.items[program], tracing.named);
 	if (use->place) {
 		adder->set->list.items[use->place - 1].is_named |= tracing.named;
 		adder->set->list.items[use->place - 1].operator_id = id;
@@ -116,25 +121,8 @@ static struct series *series_of(const struct adder *adder, const struct use *use
 	return use->place ? &adder->set->list.items[use->place - 1] : NULL;
 }
 
-static int compare_numbers(const void *number, const void *process)
+static uint32_t number_program(struct adder *adder, const char *name)
 {
-	return COMPARE(*(const uint32_t *)number, ((const struct process_info *)process)->number);
-}
-
-/* Program 0 is the run's own. */
-static uint32_t find_program(struct adder *adder, uint32_t thread)
-{
-	const struct catalog *catalog = &adder->history->catalog;
-	uint64_t known = map_get(&adder->programs, thread);
-
-	if (known || !catalog->processes.count)
-		return (uint32_t)saturating_sub(known, 1);
-
-	const struct process_info *process =
-		bsearch(&catalog_thread(catalog, thread)->process, catalog->processes.items,
-			catalog->processes.count, sizeof(*process), compare_numbers);
-	const char *name =
-		process && process->program ? process->program : adder->history->run.program;
 	uint32_t number = 0;
 
 	while (number < adder->program_names.count &&
@@ -142,8 +130,20 @@ static uint32_t find_program(struct adder *adder, uint32_t thread)
 		number++;
 	if (number == adder->program_names.count)
 		vec_push(&adder->program_names, name);
-	map_put(&adder->programs, thread, number + 1);
 	return number;
+}
+
+static uint32_t find_program(struct adder *adder, uint32_t thread)
+{
+	const struct history *history = adder->history;
+
+	if (!map_get(&adder->programs, thread)) {
+		uint32_t process = process_of_thread(catalog_thread(&history->catalog, thread));
+
+		map_put(&adder->programs, thread,
+			number_program(adder, history_process(history, process).program) + 1);
+	}
+	return (uint32_t)map_get(&adder->programs, thread) - 1;
 }
 
 static size_t operators_of(const struct adder *adder, uint32_t node, const uint32_t **ids)
@@ -210,6 +210,17 @@ static void add_estimate(struct adder *adder, const struct estimate_row *row)
 	}
 }
 
+/* The first program that ran a function's module, or else the only one. NULL if that is unknown. */
+static const char *likely_program(const struct adder *adder, const struct function_info *info)
+{
+	const struct history *history = adder->history;
+	const char *first = map_get_pointer(&adder->set->module_programs, info->module_number);
+
+	if (first || history->catalog.processes.count > 1)
+		return first;
+	return history_process(history, FIRST_PROCESS).program;
+}
+
 /* A traced function has a count even while nothing calls it. */
 static void add_silent(struct adder *adder)
 {
@@ -217,11 +228,12 @@ static void add_silent(struct adder *adder)
 
 	vec_each(function, &adder->history->catalog.changed) {
 		const struct function_info *info = &(*function)->info;
+		const char *program = likely_program(adder, info);
 
-		if (tracing_of(adder, info->id).state == STATE_TRACED)
+		if (program && tracing_of(adder, info->id).state == STATE_TRACED)
 			for (size_t i = 0, count = operators_of_function(info, &ids); i < count;
 			     i++)
-				find_use(adder, ids[i], 0);
+				find_use(adder, ids[i], number_program(adder, program));
 	}
 }
 
@@ -253,7 +265,6 @@ void series_add(struct series_set *set, const struct history *history,
 	struct adder adder = { .set = set, .history = history, .interval = interval };
 	double fading = exp(-(double)interval->length_ns / (double)FADING_TIME);
 
-	vec_push(&adder.program_names, history->run.program);
 	vec_each(series, &set->list) {
 		series->recent_ns *= fading;
 		if (series->is_counted)
@@ -283,4 +294,5 @@ void series_free(struct series_set *set)
 	}
 	vec_free(&set->list);
 	map_free(&set->by_labels);
+	map_free_values(&set->module_programs);
 }

@@ -32,7 +32,8 @@ struct series {
 /* All zeroes is empty. */
 struct series_set {
 	VEC(struct series) list;
-	struct map by_labels; /* their hash to a place in the list, plus one */
+	struct map by_labels;	    /* their hash to a place in the list, plus one */
+	struct map module_programs; /* a module to the name of the first program that ran it */
 };
 
 /* The history must have taken a copy of the interval. */

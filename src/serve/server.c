@@ -81,7 +81,7 @@ static void answer_order(struct server *server, struct order *order)
 	if (body) {
 		struct profile *profile = profile_of_tally(
 			server->history, &order->tally,
-			&(struct profile_options){ .by_thread = server->writer.by_thread,
+			&(struct profile_options){ .grouping = server->writer.grouping,
 						   .groups_idle_threads = true,
 						   .time = SIZE_BY_CPU });
 

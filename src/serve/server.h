@@ -16,7 +16,7 @@
 struct profile_writer {
 	void (*write)(const void *context, struct profile *profile, FILE *out);
 	const void *context;
-	bool by_thread;
+	enum grouping grouping;
 };
 
 struct server;

@@ -55,7 +55,7 @@ static bool functions_are_sound(const struct checker *checker, const struct run_
 	bool sound = true;
 
 	vec_each(info, &interval->functions) {
-		sound &= info->kind != KIND_THREAD && info->phase <= run->phases.count &&
+		sound &= !kind_owns_tree(info->kind) && info->phase <= run->phases.count &&
 			 info->groups.count <= MAX_NAMES &&
 			 is_zero_or_in(&checker->modules, info->module_number);
 		vec_each(group, &info->groups)

@@ -111,7 +111,7 @@ void cutter_destroy(struct cutter *cutter)
 /* Threads and processes come and go for weeks. One that has gone is kept for a piece longer. */
 static void forget_the_departed(struct cutter *cutter)
 {
-	struct map has_threads = { 0 };
+	struct map has_threads = { 0 }, departed = { 0 };
 	id_list threads = { 0 }, processes = { 0 };
 
 	map_each(entry, &cutter->threads.known) {
@@ -119,13 +119,25 @@ static void forget_the_departed(struct cutter *cutter)
 
 		if (thread->ended_ns && thread->ended_ns < cutter->origin_ns)
 			vec_push(&threads, thread->number);
-		else
+		else if (thread->tid)
 			map_put(&has_threads, thread->process, 1);
 	}
-	map_each(entry, &cutter->processes.known)
-		if (!map_get(&has_threads, entry->key) &&
-		    !map_get(&cutter->processes.in_piece, entry->key))
+	map_each(entry, &cutter->processes.known) {
+		const struct process_info *process = entry->pointer;
+
+		/* The stand-in for a program is introduced only once, and may be idle for long. */
+		if (process->pid && !map_get(&has_threads, entry->key) &&
+		    !map_get(&cutter->processes.in_piece, entry->key)) {
 			vec_push(&processes, (uint32_t)entry->key);
+			map_put(&departed, entry->key, 1);
+		}
+	}
+	map_each(entry, &cutter->threads.known) {
+		const struct thread_info *thread = entry->pointer;
+
+		if (!thread->tid && map_get(&departed, thread->process))
+			vec_push(&threads, thread->number);
+	}
 	vec_each(number, &threads)
 		forget(&cutter->threads.known, *number, release_thread);
 	vec_each(number, &processes)
@@ -133,6 +145,7 @@ static void forget_the_departed(struct cutter *cutter)
 	vec_free(&threads);
 	vec_free(&processes);
 	map_free(&has_threads);
+	map_free(&departed);
 }
 
 void cutter_cut(struct cutter *cutter)

@@ -52,6 +52,51 @@ static void match_nodes(struct baseline *baseline, const struct catalog *catalog
 	map_free(&known);
 }
 
+static uint64_t next_of_program(struct map *seen, struct process_info process)
+{
+	return match_next_twin(seen,
+			       text_hash(process.program, strlen(process.program), !process.pid));
+}
+
+/* The first processes go together, and then the nth of a program with the nth of that program. */
+static void match_processes(struct baseline *baseline, const struct history *history,
+			    struct interval *additions)
+{
+	struct map offered = { 0 }, seen = { 0 };
+	uint32_t last_number = FIRST_PROCESS;
+
+	vec_each(known, &history->catalog.processes) {
+		last_number = MAX(last_number, known->number);
+		if (known->number != FIRST_PROCESS)
+			map_put(&offered,
+				next_of_program(&seen, history_process(history, known->number)),
+				known->number);
+	}
+	map_clear(&seen);
+	map_put(&baseline->processes, FIRST_PROCESS, FIRST_PROCESS);
+	vec_each(old, &baseline->history->catalog.processes) {
+		if (old->number == FIRST_PROCESS)
+			continue;
+
+		struct process_info process = history_process(baseline->history, old->number);
+		uint32_t number = (uint32_t)map_get(&offered, next_of_program(&seen, process));
+
+		if (!number) {
+			number = ++last_number;
+			vec_push(&additions->processes,
+				 { .number = number,
+				   .pid = process.pid,
+				   .command = string_copy(process.command),
+				   .program = string_copy(process.program) });
+		}
+		map_put(&baseline->processes, old->number, number);
+	}
+	baseline->first_added_process =
+		additions->processes.count ? additions->processes.items->number : UINT32_MAX;
+	map_free(&offered);
+	map_free(&seen);
+}
+
 static uint64_t next_of_name(struct map *seen, const struct thread_info *thread)
 {
 	return match_next_twin(seen, text_hash(thread->name, strlen(thread->name), 0));
@@ -79,6 +124,8 @@ static void match_threads(struct baseline *baseline, const struct catalog *catal
 				 { .number = number,
 				   .tid = thread->tid,
 				   .name = string_copy(thread->name),
+				   .process = (uint32_t)map_get(&baseline->processes,
+								process_of_thread(thread)),
 				   .started_ns = UINT64_MAX /* it never ran here */ });
 		}
 		map_put(&baseline->threads, thread->number, number);
@@ -92,12 +139,12 @@ static void sort_threads(const struct history *history, struct map *idle, struct
 {
 	struct profile *profile =
 		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_ALL,
-								  .by_thread = true,
+								  .grouping = BY_THREAD,
 								  .groups_idle_threads = true });
 
 	vec_each(row, &profile->tree.rows)
 		if (row->kind == KIND_THREAD)
-			map_put(row->parent ? idle : busy, row_thread(row), 1);
+			map_put(row->parent ? idle : busy, row_owner(row), 1);
 	profile_destroy(profile);
 }
 
@@ -121,8 +168,9 @@ static void find_idle_threads(struct baseline *baseline, const struct history *h
 static int check_units(const struct baseline *baseline, const struct history *history,
 		       struct error *error)
 {
-	if (!(baseline->profiles[0]->units > 0))
-		return basis_explain(&baseline->earlier, baseline->profiles[0], "earlier", error);
+	if (!(baseline->profiles[ALL_MERGED]->units > 0))
+		return basis_explain(&baseline->earlier, baseline->profiles[ALL_MERGED], "earlier",
+				     error);
 
 	struct profile *newer =
 		profile_of_tally(history, &history->since_reset,
@@ -135,12 +183,13 @@ static int check_units(const struct baseline *baseline, const struct history *hi
 
 static void baseline_destroy(struct baseline *baseline)
 {
-	profile_destroy(baseline->profiles[0]);
-	profile_destroy(baseline->profiles[1]);
+	for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++)
+		profile_destroy(baseline->profiles[grouping]);
 	history_destroy(baseline->history);
 	map_free(&baseline->functions);
 	vec_free(&baseline->nodes);
 	map_free(&baseline->threads);
+	map_free(&baseline->processes);
 	map_free(&baseline->earlier.idle_threads);
 	map_free(&baseline->newer.idle_threads);
 	free(baseline);
@@ -157,13 +206,14 @@ int baseline_attach(struct history *history, struct history *earlier, const char
 	catalog_absorb(&history->catalog, &additions); /* gives an empty run its root */
 	match_functions(baseline, history, &additions);
 	match_nodes(baseline, &history->catalog, &additions);
+	match_processes(baseline, history, &additions);
 	match_threads(baseline, &history->catalog, &additions);
 	catalog_absorb(&history->catalog, &additions);
 	find_idle_threads(baseline, history);
-	for (int apart = 0; apart < 2; apart++)
-		baseline->profiles[apart] = profile_build(
+	for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++)
+		baseline->profiles[grouping] = profile_build(
 			earlier, &(struct profile_options){ .window.kind = WINDOW_ALL,
-							    .by_thread = apart,
+							    .grouping = grouping,
 							    .basis = &baseline->earlier });
 	history->baseline = baseline;
 	history->destroy_baseline = baseline_destroy;

@@ -1,6 +1,6 @@
 /*
- * An earlier run to compare with. Its functions, paths and threads are matched to the newer
- * run's once. Those that the newer run lacks are added to its catalog, so that what has gone
+ * An earlier run to compare with. Its functions, paths, threads and processes are matched to the
+ * newer run's once. Those that the newer run lacks are added to its catalog, so that what has gone
  * still gets a row.
  */
 #ifndef VIEW_BASELINE_H
@@ -10,11 +10,13 @@
 
 struct baseline {
 	struct history *history;
-	struct profile *profiles[2]; /* of the whole run: threads merged, and apart */
+	struct profile *profiles[GROUPINGS]; /* of the whole run */
 	/* From the earlier run's numbers to the newer one's. */
 	struct map functions;
 	id_list nodes;
 	struct map threads;
+	struct map processes;
+	uint32_t first_added_process; /* those from here on ran only in the earlier run */
 	struct basis earlier;
 	struct basis newer;
 };

@@ -7,9 +7,15 @@ static const char *explain_other(const struct row *row)
 	if (row->is_idle_group)
 		return "Threads that used next to no CPU in this window.";
 	if (row->kind == KIND_THREAD && !row->tid)
-		return row_thread(row) == OTHER_THREADS
+		return thread_is_shared(row_owner(row))
 			       ? "Threads past the limit, and those that ended long ago."
 			       : "Open calls of fibers or goroutines that were on no thread.";
+	if (row->kind == KIND_PROGRAM)
+		return "The wall time of all the processes that last executed this program.";
+	if (row->kind == KIND_PROCESS)
+		return row->pid ? "The wall time of one process, summed over its threads."
+				: "A program's brief processes past the limit, or those that ended "
+				  "long ago.";
 	if (!row->function)
 		return "One thread's wall time.";
 	switch (row->function->info.id) {
@@ -31,6 +37,10 @@ static const char *explain_other(const struct row *row)
 	case NOT_OBSERVED:
 		return "Time that the kernel counted for the thread, and that no sample or probe "
 		       "placed.";
+	case EXITING:
+		return "CPU time that the kernel took to end the thread, after its last "
+		       "instruction. "
+		       "For a process, most of that frees its memory.";
 	default:
 		return "Code of this module that lies in no known function.";
 	}
@@ -69,7 +79,7 @@ char *row_explain(const struct row *row, const struct profile *profile)
 
 	if (row->baseline && !row_total(row) && !row_was_traced(row))
 		return string_copy("Only the earlier run has this row.");
-	if (row->kind == KIND_OTHER || row->kind == KIND_THREAD)
+	if (row->kind == KIND_OTHER || kind_owns_tree(row->kind))
 		return string_copy(explain_other(row));
 	if (tracing->state == STATE_TRACED && tracing->reason)
 		return string_format("Counted, but not timed: %s. Its time comes from samples.",

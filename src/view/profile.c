@@ -9,6 +9,7 @@
 #define LEAST_CPU_SHARE 0.02
 
 const char *const sizing_names[SIZINGS] = { "wall", "cpu", "wait" };
+const char *const grouping_names[GROUPINGS] = { "none", "program", "process", "thread" };
 
 struct tracing profile_tracing(const struct profile *profile, uint32_t id)
 {
@@ -60,7 +61,7 @@ uint64_t profile_thread_life(const struct profile *profile, const struct row *ro
 		return NO_DATA;
 
 	const struct thread_info *thread =
-		catalog_thread(&profile->history->catalog, row_thread(row));
+		catalog_thread(&profile->history->catalog, row_owner(row));
 	uint64_t end = profile->start_ns + profile->elapsed_ns;
 
 	return saturating_sub(thread->ended_ns ? MIN(thread->ended_ns, end) : end,

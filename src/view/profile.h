@@ -31,9 +31,20 @@ enum sizing {
 
 extern const char *const sizing_names[SIZINGS];
 
+/* What gets a tree of its own. */
+enum grouping {
+	ALL_MERGED,
+	BY_PROGRAM,
+	BY_PROCESS,
+	BY_THREAD,
+	GROUPINGS
+};
+
+extern const char *const grouping_names[GROUPINGS];
+
 struct profile_options {
 	struct window window;
-	bool by_thread;
+	enum grouping grouping;
 	bool groups_idle_threads;
 	bool with_trends;
 	enum sizing time;
@@ -49,6 +60,7 @@ struct row {
 	uint32_t tie_rank;  /* among its siblings, once they have been sorted */
 	enum row_kind kind;
 	int32_t tid;				/* 0 unless threads are apart */
+	int32_t pid;				/* 0 unless they or processes are */
 	const struct function_record *function; /* NULL for a row that is no function or operator */
 	char *label;				/* the name of such a row */
 	uint64_t cpu_ns;			/* with its children's */
@@ -89,6 +101,7 @@ struct profile {
 	const struct history *history;
 	const struct profile *baseline; /* NULL unless it is a comparison */
 	enum sizing time;
+	enum grouping grouping;
 	double units;	  /* in a comparison: what its time is divided by; see basis.h */
 	uint32_t batches; /* likewise: into how many runs of intervals it was divided */
 	uint64_t first;	  /* the intervals that it covers */
@@ -193,13 +206,24 @@ static inline uint64_t row_compared_size(const struct row *row, const struct pro
 enum {
 	MERGED_TREE,
 	IDLE_TREE,
-	FIRST_THREAD_TREE /* plus the thread's number */
+	FIRST_OWN_TREE /* plus its owner's number */
 };
 
-/* Of a row of the tree, with threads apart. */
-static inline uint32_t row_thread(const struct row *row)
+/* Added for the second tree of a process or a program, which its idle threads are in. */
+#define IDLE_PART (1U << 31)
+
+/* The number of the thread or process whose tree a row is in, where those are apart. */
+static inline uint32_t row_owner(const struct row *row)
 {
-	return (uint32_t)(row->key >> 32) - FIRST_THREAD_TREE;
+	return ((uint32_t)(row->key >> 32) & ~IDLE_PART) - FIRST_OWN_TREE;
+}
+
+/* The ID that goes with the name of a thread's or a process's own row; otherwise 0. */
+static inline int32_t row_shown_id(const struct row *row)
+{
+	if (row->kind == KIND_PROCESS)
+		return row->pid;
+	return row->kind == KIND_THREAD ? row->tid : 0;
 }
 
 /* Of a row of the tree. */

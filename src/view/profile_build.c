@@ -76,6 +76,7 @@ static void work_out(struct profile *profile, const struct tally *tally,
 		     const struct profile_options *options)
 {
 	profile->time = options->basis ? options->basis->time : options->time;
+	profile->grouping = options->grouping;
 	profile->start_ns = tally->start_ns;
 	profile->elapsed_ns = tally->length_ns;
 	profile->vitals = tally->vitals;
@@ -133,7 +134,7 @@ static void add_residuals(const struct profile *whole, struct table *table,
 static void add_batch(struct profile *profile, const struct profile_options *options,
 		      uint64_t first, uint64_t end)
 {
-	const struct profile_options plain = { .by_thread = options->by_thread,
+	const struct profile_options plain = { .grouping = options->grouping,
 					       .basis = options->basis };
 	struct tally tally = { 0 };
 
@@ -184,7 +185,7 @@ struct profile *profile_build(const struct history *history, const struct profil
 
 	profile->history = history;
 	if (history->baseline) {
-		profile->baseline = history->baseline->profiles[chosen.by_thread];
+		profile->baseline = history->baseline->profiles[chosen.grouping];
 		chosen.basis = &history->baseline->newer;
 	}
 	choose_intervals(profile, chosen.window);

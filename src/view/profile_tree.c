@@ -1,6 +1,10 @@
 #include "view/profile_parts.h"
 
+#include "view/owners.h"
+
 struct thread_use {
+	struct owner owner; /* these two are set on first use */
+	bool has_owner;
 	uint64_t cpu_ns;
 	uint64_t wall_ns;
 	bool has_named_calls;
@@ -46,7 +50,7 @@ static void find_idle_threads(struct builder *builder, const struct tally *tally
 	}
 	for (size_t i = 0; i < builder->catalog->threads.count; i++) {
 		const struct thread_info *info = &builder->catalog->threads.items[i];
-		bool holds_suspended_calls = !info->tid && info->number != OTHER_THREADS;
+		bool holds_suspended_calls = !info->tid && !thread_is_shared(info->number);
 		struct thread_use *use = &builder->threads[i];
 
 		use->is_idle = use->wall_ns && !holds_suspended_calls && !use->has_named_calls &&
@@ -55,11 +59,19 @@ static void find_idle_threads(struct builder *builder, const struct tally *tally
 	}
 }
 
-static uint32_t tree_of(const struct builder *builder, uint32_t thread)
+static const struct owner *owner_of(const struct builder *builder, uint32_t thread)
 {
-	if (builder->options->by_thread)
-		return FIRST_THREAD_TREE + catalog_thread(builder->catalog, thread)->number;
-	return use_of(builder, thread)->is_idle ? IDLE_TREE : MERGED_TREE;
+	struct thread_use *use = use_of(builder, thread);
+
+	if (use->has_owner)
+		return &use->owner;
+	use->has_owner = true;
+	use->owner = owner_of_thread(builder->profile, thread);
+	use->owner.is_idle = use->is_idle;
+	/* A thread keeps its rows' keys when it goes idle, so the cursor can follow it. */
+	if (use->is_idle && use->owner.kind != KIND_THREAD)
+		use->owner.tree = use->owner.name ? use->owner.tree | IDLE_PART : IDLE_TREE;
+	return &use->owner;
 }
 
 static uint32_t idle_row(struct builder *builder)
@@ -75,30 +87,28 @@ static uint32_t idle_row(struct builder *builder)
 	return index;
 }
 
-static uint32_t top_row(struct builder *builder, uint32_t thread)
+static uint32_t top_row(struct builder *builder, const struct owner *owner)
 {
 	struct table *tree = &builder->profile->tree;
-	uint32_t index = use_of(builder, thread)->is_idle ? idle_row(builder) : 0;
+	uint32_t index = owner->is_idle ? idle_row(builder) : 0;
 
-	if (!builder->options->by_thread)
+	if (!owner->name)
 		return index;
-	index = table_find_or_add(tree, map_pair(tree_of(builder, thread), ROOT_NODE), index, NULL);
+	index = table_find_or_add(tree, map_pair(owner->tree, ROOT_NODE), index, NULL);
 
-	const struct thread_info *info = catalog_thread(builder->catalog, thread);
 	struct row *row = &tree->rows.items[index];
 
 	if (!row->label)
-		row->label = string_copy(*info->name ? info->name : "thread");
-	row->kind = KIND_THREAD;
-	row->tid = info->tid;
+		row->label = string_copy(owner->name);
+	row->kind = owner->kind;
+	row->pid = owner->pid;
+	row->tid = owner->tid;
 	return index;
 }
 
 /* The row of the node or of its nearest ancestor that has one, or 0. */
-static uint32_t nearest_row(struct builder *builder, uint32_t thread, uint32_t node)
+static uint32_t nearest_row(struct builder *builder, uint32_t tree, uint32_t node)
 {
-	uint32_t tree = tree_of(builder, thread);
-
 	builder->missing.count = 0;
 	for (;; node = builder->catalog->nodes.items[node].parent) {
 		if (node == ROOT_NODE)
@@ -113,22 +123,21 @@ static uint32_t nearest_row(struct builder *builder, uint32_t thread, uint32_t n
 	}
 }
 
-static struct row *row_for(struct builder *builder, uint32_t thread, uint32_t node)
+static struct row *row_for(struct builder *builder, const struct owner *owner, uint32_t node)
 {
 	struct table *tree = &builder->profile->tree;
-	uint32_t index = nearest_row(builder, thread, node);
+	uint32_t index = nearest_row(builder, owner->tree, node);
 
 	if (!index)
-		index = top_row(builder, thread);
+		index = top_row(builder, owner);
 	while (builder->missing.count) {
 		node = builder->missing.items[--builder->missing.count];
 
 		uint32_t function = builder->catalog->nodes.items[node].function;
 
-		index = table_find_or_add(tree, map_pair(tree_of(builder, thread), node), index,
+		index = table_find_or_add(tree, map_pair(owner->tree, node), index,
 					  catalog_function(builder->catalog, function));
-		node_index_add(&builder->rows, (struct node_key){ tree_of(builder, thread), node },
-			       index);
+		node_index_add(&builder->rows, (struct node_key){ owner->tree, node }, index);
 		tree->rows.items[index].tracing = profile_tracing(builder->profile, function);
 	}
 	return &tree->rows.items[index];
@@ -136,7 +145,7 @@ static struct row *row_for(struct builder *builder, uint32_t thread, uint32_t no
 
 static void add_entry(struct builder *builder, const struct tally_entry *entry)
 {
-	struct row *row = row_for(builder, entry->thread, entry->node);
+	struct row *row = row_for(builder, owner_of(builder, entry->thread), entry->node);
 
 	row->cpu_ns += entry->cpu_ns;
 	row->wait_ns += entry->wait_ns;
@@ -164,11 +173,9 @@ static void add_baseline(struct builder *builder)
 	builder->profile->tree.rows.items->baseline = earlier->rows.items;
 	for (const struct row *row = earlier->rows.items + 1;
 	     row < earlier->rows.items + earlier->rows.count; row++) {
-		uint32_t thread = builder->options->by_thread ? row_thread(row) : OTHER_THREADS;
+		const struct owner owner = owner_of_earlier_row(builder->profile, row);
 
-		row_for(builder, (uint32_t)map_get(&baseline->threads, thread),
-			baseline->nodes.items[row_node(row)])
-			->baseline = row;
+		row_for(builder, &owner, baseline->nodes.items[row_node(row)])->baseline = row;
 	}
 }
 
@@ -203,8 +210,9 @@ static void add_trends(struct builder *builder)
 				      interval);
 		if (interval->length_ns)
 			vec_each(time, &interval->times)
-				tree->trends[nearest_row(builder, time->thread, time->node)]
-					    [TREND_LENGTH - 1 - age] +=
+				tree->trends[nearest_row(builder,
+							 owner_of(builder, time->thread)->tree,
+							 time->node)][TREND_LENGTH - 1 - age] +=
 					(float)(time->cpu_ns + time->wait_ns) /
 					(float)interval->length_ns;
 	}

@@ -14,6 +14,7 @@ uint32_t table_find_or_add(struct table *table, uint64_t key, uint32_t parent,
 				 .parent = parent,
 				 .kind = function ? function->info.kind : KIND_OTHER,
 				 .tid = table->rows.items[parent].tid,
+				 .pid = table->rows.items[parent].pid,
 				 .function = function });
 	map_put(&table->by_key, key, index);
 	return index;

@@ -106,7 +106,8 @@ def test_prometheus_scrapes_redis(lab, redis):
 
     # The load has quiet around it, so that no scrape's timing decides what is in the window.
     program = Path(f"/proc/{redis.pid}/exe").resolve().name
-    calls = f'proftop_calls_total{{function="setCommand",module="{program}",program="{program}"}}'
+    labels = f'function="setCommand",module="{program}",program="redis-server"'
+    calls = f"proftop_calls_total{{{labels}}}"
     wait_until(lambda: query(calls) == 0, "Prometheus")
     start = query("timestamp(up)") - 0.01
     wait_for_scrapes(time.time())

@@ -45,6 +45,14 @@ static inline void made_thread(struct interval *interval, uint32_t number, uint6
 				       .ended_ns = ended_ns });
 }
 
+/* Its PID is the ID of the thread with its number, and the first process is its parent. */
+static inline void made_process(struct interval *interval, uint32_t number, const char *command,
+				const char *program)
+{
+	vec_push(&interval->processes, { number, (int32_t)(99 + number), number > 1 ? 100 : 0,
+					 string_copy(command), string_copy(program) });
+}
+
 /* The history's next, a second long. The first introduces the three paths, and thread 1. */
 static inline struct interval *made_interval(const struct history *history)
 {
@@ -91,13 +99,13 @@ static inline void made_calls(struct interval *interval, uint32_t node, uint32_t
 }
 
 /* A report of the whole run, which the caller frees. `size` may be NULL. */
-static inline char *made_report(const struct history *history, const char *format, bool by_thread,
-				size_t *size)
+static inline char *made_report(const struct history *history, const char *format,
+				enum grouping grouping, size_t *size)
 {
 	const struct report_options options = { .window.kind = WINDOW_ALL,
 						.ordering.field = fields_find(
 							&history->run.counters, "total"),
-						.by_thread = by_thread };
+						.grouping = grouping };
 	char *text = NULL;
 	size_t unused;
 	FILE *out = open_memstream(&text, size ? size : &unused);
@@ -107,9 +115,9 @@ static inline char *made_report(const struct history *history, const char *forma
 	return text;
 }
 
-static inline json_t *made_json(const struct history *history, bool by_thread)
+static inline json_t *made_json(const struct history *history, enum grouping grouping)
 {
-	char *text = made_report(history, "json", by_thread, NULL);
+	char *text = made_report(history, "json", grouping, NULL);
 	json_t *report = json_loads(text, 0, NULL);
 
 	free(text);

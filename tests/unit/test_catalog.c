@@ -172,7 +172,7 @@ TEST(ended_threads_keep_their_figures_but_not_their_memory)
 		assert_in_range(history->ended_threads.list.count, 1, most);
 	}
 
-	json_t *report = made_json(history, true);
+	json_t *report = made_json(history, BY_THREAD);
 	char *oldest_kept = string_format("worker %u", number - ENDED_THREADS_KEPT + 1);
 
 	assert_field(row_in(report, "operators", "serve"), "calls", 200000);

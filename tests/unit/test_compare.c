@@ -123,7 +123,7 @@ static int count_significant(struct load before, struct load now, int trials)
 						 SIZE_BY_WALL, NULL),
 				 0);
 
-		json_t *report = made_json(history, false);
+		json_t *report = made_json(history, ALL_MERGED);
 
 		count += json_is_true(json_object_get(
 			json_object_get(row_in(report, "operators", "steady"), "change"),

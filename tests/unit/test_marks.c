@@ -83,7 +83,7 @@ TEST(json_gives_a_trials_maximum_as_a_bound)
 {
 	for (uint64_t from_ms = 1000; from_ms <= 1001; from_ms++) {
 		struct history *history = run_from(from_ms);
-		json_t *report = made_json(history, false);
+		json_t *report = made_json(history, ALL_MERGED);
 		const json_t *row = row_in(report, "operators", "serve");
 		const json_t *traced =
 			json_object_get(json_object_get(row, "samples"), "traced_ns");
@@ -160,7 +160,7 @@ TEST(a_diff_is_no_surer_than_either_side)
 TEST(csv_leaves_out_a_mostly_untraced_interval_and_says_how_long_each_was_traced)
 {
 	struct history *history = run_from(1500);
-	char *csv = made_report(history, "csv", false, NULL);
+	char *csv = made_report(history, "csv", ALL_MERGED, NULL);
 
 	assert_contains(csv,
 			"\"serve:calls\",\"serve:p99_ns\",\"serve:items\",\"serve:traced_ns\"");
@@ -174,7 +174,7 @@ TEST(csv_leaves_out_a_mostly_untraced_interval_and_says_how_long_each_was_traced
 TEST(the_text_report_explains_its_bounds)
 {
 	struct history *history = run_from(1500);
-	char *text = made_report(history, "text", false, NULL);
+	char *text = made_report(history, "text", ALL_MERGED, NULL);
 
 	assert_contains(text, " >20 ");
 	assert_contains(text, "> and < mark bounds.");
@@ -201,7 +201,7 @@ static uint64_t calls_in_pprof(const struct history *history)
 {
 	uint8_t plain[4096];
 	size_t size;
-	char *gzipped = made_report(history, "pprof", false, &size);
+	char *gzipped = made_report(history, "pprof", ALL_MERGED, &size);
 	z_stream stream = { .next_in = (uint8_t *)gzipped,
 			    .avail_in = (uInt)size,
 			    .next_out = plain,

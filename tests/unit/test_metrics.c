@@ -92,9 +92,9 @@ TEST(recursion_counts_once_and_programs_are_apart)
 	struct interval *interval = made_interval(served.history);
 
 	vec_push(&interval->nodes, { SERVE_NODE, SERVE });
-	vec_push(&interval->processes, { 1, 200, 100, string_copy("sh"), string_copy("da\"sh\\") });
+	vec_push(&interval->processes, { 2, 200, 100, string_copy("sh"), string_copy("da\"sh\\") });
 	made_thread(interval, 2, 0, 0);
-	vec_last(&interval->threads)->process = 1;
+	vec_last(&interval->threads)->process = 2;
 	for (uint32_t thread = 1; thread <= 2; thread++)
 		vec_push(&interval->times,
 			 { .node = STEADY_NODE + 1, .thread = thread, .wait_ns = thread * SECOND });
@@ -102,6 +102,25 @@ TEST(recursion_counts_once_and_programs_are_apart)
 			"wall_seconds_total" LABELS("serve") "} 1.000000000\n");
 	assert_contains(served.text, "wall_seconds_total{function=\"serve\",module=\"\","
 				     "program=\"da\\\"sh\\\\\"} 2.000000000\n");
+	stop_serving(&served);
+}
+
+TEST(a_function_without_calls_counts_under_the_program_that_runs_its_module)
+{
+	struct served served = start_serving();
+	struct interval *interval = made_interval(served.history);
+
+	made_process(interval, 1, "make", "make");
+	made_process(interval, 2, "cc1 a.c", "cc1");
+	made_thread(interval, 2, 0, 0);
+	vec_last(&interval->threads)->process = 2;
+	vec_each(info, &interval->functions)
+		info->module_number = 1;
+	vec_push(&interval->changes, { STEADY, CHANGE_TRACED, 0, true, NULL });
+	vec_push(&interval->times, { .node = SERVE_NODE, .thread = 2, .cpu_ns = SECOND });
+	assert_contains(scrape_after(&served, interval),
+			"proftop_calls_total{function=\"steady\",module=\"\",program=\"cc1\"} 0\n");
+	assert_int_equal(count_of(served.text, "_calls_total{"), 1);
 	stop_serving(&served);
 }
 
@@ -171,6 +190,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_count_is_shown_only_while_it_is_whole),
 		cmocka_unit_test(recursion_counts_once_and_programs_are_apart),
+		cmocka_unit_test(
+			a_function_without_calls_counts_under_the_program_that_runs_its_module),
 		cmocka_unit_test(series_are_bounded_and_one_that_comes_back_has_not_fallen),
 		cmocka_unit_test(addresses),
 	};

@@ -53,9 +53,9 @@ static void assert_replays_alike(const struct history *live, const char *path,
 		fail_msg("%s", error.message);
 		return;
 	}
-	for (int by_thread = 0; by_thread < 2; by_thread++) {
-		char *expected = made_report(live, "json", by_thread, NULL);
-		char *found = made_report(replay, "json", by_thread, NULL);
+	for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++) {
+		char *expected = made_report(live, "json", grouping, NULL);
+		char *found = made_report(replay, "json", grouping, NULL);
 
 		assert_true(strcmp(found, expected) == 0);
 		free(expected);

@@ -43,7 +43,7 @@ static struct history *two_seconds(void)
 TEST(the_tree_adds_up_to_the_threads_lives)
 {
 	struct history *history = two_seconds();
-	json_t *report = made_json(history, false);
+	json_t *report = made_json(history, ALL_MERGED);
 	const json_t *process = json_array_get(json_object_get(report, "processes"), 0);
 
 	assert_field(report, "life_ns", 2750 * MS);
@@ -65,10 +65,10 @@ TEST(the_tree_adds_up_to_the_threads_lives)
 TEST(a_thread_has_its_life_within_the_window)
 {
 	struct history *history = two_seconds();
-	json_t *report = made_json(history, true);
+	json_t *report = made_json(history, BY_THREAD);
 	struct profile *last =
 		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_INTERVAL,
-								  .by_thread = true });
+								  .grouping = BY_THREAD });
 
 	assert_field(row_in(report, "tree", "worker 1"), "life_ns", 2 * SECOND);
 	assert_field(row_in(report, "tree", "worker 1"), "subtracted_ns", 20 * MS);
@@ -77,7 +77,7 @@ TEST(a_thread_has_its_life_within_the_window)
 	assert_field_is_null(row_in(report, "tree", "[suspended calls]"), "tid");
 	assert_int_equal(
 		profile_thread_life(
-			last, table_find(&last->tree, map_pair(FIRST_THREAD_TREE + 2, ROOT_NODE))),
+			last, table_find(&last->tree, map_pair(FIRST_OWN_TREE + 2, ROOT_NODE))),
 		250 * MS);
 	profile_destroy(last);
 	json_decref(report);
@@ -99,8 +99,8 @@ TEST(suspended_calls_are_not_idle)
 TEST(the_larger_overhead_is_shown)
 {
 	struct history *history = two_seconds();
-	json_t *report = made_json(history, false);
-	char *text = made_report(history, "text", false, NULL);
+	json_t *report = made_json(history, ALL_MERGED);
+	char *text = made_report(history, "text", ALL_MERGED, NULL);
 
 	assert_float_equal(json_real_value(json_object_get(report, "overhead_percent")), 1, 1e-6);
 	assert_float_equal(json_real_value(json_object_get(report, "target_overhead_percent")),

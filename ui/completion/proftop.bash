@@ -15,6 +15,7 @@ _proftop() {
 	-s | --sort) words='total self calls mean p50 p99 max cpu wait runqueue name' ;;
 	--format) words='text json csv folded svg pprof trace' ;;
 	--unit) words='auto ns us ms s cycles' ;;
+	--by) words='program process thread' ;;
 	--time) words='wall cpu wait' ;;
 	--overhead) words='1 5 off' ;;
 	*)

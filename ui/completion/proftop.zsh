@@ -13,6 +13,7 @@ _arguments -s -S \
 	{-T+,--duration=}'[stop after this long]:time:' \
 	{-n+,--iterations=}'[stop after this many intervals]:count:' \
 	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait runqueue name)' \
+	'--by=[one tree for each of these]:division:(program process thread)' \
 	{-H,--threads}'[one tree per thread]' \
 	'--time=[what rows are sized by]:kind:(wall cpu wait)' \
 	{-b,--batch}'[print a report at the end]' \
