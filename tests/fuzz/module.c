@@ -1,7 +1,8 @@
-/* An ELF file: its symbols, .eh_frame and Go table, and then plans and unwinding in its code. */
+/* An ELF file: its symbols, dynamic segment and unwind tables, and then plans and unwinding. */
 #include "fuzz.h"
 
 #include "arch/arch.h"
+#include "binary/dynamic.h"
 #include "binary/names.h"
 #include "unwind/unwinder.h"
 
@@ -34,6 +35,22 @@ static void unwind_in(struct module *module, const struct function *function)
 	unwinder_destroy(unwinder);
 }
 
+/* Looks the slot's import up, as for a slot that is unbound. */
+static struct location read_slot(void *context, struct location slot)
+{
+	char name[MAX_IMPORT_LENGTH];
+	Elf64_Rela relocation;
+
+	(void)context;
+	if (!dynamic_find_slot(slot.module, slot.address, &relocation) ||
+	    !dynamic_import_name(slot.module, &relocation, name))
+		return (struct location){ 0 };
+
+	const struct function *found = module_find_global(slot.module, name);
+
+	return found ? (struct location){ slot.module, found->start } : (struct location){ 0 };
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	string_list warnings = { 0 };
@@ -47,7 +64,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (module_function_at(module, function->start + function->size - 1) != function)
 			abort();
 		free(names_of_function(module, function));
-		plan_function(&plan, module, function, &(struct plan_options){ 0 });
+		plan_function(
+			&plan, module, function,
+			&(struct plan_options){ .read_slot = read_slot, .lists_callees = true });
 		plan_free(&plan);
 		if (i % 8 == size % 8)
 			unwind_in(module, function);

@@ -3,9 +3,10 @@
 
 #include <string.h>
 
-#include "app/selection.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "binary/names.h"
+#include "engine/selection.h"
 #include "process/maps.h"
 #include "ui/labels.h"
 
