@@ -161,6 +161,19 @@ void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct tim
 	}
 }
 
+void pools_merge_untraced_cpu(struct pool_set *set, struct pool_set *into)
+{
+	struct pool *pool = pools_find(set, ROOT_NODE), *sum = pools_find(into, ROOT_NODE);
+
+	for (int kind = TIME_CPU; kind <= TIME_PREEMPTED; kind++) {
+		sum->time.ns[kind] += pool->time.ns[kind];
+		pool->time.ns[kind] = 0;
+	}
+	vec_each(evidence, &pool->evidence)
+		if (evidence->cpu_weight)
+			pool_evidence(sum, evidence->node)->cpu_weight += evidence->cpu_weight;
+}
+
 static bool has_calls(const struct pool *pool)
 {
 	const struct call_counts *counts = &pool->counts;

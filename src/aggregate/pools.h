@@ -55,6 +55,11 @@ void pools_free(struct pool_set *set);
 
 /* Moves the time into sheets. What no evidence places stays with its pool, even at ROOT_NODE. */
 void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct time_sheet *suspended);
+/*
+ * Moves the CPU time that is in no traced call, and its evidence, into another set. Together, the
+ * samples of many short threads place the time of those that no sample fell on.
+ */
+void pools_merge_untraced_cpu(struct pool_set *set, struct pool_set *into);
 /* Moves the call figures into another set, to be reported with its own. */
 void pools_merge_calls(struct pool_set *set, struct pool_set *into);
 /* Moves the call figures into an interval. */

@@ -108,6 +108,7 @@ static void report_others(struct process_account *process, struct interval *inte
 	uint32_t number = shared_thread_of(process->number);
 	size_t rows = interval->times.count + interval->calls.count;
 
+	pools_share_time(&process->other_calls, &process->other_times, &process->suspended_times);
 	time_sheet_report(&process->other_times, number, interval);
 	pools_report_calls(&process->other_calls, number, interval);
 	if (rows == interval->times.count + interval->calls.count ||

@@ -87,7 +87,6 @@ static struct process_account *holder_of(struct threads *threads, const struct t
 
 static void share_time(struct threads *threads, struct thread *thread, struct time_sheet *sheet)
 {
-	calls_settle(&thread->base);
 	/* An estimate of the probes' cost that is too high must not eat into later time. */
 	thread->base.debt_ns = 0;
 	thread->wait.unplaced_ns = 0;
@@ -98,6 +97,8 @@ static void share_time(struct threads *threads, struct thread *thread, struct ti
 
 static void merge_with_others(struct threads *threads, struct thread *thread)
 {
+	calls_settle(&thread->base);
+	pools_merge_untraced_cpu(&thread->pools, &holder_of(threads, thread)->other_calls);
 	share_time(threads, thread, &holder_of(threads, thread)->other_times);
 	pools_merge_calls(&thread->pools, &holder_of(threads, thread)->other_calls);
 }
@@ -172,6 +173,7 @@ static void report_thread(struct threads *threads, struct thread *thread, struct
 			   .started_ns = thread->numbered_at,
 			   .ended_ns = thread->has_exited ? MAX(thread->clock, 1) : 0 });
 	thread->is_reported = true;
+	calls_settle(&thread->base);
 	share_time(threads, thread, &threads->scratch);
 	time_sheet_report(&threads->scratch, thread->number, interval);
 	pools_report_calls(&thread->pools, thread->number, interval);

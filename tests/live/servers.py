@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from support import Child, Lab, free_port, run, wait_until
+from support import Child, Lab, children_of, free_port, run, wait_until
 
 
 class Redis:
@@ -73,6 +73,16 @@ class Postgres:
                  "and query ~ '^(BEGIN|UPDATE|INSERT|END)'")
         return int(wait_until(lambda: self.ask(query), "pgbench to connect"))
 
+    def connect(self) -> Child:
+        session = self.lab.spawn(self.tools / "psql", *self.place, "-XAt", "postgres")
+        assert session.process.stdin
+        session.process.stdin.write(b"select 'ready';\n")
+        session.expect("ready")
+        return session
+
+    def inserts(self) -> int:
+        return int(self.ask("select sum(n_tup_ins) from pg_stat_user_tables"))
+
     def transactions(self) -> int:
         return int(self.ask("select txid_current()"))
 
@@ -80,3 +90,35 @@ class Postgres:
         self.server.process.send_signal(signal.SIGQUIT)
         self.server.finish()
         shutil.rmtree(self.folder)
+
+
+class Nginx:
+    def __init__(self, lab: Lab, workers: int) -> None:
+        self.lab = lab
+        self.port = free_port()
+        paths = "".join(f"{kind}_temp_path temp; "
+                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (lab.folder / "nginx.conf").write_text(
+            f"daemon off; pid nginx.pid; worker_processes {workers}; events {{}}\n"
+            f"http {{ {paths} access_log access.log;\n"
+            f"server {{ listen 127.0.0.1:{self.port}; return 200 hello; }} }}\n")
+        self.server = lab.spawn("/usr/sbin/nginx", "-p", lab.folder, "-c", "nginx.conf",
+                                "-e", "error.log")
+        self.pid = self.server.pid
+        lab.cleanups.append(self.stop)
+        wait_until(lambda: len(self.workers()) == workers, "nginx")
+
+    def workers(self) -> set[int]:
+        return set(children_of(self.pid))
+
+    def logged(self) -> int:
+        return (self.lab.folder / "access.log").read_bytes().count(b"\n")
+
+    def load(self) -> Child:
+        """A connection for each request, because a reload closes those that are kept alive."""
+        return self.lab.spawn("wrk", "-t", 1, "-c", 8, "-d", "1h", "-H", "Connection: close",
+                              f"http://127.0.0.1:{self.port}/")
+
+    def stop(self) -> None:
+        self.server.process.terminate()
+        self.server.finish()

@@ -77,8 +77,13 @@ def wait_until(condition: Callable[[], T], what: str) -> T:
     return value
 
 
+def children_of(pid: int) -> list[int]:
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def only_child(pid: int) -> int:
-    return int(wait_until(Path(f"/proc/{pid}/task/{pid}/children").read_text, "a child"))
+    [child] = wait_until(lambda: children_of(pid), "a child")
+    return child
 
 
 def free_port() -> int:
@@ -199,10 +204,10 @@ def count_links(proftop: Child) -> int:
 class Attached(Child):
     """proftop in batch mode, with its probes live."""
 
-    def __init__(self, pid: int, options: Sequence[object], path: Path,
+    def __init__(self, pid: object, options: Sequence[object], path: Path,
                  prefix: Sequence[str] = (), **more: Any) -> None:
         self.path = path
-        command = [*prefix, PROFTOP, "-b", "-p", pid, "-o", path, *options]
+        command = [*prefix, PROFTOP, "-b", *(["-p", pid] if pid else []), "-o", path, *options]
         super().__init__(command, talks_on="stderr", **more)
 
     def report(self) -> Report:
@@ -238,7 +243,7 @@ class Lab:
         child.expect("ready")
         return child
 
-    def attach(self, pid: int, *options: object, **more: Any) -> Attached:
+    def attach(self, pid: object, *options: object, **more: Any) -> Attached:
         proftop = Attached(pid, options, self.report_path(), **more)
         self.children.append(proftop)
         proftop.expect("proftop: tracing")

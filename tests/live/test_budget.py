@@ -4,11 +4,10 @@ many times over if it does not, so the bounds leave room for a noisy machine. `m
 fine figures.
 """
 
-import os
 from statistics import median
 
 from support import breakpoints, wait_until
-from workloads import Workload, service
+from workloads import Workload, reaped_cpu_seconds, service
 
 BUDGET = 5
 
@@ -44,13 +43,8 @@ def test_a_shell_loop_of_subshells(lab):
     shell = lab.start("bash", "-c", "echo ready; while :; do "
                       f"(for ((i = 0; i < 300; i++)); do :; done); echo >>{path}; done")
     wait_until(path.exists, "the first round")
-
-    def children_seconds():
-        with open(f"/proc/{shell.pid}/stat", encoding="ascii") as file:
-            return sum(map(int, file.read().split()[15:17])) / os.sysconf("SC_CLK_TCK")
-
-    check_cost(lab, Workload(shell.pid, shell.pid, lambda: path.stat().st_size, children_seconds),
-               100)
+    check_cost(lab, Workload(shell.pid, shell.pid, lambda: path.stat().st_size,
+                             lambda: reaped_cpu_seconds(shell.pid)), 100)
 
 
 def test_many_threads_that_each_cost_little(lab):

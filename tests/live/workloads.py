@@ -1,5 +1,6 @@
 """Targets that run until they are killed, each with a count of its work and a CPU clock."""
 
+import contextlib
 import os
 import socket
 import struct
@@ -8,12 +9,27 @@ from dataclasses import dataclass
 from typing import Callable, NamedTuple
 
 from servers import Postgres, Redis
-from support import Lab, build, wait_until
+from support import Lab, build, children_of, wait_until
 
 
 def cpu_seconds(pid: int) -> float:
     """The kernel makes the ID of a process's CPU clock from its PID."""
     return time.clock_gettime(~pid << 3 | 2)
+
+
+def reaped_cpu_seconds(pid: int) -> float:
+    with open(f"/proc/{pid}/stat", encoding="ascii") as file:
+        return sum(map(int, file.read().rsplit(")")[-1].split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def family_cpu_seconds(pid: int) -> float:
+    """With its children's, alive or not. If one ends meanwhile, it counts again."""
+    while True:
+        children = children_of(pid)
+        with contextlib.suppress(OSError):
+            seconds = reaped_cpu_seconds(pid) + sum(map(cpu_seconds, [pid, *children]))
+            if set(children) <= set(children_of(pid)):
+                return seconds
 
 
 def resident_megabytes(pid: int) -> float:
