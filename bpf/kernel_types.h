@@ -6,6 +6,8 @@
 
 #define TASK_IS_EXITING 0x4	       /* PF_EXITING */
 #define TASK_IS_KERNEL_THREAD 0x200000 /* PF_KTHREAD */
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_NOLOAD 0x400
 #define E2BIG 7
 #define NAME_SIZE 256 /* of a file */
 

@@ -344,6 +344,7 @@ static __always_inline bool scan_thread(struct task_struct *task, struct member 
 
 	head.activity = activity;
 	head.cpu = task->wake_cpu;
+	head.inner_tid = number_in_own_namespace(task);
 	read_name(&head, task);
 	read_times(&head, task);
 

@@ -111,7 +111,10 @@ struct record {
 		__u32 parent;	   /* of a process that starts or joins; a child's target */
 	};
 	__u32 stack_size;
-	__u32 spent; /* nanoseconds in the program before `time` */
+	union {
+		__u32 spent;	 /* nanoseconds in the program before `time` */
+		__u32 inner_tid; /* from scans: the thread's ID in its own PID namespace */
+	};
 	__u16 flags; /* the CPU's */
 	__u16 cpu;   /* from scans: where the thread last ran */
 	__u16 kind;
@@ -134,6 +137,8 @@ struct stack_extras {
 	__u64 goroutine;
 	__u64 goroutine_top;
 	__u64 saved_sp;
+	__s64 system_call; /* that the thread is in; negative if none */
+	__u64 is_uninterruptible;
 };
 
 struct arguments_record {

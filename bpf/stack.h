@@ -181,6 +181,8 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 	/* At an entry the caller's frame is all there is to find, and speed matters more. */
 	if (far_room || head->kind != RECORD_ENTRY) {
 		write_extras(extras, regs, far);
+		extras->system_call = regs->orig_rax;
+		extras->is_uninterruptible = reading == READ_BLOCKED && is_uninterruptible(task);
 		read_user(extras->red_zone, RED_ZONE_SIZE, head->sp - RED_ZONE_SIZE, task, reading);
 		head->has_extras = 1;
 		extras->hinted_copies = hints;

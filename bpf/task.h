@@ -39,6 +39,16 @@ static __always_inline __u32 number_in_our_namespace(struct task_struct *task)
 	return BPF_CORE_READ(ours, nr);
 }
 
+static __always_inline __u32 number_in_own_namespace(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *own =
+		(struct upid *)((char *)&pid->numbers[0] +
+				(__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid));
+
+	return BPF_CORE_READ(own, nr);
+}
+
 static __always_inline void read_ids(struct record *head, struct task_struct *task)
 {
 	head->pid = task->tgid;
@@ -113,6 +123,12 @@ static __always_inline enum record_activity activity_of(struct task_struct *task
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
 		return RECORD_IS_ON_CPU;
 	return task->__state ? RECORD_IS_BLOCKED : RECORD_IS_RUNNABLE;
+}
+
+/* What ps shows as D. */
+static __always_inline bool is_uninterruptible(struct task_struct *task)
+{
+	return (task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
 }
 
 static __always_inline __u64 switches_of(struct task_struct *task)

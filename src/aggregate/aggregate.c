@@ -1,5 +1,6 @@
 #include "aggregate/aggregate.h"
 
+#include "aggregate/blockers.h"
 #include "aggregate/matching.h"
 #include "aggregate/threads.h"
 #include "aggregate/waits.h"
@@ -9,6 +10,7 @@ struct aggregate {
 	struct paths paths;
 	struct calls calls;
 	struct threads threads;
+	struct blockers blockers;
 	uint64_t interval_start;
 	uint64_t latest;    /* the time of the latest event */
 	uint64_t last_scan; /* when the last complete scan began */
@@ -33,6 +35,7 @@ void aggregate_destroy(struct aggregate *aggregate)
 		return;
 	calls_free(&aggregate->calls);
 	threads_free(&aggregate->threads);
+	blockers_free(&aggregate->blockers);
 	paths_free(&aggregate->paths);
 	free(aggregate);
 }
@@ -169,6 +172,7 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 	/* The probes' cost is subtracted, so samples of it must not count either. */
 	if (!stack->count || state->time < at.thread->in_probe_until)
 		return ROOT_NODE;
+	at.thread->last_node = node;
 	pool_evidence(call->pool, node)->cpu_weight += weight;
 	operators_add_callee(
 		call, (struct callee){ paths_callee(at.paths, call->pool->node, node), 0, weight });
@@ -182,7 +186,22 @@ uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_stat
 	uint32_t node = matching_locate(&at, stack);
 
 	waits_place(at.thread, at.paths, node, weight);
+	if (stack->count)
+		at.thread->last_node = node;
 	return node;
+}
+
+void aggregate_explain_wait(struct aggregate *aggregate, uint32_t tid, struct wait_cause cause)
+{
+	struct thread *thread = threads_find(&aggregate->threads, tid);
+
+	thread->wait.cause = cause;
+	blockers_note_wait(&aggregate->blockers, thread);
+}
+
+void aggregate_find_holders(struct aggregate *aggregate, holder_finder *find, void *context)
+{
+	blockers_find_holders(&aggregate->blockers, &aggregate->threads, find, context);
 }
 
 void aggregate_thread_seen(struct aggregate *aggregate, const struct thread_state *state,
@@ -255,6 +274,7 @@ void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_fu
 {
 	if (is_full)
 		end_silent_threads(aggregate, NULL, began);
+	blockers_sample(&aggregate->blockers, &aggregate->threads, began);
 	aggregate->last_scan = began;
 	aggregate->latest = MAX(aggregate->latest, began);
 }
@@ -318,6 +338,8 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 	vec_each(row, &interval->times)
 		if (row->node == ROOT_NODE)
 			row->node = paths_child(&aggregate->paths, ROOT_NODE, NOT_OBSERVED);
+	blockers_sample(&aggregate->blockers, &aggregate->threads, time);
+	blockers_report(&aggregate->blockers, interval);
 	operators_report(&aggregate->calls.operators, interval);
 	paths_report(&aggregate->paths, interval);
 	interval->vitals.cpu_ns = aggregate->cpu_ns - aggregate->reported_cpu_ns;

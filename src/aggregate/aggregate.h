@@ -17,6 +17,7 @@
 #define AGGREGATE_AGGREGATE_H
 
 #include "aggregate/ledger.h"
+#include "aggregate/wait_cause.h"
 #include "model/interval.h"
 #include "model/stack.h"
 #include "model/value.h"
@@ -119,6 +120,10 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 			   const struct stack *stack, uint64_t weight);
 uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_state *state,
 			   const struct stack *stack, uint64_t weight);
+/* Follows aggregate_blocked(), for the same wait. */
+void aggregate_explain_wait(struct aggregate *aggregate, uint32_t tid, struct wait_cause cause);
+/* Before a scan ends: asks who holds each mutex that a thread waits for. */
+void aggregate_find_holders(struct aggregate *aggregate, holder_finder *find, void *context);
 
 /*
  * With no name it has its parent's, as after a fork. A process that is not announced is added with

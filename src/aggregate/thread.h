@@ -11,6 +11,7 @@
 struct wait {
 	bool has_stack;
 	uint32_t node;
+	struct wait_cause cause;
 	uint64_t unplaced_ns; /* known to belong to it, in this interval, while it had no stack */
 };
 
@@ -23,7 +24,8 @@ struct thread {
 	uint64_t last_sign;
 	uint64_t in_probe_until;
 	struct wait wait;
-	struct call base; /* stands for "in no traced call" */
+	uint32_t last_node; /* where a sample last found it */
+	struct call base;   /* stands for "in no traced call" */
 	struct call *current;
 	struct pool_set pools;
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "engine/site_index.h"
 #include "engine/stack_record.h"
+#include "engine/wait_causes.h"
 
 #define MAX_SPENT (20 * MICROSECOND) /* any longer, and the program was preempted */
 #define HOOK_COST 500
@@ -24,6 +25,7 @@ struct dispatch {
 	struct process_set *processes;
 	struct profiled *current; /* whose record is in hand */
 	struct site_index sites;
+	struct wait_causes wait_causes;
 	struct map arguments; /* by tid: the last struct arguments_record */
 	uint32_t losses;
 	uint64_t children_cpu_time;
@@ -46,6 +48,9 @@ struct dispatch *dispatch_create(const struct dispatch_parts *parts)
 	struct dispatch *dispatch = NEW(struct dispatch);
 
 	dispatch->parts = *parts;
+	dispatch->wait_causes = (struct wait_causes){ .modules = parts->describer->modules,
+						      .effects = parts->effects,
+						      .aggregate = parts->aggregate };
 	dispatch->parts.processes.is_open = is_open;
 	dispatch->parts.processes.open_context = dispatch;
 	dispatch->processes = process_set_create(&dispatch->parts.processes);
@@ -56,6 +61,7 @@ void dispatch_destroy(struct dispatch *dispatch)
 {
 	process_set_destroy(dispatch->processes);
 	site_index_free(&dispatch->sites);
+	wait_causes_free(&dispatch->wait_causes);
 	map_free_values(&dispatch->arguments);
 	free(dispatch);
 }
@@ -313,7 +319,13 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)
 		dispatch->current->has_unknown_waits = true;
 	aggregate_thread_seen(aggregate, state, record->name);
-	warm(dispatch, aggregate_blocked(aggregate, state, &stack, record->weight), MAX_WAIT_HEAT);
+
+	uint32_t node = aggregate_blocked(aggregate, state, &stack, record->weight);
+	struct wait_cause cause = wait_causes_find(&dispatch->wait_causes, record, node);
+
+	if (stack.count)
+		aggregate_explain_wait(aggregate, record->tid, cause);
+	warm(dispatch, node, MAX_WAIT_HEAT);
 }
 
 static void on_child_running(struct dispatch *dispatch, const struct record *record, uint64_t time)
@@ -346,6 +358,7 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 	if (kind == RECORD_THREAD_EXIT) {
 		aggregate_thread_exits(parts->aggregate, state, record->name);
 		governor_end_thread(parts->governor, record->tid);
+		wait_causes_note_thread(&dispatch->wait_causes, record);
 		free(map_get_pointer(&dispatch->arguments, record->tid));
 		map_remove(&dispatch->arguments, record->tid);
 	} else if (kind == RECORD_THREAD_FREED) {
@@ -365,6 +378,7 @@ static void on_scan_end(struct dispatch *dispatch, const struct record *record, 
 
 	if (!record->scan.is_complete)
 		return;
+	wait_causes_read_owners(&dispatch->wait_causes);
 	aggregate_scan_ends(dispatch->parts.aggregate, began, record->scan.is_full);
 	if (record->scan.is_full)
 		process_set_drop_missing(dispatch->processes, began);
@@ -377,6 +391,8 @@ static void on_sighting(struct dispatch *dispatch, const struct record *record,
 	const struct site *site;
 
 	dispatch->current = process_set_get(dispatch->processes, record->pid, state->time);
+	if (record->kind == RECORD_BLOCKED || record->kind == RECORD_THREAD)
+		wait_causes_note_thread(&dispatch->wait_causes, record);
 	if (record->kind == RECORD_RUNNING)
 		on_running(dispatch, record, state);
 	else if (record->kind == RECORD_BLOCKED)

@@ -149,6 +149,36 @@ static void code_slowest(struct coder *coder, slow_list *slowest)
 	}
 }
 
+static void code_holdups(struct coder *coder, struct interval *interval)
+{
+	CODE_COUNT(coder, &interval->stalls);
+	vec_each(stall, &interval->stalls) {
+		CODE(coder, stall->thread);
+		CODE(coder, stall->node);
+		CODE(coder, stall->start_ns);
+		CODE(coder, stall->duration_ns);
+		CODE(coder, stall->cpu_ns);
+		CODE(coder, stall->runqueue_ns);
+		CODE(coder, stall->is_estimated);
+	}
+	CODE_COUNT(coder, &interval->stall_times);
+	vec_each(row, &interval->stall_times) {
+		CODE(coder, row->place);
+		CODE(coder, row->node);
+		CODE(coder, row->cpu_ns);
+		CODE(coder, row->wait_ns);
+		CODE(coder, row->runqueue_ns);
+	}
+	CODE_COUNT(coder, &interval->blockers);
+	vec_each(row, &interval->blockers) {
+		CODE(coder, row->waiter);
+		CODE(coder, row->holder);
+		CODE(coder, row->wait_ns);
+		CODE(coder, row->lock);
+		CODE(coder, row->is_disk);
+	}
+}
+
 static void code_interval(struct coder *coder, struct interval *interval)
 {
 	code_times(coder, interval);
@@ -157,6 +187,7 @@ static void code_interval(struct coder *coder, struct interval *interval)
 	code_counters(coder, interval);
 	code_concurrency(coder, interval);
 	code_slowest(coder, &interval->slowest);
+	code_holdups(coder, interval);
 	CODE(coder, interval->vitals.events);
 	CODE(coder, interval->vitals.lost_events);
 	CODE(coder, interval->vitals.cpu_ns);

@@ -111,6 +111,9 @@ void tally_add(struct tally *tally, const struct interval *interval)
 	}
 	vec_each(call, &interval->slowest)
 		slow_list_offer(&tally->slowest, call, slow_limits);
+	stall_log_add_interval(&tally->stalls, interval);
+	vec_each(row, &interval->blockers)
+		blocker_sums_add(&tally->blockers, *row);
 }
 
 /* Takes the other entry's calls. */
@@ -164,5 +167,7 @@ void tally_free(struct tally *tally)
 	map_free_values(&tally->concurrency);
 	map_free(&tally->process_cpu);
 	slow_list_free(&tally->slowest);
+	stall_log_free(&tally->stalls);
+	blocker_sums_free(&tally->blockers);
 	*tally = (struct tally){ 0 };
 }

@@ -3,7 +3,8 @@
 #define HISTORY_TALLY_H
 
 #include "history/node_index.h"
-#include "model/interval.h"
+#include "model/blocker_sums.h"
+#include "model/stall_log.h"
 
 /* Past this many entries, new ones lose their thread. */
 #define TALLY_MAX_ENTRIES 2000000
@@ -35,6 +36,8 @@ struct tally {
 	struct map concurrency;	  /* operator to struct concurrency */
 	struct map process_cpu;	  /* process to nanoseconds */
 	slow_list slowest;
+	struct stall_log stalls;
+	struct blocker_sums blockers;
 };
 
 void tally_add(struct tally *tally, const struct interval *interval);

@@ -209,12 +209,18 @@ struct stall_time {
 	uint64_t runqueue_ns;
 };
 
-/* Time in which one path waited for a lock that another held. */
+typedef VEC(struct stall_time) stall_time_list;
+
+/* Time in which one path was blocked on a lock that another held, or on a disk. */
 struct blocker_row {
 	uint32_t waiter; /* both are nodes */
-	uint32_t holder;
+	uint32_t holder; /* ROOT_NODE if unknown */
 	uint64_t wait_ns;
+	uint64_t lock; /* its address, if the holder is unknown; otherwise 0 */
+	bool is_disk;
 };
+
+typedef VEC(struct blocker_row) blocker_list;
 
 struct call_counts {
 	uint64_t calls; /* that began */
@@ -344,8 +350,8 @@ struct interval {
 	VEC(struct line_row) lines;
 	VEC(struct estimate_row) estimates;
 	VEC(struct stall) stalls; /* that ended */
-	VEC(struct stall_time) stall_times;
-	VEC(struct blocker_row) blockers;
+	stall_time_list stall_times;
+	blocker_list blockers;
 };
 
 void interval_destroy(struct interval *interval);

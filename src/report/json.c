@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "report/holdups_json.h"
 #include "view/baseline.h"
 #include "view/changes.h"
 
@@ -272,14 +273,8 @@ static void write_intervals(const struct writer *writer)
 
 static json_t *make_slow_call(const struct catalog *catalog, const struct slow_call *call)
 {
-	json_t *path = json_array(), *callees = json_array();
-	id_list functions = { 0 };
+	json_t *path = json_of_path(catalog, call->node), *callees = json_array();
 
-	catalog_path(catalog, call->node, &functions);
-	vec_each(function, &functions)
-		json_array_append_new(path,
-				      json_string(catalog_function(catalog, *function)->info.name));
-	vec_free(&functions);
 	vec_each(callee, &call->callees)
 		json_array_append_new(
 			callees, json_pack("{s:s,s:o,s:o}", "name",
@@ -308,6 +303,14 @@ static void write_lists(struct writer *writer)
 	begin_array(writer, "slowest");
 	vec_each(call, &profile->slowest)
 		write_item(writer, make_slow_call(catalog, call));
+	end_array(writer);
+	begin_array(writer, "stalls");
+	vec_each(record, &profile->stalls.longest)
+		write_item(writer, json_of_stall(catalog, &record->stall));
+	end_array(writer);
+	begin_array(writer, "blockers");
+	vec_each(row, &profile->lock_waits)
+		write_item(writer, json_of_blocker(catalog, row));
 	end_array(writer);
 	begin_array(writer, "skipped");
 	vec_each(function, &catalog->changed) {

@@ -57,6 +57,7 @@ void report_walk(const struct report *report, struct table *table, row_visitor *
 
 void report_write_text(const struct report *report);
 void report_write_changes(const struct report *report);
+void report_write_holdups(const struct report *report);
 void report_write_json(const struct report *report);
 void report_write_csv(const struct report *report);
 void report_write_folded(const struct report *report);

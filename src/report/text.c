@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "view/holdups.h"
 #include "view/marks.h"
 #include "view/outline.h"
 
@@ -246,17 +247,20 @@ static void print_slow_call(const struct printer *printer, const struct slow_cal
 static void print_slow_calls(const struct printer *printer)
 {
 	const slow_list *slowest = &printer->profile->slowest;
+	size_t shown = 0;
 
 	if (!slowest->count)
 		return;
 	fprintf(printer->out,
 		"\nSlow calls: %s%" PRIu64
-		" took %s or more. The longest:\n%9s %9s %9s %9s %8s  PATH\n",
+		" took %s or more. The longest%s:\n%9s %9s %9s %9s %8s  PATH\n",
 		profile_slow_calls_are_partial(printer->profile) ? "at least " : "",
 		profile_slow_calls(printer->profile), duration(printer, printer->run->slow_ns).text,
-		"LENGTH", "CPU", "WAIT", "AT", "THREAD");
-	for (size_t i = 0; i < MIN(slowest->count, TOP_SLOW_CALLS); i++)
-		print_slow_call(printer, &slowest->items[i]);
+		printer->profile->stalls.count ? ", stalls aside" : "", "LENGTH", "CPU", "WAIT",
+		"AT", "THREAD");
+	vec_each(call, slowest)
+		if (!slow_call_is_stall(printer->profile, call) && shown++ < TOP_SLOW_CALLS)
+			print_slow_call(printer, call);
 }
 
 /* Every function that the user named and that has no plain figures gets its reason. */
@@ -344,6 +348,7 @@ void report_write_text(const struct report *report)
 	fputc('\n', printer.out);
 	print_operators(&printer);
 	print_phases(&printer);
+	report_write_holdups(report);
 	print_slow_calls(&printer);
 	print_notes(&printer);
 	print_aliases(&printer);

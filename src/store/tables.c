@@ -311,6 +311,8 @@ const struct stored_table stored_tables[TABLES] = {
 			{ "waiter", U32, BLOCKER(waiter) },
 			{ "holder", U32, BLOCKER(holder) },
 			{ "wait_ns", U64, BLOCKER(wait_ns) },
+			{ "lock", U64, BLOCKER(lock) },
+			{ "is_disk", FLAG, BLOCKER(is_disk) },
 		},
 	},
 };

@@ -5,7 +5,8 @@
 static const char *explain_other(const struct row *row)
 {
 	if (row->is_idle_group)
-		return "Threads that used next to no CPU in this window.";
+		return "Threads that used next to no CPU in this window, and waited for no lock, "
+		       "disk or CPU.";
 	if (row->kind == KIND_THREAD && !row->tid)
 		return thread_is_shared(row_owner(row))
 			       ? "Threads past the limit, and those that ended long ago."

@@ -123,6 +123,8 @@ struct profile {
 	uint64_t *phase_ns;	/* by the run's phases */
 	struct map process_cpu; /* a process's number to the kernel's count */
 	slow_list slowest;
+	struct stall_log stalls;
+	blocker_list lock_waits; /* in the order to show them */
 };
 
 /* A window that has stopped following the newest interval loses those that the history drops. */

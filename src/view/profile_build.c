@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "view/holdups.h"
+
 /* Neighbouring intervals are alike, so noise is judged from a few long runs of them. */
 #define MAX_BATCHES 10
 
@@ -84,6 +86,8 @@ static void work_out(struct profile *profile, const struct tally *tally,
 	vec_each(call, &tally->slowest)
 		slow_list_offer(&profile->slowest, call,
 				(struct slow_limits){ SIZE_MAX, SIZE_MAX });
+	profile->stalls = stall_log_copy(&tally->stalls);
+	profile->lock_waits = lock_waits_of(&tally->blockers.rows);
 	map_each(entry, &tally->process_cpu)
 		map_put(&profile->process_cpu, entry->key, entry->value);
 	profile_build_tree(profile, tally, options);
@@ -209,6 +213,8 @@ void profile_destroy(struct profile *profile)
 	table_free(&profile->tree);
 	table_free(&profile->operators);
 	slow_list_free(&profile->slowest);
+	stall_log_free(&profile->stalls);
+	vec_free(&profile->lock_waits);
 	map_free(&profile->process_cpu);
 	free(profile->phase_ns);
 	free(profile);

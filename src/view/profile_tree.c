@@ -7,6 +7,7 @@ struct thread_use {
 	bool has_owner;
 	uint64_t cpu_ns;
 	uint64_t wall_ns;
+	uint64_t held_up_ns; /* waiting for a lock, a disk or a CPU */
 	bool has_named_calls;
 	bool is_idle;
 };
@@ -38,13 +39,18 @@ static bool has_named_calls(const struct builder *builder, const struct tally_en
 /* Idle is relative, so that a quiet server's main thread still shows. */
 static void find_idle_threads(struct builder *builder, const struct tally *tally)
 {
+	struct map held_up = { 0 }; /* nodes */
 	uint64_t busiest = 0;
 
+	vec_each(row, &tally->blockers.rows)
+		map_put(&held_up, row->waiter, 1);
 	vec_each(entry, &tally->entries) {
 		struct thread_use *use = use_of(builder, entry->thread);
 
 		use->cpu_ns += entry->cpu_ns;
 		use->wall_ns += entry->cpu_ns + entry->wait_ns;
+		use->held_up_ns +=
+			map_get(&held_up, entry->node) ? entry->wait_ns : entry->runqueue_ns;
 		use->has_named_calls = use->has_named_calls || has_named_calls(builder, entry);
 		busiest = MAX(busiest, use->cpu_ns);
 	}
@@ -54,9 +60,11 @@ static void find_idle_threads(struct builder *builder, const struct tally *tally
 		struct thread_use *use = &builder->threads[i];
 
 		use->is_idle = use->wall_ns && !holds_suspended_calls && !use->has_named_calls &&
-			       use->cpu_ns * 20 < busiest && use->cpu_ns * 50 < use->wall_ns;
+			       use->cpu_ns * 20 < busiest &&
+			       (use->cpu_ns + use->held_up_ns) * 50 < use->wall_ns;
 		builder->idle_threads += use->is_idle;
 	}
+	map_free(&held_up);
 }
 
 static const struct owner *owner_of(const struct builder *builder, uint32_t thread)

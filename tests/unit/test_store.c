@@ -106,7 +106,7 @@ static const struct line_row line_row = { STEADY_NODE, 2, 43 };
 static const struct estimate_row estimate_row = { STEADY_NODE, 2, 44, 45, true };
 static const struct stall stall = { 2, STEADY_NODE, 46, 900, 47, 48, true };
 static const struct stall_time stall_time = { 1, STEADY_NODE, 49, 51, 50 };
-static const struct blocker_row blocker_row = { SERVE_NODE, STEADY_NODE, 52 };
+static const struct blocker_row blocker_row = { SERVE_NODE, STEADY_NODE, 52, 53, true };
 
 static void measure_everything(struct interval *interval)
 {

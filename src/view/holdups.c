@@ -1,0 +1,127 @@
+#include "view/holdups.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/clock.h"
+
+const char *stall_main_state(const struct stall *stall)
+{
+	if (stall->runqueue_ns > MAX(stall->cpu_ns, stall_blocked_ns(stall)))
+		return "run queue";
+	return stall->cpu_ns >= stall_blocked_ns(stall) ? "CPU" : "blocked";
+}
+
+static uint32_t row_of_node(const struct catalog *catalog, struct table *tree, uint32_t node)
+{
+	id_list path = { 0 };
+	uint32_t index = 0;
+
+	for (; node != ROOT_NODE; node = catalog->nodes.items[node].parent)
+		vec_push(&path, node);
+	while (path.count) {
+		node = path.items[--path.count];
+		index = table_find_or_add(
+			tree, node, index,
+			catalog_function(catalog, catalog->nodes.items[node].function));
+	}
+	vec_free(&path);
+	return index;
+}
+
+void stall_tree(const struct catalog *catalog, const struct stall_record *record,
+		struct table *tree)
+{
+	*tree = (struct table){ 0 };
+	vec_push(&tree->rows, { .kind = KIND_OTHER });
+	vec_each(time, &record->times) {
+		uint32_t index = row_of_node(catalog, tree, time->node);
+		struct row *rows = tree->rows.items;
+
+		rows[index].self_ns += time->cpu_ns + time->wait_ns;
+		rows[index].self_cpu_ns += time->cpu_ns;
+		for (bool is_done = false; !is_done; index = rows[index].parent) {
+			rows[index].cpu_ns += time->cpu_ns;
+			rows[index].wait_ns += time->wait_ns;
+			rows[index].runqueue_ns += time->runqueue_ns;
+			rows[rows[index].parent].has_callees = true;
+			is_done = !index;
+		}
+	}
+	table_link(tree);
+	tree->trends = memory_zeroed(tree->rows.count, sizeof(*tree->trends));
+}
+
+bool slow_call_is_stall(const struct profile *profile, const struct slow_call *call)
+{
+	uint64_t length = call->duration_ns + call->subtracted_ns;
+
+	vec_each(record, &profile->stalls.longest) {
+		const struct stall *stall = &record->stall;
+		uint64_t end = MIN(stall->start_ns + stall->duration_ns, call->start_ns + length);
+
+		if (saturating_sub(end, MAX(stall->start_ns, call->start_ns)) * 2 > length &&
+		    catalog_thread(&profile->history->catalog, stall->thread)->tid == call->tid)
+			return true;
+	}
+	return false;
+}
+
+struct short_text run_time_of_day(const struct run_info *run, uint64_t ns)
+{
+	uint64_t unix_ns = run->started_unix_ns + ns;
+	time_t seconds = (time_t)(unix_ns / SECOND);
+	struct short_text out;
+	struct tm parts = { 0 };
+
+	localtime_r(&seconds, &parts);
+	snprintf(out.text, sizeof(out.text), "%02d:%02d:%02d.%02u", parts.tm_hour % 100,
+		 parts.tm_min % 100, parts.tm_sec % 100,
+		 (unsigned)(unix_ns % SECOND / (10 * MILLISECOND)));
+	return out;
+}
+
+static int compare_lock_waits(const void *first, const void *second, void *by_lock)
+{
+	const struct blocker_row *a = first, *b = second;
+	const uint64_t keys[][2] = {
+		{ b->lock ? map_get(by_lock, b->lock) : b->wait_ns,
+		  a->lock ? map_get(by_lock, a->lock) : a->wait_ns },
+		{ a->lock, b->lock },
+		{ b->wait_ns, a->wait_ns },
+		{ a->waiter, b->waiter },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (keys[i][0] != keys[i][1])
+			return COMPARE(keys[i][0], keys[i][1]);
+	return COMPARE(a->holder, b->holder);
+}
+
+blocker_list lock_waits_of(const blocker_list *blockers)
+{
+	blocker_list waits = { 0 };
+	struct map by_lock = { 0 };
+
+	vec_each(row, blockers) {
+		if (row->is_disk)
+			continue;
+		vec_push(&waits, *row);
+		map_add(&by_lock, row->lock, row->wait_ns);
+	}
+	if (waits.count)
+		qsort_r(waits.items, waits.count, sizeof(*waits.items), compare_lock_waits,
+			&by_lock);
+	map_free(&by_lock);
+	return waits;
+}
+
+struct short_text unknown_holder_text(const struct blocker_row *row)
+{
+	struct short_text out = { "unknown" };
+
+	if (row->lock)
+		snprintf(out.text, sizeof(out.text), "unknown (lock 0x%" PRIx64 ")", row->lock);
+	return out;
+}
