@@ -2,6 +2,7 @@
 
 #include "ui/opening.h"
 #include "ui/scroll.h"
+#include "view/outline.h"
 
 /* Where a search that is being typed began. */
 struct search_origin {
@@ -13,12 +14,14 @@ struct search_origin {
 struct browser {
 	struct sorted_table rows;
 	struct map openness; /* of enum openness, by row key */
+	struct map unfolded; /* as in struct line_rules */
 	bool all_open;	     /* for rows that are UNSET */
 	bool is_steered;     /* by the user, so it no longer opens itself */
 	char *filter;	     /* NULL if there is none */
 	uint8_t *filter_marks;
 	address_list zooms; /* row keys, the innermost last */
 	struct search_origin search_origin;
+	char *search_text;
 
 	struct lines *lines;
 	size_t top;
@@ -43,6 +46,8 @@ void browser_destroy(struct browser *browser)
 	vec_free(&browser->zooms);
 	free(browser->filter);
 	free(browser->filter_marks);
+	free(browser->search_text);
+	map_free(&browser->unfolded);
 	free(browser);
 }
 
@@ -66,6 +71,7 @@ static void rebuild(struct browser *browser)
 	browser->lines = lines_create(&(struct line_rules){
 		.rows = browser->rows,
 		.openness = &browser->openness,
+		.unfolded = &browser->unfolded,
 		.all_open = browser->all_open,
 		.opens_chains = browser->is_steered,
 		.filter_marks = browser->filter_marks,
@@ -116,6 +122,11 @@ const struct line *browser_line(const struct browser *browser)
 	return lines_count(browser->lines) ? &browser->at_cursor : NULL;
 }
 
+const struct row *browser_selected(const struct browser *browser)
+{
+	return browser->at_cursor.last;
+}
+
 bool browser_has_chosen_row(const struct browser *browser)
 {
 	return browser->cursor_key != 0;
@@ -140,6 +151,19 @@ void browser_reveal(struct browser *browser, const struct row *row)
 {
 	for (uint32_t at = row->parent; at; at = sorted_row(&browser->rows, at)->parent)
 		map_put(&browser->openness, sorted_row(&browser->rows, at)->key, OPEN);
+	browser->cursor_key = row->key;
+	browser->is_steered = true;
+	rebuild(browser);
+}
+
+void browser_select(struct browser *browser, const struct row *row)
+{
+	for (uint32_t at = row->parent; at; at = sorted_row(&browser->rows, at)->parent) {
+		const struct row *above = sorted_row(&browser->rows, at);
+
+		if (map_get(&browser->openness, above->key) != OPEN)
+			map_put(&browser->openness, above->key, PARTLY_OPEN);
+	}
 	browser->cursor_key = row->key;
 	browser->is_steered = true;
 	rebuild(browser);
@@ -171,6 +195,42 @@ static void set_openness(struct browser *browser, enum openness openness)
 	rebuild(browser);
 }
 
+bool browser_unfold(struct browser *browser)
+{
+	const struct line *line = browser_line(browser);
+	const struct table *table = browser->rows.table;
+
+	if (!line || line_start(table, line) == line->last)
+		return false;
+	for (const struct row *row = line_start(table, line); row != line->last;
+	     row = outline_folded_child(table, row))
+		map_put(&browser->unfolded, row->key, 1);
+	choose_row_at_cursor(browser);
+	rebuild(browser);
+	return true;
+}
+
+bool browser_fold(struct browser *browser)
+{
+	const struct table *table = browser->rows.table;
+	const struct row *row = browser_selected(browser);
+
+	if (!row)
+		return false;
+
+	const struct row *end = outline_chain_end(table, row);
+	size_t lines = lines_count(browser->lines);
+
+	for (row = end; outline_folded_child(table, sorted_row(&browser->rows, row->parent));) {
+		row = sorted_row(&browser->rows, row->parent);
+		map_remove(&browser->unfolded, row->key);
+	}
+	browser->cursor_key = end->key;
+	browser->is_steered = true;
+	rebuild(browser);
+	return lines_count(browser->lines) != lines;
+}
+
 bool browser_expand(struct browser *browser)
 {
 	const struct line *line = browser_line(browser);
@@ -179,9 +239,12 @@ bool browser_expand(struct browser *browser)
 		return false;
 	if (line->is_open &&
 	    (!line->hidden || map_get(&browser->openness, line->last->key) == OPEN)) {
-		browser_move(browser, 1);
+		if (!browser_unfold(browser))
+			browser_move(browser, 1);
 		return false;
 	}
+	if (!line->last->child_count)
+		browser_unfold(browser);
 	set_openness(browser, OPEN);
 	return true;
 }
@@ -206,6 +269,7 @@ void browser_set_all(struct browser *browser, bool open)
 {
 	choose_row_at_cursor(browser);
 	map_clear(&browser->openness);
+	map_clear(&browser->unfolded);
 	browser->all_open = open;
 	rebuild(browser);
 	choose_row_at_cursor(browser);
@@ -221,6 +285,7 @@ void browser_start_over(struct browser *browser)
 {
 	browser->is_steered = browser->all_open = false;
 	browser->cursor = browser->cursor_key = browser->zooms.count = 0;
+	map_clear(&browser->unfolded);
 }
 
 void browser_start_over_unless_all_open(struct browser *browser)
@@ -253,6 +318,11 @@ bool browser_is_zoomed(const struct browser *browser)
 	return browser->zooms.count > 0;
 }
 
+const struct row *browser_root(const struct browser *browser)
+{
+	return sorted_row(&browser->rows, lines_root(browser->lines));
+}
+
 void browser_set_filter(struct browser *browser, const char *text)
 {
 	free(browser->filter);
@@ -266,10 +336,26 @@ const char *browser_filter(const struct browser *browser)
 	return browser->filter;
 }
 
+bool browser_passes_filter(const struct browser *browser, const struct row *row)
+{
+	return !browser->filter_marks || browser->filter_marks[sorted_index(&browser->rows, row)];
+}
+
 void browser_widen(struct browser *browser)
 {
 	browser->zooms.count = 0;
 	browser_set_filter(browser, "");
+}
+
+const char *browser_search_text(const struct browser *browser)
+{
+	return browser->search_text;
+}
+
+static void set_search_text(struct browser *browser, const char *text)
+{
+	free(browser->search_text);
+	browser->search_text = *text ? string_copy(text) : NULL;
 }
 
 /* Starts at the top if `from` is NULL. */
@@ -313,6 +399,7 @@ bool browser_try_search(struct browser *browser, const char *text)
 	const struct search_origin *origin = &browser->search_origin;
 	const struct row *from = table_find(browser->rows.table, origin->line_key);
 
+	set_search_text(browser, text);
 	copy_map(&browser->openness, &origin->openness);
 	browser->cursor_key = origin->cursor_key;
 	if (*text && search(browser, text, from, SEARCH_FROM_HERE))
@@ -325,6 +412,7 @@ bool browser_search_next(struct browser *browser, const char *text, enum search_
 {
 	const struct line *line = &browser->at_cursor;
 
+	set_search_text(browser, text);
 	return search(browser, text, direction == SEARCH_BACKWARD ? line->first : line->last,
 		      direction);
 }

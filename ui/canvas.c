@@ -21,6 +21,7 @@ const struct glyphs *canvas_glyphs(const struct canvas *canvas)
 		{ "┌", "┐", "└", "┘" },
 		{ " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
 		{ "█", "▒", "▓", "░", "▚" },
+		"▏",
 	};
 	static const struct glyphs ascii = {
 		"-",
@@ -34,6 +35,7 @@ const struct glyphs *canvas_glyphs(const struct canvas *canvas)
 		{ "+", "+", "+", "+" },
 		{ " ", "_", ".", ":", "-", "=", "+", "*", "#" },
 		{ "#", "=", "%", ":", "+" },
+		"|",
 	};
 
 	return canvas->is_utf8 ? &unicode : &ascii;

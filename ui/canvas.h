@@ -13,6 +13,10 @@ enum style {
 	HEADING,
 	SORTED_HEADING,
 	SELECTED,
+	BOX_ON_CPU, /* these two have two shades each */
+	BOX_WAITING = BOX_ON_CPU + 2,
+	BOX_MATCHING = BOX_WAITING + 2,
+	BOX_SELECTED,
 	SERIES, /* plus 0 to SERIES_COUNT - 1 */
 	SERIES_COUNT = 5,
 	STYLES = SERIES + SERIES_COUNT,
@@ -73,6 +77,7 @@ struct glyphs {
 	const char *open, *closed, *chain, *ellipsis, *falling, *rising, *rule, *side, *corners[4];
 	const char *bars[9]; /* none, then eighths */
 	const char *fills[SERIES_COUNT];
+	const char *box_edge;
 };
 
 const struct glyphs *canvas_glyphs(const struct canvas *canvas);

@@ -25,22 +25,48 @@ static PRINTF_LIKE(3, 4) struct fact fact(int rank, enum style style, const char
 	return made;
 }
 
+#define LEFT_OUT 99 /* a rank that no screen has room for */
+
+static struct fact name_target(const struct profile *profile)
+{
+	const struct process_figures *only = &profile->only_process;
+	const struct run_info *run = &profile->history->run;
+	int32_t pid = only->number ? only->pid : run->pid;
+	const char *name = only->number ? only->command : run->command;
+	int length = (int)strnlen(name, only->number ? 30 : 40);
+
+	while ((name[length] & 0xc0) == 0x80)
+		length--;
+	return pid ? fact(0, STRONG, "%.*s %d", length, name, pid)
+		   : fact(0, STRONG, "%.*s", length, name);
+}
+
+static struct fact count_processes(const struct profile *profile)
+{
+	uint32_t count = profile->live_processes;
+
+	if (profile->processes.count < 2 || profile->only_process.number)
+		return fact(LEFT_OUT, PLAIN, "%s", "");
+	return fact(2, PLAIN, "%" PRIu32 " process%s", count, count == 1 ? "" : "es");
+}
+
 void frame_draw_summary(const struct ui_context *context, struct pen pen)
 {
 	const struct canvas *canvas = pen.canvas;
 	const struct profile *profile = context_profile(context);
-	const struct run_info *run = &context->history->run;
+	uint32_t threads = profile->only_process.number ? profile->only_process.live_threads
+							: profile->live_threads;
 	uint64_t lost = profile->vitals.lost_events;
 	const struct fact facts[] = {
 		fact(7, FAINT, "proftop"),
-		fact(0, STRONG, "%.40s %d", run->command, run->pid),
-		fact(5, PLAIN, "%" PRIu32 " thread%s", profile->live_threads,
-		     profile->live_threads == 1 ? "" : "s"),
+		name_target(profile),
+		count_processes(profile),
+		fact(5, PLAIN, "%" PRIu32 " thread%s", threads, threads == 1 ? "" : "s"),
 		fact(2, PLAIN, "cpu %.0f%%", profile_cpu_percent(profile)),
 		fact(3, PLAIN, "traced %" PRIu32, profile->traced_functions),
 		fact(4, PLAIN, "parked %" PRIu32, profile->parked_functions),
 		fact(1, PLAIN, "overhead %.1f%%", profile_shown_overhead_percent(profile)),
-		fact(lost ? 0 : 6, lost ? WARNING : PLAIN, "lost %s", units_count(lost).text),
+		fact(lost ? 0 : LEFT_OUT, WARNING, "%s events lost", units_count(lost).text),
 	};
 	int last_rank = profile->elapsed_ns ? 7 : 0, width;
 
@@ -62,24 +88,28 @@ static struct fact describe_window(const struct ui_context *context)
 {
 	const struct profile *profile = context_profile(context);
 	struct short_text length = units_duration(profile->elapsed_ns);
+	static const char *const times[SIZINGS] = { "", "CPU, ", "waiting, " };
+	const char *time = times[profile->time];
 	const char *kind = timeline_window(context->timeline).kind == WINDOW_ALL ? "all" : "last";
 
 	if (timeline_is_stepping(context->timeline))
-		return fact(0, WARNING, "%s at %s", length.text,
+		return fact(0, WARNING, "%s%s at %s", time, length.text,
 			    units_moment(profile->start_ns).text);
 	if (!profile->elapsed_ns && !timeline_is_paused(context->timeline))
 		return fact(0, PLAIN, "%s", "");
 	if (timeline_is_paused(context->timeline))
-		return fact(0, WARNING, "PAUSED %s %s", kind, length.text);
-	return fact(0, PLAIN, "%s %s", kind, length.text);
+		return fact(0, WARNING, "PAUSED %s%s %s", time, kind, length.text);
+	return fact(0, PLAIN, "%s%s %s", time, kind, length.text);
 }
 
-void frame_draw_window(const struct ui_context *context, struct pen pen, bool is_waiting)
+int frame_draw_window(const struct ui_context *context, struct pen pen, bool is_waiting)
 {
 	struct fact window = is_waiting ? fact(0, WARNING, "working...") : describe_window(context);
+	int start = MAX(pen.end - canvas_measure(pen.canvas, window.text), 0);
 
-	pen.x = MAX(pen.end - canvas_measure(pen.canvas, window.text) - 1, 0);
-	pen_print(&pen, window.style, " %s", window.text);
+	pen.x = start;
+	pen_put(&pen, window.style, window.text);
+	return start;
 }
 
 static void draw_phase_bar(const struct ui_context *context, struct pen pen, uint64_t whole)
@@ -135,20 +165,17 @@ static void draw_hint(struct pen *pen, const char *hint, int length)
 	pen_print(pen, PLAIN, "%.*s  ", length - key_length, hint + key_length);
 }
 
-/* Hints are two spaces apart. One that would leave no room for the last, Quit, is left out. */
-static void draw_hints(struct pen pen, const char *hints)
+void frame_draw_hints(struct pen pen, const char *hints, const char *last)
 {
-	const char *quit = "q Quit";
-
 	while (*hints) {
 		const char *gap = strstr(hints, "  ");
 		int length = gap ? (int)(gap - hints) : (int)strlen(hints);
 
-		if (pen.x + length + 2 + (int)strlen(quit) <= pen.end)
+		if (pen.x + length + 2 + (int)strlen(last) <= pen.end)
 			draw_hint(&pen, hints, length);
 		hints += gap ? length + 2 : length;
 	}
-	draw_hint(&pen, quit, (int)strlen(quit));
+	draw_hint(&pen, last, (int)strlen(last));
 }
 
 /* Says what is narrowing the view or has stopped it, if anything is. The caller frees it. */
@@ -165,10 +192,17 @@ static char *describe_state(const struct ui_context *context, const struct brows
 		return string_copy("Zoomed in. Esc goes back.");
 	if (timeline_is_stepping(context->timeline))
 		return string_copy("One past interval. [ and ] step, and Esc goes back.");
+	if (timeline_process(context->timeline))
+		return string_format("Every view shows only this process. Esc shows all.%s",
+				     ending ? " The run has ended." : "");
 	if (ending && timeline_is_paused(context->timeline))
 		return string_format("The process %s. Z shows its last figures.", ending);
 	if (ending)
 		return string_format("The process %s. These are its last figures.", ending);
+	if (context_profile(context)->time != SIZE_BY_WALL)
+		return string_format("TOTAL, SELF and %% count only time %s the CPU.%s",
+				     context_profile(context)->time == SIZE_BY_CPU ? "on" : "off",
+				     context->history->baseline ? "" : " T changes that.");
 	return NULL;
 }
 
@@ -180,7 +214,7 @@ int frame_draw_bottom(const struct ui_context *context, struct canvas *canvas,
 	char *text = message ? string_copy(message) : describe_state(context, browser);
 	int rows = 0;
 
-	draw_hints(canvas_pen(canvas, canvas->height - 1), hints);
+	frame_draw_hints(canvas_pen(canvas, canvas->height - 1), hints, "q Quit");
 	if (text) {
 		rows = canvas_measure(canvas, text) > canvas->width ? MESSAGE_ROWS : 1;
 		canvas_wrap(canvas,

@@ -5,8 +5,14 @@
 #include "ui/context.h"
 
 void frame_draw_summary(const struct ui_context *context, struct pen pen);
-/* At the pen's right end. `is_waiting` means that a key's figures have not come yet. */
-void frame_draw_window(const struct ui_context *context, struct pen pen, bool is_waiting);
+/*
+ * At the pen's right end; returns where it begins. `is_waiting` means that a key's figures have
+ * not come yet.
+ */
+int frame_draw_window(const struct ui_context *context, struct pen pen, bool is_waiting);
+
+/* "key Label" pairs, two spaces apart. One that would leave no room for the last is left out. */
+void frame_draw_hints(struct pen pen, const char *hints, const char *last);
 
 /* These two return the rows that they took. */
 int frame_draw_phases(const struct ui_context *context, struct canvas *canvas, int y);

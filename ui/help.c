@@ -25,8 +25,9 @@ static void draw(struct dialog *dialog, struct canvas *canvas)
 	int columns = canvas->width >= 2 * COLUMN_WIDTH + 4 ? 2 : 1;
 	int rows = MAX((help->count + columns - 1) / columns, 1);
 	int height = rows + (int)ARRAY_SIZE(legend);
-	struct area area =
-		labels_put_box(canvas, columns * COLUMN_WIDTH, height, "Keys (Esc closes this)");
+	const char *title = height + 2 > canvas->height ? "Keys (Down shows more, Esc closes this)"
+							: "Keys (Esc closes this)";
+	struct area area = labels_put_box(canvas, columns * COLUMN_WIDTH, height, title);
 
 	help->top = MAX(MIN(help->top, height - area.height), 0);
 	for (int i = 0; i < help->count; i++) {

@@ -51,8 +51,8 @@ static const char *measure_name(const struct history_view *view)
 /* Negative for no data. */
 static float value_at(const struct history_view *view, const struct row *row, uint64_t number)
 {
-	uint64_t value =
-		history_typical_sample(view->history, (uint32_t)row->key, view->measure, number);
+	uint64_t value = profile_typical_sample(context_profile(view->context), (uint32_t)row->key,
+						view->measure, number);
 	uint64_t length = value == NO_DATA ? 0 : columns_length(&view->history->columns, number);
 
 	if (!length)
@@ -257,8 +257,23 @@ static void click(void *state, struct area area, int x, int row)
 		move_cursor(view, (long)view->top + table_row - 1 - (long)cursor_age(view));
 }
 
+static bool lacks_figures(const void *state)
+{
+	const struct history_view *view = state;
+
+	return !context_profile(view->context)->has_all_samples;
+}
+
+static void add_to_order(const void *state, struct figures_order *order)
+{
+	order->options.with_all_samples = true;
+	if (lacks_figures(state))
+		order->known = NULL;
+}
+
 const struct view_type history_view = {
 	.title = "History",
+	.short_title = "Hist",
 	.hints = "? Help  Left/Right Operator  <> Measure  Enter Tree then  Z Pause",
 	.state_size = sizeof(struct history_view),
 	.init = init,
@@ -267,4 +282,6 @@ const struct view_type history_view = {
 	.click = click,
 	.enter = enter,
 	.sheet = sheet,
+	.lacks_figures = lacks_figures,
+	.add_to_order = add_to_order,
 };

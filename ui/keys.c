@@ -3,6 +3,7 @@
 #include "model/stack.h"
 #include "ui/column_menus.h"
 #include "ui/help.h"
+#include "ui/hottest_path.h"
 #include "ui/prompts.h"
 
 #define DIGITS '1', '2', '3', '4', '5', '6', '7', '8', '9'
@@ -129,14 +130,40 @@ static void open_export(struct press *press)
 	press->opened = prompt_for_export(press->context);
 }
 
-static void zoom(struct press *press)
+/* NULL, with a message, in a view that shows no tree. */
+static struct browser *need_tree(const struct press *press)
 {
 	const struct sheet *sheet = views_sheet(press->views);
 
 	if (sheet && sheet_is_tree(sheet))
-		browser_zoom_in(sheet_browser(sheet));
-	else
-		context_say(press->context, "Only a tree can be zoomed; press 1 for it.");
+		return sheet_browser(sheet);
+	context_say(press->context, "That key works in a tree; press 1 for it.");
+	return NULL;
+}
+
+static void zoom(struct press *press)
+{
+	struct browser *browser = need_tree(press);
+
+	if (browser)
+		browser_zoom_in(browser);
+}
+
+static void toggle_chain(struct press *press)
+{
+	struct browser *browser = need_tree(press);
+
+	if (browser && !browser_unfold(browser) && !browser_fold(browser))
+		context_say(press->context, "This row is not a chain of several functions.");
+}
+
+static void follow_hottest_path(struct press *press)
+{
+	struct browser *browser = need_tree(press);
+	const struct row *end = browser ? hottest_path_end(browser) : NULL;
+
+	if (end)
+		browser_select(browser, end);
 }
 
 /* Undoes one thing at each press. */
@@ -153,6 +180,8 @@ static void back(struct press *press)
 		browser_zoom_out(browser);
 	else if (timeline_is_stepping(press->context->timeline))
 		timeline_follow(press->context->timeline);
+	else if (timeline_process(press->context->timeline))
+		timeline_set_process(press->context->timeline, 0);
 	else
 		views_jump(press->views, JUMP_TO_TREE);
 }
@@ -238,6 +267,17 @@ static void cycle_grouping(struct press *press)
 	context_say(press->context, messages[next]);
 }
 
+static void cycle_sizing(struct press *press)
+{
+	const struct ui_context *context = press->context;
+
+	if (context->history->baseline)
+		context_say(context, "A comparison keeps its kind of time; start it with --time.");
+	else
+		timeline_set_sizing(context->timeline,
+				    (timeline_sizing(context->timeline) + 1) % SIZINGS);
+}
+
 static void cycle_window(struct press *press)
 {
 	timeline_cycle_window(press->context->timeline);
@@ -303,6 +343,8 @@ static const struct binding bindings[] = {
 	{ { INPUT_ENTER }, "Enter", "toggle; so does a click", motion, MOVE_TOGGLE },
 	{ { 'E' }, "E C", "expand or collapse all", set_all, true },
 	{ { 'C' }, NULL, NULL, set_all, false },
+	{ { 'o' }, "o", "open or fold a chain", toggle_chain, 0 },
+	{ { 'p' }, "p", "follow the hottest path", follow_hottest_path, 0 },
 	{ { '<', ',' }, "< >", "sort by the next column", step_sort, -1 },
 	{ { '>', '.' }, NULL, NULL, step_sort, 1 },
 	{ { 's' }, "s", "sort menu", open_sort_menu, 0 },
@@ -317,11 +359,12 @@ static const struct binding bindings[] = {
 	{ { 't' }, "t", "trace this function", set_traced, REQUEST_TRACE },
 	{ { 'x' }, "x", "stop tracing this one", set_traced, REQUEST_UNTRACE },
 	{ { 'd' }, "d", "details, and why", toggle_details, 0 },
-	{ { DIGITS }, "1 2 3 4 5", "choose a view", choose_view, 0 },
+	{ { DIGITS }, "1 to 7", "choose a view", choose_view, 0 },
 	{ { INPUT_TAB }, "Tab", "next view", cycle_view, 1 },
 	{ { INPUT_BACK_TAB }, NULL, NULL, cycle_view, -1 },
 	{ { 'b' }, "b", "by program/process/thread", cycle_grouping, 0 },
 	{ { 'H' }, "H", "threads apart or merged", toggle_threads, 0 },
+	{ { 'T' }, "T", "time: wall, CPU, waiting", cycle_sizing, 0 },
 	{ { 'f' }, "f", "choose columns", open_column_menu, 0 },
 	{ { 'w' }, "w", "window: 10 s, all, newest", cycle_window, 0 },
 	{ { '[' }, "[ ]", "step through the past", step, -1 },

@@ -4,98 +4,48 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "view/outline.h"
 
-#define TELLING_LENGTH 12
-
-/* Returns the length of noise at the start of the text. */
-static size_t noise_at(const char *text)
-{
-	static const char *const noise[] = { "(anonymous namespace)::", "__cxx11::", "__1::",
-					     "[abi:cxx11]" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(noise); i++)
-		if (text_starts_with(text, noise[i]))
-			return strlen(noise[i]);
-	return 0;
-}
-
-/* Returns the end of the template arguments that open here, or NULL if they never close. */
-static const char *skip_arguments(const char *open)
-{
-	int depth = 0;
-
-	for (const char *at = open; *at; at++) {
-		depth += (*at == '<') - (*at == '>' && at[-1] != '-');
-		if (!depth)
-			return at + 1;
-	}
-	return NULL;
-}
-
-char *labels_shorten(const char *name)
-{
-	char *out = memory_zeroed(strlen(name) + 1, 1), *to = out;
-	const char *offset = strstr(name, "+0x");
-
-	/* "libfoo.so.1.2+0x1234" is a function without a name. */
-	if (offset && strstr(name, ".so")) {
-		stpcpy(mempcpy(out, name, MIN(strcspn(name, "."), (size_t)(offset - name))),
-		       offset);
-		return out;
-	}
-	for (const char *at = name; *at;) {
-		/* Rust's "<Type as Trait>::method" starts with a bracket that holds the type. */
-		bool is_template = *at == '<' && to > out && !text_ends_with(out, "operator") &&
-				   !text_ends_with(out, "operator<") && to[-1] != '<';
-		const char *end = is_template ? skip_arguments(at) : NULL;
-
-		if (noise_at(at)) {
-			at += noise_at(at);
-		} else if (end) {
-			to = stpcpy(to, "<>");
-			at = end;
-		} else {
-			*to++ = *at++;
-		}
-	}
-	return out;
-}
-
-/* "a::b::c::d" loses its outer scopes one by one. The last stays if "d" says little alone. */
-static const char *drop_scopes(const struct canvas *canvas, const char *name, int width)
-{
-	while (canvas_measure(canvas, name) > width && name[0] != '<') {
-		const char *first = strstr(name, "::");
-
-		if (!first || (!strstr(first + 2, "::") && strlen(first + 2) < TELLING_LENGTH))
-			break;
-		name = first + 2;
-	}
-	return name;
-}
+/* However much room there is, a name is shortened past these widths. */
+#define ROOMY_NAME 72
+#define ROOMY_NAME_IN_CHAIN 48
 
 void labels_put_name(struct pen *pen, enum style style, int width, const char *name)
 {
 	width = MIN(width, pen->end - pen->x);
-	if (canvas_measure(pen->canvas, name) <= MIN(width, 48)) {
-		pen_put(pen, style, name);
+
+	char *shorter = names_shorten(pen->canvas, name, MIN(width, ROOMY_NAME));
+
+	pen_put_fitted(pen, style, width, shorter);
+	free(shorter);
+}
+
+void labels_put_name_among(struct pen *pen, enum style style, const struct name_set *others,
+			   const char *name)
+{
+	const struct glyphs *glyphs = canvas_glyphs(pen->canvas);
+	int width = pen->end - pen->x;
+	char *words = name_set_tell_apart(others, pen->canvas, name, MIN(width, ROOMY_NAME));
+
+	if (!words) {
+		labels_put_name(pen, style, width, name);
 		return;
 	}
 
-	char *shorter = labels_shorten(name);
+	char *aside = string_format(" %s%s%s", glyphs->ellipsis, words, glyphs->ellipsis);
 
-	pen_put_fitted(pen, style, width, drop_scopes(pen->canvas, shorter, width));
-	free(shorter);
+	labels_put_name(pen, style, MAX(width - canvas_measure(pen->canvas, aside), width / 2),
+			name);
+	pen_put_fitted(pen, style, pen->end - pen->x, aside);
+	free(aside);
+	free(words);
 }
 
 static int short_width(const struct canvas *canvas, const struct row *row)
 {
-	char *shorter = labels_shorten(row_name(row));
-	int width = canvas_measure(canvas, row_name(row));
+	char *shorter = names_shorten(canvas, row_name(row), ROOMY_NAME_IN_CHAIN);
+	int width = canvas_measure(canvas, shorter);
 
-	width = width <= 48 ? width : canvas_measure(canvas, shorter);
 	free(shorter);
 	return width;
 }
@@ -104,7 +54,7 @@ static int short_width(const struct canvas *canvas, const struct row *row)
 static void put_chain(struct pen *pen, const struct table *table, const struct line *line)
 {
 	const struct glyphs *glyphs = canvas_glyphs(pen->canvas);
-	const struct row *first = outline_chain_start(table, line->first), *resume = line->last;
+	const struct row *first = line_start(table, line), *resume = line->last;
 	int joint = canvas_measure(pen->canvas, glyphs->chain) + !pen->canvas->is_utf8;
 	int room = pen->end - pen->x - short_width(pen->canvas, line->last);
 
@@ -122,27 +72,37 @@ static void put_chain(struct pen *pen, const struct table *table, const struct l
 			break;
 	}
 	if (shows_first)
-		labels_put_name(pen, PLAIN, first_width, row_name(first));
+		labels_put_name(pen, PLAIN, first_width - joint, row_name(first));
 	if (shows_first && &table->rows.items[resume->parent] == first)
 		pen_put(pen, FAINT, glyphs->chain);
 	else
 		pen_print(pen, FAINT, "%s%s ", shows_first ? " " : "", glyphs->ellipsis);
 	for (; resume != line->last; resume = outline_folded_child(table, resume)) {
-		labels_put_name(pen, PLAIN, pen->end - pen->x, row_name(resume));
+		labels_put_name(pen, PLAIN, short_width(pen->canvas, resume), row_name(resume));
 		pen_put(pen, FAINT, glyphs->chain);
 	}
 }
 
-/* Frees the text. A remark that does not fit whole is left out. */
-static void put_remark(struct pen *pen, enum style style, char *text)
+/* Frees the text. Returns false, and leaves it out, if it does not fit whole. */
+static bool put_remark(struct pen *pen, enum style style, char *text)
 {
-	if (pen->x + 2 + canvas_measure(pen->canvas, text) <= pen->end)
+	bool fits = pen->x + 2 + canvas_measure(pen->canvas, text) <= pen->end;
+
+	if (fits)
 		pen_print(pen, style, "  %s", text);
 	free(text);
+	return fits;
+}
+
+static void put_hidden(struct pen *pen, uint32_t count)
+{
+	if (!put_remark(pen, FAINT,
+			string_format("%" PRIu32 " callee%s hidden", count, count == 1 ? "" : "s")))
+		put_remark(pen, FAINT, string_format("%" PRIu32 " hidden", count));
 }
 
 void labels_put_line(struct pen *pen, const struct table *table, const struct line *line,
-		     const char *program)
+		     const struct name_set *others, const char *program)
 {
 	const struct row *row = line->last;
 	const struct call_counts *counts = row_counts(row);
@@ -150,19 +110,16 @@ void labels_put_line(struct pen *pen, const struct table *table, const struct li
 	enum style style = row->tracing.state == STATE_TRACED && counts->calls ? STRONG : PLAIN;
 
 	put_chain(pen, table, line);
-	labels_put_name(pen, row->kind == KIND_OTHER ? FAINT : style, pen->end - pen->x,
-			row_name(row));
+	labels_put_name_among(pen, row->kind == KIND_OTHER ? FAINT : style, others, row_name(row));
 	if (row_shown_id(row))
 		put_remark(pen, FAINT, string_format("%d", row_shown_id(row)));
-	/* With time and no calls, it was running before its probes were placed. */
-	if (!counts->finished && (counts->running || (row->tracing.state == STATE_TRACED &&
-						      !counts->calls && row_total(row))))
-		put_remark(pen, ACCENT, string_copy("running"));
+	if (counts->running && !counts->finished)
+		put_remark(pen, ACCENT, string_copy("not yet returned"));
 	if (counts->unwound)
 		put_remark(pen, WARNING,
 			   string_format("%s unwound", units_count(counts->unwound).text));
 	if (line->hidden)
-		put_remark(pen, FAINT, string_format("+%" PRIu32 " more", line->hidden));
+		put_hidden(pen, line->hidden);
 	if (info && info->symbol && info->module && strcmp(info->module, program) != 0)
 		put_remark(pen, FAINT,
 			   string_format("%.*s", (int)strcspn(info->module, "."), info->module));

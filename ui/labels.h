@@ -2,17 +2,17 @@
 #ifndef UI_LABELS_H
 #define UI_LABELS_H
 
-#include "ui/canvas.h"
 #include "ui/lines.h"
-
-/* Without template arguments and other noise. The caller frees it. */
-char *labels_shorten(const char *name);
+#include "ui/names.h"
 
 /* A name, shortened as far as `width` needs. */
 void labels_put_name(struct pen *pen, enum style style, int width, const char *name);
+/* The same up to the pen's end, followed by what tells it from others that would look alike. */
+void labels_put_name_among(struct pen *pen, enum style style, const struct name_set *others,
+			   const char *name);
 /* A line's chain of names, and then its module and remarks if there is room. */
 void labels_put_line(struct pen *pen, const struct table *table, const struct line *line,
-		     const char *program);
+		     const struct name_set *others, const char *program);
 /* Scaled to the largest value. A negative one is a gap. */
 void labels_put_sparkline(struct pen *pen, const float *values, size_t count);
 /* Bars from the area's left. Returns the value that fills its height. */

@@ -11,10 +11,19 @@
 
 struct lines {
 	struct line_rules rules;
+	struct map cursor_path; /* a set of row indices, only while the lines are being found */
 	uint32_t root;
 	uint32_t *spans; /* by row: the lines that it and its subtree take, if it starts a line */
 	size_t count;
 };
+
+const struct row *line_start(const struct table *table, const struct line *line)
+{
+	const struct row *start = outline_chain_start(table, line->first);
+
+	/* A parent comes before its children, so this line ends among the start-up frames. */
+	return start > line->last ? line->last : start;
+}
 
 static enum openness openness_of(const struct line_rules *rules, const struct row *row)
 {
@@ -24,18 +33,38 @@ static enum openness openness_of(const struct line_rules *rules, const struct ro
 	    (rules->filter_marks[sorted_index(&rules->rows, row)] & LEADS_TO_MATCH))
 		return openness == OPEN ? OPEN : PARTLY_OPEN;
 	if (openness == UNSET)
-		return rules->all_open ? OPEN : CLOSED;
+		return rules->all_open || outline_folded_child(rules->rows.table, row) ? OPEN
+										       : CLOSED;
 	return openness;
 }
 
-static bool shows(const struct line_rules *rules, uint32_t child, enum openness openness)
+/* The next row on the same line, or NULL. */
+static const struct row *next_in_chain(const struct line_rules *rules, const struct row *row)
 {
+	const struct row *child = outline_folded_child(rules->rows.table, row);
+
+	/* A split's name and figures include its function's. */
+	if (!child || child->kind == KIND_SPLIT)
+		return child;
+	return row->key == rules->cursor_key || map_get(rules->unfolded, row->key) ? NULL : child;
+}
+
+static const struct row *chain_end(const struct line_rules *rules, const struct row *row)
+{
+	for (const struct row *next; (next = next_in_chain(rules, row));)
+		row = next;
+	return row;
+}
+
+static bool shows(const struct lines *lines, uint32_t child, enum openness openness)
+{
+	const struct line_rules *rules = &lines->rules;
 	const struct row *row = sorted_row(&rules->rows, child);
 
 	if (rules->filter_marks)
 		return rules->filter_marks[child] &
 		       (openness == OPEN ? ~0 : MATCHES | LEADS_TO_MATCH);
-	return openness == OPEN || row->key == rules->cursor_key ||
+	return openness == OPEN || map_get(&lines->cursor_path, child) ||
 	       opening_is_weighty(&rules->rows, row) || map_get(rules->openness, row->key) == OPEN;
 }
 
@@ -47,9 +76,10 @@ struct found {
 
 typedef VEC(struct found) found_list;
 
-static void find_children(const struct line_rules *rules, struct found parent,
-			  enum openness openness, found_list *found)
+static void find_children(const struct lines *lines, struct found parent, enum openness openness,
+			  found_list *found)
 {
+	const struct line_rules *rules = &lines->rules;
 	const struct row *row = sorted_row(&rules->rows, parent.row);
 	bool has_leaders = openness == PARTLY_OPEN && !rules->filter_marks &&
 			   (strcmp(rules->rows.ordering.field.measure->key, "total") != 0 ||
@@ -58,20 +88,20 @@ static void find_children(const struct line_rules *rules, struct found parent,
 					       : rules->rows.table->children + row->first_child;
 
 	for (uint32_t i = 0; openness != CLOSED && i < row->child_count; i++)
-		if ((has_leaders && i < SORTED_LEADERS) || shows(rules, children[i], openness))
+		if ((has_leaders && i < SORTED_LEADERS) || shows(lines, children[i], openness))
 			vec_push(found, { children[i], parent.under });
 }
 
-static void open_line(const struct line_rules *rules, uint32_t first, found_list *found)
+static void open_line(const struct lines *lines, uint32_t first, found_list *found)
 {
+	const struct line_rules *rules = &lines->rules;
 	const struct row *last = sorted_row(&rules->rows, first);
 
-	for (const struct row *next; (next = outline_folded_child(rules->rows.table, last));
-	     last = next)
+	for (const struct row *next; (next = next_in_chain(rules, last)); last = next)
 		if (rules->opens_chains)
 			map_put(rules->openness, last->key, OPEN);
 	if (last->child_count)
-		find_children(rules, (struct found){ sorted_index(&rules->rows, last), first },
+		find_children(lines, (struct found){ sorted_index(&rules->rows, last), first },
 			      openness_of(rules, last), found);
 }
 
@@ -83,20 +113,24 @@ struct lines *lines_create(const struct line_rules *rules)
 	found_list found = { 0 };
 
 	lines->rules = *rules;
+	for (uint32_t at = (uint32_t)map_get(&rows->table->by_key, rules->cursor_key); at;
+	     at = sorted_row(rows, at)->parent)
+		map_put(&lines->cursor_path, at, 1);
 	lines->root = zoom ? sorted_index(rows, zoom) : 0;
 	lines->spans = memory_zeroed(rows->table->rows.count, sizeof(*lines->spans));
 	if (zoom)
 		vec_push(&found, { lines->root, 0 });
 	else if (!rules->zoom_key)
-		find_children(rules, (struct found){ 0 }, OPEN, &found);
+		find_children(lines, (struct found){ 0 }, OPEN, &found);
 	for (size_t i = 0; i < found.count; i++) {
 		__builtin_prefetch(
 			sorted_row(rows, found.items[MIN(i + LOOK_AHEAD, found.count - 1)].row));
-		open_line(rules, found.items[i].row, &found);
+		open_line(lines, found.items[i].row, &found);
 	}
 	for (size_t i = found.count; i-- > 0;)
 		lines->spans[found.items[i].under] += ++lines->spans[found.items[i].row];
 	lines->count = found.count;
+	map_free(&lines->cursor_path);
 	vec_free(&found);
 	return lines;
 }
@@ -121,7 +155,7 @@ uint32_t lines_root(const struct lines *lines)
 static struct line make_line(const struct lines *lines, uint32_t first, uint32_t depth)
 {
 	const struct sorted_table *rows = &lines->rules.rows;
-	const struct row *last = outline_chain_end(rows->table, sorted_row(rows, first));
+	const struct row *last = chain_end(&lines->rules, sorted_row(rows, first));
 	struct line line = { .first = sorted_row(rows, first),
 			     .last = last,
 			     .depth = depth,

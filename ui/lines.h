@@ -24,10 +24,14 @@ struct line_rules {
 	struct map *openness;	     /* of enum openness, by row key */
 	bool all_open;		     /* for rows that are UNSET */
 	bool opens_chains;	     /* marks folded rows OPEN, in case their chain comes apart */
+	const struct map *unfolded;  /* a set of row keys: these rows end their lines */
 	const uint8_t *filter_marks; /* from search_mark(); NULL if there is no filter */
 	const uint64_t *zoom_key;    /* only this row's subtree shows; NULL for the whole tree */
-	uint64_t cursor_key;	     /* this row shows whatever its weight */
+	uint64_t cursor_key;	     /* it ends its line, and its path shows whatever its weight */
 };
+
+/* The first row of a line that is worth naming. */
+const struct row *line_start(const struct table *table, const struct line *line);
 
 struct lines;
 

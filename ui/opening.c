@@ -5,19 +5,21 @@
 #define WEIGHTY 0.03
 #define STICKINESS 1.3 /* keeps rows near the limit from opening and closing by turns */
 
-/* CPU time counts most: by wall time, a server's busiest path leads to where it sleeps. */
+/* Under wall time, CPU time counts most, or a server's busiest path would lead to its sleep. */
 static double weight_of(const struct sorted_table *rows, const struct row *row)
 {
+	const struct profile *profile = rows->profile;
 	const struct row *root = rows->table->rows.items;
 	double cpu = (double)row->cpu_ns / (double)MAX(root->cpu_ns, 1);
-	double wall = (double)row_total(row) /
-		      (double)MAX(saturating_sub(row_total(root), rows->profile->idle_ns), 1);
+	double size = (double)row_size(row, profile) /
+		      (double)MAX(saturating_sub(row_size(root, profile), profile->idle_ns), 1);
 
-	if (rows->profile->baseline && row->baseline)
-		cpu = MAX(cpu,
-			  (double)row->baseline->cpu_ns /
-				  (double)MAX(rows->profile->baseline->tree.rows.items->cpu_ns, 1));
-	return MAX(cpu, wall / 2) + row->has_named_calls;
+	if (profile->baseline && row->baseline)
+		cpu = MAX(cpu, (double)row->baseline->cpu_ns /
+				       (double)MAX(profile->baseline->tree.rows.items->cpu_ns, 1));
+	if (profile->time == SIZE_BY_WAIT)
+		return size + row->has_named_calls;
+	return MAX(cpu, size / 2) + row->has_named_calls;
 }
 
 bool opening_is_weighty(const struct sorted_table *rows, const struct row *row)

@@ -44,6 +44,7 @@ static void click(void *state, struct area area, int x, int row)
 
 const struct view_type operators_view = {
 	.title = "Operators",
+	.short_title = "Ops",
 	.hints = "? Help  Enter Callers  <> Sort  a Add  d Details  f Columns  w Window",
 	.state_size = sizeof(struct operators_view),
 	.draws_sheet = true,

@@ -9,6 +9,8 @@ enum ui_request_kind {
 	REQUEST_UNTRACE,
 	REQUEST_CALLEES, /* trace the functions that this one calls */
 	REQUEST_WATCH,	 /* trace this one if it can be afforded */
+	/* The functions in sight have changed. NO_FUNCTION begins the set, and each one follows. */
+	REQUEST_ON_SCREEN,
 	REQUEST_SOURCE_LINE,
 	REQUEST_CHOICES,
 	REQUEST_RESET,

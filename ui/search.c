@@ -11,7 +11,7 @@ struct verdict {
 };
 
 /* Several times faster than strcasestr(), which builds a table at every call. */
-static bool contains(const char *name, const char *text)
+bool search_matches(const char *name, const char *text)
 {
 	size_t length = strlen(text);
 
@@ -27,7 +27,7 @@ static bool row_matches(const struct row *row, const char *text, struct verdict 
 		&verdicts[(uintptr_t)row->function / sizeof(*row->function) % CACHE_SIZE];
 
 	if (!row->function || verdict->function != row->function)
-		*verdict = (struct verdict){ row->function, contains(row_name(row), text) };
+		*verdict = (struct verdict){ row->function, search_matches(row_name(row), text) };
 	return verdict->matches;
 }
 

@@ -16,6 +16,7 @@ enum search_direction {
 	SEARCH_FORWARD,
 };
 
+bool search_matches(const char *name, const char *text);
 /*
  * Each row's marks, which the caller frees. Only rows that have a mark in `within` can match,
  * unless that is NULL.

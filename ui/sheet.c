@@ -210,6 +210,7 @@ static void draw_headings(const struct sheet *sheet, struct canvas *canvas, stru
 struct drawing {
 	const struct sheet *sheet;
 	struct canvas *canvas;
+	struct name_set names;
 	uint64_t self_so_far;
 	int indent;	/* columns a level */
 	uint32_t shift; /* levels scrolled off to the left */
@@ -232,10 +233,10 @@ static void draw_figure(const struct drawing *drawing, const struct column *colu
 	if (column->kind == COLUMN_OF_FIELD)
 		text = field_text(column->field, (struct cell){ rows->profile, table, row, 0 },
 				  drawing->sheet->unit);
-	else if (row_total(table->rows.items))
+	else if (row_size(table->rows.items, rows->profile))
 		snprintf(text.text, sizeof(text.text), "%.1f",
 			 MIN(100.0 * (double)drawing->self_so_far /
-				     (double)row_total(table->rows.items),
+				     (double)row_size(table->rows.items, rows->profile),
 			     100));
 	pen_put_right(pen,
 		      strcmp(text.text, "-") == 0 || strcmp(text.text, "parked") == 0 ? FAINT
@@ -266,7 +267,7 @@ static void draw_line(const struct drawing *drawing, const struct line *line, in
 
 		pen_print(&pen, PLAIN, "%s ", line->last->child_count ? marker : " ");
 	}
-	labels_put_line(&pen, browser_rows(sheet->browser)->table, line,
+	labels_put_line(&pen, browser_rows(sheet->browser)->table, line, &drawing->names,
 			sheet->history->run.program);
 }
 
@@ -295,7 +296,7 @@ static uint64_t self_time_above_top(const struct browser *browser)
 
 	lines_get(browser_lines(browser), 0, browser_top(browser), &above);
 	vec_each(line, &above)
-		sum += line->last->self_ns;
+		sum += row_self_size(line->last, browser_rows(browser)->profile);
 	vec_free(&above);
 	return sum;
 }
@@ -319,18 +320,29 @@ void sheet_draw(struct sheet *sheet, struct canvas *canvas, struct area area)
 
 	lines_get(browser_lines(browser), top, top + (size_t)MAX(height, 0), &lines);
 	sheet->drawn_lines = lines.count;
+	vec_each(line, &lines)
+		name_set_add(&drawing.names, canvas, row_name(line->last));
 	choose_indentation(&drawing, &lines);
 	if (!sheet_is_tree(sheet))
 		drawing.self_so_far = self_time_above_top(browser);
 	for (size_t i = 0; i < lines.count; i++) {
 		int y = area.y + 1 + (int)i;
 
-		drawing.self_so_far += lines.items[i].last->self_ns;
+		drawing.self_so_far +=
+			row_self_size(lines.items[i].last, browser_rows(browser)->profile);
 		draw_line(&drawing, &lines.items[i], y);
 		if (top + i == browser_cursor(browser))
 			canvas_restyle(canvas, (struct area){ 0, y, area.width, 1 }, SELECTED);
 	}
+	name_set_free(&drawing.names);
 	vec_free(&lines);
+}
+
+void sheet_drawn_lines(const struct sheet *sheet, line_list *lines)
+{
+	size_t top = browser_top(sheet->browser);
+
+	lines_get(browser_lines(sheet->browser), top, top + sheet->drawn_lines, lines);
 }
 
 void sheet_explain_if_empty(const struct sheet *sheet, struct canvas *canvas, struct area area,

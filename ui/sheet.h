@@ -40,6 +40,8 @@ struct browser *sheet_browser(const struct sheet *sheet);
 bool sheet_is_tree(const struct sheet *sheet);
 
 void sheet_draw(struct sheet *sheet, struct canvas *canvas, struct area area);
+/* Replaces the list with the lines that it has just drawn. */
+void sheet_drawn_lines(const struct sheet *sheet, line_list *lines);
 /* If it has no lines, says why: `otherwise` is for when no filter or zoom is the cause. */
 void sheet_explain_if_empty(const struct sheet *sheet, struct canvas *canvas, struct area area,
 			    const char *otherwise);

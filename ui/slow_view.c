@@ -185,6 +185,7 @@ static const struct function_record *selected(void *state)
 
 const struct view_type slow_view = {
 	.title = "Slow calls",
+	.short_title = "Slow",
 	.hints = "? Help  Enter Show in tree  w Window  Z Pause  r Reset",
 	.state_size = sizeof(struct slow_view),
 	.init = init,

@@ -80,20 +80,27 @@ static void choose_styles(struct terminal *terminal)
 		attr_t coloured;
 		short foreground;
 		short background;
+		short finer_background; /* on a terminal with 256 colours; 0 if it is the same */
 	} looks[STYLES] = {
-		[PLAIN] = { A_NORMAL, A_NORMAL, -1, -1 },
-		[FAINT] = { A_DIM, A_DIM, -1, -1 },
-		[STRONG] = { A_BOLD, A_BOLD, -1, -1 },
-		[ACCENT] = { A_NORMAL, A_NORMAL, COLOR_GREEN, -1 },
-		[WARNING] = { A_BOLD, A_NORMAL, COLOR_RED, -1 },
-		[HEADING] = { A_UNDERLINE, A_NORMAL, COLOR_BLACK, COLOR_GREEN },
-		[SORTED_HEADING] = { A_UNDERLINE | A_BOLD, A_NORMAL, COLOR_BLACK, COLOR_CYAN },
-		[SELECTED] = { A_REVERSE, A_NORMAL, COLOR_BLACK, COLOR_CYAN },
-		[SERIES] = { A_NORMAL, A_NORMAL, COLOR_GREEN, -1 },
-		[SERIES + 1] = { A_NORMAL, A_NORMAL, COLOR_MAGENTA, -1 },
-		[SERIES + 2] = { A_NORMAL, A_NORMAL, COLOR_CYAN, -1 },
-		[SERIES + 3] = { A_NORMAL, A_NORMAL, COLOR_RED, -1 },
-		[SERIES + 4] = { A_NORMAL, A_NORMAL, -1, -1 },
+		[PLAIN] = { A_NORMAL, A_NORMAL, -1, -1, 0 },
+		[FAINT] = { A_DIM, A_DIM, -1, -1, 0 },
+		[STRONG] = { A_BOLD, A_BOLD, -1, -1, 0 },
+		[ACCENT] = { A_NORMAL, A_NORMAL, COLOR_GREEN, -1, 0 },
+		[WARNING] = { A_BOLD, A_NORMAL, COLOR_RED, -1, 0 },
+		[HEADING] = { A_UNDERLINE, A_NORMAL, COLOR_BLACK, COLOR_GREEN, 0 },
+		[SORTED_HEADING] = { A_UNDERLINE | A_BOLD, A_NORMAL, COLOR_BLACK, COLOR_CYAN, 0 },
+		[SELECTED] = { A_REVERSE, A_NORMAL, COLOR_BLACK, COLOR_CYAN, 0 },
+		[BOX_ON_CPU] = { A_UNDERLINE, A_NORMAL, COLOR_BLACK, COLOR_YELLOW, 214 },
+		[BOX_ON_CPU + 1] = { A_UNDERLINE, A_NORMAL, COLOR_BLACK, COLOR_YELLOW, 209 },
+		[BOX_WAITING] = { A_UNDERLINE | A_DIM, A_NORMAL, COLOR_BLACK, COLOR_CYAN, 110 },
+		[BOX_WAITING + 1] = { A_UNDERLINE | A_DIM, A_NORMAL, COLOR_BLACK, COLOR_CYAN, 153 },
+		[BOX_MATCHING] = { A_UNDERLINE | A_BOLD, A_NORMAL, COLOR_BLACK, COLOR_GREEN, 120 },
+		[BOX_SELECTED] = { A_REVERSE, A_BOLD, COLOR_WHITE, COLOR_MAGENTA, 90 },
+		[SERIES] = { A_NORMAL, A_NORMAL, COLOR_GREEN, -1, 0 },
+		[SERIES + 1] = { A_NORMAL, A_NORMAL, COLOR_MAGENTA, -1, 0 },
+		[SERIES + 2] = { A_NORMAL, A_NORMAL, COLOR_CYAN, -1, 0 },
+		[SERIES + 3] = { A_NORMAL, A_NORMAL, COLOR_RED, -1, 0 },
+		[SERIES + 4] = { A_NORMAL, A_NORMAL, -1, -1, 0 },
 	};
 	const char *no_colour = getenv("NO_COLOR");
 	bool colours = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
@@ -103,7 +110,10 @@ static void choose_styles(struct terminal *terminal)
 		terminal->attributes[i] = colours ? looks[i].coloured : looks[i].mono;
 		if (colours && (looks[i].foreground >= 0 || looks[i].background >= 0)) {
 			terminal->pairs[i] = (short)i;
-			init_pair((short)i, looks[i].foreground, looks[i].background);
+			init_pair((short)i, looks[i].foreground,
+				  COLORS >= 256 && looks[i].finer_background
+					  ? looks[i].finer_background
+					  : looks[i].background);
 		}
 	}
 }

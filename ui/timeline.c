@@ -4,6 +4,8 @@ struct timeline {
 	const struct history *history;
 	struct window window;
 	enum grouping grouping;
+	enum sizing time;
+	uint32_t process;
 	bool is_paused;
 	bool is_stepping;
 	enum window_kind kind_before_stepping;
@@ -16,13 +18,15 @@ struct timeline {
 };
 
 struct timeline *timeline_create(const struct history *history, struct window window,
-				 enum grouping grouping)
+				 enum grouping grouping, enum sizing time)
 {
 	struct timeline *timeline = NEW(struct timeline);
 
-	*timeline = (struct timeline){
-		.history = history, .window = window, .grouping = grouping, .is_stale = true
-	};
+	*timeline = (struct timeline){ .history = history,
+				       .window = window,
+				       .grouping = grouping,
+				       .time = time,
+				       .is_stale = true };
 	return timeline;
 }
 
@@ -45,6 +49,16 @@ struct window timeline_window(const struct timeline *timeline)
 enum grouping timeline_grouping(const struct timeline *timeline)
 {
 	return timeline->grouping;
+}
+
+enum sizing timeline_sizing(const struct timeline *timeline)
+{
+	return timeline->time;
+}
+
+uint32_t timeline_process(const struct timeline *timeline)
+{
+	return timeline->process;
 }
 
 uint64_t timeline_end(const struct timeline *timeline)
@@ -78,6 +92,18 @@ static void note_change(struct timeline *timeline)
 void timeline_set_grouping(struct timeline *timeline, enum grouping grouping)
 {
 	timeline->grouping = grouping;
+	note_change(timeline);
+}
+
+void timeline_set_sizing(struct timeline *timeline, enum sizing time)
+{
+	timeline->time = time;
+	note_change(timeline);
+}
+
+void timeline_set_process(struct timeline *timeline, uint32_t process)
+{
+	timeline->process = process;
 	note_change(timeline);
 }
 
@@ -143,6 +169,8 @@ bool timeline_take_order(struct timeline *timeline, bool view_needs_figures,
 	*order = (struct figures_order){ .wish = timeline->changes,
 					 .options = { .window = timeline->window,
 						      .grouping = timeline->grouping,
+						      .time = timeline->time,
+						      .process = timeline->process,
 						      .groups_idle_threads = true,
 						      .with_trends = true },
 					 .known = timeline->is_stale ? NULL : timeline->profile };

@@ -87,7 +87,8 @@ static void click(void *state, struct area area, int x, int row)
 
 const struct view_type tree_view = {
 	.title = "Tree",
-	.hints = "? Help  / Search  <> Sort  a Add  d Details  w Window  Z Pause  r Reset",
+	.hints = "? Help  / Search  p Hottest  T Time  d Details  a Trace  w Window  <> Sort  b By "
+		 "process  Z Pause  r Reset",
 	.state_size = sizeof(struct tree_view),
 	.draws_sheet = true,
 	.init = init,

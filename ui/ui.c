@@ -2,6 +2,7 @@
 #include "ui/ui.h"
 
 #include "ui/frame.h"
+#include "ui/in_sight.h"
 #include "ui/keys.h"
 
 #define MIN_WIDTH 40
@@ -17,9 +18,10 @@ struct ui {
 	struct details *details;
 	struct function_picker *picker;
 	struct keys *keys;
-	struct dialog *dialog; /* NULL unless one is open */
-	enum sizing time;
-	enum grouping shown_grouping; /* the user's choice may be ahead of it */
+	struct in_sight in_sight;
+	struct dialog *dialog;	      /* NULL unless one is open */
+	enum grouping shown_grouping; /* the user's choices may be ahead of these two */
+	uint32_t shown_process;
 };
 
 static void load_first_figures(struct ui *ui)
@@ -39,10 +41,10 @@ struct ui *ui_create(const struct history *history, const struct ui_settings *se
 {
 	struct ui *ui = NEW(struct ui);
 
-	ui->time = settings->time;
 	ui->context = (struct ui_context){
 		.history = history,
-		.timeline = timeline_create(history, settings->window, settings->grouping),
+		.timeline = timeline_create(history, settings->window, settings->grouping,
+					    settings->time),
 		.status = status_create(),
 		.tree = sheet_create(history, settings->unit, SHEET_TREE, settings->ordering),
 		.operators = sheet_create(history, settings->unit, SHEET_OPERATORS,
@@ -64,6 +66,7 @@ struct ui *ui_create(const struct history *history, const struct ui_settings *se
 void ui_destroy(struct ui *ui)
 {
 	free(ui->dialog);
+	in_sight_free(&ui->in_sight);
 	keys_destroy(ui->keys);
 	function_picker_destroy(ui->picker);
 	details_destroy(ui->details);
@@ -122,14 +125,18 @@ void ui_draw(struct ui *ui, struct canvas *canvas)
 		return;
 	}
 	frame_draw_summary(context, canvas_pen(canvas, SUMMARY_ROW));
-	views_draw_tabs(ui->views, canvas_pen(canvas, TAB_ROW));
-	frame_draw_window(context, canvas_pen(canvas, TAB_ROW), ui_is_waiting(ui));
+
+	struct pen tabs = canvas_pen(canvas, TAB_ROW);
+
+	tabs.end = frame_draw_window(context, tabs, ui_is_waiting(ui));
+	views_draw_tabs(ui->views, tabs);
 
 	int top = PHASES_ROW + frame_draw_phases(context, canvas, PHASES_ROW);
 	int bottom = canvas->height - frame_draw_bottom(context, canvas, views_browser(ui->views),
 							views_current(ui->views)->hints);
 
 	draw_middle(ui, canvas, (struct area){ 0, top, canvas->width, bottom - top });
+	in_sight_update(&ui->in_sight, context, ui->views);
 	if (ui->dialog)
 		ui->dialog->draw(ui->dialog, canvas);
 }
@@ -149,6 +156,8 @@ struct ui_settings ui_current_settings(const struct ui *ui)
 		.ordering = ordering_of(shows_operators ? context->operators : context->tree),
 		.unit = context->unit,
 		.grouping = timeline_grouping(context->timeline),
+		.time = timeline_sizing(context->timeline),
+		.process = timeline_process(context->timeline),
 		.is_replay = context->is_replay,
 	};
 
@@ -176,7 +185,6 @@ bool ui_take_order(struct ui *ui, struct figures_order *order)
 	if (!timeline_take_order(ui->context.timeline, views_lack_figures(ui->views), order))
 		return false;
 	order->operators = ordering_of(ui->context.operators);
-	order->options.time = ui->time;
 	views_add_to_order(ui->views, order);
 	return true;
 }
@@ -186,10 +194,12 @@ static void show_new_profile(struct ui *ui)
 	struct profile *profile = timeline_profile(ui->context.timeline);
 	struct browser *tree = sheet_browser(ui->context.tree);
 
-	/* Another grouping gives every row a new key. */
-	if (ui->shown_grouping != profile->grouping)
+	/* Another grouping gives every row a new key, and another process has other busy paths. */
+	if (ui->shown_grouping != profile->grouping ||
+	    ui->shown_process != profile->only_process.number)
 		browser_start_over_unless_all_open(tree);
 	ui->shown_grouping = profile->grouping;
+	ui->shown_process = profile->only_process.number;
 	browser_show(tree, profile, &profile->tree);
 	browser_show(sheet_browser(ui->context.operators), profile, &profile->operators);
 	function_picker_go_to_pick(ui->picker);

@@ -16,6 +16,7 @@ struct ui_settings {
 	enum time_unit unit;
 	enum sizing time;
 	enum grouping grouping;
+	uint32_t process; /* the number of the only one that is shown, or 0 */
 	bool is_replay;
 };
 

@@ -23,9 +23,11 @@ struct view_arrival {
 /* `state` is the view's own: `state_size` bytes that start as zeroes. */
 struct view_type {
 	const char *title;
-	const char *hints; /* "key Label" pairs, two spaces apart */
+	const char *short_title; /* for a narrow screen; may be NULL */
+	const char *hints;	 /* "key Label" pairs, two spaces apart */
 	size_t state_size;
 	bool draws_sheet;	   /* so the details pane and an export's order follow its sheet */
+	bool draws_no_lines;	   /* it draws that sheet's rows in a form of its own */
 	bool keeps_selection_here; /* the next view is not told of it */
 
 	void (*init)(void *state, const struct ui_context *context);

@@ -1,10 +1,14 @@
 #include "ui/views.h"
 
-extern const struct view_type tree_view, operators_view, history_view, callers_view, slow_view;
+#include <string.h>
+
+extern const struct view_type tree_view, operators_view, history_view, callers_view, slow_view,
+	flame_view, processes_view;
 
 /* In the order of the tabs, which is also that of the digit keys. */
 static const struct view_type *const types[] = {
-	&tree_view, &operators_view, &history_view, &callers_view, &slow_view,
+	&tree_view, &operators_view, &history_view,   &callers_view,
+	&slow_view, &flame_view,     &processes_view,
 };
 
 #define VIEW_COUNT ARRAY_SIZE(types)
@@ -107,15 +111,55 @@ void views_jump(struct views *views, enum view_jump jump)
 			views_choose(views, tab);
 }
 
+/* How the tabs are drawn, from the roomiest way to the tightest. The current one stays whole. */
+enum tab_form {
+	WHOLE_TITLES,
+	SHORT_TITLES,
+	CLOSE_TOGETHER,
+	ONLY_NUMBERS
+};
+
+/* The caller frees it. */
+static char *tab_text(const struct views *views, size_t tab, enum tab_form form)
+{
+	const struct view_type *type = types[tab];
+	const char *title =
+		form != WHOLE_TITLES && type->short_title ? type->short_title : type->title;
+	const char *before = form < CLOSE_TOGETHER || tab == views->current + 1 ? " " : "";
+
+	if (tab == views->current)
+		return string_format("[%zu %s]", tab + 1, type->title);
+	if (form == ONLY_NUMBERS)
+		return string_format("%s%zu ", before, tab + 1);
+	return string_format("%s%zu %s ", before, tab + 1, title);
+}
+
+static int width_of_tabs(const struct views *views, enum tab_form form)
+{
+	size_t width = 0;
+
+	for (size_t tab = 0; tab < VIEW_COUNT; tab++) {
+		char *text = tab_text(views, tab, form);
+
+		width += strlen(text);
+		free(text);
+	}
+	return (int)width;
+}
+
 void views_draw_tabs(struct views *views, struct pen pen)
 {
+	enum tab_form form = WHOLE_TITLES;
+
+	while (form < ONLY_NUMBERS && width_of_tabs(views, form) >= pen.end - pen.x)
+		form++;
 	views->tab_row = pen.y;
 	for (size_t tab = 0; tab < VIEW_COUNT; tab++) {
-		if (tab == views->current)
-			pen_print(&pen, STRONG, "[%zu %s]", tab + 1, types[tab]->title);
-		else
-			pen_print(&pen, FAINT, " %zu %s ", tab + 1, types[tab]->title);
+		char *text = tab_text(views, tab, form);
+
+		pen_put(&pen, tab == views->current ? STRONG : FAINT, text);
 		views->tab_ends[tab] = pen.x;
+		free(text);
 	}
 }
 

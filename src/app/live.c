@@ -1,7 +1,10 @@
 #include "app/live.h"
 
+#include <errno.h>
+
 #include "app/console.h"
 #include "base/clock.h"
+#include "process/census.h"
 
 /* The first screen should not wait for a whole interval. */
 #define FIRST_SCREEN_AT (350 * MILLISECOND)
@@ -14,6 +17,16 @@ static struct rlimit raise_file_limit(void)
 	getrlimit(RLIMIT_NOFILE, &original);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ original.rlim_max, original.rlim_max });
 	return original;
+}
+
+/* The session holds each process by a descriptor now, so one that is still the same stays so. */
+static int check_picked(const struct options *options, struct error *error)
+{
+	vec_each(process, &options->picked)
+		if (!census_is_alive(*process))
+			return error_set(error, ESRCH, "process %d has exited; choose another",
+					 process->pid);
+	return 0;
 }
 
 int live_open(struct live *live, const struct options *options, bool on_screen, struct error *error)
@@ -44,7 +57,10 @@ int live_open(struct live *live, const struct options *options, bool on_screen, 
 						   .file_limit = raise_file_limit() } };
 	mailbox_init(&live->events.mailbox);
 	live->session = session_create(&settings, &live->events);
-	return session_find(live->session, error);
+
+	int status = session_find(live->session, error);
+
+	return status ? status : check_picked(options, error);
 }
 
 int live_launch(struct live *live, struct error *error)

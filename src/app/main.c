@@ -3,6 +3,7 @@
 
 #include "app/console.h"
 #include "app/live.h"
+#include "app/picking.h"
 #include "app/replay.h"
 #include "app/run.h"
 #include "base/output.h"
@@ -24,6 +25,8 @@ static int dispatch(const struct options *options, struct error *error)
 		return replay_run(options, error);
 	else if (options->list)
 		return live_list(options, error);
+	else if (!options_have_target(options))
+		return picking_run(options, error);
 	else
 		return run_live(options, error);
 	return EXIT_SUCCESS;

@@ -262,7 +262,8 @@ static const struct option_row rows[] = {
 
 void options_print_help(FILE *out)
 {
-	fputs("Usage: proftop [OPTIONS] -p PID          attach to a running program\n"
+	fputs("Usage: proftop [OPTIONS]                 pick a process from a list\n"
+	      "       proftop [OPTIONS] -p PID          attach to a running program\n"
 	      "       proftop [OPTIONS] -- COMMAND ...  launch one\n"
 	      "       proftop [OPTIONS] -r FILE         open a recording\n"
 	      "Shows where a program's time goes, as a live call tree. Tracing needs root.\n\n",

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "engine/selection.h"
+#include "model/choice.h"
 #include "report/report.h"
 #include "serve/address.h"
 #include "store/part.h"
@@ -17,6 +18,7 @@ struct report_file {
 /* Strings point into argv. */
 struct options {
 	string_list processes;
+	process_identity_list picked; /* the same processes, if the picker chose them */
 	const char *cgroup;
 	char **command;
 	struct selection selection;
@@ -60,6 +62,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 int options_check(struct options *options, struct error *error);
 void options_free(struct options *options);
 void options_print_help(FILE *out);
+bool options_have_target(const struct options *options);
 bool options_want_screen(const struct options *options);
 
 /* Checks --sort against the run's counters. The report is of the whole run, and has no sources. */

@@ -9,6 +9,14 @@
 #include "base/text.h"
 #include "store/store.h"
 
+static bool reports_to_standard_output(const struct options *options)
+{
+	vec_each(file, &options->reports)
+		if (!file->path)
+			return true;
+	return options->format && !options->reports.count;
+}
+
 static int check_target(const struct options *options, struct error *error)
 {
 	const char *word = options->command ? options->command[0] : NULL;
@@ -36,7 +44,9 @@ static int check_target(const struct options *options, struct error *error)
 	if (word && *word && !word[strspn(word, "0123456789")])
 		return error_set(error, EINVAL, "'%s' is no command; to attach, write -p %s", word,
 				 word);
-	if (!word && !options->processes.count && !options->cgroup && !options->read)
+	/* Where there would be a screen, the picker asks for one. */
+	if (!options_have_target(options) &&
+	    (options->list || !options_want_screen(options) || reports_to_standard_output(options)))
 		return error_set(
 			error, EINVAL,
 			"nothing to profile; give -p PID, -- COMMAND or -r FILE, or see --help");
@@ -171,6 +181,11 @@ int options_check(struct options *options, struct error *error)
 	if (!status)
 		status = check_companions(options, error);
 	return status ? status : check_reports(options, error);
+}
+
+bool options_have_target(const struct options *options)
+{
+	return options->command || options->processes.count || options->cgroup || options->read;
 }
 
 bool options_want_screen(const struct options *options)

@@ -72,7 +72,7 @@ static void on_request(void *context, const struct ui_request *request)
 	if (request->kind == REQUEST_QUIT) {
 		run->should_leave = true;
 		finish(run);
-	} else {
+	} else if (request->kind != REQUEST_ON_SCREEN) {
 		session_serve(run->live.session,
 			      (struct request){ kinds[request->kind], request->function });
 	}

@@ -23,7 +23,7 @@ struct screen {
 	void *context;
 };
 
-/* What is exported is what is on the screen: its window, order and threads. */
+/* What is exported is what is on the screen: its window, order, trees and kind of time. */
 static void export(struct screen *screen, const char *path)
 {
 	const struct ui_settings settings = ui_current_settings(screen->ui);
@@ -32,6 +32,8 @@ static void export(struct screen *screen, const char *path)
 	options.window = settings.window;
 	options.ordering = settings.ordering;
 	options.grouping = settings.grouping;
+	options.process = settings.process;
+	options.time = settings.time;
 	history_thread_post_export(screen->history_thread, path, &options);
 	ui_show_progress(screen->ui, "Writing the export; the figures wait for it...");
 }

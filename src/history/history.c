@@ -69,25 +69,10 @@ void history_destroy(struct history *history)
 
 static void fill_newest_row(struct history *history, const operator_sum_list *sums)
 {
-	struct columns *columns = &history->columns;
-
-	vec_each(sum, sums) {
-		const struct call_figures *calls = sum->calls;
-
+	vec_each(sum, sums)
 		if (!map_get(&history->first_rows, sum->id))
-			map_put(&history->first_rows, sum->id, columns->end_row);
-		columns_set(columns, sum->id, COLUMN_TOTAL, sum->total_ns);
-		if (!calls)
-			continue;
-		columns_set(columns, sum->id, COLUMN_CALLS, calls->counts.calls);
-		/* Plus one, to tell a very short call from none. */
-		if (calls->counts.finished)
-			columns_set(columns, sum->id, COLUMN_P99,
-				    call_figures_percentile(calls, 99) + 1);
-		for (uint32_t i = 0; i < calls->counters.count; i++)
-			columns_set(columns, sum->id, COLUMN_COUNTERS + i,
-				    calls->counters.items[i].sum);
-	}
+			map_put(&history->first_rows, sum->id, history->columns.end_row);
+	operator_sums_store(sums, &history->columns);
 }
 
 static void drop_oldest(struct history *history, bool for_bytes)

@@ -154,6 +154,25 @@ operator_sum_list operator_sums_of(const struct catalog *catalog, const struct i
 	return summer.sums;
 }
 
+void operator_sums_store(const operator_sum_list *sums, struct columns *columns)
+{
+	vec_each(sum, sums) {
+		const struct call_figures *calls = sum->calls;
+
+		columns_set(columns, sum->id, COLUMN_TOTAL, sum->total_ns);
+		if (!calls)
+			continue;
+		columns_set(columns, sum->id, COLUMN_CALLS, calls->counts.calls);
+		/* Plus one, to tell a very short call from none. */
+		if (calls->counts.finished)
+			columns_set(columns, sum->id, COLUMN_P99,
+				    call_figures_percentile(calls, 99) + 1);
+		for (uint32_t i = 0; i < calls->counters.count; i++)
+			columns_set(columns, sum->id, COLUMN_COUNTERS + i,
+				    calls->counters.items[i].sum);
+	}
+}
+
 void operator_sums_free(operator_sum_list *sums)
 {
 	vec_each(sum, sums)

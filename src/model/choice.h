@@ -36,6 +36,20 @@ struct process_choice {
 
 typedef VEC(struct process_choice) process_choice_list;
 
+/* A PID alone can come to mean another process. */
+struct process_identity {
+	int32_t pid;
+	uint64_t started;
+};
+
+typedef VEC(struct process_identity) process_identity_list;
+
+static inline bool process_choice_is(const struct process_choice *choice,
+				     struct process_identity identity)
+{
+	return choice->pid == identity.pid && choice->started == identity.started;
+}
+
 static inline void process_choice_free(struct process_choice *choice)
 {
 	free(choice->name);

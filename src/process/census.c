@@ -51,6 +51,22 @@ bool census_take_one(pid_t pid, struct process_choice *choice)
 	return read_choice(pid, choice);
 }
 
+/* A main thread that has exited before the others shows as a zombie. */
+static bool is_alive(uint64_t state, const struct process_choice *choice)
+{
+	return state && ((state != 'Z' && state != 'X') || choice->threads > 1);
+}
+
+bool census_is_alive(struct process_identity process)
+{
+	struct process_choice choice = { 0 };
+	uint64_t state = read_choice(process.pid, &choice);
+	bool is_same = is_alive(state, &choice) && process_choice_is(&choice, process);
+
+	process_choice_free(&choice);
+	return is_same;
+}
+
 static void add_details(struct process_choice *choice, struct map *users)
 {
 	char *title = process_title(&(struct process){ .pid = choice->pid });
@@ -82,8 +98,7 @@ process_choice_list census_take(bool is_full)
 		struct process_choice choice = { 0 };
 		uint64_t state = (pid_t)*pid == getpid() ? 0 : read_choice((pid_t)*pid, &choice);
 
-		/* A main thread that has exited before the others shows as a zombie. */
-		if (!state || ((state == 'Z' || state == 'X') && choice.threads < 2)) {
+		if (!is_alive(state, &choice)) {
 			process_choice_free(&choice);
 			continue;
 		}

@@ -58,11 +58,11 @@ static void add_column(struct sheet_writer *writer, const struct function_info *
 	vec_push(&writer->columns, { info->id, measure });
 }
 
-static uint64_t value_of(const struct history *history, struct csv_column column, uint64_t row)
+static uint64_t value_of(const struct profile *profile, struct csv_column column, uint64_t row)
 {
 	if (column.measure == TRACED_TIME)
-		return history_traced_ns(history, column.operator_id, row);
-	return history_typical_sample(history, column.operator_id, column.measure, row);
+		return history_traced_ns(profile->history, column.operator_id, row);
+	return profile_typical_sample(profile, column.operator_id, column.measure, row);
 }
 
 static bool add_operator(void *context, const struct row *row, size_t depth)
@@ -99,7 +99,7 @@ void report_write_csv(const struct report *report)
 		fprintf(report->out, "\r\n%" PRIu64 ",%" PRIu64, columns_start(columns, row),
 			columns_length(columns, row));
 		vec_each(column, &writer.columns) {
-			uint64_t value = value_of(profile->history, *column, row);
+			uint64_t value = value_of(profile, *column, row);
 
 			fputc(',', report->out);
 			if (value != NO_DATA)

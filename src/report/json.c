@@ -179,7 +179,7 @@ static json_t *make_column(const struct writer *writer, const struct row *row, u
 
 	for (uint64_t i = writer->first_sample; i < writer->profile->end; i++) {
 		uint64_t value =
-			history_sample(writer->history, row->function->info.id, measure, i);
+			profile_sample(writer->profile, row->function->info.id, measure, i);
 
 		json_array_append_new(column, number_if(value != NO_DATA, value));
 	}

@@ -89,6 +89,8 @@ void report_write(const struct format *format, const struct history *history,
 {
 	const struct profile_options wanted = { .window = options->window,
 						.grouping = options->grouping,
+						.process = options->process,
+						.with_all_samples = true,
 						.time = options->time,
 						.groups_idle_threads =
 							format->groups_idle_threads };

@@ -13,6 +13,7 @@ struct report_options {
 	struct ordering ordering;
 	enum time_unit unit;
 	enum grouping grouping;
+	uint32_t process; /* as in struct profile_options */
 	enum sizing time;
 	struct source_finder sources; /* may be all zeroes */
 };

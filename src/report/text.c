@@ -81,7 +81,7 @@ static void print_name(const struct printer *printer, const struct row *row)
 	if (row_shown_id(row))
 		fprintf(printer->out, " %d", row_shown_id(row));
 	if (counts->running)
-		fprintf(printer->out, "  (%" PRIu64 " running)", counts->running);
+		fprintf(printer->out, "  (%" PRIu64 " not yet returned)", counts->running);
 	if (counts->unwound)
 		fprintf(printer->out, "  (%" PRIu64 " unwound)", counts->unwound);
 	if (counts->cut)

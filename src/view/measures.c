@@ -74,6 +74,9 @@ static double if_traced(const struct cell *cell, uint64_t value)
 
 static double calls(const struct cell *cell)
 {
+	/* Its time is in calls that began earlier, as main's did, and "0" would deny them. */
+	if (!row_counts(cell->row)->calls && row_total(cell->row))
+		return NAN;
 	return if_traced(cell, row_counts(cell->row)->calls);
 }
 
@@ -257,7 +260,7 @@ int field_width(struct field field, const string_list *counters, enum time_unit 
 {
 	static const int widths[] = {
 		[STYLE_TIME] = 8,	    [STYLE_COUNT] = 7,		[STYLE_RATE] = 7,
-		[STYLE_PERCENT] = 5,	    [STYLE_AMOUNT] = 8,		[STYLE_FLOW] = 11,
+		[STYLE_PERCENT] = 5,	    [STYLE_AMOUNT] = 9,		[STYLE_FLOW] = 11,
 		[STYLE_PERCENT_CHANGE] = 6, [STYLE_PERCENT_SPREAD] = 5, [STYLE_NAME] = 0
 	};
 	static const int time_widths[TIME_UNITS] = { 8, 16, 13, 11, 11, 9 };

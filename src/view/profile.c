@@ -30,7 +30,10 @@ struct row profile_named_row(const struct profile *profile, const struct functio
 
 double profile_cpu_percent(const struct profile *profile)
 {
-	return 100.0 * (double)profile->vitals.cpu_ns / (double)MAX(profile->elapsed_ns, 1);
+	uint64_t cpu_ns = profile->only_process.number ? profile->only_process.cpu_ns
+						       : profile->vitals.cpu_ns;
+
+	return 100.0 * (double)cpu_ns / (double)MAX(profile->elapsed_ns, 1);
 }
 
 double profile_overhead_percent(const struct profile *profile)
@@ -94,6 +97,38 @@ bool profile_slow_calls_are_partial(const struct profile *profile)
 	return false;
 }
 
+/* What was not measured for the whole target was not measured for one process either. */
+static uint64_t part_of_sample(const struct profile *profile, uint32_t operator_id,
+			       uint32_t measure, uint64_t row, uint64_t whole)
+{
+	const struct columns *columns = &profile->process_samples;
+
+	if (!profile->only_process.number || whole == NO_DATA)
+		return whole;
+	if (row < columns->first_row || row >= columns->end_row)
+		return NO_DATA;
+
+	uint64_t value = columns_get(columns, operator_id, measure, row);
+
+	if (measure == COLUMN_P99)
+		return value ? value - 1 : NO_DATA;
+	return value;
+}
+
+uint64_t profile_sample(const struct profile *profile, uint32_t operator_id, uint32_t measure,
+			uint64_t row)
+{
+	return part_of_sample(profile, operator_id, measure, row,
+			      history_sample(profile->history, operator_id, measure, row));
+}
+
+uint64_t profile_typical_sample(const struct profile *profile, uint32_t operator_id,
+				uint32_t measure, uint64_t row)
+{
+	return part_of_sample(profile, operator_id, measure, row,
+			      history_typical_sample(profile->history, operator_id, measure, row));
+}
+
 uint64_t profile_first_sample(const struct profile *profile)
 {
 	uint64_t first = profile->is_since_reset ? 0 : profile->first;
@@ -113,8 +148,7 @@ size_t profile_trend(const struct profile *profile, uint32_t operator_id, uint32
 
 		for (uint64_t row = first + rows * i / count; row < first + rows * (i + 1) / count;
 		     row++) {
-			uint64_t value =
-				history_typical_sample(profile->history, operator_id, measure, row);
+			uint64_t value = profile_typical_sample(profile, operator_id, measure, row);
 
 			if (value == NO_DATA)
 				continue;

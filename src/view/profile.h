@@ -45,6 +45,8 @@ extern const char *const grouping_names[GROUPINGS];
 struct profile_options {
 	struct window window;
 	enum grouping grouping;
+	uint32_t process;      /* the number of the only one to show, or 0; not in a comparison */
+	bool with_all_samples; /* of that process; otherwise it has only enough for the trends */
 	bool groups_idle_threads;
 	bool with_trends;
 	enum sizing time;
@@ -97,6 +99,19 @@ struct table {
 	float (*trends)[TREND_LENGTH]; /* by row: threads in it, oldest first; < 0 is no data */
 };
 
+/* A process that had time in the window, or a stand-in for many if its PID is 0. */
+struct process_figures {
+	uint32_t number;
+	int32_t pid;
+	char *command;	       /* its latest title */
+	uint32_t live_threads; /* at the window's end */
+	uint64_t cpu_ns;       /* these three are summed over its threads */
+	uint64_t wait_ns;
+	uint64_t runqueue_ns;
+};
+
+typedef VEC(struct process_figures) process_figures_list;
+
 struct profile {
 	const struct history *history;
 	const struct profile *baseline; /* NULL unless it is a comparison */
@@ -119,9 +134,14 @@ struct profile {
 	uint32_t absent_functions;
 	const struct function_record *first_absent;
 	struct table tree;
-	struct table operators; /* one level */
-	uint64_t *phase_ns;	/* by the run's phases */
-	struct map process_cpu; /* a process's number to the kernel's count */
+	struct table operators;		/* one level */
+	uint64_t *phase_ns;		/* by the run's phases */
+	struct map process_cpu;		/* a process's number to the kernel's count */
+	process_figures_list processes; /* all, even if it shows only one; in order of number */
+	uint32_t live_processes;
+	struct process_figures only_process; /* its number is 0 if it shows all */
+	struct columns process_samples;	     /* that one's; see profile_sample() */
+	bool has_all_samples;
 	slow_list slowest;
 	struct stall_log stalls;
 	blocker_list lock_waits; /* in the order to show them */
@@ -153,6 +173,11 @@ uint64_t profile_phase_total(const struct profile *profile);
 uint64_t profile_slow_calls(const struct profile *profile);
 /* Whether a function with slow calls may have had more while it was not traced. */
 bool profile_slow_calls_are_partial(const struct profile *profile);
+/* As history_sample() and history_typical_sample(), but of the processes that it shows. */
+uint64_t profile_sample(const struct profile *profile, uint32_t operator_id, uint32_t measure,
+			uint64_t row);
+uint64_t profile_typical_sample(const struct profile *profile, uint32_t operator_id,
+				uint32_t measure, uint64_t row);
 /* The first interval of the window that the sample columns still hold. */
 uint64_t profile_first_sample(const struct profile *profile);
 /*

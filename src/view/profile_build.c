@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "history/one_process.h"
 #include "view/holdups.h"
 
 /* Neighbouring intervals are alike, so noise is judged from a few long runs of them. */
@@ -193,10 +194,17 @@ struct profile *profile_build(const struct history *history, const struct profil
 		chosen.basis = &history->baseline->newer;
 	}
 	choose_intervals(profile, chosen.window);
-	profile->is_since_reset =
-		chosen.window.kind == WINDOW_ALL && profile->end == history_end(history);
+	/* One process's part can be taken only from the intervals that are still kept. */
+	profile->is_since_reset = chosen.window.kind == WINDOW_ALL && !chosen.process &&
+				  profile->end == history_end(history);
 	if (!profile->is_since_reset) {
 		tally_window(&window, profile);
+		tally = &window;
+	}
+	profile_build_processes(profile, tally, &chosen);
+	if (chosen.process) {
+		tally_free(&window);
+		one_process_tally(history, chosen.process, profile->first, profile->end, &window);
 		tally = &window;
 	}
 	work_out(profile, tally, &chosen);
@@ -216,6 +224,7 @@ void profile_destroy(struct profile *profile)
 	stall_log_free(&profile->stalls);
 	vec_free(&profile->lock_waits);
 	map_free(&profile->process_cpu);
+	profile_free_processes(profile);
 	free(profile->phase_ns);
 	free(profile);
 }

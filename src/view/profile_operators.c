@@ -132,7 +132,7 @@ static void add_trends(struct profile *profile)
 		for (uint64_t age = 0; age < TREND_LENGTH; age++) {
 			uint64_t number =
 				profile->end - 1 - age; /* wraps to a row that is not held */
-			uint64_t ns = history_sample(history, (uint32_t)table->rows.items[i].key,
+			uint64_t ns = profile_sample(profile, (uint32_t)table->rows.items[i].key,
 						     COLUMN_TOTAL, number);
 			uint64_t length =
 				ns == NO_DATA ? 0 : columns_length(&history->columns, number);

@@ -4,6 +4,10 @@
 
 #include "view/baseline.h"
 
+/* From the tally of all processes, whichever the options show. */
+void profile_build_processes(struct profile *profile, const struct tally *tally,
+			     const struct profile_options *options);
+void profile_free_processes(struct profile *profile);
 void profile_build_tree(struct profile *profile, const struct tally *tally,
 			const struct profile_options *options);
 /* Needs the tree with each row's own counters, before they are summed upwards. */

@@ -205,6 +205,13 @@ static void add_up(struct table *tree)
 	}
 }
 
+static bool is_shown(const struct builder *builder, uint32_t thread)
+{
+	uint32_t process = builder->options->process;
+
+	return !process || process_of_thread(catalog_thread(builder->catalog, thread)) == process;
+}
+
 static void add_trends(struct builder *builder)
 {
 	const struct history *history = builder->profile->history;
@@ -218,11 +225,12 @@ static void add_trends(struct builder *builder)
 				      interval);
 		if (interval->length_ns)
 			vec_each(time, &interval->times)
-				tree->trends[nearest_row(builder,
-							 owner_of(builder, time->thread)->tree,
-							 time->node)][TREND_LENGTH - 1 - age] +=
-					(float)(time->cpu_ns + time->wait_ns) /
-					(float)interval->length_ns;
+				if (is_shown(builder, time->thread))
+					tree->trends[nearest_row(
+						builder, owner_of(builder, time->thread)->tree,
+						time->node)][TREND_LENGTH - 1 - age] +=
+						(float)(time->cpu_ns + time->wait_ns) /
+						(float)interval->length_ns;
 	}
 	interval_destroy(interval);
 	for (size_t i = tree->rows.count; i-- > 1;) {

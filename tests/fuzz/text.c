@@ -8,7 +8,22 @@
 #include "binary/names.h"
 #include "engine/selection.h"
 #include "process/maps.h"
-#include "ui/labels.h"
+#include "ui/names.h"
+
+static void tell_from_its_halves(const char *name)
+{
+	const struct canvas canvas = { .is_utf8 = true };
+	size_t half = strlen(name) / 2;
+	char *start = string_format("%.*s", (int)half, name);
+	struct name_set set = { 0 };
+
+	name_set_add(&set, &canvas, start);
+	name_set_add(&set, &canvas, name + half);
+	free(name_set_tell_apart(&set, &canvas, name, 20));
+	free(name_set_tell_apart(&set, &canvas, start, 20));
+	name_set_free(&set);
+	free(start);
+}
 
 static void check_clean(const char *text)
 {
@@ -19,7 +34,7 @@ static void check_clean(const char *text)
 			abort();
 	if (strcmp(clean, again) != 0)
 		abort();
-	free(labels_shorten(clean));
+	tell_from_its_halves(clean);
 	free(clean);
 	free(again);
 }

@@ -10,7 +10,10 @@ static void on_request(void *context, const struct ui_request *request)
 {
 	struct scene *scene = context;
 
-	vec_push(&scene->requests, *request);
+	if (request->kind != REQUEST_ON_SCREEN)
+		vec_push(&scene->requests, *request);
+	else
+		vec_push(&scene->on_screen, request->function);
 	if (request->kind == REQUEST_RESET) {
 		history_reset(scene->stage.history);
 		ui_history_changed(scene->ui);
@@ -79,36 +82,64 @@ void scene_fill(struct scene *scene, const struct figures_order *order)
 	figures_free(&figures);
 }
 
-void scene_draw(struct scene *scene)
+char *text_of_canvas(const struct canvas *canvas)
 {
+	char *text = NULL;
 	size_t size;
+	FILE *out = open_memstream(&text, &size);
 
-	for (struct figures_order order; !scene->is_slow && ui_take_order(scene->ui, &order);)
-		scene_fill(scene, &order);
-	free(scene->text);
-
-	FILE *out = open_memstream(&scene->text, &size);
-
-	canvas_resize(&scene->canvas, scene->canvas.width, scene->canvas.height);
-	ui_draw(scene->ui, &scene->canvas);
-	for (int y = 0; y < scene->canvas.height; y++) {
-		char *row = canvas_row_text(&scene->canvas, y);
+	for (int y = 0; y < canvas->height; y++) {
+		char *row = canvas_row_text(canvas, y);
 
 		fprintf(out, "%s\n", row);
 		free(row);
 	}
 	fclose(out);
+	return text;
+}
+
+void compare_with_saved(const struct canvas *canvas, const char *name)
+{
+	char *path =
+		string_format("tests/screens/%s-%dx%d.txt", name, canvas->width, canvas->height);
+	char *text = text_of_canvas(canvas), *saved = memory_zeroed(65536, 1);
+	FILE *file = fopen(path, getenv("UPDATE_SCREENS") ? "w+" : "r");
+
+	assert_non_null(file);
+	if (getenv("UPDATE_SCREENS"))
+		fputs(text, file);
+	rewind(file);
+	if (!fread(saved, 1, 65535, file) || strcmp(saved, text) != 0)
+		fail_msg("the screen differs from %s:\n%s", path, text);
+	fclose(file);
+	free(saved);
+	free(text);
+	free(path);
+}
+
+void scene_draw(struct scene *scene)
+{
+	for (struct figures_order order; !scene->is_slow && ui_take_order(scene->ui, &order);)
+		scene_fill(scene, &order);
+	canvas_resize(&scene->canvas, scene->canvas.width, scene->canvas.height);
+	ui_draw(scene->ui, &scene->canvas);
+	free(scene->text);
+	scene->text = text_of_canvas(&scene->canvas);
+}
+
+void scene_press_key(struct scene *scene, uint32_t key)
+{
+	ui_handle(scene->ui, (struct input){ .key = key });
+	scene_draw(scene);
 }
 
 void scene_press(struct scene *scene, const char *keys)
 {
-	for (; *keys; keys++) {
-		ui_handle(scene->ui, (struct input){ .key = (uint8_t)*keys });
-		scene_draw(scene);
-	}
+	for (; *keys; keys++)
+		scene_press_key(scene, (uint8_t)*keys);
 }
 
-void scene_open(struct scene *scene, int width, int height)
+void scene_open_empty(struct scene *scene, int width, int height)
 {
 	*scene = (struct scene){ .canvas = { .width = width, .height = height, .is_utf8 = true } };
 	stage_open(&scene->stage, AGGREGATE_LIMITS, 600);
@@ -116,6 +147,11 @@ void scene_open(struct scene *scene, int width, int height)
 			      &(struct ui_settings){
 				      .ordering.field = fields_find(&(string_list){ 0 }, "total") },
 			      on_request, scene);
+}
+
+void scene_open(struct scene *scene, int width, int height)
+{
+	scene_open_empty(scene, width, height);
 	cast(scene);
 	for (uint64_t second = 0; second < 14; second++)
 		scene_play_second(scene, second == 11 ? 60 : 5 + second);
@@ -128,5 +164,6 @@ void scene_close(struct scene *scene)
 	stage_close(&scene->stage);
 	canvas_free(&scene->canvas);
 	vec_free(&scene->requests);
+	vec_free(&scene->on_screen);
 	free(scene->text);
 }

@@ -12,10 +12,13 @@ struct scene {
 	struct ui *ui;
 	struct canvas canvas;
 	VEC(struct ui_request) requests;
+	id_list on_screen; /* the functions of REQUEST_ON_SCREEN, which is not among those */
 	char *text;
 	bool is_slow; /* the test fills the orders itself */
 };
 
+/* For a test that adds its own intervals to the stage's history. */
+void scene_open_empty(struct scene *scene, int width, int height);
 /* With 14 seconds played, and drawn. */
 void scene_open(struct scene *scene, int width, int height);
 void scene_close(struct scene *scene);
@@ -26,5 +29,11 @@ void scene_fill(struct scene *scene, const struct figures_order *order);
 void scene_draw(struct scene *scene);
 /* Draws after each key. */
 void scene_press(struct scene *scene, const char *keys);
+void scene_press_key(struct scene *scene, uint32_t key);
+
+/* The caller frees it. */
+char *text_of_canvas(const struct canvas *canvas);
+/* With tests/screens/NAME-WIDTHxHEIGHT.txt. If UPDATE_SCREENS is set, it writes that first. */
+void compare_with_saved(const struct canvas *canvas, const char *name);
 
 #endif

@@ -5,27 +5,8 @@
 #include "scene.h"
 
 #include <locale.h>
-#include <stdio.h>
 
 #include "ui/keys.h"
-
-static void compare_with_saved(const struct scene *scene, const char *name)
-{
-	char *path = string_format("tests/screens/%s-%dx%d.txt", name, scene->canvas.width,
-				   scene->canvas.height);
-	char *saved = memory_zeroed(65536, 1);
-	FILE *file = fopen(path, getenv("UPDATE_SCREENS") ? "w+" : "r");
-
-	assert_non_null(file);
-	if (getenv("UPDATE_SCREENS"))
-		fputs(scene->text, file);
-	rewind(file);
-	if (!fread(saved, 1, 65535, file) || strcmp(saved, scene->text) != 0)
-		fail_msg("the screen differs from %s:\n%s", path, scene->text);
-	fclose(file);
-	free(saved);
-	free(path);
-}
 
 static const struct browser *current_browser(const struct scene *scene)
 {
@@ -54,6 +35,8 @@ TEST(every_view_looks_as_saved)
 		{ "threads", "H" },
 		{ "help", "?" },
 		{ "columns", "f" },
+		{ "flame", "6jj" },
+		{ "unfolded", "oT" },
 	};
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(scripts); i++) {
@@ -61,7 +44,7 @@ TEST(every_view_looks_as_saved)
 
 		scene_open(&scene, i % 2 ? 200 : 80, i % 2 ? 50 : 24);
 		scene_press(&scene, scripts[i / 2][1]);
-		compare_with_saved(&scene, scripts[i / 2][0]);
+		compare_with_saved(&scene.canvas, scripts[i / 2][0]);
 		scene_close(&scene);
 	}
 }
@@ -73,8 +56,8 @@ TEST(a_plain_locale_gets_only_ascii)
 	scene_open(&scene, 80, 24);
 	scene.canvas.is_utf8 = false;
 	scene_press(&scene, "E");
-	compare_with_saved(&scene, "ascii");
-	for (const char *key = "d2345?"; *key; key++) {
+	compare_with_saved(&scene.canvas, "ascii");
+	for (const char *key = "d234567?"; *key; key++) {
 		scene_press(&scene, (const char[]){ *key, 0 });
 		for (const char *at = scene.text; *at; at++)
 			assert_true(*at > 0);

@@ -1,0 +1,88 @@
+/* What is left of long C++ and Rust names in a narrow column. */
+#include "scene.h"
+
+#include <locale.h>
+
+#include "ui/labels.h"
+
+static void assert_drawn(const char *const *names, size_t count, int width,
+			 const char *const *expected)
+{
+	struct canvas canvas = { .is_utf8 = true };
+	struct name_set set = { 0 };
+
+	canvas_resize(&canvas, width, (int)count);
+	for (size_t i = 0; i < count; i++)
+		name_set_add(&set, &canvas, names[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct pen pen = canvas_pen(&canvas, (int)i);
+
+		labels_put_name_among(&pen, PLAIN, &set, names[i]);
+
+		char *text = canvas_row_text(&canvas, (int)i);
+
+		assert_string_equal(text, expected[i]);
+		free(text);
+	}
+	name_set_free(&set);
+	canvas_free(&canvas);
+}
+
+TEST(a_name_gives_up_what_says_least_first)
+{
+	static const char *const cases[][2] = {
+		{ "std::vector<geometry::Point, std::allocator<geometry::Point> >::push_back",
+		  "std::vector<>::push_back" },
+		{ "core::ptr::drop_in_place<alloc::vec::Vec<alloc::string::String>>",
+		  "core::ptr::drop_in_place<Vec<>>" },
+		{ "<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop",
+		  "<Vec<T,A> as Drop>::drop" },
+		{ "<serde_json::de::Deserializer<R> as serde::de::Deserializer>::deserialize_any",
+		  "Deserializer<>::deserialize_any" },
+		{ "tokio::runtime::scheduler::worker::run::{{closure}}::{{closure}}",
+		  "run::{{closure}}::{{closure}}" },
+		{ "server::Pool::start(int, server::Options "
+		  "const&)::{lambda(server::Job&)#1}::operator()",
+		  "start()::{lambda()#1}::operator()" },
+		{ "logging::(anonymous namespace)::Stream<std::__cxx11::string>::operator<<",
+		  "Stream<string>::operator<<" },
+		{ "libtensor-kernels-avx2.so.12.4.1+0x1a2b3c", "libtensor-kernels-avx2+0x1a2b3c" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_drawn(&cases[i][0], 1, 34, &cases[i][1]);
+}
+
+TEST(names_that_would_look_alike_keep_what_tells_them_apart)
+{
+	static const char *const names[] = {
+		"engine::Multiply<engine::Matrix<float, engine::RowMajor>, engine::Tile<4> >::run",
+		"engine::Multiply<engine::Matrix<float, engine::RowMajor>, engine::Tile<8> >::run",
+		"engine::Multiply<engine::Matrix<double, engine::RowMajor>, engine::Tile<4> >::run",
+		"storage::detail::reference::Table::lookup",
+		"storage::detail::optimised::Table::lookup",
+		"storage::detail::optimised::Table::insert",
+	};
+	static const char *const expected[] = {
+		"Multiply<>::run …float,4…",
+		"Multiply<>::run …float,8…",
+		"Multiply<>::run …double…",
+	};
+
+	assert_drawn(names, 3, 25, expected);
+	assert_drawn(names + 3, 3, 23,
+		     (const char *const[]){ "Tabl…lookup …reference…", "Tabl…lookup …optimised…",
+					    "Table::insert" });
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_name_gives_up_what_says_least_first),
+		cmocka_unit_test(names_that_would_look_alike_keep_what_tells_them_apart),
+	};
+
+	if (!setlocale(LC_CTYPE, "C.UTF-8"))
+		return 1;
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
