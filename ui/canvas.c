@@ -183,7 +183,6 @@ void pen_put_right(struct pen *pen, enum style style, int width, const char *tex
 	pen->x = end;
 }
 
-/* The end of a qualified name says more than its start, so it gets the larger part. */
 void pen_put_fitted(struct pen *pen, enum style style, int width, const char *text)
 {
 	const char *ellipsis = canvas_glyphs(pen->canvas)->ellipsis;
@@ -194,7 +193,7 @@ void pen_put_fitted(struct pen *pen, enum style style, int width, const char *te
 	width = MIN(width, pen->end - pen->x);
 	part.end = pen->x + width;
 	if (left > width && width > 6) {
-		part.end = pen->x + width * 2 / 5;
+		part.end = pen->x + FITTED_HEAD(width);
 		pen_put(&part, style, text);
 		part.end = pen->x + width;
 		pen_put(&part, style, ellipsis);

@@ -68,6 +68,8 @@ const char *pen_put(struct pen *pen, enum style style, const char *text);
 void pen_print(struct pen *pen, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Takes exactly `width` columns. */
 void pen_put_right(struct pen *pen, enum style style, int width, const char *text);
+/* The end of a qualified name says more than its start, so the start gets the smaller part. */
+#define FITTED_HEAD(width) ((width)*2 / 5)
 /* Cuts the middle out if it is wider than `width`. */
 void pen_put_fitted(struct pen *pen, enum style style, int width, const char *text);
 /* Breaks at spaces where it can. Returns the rows used. */

@@ -76,7 +76,11 @@ static void draw_box(const struct flame_view *view, struct canvas *canvas, struc
 
 	canvas_clear(canvas, cells, style);
 	pen_put(&pen, style, canvas_glyphs(canvas)->box_edge);
-	if (box->width >= LEAST_NAMED_WIDTH)
+	if (box->width < LEAST_NAMED_WIDTH)
+		return;
+	if (kind_owns_tree(box->row->kind))
+		labels_put_owner(&pen, style, style, box->row);
+	else
 		labels_put_name_among(&pen, style, names, row_name(box->row));
 }
 

@@ -33,12 +33,15 @@ static struct fact name_target(const struct profile *profile)
 	const struct run_info *run = &profile->history->run;
 	int32_t pid = only->number ? only->pid : run->pid;
 	const char *name = only->number ? only->command : run->command;
-	int length = (int)strnlen(name, only->number ? 30 : 40);
+	int length = (int)strnlen(name, only->number ? 28 : 40);
 
 	while ((name[length] & 0xc0) == 0x80)
 		length--;
-	return pid ? fact(0, STRONG, "%.*s %d", length, name, pid)
-		   : fact(0, STRONG, "%.*s", length, name);
+
+	const char *cut = name[length] ? ".." : "";
+
+	return pid ? fact(0, STRONG, "%.*s%s %d", length, name, cut, pid)
+		   : fact(0, STRONG, "%.*s%s", length, name, cut);
 }
 
 static struct fact count_processes(const struct profile *profile)
@@ -199,10 +202,6 @@ static char *describe_state(const struct ui_context *context, const struct brows
 		return string_format("The process %s. Z shows its last figures.", ending);
 	if (ending)
 		return string_format("The process %s. These are its last figures.", ending);
-	if (context_profile(context)->time != SIZE_BY_WALL)
-		return string_format("TOTAL, SELF and %% count only time %s the CPU.%s",
-				     context_profile(context)->time == SIZE_BY_CPU ? "on" : "off",
-				     context->history->baseline ? "" : " T changes that.");
 	return NULL;
 }
 

@@ -39,7 +39,7 @@ static struct sheet *sheet(void *state)
 
 static const char *measure_name(const struct history_view *view)
 {
-	static const char *const names[] = { [COLUMN_TOTAL] = "time per second",
+	static const char *const names[] = { [COLUMN_TOTAL] = "wall time per second",
 					     [COLUMN_CALLS] = "calls per second",
 					     [COLUMN_P99] = "p99" };
 

@@ -1,5 +1,8 @@
 #include "ui/hottest_path.h"
 
+/* In a flat profile, the heaviest callees lead on to rows that hardly matter. */
+#define LEAST_SHARE 0.05
+
 /* By wall time, a server's heaviest path leads to where it sleeps. So CPU time leads, if any. */
 static enum sizing time_to_follow(const struct profile *profile, const struct row *start)
 {
@@ -10,6 +13,8 @@ static const struct row *descend(const struct browser *browser, const struct row
 {
 	const struct sorted_table *rows = browser_rows(browser);
 	enum sizing kind = time_to_follow(rows->profile, row);
+	const struct row *start = row;
+	double least = LEAST_SHARE * (double)time_of_kind(kind, row->cpu_ns, row->wait_ns);
 
 	for (;;) {
 		const struct row *heaviest = NULL;
@@ -27,7 +32,7 @@ static const struct row *descend(const struct browser *browser, const struct row
 				most = ns;
 			}
 		}
-		if (!heaviest || most < own)
+		if (!heaviest || most < own || (row != start && (double)most < least))
 			return row;
 		row = heaviest;
 	}

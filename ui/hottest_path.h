@@ -5,9 +5,9 @@
 #include "ui/browser.h"
 
 /*
- * Steps to the heaviest callee for as long as that has more time than its caller's own. It starts
- * at the row that the user has chosen, or at the top if that leads nowhere. NULL if there are no
- * rows.
+ * Steps to the heaviest callee for as long as that has more time than its caller's own, and a
+ * twentieth of the first row's. It starts at the row that the user has chosen, or at the top if
+ * that leads nowhere. NULL if there are no rows.
  */
 const struct row *hottest_path_end(const struct browser *browser);
 

@@ -269,13 +269,20 @@ static void cycle_grouping(struct press *press)
 
 static void cycle_sizing(struct press *press)
 {
+	static const char *const messages[SIZINGS] = {
+		"Rows and boxes are sized by all their time, on the CPU or off it.",
+		"Rows and boxes are sized by their time on the CPU.",
+		"Rows and boxes are sized by their waiting: blocked, or ready to run."
+	};
 	const struct ui_context *context = press->context;
+	enum sizing next = (timeline_sizing(context->timeline) + 1) % SIZINGS;
 
-	if (context->history->baseline)
+	if (context->history->baseline) {
 		context_say(context, "A comparison keeps its kind of time; start it with --time.");
-	else
-		timeline_set_sizing(context->timeline,
-				    (timeline_sizing(context->timeline) + 1) % SIZINGS);
+		return;
+	}
+	timeline_set_sizing(context->timeline, next);
+	context_say(context, messages[next]);
 }
 
 static void cycle_window(struct press *press)

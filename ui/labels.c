@@ -9,10 +9,12 @@
 /* However much room there is, a name is shortened past these widths. */
 #define ROOMY_NAME 72
 #define ROOMY_NAME_IN_CHAIN 48
+/* Any narrower, and there is no room to tell a name from others. */
+#define LEAST_WIDTH_WITH_ASIDE 18
 
 void labels_put_name(struct pen *pen, enum style style, int width, const char *name)
 {
-	width = MIN(width, pen->end - pen->x);
+	width = MAX(MIN(width, pen->end - pen->x), 0);
 
 	char *shorter = names_shorten(pen->canvas, name, MIN(width, ROOMY_NAME));
 
@@ -25,7 +27,10 @@ void labels_put_name_among(struct pen *pen, enum style style, const struct name_
 {
 	const struct glyphs *glyphs = canvas_glyphs(pen->canvas);
 	int width = pen->end - pen->x;
-	char *words = name_set_tell_apart(others, pen->canvas, name, MIN(width, ROOMY_NAME));
+	char *words =
+		width < LEAST_WIDTH_WITH_ASIDE
+			? NULL
+			: name_set_tell_apart(others, pen->canvas, name, MIN(width, ROOMY_NAME));
 
 	if (!words) {
 		labels_put_name(pen, style, width, name);
@@ -94,11 +99,28 @@ static bool put_remark(struct pen *pen, enum style style, char *text)
 	return fits;
 }
 
-static void put_hidden(struct pen *pen, uint32_t count)
+static void put_hidden(struct pen *pen, const struct row *row, uint32_t count)
 {
-	if (!put_remark(pen, FAINT,
+	if (!row->function ||
+	    !put_remark(pen, FAINT,
 			string_format("%" PRIu32 " callee%s hidden", count, count == 1 ? "" : "s")))
 		put_remark(pen, FAINT, string_format("%" PRIu32 " hidden", count));
+}
+
+void labels_put_owner(struct pen *pen, enum style style, enum style id_style, const struct row *row)
+{
+	char *id = row_shown_id(row) ? string_format("  %d", row_shown_id(row)) : string_copy("");
+
+	labels_put_name(pen, style, pen->end - pen->x - (int)strlen(id), row_name(row));
+	pen_put(pen, id_style, id);
+	free(id);
+}
+
+void labels_put_command(struct pen *pen, enum style style, const char *command)
+{
+	if (command[0] == '/' && canvas_measure(pen->canvas, command) > pen->end - pen->x)
+		command = (const char *)memrchr(command, '/', strcspn(command, " ")) + 1;
+	pen_put_fitted(pen, style, pen->end - pen->x, command);
 }
 
 void labels_put_line(struct pen *pen, const struct table *table, const struct line *line,
@@ -110,16 +132,18 @@ void labels_put_line(struct pen *pen, const struct table *table, const struct li
 	enum style style = row->tracing.state == STATE_TRACED && counts->calls ? STRONG : PLAIN;
 
 	put_chain(pen, table, line);
-	labels_put_name_among(pen, row->kind == KIND_OTHER ? FAINT : style, others, row_name(row));
-	if (row_shown_id(row))
-		put_remark(pen, FAINT, string_format("%d", row_shown_id(row)));
+	if (kind_owns_tree(row->kind))
+		labels_put_owner(pen, PLAIN, FAINT, row);
+	else
+		labels_put_name_among(pen, row->kind == KIND_OTHER ? FAINT : style, others,
+				      row_name(row));
 	if (counts->running && !counts->finished)
 		put_remark(pen, ACCENT, string_copy("not yet returned"));
 	if (counts->unwound)
 		put_remark(pen, WARNING,
 			   string_format("%s unwound", units_count(counts->unwound).text));
 	if (line->hidden)
-		put_hidden(pen, line->hidden);
+		put_hidden(pen, row, line->hidden);
 	if (info && info->symbol && info->module && strcmp(info->module, program) != 0)
 		put_remark(pen, FAINT,
 			   string_format("%.*s", (int)strcspn(info->module, "."), info->module));

@@ -10,6 +10,11 @@ void labels_put_name(struct pen *pen, enum style style, int width, const char *n
 /* The same up to the pen's end, followed by what tells it from others that would look alike. */
 void labels_put_name_among(struct pen *pen, enum style style, const struct name_set *others,
 			   const char *name);
+/* A thread, process or program. Its name gives way to its ID, since many have the same name. */
+void labels_put_owner(struct pen *pen, enum style style, enum style id_style,
+		      const struct row *row);
+/* A command line, up to the pen's end. Where room is short, the program's folder goes first. */
+void labels_put_command(struct pen *pen, enum style style, const char *command);
 /* A line's chain of names, and then its module and remarks if there is room. */
 void labels_put_line(struct pen *pen, const struct table *table, const struct line *line,
 		     const struct name_set *others, const char *program);

@@ -9,6 +9,7 @@
 /* A last part that is shorter than this, such as "run", says little without its class. */
 #define TELLING_LENGTH 12
 #define MAX_WORD_LENGTH 24
+#define LEAST_MODULE_LENGTH 4
 
 struct known_name {
 	const char *whole;
@@ -125,22 +126,12 @@ static void drop_trait(char *name)
 	memmove(name + type_length, method - 2, strlen(method - 2) + 1);
 }
 
-char *names_shorten(const struct canvas *canvas, const char *name, int width)
+static char *shorten_scoped(const struct canvas *canvas, const char *name, int width)
 {
 	static const struct {
 		int depth_kept;
 		bool drops_scopes;
 	} steps[] = { { INT_MAX - 1, false }, { 1, false }, { 1, true }, { 0, true } };
-	const char *offset = strstr(name, "+0x");
-
-	if (canvas_measure(canvas, name) <= width)
-		return string_copy(name);
-	/* "libfoo.so.1.2+0x1234" is a function without a name. */
-	if (offset && strstr(name, ".so"))
-		return string_format("%.*s%s",
-				     (int)MIN(strcspn(name, "."), (size_t)(offset - name)), name,
-				     offset);
-
 	char *text = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
@@ -152,6 +143,72 @@ char *names_shorten(const struct canvas *canvas, const char *name, int width)
 			return text;
 	}
 	drop_trait(text);
+	/* In a flame graph's narrow boxes, a few letters of each part would say nothing. */
+	for (const char *rest; width > 0 && width < TELLING_LENGTH && (rest = after_scope(text));)
+		memmove(text, rest, strlen(rest) + 1);
+	return text;
+}
+
+/* The brackets in Go's "(*Server).Serve" and Python's "load.<locals>.read" hold no arguments. */
+static bool has_scopes_or_templates(const char *name)
+{
+	const char *bracket = strchr(name, '<');
+
+	return strstr(name, "::") || (bracket && bracket > name && is_in_word(bracket[-1]));
+}
+
+static char *shorten_function(const struct canvas *canvas, const char *name, int width)
+{
+	const char *offset = strstr(name, "+0x");
+
+	if (has_scopes_or_templates(name))
+		return shorten_scoped(canvas, name, width);
+	/* "libfoo.so.1.2+0x1234" is a function without a name, which its offset tells from others.
+	 */
+	if (offset) {
+		size_t stem = strstr(name, ".so") ? strcspn(name, ".") : SIZE_MAX;
+		int room = width - (int)strlen(offset);
+		int length = room < LEAST_MODULE_LENGTH
+				     ? 0
+				     : MIN((int)MIN(stem, (size_t)(offset - name)), room);
+
+		while (length && (name[length] & 0xc0) == 0x80)
+			length--;
+		return string_format("%.*s%s", length, name, offset);
+	}
+
+	/* Go's import path, or a program's folder. */
+	const char *slash = memrchr(name, '/', strcspn(name, " ["));
+
+	return string_copy(slash && slash[1] ? slash + 1 : name);
+}
+
+/* Where the value of a split such as "query[SELECT 1]" begins, or else the end of the name. */
+static const char *value_of(const char *name)
+{
+	bool may_have_one = text_ends_with(name, "]");
+	int depth = 0;
+
+	for (const char *at = name; may_have_one && *at; at++) {
+		depth += bracket_at(name, at);
+		if (*at == '[' && !depth && at > name && !noise_at(at))
+			return at;
+	}
+	return name + strlen(name);
+}
+
+char *names_shorten(const struct canvas *canvas, const char *name, int width)
+{
+	if (canvas_measure(canvas, name) <= width)
+		return string_copy(name);
+
+	const char *value = value_of(name);
+	char *function = string_format("%.*s", (int)(value - name), name);
+	char *shorter = shorten_function(canvas, function, width - canvas_measure(canvas, value));
+	char *text = string_format("%s%s", shorter, value);
+
+	free(shorter);
+	free(function);
 	return text;
 }
 
@@ -170,6 +227,23 @@ void name_set_free(struct name_set *set)
 	vec_free(&set->names);
 }
 
+static size_t word_length(const char *word)
+{
+	size_t length = 0;
+
+	while (is_in_word(word[length]))
+		length++;
+	return length;
+}
+
+/* The "c" of "a::b::c<d>". */
+static const char *last_word_of_path(const char *word)
+{
+	while (text_starts_with(word + word_length(word), "::"))
+		word += word_length(word) + 2;
+	return word;
+}
+
 /* Where the first word of `name` starts in which it differs from `other`. */
 static size_t first_difference(const char *name, const char *other)
 {
@@ -180,6 +254,13 @@ static size_t first_difference(const char *name, const char *other)
 	if (is_in_word(name[at]) || is_in_word(other[at]))
 		while (at && is_in_word(name[at - 1]))
 			at--;
+
+	const char *ours = last_word_of_path(name + at), *theirs = last_word_of_path(other + at);
+
+	/* Between "std::vector" and "double", "std" says little. */
+	if (word_length(ours) != word_length(theirs) ||
+	    strncmp(ours, theirs, word_length(ours)) != 0)
+		at = (size_t)(ours - name);
 	while (name[at] && !is_in_word(name[at]))
 		at++;
 	return at;
@@ -215,6 +296,17 @@ static char *join_words(const char *name, address_list *starts)
 	return joined;
 }
 
+/* Whether two texts are the same, or would be once their middles were cut out to fit. */
+static bool look_alike(const char *a, const char *b, int width)
+{
+	size_t a_length = strlen(a), b_length = strlen(b), room = (size_t)MAX(width, 1);
+	size_t head = (size_t)FITTED_HEAD(MAX(width, 0)), tail = room - head - 1;
+
+	if (a_length <= room || b_length <= room)
+		return strcmp(a, b) == 0;
+	return strncmp(a, b, head) == 0 && strcmp(a + a_length - tail, b + b_length - tail) == 0;
+}
+
 char *name_set_tell_apart(const struct name_set *set, const struct canvas *canvas, const char *name,
 			  int width)
 {
@@ -226,12 +318,13 @@ char *name_set_tell_apart(const struct name_set *set, const struct canvas *canva
 	address_list starts = { 0 };
 
 	vec_each(rival, &set->names) {
-		if (strcmp(rival->shortest, shortest) != 0 || strcmp(rival->whole, name) == 0)
+		if (!look_alike(rival->shortest, shortest, width) ||
+		    strcmp(rival->whole, name) == 0)
 			continue;
 
 		char *other = names_shorten(canvas, rival->whole, width);
 
-		if (strcmp(other, shown) == 0 || strcmp(shown, shortest) == 0)
+		if (look_alike(other, shown, width) || strcmp(shown, shortest) == 0)
 			vec_push(&starts, first_difference(name, rival->whole));
 		free(other);
 	}

@@ -1,4 +1,4 @@
-/* Long C++ and Rust names, made to fit. The caller frees every string. */
+/* Long names, made to fit. The caller frees every string. */
 #ifndef UI_NAMES_H
 #define UI_NAMES_H
 
@@ -6,7 +6,8 @@
 
 /*
  * Gives up what says least, until it fits: the scopes within template arguments, nested arguments,
- * the outer scopes, and then all arguments. What is left may still be wider than `width`.
+ * the outer scopes, and then all arguments; or an import path. A split's value stays whole, so what
+ * is left may still be wider than `width`.
  */
 char *names_shorten(const struct canvas *canvas, const char *name, int width);
 

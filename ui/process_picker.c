@@ -1,10 +1,10 @@
 #include "ui/process_picker.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/map.h"
 #include "ui/frame.h"
+#include "ui/labels.h"
 #include "ui/process_tree.h"
 #include "ui/scroll.h"
 #include "ui/text_field.h"
@@ -224,16 +224,6 @@ enum picker_result process_picker_handle(struct process_picker *picker, struct i
 	return PICKER_STAYS;
 }
 
-/* Where room is short, the program's folder goes first. */
-static void put_command(struct pen *pen, enum style style, const struct process_choice *process)
-{
-	const char *text = process->title && *process->title ? process->title : process->name;
-
-	if (text[0] == '/' && canvas_measure(pen->canvas, text) > pen->end - pen->x)
-		text = (const char *)memrchr(text, '/', strcspn(text, " ")) + 1;
-	pen_put(pen, style, text);
-}
-
 static void draw_line(const struct process_picker *picker, struct pen pen, size_t number)
 {
 	const struct process_line *line = &picker->lines.items[number];
@@ -256,7 +246,8 @@ static void draw_line(const struct process_picker *picker, struct pen pen, size_
 		pen_put_right(&pen, FAINT, 7, "-");
 	pen_print(&pen, style, "%8" PRIu32 "  ", process->threads);
 	pen.x += MIN(2 * (int)line->depth, MAX(pen.end - pen.x - LEAST_COMMAND_WIDTH, 0));
-	put_command(&pen, style, process);
+	labels_put_command(&pen, style,
+			   process->title && *process->title ? process->title : process->name);
 }
 
 static void draw_status(const struct process_picker *picker, struct pen pen)

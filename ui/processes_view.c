@@ -5,7 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ui/labels.h"
 #include "ui/scroll.h"
+
+#define WIDE_SCREEN 100
 
 /* The columns, from the left. */
 enum process_column {
@@ -23,6 +26,7 @@ struct processes_view {
 	const struct ui_context *context;
 	process_figures_list list; /* a copy of the profile's, in order; it borrows the strings */
 	enum process_column sorted_by;
+	bool is_wide; /* as last drawn */
 	size_t cursor;
 	size_t top;
 	uint32_t chosen; /* the number of the process that the cursor follows, or 0 */
@@ -82,11 +86,14 @@ static void refresh(struct processes_view *view)
 	view->cursor = MIN(view->cursor, saturating_sub(view->list.count, 1));
 }
 
-/* With a last column for the mark of the order. */
+/* With a last cell for the mark of the order; 0 if the command needs its room. */
 static int width_of(const struct processes_view *view, enum process_column column)
 {
 	const string_list none = { 0 };
 
+	if (!view->is_wide && column != view->sorted_by &&
+	    (column == SHOW_CPU || column == SHOW_RUNQUEUE))
+		return 0;
 	if (column == SHOW_PID || column == SHOW_THREADS)
 		return 9;
 	if (column == SHOW_CPU_SHARE)
@@ -108,6 +115,8 @@ static void draw_headings(const struct processes_view *view, struct canvas *canv
 		const char *mark = column == SHOW_PID || is_last ? glyphs->rising : glyphs->falling;
 		enum style style = sorts ? SORTED_HEADING : HEADING;
 
+		if (!width_of(view, column))
+			continue;
 		pen_put_right(&pen, style,
 			      is_last ? (int)strlen(headings[column]) : width_of(view, column) - 1,
 			      headings[column]);
@@ -144,17 +153,20 @@ static void draw_process(const struct processes_view *view, struct pen pen,
 	if (process->number == timeline_process(view->context->timeline))
 		style = STRONG;
 	for (enum process_column column = 0; column < SHOW_COMMAND; column++) {
+		if (!width_of(view, column))
+			continue;
 		pen_put_right(&pen, style, width_of(view, column) - 1,
 			      cell_text(view, process, column).text);
 		pen.x++;
 	}
-	pen_put_fitted(&pen, style, pen.end - pen.x, process->command);
+	labels_put_command(&pen, style, process->command);
 }
 
 static void draw(void *state, struct canvas *canvas, struct area area)
 {
 	struct processes_view *view = state;
 
+	view->is_wide = area.width >= WIDE_SCREEN;
 	refresh(view);
 	draw_headings(view, canvas, area);
 	if (!view->list.count)

@@ -87,7 +87,7 @@ static void click(void *state, struct area area, int x, int row)
 
 const struct view_type tree_view = {
 	.title = "Tree",
-	.hints = "? Help  / Search  p Hottest  T Time  d Details  a Trace  w Window  <> Sort  b By "
+	.hints = "? Help  / Search  p Hottest  T Time  d Details  a Add  w Window  <> Sort  b By "
 		 "process  Z Pause  r Reset",
 	.state_size = sizeof(struct tree_view),
 	.draws_sheet = true,

@@ -229,7 +229,8 @@ static void add_trends(struct builder *builder)
 					tree->trends[nearest_row(
 						builder, owner_of(builder, time->thread)->tree,
 						time->node)][TREND_LENGTH - 1 - age] +=
-						(float)(time->cpu_ns + time->wait_ns) /
+						(float)time_of_kind(builder->profile->time,
+								    time->cpu_ns, time->wait_ns) /
 						(float)interval->length_ns;
 	}
 	interval_destroy(interval);

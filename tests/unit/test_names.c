@@ -46,6 +46,11 @@ TEST(a_name_gives_up_what_says_least_first)
 		  "start()::{lambda()#1}::operator()" },
 		{ "logging::(anonymous namespace)::Stream<std::__cxx11::string>::operator<<",
 		  "Stream<string>::operator<<" },
+		{ "github.com/example/shop/net/http.(*Server).Serve", "http.(*Server).Serve" },
+		{ "shop::store::Connection::execute_query[f(a::b)]",
+		  "Connection::execute_query[f(a::b)]" },
+		{ "Loader.read_batches.<locals>.read_one_row",
+		  "Loader.read_b…locals>.read_one_row" },
 		{ "libtensor-kernels-avx2.so.12.4.1+0x1a2b3c", "libtensor-kernels-avx2+0x1a2b3c" },
 	};
 
@@ -75,11 +80,38 @@ TEST(names_that_would_look_alike_keep_what_tells_them_apart)
 					    "Table::insert" });
 }
 
+TEST(a_type_is_told_by_its_own_name_and_not_its_namespace)
+{
+	static const char *const names[] = {
+		"index::Table<std::map<int, int>, std::vector<int> >::fill",
+		"index::Table<std::map<int, int>, double>::fill",
+	};
+	static const char *const expected[] = { "Table<>::fill …vector…",
+						"Table<>::fill …double…" };
+
+	assert_drawn(names, 2, 24, expected);
+	assert_drawn(names, 2, 8, (const char *const[]){ "fill", "fill" });
+}
+
+TEST(values_that_differ_only_in_the_middle_are_told_apart)
+{
+	static const char *const names[] = {
+		"run[UPDATE pgbench_tellers SET balance = balance + ? WHERE id = ?]",
+		"run[UPDATE pgbench_branches SET balance = balance + ? WHERE id = ?]",
+	};
+	static const char *const expected[] = { "run[UPDA…ERE id = ?] …pgbench_tellers…",
+						"run[UPD…ERE id = ?] …pgbench_branches…" };
+
+	assert_drawn(names, 2, 38, expected);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_name_gives_up_what_says_least_first),
 		cmocka_unit_test(names_that_would_look_alike_keep_what_tells_them_apart),
+		cmocka_unit_test(values_that_differ_only_in_the_middle_are_told_apart),
+		cmocka_unit_test(a_type_is_told_by_its_own_name_and_not_its_namespace),
 	};
 
 	if (!setlocale(LC_CTYPE, "C.UTF-8"))
