@@ -115,6 +115,7 @@ help:
 		'sudo make test-threads   run a few live tests under ThreadSanitizer' \
 		'sudo make test-kernels   test on Linux 6.1, 6.12 and 6.18 under QEMU' \
 		'sudo make bench          measure the overhead, beside other tracers' \
+		'sudo make picture        retake the picture of the screen in the README' \
 		'make lint, format        check or fix the style' \
 		'make lint-layout         check which folder uses which, and that no files form a circle' \
 		'make install, uninstall  under PREFIX (/usr/local) and DESTDIR' \

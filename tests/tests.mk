@@ -16,7 +16,7 @@ SCRIPTS := .ci/run .ci/install-packages .ci/install-conda-programs tests/fuzz/ru
 PARALLEL = --no-print-directory $(if $(V),,-s) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
 
-.PHONY: demo test test-unit test-live test-threads test-fuzz test-kernels fuzzers lint \
+.PHONY: demo picture test test-unit test-live test-threads test-fuzz test-kernels fuzzers lint \
 	lint-layout format bench
 
 demo: deps
@@ -24,6 +24,10 @@ demo: deps
 	$(Q)$(BUILD)/tests/programs/demo >/dev/null & demo=$$!; trap 'kill $$demo' EXIT; trap : INT; \
 		if [ -t 0 ] && [ -t 1 ]; then $(BUILD)/proftop -p $$demo; \
 		else $(BUILD)/proftop -p $$demo -T 3; fi
+
+picture: all
+	$(Q)PROFTOP=$(abspath $(BUILD))/proftop PYTHONPATH=tests/live $(PYTHON) \
+		tests/picture/picture.py docs/screen.svg
 
 # In turn, because the live tests compare times.
 test:

@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
+/* The engine takes a function to be on the screen for about twice as long. */
+#define REPEAT_AFTER (5 * SECOND)
+
 static void add_function(id_list *ids, const struct function_record *function)
 {
 	if (!function)
@@ -47,21 +52,31 @@ static bool are_equal(const id_list *a, const id_list *b)
 	       (!a->count || memcmp(a->items, b->items, a->count * sizeof(*a->items)) == 0);
 }
 
+/* Where the newest interval ends; 0 if there is none. */
+static uint64_t time_of(const struct columns *columns)
+{
+	if (columns->first_row == columns->end_row)
+		return 0;
+	return columns_start(columns, columns->end_row - 1) +
+	       columns_length(columns, columns->end_row - 1);
+}
+
 void in_sight_update(struct in_sight *sight, const struct ui_context *context,
 		     const struct views *views)
 {
+	uint64_t now = time_of(&context->history->columns);
+
 	if (context->is_replay || status_get(context->status, STATUS_ENDING) ||
-	    sight->told_at == history_end(context->history))
+	    now <= sight->told_at)
 		return;
 
 	id_list ids = list_functions(views);
 
-	if (!are_equal(&ids, &sight->told)) {
-		context_ask(context, REQUEST_ON_SCREEN, NO_FUNCTION);
+	if (!are_equal(&ids, &sight->told) || now >= sight->told_at + REPEAT_AFTER) {
 		vec_each(id, &ids)
 			context_ask(context, REQUEST_ON_SCREEN, *id);
 		vec_assign(&sight->told, ids.items, ids.count);
-		sight->told_at = history_end(context->history);
+		sight->told_at = now;
 	}
 	vec_free(&ids);
 }

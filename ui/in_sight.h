@@ -7,10 +7,10 @@
 /* All zeroes has told nothing yet. */
 struct in_sight {
 	id_list told;	  /* sorted */
-	uint64_t told_at; /* the history's end at the time */
+	uint64_t told_at; /* in the run's time */
 };
 
-/* Call after drawing. It sends REQUEST_ON_SCREEN if the set has changed, once an interval at most.
+/* Call after drawing. It sends REQUEST_ON_SCREEN for each, once an interval at most.
  */
 void in_sight_update(struct in_sight *sight, const struct ui_context *context,
 		     const struct views *views);

@@ -9,6 +9,7 @@
 /* However much room there is, a name is shortened past these widths. */
 #define ROOMY_NAME 72
 #define ROOMY_NAME_IN_CHAIN 48
+#define LEAST_FIRST_NAME 10
 /* Any narrower, and there is no room to tell a name from others. */
 #define LEAST_WIDTH_WITH_ASIDE 18
 
@@ -66,7 +67,10 @@ static void put_chain(struct pen *pen, const struct table *table, const struct l
 	if (first == line->last)
 		return;
 
-	int first_width = short_width(pen->canvas, first) + joint;
+	/* Cut short, the program's own function still says more than a wrapper in a library does.
+	 */
+	int first_width =
+		MIN(short_width(pen->canvas, first) + joint, MAX(room, LEAST_FIRST_NAME + joint));
 	bool shows_first = first_width <= room;
 
 	room -= shows_first ? first_width : joint;

@@ -9,7 +9,7 @@ enum ui_request_kind {
 	REQUEST_UNTRACE,
 	REQUEST_CALLEES, /* trace the functions that this one calls */
 	REQUEST_WATCH,	 /* trace this one if it can be afforded */
-	/* The functions in sight have changed. NO_FUNCTION begins the set, and each one follows. */
+	/* The user is looking at this one. It is repeated every few seconds while that lasts. */
 	REQUEST_ON_SCREEN,
 	REQUEST_SOURCE_LINE,
 	REQUEST_CHOICES,

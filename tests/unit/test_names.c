@@ -76,7 +76,7 @@ TEST(names_that_would_look_alike_keep_what_tells_them_apart)
 
 	assert_drawn(names, 3, 25, expected);
 	assert_drawn(names + 3, 3, 23,
-		     (const char *const[]){ "Tabl…lookup …reference…", "Tabl…lookup …optimised…",
+		     (const char *const[]){ "lookup …reference…", "lookup …optimised…",
 					    "Table::insert" });
 }
 

@@ -167,7 +167,6 @@ TEST(the_engine_is_told_what_is_on_the_screen_once_an_interval)
 	struct scene scene;
 
 	scene_open(&scene, 80, 24);
-	assert_true(scene.on_screen.count && scene.on_screen.items[0] == NO_FUNCTION);
 	assert_true(was_told(&scene, "softmax") && !was_told(&scene, "größe_名前"));
 	scene.on_screen.count = 0;
 	scene_press(&scene, "/forward\n-");
@@ -179,6 +178,10 @@ TEST(the_engine_is_told_what_is_on_the_screen_once_an_interval)
 	scene_play_second(&scene, 5);
 	scene_draw(&scene);
 	assert_int_equal(scene.on_screen.count, 0);
+	for (int i = 0; i < 4; i++)
+		scene_play_second(&scene, 5);
+	scene_draw(&scene);
+	assert_true(was_told(&scene, "forward"));
 	scene_close(&scene);
 }
 
