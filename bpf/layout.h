@@ -147,7 +147,8 @@ static __always_inline void send_layout(struct task_struct *task, struct member 
 	struct tree_walk walk = { 0 };
 	int is_sound = 1;
 
-	if (!control.sends_layouts || !member->layouts_left || member->code_pages == code_pages)
+	if (!(follows_children || follows_cgroup) || !control.sends_layouts ||
+	    !member->layouts_left || member->code_pages == code_pages)
 		return;
 	member->code_pages = code_pages;
 	member->layouts_left--;

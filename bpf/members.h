@@ -9,6 +9,10 @@
 /* A JIT compiler's mappings change all the time, and /proc will do for a process that old. */
 #define MAX_LAYOUTS 8
 
+/* Both are fixed before loading, so that a run does not wait for the verifying of what it lacks. */
+const volatile bool follows_cgroup;
+const volatile bool follows_children;
+
 static __always_inline struct member *find_member(struct task_struct *task)
 {
 	__u32 tgid = task->tgid;
@@ -123,7 +127,7 @@ static __always_inline struct member *update_member(struct task_struct *task)
 	struct member *member = find_member(task);
 
 	/* An exiting thread is moved to the root cgroup on some kernels. */
-	if (!control.cgroup || (task->flags & TASK_IS_EXITING))
+	if (!follows_cgroup || !control.cgroup || (task->flags & TASK_IS_EXITING))
 		return member;
 
 	bool is_inside = is_in_the_cgroup(task);

@@ -72,7 +72,7 @@ static __always_inline bool is_target(struct task_struct *task)
 	const struct member *member = find_member(task);
 
 	return member && member->membership == MEMBER_TARGET &&
-	       (!control.cgroup || is_in_the_cgroup(task));
+	       (!follows_cgroup || is_in_the_cgroup(task));
 }
 
 static __always_inline void learn_who_we_are(struct task_struct *task)
@@ -226,7 +226,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 
 	struct member member = *forker;
 	bool is_followed = forker->membership == MEMBER_TARGET &&
-			   (control.cgroup ? is_in_the_cgroup(child) : control.follows_children);
+			   (follows_cgroup ? is_in_the_cgroup(child) : follows_children);
 
 	member.is_forked = 1;
 	member.membership = is_followed ? MEMBER_TARGET : MEMBER_CHILD;

@@ -227,7 +227,6 @@ struct control {
 	__u32 pid_level;     /* its depth */
 	__u32 own_tgid;
 	__u64 cgroup; /* the ID of the one whose processes are the targets, or 0 */
-	__u32 follows_children;
 	__u32 sends_layouts;
 	__u32 first_pid;
 	__u32 other_targets; /* how many there are besides that one */

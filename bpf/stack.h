@@ -38,35 +38,55 @@ static __always_inline void read_registers(struct record *head, struct task_stru
 }
 
 /*
+ * In assembly, or the compiler may check one copy of the value and use another, which older
+ * verifiers refuse. They follow the usual way first, and so have nothing to do for the other.
+ */
+static __always_inline __u64 zero_if_above(__u64 value, const __u64 limit)
+{
+	asm volatile("if %0 > %1 goto +1; goto +1; %0 = 0" : "+r"(value) : "i"(limit));
+	return value;
+}
+
+/*
+ * Kept in the reserved record until its head is written. Verifiers forget what they know of a value
+ * that is stored there, so they follow a copy once, and not once for each way of reaching it.
+ */
+struct copy_progress {
+	__u64 size;
+	__u64 copied;
+	__u64 failures_left;
+};
+
+/*
  * One read fails whole if any page is missing, as an untouched buffer's are, or past the end of
  * a fiber's stack. Then read a page at a time.
  */
-static __always_inline __u32 copy_stack(char *to, __u64 from, __u64 size, const __u64 room,
-					bool has_known_top, struct task_struct *task,
-					const enum reading reading)
+static __always_inline __u32 copy_stack(char *to, __u64 from, const __u64 room,
+					volatile struct copy_progress *progress,
+					struct task_struct *task, const enum reading reading)
 {
-	barrier_var(size);
-	if (size > room)
+	if (read_user(to, zero_if_above(progress->size, room), from, task, reading))
+		return progress->size;
+	if (room <= PAGE)
 		return 0;
-	if (read_user(to, size, from, task, reading))
-		return size;
 
-	__u64 at = PAGE - (from & (PAGE - 1)), failed = 0;
-
-	barrier_var(at);
-	if (room <= PAGE || at > PAGE)
-		return 0;
+	__u64 first = zero_if_above(PAGE - (from & (PAGE - 1)), PAGE);
 
 	/* Even the first can be missing, just after a function has made room for its frame. */
-	__u64 copied = read_user(to, at, from, task, reading) ? at : 0;
+	progress->copied = first;
+	if (!read_user(to, first, from, task, reading))
+		progress->copied = 0;
+	for (__u64 page = 0; page < room / PAGE - 1; page++) {
+		__u64 at = first + page * PAGE;
 
-	for (__u64 page = 1; page < room / PAGE && at < size; page++, at += PAGE) {
-		if (read_user(to + at, PAGE, from + at, task, reading))
-			copied = at + PAGE;
-		else if (!has_known_top && ++failed == MAX_FAILED_PAGES)
+		if (progress->size <= at || !progress->failures_left)
 			break;
+		if (read_user(to + at, PAGE, from + at, task, reading))
+			progress->copied = at + PAGE;
+		else
+			progress->failures_left--;
 	}
-	return copied;
+	return progress->copied;
 }
 
 /*
@@ -161,6 +181,18 @@ struct stack_request {
 	bool keep;
 };
 
+/*
+ * It does nothing, but a verifier must assume that a global function changes what it is given. So
+ * the many ways of filling these two become one, and what follows is verified once.
+ */
+__noinline int hide_from_verifier(struct record *head, struct stack_request *request)
+{
+	int nothing = 0;
+
+	asm volatile("" : "+r"(nothing) : "r"(head), "r"(request) : "memory");
+	return nothing;
+}
+
 static __always_inline bool send_in(struct record *head, const struct stack_request *request,
 				    const __u64 room, const __u64 far_room,
 				    const struct pt_regs *regs, struct task_struct *task,
@@ -177,6 +209,7 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 		return false;
 
 	struct stack_extras *extras = (struct stack_extras *)(record + 1);
+	volatile struct copy_progress *progress = (void *)record;
 
 	/* At an entry the caller's frame is all there is to find, and speed matters more. */
 	if (far_room || head->kind != RECORD_ENTRY) {
@@ -193,21 +226,21 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 	if (far_room) {
 		__u64 size = far->top - far->start;
 
-		size = copy_stack((char *)extras + fixed, far->start,
-				  size < FAR_COPY_MAX ? size : FAR_COPY_MAX, far_room, true, task,
-				  reading);
-		extras->far_size = size;
-		/* Through memory, so that the verifier follows one size and not each in turn. */
-		before += *(volatile __u64 *)&extras->far_size;
+		progress->size = size < FAR_COPY_MAX ? size : FAR_COPY_MAX;
+		progress->failures_left = -1;
+		extras->far_size = copy_stack((char *)extras + fixed, far->start, far_room,
+					      progress, task, reading);
+		before += extras->far_size;
 	}
-	barrier_var(before);
-	if (before <= fixed + far_room) {
-		char *to = (char *)extras + before;
+	progress->copied = before;
+	progress->size = request->size;
+	progress->failures_left = head->stack_top ? -1 : MAX_FAILED_PAGES;
+	before = zero_if_above(progress->copied, fixed + far_room);
 
-		head->stack_size = before + copy_stack(to, head->sp, request->size, room,
-						       head->stack_top, task, reading);
-		undo_return_probes(to, head->sp, room, task);
-	}
+	char *to = (char *)extras + before;
+
+	head->stack_size = before + copy_stack(to, head->sp, room, progress, task, reading);
+	undo_return_probes(to, head->sp, room, task);
 	if (reading == READ_CURRENT) {
 		/* Stamped after the copy, which keeps the copy out of the call that it opens. */
 		head->spent = bpf_ktime_get_ns() - head->time;
@@ -235,7 +268,9 @@ static __always_inline bool send_with_stack(struct record *head, __u64 limit, bo
 		far->start =
 			size - limit > FAR_COPY_MAX ? far->top - FAR_COPY_MAX : head->sp + limit;
 	}
-	request.size = size = size < limit ? size : limit;
+	request.size = size < limit ? size : limit;
+	hide_from_verifier(head, &request);
+	size = request.size;
 	/* All but the smallest class have a page to spare, for copying by pages. */
 	if (far->top && size <= 16384 && far->top - far->start <= 8192)
 		return send_in(head, &request, 16384 + PAGE, 8192 + PAGE, regs, task, reading);

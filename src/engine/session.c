@@ -100,6 +100,8 @@ int session_open_kernel(struct session *session, struct error *error)
 		.ring_size = session->settings.budget > 0 ? RING_SIZE : UNLIMITED_RING_SIZE,
 		.avoid_multi_links = leader_is_gone || is_switched_on("PROFTOP_PERF_UPROBES"),
 		.samples_registers_only = must_sample_registers_only(session->events),
+		.follows_children = session->settings.follows_children,
+		.follows_cgroup = session->settings.cgroup,
 	};
 	int status = kernel_open(&session->kernel, &options, error);
 

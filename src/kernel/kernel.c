@@ -65,6 +65,8 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 		return -errno;
 	bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)options->ring_size);
 	skeleton->rodata->samples_registers_only = options->samples_registers_only;
+	skeleton->rodata->follows_children = options->follows_children;
+	skeleton->rodata->follows_cgroup = options->follows_cgroup;
 	skeleton->rodata->scans_registers_only = kernel->scans_registers_only;
 	if (!kernel->scans_registers_only)
 		bpf_program__set_flags(skeleton->progs.on_scan, BPF_F_SLEEPABLE);

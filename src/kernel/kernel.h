@@ -14,6 +14,8 @@ struct kernel_options {
 	size_t ring_size; /* a power of two */
 	bool avoid_multi_links;
 	bool samples_registers_only; /* the timer's program reads no user memory */
+	bool follows_children;
+	bool follows_cgroup;
 };
 
 /* Constant once open, so any thread may use it. Only src/kernel touches the control block. */

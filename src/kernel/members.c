@@ -21,7 +21,6 @@ int members_admit(const struct kernel *kernel, const struct target_set *set, str
 	bool has_run = true;
 
 	control->first_pid = set->pids.count ? set->pids.items[0] : 0;
-	control->follows_children = set->follows_children;
 	control->cgroup = set->cgroup;
 	vec_each(pid, &set->pids)
 		has_run &= run_scan(kernel, (pid_t)*pid,
