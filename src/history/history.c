@@ -141,7 +141,7 @@ struct process_info history_process(const struct history *history, uint32_t numb
 		info = (struct process_info){ number, run->pid, 0, run->command, run->command };
 	if (!info.program || !*info.program)
 		info.program = "[unknown]";
-	if (!*info.command)
+	if (!info.command || !*info.command)
 		info.command = info.program;
 	return info;
 }

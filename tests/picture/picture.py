@@ -87,6 +87,10 @@ def draw_run(cells: list[Any], x: int, y: int) -> Iterator[str]:
                f'textLength="{len(word[0]) * CELL_WIDTH}">{escape(word[0])}</text>')
 
 
+def style_of(cell: Any) -> Any:
+    return cell._replace(data="")
+
+
 def draw(screens: list[Cells]) -> str:
     width, top, lines = COLUMNS * CELL_WIDTH + 2 * MARGIN, 0, []
     for screen in screens:
@@ -94,7 +98,7 @@ def draw(screens: list[Cells]) -> str:
         lines.append(rectangle(0, top, width, height, BACKGROUND))
         for number, row in enumerate(screen):
             x = MARGIN
-            for _, group in itertools.groupby(row, lambda cell: cell._replace(data="")):
+            for _, group in itertools.groupby(row, style_of):
                 cells = list(group)
                 lines.append("".join(draw_run(cells, x, top + MARGIN + number * CELL_HEIGHT)))
                 x += len(cells) * CELL_WIDTH
