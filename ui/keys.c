@@ -178,6 +178,8 @@ static void back(struct press *press)
 		browser_set_filter(browser, "");
 	else if (browser && browser_is_zoomed(browser))
 		browser_zoom_out(browser);
+	else if (views_back(press->views))
+		return;
 	else if (timeline_is_stepping(press->context->timeline))
 		timeline_follow(press->context->timeline);
 	else if (timeline_process(press->context->timeline))

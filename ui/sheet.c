@@ -34,14 +34,17 @@ struct sheet {
 
 static void list_columns(struct sheet *sheet)
 {
-	enum measure_use use = sheet_is_tree(sheet) ? IN_TREE : IN_OPERATORS;
+	static const enum measure_use uses[] = {
+		[SHEET_TREE] = IN_TREE, [SHEET_OPERATORS] = IN_OPERATORS, [SHEET_STALL] = IN_STALL
+	};
+	enum measure_use use = uses[sheet->shape];
 	field_list fields = { 0 };
 
 	fields_of_history(sheet->history, &fields);
 	vec_each(field, &fields) {
 		const struct measure *measure = field->measure;
 
-		if (measure->style == STYLE_NAME)
+		if (measure->style == STYLE_NAME && use != IN_STALL)
 			vec_push(&sheet->columns,
 				 { .kind = COLUMN_OF_TREND, .choice = COLUMN_IF_ROOM });
 		if (use == IN_OPERATORS || !(measure->uses & ONLY_OPERATORS))
@@ -82,7 +85,7 @@ struct browser *sheet_browser(const struct sheet *sheet)
 
 bool sheet_is_tree(const struct sheet *sheet)
 {
-	return sheet->shape == SHEET_TREE;
+	return sheet->shape != SHEET_OPERATORS;
 }
 
 size_t sheet_column_count(const struct sheet *sheet)

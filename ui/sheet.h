@@ -9,6 +9,7 @@
 enum sheet_shape {
 	SHEET_TREE,
 	SHEET_OPERATORS, /* one level, with the columns that only operators have */
+	SHEET_STALL,	 /* a tree that has times, but neither calls nor a history */
 };
 
 enum column_kind {

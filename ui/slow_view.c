@@ -1,19 +1,21 @@
-/* The longest calls, and what ran inside the selected one. */
+/* Stalls, waits for locks and the longest traced calls. A stall opens into a tree of its own. */
 #include "ui/view.h"
 
-#include <inttypes.h>
-
-#include "ui/labels.h"
 #include "ui/scroll.h"
-#include "view/outline.h"
+#include "ui/slow_items.h"
+#include "view/holdups.h"
 
-#define LIST_TOP 2 /* the count, and the headings */
+#define LIST_TOP 1 /* below the summary */
 
 struct slow_view {
 	const struct ui_context *context;
 	size_t cursor;
 	size_t top;
-	uint64_t cursor_key; /* finds the selected call again in a new profile */
+	uint64_t cursor_key; /* finds the selected item again in a new profile */
+	/* The stall that is open stays so when the window moves past it. */
+	struct sheet *sheet; /* NULL while the list shows */
+	struct stall stall;
+	struct table tree;
 };
 
 static void init(void *state, const struct ui_context *context)
@@ -23,122 +25,138 @@ static void init(void *state, const struct ui_context *context)
 	view->context = context;
 }
 
-static uint64_t key_of(const struct slow_call *call)
+static bool close_stall(void *state)
 {
-	return call->start_ns * 31 + call->node + 1;
+	struct slow_view *view = state;
+
+	if (!view->sheet)
+		return false;
+	sheet_destroy(view->sheet);
+	view->sheet = NULL;
+	table_free(&view->tree);
+	return true;
 }
 
-static int time_width(const struct ui_context *context)
+static void release(void *state)
 {
-	return field_width(fields_find(&(string_list){ 0 }, "total"), &(string_list){ 0 },
-			   context->unit) +
-	       1;
+	close_stall(state);
+}
+
+static void show_tree(struct slow_view *view)
+{
+	if (view->sheet)
+		browser_show(sheet_browser(view->sheet), context_profile(view->context),
+			     &view->tree);
+}
+
+static void give_figures(void *state, struct figures *figures)
+{
+	(void)figures;
+	show_tree(state);
+}
+
+static void open_stall(struct slow_view *view, const struct stall_record *record)
+{
+	const struct ui_context *context = view->context;
+
+	view->stall = record->stall;
+	stall_tree(&context->history->catalog, record, &view->tree);
+	view->sheet = sheet_create(
+		context->history, context->unit, SHEET_STALL,
+		(struct ordering){ .field = fields_find(&(string_list){ 0 }, "total") });
+	show_tree(view);
+}
+
+static struct sheet *sheet(void *state)
+{
+	const struct slow_view *view = state;
+
+	return view->sheet;
+}
+
+/* The caller frees the list. Unless it is empty, the cursor is then on an item. */
+static slow_item_list list_items(struct slow_view *view)
+{
+	slow_item_list items = slow_items_of(context_profile(view->context));
+
+	vec_each(item, &items)
+		if (!item->is_heading && item->key == view->cursor_key)
+			view->cursor = (size_t)(item - items.items);
+	if (items.count) {
+		view->cursor = MIN(view->cursor, items.count - 1);
+		view->cursor += items.items[view->cursor].is_heading;
+	}
+	return items;
 }
 
 static int list_height(struct area area)
 {
-	return (area.height - LIST_TOP) * 11 / 20;
+	return (area.height - LIST_TOP) * 3 / 5;
 }
 
-static void draw_call(const struct ui_context *context, struct pen pen,
-		      const struct slow_call *call)
+/* The heading of the section that has scrolled stays in the first row. */
+static void draw_list(struct slow_view *view, struct canvas *canvas, struct area area,
+		      const slow_item_list *items)
 {
-	const uint64_t times[] = { call->duration_ns, call->duration_ns - call->wait_ns,
-				   call->wait_ns };
-	bool is_slow = call->duration_ns >= context->history->run.slow_ns;
+	int height = list_height(area);
 
-	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		pen_put_right(&pen, !i && is_slow ? STRONG : PLAIN, time_width(context),
-			      context_duration(context, times[i]).text);
-	pen_print(&pen, PLAIN, "  %-7s %10s %7d  ",
-		  call->wait_ns * 2 > call->duration_ns ? "waiting" : "CPU",
-		  units_moment(call->start_ns).text, call->tid);
-	labels_put_name(&pen, is_slow ? STRONG : PLAIN, pen.end - pen.x,
-			catalog_function(&context->history->catalog, call->function)->info.name);
-}
+	view->top = MIN(scroll_to_cursor(view->top, view->cursor, items->count, height),
+			view->cursor - 1);
+	for (size_t i = view->top; i < items->count && i < view->top + (size_t)height; i++) {
+		struct slow_item item = items->items[i];
 
-static void draw_inside(const struct ui_context *context, struct canvas *canvas, struct area area,
-			const struct slow_call *call)
-{
-	const struct catalog *catalog = &context->history->catalog;
-	char *path = outline_path(catalog, call->node, canvas_glyphs(canvas)->chain);
-	uint64_t left = call->duration_ns;
-	int row = 1;
-
-	labels_put_rule(area_pen(canvas, area, 0), "Its path, and what ran inside");
-	row += canvas_wrap(canvas,
-			   (struct area){ 1, area.y + 1, area.width - 2, (area.height - 1) / 2 },
-			   PLAIN, path);
-	free(path);
-	vec_each(callee, &call->callees) {
-		struct pen pen = area_pen(canvas, area, row++);
-		char *time = string_format("%s%s", callee->calls ? "" : "~",
-					   context_duration(context, callee->total_ns).text);
-
-		pen_put_right(&pen, PLAIN, time_width(context), time);
-		free(time);
-		pen.x += 2;
-		labels_put_name(&pen, PLAIN, pen.end - pen.x - 14,
-				catalog_function(catalog, callee->function)->info.name);
-		if (callee->calls)
-			pen_print(&pen, FAINT, "  %s call%s", units_count(callee->calls).text,
-				  callee->calls == 1 ? "" : "s");
-		left = saturating_sub(left, callee->total_ns);
+		item.is_heading |= i == view->top;
+		slow_item_draw(view->context,
+			       area_pen(canvas, area, LIST_TOP + (int)(i - view->top)), &item);
 	}
+	canvas_restyle(canvas,
+		       (struct area){ 0, area.y + LIST_TOP + (int)(view->cursor - view->top),
+				      area.width, 1 },
+		       SELECTED);
+	slow_item_draw_details(view->context, canvas,
+			       (struct area){ 0, area.y + LIST_TOP + height, area.width,
+					      area.height - LIST_TOP - height },
+			       &items->items[view->cursor]);
+}
 
-	struct pen pen = area_pen(canvas, area, row);
+static void draw_tree(const struct slow_view *view, struct canvas *canvas, struct area area)
+{
+	struct pen pen = area_pen(canvas, area, 0);
+	char *title = stall_describe(view->context, &view->stall);
 
-	if (!left)
-		return;
-	pen_put_right(&pen, PLAIN, time_width(context), context_duration(context, left).text);
-	pen_put(&pen, FAINT, "  its own code, or not sampled");
+	pen_put(&pen, STRONG, title);
+	free(title);
+	sheet_draw(view->sheet, canvas,
+		   (struct area){ area.x, area.y + LIST_TOP, area.width, area.height - LIST_TOP });
 }
 
 static void draw(void *state, struct canvas *canvas, struct area area)
 {
 	struct slow_view *view = state;
-	const struct ui_context *context = view->context;
-	const slow_list *calls = &context_profile(context)->slowest;
-	uint64_t slow = profile_slow_calls(context_profile(context));
-	int height = list_height(area), width = time_width(context);
-	struct pen pen = area_pen(canvas, area, 0);
+	slow_item_list items = list_items(view);
 
-	if (!calls->count) {
-		canvas_wrap(canvas, area, FAINT, " No traced call has finished in this window.");
-		return;
+	if (view->sheet) {
+		draw_tree(view, canvas, area);
+	} else if (items.count) {
+		slow_items_draw_summary(view->context, area_pen(canvas, area, 0));
+		draw_list(view, canvas, area, &items);
+	} else {
+		canvas_wrap(canvas, (struct area){ 1, area.y, area.width - 2, area.height }, FAINT,
+			    "No thread has stalled or waited for a lock in this window, and no "
+			    "traced call has finished. w changes the window.");
 	}
-	pen_print(&pen, PLAIN, "%" PRIu64 " call%s took %s or more. The longest calls:", slow,
-		  slow == 1 ? "" : "s",
-		  context_duration(context, context->history->run.slow_ns).text);
-	pen = area_pen(canvas, area, 1);
-	canvas_clear(canvas, (struct area){ 0, pen.y, area.width, 1 }, HEADING);
-	pen_print(&pen, HEADING, "%*s%*s%*s  %-7s %10s %7s  FUNCTION", width, "LENGTH", width,
-		  "CPU", width, "WAIT", "MOSTLY", "AT", "THREAD");
-	vec_each(call, calls)
-		if (key_of(call) == view->cursor_key)
-			view->cursor = (size_t)(call - calls->items);
-	view->cursor = MIN(view->cursor, calls->count - 1);
-	view->top = scroll_to_cursor(view->top, view->cursor, calls->count, height);
-	for (size_t i = view->top; i < calls->count && i < view->top + (size_t)height; i++)
-		draw_call(context, area_pen(canvas, area, LIST_TOP + (int)(i - view->top)),
-			  &calls->items[i]);
-	canvas_restyle(canvas,
-		       (struct area){ 0, area.y + LIST_TOP + (int)(view->cursor - view->top),
-				      area.width, 1 },
-		       SELECTED);
-	draw_inside(context, canvas,
-		    (struct area){ 0, area.y + LIST_TOP + height, area.width,
-				   area.height - LIST_TOP - height },
-		    &calls->items[view->cursor]);
+	vec_free(&items);
 }
 
-static void reveal_in_tree(const struct ui_context *context, const struct slow_call *call)
+static void reveal_in_tree(const struct ui_context *context, const struct slow_item *item)
 {
 	struct browser *tree = sheet_browser(context->tree);
+	const struct slow_call *call = item->kind == SLOW_CALL ? item->call : NULL;
 
 	vec_each(row, &context_profile(context)->tree.rows) {
-		if (row_node(row) == call->node && (!row->tid || row->tid == call->tid) &&
-		    row_counts(row)->max_ns >= call->duration_ns) {
+		if (row_node(row) == item->node &&
+		    (!call || ((!row->tid || row->tid == call->tid) &&
+			       row_counts(row)->max_ns >= call->duration_ns))) {
 			browser_widen(tree);
 			browser_reveal(tree, row);
 			return;
@@ -146,51 +164,85 @@ static void reveal_in_tree(const struct ui_context *context, const struct slow_c
 	}
 }
 
+static enum view_jump move_in_list(struct slow_view *view, const slow_item_list *items,
+				   enum motion motion, long by)
+{
+	long cursor = (long)view->cursor + (motion == MOVE_BY ? by : 0);
+
+	cursor = MIN(MAX(cursor, 1), (long)items->count - 1);
+	if (items->items[cursor].is_heading)
+		cursor += by < 0 ? -1 : 1;
+
+	const struct slow_item *item = &items->items[cursor];
+
+	view->cursor = (size_t)cursor;
+	view->cursor_key = item->key;
+	if (motion != MOVE_TOGGLE && motion != MOVE_INTO)
+		return STAY_IN_VIEW;
+	if (item->kind == SLOW_STALL) {
+		open_stall(view, item->stall);
+		return STAY_IN_VIEW;
+	}
+	reveal_in_tree(view->context, item);
+	return JUMP_TO_TREE;
+}
+
 static enum view_jump move(void *state, enum motion motion, long by)
 {
 	struct slow_view *view = state;
-	const slow_list *calls = &context_profile(view->context)->slowest;
-	long cursor = (long)view->cursor + (motion == MOVE_BY ? by : 0);
+	slow_item_list items = list_items(view);
+	enum view_jump jump = STAY_IN_VIEW;
 
-	if (!calls->count)
-		return STAY_IN_VIEW;
-	view->cursor = (size_t)MIN(MAX(cursor, 0), (long)calls->count - 1);
-	view->cursor_key = key_of(&calls->items[view->cursor]);
-	if (motion != MOVE_TOGGLE && motion != MOVE_INTO)
-		return STAY_IN_VIEW;
-	reveal_in_tree(view->context, &calls->items[view->cursor]);
-	return JUMP_TO_TREE;
+	if (view->sheet)
+		sheet_move(view->sheet, motion, by);
+	else if (items.count)
+		jump = move_in_list(view, &items, motion, by);
+	vec_free(&items);
+	return jump;
 }
 
 static void click(void *state, struct area area, int x, int row)
 {
 	struct slow_view *view = state;
 
-	(void)x;
 	row -= LIST_TOP;
-	if (row >= 0 && row < list_height(area))
+	if (view->sheet && row >= 0)
+		sheet_click(view->sheet, x - area.x, row);
+	else if (!view->sheet && row > 0 && row < list_height(area))
 		move(view, MOVE_BY, (long)view->top + row - (long)view->cursor);
 }
 
 static const struct function_record *selected(void *state)
 {
-	const struct slow_view *view = state;
-	const slow_list *calls = &context_profile(view->context)->slowest;
+	struct slow_view *view = state;
+	const struct catalog *catalog = &view->context->history->catalog;
 
-	if (view->cursor >= calls->count)
-		return NULL;
-	return catalog_function(&view->context->history->catalog,
-				calls->items[view->cursor].function);
+	if (view->sheet) {
+		const struct row *row = browser_selected(sheet_browser(view->sheet));
+
+		return row ? row->function : NULL;
+	}
+
+	slow_item_list items = list_items(view);
+	uint32_t node = items.count ? items.items[view->cursor].node : ROOT_NODE;
+
+	vec_free(&items);
+	return node == ROOT_NODE ? NULL
+				 : catalog_function(catalog, catalog->nodes.items[node].function);
 }
 
 const struct view_type slow_view = {
 	.title = "Slow calls",
 	.short_title = "Slow",
-	.hints = "? Help  Enter Show in tree  w Window  Z Pause  r Reset",
+	.hints = "? Help  Enter Open  Esc Back  w Window  Z Pause  r Reset",
 	.state_size = sizeof(struct slow_view),
 	.init = init,
 	.draw = draw,
 	.move = move,
 	.click = click,
+	.release = release,
+	.back = close_stall,
+	.sheet = sheet,
 	.selected = selected,
+	.give_figures = give_figures,
 };

@@ -41,6 +41,8 @@ struct view_type {
 	/* Frees what the state points to. */
 	void (*release)(void *state);
 	void (*enter)(void *state, struct view_arrival arrival);
+	/* For Esc: closes what the view has opened. False if there is nothing. */
+	bool (*back)(void *state);
 	/* The sheet that its cursor is in, which search, filter and the menus then work on. */
 	struct sheet *(*sheet)(void *state);
 	/* For a view without a sheet: the function at its cursor, or NULL. */

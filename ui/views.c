@@ -179,6 +179,11 @@ void views_move(struct views *views, enum motion motion, long by)
 	views_jump(views, views_current(views)->move(current_state(views), motion, by));
 }
 
+bool views_back(struct views *views)
+{
+	return views_current(views)->back && views_current(views)->back(current_state(views));
+}
+
 void views_click(struct views *views, int x, int y)
 {
 	struct area area = views->area;

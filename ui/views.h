@@ -26,6 +26,8 @@ void views_draw(struct views *views, struct canvas *canvas, struct area area);
 /* Where a view was last drawn. */
 struct area views_area(const struct views *views);
 void views_move(struct views *views, enum motion motion, long by);
+/* Closes what the current view has opened. False if there is nothing. */
+bool views_back(struct views *views);
 /* In the view or on a tab. */
 void views_click(struct views *views, int x, int y);
 

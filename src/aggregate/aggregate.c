@@ -2,6 +2,7 @@
 
 #include "aggregate/blockers.h"
 #include "aggregate/matching.h"
+#include "aggregate/stalls.h"
 #include "aggregate/threads.h"
 #include "aggregate/waits.h"
 
@@ -11,6 +12,8 @@ struct aggregate {
 	struct calls calls;
 	struct threads threads;
 	struct blockers blockers;
+	struct stalls stalls;
+	bool is_ending;
 	uint64_t interval_start;
 	uint64_t latest;    /* the time of the latest event */
 	uint64_t last_scan; /* when the last complete scan began */
@@ -25,6 +28,8 @@ struct aggregate *aggregate_create(const struct aggregate_options *options)
 	aggregate->most_open_calls = options->limits.open_calls;
 	aggregate->calls = (struct calls){ .slow_ns = options->slow_ns, .sink = options->sink };
 	aggregate->threads.limits = options->limits;
+	aggregate->stalls.rules =
+		(struct stall_rules){ .paths = &aggregate->paths, .slow_ns = options->slow_ns };
 	paths_init(&aggregate->paths, &options->limits);
 	return aggregate;
 }
@@ -36,6 +41,7 @@ void aggregate_destroy(struct aggregate *aggregate)
 	calls_free(&aggregate->calls);
 	threads_free(&aggregate->threads);
 	blockers_free(&aggregate->blockers);
+	stalls_free(&aggregate->stalls);
 	paths_free(&aggregate->paths);
 	free(aggregate);
 }
@@ -109,7 +115,10 @@ static struct moment observe(struct aggregate *aggregate, const struct thread_st
 	/* A scan that says nothing of a blocked thread has found it in the same wait. */
 	if (thread->ledger.state.activity == ACTIVITY_BLOCKED)
 		waits_extend(thread, &aggregate->paths, MIN(aggregate->last_scan, state->time));
+	if (thread->stays.sight == SIGHT_IN_WAIT)
+		stalls_pass_time(&aggregate->stalls, thread);
 	waits_advance(thread, &aggregate->paths, state);
+	stalls_pass_time(&aggregate->stalls, thread);
 
 	uint64_t cpu_ns = saturating_sub(state->cpu_time, thread->kernel_cpu_time);
 
@@ -127,14 +136,17 @@ void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
 	const struct moment at = observe(aggregate, &hit->at);
 
 	matching_enter(&at, hit, entry);
+	stalls_note_entry(&aggregate->stalls, at.thread);
 }
 
 uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
 			const struct frame *frame, const uint64_t *result)
 {
 	const struct moment at = observe(aggregate, &hit->at);
+	uint32_t function = matching_exit(&at, hit, frame, result);
 
-	return matching_exit(&at, hit, frame, result);
+	stalls_note_exit(&aggregate->stalls, at.thread, function);
+	return function;
 }
 
 void aggregate_throw(struct aggregate *aggregate, const struct thread_state *state,
@@ -172,7 +184,7 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 	/* The probes' cost is subtracted, so samples of it must not count either. */
 	if (!stack->count || state->time < at.thread->in_probe_until)
 		return ROOT_NODE;
-	at.thread->last_node = node;
+	stalls_note_running(&aggregate->stalls, at.thread, node, stack->end);
 	pool_evidence(call->pool, node)->cpu_weight += weight;
 	operators_add_callee(
 		call, (struct callee){ paths_callee(at.paths, call->pool->node, node), 0, weight });
@@ -186,8 +198,6 @@ uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_stat
 	uint32_t node = matching_locate(&at, stack);
 
 	waits_place(at.thread, at.paths, node, weight);
-	if (stack->count)
-		at.thread->last_node = node;
 	return node;
 }
 
@@ -197,6 +207,12 @@ void aggregate_explain_wait(struct aggregate *aggregate, uint32_t tid, struct wa
 
 	thread->wait.cause = cause;
 	blockers_note_wait(&aggregate->blockers, thread);
+	stalls_note_wait(&aggregate->stalls, thread);
+}
+
+void aggregate_note_poll(struct aggregate *aggregate, uint32_t tid)
+{
+	stalls_note_poll(&aggregate->stalls, threads_find(&aggregate->threads, tid));
 }
 
 void aggregate_find_holders(struct aggregate *aggregate, holder_finder *find, void *context)
@@ -217,6 +233,8 @@ void aggregate_thread_seen(struct aggregate *aggregate, const struct thread_stat
 static void end_thread(struct aggregate *aggregate, struct thread *thread, uint64_t time)
 {
 	waits_extend(thread, &aggregate->paths, time);
+	stalls_pass_time(&aggregate->stalls, thread);
+	stalls_finish(&aggregate->stalls, thread);
 	calls_thread_exits(&aggregate->calls, thread, thread->ledger.state.time);
 	threads_end(&aggregate->threads, thread);
 }
@@ -326,12 +344,22 @@ void aggregate_process_ends(struct aggregate *aggregate, uint32_t pid, uint64_t 
 	process->ended_at = MAX(time, 1);
 }
 
+void aggregate_expect_end(struct aggregate *aggregate)
+{
+	aggregate->is_ending = true;
+}
+
 void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval *interval)
 {
 	time = MAX(time, MAX(aggregate->interval_start, aggregate->latest));
 	map_each(entry, &aggregate->threads.live) {
 		waits_extend(entry->pointer, &aggregate->paths, time);
 		calls_advance(entry->pointer, time);
+		stalls_pass_time(&aggregate->stalls, entry->pointer);
+		if (aggregate->is_ending)
+			stalls_finish(&aggregate->stalls, entry->pointer);
+		else
+			stalls_release(&aggregate->stalls, entry->pointer);
 	}
 	calls_flush(&aggregate->calls, time);
 	threads_report(&aggregate->threads, time, interval);
@@ -340,6 +368,7 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 			row->node = paths_child(&aggregate->paths, ROOT_NODE, NOT_OBSERVED);
 	blockers_sample(&aggregate->blockers, &aggregate->threads, time);
 	blockers_report(&aggregate->blockers, interval);
+	stalls_report(&aggregate->stalls, &aggregate->paths, interval);
 	operators_report(&aggregate->calls.operators, interval);
 	paths_report(&aggregate->paths, interval);
 	interval->vitals.cpu_ns = aggregate->cpu_ns - aggregate->reported_cpu_ns;

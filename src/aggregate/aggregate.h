@@ -120,7 +120,9 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 			   const struct stack *stack, uint64_t weight);
 uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_state *state,
 			   const struct stack *stack, uint64_t weight);
-/* Follows aggregate_blocked(), for the same wait. */
+/* Follows aggregate_running(), if the thread was in epoll_wait or its like. */
+void aggregate_note_poll(struct aggregate *aggregate, uint32_t tid);
+/* Follows aggregate_blocked(), unless that sample failed. */
 void aggregate_explain_wait(struct aggregate *aggregate, uint32_t tid, struct wait_cause cause);
 /* Before a scan ends: asks who holds each mutex that a thread waits for. */
 void aggregate_find_holders(struct aggregate *aggregate, holder_finder *find, void *context);
@@ -161,6 +163,8 @@ uint64_t aggregate_cpu_time(const struct aggregate *aggregate);
 void aggregate_list_threads(const struct aggregate *aggregate, id_list *tids);
 struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node);
 
+/* The open interval is the last, so it must have the stalls that are still going on. */
+void aggregate_expect_end(struct aggregate *aggregate);
 /* Ends the interval, no earlier than its last event, and fills in its rows and their subjects. */
 void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval *interval);
 

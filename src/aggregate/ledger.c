@@ -79,6 +79,7 @@ struct time_split ledger_advance(struct ledger *ledger, const struct thread_stat
 	last->time = before.time + length;
 	last->cpu_time = before.cpu_time + cpu;
 	last->runqueue_time = before.runqueue_time + queued;
+	split_add(&ledger->total, &split);
 	return split;
 }
 

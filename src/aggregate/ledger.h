@@ -47,6 +47,7 @@ struct time_split split_take(struct time_split *from, uint64_t ns);
 struct ledger {
 	/* As last seen, except that its three times are those that have been accounted for. */
 	struct thread_state state;
+	struct time_split total; /* of all that it has returned */
 };
 
 /*

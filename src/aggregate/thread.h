@@ -4,6 +4,7 @@
 
 #include "aggregate/call.h"
 #include "aggregate/processes.h"
+#include "aggregate/stays.h"
 
 #define THREAD_NAME_SIZE 16
 
@@ -24,8 +25,9 @@ struct thread {
 	uint64_t last_sign;
 	uint64_t in_probe_until;
 	struct wait wait;
-	uint32_t last_node; /* where a sample last found it */
-	struct call base;   /* stands for "in no traced call" */
+	uint32_t last_node; /* where a sample or a probe last found it */
+	struct stays stays;
+	struct call base; /* stands for "in no traced call" */
 	struct call *current;
 	struct pool_set pools;
 

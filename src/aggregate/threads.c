@@ -16,6 +16,7 @@ static void free_thread(struct thread *thread)
 {
 	pools_free(&thread->pools);
 	vec_free(&thread->base.callees);
+	stays_free(&thread->stays);
 	free(thread);
 }
 

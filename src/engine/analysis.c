@@ -199,6 +199,7 @@ void analysis_feed(struct analysis *analysis, enum input_kind kind, const void *
 		break;
 	case INPUT_END:
 		analysis->has_ended = true;
+		aggregate_expect_end(analysis->aggregate);
 		tracing_end(analysis->tracer);
 		break;
 	default:

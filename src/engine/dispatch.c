@@ -301,8 +301,12 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 		charge_inherited_probes(dispatch, record, state->time);
 	if (!is_in_probe(dispatch, record, state->time))
 		stack = unwind_sample(dispatch, &copy);
-	warm(dispatch, aggregate_running(parts->aggregate, state, &stack, record->weight),
-	     record->weight);
+
+	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight);
+
+	if (node != ROOT_NODE && wait_causes_is_polling(record))
+		aggregate_note_poll(parts->aggregate, record->tid);
+	warm(dispatch, node, record->weight);
 	governor_charge_sampling(parts->governor, record->tid,
 				 parts->costs->timer + MIN(record->spent, MAX_SPENT));
 }

@@ -8,7 +8,6 @@
 
 #define TOP_STALLS 20
 #define TOP_LOCK_WAITS 5
-#define SMALL_SHARE 100 /* a wait with under one part in this many of the longest is left out */
 
 static struct short_text duration(const struct report *report, uint64_t ns)
 {
@@ -52,26 +51,30 @@ static void print_stalls(const struct report *report)
 		print_stall(report, &log->longest.items[i].stall);
 }
 
+static void print_lock_wait(const struct report *report, const struct blocker_row *row)
+{
+	char *time = string_format("~%s", duration(report, row->wait_ns).text);
+
+	fprintf(report->out, "%9s  waiter: ", time);
+	print_path(report, row->waiter);
+	fprintf(report->out, "%9s  holder: ", "");
+	if (row->holder == ROOT_NODE)
+		fprintf(report->out, "%s\n", unknown_holder_text(row).text);
+	else
+		print_path(report, row->holder);
+	free(time);
+}
+
 static void print_lock_waits(const struct report *report)
 {
-	const blocker_list *waits = &report->profile->lock_waits;
+	size_t shown = 0;
 
-	if (waits->count)
-		fputs("\nWaits for locks\n", report->out);
-	for (size_t i = 0; i < MIN(waits->count, TOP_LOCK_WAITS); i++) {
-		const struct blocker_row *row = &waits->items[i];
-		char *time = string_format("~%s", duration(report, row->wait_ns).text);
-
-		if (row->wait_ns * SMALL_SHARE >= waits->items->wait_ns) {
-			fprintf(report->out, "%9s  waiter: ", time);
-			print_path(report, row->waiter);
-			fprintf(report->out, "%9s  holder: ", "");
-			if (row->holder == ROOT_NODE)
-				fprintf(report->out, "%s\n", unknown_holder_text(row).text);
-			else
-				print_path(report, row->holder);
-		}
-		free(time);
+	vec_each(row, &report->profile->lock_waits) {
+		if (shown == TOP_LOCK_WAITS || !lock_wait_matters(report->profile, row))
+			continue;
+		if (!shown++)
+			fputs("\nWaits for locks\n", report->out);
+		print_lock_wait(report, row);
 	}
 }
 

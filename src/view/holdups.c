@@ -6,11 +6,13 @@
 
 #include "base/clock.h"
 
+#define SMALL_SHARE 100 /* one part in this many */
+
 const char *stall_main_state(const struct stall *stall)
 {
 	if (stall->runqueue_ns > MAX(stall->cpu_ns, stall_blocked_ns(stall)))
-		return "run queue";
-	return stall->cpu_ns >= stall_blocked_ns(stall) ? "CPU" : "blocked";
+		return "in the run queue";
+	return stall->cpu_ns >= stall_blocked_ns(stall) ? "on a CPU" : "blocked";
 }
 
 static uint32_t row_of_node(const struct catalog *catalog, struct table *tree, uint32_t node)
@@ -115,6 +117,13 @@ blocker_list lock_waits_of(const blocker_list *blockers)
 			&by_lock);
 	map_free(&by_lock);
 	return waits;
+}
+
+bool lock_wait_matters(const struct profile *profile, const struct blocker_row *row)
+{
+	return row->wait_ns * SMALL_SHARE >= profile->lock_waits.items->wait_ns &&
+	       row->wait_ns >=
+		       MIN(profile->history->run.slow_ns, profile->elapsed_ns / SMALL_SHARE);
 }
 
 struct short_text unknown_holder_text(const struct blocker_row *row)

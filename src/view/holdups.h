@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "view/profile.h"
 
-/* "CPU", "run queue" or "blocked": whichever held the most of it. */
+/* "on a CPU", "in the run queue" or "blocked": whichever held the most of it. */
 const char *stall_main_state(const struct stall *stall);
 /* Its own call tree. The caller calls table_free(). */
 void stall_tree(const struct catalog *catalog, const struct stall_record *record,
@@ -17,6 +17,8 @@ struct short_text run_time_of_day(const struct run_info *run, uint64_t ns);
 
 /* The waits for locks, longest first, with those of one unknown holder's lock side by side. */
 blocker_list lock_waits_of(const blocker_list *blockers);
+/* False if it is small beside the longest, or both brief and small beside the window. */
+bool lock_wait_matters(const struct profile *profile, const struct blocker_row *row);
 /* What stands for the path of a holder that is not known. */
 struct short_text unknown_holder_text(const struct blocker_row *row);
 

@@ -160,18 +160,19 @@ static const struct measure plain_measures[] = {
 	  0, change_in_p99, mark_change },
 	{ "change-noise", "NOISE", "the TIME% that chance alone could give", STYLE_PERCENT_SPREAD,
 	  EVERYWHERE | ONLY_DIFF, 0, change_noise_percent, NULL },
-	{ "total", "TOTAL", "wall time, callees included", STYLE_TIME, EVERYWHERE, 0, total,
-	  mark_total },
+	{ "total", "TOTAL", "wall time, callees included", STYLE_TIME, EVERYWHERE | IN_STALL, 0,
+	  total, mark_total },
 	{ "percent", "%", "total time as a share of all", STYLE_PERCENT,
-	  IN_TREE | IN_TEXT_TREE | REPEATS_ORDER, 3, share, NULL },
-	{ "self", "SELF", "wall time, callees left out", STYLE_TIME, EVERYWHERE, 4, self,
+	  IN_TREE | IN_TEXT_TREE | IN_STALL | REPEATS_ORDER, 3, share, NULL },
+	{ "self", "SELF", "wall time, callees left out", STYLE_TIME, EVERYWHERE | IN_STALL, 4, self,
 	  mark_self },
 	{ "share", "SELF%", "self time as a share of all", STYLE_PERCENT,
 	  IN_OPERATORS | IN_TEXT_OPERATORS | REPEATS_ORDER, 2, self_share, NULL },
-	{ "cpu", "CPU", "total time on the CPU", STYLE_TIME, EVERYWHERE, 8, cpu, mark_total },
-	{ "wait", "WAIT", "total time off the CPU", STYLE_TIME, EVERYWHERE & ~IN_TEXT_TREE, 9,
-	  waiting, mark_total },
-	{ "runqueue", "RUNQ", "waiting time spent ready to run", STYLE_TIME, 0, 12, runqueue,
+	{ "cpu", "CPU", "total time on the CPU", STYLE_TIME, EVERYWHERE | IN_STALL, 8, cpu,
+	  mark_total },
+	{ "wait", "WAIT", "total time off the CPU", STYLE_TIME,
+	  (EVERYWHERE & ~IN_TEXT_TREE) | IN_STALL, 9, waiting, mark_total },
+	{ "runqueue", "RUNQ", "waiting time spent ready to run", STYLE_TIME, IN_STALL, 12, runqueue,
 	  mark_total },
 	{ "calls", "CALLS", "calls that began", STYLE_COUNT, EVERYWHERE, 10, calls, mark_count },
 	{ "rate", "CALLS/s", "calls a second while traced", STYLE_RATE, IN_TREE | IN_OPERATORS, 1,
@@ -198,9 +199,9 @@ static const struct measure counter_measures[] = {
 	  EVERYWHERE & ~IN_TEXT_TREE, 4, counter_throughput, mark_counter },
 };
 
-static const struct measure name_measure = { "name",	 "FUNCTION", "the function's name",
-					     STYLE_NAME, EVERYWHERE, 0,
-					     NULL,	 NULL };
+static const struct measure name_measure = {
+	"name", "FUNCTION", "the function's name", STYLE_NAME, EVERYWHERE | IN_STALL, 0, NULL, NULL
+};
 
 void fields_list(const string_list *counters, field_list *fields)
 {

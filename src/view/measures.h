@@ -38,6 +38,7 @@ enum measure_use {
 	ONLY_OPERATORS = 1 << 4, /* it has no value in a tree */
 	ONLY_DIFF = 1 << 5,
 	REPEATS_ORDER = 1 << 6, /* sorting by it gives the order of the one before it */
+	IN_STALL = 1 << 7,
 };
 
 struct measure {

@@ -54,6 +54,20 @@ def stalls(lab: Lab, _rounds: int) -> Iterator[str]:
            f"SLOWLOG; the worst is off by {max(errors):.0%} of its length or of 100 ms")
 
 
+def false_stalls(lab: Lab, _rounds: int) -> Iterator[str]:
+    """One in a call did not happen unless SLOWLOG has it. One in the run queue is the kernel's."""
+    redis = Redis(lab)
+    for name, pipeline, seconds in (("idle", 0, 10), ("steady load", 16, 60)):
+        if pipeline:
+            busy_redis(redis, pipeline)
+        redis.ask("slowlog", "reset")
+        report = lab.attach(redis.pid, "-T", seconds).report()
+        listed = report.data["stalls"]
+        queued = sum(2 * stall["runqueue_ns"] > stall["duration_ns"] for stall in listed)
+        yield (f"{name} for {seconds} s: {len(listed) - queued} in calls, for "
+               f"{redis.ask('slowlog', 'len')} in SLOWLOG, and {queued} in the run queue")
+
+
 def bystander(lab: Lab, rounds: int) -> Iterator[str]:
     """
     It forks and maps the C library, in which the target has probes. Its CPU time is taken against
@@ -93,4 +107,4 @@ def many_threads(lab: Lab, _rounds: int) -> Iterator[str]:
                f"{descriptors} descriptors")
 
 
-MEASURES = [idle_threads, mix, stalls, bystander, many_threads]
+MEASURES = [idle_threads, mix, stalls, false_stalls, bystander, many_threads]

@@ -55,9 +55,19 @@ def check_cpu(data: Row) -> None:
     assert sum(process["cpu_ns"] for process in data["processes"]) == data["cpu_ns"]
 
 
+def check_stalls(data: Row) -> None:
+    """A thread is in one incident at a time."""
+    ends: dict[int, int] = {}
+    for stall in sorted(data.get("stalls", []), key=lambda stall: int(stall["start_ns"])):
+        assert stall["cpu_ns"] + stall["runqueue_ns"] <= stall["duration_ns"] and stall["path"]
+        assert not stall["tid"] or stall["start_ns"] >= ends.get(stall["tid"], 0)
+        ends[stall["tid"]] = stall["start_ns"] + stall["duration_ns"]
+
+
 def check_report(data: Row) -> None:
     check_rows(data)
     check_marks(data)
+    check_stalls(data)
     # Recordings of format 1 have no ledger.
     if data.get("life_ns") is not None:
         check_lives(data)

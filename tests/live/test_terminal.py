@@ -177,7 +177,7 @@ def test_q_ends_a_command(lab):
 def test_a_recording_has_every_view_and_steps_through_its_run(lab):
     terminal = Terminal(lab, PROFTOP, "-r", ROOT / "tests" / "recordings" / "version1.db")
     for keys, text in (("", "loading"), ("2", "SELF%"), ("3", "time per second"),
-                       ("4", r"\[4 Callers\]"), ("5", "The longest calls"),
+                       ("4", r"\[4 Callers\]"), ("5", "TRACED CALL"),
                        ("1" + "[" * 50, r"at 0:00\.00"), ("a", "This is a recording")):
         terminal.type(keys)
         terminal.wait_for(text)

@@ -1,0 +1,147 @@
+#include "aggregate/incidents.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+/* A few time slices, which any busy host makes a thread wait. */
+#define LEAST_STARVATION (20 * MILLISECOND)
+/* A shortage that goes on is reported in pieces, or it would not be seen until it ended. */
+#define LONGEST_STARVATION (5 * SECOND)
+/* A thread that gets half of a CPU is slow, but not stalled. */
+#define PROGRESS_WEIGHT_PERCENT 150
+#define RECOVERY (12 * (int64_t)MILLISECOND)
+
+void incidents_free(struct incidents *incidents)
+{
+	vec_each(incident, &incidents->held)
+		vec_free(&incident->record.times);
+	vec_free(&incidents->held);
+	vec_free(&incidents->starvation.trail);
+}
+
+static void add_up(struct stall_record *record, const struct paths *paths)
+{
+	struct stall *stall = &record->stall;
+
+	stall->duration_ns = stall->cpu_ns = stall->runqueue_ns = 0;
+	vec_each(row, &record->times) {
+		stall->duration_ns += row->cpu_ns + row->wait_ns;
+		stall->cpu_ns += row->cpu_ns;
+		stall->runqueue_ns += row->runqueue_ns;
+	}
+	stall->node = trail_find_cause(paths, &record->times);
+}
+
+/* Its rows are in no order of time, so each gives up the same share. */
+static void shorten(struct stall_record *record, const struct paths *paths, uint64_t ns)
+{
+	uint64_t whole = record->stall.duration_ns;
+
+	vec_each(row, &record->times) {
+		row->cpu_ns = proportion(row->cpu_ns, ns, whole);
+		row->wait_ns = proportion(row->wait_ns, ns, whole);
+		row->runqueue_ns = proportion(row->runqueue_ns, ns, whole);
+	}
+	record->stall.is_estimated = true;
+	add_up(record, paths);
+}
+
+void incidents_add(struct incidents *incidents, const struct paths *paths,
+		   struct stall_record record)
+{
+	uint64_t start = record.stall.start_ns;
+
+	incidents_end_starvation(incidents, paths);
+	while (incidents->held.count && incident_end(vec_last(&incidents->held)) > start) {
+		struct stall_record *last = &vec_last(&incidents->held)->record;
+		uint64_t before = saturating_sub(start, last->stall.start_ns);
+
+		if (before >= MIN(LEAST_STARVATION, last->stall.duration_ns / 2 + 1)) {
+			shorten(last, paths, before);
+		} else {
+			vec_free(&last->times);
+			incidents->held.count--;
+		}
+	}
+	add_up(&record, paths);
+	vec_push(&incidents->held, { .record = record });
+}
+
+uint64_t incidents_claim_since(const struct incidents *incidents, uint64_t start, bool only_exact)
+{
+	uint64_t claimed = 0;
+
+	vec_each(incident, &incidents->held) {
+		const struct stall *stall = &incident->record.stall;
+
+		if (!incident->is_starvation && !(only_exact && stall->is_estimated))
+			claimed += MIN(stall->duration_ns - stall->runqueue_ns,
+				       saturating_sub(incident_end(incident), start));
+	}
+	return claimed;
+}
+
+void incidents_end_starvation(struct incidents *incidents, const struct paths *paths)
+{
+	struct starvation *run = &incidents->starvation;
+	struct stall_record record = { .stall = { .start_ns = run->start_ns,
+						  .is_estimated = true } };
+	uint64_t queued_ns = 0;
+
+	for (size_t i = 0; i < run->best_rows; i++)
+		queued_ns += run->trail.items[i].runqueue_ns;
+	if (queued_ns >= LEAST_STARVATION) {
+		trail_condense(paths,
+			       (struct stretch){ run->trail.items, run->best_rows, ROOT_NODE },
+			       &record.times);
+		add_up(&record, paths);
+		vec_push(&incidents->held, { record, true });
+	}
+	run->trail.count = run->best_rows = 0;
+	run->lead_ns = run->best_lead_ns = 0;
+}
+
+static void condense_starvation(struct starvation *run, const struct paths *paths)
+{
+	stall_time_list rows = { 0 };
+
+	trail_condense(paths, (struct stretch){ run->trail.items, run->trail.count, ROOT_NODE },
+		       &rows);
+	vec_free(&run->trail);
+	run->trail = rows;
+}
+
+void incidents_pass_time(struct incidents *incidents, const struct paths *paths, uint64_t start,
+			 struct stall_time row)
+{
+	struct starvation *run = &incidents->starvation;
+	uint64_t length = row.cpu_ns + row.wait_ns;
+	int64_t gain = (int64_t)row.runqueue_ns -
+		       (int64_t)((length - row.runqueue_ns) * PROGRESS_WEIGHT_PERCENT / 100);
+
+	if (!run->lead_ns && gain <= 0)
+		return;
+	if (!run->lead_ns)
+		run->start_ns = start;
+	trail_add(&run->trail, run->best_rows, row);
+	run->lead_ns += gain;
+	if (run->lead_ns > run->best_lead_ns) {
+		if (run->trail.count > 4 * (size_t)MAX_CONDENSED_ROWS)
+			condense_starvation(run, paths);
+		run->best_lead_ns = run->lead_ns;
+		run->best_rows = run->trail.count;
+	}
+	if (run->lead_ns <= MAX(run->best_lead_ns - RECOVERY, 0) ||
+	    start + length >= run->start_ns + LONGEST_STARVATION)
+		incidents_end_starvation(incidents, paths);
+}
+
+void incidents_release(struct incidents *incidents, uint32_t thread, struct stall_log *log)
+{
+	struct incident *first = incidents->held.items;
+
+	first->record.stall.thread = thread;
+	stall_log_add(log, first->record);
+	memmove(first, first + 1, --incidents->held.count * sizeof(*first));
+}

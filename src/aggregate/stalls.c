@@ -1,0 +1,421 @@
+#include "aggregate/stalls.h"
+
+#include "base/clock.h"
+
+/* Scans copy only some of many threads' stacks. In a longer wait, a thread may be anywhere. */
+#define LONGEST_UNPLACED_WAIT (25 * MILLISECOND)
+/* By then, a stay that contains a stall and goes on with it has become unusual itself. */
+#define HOLDING_TIME (50 * MILLISECOND)
+#define TIME_PER_STRAY_WAIT (20 * MILLISECOND)
+#define MAX_HELD 16
+#define LEAST_ROWS_TO_CONDENSE 128
+#define MAX_IGNORED_SAMPLES 3
+
+void stalls_free(struct stalls *stalls)
+{
+	stall_rules_free(&stalls->rules);
+	stall_log_free(&stalls->found);
+	vec_free(&stalls->scratch);
+}
+
+static const struct path *path_of(const struct stalls *stalls, uint32_t node)
+{
+	return &stalls->rules.paths->nodes.items[node];
+}
+
+/* The time up to which the thread's has been taken in. */
+static uint64_t clock_of(const struct thread *thread)
+{
+	return thread->ledger.state.time -
+	       (split_total(&thread->ledger.total) - split_total(&thread->stays.taken));
+}
+
+static void begin_stay(struct stalls *stalls, struct thread *thread, struct stay *stay)
+{
+	struct stays *stays = &thread->stays;
+
+	stay->is_watched = stall_rules_can_judge(&stalls->rules, stays, stay);
+	stay->start = clock_of(thread);
+	stay->before = stays->spent;
+	stay->mark = (uint32_t)stays->trail.count;
+	if (stay->is_watched)
+		stays->sealed = stays->trail.count;
+}
+
+static void push_stay(struct stalls *stalls, struct thread *thread, stay_list *list, uint32_t node)
+{
+	vec_push(list, { .node = node,
+			 .is_timed = list == &thread->stays.timed,
+			 .first_total = spent_total(&thread->stays.spent),
+			 .last_stray_wait = spent_total(&thread->stays.spent) });
+	begin_stay(stalls, thread, vec_last(list));
+}
+
+/* Returns whether the stay, up to now, was a stall. */
+static bool examine(struct stalls *stalls, struct thread *thread, struct stay *stay)
+{
+	struct stays *stays = &thread->stays;
+	struct usual *exceeded = stall_rules_judge(&stalls->rules, stays, stay);
+
+	if (!exceeded)
+		return false;
+
+	struct stall_record record = { .stall = { .start_ns = stay->start,
+						  .is_estimated = !stay->is_timed } };
+
+	usual_add_stall(exceeded);
+	/* That its callers waited, in it, says nothing of what they do next. */
+	vec_each(caller, &stays->sampled)
+		caller->has_waited = false;
+	trail_condense(stalls->rules.paths,
+		       (struct stretch){ stays->trail.items + stay->mark,
+					 stays->trail.count - stay->mark, stay->node },
+		       &record.times);
+	incidents_add(&stays->incidents, stalls->rules.paths, record);
+	return true;
+}
+
+static void end_stay(struct stalls *stalls, struct thread *thread, stay_list *list)
+{
+	if (!examine(stalls, thread, vec_last(list)))
+		stall_rules_learn(&stalls->rules, &thread->stays, vec_last(list));
+	list->count--;
+}
+
+/* The samples go on in these nodes, but the calls that they were in have ended. */
+static void restart_stays(struct stalls *stalls, struct thread *thread, size_t first)
+{
+	struct stays *stays = &thread->stays;
+
+	for (size_t i = stays->sampled.count; i-- > first;) {
+		struct stay *stay = &stays->sampled.items[i];
+
+		examine(stalls, thread, stay);
+		stay->is_spoiled |=
+			incidents_claim_since(&stays->incidents, stay->start, false) > 0;
+		begin_stay(stalls, thread, stay);
+	}
+	stays->unbroken = stays->sampled.count;
+}
+
+/* The watched stay that began first at or after a row of the trail; NULL if there is none. */
+static const struct stay *next_watched(const struct stays *stays, size_t row)
+{
+	const stay_list *lists[] = { &stays->sampled, &stays->timed };
+	const struct stay *first = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		vec_each(stay, lists[i])
+			if (stay->is_watched && stay->mark >= row &&
+			    (!first || stay->mark < first->mark))
+				first = stay;
+	return first;
+}
+
+static void move_marks(stay_list *list, size_t from, size_t to)
+{
+	vec_each(stay, list)
+		if (stay->mark == from)
+			stay->mark = (uint32_t)to;
+}
+
+/* Rows before the first watched stay are dropped, and those between two are condensed. */
+static void condense_trail(const struct stalls *stalls, struct stays *stays)
+{
+	stall_time_list rows = { 0 };
+
+	for (const struct stay *stay = next_watched(stays, 0), *next; stay; stay = next) {
+		size_t from = stay->mark;
+
+		next = next_watched(stays, from + 1);
+		move_marks(&stays->sampled, from, rows.count);
+		move_marks(&stays->timed, from, rows.count);
+		trail_condense(stalls->rules.paths,
+			       (struct stretch){ stays->trail.items + from,
+						 (next ? next->mark : stays->trail.count) - from,
+						 stay->node },
+			       &rows);
+	}
+	vec_free(&stays->trail);
+	stays->trail = rows;
+	stays->sealed = stays->condensed_rows = rows.count;
+}
+
+static void spend(struct stalls *stalls, struct thread *thread, struct time_split split)
+{
+	static const enum spending spendings[] = { [WAIT_FOR_EVENT] = SPENT_ON_EVENT,
+						   [WAIT_FOR_PEER] = SPENT_ON_PEER,
+						   [WAIT_FOR_TIME] = SPENT_BUSY,
+						   [WAIT_FOR_LOCK] = SPENT_BUSY,
+						   [WAIT_FOR_DISK] = SPENT_BUSY };
+	struct stays *stays = &thread->stays;
+	uint64_t queued = split.ns[TIME_PREEMPTED] + split.ns[TIME_WAKING];
+	const struct stall_time row = { .node = thread->last_node,
+					.cpu_ns = split.ns[TIME_CPU],
+					.wait_ns = queued + split.ns[TIME_BLOCKED],
+					.runqueue_ns = queued };
+
+	if (!row.cpu_ns && !row.wait_ns)
+		return;
+	incidents_pass_time(&stays->incidents, stalls->rules.paths, clock_of(thread), row);
+	split_add(&stays->taken, &split);
+	stays->spent.ns[SPENT_BUSY] += row.cpu_ns;
+	if (stays->sight == SIGHT_IN_WAIT)
+		stays->spent.ns[spendings[stays->wait_kind]] += split.ns[TIME_BLOCKED];
+	trail_add(&stays->trail, stays->sealed, row);
+	if (stays->trail.count > MAX(LEAST_ROWS_TO_CONDENSE, 2 * stays->condensed_rows))
+		condense_trail(stalls, stays);
+}
+
+void stalls_pass_time(struct stalls *stalls, struct thread *thread)
+{
+	struct stays *stays = &thread->stays;
+	const struct thread_state *state = &thread->ledger.state;
+	struct time_split split = thread->ledger.total;
+	uint64_t *blocked = &split.ns[TIME_BLOCKED];
+	uint32_t new_waits = state->sleeps - stays->sleeps;
+	bool is_unplaced =
+		state->activity == ACTIVITY_BLOCKED && (new_waits || stays->sight != SIGHT_IN_WAIT);
+
+	for (int kind = 0; kind < TIME_KINDS; kind++)
+		split.ns[kind] -= stays->taken.ns[kind];
+	/* This much belongs to a place that the wait's stack has yet to show. */
+	if (is_unplaced)
+		*blocked = saturating_sub(*blocked, state->blocked_for);
+
+	bool is_lost = stays->sight == SIGHT_WITHOUT_STACK && *blocked > LONGEST_UNPLACED_WAIT;
+
+	if (is_lost)
+		restart_stays(stalls, thread, 0);
+	/* One wait ended before the rest began, so it does not offset the time in the run queue. */
+	if (*blocked && new_waits <= 1U + is_unplaced) {
+		spend(stalls, thread, (struct time_split){ .ns[TIME_BLOCKED] = *blocked });
+		*blocked = 0;
+	}
+	spend(stalls, thread, split);
+	if (is_lost)
+		restart_stays(stalls, thread, 0);
+	if (is_unplaced)
+		stays->sight = SIGHT_WITHOUT_STACK;
+	stays->sleeps = state->sleeps;
+	stays->unseen_waits += new_waits;
+	if (stays->incidents.held.count > MAX_HELD)
+		stalls_release(stalls, thread);
+}
+
+/* How many of the sampled stays are on the path to a node. The rest of that path is in `missing`.
+ */
+static size_t count_shared(const struct stalls *stalls, const struct stays *stays, uint32_t node,
+			   id_list *missing)
+{
+	missing->count = 0;
+	for (size_t depth = path_of(stalls, node)->depth; depth; depth--) {
+		if (depth <= stays->sampled.count && stays->sampled.items[depth - 1].node == node)
+			return depth;
+		vec_push(missing, node);
+		node = path_of(stalls, node)->info.parent;
+	}
+	return 0;
+}
+
+static bool is_on_sampled_path(const struct stalls *stalls, const struct stays *stays,
+			       uint32_t node)
+{
+	size_t depth = path_of(stalls, node)->depth;
+
+	return depth <= stays->sampled.count && stays->sampled.items[depth - 1].node == node;
+}
+
+/*
+ * Scans miss most short waits, which would join the calls of many turns of a loop into one stay.
+ * Such waits were probably the loop's own, unless they are rare or the stay is known to wait.
+ */
+static size_t count_unbroken_by_waits(struct stays *stays)
+{
+	uint64_t now = spent_total(&stays->spent);
+
+	if (!stays->unseen_waits || !stays_have_home(stays))
+		return stays->sampled.count;
+	vec_each(stay, &stays->sampled) {
+		if (!stay->has_waited && now < stay->last_stray_wait + TIME_PER_STRAY_WAIT)
+			return (size_t)(stay - stays->sampled.items);
+		stay->last_stray_wait = now;
+	}
+	return stays->sampled.count;
+}
+
+static void note_sample(struct stalls *stalls, struct thread *thread, uint32_t node)
+{
+	struct stays *stays = &thread->stays;
+	id_list *missing = &stalls->scratch;
+
+	for (size_t kept = count_unbroken_by_waits(stays); stays->sampled.count > kept;)
+		end_stay(stalls, thread, &stays->sampled);
+	for (size_t kept = count_shared(stalls, stays, node, missing); stays->sampled.count > kept;)
+		end_stay(stalls, thread, &stays->sampled);
+	restart_stays(stalls, thread, stays->unbroken);
+	while (missing->count)
+		push_stay(stalls, thread, &stays->sampled, missing->items[--missing->count]);
+	stays->unbroken = stays->sampled.count;
+	/* These were unwound, or lost their probes, or are on a fiber that the thread has left. */
+	while (stays->timed.count &&
+	       !is_on_sampled_path(stalls, stays, vec_last(&stays->timed)->node))
+		stays->timed.count--;
+	stays->unseen_waits = 0;
+	stays->sight = SIGHT_RUNNING;
+	thread->last_node = node;
+}
+
+void stalls_note_running(struct stalls *stalls, struct thread *thread, uint32_t node,
+			 enum stack_end end)
+{
+	struct stays *stays = &thread->stays;
+
+	/* An odd stack that cannot be unwound must not cut a stall in two. */
+	if (end != STACK_TRUNCATED && end != STACK_BROKEN) {
+		stays->broken_samples = 0;
+	} else if (stays->broken_samples < MAX_IGNORED_SAMPLES && stays->sampled.count) {
+		stays->broken_samples++;
+		return;
+	}
+	note_sample(stalls, thread, node);
+}
+
+void stalls_note_wait(struct stalls *stalls, struct thread *thread)
+{
+	struct stays *stays = &thread->stays;
+
+	stays->unseen_waits = (uint32_t)saturating_sub(stays->unseen_waits, 1);
+	note_sample(stalls, thread, thread->wait.node);
+	vec_each(stay, &stays->sampled)
+		stay->has_waited = true;
+	stays->sight = SIGHT_IN_WAIT;
+	stays->wait_kind = thread->wait.cause.kind;
+	if (stays->wait_kind != WAIT_FOR_LOCK && stays->wait_kind != WAIT_FOR_DISK)
+		stalls_note_poll(stalls, thread);
+}
+
+void stalls_note_poll(struct stalls *stalls, struct thread *thread)
+{
+	stall_rules_note_wait(&stalls->rules, &thread->stays, thread->last_node);
+}
+
+/* A probe has shown the thread in this node, and in no call below it. */
+static void note_probe(struct stalls *stalls, struct thread *thread, uint32_t node)
+{
+	struct stays *stays = &thread->stays;
+	size_t shared = count_shared(stalls, stays, node, &stalls->scratch);
+
+	stays->unbroken = MIN(stays->unbroken, shared);
+	stays->sight = SIGHT_RUNNING;
+	thread->last_node = node;
+}
+
+void stalls_note_entry(struct stalls *stalls, struct thread *thread)
+{
+	stay_list *timed = &thread->stays.timed;
+	const struct call *call = thread->current;
+
+	if (call->split && call->parent)
+		call = call->parent;
+	/* An entry that is only counted opens no call, and direct recursion stays in one node. */
+	if (call == &thread->base || call->start_time != thread->ledger.state.time ||
+	    (call->parent && call->parent->pool->node == call->pool->node))
+		return;
+
+	const struct path *path = path_of(stalls, call->pool->node);
+
+	note_probe(stalls, thread, path->info.parent);
+	while (timed->count && path_of(stalls, vec_last(timed)->node)->depth >= path->depth)
+		timed->count--;
+	push_stay(stalls, thread, timed, call->pool->node);
+	thread->last_node = thread->current->pool->node;
+}
+
+void stalls_note_exit(struct stalls *stalls, struct thread *thread, uint32_t function)
+{
+	stay_list *timed = &thread->stays.timed;
+	size_t count = function == NO_FUNCTION ? 0 : timed->count;
+
+	while (count && path_of(stalls, timed->items[count - 1].node)->info.function != function)
+		count--;
+	if (!count || timed->items[count - 1].node <= thread->current->pool->node)
+		return;
+
+	uint32_t caller = path_of(stalls, timed->items[count - 1].node)->info.parent;
+
+	timed->count = count;
+	end_stay(stalls, thread, timed);
+	note_probe(stalls, thread, caller);
+}
+
+static bool may_take_over(struct stalls *stalls, struct stays *stays, stay_list *list, uint64_t end)
+{
+	vec_each(stay, list)
+		if (stay->start < end && stall_rules_judge(&stalls->rules, stays, stay))
+			return true;
+	return false;
+}
+
+static void release_first(struct stalls *stalls, struct thread *thread)
+{
+	struct stays *stays = &thread->stays;
+	stay_list *lists[] = { &stays->sampled, &stays->timed };
+	uint64_t end = incident_end(stays->incidents.held.items);
+
+	incidents_release(&stays->incidents, thread->number, &stalls->found);
+	/* The time that has been reported must not be again. */
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		vec_each(stay, lists[i]) {
+			if (stay->start >= end)
+				continue;
+			stay->is_timed = false;
+			stay->is_spoiled = true;
+			begin_stay(stalls, thread, stay);
+		}
+	}
+}
+
+void stalls_release(struct stalls *stalls, struct thread *thread)
+{
+	struct stays *stays = &thread->stays;
+
+	while (stays->incidents.held.count) {
+		uint64_t end = incident_end(stays->incidents.held.items);
+		bool is_open = end + HOLDING_TIME > thread->ledger.state.time ||
+			       may_take_over(stalls, stays, &stays->sampled, end) ||
+			       may_take_over(stalls, stays, &stays->timed, end);
+
+		if (is_open && stays->incidents.held.count <= MAX_HELD)
+			return;
+		release_first(stalls, thread);
+	}
+}
+
+void stalls_finish(struct stalls *stalls, struct thread *thread)
+{
+	struct stays *stays = &thread->stays;
+
+	for (size_t i = stays->sampled.count; i-- > 0;)
+		examine(stalls, thread, &stays->sampled.items[i]);
+	stays->sampled.count = stays->timed.count = stays->unbroken = 0;
+	incidents_end_starvation(&stays->incidents, stalls->rules.paths);
+	while (stays->incidents.held.count)
+		release_first(stalls, thread);
+}
+
+void stalls_report(struct stalls *stalls, struct paths *paths, struct interval *interval)
+{
+	vec_each(record, &stalls->found.longest) {
+		vec_each(row, &record->times) {
+			row->place = (uint32_t)interval->stalls.count;
+			if (row->node == ROOT_NODE)
+				row->node = paths_child(paths, ROOT_NODE, NOT_OBSERVED);
+			vec_push(&interval->stall_times, *row);
+		}
+		if (record->stall.node == ROOT_NODE)
+			record->stall.node = paths_child(paths, ROOT_NODE, NOT_OBSERVED);
+		vec_push(&interval->stalls, record->stall);
+	}
+	stall_log_free(&stalls->found);
+}

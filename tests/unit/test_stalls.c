@@ -1,0 +1,460 @@
+/* Stalls and waits for locks, on made-up threads that a timer and scans watch. */
+#include "scene.h"
+
+#include <locale.h>
+#include <time.h>
+
+#include "view/holdups.h"
+
+#define MS MILLISECOND
+#define US MICROSECOND
+
+/* An event loop. Its stage may be a scene's. */
+struct server {
+	struct stage *stage;
+	struct actor actor;
+	uint64_t seed;
+	uint64_t next_sample; /* in its CPU time */
+	uint64_t next_scan;
+	uint64_t next_close;
+};
+
+static struct server start(struct stage *stage, uint64_t seed)
+{
+	struct server server = { .stage = stage,
+				 .actor = stage_actor(stage, 4121, "engine"),
+				 .seed = seed,
+				 .next_close = SECOND };
+
+	stage_call(stage, &server.actor, "main");
+	stage_call(stage, &server.actor, "event_loop");
+	return server;
+}
+
+static void end_scan(struct server *server)
+{
+	aggregate_scan_ends(server->stage->aggregate, server->stage->now, false);
+	server->next_scan = server->stage->now + 4 * MS + random_below(&server->seed, 8 * MS);
+	if (server->stage->now < server->next_close)
+		return;
+	stage_end_interval(server->stage);
+	server->next_close += SECOND;
+}
+
+static void compute(struct server *server, const char *name, uint64_t ns)
+{
+	struct stage *stage = server->stage;
+	struct actor *actor = &server->actor;
+	uint64_t end = actor->cpu_time + ns;
+
+	stage_call(stage, actor, name);
+	while (server->next_sample < end) {
+		stage_run(stage, actor, saturating_sub(server->next_sample, actor->cpu_time));
+		server->next_sample += 900 * US + random_below(&server->seed, 200 * US);
+		if (server->next_scan <= stage->now)
+			end_scan(server);
+	}
+	stage->now += saturating_sub(end, actor->cpu_time);
+	actor->cpu_time = MAX(end, actor->cpu_time);
+	stage_return(stage, actor, 0);
+}
+
+static void block(struct server *server, const char *name, struct wait_cause cause, uint64_t ns)
+{
+	struct stage *stage = server->stage;
+	uint64_t start = stage->now;
+
+	stage_call(stage, &server->actor, name);
+	server->actor.sleeps++;
+	for (bool is_first = true; server->next_scan < start + ns; is_first = false) {
+		stage->now = MAX(server->next_scan, start);
+		if (is_first) {
+			stage_find_blocked(stage, &server->actor, stage->now - start, 8 * MS);
+			aggregate_explain_wait(stage->aggregate, server->actor.tid, cause);
+		}
+		end_scan(server);
+	}
+	stage->now = start + ns;
+	stage_return(stage, &server->actor, 0);
+}
+
+static void wait_for_work(struct server *server, uint64_t ns)
+{
+	block(server, "poll", (struct wait_cause){ .kind = WAIT_FOR_EVENT }, ns);
+}
+
+static void serve(struct server *server, uint64_t ns)
+{
+	for (uint64_t end = server->stage->now + ns; server->stage->now < end;) {
+		wait_for_work(server, random_below(&server->seed, 400 * US));
+		for (uint64_t i = random_below(&server->seed, 4); i < 4; i++) {
+			stage_call(server->stage, &server->actor, "handle");
+			compute(server, i % 2 ? "get" : "set", random_below(&server->seed, MS));
+			stage_return(server->stage, &server->actor, 0);
+		}
+	}
+}
+
+/* A request that computes for a while, and then sleeps. */
+static void stall(struct server *server, uint64_t cpu_ns, uint64_t sleep_ns)
+{
+	stage_call(server->stage, &server->actor, "handle");
+	stage_call(server->stage, &server->actor, "rebuild");
+	compute(server, "scan_keys", cpu_ns * 3 / 4);
+	compute(server, "sort_keys", cpu_ns / 4);
+	if (sleep_ns)
+		block(server, "fsync", (struct wait_cause){ .kind = WAIT_FOR_DISK }, sleep_ns);
+	stage_return(server->stage, &server->actor, 0);
+	stage_return(server->stage, &server->actor, 0);
+}
+
+static void starve(struct server *server, uint64_t ns)
+{
+	stage_call(server->stage, &server->actor, "handle");
+	compute(server, "get", 2 * MS);
+	server->stage->now += ns;
+	server->actor.runqueue_time += ns;
+	server->actor.preemptions++;
+	compute(server, "get", 2 * MS);
+	stage_return(server->stage, &server->actor, 0);
+}
+
+static const struct stall_log *finish(struct server *server)
+{
+	aggregate_expect_end(server->stage->aggregate);
+	stage_end_interval(server->stage);
+	return &server->stage->profile->stalls;
+}
+
+static const char *cause_of(const struct stage *stage, const struct stall *stall)
+{
+	const struct catalog *catalog = &stage->history->catalog;
+
+	return catalog_function(catalog, catalog->nodes.items[stall->node].function)->info.name;
+}
+
+static void assert_near(uint64_t value, uint64_t expected, uint64_t tolerance)
+{
+	assert_in_range(value, saturating_sub(expected, tolerance), expected + tolerance);
+}
+
+/* With each choice of probes, and wherever an interval ends in it. */
+TEST(a_stall_is_one_incident_with_its_true_length_and_tree)
+{
+	static const char *const traced[][3] = { { NULL },
+						 { "handle" },
+						 { "rebuild" },
+						 { "get" },
+						 { "handle", "rebuild", "scan_keys" } };
+
+	for (uint64_t seed = 0; seed < 100; seed++) {
+		struct stage stage;
+		struct table tree;
+
+		stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+		struct server server = start(&stage, seed);
+
+		for (size_t i = 0; i < 3 && traced[seed % 5][i]; i++)
+			stage_trace(&stage, traced[seed % 5][i]);
+		serve(&server, 650 * MS + seed * 4 * MS);
+
+		uint64_t began = stage.now;
+
+		stall(&server, 200 * MS, 50 * MS);
+		serve(&server, SECOND);
+
+		const struct stall_log *log = finish(&server);
+		const struct stall *found = &log->longest.items->stall;
+
+		assert_int_equal(log->count, 1);
+		assert_near(found->start_ns, began, 3 * MS);
+		assert_near(found->duration_ns, 250 * MS, 5 * MS);
+		assert_near(found->cpu_ns, 200 * MS, 5 * MS);
+		assert_string_equal(cause_of(&stage, found), "scan_keys");
+		assert_int_equal(found->is_estimated, seed % 5 == 0 || seed % 5 == 3);
+		stall_tree(&stage.history->catalog, log->longest.items, &tree);
+		assert_int_equal(row_total(tree.rows.items), found->duration_ns);
+		assert_near(find_path(&tree, "main/event_loop/handle/rebuild/sort_keys")->cpu_ns,
+			    50 * MS, 3 * MS);
+		table_free(&tree);
+		stage_close(&stage);
+	}
+}
+
+TEST(steady_load_and_long_waits_for_work_are_no_stalls)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+	struct server server = start(&stage, 1);
+
+	stage_trace(&stage, "poll");
+	for (int i = 0; i < 10; i++) {
+		serve(&server, 30 * SECOND);
+		wait_for_work(&server, 2 * SECOND);
+	}
+	assert_int_equal(finish(&server)->count, 0);
+	stage_close(&stage);
+}
+
+TEST(an_idle_server_stalls_on_its_first_request)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+	struct server server = start(&stage, 1);
+
+	for (int i = 0; i < 6; i++)
+		wait_for_work(&server, 100 * MS);
+	stall(&server, 100 * MS, 0);
+	wait_for_work(&server, 100 * MS);
+	assert_int_equal(finish(&server)->count, 1);
+	stage_close(&stage);
+}
+
+TEST(one_long_stay_that_came_too_early_to_judge_hides_no_later_stall)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+	struct server server = start(&stage, 1);
+
+	stage_call(&stage, &server.actor, "handle");
+	compute(&server, "warm_up", SECOND);
+	stage_return(&stage, &server.actor, 0);
+	serve(&server, 300 * MS);
+	stall(&server, 60 * MS, 0);
+	serve(&server, 100 * MS);
+	assert_int_equal(finish(&server)->count, 1);
+	stage_close(&stage);
+}
+
+TEST(a_long_step_of_a_batch_job_and_work_that_is_always_long_are_no_stalls)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+	struct server server = start(&stage, 1);
+
+	for (int i = 0; i < 100; i++)
+		compute(&server, i % 2 ? "read_options" : "load_plugin", 2 * MS);
+	compute(&server, "solve", 5 * SECOND);
+	for (int i = 0; i < 50; i++) {
+		stall(&server, 100 * MS + random_below(&server.seed, 100 * MS), 0);
+		wait_for_work(&server, 20 * MS);
+	}
+	assert_int_equal(finish(&server)->count, 0);
+	stage_close(&stage);
+}
+
+TEST(stalls_that_recur_are_each_listed_until_they_become_the_rule)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 200);
+
+	struct server server = start(&stage, 1);
+
+	for (int i = 0; i < 40; i++) {
+		serve(&server, 500 * MS);
+		stall(&server, 60 * MS, 0);
+	}
+	serve(&server, 500 * MS);
+	stage_end_interval(&stage);
+	assert_int_equal(stage.profile->stalls.count, 40);
+	for (int i = 0; i < 1000; i++) {
+		stall(&server, 60 * MS, 0);
+		wait_for_work(&server, 15 * MS);
+	}
+	assert_in_range(finish(&server)->count, 41, 300);
+	stage_close(&stage);
+}
+
+TEST(a_wait_for_a_cpu_is_a_stall_unless_it_is_inside_another)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+	struct server server = start(&stage, 1);
+
+	serve(&server, SECOND);
+	starve(&server, 10 * MS);
+	serve(&server, SECOND);
+	starve(&server, 90 * MS);
+	serve(&server, SECOND);
+	stage_call(&stage, &server.actor, "handle");
+	stage_call(&stage, &server.actor, "compact");
+	compute(&server, "copy", 100 * MS);
+	starve(&server, 50 * MS);
+	compute(&server, "copy", 100 * MS);
+	stage_return(&stage, &server.actor, 0);
+	stage_return(&stage, &server.actor, 0);
+	serve(&server, SECOND);
+
+	const struct stall_log *log = finish(&server);
+
+	assert_int_equal(log->count, 2);
+	assert_int_equal(log->longest.items[0].stall.runqueue_ns, 50 * MS);
+	assert_near(log->longest.items[0].stall.duration_ns, 254 * MS, 3 * MS);
+	assert_int_equal(log->longest.items[1].stall.runqueue_ns, 90 * MS);
+	assert_near(log->longest.items[1].stall.duration_ns, 90 * MS, 2 * MS);
+	stage_close(&stage);
+}
+
+TEST(a_stall_through_thousands_of_paths_keeps_a_small_tree_and_all_its_time)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+	struct server server = start(&stage, 1);
+
+	serve(&server, SECOND);
+	stage_call(&stage, &server.actor, "handle");
+	stage_call(&stage, &server.actor, "run_script");
+	for (int i = 0; i < 5000; i++) {
+		char *name = string_format("step_%d", i % 1500);
+
+		compute(&server, name, MS);
+		free(name);
+	}
+
+	/* It has not ended when the run does. */
+	const struct stall_log *log = finish(&server);
+
+	assert_int_equal(log->count, 1);
+	assert_near(log->longest.items->stall.duration_ns, 5 * SECOND, 3 * MS);
+	assert_string_equal(cause_of(&stage, &log->longest.items->stall), "run_script");
+	assert_in_range(log->longest.items->times.count, 1, 128);
+	stage_close(&stage);
+}
+
+/* Another thread holds a mutex in rebuild_index() for 90 ms, and then in flush_log() for 30. */
+static void wait_for_mutex(struct server *server)
+{
+	struct stage *stage = server->stage;
+	struct actor holder = stage_actor(stage, 4122, "indexer");
+	const struct wait_cause cause = { .kind = WAIT_FOR_LOCK, .lock = 0x5000, .holder = 4122 };
+
+	stage_call(stage, &holder, "maintain");
+	stage_call(stage, &server->actor, "handle");
+	stage_call(stage, &server->actor, "lookup");
+	stage_call(stage, &server->actor, "pthread_mutex_lock");
+	server->actor.sleeps++;
+	end_scan(server);
+	stage_find_blocked(stage, &server->actor, 0, 0);
+	aggregate_explain_wait(stage->aggregate, server->actor.tid, cause);
+	for (int i = 0; i < 12; i++) {
+		stage_call(stage, &holder, i < 9 ? "rebuild_index" : "flush_log");
+		stage_run(stage, &holder, 10 * MS);
+		stage_return(stage, &holder, 0);
+		end_scan(server);
+	}
+	aggregate_thread_exits(stage->aggregate,
+			       (struct thread_state[]){ stage_state(stage, &holder) }, "indexer");
+	for (int i = 0; i < 3; i++)
+		stage_return(stage, &server->actor, 0);
+}
+
+static void play_incidents(struct scene *scene)
+{
+	struct server server = start(&scene->stage, 1);
+
+	stage_trace(&scene->stage, "handle");
+	serve(&server, 1200 * MS);
+	stall(&server, 200 * MS, 50 * MS);
+	serve(&server, SECOND);
+	starve(&server, 90 * MS);
+	serve(&server, 700 * MS);
+	wait_for_mutex(&server);
+	serve(&server, SECOND);
+	block(&server, "pthread_rwlock_rdlock",
+	      (struct wait_cause){ .kind = WAIT_FOR_LOCK, .lock = 0x7f00c0de0040 }, 18 * MS);
+	serve(&server, 500 * MS);
+	finish(&server);
+	ui_history_changed(scene->ui);
+	scene_draw(scene);
+}
+
+TEST(a_wait_for_a_lock_is_shared_among_its_holders_paths)
+{
+	struct scene scene;
+
+	scene_open_empty(&scene, 80, 24);
+	play_incidents(&scene);
+
+	const blocker_list *waits = &scene.stage.profile->lock_waits;
+
+	assert_int_equal(waits->count, 3);
+	assert_int_equal(waits->items[0].holder,
+			 row_node(stage_row(&scene.stage, "maintain/rebuild_index")));
+	assert_near(waits->items[0].wait_ns, 90 * MS, 3 * MS);
+	assert_near(waits->items[1].wait_ns, 30 * MS, 3 * MS);
+	assert_int_equal(waits->items[2].holder, ROOT_NODE);
+	scene_close(&scene);
+}
+
+TEST(the_slow_calls_view_looks_as_saved)
+{
+	static const char *const scripts[][2] = {
+		{ "stalls", "5" },
+		{ "stall-tree", "5\n" },
+		{ "lock-waits", "5jjj" },
+	};
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(scripts); i++) {
+		struct scene scene;
+
+		scene_open_empty(&scene, i % 2 ? 200 : 80, i % 2 ? 50 : 24);
+		play_incidents(&scene);
+		scene_press(&scene, scripts[i / 2][1]);
+		compare_with_saved(&scene.canvas, scripts[i / 2][0]);
+		scene_close(&scene);
+	}
+}
+
+TEST(a_stalls_tree_outlasts_its_window_and_esc_leaves_it)
+{
+	struct scene scene;
+
+	scene_open_empty(&scene, 80, 24);
+	play_incidents(&scene);
+	scene_press(&scene, "5\n/sort\nww");
+	assert_contains(scene.text, "sort_keys");
+	scene_press(&scene, "w\033");
+	assert_contains(scene.text, "3 stalls");
+	scene_press(&scene, "jjj\n");
+	assert_contains(scene.text, "[1 Tree]");
+	assert_contains(scene.text, "rebuild_index");
+	scene_close(&scene);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_stall_is_one_incident_with_its_true_length_and_tree),
+		cmocka_unit_test(steady_load_and_long_waits_for_work_are_no_stalls),
+		cmocka_unit_test(an_idle_server_stalls_on_its_first_request),
+		cmocka_unit_test(one_long_stay_that_came_too_early_to_judge_hides_no_later_stall),
+		cmocka_unit_test(
+			a_long_step_of_a_batch_job_and_work_that_is_always_long_are_no_stalls),
+		cmocka_unit_test(stalls_that_recur_are_each_listed_until_they_become_the_rule),
+		cmocka_unit_test(a_wait_for_a_cpu_is_a_stall_unless_it_is_inside_another),
+		cmocka_unit_test(
+			a_stall_through_thousands_of_paths_keeps_a_small_tree_and_all_its_time),
+		cmocka_unit_test(a_wait_for_a_lock_is_shared_among_its_holders_paths),
+		cmocka_unit_test(the_slow_calls_view_looks_as_saved),
+		cmocka_unit_test(a_stalls_tree_outlasts_its_window_and_esc_leaves_it),
+	};
+
+	if (!setlocale(LC_CTYPE, "C.UTF-8") || setenv("TZ", "UTC", 1))
+		return 1;
+	tzset();
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
