@@ -111,8 +111,8 @@ help:
 		'sudo make deps           install the packages that the build needs' \
 		'sudo make demo           install those, build, and profile a small workload' \
 		'sudo make test           install what the tests need, and run them' \
-		'make test-unit, test-fuzz, test-live    one part of that, installing nothing' \
-		'sudo make test-threads   run a few live tests under ThreadSanitizer' \
+		'make test-unit, test-sanitized, test-fuzz, test-live    one part of that, installing nothing' \
+		'sudo make test-threads   another: a few live tests under ThreadSanitizer' \
 		'sudo make test-kernels   test on Linux 6.1, 6.12 and 6.18 under QEMU' \
 		'sudo make bench          measure the overhead, beside other tracers' \
 		'sudo make picture        retake the picture of the screen in the README' \
@@ -121,7 +121,8 @@ help:
 		'make install, uninstall  under PREFIX (/usr/local) and DESTDIR' \
 		'make deb                 build a Debian package in build/' \
 		'make clean               remove build/' \
-		'Switches: V=1 SANITIZE=1|thread WERROR=1 CFLAGS=... PYTEST=... FUZZ_OPTIONS=... BENCH=...'
+		'Switches: V=1 SANITIZE=1|thread WERROR=1 CFLAGS=... PYTEST=... FUZZ_OPTIONS=... BENCH=...' \
+		'          KERNELS=... TIDY_NODES=...'
 
 clean:
 	rm -rf build

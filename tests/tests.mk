@@ -8,16 +8,18 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(BUILD)/tests/unit/support.o $(BUILD)/tests/unit/scene.o
 FUZZ_TARGETS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+DECK := $(BUILD)/tests/replay/deck
 # Programs to be traced. Their functions are global so that the compiler keeps them whole.
 TARGET_SOURCES := $(wildcard tests/programs/*.c) tests/bench/loads.c
 TEST_SOURCES := $(filter-out $(TARGET_SOURCES),$(wildcard tests/*/*.c))
 SCRIPTS := .ci/run .ci/install-packages .ci/install-conda-programs tests/fuzz/run \
 	tests/kernels/run tests/kernels/init ui/completion/proftop.bash
 PARALLEL = --no-print-directory $(if $(V),,-s) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+QUICK_FLAGS := -Og -g1
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
 
 .PHONY: demo picture test test-unit test-live test-threads test-fuzz test-kernels fuzzers lint \
-	lint-layout format bench
+	lint-layout lint-text format bench test-untimed test-timed test-sanitized thread-build
 
 demo: deps
 	$(Q)$(MAKE) $(PARALLEL) all $(BUILD)/tests/programs/demo
@@ -33,15 +35,26 @@ picture: all
 test:
 	$(Q).ci/install-packages build test
 	$(Q).ci/install-conda-programs test
-	$(Q)$(MAKE) $(PARALLEL) test-unit
-	$(Q)$(MAKE) $(PARALLEL) test-unit SANITIZE=1
-	$(Q)$(MAKE) $(PARALLEL) test-fuzz
+	$(Q)$(MAKE) $(PARALLEL) test-untimed
+	$(Q)$(MAKE) $(PARALLEL) test-timed
+
+test-untimed: test-unit test-sanitized test-fuzz $(DECK) thread-build
+
+test-timed:
 	$(Q)$(MAKE) $(PARALLEL) test-live
+	$(Q)$(MAKE) $(PARALLEL) test-threads
+
+# Each further build is spared the time that -O2 takes.
+test-sanitized:
+	$(Q)$(MAKE) $(PARALLEL) test-unit SANITIZE=1 CFLAGS='$(QUICK_FLAGS)'
+
+thread-build:
+	$(Q)$(MAKE) $(PARALLEL) all SANITIZE=thread BUILD=build/thread CFLAGS='$(QUICK_FLAGS)'
 
 test-unit: $(UNIT_TESTS)
 	$(Q)for test in $^; do $$test || exit 1; done
 
-test-live: all
+test-live: all $(DECK)
 	$(Q)PROFTOP=$(abspath $(BUILD))/proftop $(PYTHON) -m pytest -q -rs -p no:cacheprovider \
 		tests/live $(PYTEST)
 
@@ -57,8 +70,7 @@ THREAD_TESTS := \
 RACES := $(abspath build/thread/races)
 
 # Reports go to files, because some tests hide proftop's messages or never see its exit status.
-test-threads:
-	$(Q)$(MAKE) $(PARALLEL) all SANITIZE=thread BUILD=build/thread
+test-threads: thread-build
 	$(Q)rm -rf $(RACES) && mkdir $(RACES)
 	$(Q)PROFTOP=$(abspath build/thread/proftop) TSAN_OPTIONS="log_path='$(RACES)/report'" \
 		$(PYTHON) -m pytest -q -rs -p no:cacheprovider \
@@ -86,6 +98,11 @@ bench:
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(LIBRARY)
 	$(call link,-lcmocka)
 
+# Tapes hold addresses of static text, so the program must not move from run to run.
+TAPPED := main $(shell sed -n 's/^TAPPED(\(.*\));/\1/p' tests/replay/recorder.c)
+$(DECK): $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/replay/*.c)) $(MAIN) $(LIBRARY)
+	$(call link,-no-pie $(TAPPED:%=-Xlinker --wrap=%))
+
 $(FUZZ_TARGETS): %: %.o $(LIBRARY)
 	$(call link,-fsanitize=fuzzer)
 
@@ -96,7 +113,12 @@ $(TARGET_SOURCES:%.c=$(BUILD)/%.o): WARNINGS += -Wno-missing-prototypes
 
 C_FILES = $(wildcard bpf/*.[ch] src/*/*.[ch] src/arch/*/*.[ch] ui/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 PYTHON_HELPERS = $(filter-out $(wildcard tests/*/test_*.py tests/*/conftest.py),$(wildcard tests/*/*.py))
-TIDY = xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE --
+# A file is analysed again only when its object file is, so after a change lint is quick.
+TIDIED := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES))
+# How far the analyser follows each function's paths. Its own limit, 225000, takes six times as long.
+TIDY_NODES ?= 35000
+TIDY = clang-tidy --quiet $1 -- -fno-caret-diagnostics \
+	-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 format:
 	$(Q)clang-format -i $(C_FILES)
@@ -105,13 +127,23 @@ lint-layout: $(OBJECTS)
 	$(Q)$(PYTHON) -m pytest -q -p no:cacheprovider tests/layout
 	$(Q)$(PYTHON) tests/layout/layout.py $(BUILD) $(OBJECTS)
 
-lint: $(SKELETON) $(patsubst %.c,$(BUILD)/%.o,$(TEST_SOURCES) $(TARGET_SOURCES))
+$(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
+	$(Q)$(call TIDY,$<) $(ALL_CPPFLAGS) -std=gnu11 && touch $@
+
+$(BUILD)/%.tidy: %.cc .clang-tidy
+	$(Q)$(call TIDY,$<) -std=gnu++17 && mkdir -p $(@D) && touch $@
+
+$(BUILD)/bpf.tidy: $(BUILD)/proftop.bpf.o .clang-tidy
+	$(Q)$(call TIDY,bpf/proftop.bpf.c) $(BPF_FLAGS) && touch $@
+
+lint: lint-text lint-layout $(TIDIED) $(patsubst %.cc,$(BUILD)/%.tidy,$(wildcard tests/*/*.cc)) \
+	$(BUILD)/bpf.tidy
+
+# Which other manuals this machine has, and lines of up to 100 columns.
+MANUAL_NOISE := referenced manual not found|mandoc\.db|:([89][0-9]|100): STYLE: input text line
+lint-text:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
-	$(Q)printf '%s\n' $(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES) | \
-		$(TIDY) $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
-	$(Q)printf '%s\n' $(wildcard tests/*/*.cc) | $(TIDY) -std=gnu++17 -fno-caret-diagnostics
-	$(Q)clang-tidy --quiet bpf/*.c -- $(BPF_FLAGS) -fno-caret-diagnostics
-	$(Q)mandoc -Tlint man/* | { ! grep -v "referenced manual not found"; }
+	$(Q)mandoc -Tlint man/* 2>&1 | { ! grep -Ev '$(MANUAL_NOISE)'; }
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)$(PYTHON) -m flake8 tests
 	$(Q)MYPYPATH=tests/live $(PYTHON) -m mypy --strict --ignore-missing-imports \
