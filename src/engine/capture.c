@@ -63,7 +63,12 @@ static void take_sites(struct capture *capture)
 
 static void on_record(void *context, const struct record *record)
 {
-	layout_gate_take(((struct capture *)context)->gate, record);
+	struct capture *capture = context;
+
+	/* Before the gate, where a new process can wait for long with no timer on its CPU. */
+	if (record->kind == RECORD_THREAD || record->kind == RECORD_BLOCKED)
+		sampler_note_cpu(capture->sampler, (pid_t)record->tid, record->cpu);
+	layout_gate_take(capture->gate, record);
 }
 
 static void on_passed_record(void *context, const struct record *record, size_t size)
@@ -72,8 +77,6 @@ static void on_passed_record(void *context, const struct record *record, size_t 
 
 	take_sites(capture);
 	analysis_feed(capture->analysis, INPUT_RECORD, record, size);
-	if (record->kind == RECORD_THREAD || record->kind == RECORD_BLOCKED)
-		sampler_note_cpu(capture->sampler, (pid_t)record->tid, record->cpu);
 }
 
 static void on_passed_layout(void *context, const struct process_layout *layout)

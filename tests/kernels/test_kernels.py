@@ -1,4 +1,7 @@
-"""Judges what tests/kernels/init did under each kernel. Emulation makes times meaningless."""
+"""Judges what tests/kernels/init did under each kernel.
+
+Emulation makes everything slow, so times are compared only with the target's own clocks.
+"""
 
 import base64
 import io
@@ -7,9 +10,11 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from pytest import approx
 
 from support import Report, truth_of, without_times
 from test_kernel_faults import WARNING, check_preemption, check_registers_only
+from test_ledger import check_mix
 from test_measuring import check_shape
 
 
@@ -31,6 +36,14 @@ def unharmed(results, program):
     messages = (results / f"{program}.messages").read_text()
     assert without_times(traced) == without_times(plain), messages
     return Report(results / f"{program}.json", messages), truth_of(traced)
+
+
+def attached(results, name):
+    messages = (results / f"{name}.messages").read_text()
+    assert (results / f"{name}.json").exists(), messages
+    report = Report(results / f"{name}.json", messages)
+    assert report.data["lost_events"] == 0
+    return report, truth_of((results / f"{name}.truth").read_text())
 
 
 def test_the_kernel_is_unharmed(results):
@@ -90,3 +103,47 @@ def test_the_automatic_choice(results):
     report = Report(results / "demo.json", (results / "demo.messages").read_text())
     assert report.nodes("worker", "handle_request", "render_thumbnail")
     assert any(row["calls"] for row in report.operators)
+
+
+def test_a_mix_of_computing_and_of_short_and_long_waits(results):
+    check_mix(*attached(results, "mix"))
+
+
+def test_the_trees_cpu_time_is_the_kernels(results):
+    report, truth = attached(results, "threads")
+    assert report.total("cpu_ns") + report.data["subtracted_ns"] == approx(truth["ns_cpu"],
+                                                                           rel=0.05)
+
+
+def test_rows_add_up_to_each_threads_life(results):
+    report, truth = attached(results, "threads")
+    threads = [node for node in report.tree if node["kind"] == "thread"]
+    assert len(threads) == truth["threads"]
+    # The tasks' threads inherit its name.
+    foreman = min((node for node in threads if node["name"] == "foreman"),
+                  key=lambda node: node["tid"])
+    assert foreman["total_ns"] + foreman["subtracted_ns"] == approx(truth["ns_foreman"], rel=0.05)
+
+
+def test_counts_through_fork_and_exec_are_exact_or_marked(results):
+    report, truth = attached(results, "family")
+    assert len(report.data["processes"]) == 3
+    assert report.calls("in_parent", "take_step") == truth["steps"]
+    for caller in ("in_forked", "in_executed"):
+        assert 0 < report.calls(caller, "take_step") <= truth["steps"]
+    assert report["take_step"]["calls"] == 3 * truth["steps"] or not report["take_step"]["exact"]
+
+
+def test_children_that_are_gone_have_named_samples(results):
+    report, truth = attached(results, "brief")
+    assert len(report.data["processes"]) == 1 + truth["children"]
+    assert report["work_briefly"]["module"] == "brief"
+    assert report.nodes("main", "work_briefly")
+    assert report["work_briefly"]["cpu_ns"] == approx(truth["ns_work"], rel=0.3)
+
+
+def test_only_the_time_inside_a_cgroup_counts(results):
+    report, truth = attached(results, "visit")
+    assert report.data["cpu_ns"] == approx(truth["ns_inside"], rel=0.1)
+    assert report["while_inside"]["cpu_ns"] > 0.8 * truth["ns_inside"]
+    assert not report.all("before_joining") and not report.all("after_leaving")

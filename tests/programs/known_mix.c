@@ -1,7 +1,7 @@
 /*
  * Threads whose time is hard to place, and that know where it went.
  *
- *   mix          computing, waits of 50 us and waits of 50 ms
+ *   mix [SCALE]  computing, waits of 50 us and waits of 50 ms; SCALE lengthens the first two
  *   huge_frame   a traced call computes under a frame that no stack copy can span
  *   no_tables    the same under code that hides its caller
  *   wrapper      a function that ends in a tail jump
@@ -17,9 +17,9 @@ REAL long compute(long ns)
 	return spin(ns);
 }
 
-REAL long wait_briefly(void)
+REAL long wait_briefly(long scale)
 {
-	return nap(50 * US);
+	return nap(50 * US * scale);
 }
 
 REAL long wait_long(void)
@@ -27,15 +27,15 @@ REAL long wait_long(void)
 	return nap(50 * MS);
 }
 
-static void run_mix(void)
+static void run_mix(long scale)
 {
 	long computing = 0, brief = 0, long_waits = 0;
 
 	prctl(PR_SET_TIMERSLACK, 1);
 	for (int round = 0; round < ROUNDS; round++) {
 		for (long end = now() + 100 * MS; now() < end;) {
-			computing += compute(60 * US);
-			brief += wait_briefly();
+			computing += compute(60 * US * scale);
+			brief += wait_briefly(scale);
 		}
 		long_waits += wait_long();
 	}
@@ -76,7 +76,7 @@ int main(int argc, char **argv)
 {
 	pause_for_test();
 	if (is_mode(argc, argv, "mix")) {
-		run_mix();
+		run_mix(argc > 2 ? strtol(argv[2], NULL, 10) : 1);
 		return 0;
 	}
 	if (is_mode(argc, argv, "wrapper"))
