@@ -46,6 +46,27 @@ static bool print_change(void *context, const struct row *row, size_t depth)
 	return false;
 }
 
+/* The largest may still be real, and a longer run would tell. */
+static void print_no_change(const struct report *report, struct ordering by_change)
+{
+	struct profile *profile = report->profile;
+	struct table *operators = &profile->operators;
+
+	fputs("No change stands out from the noise between intervals.", report->out);
+	if (operators->rows.count > 1) {
+		const struct row *row =
+			&operators->rows
+				 .items[*table_sorted_children(profile, operators, 0, by_change)];
+		const struct cell cell = { profile, operators, row, 0 };
+
+		if (change_in_time(&cell) != 0 && !isnan(change_noise_percent(&cell)))
+			fprintf(report->out, " The largest is %s, with a noise of %s, in %s.",
+				figure(report, cell, "change-time").text,
+				figure(report, cell, "change-noise").text, row_name(row));
+	}
+	fputc('\n', report->out);
+}
+
 void report_write_changes(const struct report *report)
 {
 	struct profile *profile = report->profile;
@@ -74,6 +95,6 @@ void report_write_changes(const struct report *report)
 		      "shorter -d.\n",
 		      report->out);
 	else if (!lister.count)
-		fputs("No change stands out from the noise between intervals.\n", report->out);
+		print_no_change(report, by_change.ordering);
 	fputc('\n', report->out);
 }

@@ -160,11 +160,12 @@ static void write_legend(const struct report *report)
 
 		fputs("Red takes more than before per ", report->out);
 		write_text(report->out, per ? per : "second", SIZE_MAX);
-		fputs(", blue less, and grey is within the noise. ", report->out);
+		fputs(", blue less, and grey about as much.</text>\n", report->out);
 	} else {
-		fputs("Orange is on the CPU, and blue is waiting. ", report->out);
+		fputs("Orange is on the CPU, and blue is waiting. Point at a box for its figures; "
+		      "~ marks an estimate.</text>\n",
+		      report->out);
 	}
-	fputs("Point at a box for its figures; ~ marks an estimate.</text>\n", report->out);
 }
 
 void report_write_svg(const struct report *report)

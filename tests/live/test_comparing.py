@@ -66,7 +66,8 @@ def test_two_runs_of_one_build_have_no_change(runs, tmp_path):
     options = ["--diff", runs["before"], *PER_REQUEST]
     report = Report(export(runs["again"], tmp_path / "diff.json", *options))
     assert not any(row["change"]["significant"] for row in report.operators + report.tree)
-    assert "No change stands out" in run(PROFTOP, "-r", runs["again"], *options).stdout
+    assert re.search(r"No change stands out .* The largest is \S+%, with a noise of \S+%, in ",
+                     run(PROFTOP, "-r", runs["again"], *options).stdout)
 
 
 def test_a_differential_flame_graph(runs, tmp_path):
