@@ -1,4 +1,4 @@
-"""Code that differs from its file, or takes no breakpoint, is left alone, and the report says so."""
+"""Code that differs from its file, or takes no breakpoint, is skipped with a reason."""
 
 import shutil
 from pathlib import Path
