@@ -34,7 +34,7 @@ WORKER(take_step, 0)
 WORKER(run_task, 10 * MS)
 WORKER(work_briefly, 40 * MS)
 WORKER(before_joining, 500 * MS)
-WORKER(while_inside, 1000 * MS)
+WORKER(while_inside, 2000 * MS)
 WORKER(after_leaving, 500 * MS)
 
 REAL void *task(void *unused)
