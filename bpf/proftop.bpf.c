@@ -6,6 +6,7 @@
  * The timer and the fork, exec and exit hooks run for every process on the host. Each starts by
  * looking it up in `members` or `leavers`, and reads nothing else of one that is not there.
  */
+#include "kernel_stack.h"
 #include "layout.h"
 #include "stack.h"
 
@@ -175,6 +176,9 @@ int on_timer(struct bpf_perf_event_data *context)
 	head.probe.ax = task->utask->active_uprobe ? task->utask->vaddr : 0;
 	if (head.probe.ax && member->is_forked)
 		control.hits += HITS_PER_CHILD_SAMPLE;
+	/* The kernel has the upper half of the addresses. */
+	if (member->membership == MEMBER_TARGET && (__s64)context->regs.rip < 0)
+		send_kernel_stack(&head, context, task, false);
 	if (member->membership == MEMBER_CHILD) {
 		head.kind = RECORD_CHILD_RUNNING;
 		head.ip = regs->rip;
@@ -305,6 +309,7 @@ static __always_inline bool send_blocked(struct record *head, struct task_struct
 	control.scan.copies_left--;
 	head->kind = RECORD_BLOCKED;
 	head->weight = control.scan.weight - known;
+	send_kernel_stack(head, NULL, task, true);
 	if (scans_registers_only) {
 		read_registers(head, task, regs, READ_NOTHING);
 		return send_without_stack(head, true, task, READ_NOTHING);

@@ -14,6 +14,7 @@
 #define HINTED_COPY_SIZE 512
 #define RED_ZONE_SIZE 128 /* the bytes below sp that a function may use */
 #define TRAP_FLAG 0x100	  /* of the CPU: the kernel is stepping through a probed instruction */
+#define KERNEL_STACK_FRAMES 96
 #define CALIBRATION_SITES 3
 #define ARGUMENT_TEXT_SIZE 256
 #define MAX_STRING_SOURCES 128
@@ -54,6 +55,7 @@ enum record_kind {
 	RECORD_CHILD_START,
 	RECORD_CHILD_RUNNING, /* a timer sample, with only its ip */
 	RECORD_CHILD_END,
+	RECORD_KERNEL_STACK, /* comes just before its sample, and has the time that that began */
 };
 
 enum record_activity {
@@ -146,6 +148,11 @@ struct arguments_record {
 	__u64 values[6];
 	__s64 text_size; /* negative if the string could not be read */
 	char text[ARGUMENT_TEXT_SIZE];
+};
+
+struct kernel_stack_record {
+	struct record head; /* its stack_size is that of the frames that are filled in */
+	__u64 frames[KERNEL_STACK_FRAMES]; /* innermost first */
 };
 
 /* All zeroes for memory that is no file's. */

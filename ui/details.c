@@ -4,14 +4,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ui/labels.h"
+#include "view/frames.h"
 
 #define HISTOGRAM_HEIGHT 4
+#define LEAST_HOT_LINES 3 /* they come before the histogram up to this many */
+#define MAX_HOT_LINES 10
+#define MAX_TEXTS 4096
 
 struct details {
 	const struct ui_context *context;
 	bool is_open;
-	struct map source_lines; /* by function; "" while it is unknown */
+	struct map texts; /* by the hash of a file and a line; "" while it is unknown */
 };
 
 struct details *details_create(const struct ui_context *context)
@@ -24,7 +29,7 @@ struct details *details_create(const struct ui_context *context)
 
 void details_destroy(struct details *details)
 {
-	map_free_values(&details->source_lines);
+	map_free_values(&details->texts);
 	free(details);
 }
 
@@ -38,10 +43,32 @@ void details_toggle(struct details *details)
 	details->is_open = !details->is_open;
 }
 
-void details_give_source_line(struct details *details, uint32_t function, const char *text)
+static uint64_t key_of_line(const char *path, uint32_t line)
 {
-	free(map_get_pointer(&details->source_lines, function));
-	map_put_pointer(&details->source_lines, function, string_copy(text));
+	return text_hash(path, strlen(path), line);
+}
+
+void details_give_source_text(struct details *details, const char *path, uint32_t line,
+			      const char *text)
+{
+	if (details->texts.count >= MAX_TEXTS)
+		map_free_values(&details->texts);
+	free(map_get_pointer(&details->texts, key_of_line(path, line)));
+	map_put_pointer(&details->texts, key_of_line(path, line), string_copy(text));
+}
+
+static const char *text_of_line(struct details *details, const struct hot_line *line)
+{
+	const struct ui_context *context = details->context;
+	const char *text = map_get_pointer(&details->texts, key_of_line(line->file, line->line));
+
+	if (text)
+		return text;
+	details_give_source_text(details, line->file, line->line, "");
+	context->serve(context->server_context, &(struct ui_request){ .kind = REQUEST_SOURCE_TEXT,
+								      .path = line->file,
+								      .line = line->line });
+	return "";
 }
 
 /* Fills an area from the top. */
@@ -86,26 +113,33 @@ static void put_pair(struct writer *writer, const char *label, const char *value
 	writer->pen.x += 2;
 }
 
-static void put_identity(struct writer *writer, struct details *details,
-			 const struct function_info *info)
+static void put_source(struct writer *writer, const struct function_info *info)
 {
-	uint32_t id = info->kind == KIND_SPLIT ? info->source : info->id;
-	const char *line = map_get_pointer(&details->source_lines, id);
+	const char *obstacle =
+		source_index_obstacle(&writer->context->history->sources, info->module_number);
+	char *text = NULL;
+
+	if (info->file)
+		text = string_format("%s:%" PRIu32, text_file_name(info->file), info->line);
+	else if (obstacle)
+		text = string_format("unknown: %s", obstacle);
+	if (text)
+		put_pair(writer, "source", text);
+	free(text);
+}
+
+static void put_identity(struct writer *writer, const struct function_info *info)
+{
 	char offset[32];
 
-	if (!info->module)
-		return;
-	put_pair(writer, "in", info->module);
+	if (info->module)
+		put_pair(writer, "in", info->module);
 	if (info->kind == KIND_OTHER)
 		return;
 	snprintf(offset, sizeof(offset), "0x%" PRIx64, info->offset);
-	put_pair(writer, "at", offset);
-	if (!line && !writer->context->is_replay) {
-		details_give_source_line(details, id, "");
-		context_ask(writer->context, REQUEST_SOURCE_LINE, id);
-	} else if (line && *line) {
-		put_pair(writer, "source", line);
-	}
+	if (info->module && info->language == LANGUAGE_NATIVE)
+		put_pair(writer, "at", offset);
+	put_source(writer, info);
 	if (info->aliases.count)
 		put_pair(writer, info->aliases.count > 1 ? "one of its aliases" : "alias",
 			 info->aliases.items[0]);
@@ -141,6 +175,8 @@ static void put_figures(struct writer *writer)
 			put_count(writer, "errors", row_counter(row, field->counter).errors);
 	}
 	vec_free(&fields);
+	if (row->kernel_ns)
+		put_pair(writer, "in kernel", context_duration(context, row->kernel_ns).text);
 	put_count(writer, "unwound", row_counts(row)->unwound);
 	put_count(writer, "cut", row_counts(row)->cut);
 	if (row->subtracted_ns && row_was_traced(row))
@@ -161,6 +197,42 @@ static void put_concurrency(struct writer *writer, const struct function_record 
 		put_pair(writer, multi ? "multi" : "single", text);
 		free(text);
 	}
+}
+
+/* Of the function on all its paths, as shares of its own time. */
+static void put_hot_lines(struct writer *writer, struct details *details, uint32_t id, int room)
+{
+	const struct profile *profile = writer->cell.profile;
+	hot_line_list lines = { 0 };
+	uint64_t whole = frames_hot_lines(profile, id, &lines);
+	int width = 0;
+
+	lines.count = MIN(lines.count, (size_t)MIN(room, MAX_HOT_LINES));
+	vec_each(line, &lines)
+		width = MAX(width, canvas_measure(writer->canvas, text_file_name(line->file)) +
+					   snprintf(NULL, 0, ":%" PRIu32, line->line));
+	width = MIN(width, writer->area.width / 3);
+	vec_each(line, &lines) {
+		uint64_t ns = time_of_kind(profile->time, line->self_cpu_ns,
+					   line->self_ns - line->self_cpu_ns);
+		char *place = string_format("%s:%" PRIu32, text_file_name(line->file), line->line);
+
+		if (ns) {
+			pen_print(&writer->pen, STRONG, "%3.0f%%",
+				  100.0 * (double)ns / (double)whole);
+			pen_put_right(&writer->pen, PLAIN, 10,
+				      context_duration(writer->context, ns).text);
+
+			int start = writer->pen.x += 2;
+
+			pen_put_fitted(&writer->pen, FAINT, width, place);
+			writer->pen.x = start + width + 2;
+			pen_put(&writer->pen, PLAIN, text_of_line(details, line));
+			end_line(writer);
+		}
+		free(place);
+	}
+	vec_free(&lines);
 }
 
 /* A chart of the calls' lengths. The buckets are logarithmic, so its scale is too. */
@@ -222,7 +294,7 @@ void details_draw(struct details *details, const struct browser *browser, struct
 		      info && info->full_name && info->kind == KIND_FUNCTION ? info->full_name
 									     : row_name(row));
 	if (info)
-		put_identity(&writer, details, info);
+		put_identity(&writer, info);
 	end_line(&writer);
 	put_paragraph(&writer, row->tracing.state == STATE_TRACED ? PLAIN : ACCENT, 3, why);
 	free(why);
@@ -230,6 +302,13 @@ void details_draw(struct details *details, const struct browser *browser, struct
 	if (info)
 		put_concurrency(&writer, row->function);
 	end_line(&writer);
+
+	int room = writer.area.height;
+
+	if (row_counts(row)->finished)
+		room = MAX(room - HISTOGRAM_HEIGHT, MIN(room - 1, LEAST_HOT_LINES));
+	if (info && room > 0)
+		put_hot_lines(&writer, details, info->id, room);
 	if (row_counts(row)->finished)
 		put_histogram(&writer, row);
 }

@@ -12,10 +12,11 @@ void details_destroy(struct details *details);
 
 bool details_are_open(const struct details *details);
 void details_toggle(struct details *details);
-/* The first time that it draws a function, it asks for its source line. */
+/* The first time that it draws a line of source, it asks for its text. */
 void details_draw(struct details *details, const struct browser *browser, struct canvas *canvas,
 		  struct area area);
 /* Copies the text. */
-void details_give_source_line(struct details *details, uint32_t function, const char *text);
+void details_give_source_text(struct details *details, const char *path, uint32_t line,
+			      const char *text);
 
 #endif

@@ -5,6 +5,7 @@
 #include "ui/help.h"
 #include "ui/hottest_path.h"
 #include "ui/prompts.h"
+#include "view/frames.h"
 
 #define DIGITS '1', '2', '3', '4', '5', '6', '7', '8', '9'
 #define MAX_KEYS_PER_BINDING 9
@@ -218,6 +219,11 @@ static void set_traced(struct press *press)
 		context_say(press->context, "This row is not a function; move to one that is.");
 		return;
 	}
+	if (frames_are_added(function)) {
+		context_say(press->context,
+			    "An inlined function or the kernel's cannot be traced.");
+		return;
+	}
 
 	char *text =
 		string_format("%s %s", request == REQUEST_TRACE ? "Tracing" : "No longer tracing",
@@ -285,6 +291,21 @@ static void cycle_sizing(struct press *press)
 	}
 	timeline_set_sizing(context->timeline, next);
 	context_say(context, messages[next]);
+}
+
+static void toggle_frames(struct press *press)
+{
+	struct timeline *timeline = press->context->timeline;
+	unsigned frames = timeline_frames(timeline) ^ (unsigned)press->argument;
+	const char *kind = press->argument == FRAMES_KERNEL   ? "The kernel's functions"
+			   : press->argument == FRAMES_INLINE ? "Inlined functions"
+							      : "The interpreter's own functions";
+	char *text =
+		string_format("%s are %s.", kind, frames & press->argument ? "shown" : "hidden");
+
+	timeline_set_frames(timeline, frames);
+	context_say(press->context, text);
+	free(text);
 }
 
 static void cycle_window(struct press *press)
@@ -374,6 +395,9 @@ static const struct binding bindings[] = {
 	{ { 'b' }, "b", "by program/process/thread", cycle_grouping, 0 },
 	{ { 'H' }, "H", "threads apart or merged", toggle_threads, 0 },
 	{ { 'T' }, "T", "time: wall, CPU, waiting", cycle_sizing, 0 },
+	{ { 'K' }, "K i y", "kernel/inline/interpreter", toggle_frames, FRAMES_KERNEL },
+	{ { 'i' }, NULL, NULL, toggle_frames, FRAMES_INLINE },
+	{ { 'y' }, NULL, NULL, toggle_frames, FRAMES_INTERPRETER },
 	{ { 'f' }, "f", "choose columns", open_column_menu, 0 },
 	{ { 'w' }, "w", "window: 10 s, all, newest", cycle_window, 0 },
 	{ { '[' }, "[ ]", "step through the past", step, -1 },

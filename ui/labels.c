@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "view/frames.h"
 #include "view/outline.h"
 
 /* However much room there is, a name is shortened past these widths. */
@@ -127,6 +128,18 @@ void labels_put_command(struct pen *pen, enum style style, const char *command)
 	pen_put_fitted(pen, style, pen->end - pen->x, command);
 }
 
+/* It would pass for an ordinary function, so its name makes room for at least a letter. */
+static void put_added_frame(struct pen *pen, const struct name_set *others, const struct row *row)
+{
+	int reserved = pen->end - pen->x >= LEAST_WIDTH_WITH_ASIDE ? (int)strlen("  [i]") : 0;
+
+	pen->end -= reserved;
+	labels_put_name_among(pen, PLAIN, others, row_name(row));
+	pen->end += reserved;
+	if (!put_remark(pen, FAINT, string_copy(frames_remark(row))))
+		put_remark(pen, FAINT, string_format("[%c]", *frames_remark(row)));
+}
+
 void labels_put_line(struct pen *pen, const struct table *table, const struct line *line,
 		     const struct name_set *others, const char *program)
 {
@@ -138,6 +151,8 @@ void labels_put_line(struct pen *pen, const struct table *table, const struct li
 	put_chain(pen, table, line);
 	if (kind_owns_tree(row->kind))
 		labels_put_owner(pen, PLAIN, FAINT, row);
+	else if (frames_remark(row))
+		put_added_frame(pen, others, row);
 	else
 		labels_put_name_among(pen, row->kind == KIND_OTHER ? FAINT : style, others,
 				      row_name(row));

@@ -11,7 +11,7 @@ enum ui_request_kind {
 	REQUEST_WATCH,	 /* trace this one if it can be afforded */
 	/* The user is looking at this one. It is repeated every few seconds while that lasts. */
 	REQUEST_ON_SCREEN,
-	REQUEST_SOURCE_LINE,
+	REQUEST_SOURCE_TEXT,
 	REQUEST_CHOICES,
 	REQUEST_RESET,
 	REQUEST_EXPORT,
@@ -21,7 +21,8 @@ enum ui_request_kind {
 struct ui_request {
 	enum ui_request_kind kind;
 	uint32_t function;
-	const char *path; /* for an export */
+	const char *path; /* of an export, or of a source file */
+	uint32_t line;
 };
 
 /* The request and its path last only for the call. */

@@ -3,6 +3,7 @@
 
 #include "ui/scroll.h"
 #include "ui/slow_items.h"
+#include "view/frames.h"
 #include "view/holdups.h"
 
 #define LIST_TOP 1 /* below the summary */
@@ -154,7 +155,7 @@ static void reveal_in_tree(const struct ui_context *context, const struct slow_i
 	const struct slow_call *call = item->kind == SLOW_CALL ? item->call : NULL;
 
 	vec_each(row, &context_profile(context)->tree.rows) {
-		if (row_node(row) == item->node &&
+		if (row_node(row) == frames_shown_node(context_profile(context), item->node) &&
 		    (!call || ((!row->tid || row->tid == call->tid) &&
 			       row_counts(row)->max_ns >= call->duration_ns))) {
 			browser_widen(tree);

@@ -6,6 +6,7 @@ struct timeline {
 	enum grouping grouping;
 	enum sizing time;
 	uint32_t process;
+	unsigned frames;
 	bool is_paused;
 	bool is_stepping;
 	enum window_kind kind_before_stepping;
@@ -61,6 +62,11 @@ uint32_t timeline_process(const struct timeline *timeline)
 	return timeline->process;
 }
 
+unsigned timeline_frames(const struct timeline *timeline)
+{
+	return timeline->frames;
+}
+
 uint64_t timeline_end(const struct timeline *timeline)
 {
 	if (!timeline_is_waiting(timeline))
@@ -98,6 +104,12 @@ void timeline_set_grouping(struct timeline *timeline, enum grouping grouping)
 void timeline_set_sizing(struct timeline *timeline, enum sizing time)
 {
 	timeline->time = time;
+	note_change(timeline);
+}
+
+void timeline_set_frames(struct timeline *timeline, unsigned frames)
+{
+	timeline->frames = frames;
 	note_change(timeline);
 }
 
@@ -169,6 +181,7 @@ bool timeline_take_order(struct timeline *timeline, bool view_needs_figures,
 	*order = (struct figures_order){ .wish = timeline->changes,
 					 .options = { .window = timeline->window,
 						      .grouping = timeline->grouping,
+						      .frames = timeline->frames,
 						      .time = timeline->time,
 						      .process = timeline->process,
 						      .groups_idle_threads = true,

@@ -16,10 +16,12 @@ struct timeline *timeline_create(const struct history *history, struct window wi
 void timeline_destroy(struct timeline *timeline);
 
 struct profile *timeline_profile(const struct timeline *timeline);
-/* These five are as the user chose them, which may be ahead of the profile. */
+/* These six are as the user chose them, which may be ahead of the profile. */
 struct window timeline_window(const struct timeline *timeline);
 enum grouping timeline_grouping(const struct timeline *timeline);
 enum sizing timeline_sizing(const struct timeline *timeline);
+/* enum extra_frames */
+unsigned timeline_frames(const struct timeline *timeline);
 /* The number of the only process to show, or 0. */
 uint32_t timeline_process(const struct timeline *timeline);
 /* The number after the window's last interval. */
@@ -32,6 +34,7 @@ bool timeline_is_waiting(const struct timeline *timeline);
 
 void timeline_set_grouping(struct timeline *timeline, enum grouping grouping);
 void timeline_set_sizing(struct timeline *timeline, enum sizing time);
+void timeline_set_frames(struct timeline *timeline, unsigned frames);
 void timeline_set_process(struct timeline *timeline, uint32_t process);
 /* Goes on to the next kind of window, or back from stepping. */
 void timeline_cycle_window(struct timeline *timeline);

@@ -59,6 +59,7 @@ struct ui *ui_create(const struct history *history, const struct ui_settings *se
 	ui->picker = function_picker_create(&ui->context);
 	ui->keys = keys_create(
 		(struct key_targets){ &ui->context, ui->views, ui->details, ui->picker });
+	timeline_set_frames(ui->context.timeline, settings->frames);
 	load_first_figures(ui);
 	return ui;
 }
@@ -157,6 +158,7 @@ struct ui_settings ui_current_settings(const struct ui *ui)
 		.unit = context->unit,
 		.grouping = timeline_grouping(context->timeline),
 		.time = timeline_sizing(context->timeline),
+		.frames = timeline_frames(context->timeline),
 		.process = timeline_process(context->timeline),
 		.is_replay = context->is_replay,
 	};
@@ -238,9 +240,24 @@ void ui_set_ended(struct ui *ui, const char *how)
 	status_set(ui->context.status, STATUS_ENDING, how);
 }
 
-void ui_give_source_line(struct ui *ui, uint32_t function, const char *text)
+void ui_give_source_text(struct ui *ui, const char *path, uint32_t line, const char *text)
 {
-	details_give_source_line(ui->details, function, text);
+	details_give_source_text(ui->details, path, line, text);
+}
+
+bool ui_wants_sources(const struct ui *ui)
+{
+	return details_are_open(ui->details) ||
+	       (timeline_frames(ui->context.timeline) & FRAMES_INLINE);
+}
+
+/* Lines are looked up as they are drawn, but inlined functions need a new tree. */
+void ui_sources_came(struct ui *ui)
+{
+	struct timeline *timeline = ui->context.timeline;
+
+	if ((timeline_frames(timeline) & FRAMES_INLINE) && !timeline_history_changed(timeline))
+		timeline_set_frames(timeline, timeline_frames(timeline));
 }
 
 void ui_give_choices(struct ui *ui, choice_list *choices)

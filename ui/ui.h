@@ -16,6 +16,7 @@ struct ui_settings {
 	enum time_unit unit;
 	enum sizing time;
 	enum grouping grouping;
+	unsigned frames;  /* enum extra_frames */
 	uint32_t process; /* the number of the only one that is shown, or 0 */
 	bool is_replay;
 };
@@ -44,12 +45,17 @@ void ui_give_figures(struct ui *ui, struct figures *figures);
 /* Whether a key has asked for figures that have not come yet. */
 bool ui_is_waiting(const struct ui *ui);
 
+/* Whether it shows lines or inlined functions, which the history finds only on request. */
+bool ui_wants_sources(const struct ui *ui);
+/* The history has found more of those. */
+void ui_sources_came(struct ui *ui);
+
 /* All of these copy their text. */
 void ui_show_message(struct ui *ui, const char *text);
 void ui_show_progress(struct ui *ui, const char *text);
 /* The target is gone, and the figures are final. */
 void ui_set_ended(struct ui *ui, const char *how);
-void ui_give_source_line(struct ui *ui, uint32_t function, const char *text);
+void ui_give_source_text(struct ui *ui, const char *path, uint32_t line, const char *text);
 /* Takes the list's contents. */
 void ui_give_choices(struct ui *ui, choice_list *choices);
 

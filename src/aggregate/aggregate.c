@@ -186,6 +186,7 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 		return ROOT_NODE;
 	stalls_note_running(&aggregate->stalls, at.thread, node, stack->end);
 	pool_evidence(call->pool, node)->cpu_weight += weight;
+	places_find(&at.thread->places, node, stack->place)->cpu += weight;
 	operators_add_callee(
 		call, (struct callee){ paths_callee(at.paths, call->pool->node, node), 0, weight });
 	return node;
@@ -197,7 +198,7 @@ uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_stat
 	const struct moment at = observe(aggregate, state);
 	uint32_t node = matching_locate(&at, stack);
 
-	waits_place(at.thread, at.paths, node, weight);
+	waits_place(at.thread, at.paths, node, stack->place, weight);
 	return node;
 }
 
@@ -363,9 +364,12 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 	}
 	calls_flush(&aggregate->calls, time);
 	threads_report(&aggregate->threads, time, interval);
-	vec_each(row, &interval->times)
+	vec_each(row, &interval->times) {
 		if (row->node == ROOT_NODE)
 			row->node = paths_child(&aggregate->paths, ROOT_NODE, NOT_OBSERVED);
+		else if (aggregate_node(aggregate, row->node).function == EXITING)
+			row->kernel_ns = row->cpu_ns;
+	}
 	blockers_sample(&aggregate->blockers, &aggregate->threads, time);
 	blockers_report(&aggregate->blockers, interval);
 	stalls_report(&aggregate->stalls, &aggregate->paths, interval);

@@ -252,6 +252,7 @@ void time_sheet_report(struct time_sheet *sheet, uint32_t thread, struct interva
 		/* Clearing the whole map would cost each small thread as much as the largest. */
 		map_remove(&sheet->by_node, row->node);
 	}
+	places_report(&sheet->places, interval, sheet->rows.count);
 	sheet->rows.count = 0;
 }
 
@@ -259,4 +260,5 @@ void time_sheet_free(struct time_sheet *sheet)
 {
 	vec_free(&sheet->rows);
 	map_free(&sheet->by_node);
+	places_free(&sheet->places);
 }

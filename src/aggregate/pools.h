@@ -7,6 +7,7 @@
 #define AGGREGATE_POOLS_H
 
 #include "aggregate/ledger.h"
+#include "aggregate/places.h"
 #include "base/map.h"
 #include "model/interval.h"
 
@@ -44,6 +45,7 @@ struct pool_set {
 struct time_sheet {
 	VEC(struct time_row) rows;
 	struct map by_node; /* to an index plus one */
+	struct places places;
 };
 
 struct pool *pools_find(struct pool_set *set, uint32_t node);

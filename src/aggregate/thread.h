@@ -13,6 +13,7 @@ struct wait {
 	bool has_stack;
 	uint32_t node;
 	struct wait_cause cause;
+	struct code_place place;
 	uint64_t unplaced_ns; /* known to belong to it, in this interval, while it had no stack */
 };
 
@@ -30,6 +31,7 @@ struct thread {
 	struct call base; /* stands for "in no traced call" */
 	struct call *current;
 	struct pool_set pools;
+	struct places places;
 
 	uint32_t index; /* in the table of threads */
 	uint32_t number;

@@ -15,6 +15,7 @@
 static void free_thread(struct thread *thread)
 {
 	pools_free(&thread->pools);
+	places_free(&thread->places);
 	vec_free(&thread->base.callees);
 	stays_free(&thread->stays);
 	free(thread);
@@ -92,6 +93,7 @@ static void share_time(struct threads *threads, struct thread *thread, struct ti
 	thread->base.debt_ns = 0;
 	thread->wait.unplaced_ns = 0;
 	pools_share_time(&thread->pools, sheet, &holder_of(threads, thread)->suspended_times);
+	places_move(&thread->places, &sheet->places);
 	threads->life_ns += thread->clock - thread->reported_to;
 	thread->reported_to = thread->clock;
 }

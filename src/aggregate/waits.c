@@ -11,6 +11,11 @@ static void note_callee(struct thread *thread, const struct paths *paths, uint64
 		(struct callee){ paths_callee(paths, call->pool->node, thread->wait.node), 0, ns });
 }
 
+static void weigh_place(struct thread *thread, int64_t ns)
+{
+	places_find(&thread->places, thread->wait.node, thread->wait.place)->wait += ns;
+}
+
 /* This much of the thread's blocked time is known to belong to its wait. */
 static void credit(struct thread *thread, const struct paths *paths, uint64_t ns)
 {
@@ -18,6 +23,7 @@ static void credit(struct thread *thread, const struct paths *paths, uint64_t ns
 		thread->wait.unplaced_ns += ns;
 	} else if (ns) {
 		pool_evidence(thread->current->pool, thread->wait.node)->known_wait_ns += ns;
+		weigh_place(thread, (int64_t)ns);
 		note_callee(thread, paths, ns);
 	}
 }
@@ -41,6 +47,7 @@ void waits_advance(struct thread *thread, const struct paths *paths,
 		credit(thread, paths, blocked - in_new_wait);
 		pool_evidence(thread->current->pool, thread->wait.node)->wait_weight -=
 			(int64_t)(blocked - in_new_wait);
+		weigh_place(thread, -(int64_t)(blocked - in_new_wait));
 	}
 	thread->wait = (struct wait){ .unplaced_ns = in_new_wait };
 }
@@ -53,7 +60,8 @@ void waits_extend(struct thread *thread, const struct paths *paths, uint64_t tim
 	credit(thread, paths, split.ns[TIME_BLOCKED]);
 }
 
-void waits_place(struct thread *thread, const struct paths *paths, uint32_t node, uint64_t weight)
+void waits_place(struct thread *thread, const struct paths *paths, uint32_t node,
+		 struct code_place place, uint64_t weight)
 {
 	struct wait *wait = &thread->wait;
 	uint64_t unplaced = wait->unplaced_ns;
@@ -61,8 +69,9 @@ void waits_place(struct thread *thread, const struct paths *paths, uint32_t node
 	/* A second look at one wait corrects its stack, but is no further sample. */
 	if (wait->has_stack)
 		weight = 0;
-	*wait = (struct wait){ .has_stack = true, .node = node };
+	*wait = (struct wait){ .has_stack = true, .node = node, .place = place };
 	credit(thread, paths, unplaced);
 	pool_evidence(thread->current->pool, node)->wait_weight += (int64_t)weight;
+	weigh_place(thread, (int64_t)weight);
 	note_callee(thread, paths, weight);
 }

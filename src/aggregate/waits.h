@@ -17,6 +17,7 @@ void waits_advance(struct thread *thread, const struct paths *paths,
 		   const struct thread_state *state);
 void waits_extend(struct thread *thread, const struct paths *paths, uint64_t time);
 /* The wait that the thread is in is at this node, below its current call. */
-void waits_place(struct thread *thread, const struct paths *paths, uint32_t node, uint64_t weight);
+void waits_place(struct thread *thread, const struct paths *paths, uint32_t node,
+		 struct code_place place, uint64_t weight);
 
 #endif

@@ -4,7 +4,11 @@
 #include <sys/stat.h>
 
 #include "app/report_file.h"
+#include "base/clock.h"
 #include "base/worker.h"
+#include "binary/source_text.h"
+
+#define SOURCES_TURN (150 * MILLISECOND)
 
 struct history_thread {
 	struct worker worker;
@@ -141,6 +145,47 @@ void history_thread_post_export(struct history_thread *thread, const char *path,
 	const struct export_job job = { string_copy(path), *options };
 
 	worker_post_one(&thread->worker, on_export, &job);
+}
+
+static void on_sources(void *owner, const void *items, size_t count)
+{
+	struct history_thread *thread = owner;
+	uint64_t deadline = clock_now() + SOURCES_TURN;
+
+	(void)count;
+	while (thread->history->sources.waiting && !thread->is_closing && clock_now() < deadline)
+		history_find_sources(thread->history, *(const struct source_finder *)items, 1);
+	answer(thread, (struct answer){ .kind = ANSWER_SOURCES });
+}
+
+void history_thread_post_sources(struct history_thread *thread, struct source_finder finder)
+{
+	worker_post_one(&thread->worker, on_sources, &finder);
+}
+
+struct text_job {
+	pid_t pid;
+	char *path;
+	uint32_t line;
+};
+
+static void on_source_text(void *owner, const void *items, size_t count)
+{
+	const struct text_job *job = items;
+
+	(void)count;
+	answer(owner, (struct answer){ .kind = ANSWER_SOURCE_TEXT,
+				       .text = source_text_read(job->pid, job->path, job->line),
+				       .path = job->path,
+				       .line = job->line });
+}
+
+void history_thread_post_source_text(struct history_thread *thread, pid_t pid, const char *path,
+				     uint32_t line)
+{
+	const struct text_job job = { pid, string_copy(path), line };
+
+	worker_post_one(&thread->worker, on_source_text, &job);
 }
 
 static void on_discard(void *owner, const void *items, size_t count)

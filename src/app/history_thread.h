@@ -12,6 +12,8 @@
 enum answer_kind {
 	ANSWER_CHANGED, /* the history has */
 	ANSWER_FIGURES,
+	ANSWER_SOURCES,
+	ANSWER_SOURCE_TEXT,
 	ANSWER_EXPORTED,
 	ANSWER_FAILED, /* an export has */
 };
@@ -21,6 +23,8 @@ struct answer {
 	enum answer_kind kind;
 	struct figures figures;
 	char *text;
+	char *path; /* these two are of a source text */
+	uint32_t line;
 };
 
 typedef void history_change(void *context, void *item);
@@ -39,6 +43,11 @@ void history_thread_post_reset(struct history_thread *thread);
 void history_thread_post_order(struct history_thread *thread, const struct figures_order *order);
 void history_thread_post_export(struct history_thread *thread, const char *path,
 				const struct report_options *options);
+/* Finds lines and inlined functions for a moment, so that other jobs get their turn. */
+void history_thread_post_sources(struct history_thread *thread, struct source_finder finder);
+/* `pid` is of the process in whose root the file is looked for first, or 0. */
+void history_thread_post_source_text(struct history_thread *thread, pid_t pid, const char *path,
+				     uint32_t line);
 /* Takes the figures. Even freeing them takes too long for a key. */
 void history_thread_post_discard(struct history_thread *thread, const struct figures *figures);
 

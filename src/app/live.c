@@ -46,6 +46,7 @@ int live_open(struct live *live, const struct options *options, bool on_screen, 
 		.first_interval_ns = hurries ? FIRST_SCREEN_AT : 0,
 		.duration_ns = options->duration_ns,
 		.intervals = options->iterations,
+		.shows_kernel = options->frames & FRAMES_KERNEL,
 		.keeps_calls = options->wants_calls,
 		/* A report should have its names from the start. A screen can get them later. */
 		.waits_for_downloads = !on_screen,

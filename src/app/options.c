@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "view/frames.h"
 
 #define FIRST_LONG_ONLY 256
 #define MAX_HISTORY 1000000
@@ -132,6 +133,28 @@ static int set_by_thread(struct options *options, const struct option_row *row, 
 	return set_grouping(options, row, "thread", error);
 }
 
+static int add_frames(struct options *options, const struct option_row *row, char *text,
+		      struct error *error)
+{
+	(void)row;
+	for (const char *at = text;; at++) {
+		size_t length = strcspn(at, ","), kind = 0;
+
+		while (kind < FRAME_KINDS && (strlen(frame_kind_names[kind]) != length ||
+					      strncasecmp(at, frame_kind_names[kind], length) != 0))
+			kind++;
+		if (kind == FRAME_KINDS)
+			return error_set(
+				error, EINVAL,
+				"no such kind of frame; use kernel, inline or interpreter, "
+				"with commas between");
+		options->frames |= 1U << kind;
+		at += length;
+		if (!*at)
+			return 0;
+	}
+}
+
 static int set_moment(struct options *options, const struct option_row *row, char *text,
 		      struct error *error)
 {
@@ -225,6 +248,7 @@ static const struct option_row rows[] = {
 	  "total, self, calls, p99, cpu, name, ... (total)" },
 	{ 0, "by", "program|process|thread", set_grouping, 0, "one tree for each of those" },
 	{ 'H', "threads", NULL, set_by_thread, 0, "the same as --by thread" },
+	{ 0, "frames", "LIST", add_frames, 0, "show these too: kernel, inline, interpreter" },
 	{ 0, "time", "wall|cpu|wait", set_sizing, 0, "what rows are sized by (wall)" },
 	{ 'b', "batch", NULL, set_flag, FIELD(batch), "no screen: print a report at the end" },
 	{ 'o', "output", "FILE", add_report, 0, "write a report to this file" },
@@ -318,10 +342,10 @@ static int explain_misuse(int code, const char *word, struct error *error)
 
 static bool suits_recordings(const struct option_row *row)
 {
-	static const char *const names[] = { "read",   "diff",	   "sort",	"threads", "batch",
-					     "output", "format",   "history",	"unit",	   "time",
-					     "from",   "to",	   "diff-from", "diff-to", "per",
-					     "by",     "debug-dir" };
+	static const char *const names[] = { "read",   "diff",	    "sort",	 "threads", "batch",
+					     "output", "format",    "history",	 "unit",    "time",
+					     "from",   "to",	    "diff-from", "diff-to", "per",
+					     "by",     "debug-dir", "frames" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(row->name, names[i]) == 0)

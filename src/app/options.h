@@ -48,7 +48,8 @@ struct options {
 	bool wants_calls;	 /* a report needs every single call */
 	bool history_is_given;
 	enum grouping grouping;
-	bool children; /* at most one of these two is set */
+	unsigned frames; /* enum extra_frames */
+	bool children;	 /* at most one of these two is set */
 	bool no_children;
 	bool batch;
 	bool list;

@@ -158,6 +158,7 @@ int options_for_reports(const struct options *options, const string_list *counte
 					   .ordering.field = field,
 					   .unit = options->unit,
 					   .grouping = options->grouping,
+					   .frames = options->frames,
 					   .time = options->time };
 	if (field.measure && (options->diff || !(field.measure->uses & ONLY_DIFF)))
 		return 0;

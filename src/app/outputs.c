@@ -51,7 +51,7 @@ int outputs_start(struct outputs *outputs, const struct run_info *run,
 {
 	if (outputs->recording) {
 		const struct run_info copy = run_info_copy(run);
-		int status = recording_start(outputs->recording, &copy, error);
+		int status = recording_start(outputs->recording, &copy, report->sources, error);
 
 		if (status)
 			return status;
@@ -61,7 +61,8 @@ int outputs_start(struct outputs *outputs, const struct run_info *run,
 		vec_push(&outputs->sinks,
 			 server_start(outputs->server, run,
 				      (struct profile_writer){ write_profile, report,
-							       report->grouping }));
+							       report->grouping, report->frames,
+							       report->sources }));
 	vec_each(destination, &outputs->reports) {
 		struct sink *sink = destination_start(*destination, run, report);
 
@@ -90,7 +91,7 @@ bool outputs_have_stopped(const struct outputs *outputs)
 	return outputs->reports.count && outputs->reports.count == outputs->sinks.count;
 }
 
-bool outputs_commit(struct outputs *outputs, const struct history *history)
+bool outputs_commit(struct outputs *outputs, struct history *history)
 {
 	bool is_whole = recording_close(outputs->recording);
 

@@ -31,7 +31,7 @@ void outputs_relay(void *context, struct event event);
 /* Whether going on would feed nothing: the run is only for a reader, and that has left. */
 bool outputs_have_stopped(const struct outputs *outputs);
 /* Completes them all. False if any is not whole, of which there has been a warning. */
-bool outputs_commit(struct outputs *outputs, const struct history *history);
+bool outputs_commit(struct outputs *outputs, struct history *history);
 void outputs_close(struct outputs *outputs);
 
 #endif

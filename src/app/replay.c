@@ -41,12 +41,19 @@ static void show(struct history *history, const struct report_options *options)
 	close(signal_fd);
 }
 
-static int add_baseline(struct history *history, const struct options *options, struct error *error)
+/* Functions are matched only once, so inlined ones that may be shown must be known by then. */
+static int add_baseline(struct history *history, const struct options *options,
+			struct source_finder sources, struct error *error)
 {
 	struct history *earlier = store_read_part(options->diff, 1, &options->diff_part, error);
 
-	return earlier ? baseline_attach(history, earlier, options->per, options->time, error)
-		       : -EIO;
+	if (!earlier)
+		return -EIO;
+	if (!options->reports.count || (options->frames & FRAMES_INLINE)) {
+		history_find_sources(earlier, sources, SIZE_MAX);
+		history_find_sources(history, sources, SIZE_MAX);
+	}
+	return baseline_attach(history, earlier, options->per, options->time, error);
 }
 
 int replay_run(const struct options *options, struct error *error)
@@ -62,9 +69,9 @@ int replay_run(const struct options *options, struct error *error)
 
 	int status = options_for_reports(options, &history->run.counters, &report, error);
 
-	report.sources = source_cache_create(0, &options->debug_dirs);
+	report.sources = source_cache_of_files(&options->debug_dirs);
 	if (!status && options->diff)
-		status = add_baseline(history, options, error);
+		status = add_baseline(history, options, report.sources, error);
 	if (!status && on_screen)
 		status = screen_check_terminal(error);
 	vec_each(file, &options->reports)

@@ -14,7 +14,7 @@ int report_file_check(const char *path, struct error *error)
 	return 0;
 }
 
-int report_file_write(const char *path, const struct format *format, const struct history *history,
+int report_file_write(const char *path, const struct format *format, struct history *history,
 		      const struct report_options *options, struct error *error)
 {
 	struct output output;
@@ -24,6 +24,7 @@ int report_file_write(const char *path, const struct format *format, const struc
 		status = output_open(&output, path, error);
 	if (status)
 		return status;
+	report_find_sources(format, history, options);
 	report_write(format, history, options, output.stream);
 	return output_commit(&output, error);
 }

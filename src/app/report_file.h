@@ -6,7 +6,7 @@
 
 int report_file_check(const char *path, struct error *error);
 /* Checks, opens, writes and closes it. */
-int report_file_write(const char *path, const struct format *format, const struct history *history,
+int report_file_write(const char *path, const struct format *format, struct history *history,
 		      const struct report_options *options, struct error *error);
 
 #endif

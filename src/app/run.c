@@ -60,11 +60,8 @@ static void suspend(struct run *run)
 static void on_request(void *context, const struct ui_request *request)
 {
 	static const enum request_kind kinds[] = {
-		[REQUEST_TRACE] = ASK_TRACE,
-		[REQUEST_UNTRACE] = ASK_UNTRACE,
-		[REQUEST_CALLEES] = ASK_CALLEES,
-		[REQUEST_WATCH] = ASK_WATCH,
-		[REQUEST_SOURCE_LINE] = ASK_SOURCE_LINE,
+		[REQUEST_TRACE] = ASK_TRACE,	 [REQUEST_UNTRACE] = ASK_UNTRACE,
+		[REQUEST_CALLEES] = ASK_CALLEES, [REQUEST_WATCH] = ASK_WATCH,
 		[REQUEST_CHOICES] = ASK_CHOICES,
 	};
 	struct run *run = context;
@@ -137,8 +134,6 @@ static void on_notice(struct run *run, struct event *event)
 			vec_push(&run->warnings, string_copy(event->text));
 	} else if (event->kind == EVENT_PROGRESS) {
 		ui_show_progress(ui, event->text);
-	} else if (event->kind == EVENT_SOURCE_LINE) {
-		ui_give_source_line(ui, event->function, event->text);
 	} else {
 		ui_give_choices(ui, &event->choices);
 	}
@@ -277,7 +272,7 @@ static int start(struct run *run, bool on_screen, struct error *error)
 	run->history = history_create(&info, room);
 	run->history->max_bytes = MAX_HISTORY_BYTES;
 	options_for_reports(options, &info.counters, &run->report, error);
-	run->report.sources = source_cache_create(info.pid, &options->debug_dirs);
+	run->report.sources = source_cache_of_store(session_modules(run->live.session));
 	status = outputs_start(&run->outputs, &info, &run->report, error);
 	if (status)
 		return status;
@@ -307,8 +302,8 @@ int run_live(const struct options *options, struct error *error)
 			exit_status = EXIT_FAILURE;
 	}
 	outputs_close(&run.outputs);
-	live_close(&run.live);
 	source_cache_destroy(run.report.sources);
+	live_close(&run.live);
 	history_destroy(run.history);
 	busy_children_free(&run.children);
 	vec_free(&run.facts.pids);

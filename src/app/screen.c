@@ -18,6 +18,9 @@ struct screen {
 	struct terminal *terminal;
 	struct canvas canvas;
 	bool needs_drawing;
+	bool is_replay;
+	bool is_finding_sources;
+	bool has_found_all_sources; /* at the last try, so that new ones will not take long */
 	string_list failures; /* to repeat once it has closed, in case a key cleared them unseen */
 	ui_server *serve;
 	void *context;
@@ -34,6 +37,7 @@ static void export(struct screen *screen, const char *path)
 	options.grouping = settings.grouping;
 	options.process = settings.process;
 	options.time = settings.time;
+	options.frames = settings.frames;
 	history_thread_post_export(screen->history_thread, path, &options);
 	ui_show_progress(screen->ui, "Writing the export; the figures wait for it...");
 }
@@ -44,6 +48,10 @@ static void on_request(void *context, const struct ui_request *request)
 
 	if (request->kind == REQUEST_EXPORT)
 		export(screen, request->path);
+	else if (request->kind == REQUEST_SOURCE_TEXT)
+		history_thread_post_source_text(screen->history_thread,
+						screen->is_replay ? 0 : screen->history->run.pid,
+						request->path, request->line);
 	else if (request->kind == REQUEST_RESET)
 		history_thread_post_reset(screen->history_thread);
 	else
@@ -64,6 +72,7 @@ struct screen *screen_open(struct history *history, const struct report_options 
 				   .report = *options,
 				   .terminal = terminal_open(),
 				   .needs_drawing = true,
+				   .is_replay = is_replay,
 				   .serve = serve,
 				   .context = context };
 
@@ -72,6 +81,7 @@ struct screen *screen_open(struct history *history, const struct report_options 
 					      .ordering = options->ordering,
 					      .unit = options->unit,
 					      .time = options->time,
+					      .frames = options->frames,
 					      .grouping = options->grouping };
 
 	screen->ui = ui_create(history, &settings, on_request, screen);
@@ -84,6 +94,7 @@ static void finish_answer(struct screen *screen, struct answer *answer)
 	if (answer->kind == ANSWER_FAILED)
 		vec_push(&screen->failures, string_copy(answer->text));
 	free(answer->text);
+	free(answer->path);
 	free(answer);
 }
 
@@ -118,11 +129,41 @@ void screen_change_history(struct screen *screen, history_change *change, void *
 	history_thread_post_change(screen->history_thread, change, context, item);
 }
 
+static void ask_for_sources(struct screen *screen)
+{
+	size_t waiting = screen->history->sources.waiting;
+
+	if (!waiting || screen->is_finding_sources || !ui_wants_sources(screen->ui))
+		return;
+	screen->is_finding_sources = true;
+	history_thread_post_sources(screen->history_thread, screen->report.sources);
+	if (screen->has_found_all_sources)
+		return;
+
+	char *text = string_format("Reading debug information: %zu places to go...", waiting);
+
+	ui_show_progress(screen_ui(screen), text);
+	free(text);
+}
+
+static void on_sources(struct screen *screen)
+{
+	if (!screen->has_found_all_sources)
+		ui_show_progress(screen->ui, "");
+	screen->is_finding_sources = false;
+	screen->has_found_all_sources = !screen->history->sources.waiting;
+	ui_sources_came(screen_ui(screen));
+}
+
 static void on_answer(struct screen *screen, struct answer *answer)
 {
 	if (answer->kind == ANSWER_FIGURES) {
 		ui_give_figures(screen_ui(screen), &answer->figures);
 		history_thread_post_discard(screen->history_thread, &answer->figures);
+	} else if (answer->kind == ANSWER_SOURCES) {
+		on_sources(screen);
+	} else if (answer->kind == ANSWER_SOURCE_TEXT) {
+		ui_give_source_text(screen_ui(screen), answer->path, answer->line, answer->text);
 	} else if (answer->kind != ANSWER_CHANGED) {
 		ui_show_progress(screen->ui, "");
 		ui_show_message(screen_ui(screen), answer->text);
@@ -178,6 +219,7 @@ void screen_wait(struct screen *screen, struct pollfd *others, size_t count)
 		{ .fd = history_thread_answers(screen->history_thread)->fd, .events = POLLIN },
 	};
 
+	ask_for_sources(screen);
 	if (screen->needs_drawing)
 		draw(screen);
 	for (size_t i = 0; i < count; i++)

@@ -1,58 +1,111 @@
 #include "binary/source_cache.h"
 
-#include <dwarf.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "binary/debug_file.h"
+#include "binary/source_reader.h"
 
-struct answer {
-	char *file;
-	uint32_t line;
-};
+/* Past either, all readers are closed. A row takes about 60 bytes. */
+#define MAX_READERS 16
+#define MAX_LINE_ROWS 1000000
+/* For one module in all. Damaged debug information could otherwise hold up the end of a run. */
+#define MAX_READING_TIME MINUTE
 
-struct module_answers {
-	struct map by_offset; /* to struct answer */
-	bool has_no_lines;
+struct cached_module {
+	struct module *module;	      /* NULL if its file was not found */
+	struct source_reader *reader; /* NULL while it is closed */
+	const char *obstacle;
+	uint32_t revision; /* of the module, when those two were set */
+	uint64_t spent_ns;
 };
 
 struct source_cache {
 	pthread_mutex_t lock;
-	char *root;
+	const struct module_store *store; /* without one, the cache owns its modules */
 	const string_list *debug_dirs;
-	struct map modules; /* by number, to struct module_answers */
+	struct map modules; /* by the hash of a path and a build ID, to struct cached_module */
+	size_t readers;
+	size_t line_rows;
 };
 
-/* An address whose line is wanted. */
-struct question {
-	uint64_t address;
-	struct answer *answer;
-};
-
-typedef VEC(struct question) question_list;
-
-static struct module *open_in(const struct source_cache *cache, const char *root,
-			      const struct module_info *info)
+static struct module *open_module(const struct source_cache *cache, const struct module_info *info)
 {
 	string_list warnings = { 0 };
-	const struct module_options options = { .root = root,
+	const struct module_options options = { .root = "/",
 						.debug_dirs = cache->debug_dirs,
 						.warnings = &warnings };
-	int fd = open_regular_file_in(root, info->path);
+	int fd = info->build_id ? open_regular_file(info->path) : -1;
 	struct module *module = fd >= 0 ? module_open(fd, info->path, &options) : NULL;
-	GElf_Shdr header;
 
-	if (module && strcmp(module->build_id, info->build_id) != 0) {
-		module_close(module);
-		module = NULL;
-	}
-	if (module && module->debug_fd < 0 &&
-	    !elf_file_section(module->elf, ".debug_line", &header))
-		module->debug_fd = debug_file_find(module, &options);
 	string_list_free(&warnings);
-	return module;
+	if (!module || strcmp(module->build_id, info->build_id) == 0)
+		return module;
+	module_close(module);
+	return NULL;
+}
+
+/* Two builds that have one path and no build ID cannot be told apart, so neither is used. */
+static struct module *find_in_store(const struct module_store *store,
+				    const struct module_info *info)
+{
+	struct module *found = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < module_store_count(store); i++) {
+		struct module *module = module_store_at(store, i);
+
+		if (strcmp(module->build_id, info->build_id ? info->build_id : "") != 0)
+			continue;
+
+		char *path = text_clean(module->path);
+
+		if (strcmp(path, info->path) == 0 && !count++)
+			found = module;
+		free(path);
+	}
+	return count == 1 || info->build_id ? found : NULL;
+}
+
+static struct cached_module *find_module(struct source_cache *cache, const struct module_info *info)
+{
+	const char *id = info->build_id ? info->build_id : "";
+	uint64_t key =
+		text_hash(info->path, strlen(info->path), text_hash(id, strlen(id), info->number));
+	struct cached_module *cached = map_get_pointer(&cache->modules, key);
+
+	if (cached)
+		return cached;
+	cached = NEW(struct cached_module);
+	cached->module =
+		cache->store ? find_in_store(cache->store, info) : open_module(cache, info);
+	map_put_pointer(&cache->modules, key, cached);
+	return cached;
+}
+
+static void close_readers(struct source_cache *cache)
+{
+	map_each(entry, &cache->modules) {
+		struct cached_module *cached = entry->pointer;
+
+		source_reader_close(cached->reader);
+		cached->reader = NULL;
+	}
+	cache->readers = cache->line_rows = 0;
+}
+
+/* A download can bring debug information that was not there at the last try. */
+static void open_reader(struct source_cache *cache, struct cached_module *cached)
+{
+	if (cached->reader || (cached->obstacle && cached->revision == cached->module->revision))
+		return;
+	if (cache->readers >= MAX_READERS)
+		close_readers(cache);
+	cached->revision = cached->module->revision;
+	cached->reader = source_reader_open(cached->module, &cached->obstacle);
+	cache->readers += cached->reader != NULL;
 }
 
 static uint64_t address_of(const struct module *module, uint64_t offset)
@@ -63,167 +116,64 @@ static uint64_t address_of(const struct module *module, uint64_t offset)
 	return 0;
 }
 
-static int compare_addresses(const void *first, const void *second)
+static const char *find_locked(struct source_cache *cache, struct source_question question,
+			       source_frame_list *frames)
 {
-	return COMPARE(((const struct question *)first)->address,
-		       ((const struct question *)second)->address);
+	struct cached_module *cached =
+		question.module->path ? find_module(cache, question.module) : NULL;
+
+	if (!cached || !cached->module)
+		return "none were recorded, and that build of the file is not here";
+	if (cached->spent_ns > MAX_READING_TIME)
+		return "its debug information has taken over a minute to read";
+	open_reader(cache, cached);
+	if (!cached->reader)
+		return cached->obstacle;
+
+	size_t before = source_reader_size(cached->reader);
+	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	bool was_full = cache->line_rows > MAX_LINE_ROWS;
+
+	source_reader_find(cached->reader, address_of(cached->module, question.offset),
+			   question.is_function_start, frames);
+	cached->spent_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+	cache->line_rows += source_reader_size(cached->reader) - before;
+	/* Only on the way to another unit, or one huge unit would be parsed for each question. */
+	if (was_full && source_reader_size(cached->reader) > before)
+		close_readers(cache);
+	return NULL;
 }
 
-static const struct question *first_from(const question_list *questions, uint64_t address)
-{
-	size_t low = 0, high = questions->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (questions->items[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return questions->items + low;
-}
-
-/* The first row at a function's start is its own. Later ones can be of code inlined there. */
-static Dwarf_Line *find_line(Dwarf_Die *unit, uint64_t address)
-{
-	Dwarf_Lines *lines;
-	size_t low = 0, count;
-
-	if (dwarf_getsrclines(unit, &lines, &count) != 0)
-		return NULL;
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		Dwarf_Addr found = 0;
-		bool is_end = false;
-
-		dwarf_lineaddr(dwarf_onesrcline(lines, middle), &found);
-		dwarf_lineendsequence(dwarf_onesrcline(lines, middle), &is_end);
-		if (found < address || (found == address && is_end))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-
-	Dwarf_Line *line = dwarf_onesrcline(lines, low);
-	Dwarf_Addr found = 0;
-
-	return dwarf_lineaddr(line, &found) == 0 && found == address
-		       ? line
-		       : dwarf_getsrc_die(unit, address);
-}
-
-static void answer_from(Dwarf_Die *unit, const struct question *question)
-{
-	Dwarf_Line *line = find_line(unit, question->address);
-	const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
-	Dwarf_Attribute attribute;
-	int number;
-
-	if (question->answer->file || !file || dwarf_lineno(line, &number) != 0)
-		return;
-
-	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-	char *path = *file != '/' && folder && *folder == '/' ? string_format("%s/%s", folder, file)
-							      : string_copy(file);
-
-	*question->answer = (struct answer){ text_clean(path), (uint32_t)number };
-	free(path);
-}
-
-static void search_units(Dwarf *dwarf, const question_list *questions)
-{
-	const struct question *end = questions->items + questions->count;
-	Dwarf_Addr base, low, high;
-	size_t header_size;
-	Dwarf_Off next;
-	Dwarf_Die unit;
-
-	for (Dwarf_Off at = 0; !dwarf_nextcu(dwarf, at, &next, &header_size, NULL, NULL, NULL);
-	     at = next) {
-		if (!dwarf_offdie(dwarf, at + header_size, &unit))
-			continue;
-		for (ptrdiff_t range = 0;
-		     (range = dwarf_ranges(&unit, range, &base, &low, &high)) > 0;)
-			for (const struct question *question = first_from(questions, low);
-			     low && question < end && question->address < high; question++)
-				answer_from(&unit, question);
-	}
-}
-
-/* The questions hold offsets at first. False if the module has no lines at all. */
-static bool read_lines(const struct source_cache *cache, const struct module_info *info,
-		       question_list *questions)
-{
-	struct module *module = cache->root ? open_in(cache, cache->root, info) : NULL;
-
-	if (!module)
-		module = open_in(cache, "/", info);
-	if (!module)
-		return false;
-
-	Elf *elf = elf_file_open(module->debug_fd >= 0 ? module->debug_fd : module->fd);
-	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-
-	vec_each(question, questions)
-		question->address = address_of(module, question->address);
-	vec_sort(questions, compare_addresses);
-	if (dwarf) {
-		/* Otherwise libdw would open whatever path .gnu_debugaltlink names. */
-		dwarf_setalt(dwarf, dwarf);
-		search_units(dwarf, questions);
-		dwarf_end(dwarf);
-	}
-	elf_end(elf);
-	module_close(module);
-	return dwarf != NULL;
-}
-
-static void *find_or_add(struct map *map, uint64_t key, size_t size)
-{
-	if (!map_get_pointer(map, key))
-		map_put_pointer(map, key, memory_zeroed(1, size));
-	return map_get_pointer(map, key);
-}
-
-static void find(void *context, const struct module_info *module, struct source_place *places,
-		 size_t count)
+static const char *find(void *context, struct source_question question, source_frame_list *frames)
 {
 	struct source_cache *cache = context;
-	question_list questions = { 0 };
 
-	if (!module->path || !module->build_id)
-		return;
 	pthread_mutex_lock(&cache->lock);
 
-	struct module_answers *known = find_or_add(&cache->modules, module->number, sizeof(*known));
+	const char *obstacle = find_locked(cache, question, frames);
 
-	for (size_t i = 0; i < count && !known->has_no_lines; i++)
-		if (!map_get_pointer(&known->by_offset, places[i].offset))
-			vec_push(&questions, { places[i].offset,
-					       find_or_add(&known->by_offset, places[i].offset,
-							   sizeof(struct answer)) });
-	if (questions.count)
-		known->has_no_lines = !read_lines(cache, module, &questions);
-	for (size_t i = 0; i < count; i++) {
-		const struct answer *answer = map_get_pointer(&known->by_offset, places[i].offset);
-
-		if (answer)
-			places[i] = (struct source_place){ places[i].offset, answer->file,
-							   answer->line };
-	}
 	pthread_mutex_unlock(&cache->lock);
-	vec_free(&questions);
+	return obstacle;
 }
 
-struct source_finder source_cache_create(pid_t pid, const string_list *debug_dirs)
+static struct source_finder create(const struct module_store *store, const string_list *debug_dirs)
 {
 	struct source_cache *cache = NEW(struct source_cache);
 
 	pthread_mutex_init(&cache->lock, NULL);
-	cache->root = pid ? string_format("/proc/%d/root", pid) : NULL;
+	cache->store = store;
 	cache->debug_dirs = debug_dirs;
 	return (struct source_finder){ find, cache };
+}
+
+struct source_finder source_cache_of_store(const struct module_store *store)
+{
+	return create(store, NULL);
+}
+
+struct source_finder source_cache_of_files(const string_list *debug_dirs)
+{
+	return create(NULL, debug_dirs);
 }
 
 void source_cache_destroy(struct source_finder finder)
@@ -232,15 +182,14 @@ void source_cache_destroy(struct source_finder finder)
 
 	if (!cache)
 		return;
+	close_readers(cache);
 	map_each(entry, &cache->modules) {
-		struct module_answers *known = entry->pointer;
+		struct module *module = ((struct cached_module *)entry->pointer)->module;
 
-		map_each(answer, &known->by_offset)
-			free(((struct answer *)answer->pointer)->file);
-		map_free_values(&known->by_offset);
+		if (module && !cache->store)
+			module_close(module);
 	}
 	map_free_values(&cache->modules);
 	pthread_mutex_destroy(&cache->lock);
-	free(cache->root);
 	free(cache);
 }

@@ -1,16 +1,14 @@
-/*
- * Source files and lines for reports, from the binaries that a run or a recording names. A file is
- * read only if it has the right build ID, and only the answers are kept.
- */
+/* A source finder that keeps a few modules' debug information open. It serves one run. */
 #ifndef BINARY_SOURCE_CACHE_H
 #define BINARY_SOURCE_CACHE_H
 
-#include <sys/types.h>
-
+#include "binary/module_store.h"
 #include "model/source_finder.h"
 
-/* It serves one run. Files are looked for in the root of `pid`, unless that is 0, and in ours. */
-struct source_finder source_cache_create(pid_t pid, const string_list *debug_dirs);
+/* For a live run, whose files are open, even if they have been deleted since. */
+struct source_finder source_cache_of_store(const struct module_store *store);
+/* For a recording. A file is looked for at its path, and is read if it has the right build ID. */
+struct source_finder source_cache_of_files(const string_list *debug_dirs);
 /* All zeroes is fine. */
 void source_cache_destroy(struct source_finder finder);
 

@@ -49,6 +49,7 @@ struct analysis *analysis_create(const struct analysis_options *options)
 		.aggregate = analysis->aggregate,
 		.describer = &analysis->describer,
 		.tracer = analysis->tracer,
+		.kernel_symbols = options->kernel_symbols,
 		.processes = { .effects = &analysis->effects,
 			       .aggregate = analysis->aggregate,
 			       .tracer = analysis->tracer,

@@ -12,6 +12,7 @@
 struct analysis_options {
 	const struct selection *selection;
 	const struct module_store *modules;
+	const struct kernel_symbols *kernel_symbols; /* may be NULL */
 	struct effects effects;
 	struct governor_options governor;
 	size_t most_probed; /* processes */

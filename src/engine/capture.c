@@ -324,6 +324,7 @@ struct capture *capture_create(const struct capture_parts *parts, struct error *
 	capture->analysis = analysis_create(&(struct analysis_options){
 		.selection = settings->selection,
 		.modules = parts->modules,
+		.kernel_symbols = parts->kernel_symbols,
 		.effects = live_effects(&capture->parts.others),
 		.governor = { .budget = settings->budget,
 			      .automatic = !selection_has(settings->selection, RULE_FUNCTION),

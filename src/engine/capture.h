@@ -15,6 +15,7 @@ struct capture_parts {
 	const struct engine_settings *settings;
 	const char *cgroup; /* the folder of the one that is followed, or NULL */
 	const struct module_store *modules;
+	const struct kernel_symbols *kernel_symbols;
 	struct site_feed *feed;
 	struct calibration *calibration;
 	struct effect_targets others;

@@ -29,7 +29,7 @@ void describer_free(struct describer *describer)
 	map_free(&describer->module_numbers);
 }
 
-static uint32_t find_module_number(struct describer *describer, const struct module *module)
+uint32_t describer_module_number(struct describer *describer, const struct module *module)
 {
 	uint32_t number = (uint32_t)map_get(&describer->module_numbers, (uintptr_t)module);
 
@@ -90,7 +90,7 @@ static struct function_info describe(struct describer *describer, uint32_t id)
 		return info;
 	}
 	info.module = text_clean(module->name);
-	info.module_number = find_module_number(describer, module);
+	info.module_number = describer_module_number(describer, module);
 	if (!function) {
 		info.name = string_format("[code in %s]", info.module);
 		return info;

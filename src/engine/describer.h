@@ -18,6 +18,7 @@ struct describer {
 
 void describer_free(struct describer *describer);
 
+uint32_t describer_module_number(struct describer *describer, const struct module *module);
 bool describer_knows(const struct describer *describer, uint32_t id);
 /* Adds a description, or a newer one. It is valid until the next is added. */
 struct function_info *describer_add_function(struct describer *describer, uint32_t id);

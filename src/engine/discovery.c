@@ -310,7 +310,8 @@ char *discovery_explain_no_match(const struct module_store *modules, const struc
 	return text;
 }
 
-void discovery_check_patterns(struct discovery *discovery, bool expects_programs)
+void discovery_check_patterns(struct discovery *discovery, bool expects_programs,
+			      id_list *unmatched)
 {
 	const struct selection *selection = discovery->parts.selection;
 
@@ -326,6 +327,8 @@ void discovery_check_patterns(struct discovery *discovery, bool expects_programs
 
 		events_tell(discovery->parts.events, EVENT_WARNING, "%s", text);
 		free(text);
+		if (selection->rules.items[i].kind != RULE_EXCLUDE)
+			vec_push(unmatched, (uint32_t)i);
 	}
 }
 

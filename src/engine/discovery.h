@@ -44,7 +44,8 @@ void discovery_post_file(struct discovery *discovery, const struct mapping_recor
 /* Matches the names that have arrived since. Before the thread starts. */
 void discovery_review(struct discovery *discovery);
 /* Warns of the patterns that have matched nothing. Before the thread starts. */
-void discovery_check_patterns(struct discovery *discovery, bool expects_programs);
+void discovery_check_patterns(struct discovery *discovery, bool expects_programs,
+			      id_list *unmatched);
 
 /* pattern_search(), with its warnings sent as events. */
 void discovery_search(const pattern_list *patterns, struct module *module, match_list *matches,

@@ -24,6 +24,8 @@ struct dispatch {
 	struct patch_room patches;
 	struct process_set *processes;
 	struct profiled *current; /* whose record is in hand */
+	struct locator *locator;
+	bool *passed_open_call; /* if set, unwinding goes on past open calls, and sets this */
 	struct site_index sites;
 	struct wait_causes wait_causes;
 	struct map arguments; /* by tid: the last struct arguments_record */
@@ -34,8 +36,11 @@ struct dispatch {
 static bool is_open(const void *context, const struct frame *frame)
 {
 	const struct dispatch *dispatch = context;
+	bool found = aggregate_is_open(dispatch->parts.aggregate, dispatch->current->id.pid, frame);
 
-	return aggregate_is_open(dispatch->parts.aggregate, dispatch->current->id.pid, frame);
+	if (dispatch->passed_open_call)
+		*dispatch->passed_open_call |= found;
+	return found && !dispatch->passed_open_call;
 }
 
 static struct unwinder *unwinder_of(const struct dispatch *dispatch)
@@ -54,12 +59,15 @@ struct dispatch *dispatch_create(const struct dispatch_parts *parts)
 	dispatch->parts.processes.is_open = is_open;
 	dispatch->parts.processes.open_context = dispatch;
 	dispatch->processes = process_set_create(&dispatch->parts.processes);
+	dispatch->locator = locator_create(
+		&(struct locator_parts){ parts->describer, parts->effects, parts->kernel_symbols });
 	return dispatch;
 }
 
 void dispatch_destroy(struct dispatch *dispatch)
 {
 	process_set_destroy(dispatch->processes);
+	locator_destroy(dispatch->locator);
 	site_index_free(&dispatch->sites);
 	wait_causes_free(&dispatch->wait_causes);
 	map_free_values(&dispatch->arguments);
@@ -125,10 +133,31 @@ static struct stack_copy copy_of(struct dispatch *dispatch, const struct record 
 	return stack_of_record(record, &dispatch->patches);
 }
 
-static struct stack unwind_sample(struct dispatch *dispatch, const struct stack_copy *copy)
+/* A path needs the frames only up to an open call, but a place needs the callers of that too. */
+static struct stack unwind_and_place(struct dispatch *dispatch, const struct record *record,
+				     const struct stack_copy *copy)
+{
+	struct unwinder *unwinder = unwinder_of(dispatch);
+	bool passed_open_call = false;
+
+	dispatch->passed_open_call = &passed_open_call;
+
+	struct stack stack = unwinder_sample(unwinder, copy);
+	const struct code_place place =
+		locator_place(dispatch->locator, record, &stack, unwinder_regions(unwinder));
+
+	dispatch->passed_open_call = NULL;
+	if (passed_open_call)
+		stack = unwinder_sample(unwinder, copy);
+	stack.place = place;
+	return stack;
+}
+
+static struct stack unwind_sample(struct dispatch *dispatch, const struct record *record,
+				  const struct stack_copy *copy)
 {
 	const struct effects *effects = dispatch->parts.effects;
-	struct stack stack = unwinder_sample(unwinder_of(dispatch), copy);
+	struct stack stack = unwind_and_place(dispatch, record, copy);
 
 	if (unwinder_gap(unwinder_of(dispatch)) && effects->hint_stack)
 		effects->hint_stack(effects->context, unwinder_gap(unwinder_of(dispatch)));
@@ -300,7 +329,7 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 	if (dispatch->current->is_forked && dispatch->current->probing != PROBING_ON)
 		charge_inherited_probes(dispatch, record, state->time);
 	if (!is_in_probe(dispatch, record, state->time))
-		stack = unwind_sample(dispatch, &copy);
+		stack = unwind_sample(dispatch, record, &copy);
 
 	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight);
 
@@ -319,7 +348,7 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	struct stack stack = { 0 };
 
 	if (record->ip)
-		stack = unwind_sample(dispatch, &copy);
+		stack = unwind_sample(dispatch, record, &copy);
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)
 		dispatch->current->has_unknown_waits = true;
 	aggregate_thread_seen(aggregate, state, record->name);
@@ -426,6 +455,9 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, uin
 		break;
 	case RECORD_ARGUMENTS:
 		on_arguments(dispatch, record);
+		break;
+	case RECORD_KERNEL_STACK:
+		locator_note_kernel_stack(dispatch->locator, record);
 		break;
 	case RECORD_SCAN_END:
 		on_scan_end(dispatch, record, time);

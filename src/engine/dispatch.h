@@ -2,6 +2,7 @@
 #ifndef ENGINE_DISPATCH_H
 #define ENGINE_DISPATCH_H
 
+#include "engine/locator.h"
 #include "engine/process_set.h"
 
 /* All of it must outlive the dispatch. */
@@ -12,7 +13,8 @@ struct dispatch_parts {
 	struct aggregate *aggregate;
 	struct describer *describer;
 	struct tracer *tracer;
-	struct process_set_parts processes; /* but for its test of open calls */
+	const struct kernel_symbols *kernel_symbols; /* may be NULL */
+	struct process_set_parts processes;	     /* but for its test of open calls */
 };
 
 struct dispatch *dispatch_create(const struct dispatch_parts *parts);

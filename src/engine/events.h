@@ -11,7 +11,6 @@ enum event_kind {
 	EVENT_END, /* after the last interval */
 	EVENT_WARNING,
 	EVENT_PROGRESS, /* replaces the last such text; "" clears it */
-	EVENT_SOURCE_LINE,
 	EVENT_CHOICES,
 };
 
@@ -21,7 +20,6 @@ struct event {
 	struct interval *interval;
 	finished_list calls;
 	char *text;
-	uint32_t function;
 	choice_list choices;
 	bool targets_have_gone; /* that is why the run has ended */
 };

@@ -26,7 +26,6 @@ enum request_kind {
 	ASK_UNTRACE,
 	ASK_WATCH,   /* trace it if it can be afforded */
 	ASK_CALLEES, /* the same for the functions that it calls */
-	ASK_SOURCE_LINE,
 	ASK_CHOICES, /* list the functions that could be traced */
 };
 
@@ -72,6 +71,8 @@ struct effects {
 	void (*warn)(void *context, const char *text);
 	/* Asks for the stack around an address to be copied from now on. May be NULL. */
 	void (*hint_stack)(void *context, uint64_t address);
+	/* A busy module, given by its first ID, lacks names. May be NULL. */
+	void (*advise_on_names)(void *context, uint32_t pid, uint32_t first_id);
 };
 
 #endif

@@ -6,6 +6,7 @@
 #include "arch/arch.h"
 #include "base/text.h"
 #include "binary/download.h"
+#include "binary/inlined_calls.h"
 #include "binary/names.h"
 #include "engine/discovery.h"
 #include "process/ifunc.h"
@@ -109,6 +110,11 @@ static void add_late_names(const struct listing_parts *parts, struct module *mod
 		events_tell(parts->events, EVENT_WARNING, "%s", error.message);
 }
 
+static bool is_before(void *deadline)
+{
+	return clock_now() < *(const uint64_t *)deadline;
+}
+
 int listing_print(const struct listing_parts *parts, struct error *error)
 {
 	const struct selection *selection = parts->selection;
@@ -132,9 +138,14 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 		char *text = listing.matched[i] ? NULL
 						: discovery_explain_no_match(
 							  parts->modules, &patterns.items[i], "");
+		uint64_t deadline = clock_now() + INLINED_SEARCH_TIME;
+		char *inlined = text ? inlined_calls_explain(parts->modules, &patterns.items[i],
+							     is_before, &deadline)
+				     : NULL;
 
 		if (text)
-			events_tell(parts->events, EVENT_WARNING, "%s", text);
+			events_tell(parts->events, EVENT_WARNING, "%s", inlined ? inlined : text);
+		free(inlined);
 		free(text);
 	}
 	vec_free(&patterns);

@@ -66,6 +66,11 @@ static void hint_stack(void *context, uint64_t address)
 	kernel_hint_stack(TARGETS(context)->kernel, address);
 }
 
+static void advise_on_names(void *context, uint32_t pid, uint32_t first_id)
+{
+	lookup_post_nameless(TARGETS(context)->lookup, pid, first_id);
+}
+
 struct effects live_effects(struct effect_targets *targets)
 {
 	return (struct effects){ .context = targets,
@@ -80,5 +85,6 @@ struct effects live_effects(struct effect_targets *targets)
 				 .sweep_children = sweep_children,
 				 .rescan_stacks = rescan_stacks,
 				 .warn = warn,
-				 .hint_stack = hint_stack };
+				 .hint_stack = hint_stack,
+				 .advise_on_names = advise_on_names };
 }

@@ -3,6 +3,7 @@
 #define ENGINE_LIVE_EFFECTS_H
 
 #include "engine/discovery.h"
+#include "engine/lookup.h"
 #include "kernel/thread_scan.h"
 #include "probes/attacher.h"
 
@@ -12,6 +13,7 @@ struct effect_targets {
 	struct attacher *attacher;
 	struct discovery *discovery;
 	struct events *events;
+	struct lookup *lookup;
 };
 
 /* `targets` must outlive the effects. */

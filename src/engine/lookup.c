@@ -9,14 +9,19 @@
 #include "base/units.h"
 #include "base/worker.h"
 #include "binary/download.h"
+#include "binary/inlined_calls.h"
 #include "binary/names.h"
-#include "binary/source_line.h"
+#include "binary/symbol_advice.h"
 
 #define PROGRESS_PERIOD (250 * MILLISECOND)
+/* A short run is to get its answer too. */
+#define SEARCH_TIME_AFTER_RUN (500 * MILLISECOND)
 
 struct lookup {
 	struct worker questions;
 	struct worker downloads;
+	struct worker searches;
+	_Atomic uint64_t search_deadline;
 	const struct module_store *modules;
 	struct events *events;
 	uint64_t next_progress;
@@ -72,19 +77,67 @@ void lookup_post_download(struct lookup *lookup, struct module *module)
 		worker_post_one(&lookup->downloads, on_download, &module);
 }
 
-static void find_source_line(struct lookup *lookup, uint32_t id)
-{
-	const struct function *function;
-	struct module *module = module_store_find_id(lookup->modules, id, &function);
-	const char *obstacle = NULL;
-	char *line = function ? source_line_find(module, function->start, &obstacle) : NULL;
+struct nameless_module {
+	uint32_t pid;
+	uint32_t first_id;
+};
 
-	if (obstacle)
-		line = string_format("unknown: %s", obstacle);
-	events_post(lookup->events, (struct event){ .kind = EVENT_SOURCE_LINE,
-						    .function = id,
-						    .text = text_clean(line ? line : "") });
-	free(line);
+/* It comes after the module's download, if there is one. */
+static void on_nameless(void *owner, const void *items, size_t count)
+{
+	const struct lookup *lookup = owner;
+	const struct nameless_module *nameless = items;
+	const struct function *function;
+	struct module *module =
+		module_store_find_id(lookup->modules, nameless->first_id, &function);
+
+	(void)count;
+	pthread_mutex_lock(&module->lock);
+
+	bool has_names = module->has_symbol_table;
+
+	pthread_mutex_unlock(&module->lock);
+	if (has_names)
+		return;
+
+	char *root = string_format("/proc/%u/root", nameless->pid);
+	char *advice = symbol_advice(root, module->path);
+
+	events_tell(lookup->events, EVENT_WARNING, "%s is busy, but has no symbols; %s",
+		    module->name, advice);
+	free(advice);
+	free(root);
+}
+
+void lookup_post_nameless(struct lookup *lookup, uint32_t pid, uint32_t first_id)
+{
+	const struct nameless_module nameless = { pid, first_id };
+
+	worker_post_one(&lookup->downloads, on_nameless, &nameless);
+}
+
+static bool may_search_on(void *context)
+{
+	const struct lookup *lookup = context;
+
+	return clock_now() < lookup->search_deadline && !is_interrupted();
+}
+
+static void on_unmatched(void *owner, const void *items, size_t count)
+{
+	struct lookup *lookup = owner;
+	char *text = inlined_calls_explain(lookup->modules, *(const struct pattern *const *)items,
+					   may_search_on, lookup);
+
+	(void)count;
+	if (text)
+		events_tell(lookup->events, EVENT_WARNING, "%s", text);
+	free(text);
+}
+
+void lookup_post_unmatched(struct lookup *lookup, const struct pattern *pattern)
+{
+	worker_post_one(&lookup->searches, on_unmatched, &pattern);
 }
 
 static void list_module(struct module *module, choice_list *choices)
@@ -103,27 +156,23 @@ static void list_module(struct module *module, choice_list *choices)
 	}
 }
 
-static void on_request(void *owner, const void *items, size_t count)
+static void on_choices(void *owner, const void *items, size_t count)
 {
 	struct lookup *lookup = owner;
-	const struct request *request = items;
 	const struct module_store *modules = lookup->modules;
 	struct event event = { .kind = EVENT_CHOICES };
 
 	(void)count;
-	if (request->kind == ASK_SOURCE_LINE) {
-		find_source_line(lookup, request->function);
-		return;
-	}
+	(void)items;
 	for (size_t i = 0; i < module_store_count(modules) && !lookup->questions.stopping; i++)
 		if (!module_store_at(modules, i)->in_memory)
 			list_module(module_store_at(modules, i), &event.choices);
 	events_post(lookup->events, event);
 }
 
-void lookup_post_request(struct lookup *lookup, struct request request)
+void lookup_post_choices(struct lookup *lookup)
 {
-	worker_post_one(&lookup->questions, on_request, &request);
+	worker_post(&lookup->questions, on_choices, NULL, 0, 0);
 }
 
 struct lookup *lookup_create(const struct module_store *modules, struct events *events)
@@ -134,6 +183,7 @@ struct lookup *lookup_create(const struct module_store *modules, struct events *
 	lookup->events = events;
 	worker_init(&lookup->questions, lookup, NULL);
 	worker_init(&lookup->downloads, lookup, NULL);
+	worker_init(&lookup->searches, lookup, NULL);
 	return lookup;
 }
 
@@ -148,6 +198,8 @@ void lookup_start(struct lookup *lookup)
 {
 	worker_start(&lookup->questions, "lookup");
 	worker_start(&lookup->downloads, "download");
+	lookup->search_deadline = clock_now() + INLINED_SEARCH_TIME;
+	worker_start(&lookup->searches, "search");
 }
 
 void lookup_destroy(struct lookup *lookup)
@@ -155,9 +207,13 @@ void lookup_destroy(struct lookup *lookup)
 	if (!lookup)
 		return;
 	lookup->downloads.stopping = true;
+	lookup->search_deadline = clock_now() + SEARCH_TIME_AFTER_RUN;
+	if (lookup->searches.started)
+		worker_finish(&lookup->searches);
 	worker_stop(&lookup->questions);
 	worker_stop(&lookup->downloads);
 	worker_destroy(&lookup->questions);
 	worker_destroy(&lookup->downloads);
+	worker_destroy(&lookup->searches);
 	free(lookup);
 }

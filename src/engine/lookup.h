@@ -1,10 +1,11 @@
 /*
- * Answers that can take seconds, and that nothing else may wait for. Downloads have a thread of
- * their own, so that a slow server does not hold up the screen's questions.
+ * Answers that can take seconds, and that nothing else may wait for. Downloads and searches of
+ * debug information each have a thread of their own, so they do not hold up the screen's questions.
  */
 #ifndef ENGINE_LOOKUP_H
 #define ENGINE_LOOKUP_H
 
+#include "binary/pattern.h"
 #include "engine/events.h"
 #include "engine/inputs.h"
 
@@ -17,6 +18,11 @@ void lookup_destroy(struct lookup *lookup);
 
 /* These post a job, and may be called from any thread. */
 void lookup_post_download(struct lookup *lookup, struct module *module);
-void lookup_post_request(struct lookup *lookup, struct request request);
+/* Lists the functions that could be traced. */
+void lookup_post_choices(struct lookup *lookup);
+/* Tells the user what would give a module its names. `pid` is of a process that maps it. */
+void lookup_post_nameless(struct lookup *lookup, uint32_t pid, uint32_t first_id);
+/* Tells the user where its functions were inlined, if they were. It must outlive the lookup. */
+void lookup_post_unmatched(struct lookup *lookup, const struct pattern *pattern);
 
 #endif

@@ -27,6 +27,7 @@ struct session {
 	struct targets targets;
 	struct module_store *modules;
 	struct kernel kernel;
+	struct kernel_symbols *kernel_symbols;
 	struct link_closer closer;
 	struct site_feed feed;
 	struct probe_target target;
@@ -90,6 +91,36 @@ static bool must_sample_registers_only(struct events *events)
 	return true;
 }
 
+static void read_kernel_symbols(void *owner, const void *items, size_t count)
+{
+	(void)items;
+	(void)count;
+	((struct session *)owner)->kernel_symbols = kernel_symbols_read(KERNEL_SYMBOLS_PATH);
+}
+
+/* The kernel takes about as long to list its symbols as to check the programs, so it does both. */
+static int open_with_symbols(struct session *session, const struct kernel_options *options,
+			     struct error *error)
+{
+	struct worker reader;
+
+	worker_init(&reader, session, NULL);
+	worker_post(&reader, read_kernel_symbols, NULL, 0, 0);
+	worker_start(&reader, "kallsyms");
+
+	int status = kernel_open(&session->kernel, options, error);
+
+	worker_finish(&reader);
+	worker_destroy(&reader);
+	if (!status && session->settings.shows_kernel &&
+	    kernel_symbols_are_hidden(session->kernel_symbols))
+		events_tell(
+			session->events, EVENT_WARNING,
+			"the kernel hides the names of its functions, so its time is one row; %s",
+			HIDDEN_KERNEL_REMEDY);
+	return status;
+}
+
 int session_open_kernel(struct session *session, struct error *error)
 {
 	const struct process *first = session->targets.named.items;
@@ -103,7 +134,7 @@ int session_open_kernel(struct session *session, struct error *error)
 		.follows_children = session->settings.follows_children,
 		.follows_cgroup = session->settings.cgroup,
 	};
-	int status = kernel_open(&session->kernel, &options, error);
+	int status = open_with_symbols(session, &options, error);
 
 	if (status)
 		return status;
@@ -290,11 +321,12 @@ static int create_parts(struct session *session, struct error *error)
 		&(struct capture_parts){ .settings = &session->settings,
 					 .cgroup = session->targets.cgroup,
 					 .modules = session->modules,
+					 .kernel_symbols = session->kernel_symbols,
 					 .feed = &session->feed,
 					 .calibration = session->calibration,
 					 .others = { &session->kernel, session->scan,
 						     session->attacher, session->discovery,
-						     session->events },
+						     session->events, session->lookup },
 					 .deliver = deliver,
 					 .context = session },
 		error);
@@ -333,6 +365,20 @@ static void describe_first_process(struct session *session, struct session_facts
 	space_destroy(space);
 }
 
+static void check_patterns(struct session *session)
+{
+	id_list unmatched = { 0 };
+
+	/* A child may come to run a program that has what the first processes lack. */
+	discovery_check_patterns(session->discovery,
+				 session->settings.follows_children || session->targets.cgroup,
+				 &unmatched);
+	vec_each(index, &unmatched)
+		lookup_post_unmatched(session->lookup,
+				      &session->settings.selection->patterns.items[*index]);
+	vec_free(&unmatched);
+}
+
 int session_start(struct session *session, struct session_facts *facts, struct error *error)
 {
 	int status = admit(session, error);
@@ -346,9 +392,7 @@ int session_start(struct session *session, struct session_facts *facts, struct e
 	if (session->settings.waits_for_downloads)
 		lookup_download_now(session->lookup);
 	discovery_review(session->discovery);
-	/* A child may come to run a program that has what the first processes lack. */
-	discovery_check_patterns(session->discovery,
-				 session->settings.follows_children || session->targets.cgroup);
+	check_patterns(session);
 
 	const struct analysis *analysis = capture_analysis(session->capture);
 
@@ -376,11 +420,17 @@ void session_run(struct session *session, session_relay *relay, void *context)
 	lookup_start(session->lookup);
 }
 
+const struct module_store *session_modules(const struct session *session)
+{
+	return session->modules;
+}
+
 void session_serve(struct session *session, struct request request)
 {
-	if (request.kind == ASK_SOURCE_LINE || request.kind == ASK_CHOICES)
-		lookup_post_request(session->lookup, request);
-	else if (session->capture)
+	if (request.kind == ASK_CHOICES)
+		lookup_post_choices(session->lookup);
+	/* No probe can go on an inlined function, or on the kernel's. */
+	else if (session->capture && request.function < FIRST_KERNEL_ID)
 		capture_post_input(session->capture, INPUT_REQUESTS, &request, sizeof(request));
 }
 
@@ -437,6 +487,7 @@ void session_destroy(struct session *session)
 		return;
 	session_detach(session);
 	lookup_destroy(session->lookup);
+	kernel_symbols_destroy(session->kernel_symbols);
 	module_store_destroy(session->modules);
 	targets_free(&session->targets);
 	site_feed_destroy(&session->feed);

@@ -4,7 +4,7 @@
  *   capture    reads the ring, aggregates, and runs the governor        capture.h
  *   attacher   plans probe sites, and opens and closes links            probes/attacher.h
  *   discovery  follows the mappings, loads symbols, matches patterns    discovery.h
- *   lookup     downloads, source lines and other slow answers           lookup.h
+ *   lookup     downloads, advice on names, other slow answers           lookup.h
  *
  * Each owns its state, and knows of the others only through the jobs that the session lets it
  * post. So parking never waits for symbols, and capture never waits for the terminal.
@@ -56,6 +56,8 @@ typedef void session_relay(void *context, struct event event);
 
 /* Starts the threads. `relay` may be NULL. */
 void session_run(struct session *session, session_relay *relay, void *context);
+/* For any thread, until the session is destroyed. */
+const struct module_store *session_modules(const struct session *session);
 void session_serve(struct session *session, struct request request);
 /* While proftop is stopped nothing can be parked, so the probes come off for that time. */
 void session_suspend(struct session *session);

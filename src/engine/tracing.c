@@ -115,6 +115,8 @@ void tracing_close_interval(struct tracer *tracer)
 {
 	vec_each(node, &tracer->parts.describer->interval->nodes)
 		introduce(tracer, node->function);
+	vec_each(location, &tracer->parts.describer->interval->locations)
+		introduce(tracer, location->function);
 	tracer->intervals++;
 }
 

@@ -161,6 +161,24 @@ static void absorb_numbered(struct catalog *catalog, struct interval *interval)
 	vec_free(&interval->modules);
 }
 
+static void absorb_places(struct catalog *catalog, struct interval *interval)
+{
+	vec_each(location, &interval->locations) {
+		struct code_location *kept = map_get_pointer(&catalog->locations, location->number);
+
+		if (!kept) {
+			kept = NEW(struct code_location);
+			map_put_pointer(&catalog->locations, location->number, kept);
+		}
+		free(kept->file);
+		*kept = *location;
+	}
+	vec_each(chain, &interval->chains)
+		map_put(&catalog->chains, chain->number, map_pair(chain->parent, chain->location));
+	vec_free(&interval->locations);
+	vec_free(&interval->chains);
+}
+
 void catalog_absorb(struct catalog *catalog, struct interval *interval)
 {
 	if (!catalog->nodes.count) {
@@ -175,10 +193,12 @@ void catalog_absorb(struct catalog *catalog, struct interval *interval)
 			vec_push(&find_or_add(catalog, info->groups.items[i])->members, info->id);
 		function_info_free(&record->info);
 		record->info = *info;
+		catalog->has_interpreter |= info->is_interpreter;
 	}
 	vec_each(node, &interval->nodes)
 		vec_push(&catalog->nodes, *node);
 	absorb_numbered(catalog, interval);
+	absorb_places(catalog, interval);
 	absorb_observations(catalog, interval);
 	vec_free(&interval->functions);
 	vec_free(&interval->nodes);
@@ -201,6 +221,10 @@ void catalog_free(struct catalog *catalog)
 		release_process(process);
 	vec_each(module, &catalog->modules)
 		release_module(module);
+	map_each(entry, &catalog->locations)
+		free(((struct code_location *)entry->pointer)->file);
+	map_free_values(&catalog->locations);
+	map_free(&catalog->chains);
 	map_free_values(&catalog->functions);
 	vec_free(&catalog->changed);
 	vec_free(&catalog->nodes);
@@ -216,6 +240,14 @@ const struct function_record *catalog_function(const struct catalog *catalog, ui
 	const struct function_record *record = map_get_pointer(&catalog->functions, id);
 
 	return record ? record : &unknown;
+}
+
+const struct code_location *catalog_location(const struct catalog *catalog, uint32_t number)
+{
+	static const struct code_location unknown;
+	const struct code_location *location = map_get_pointer(&catalog->locations, number);
+
+	return location ? location : &unknown;
 }
 
 const struct thread_info *catalog_thread(const struct catalog *catalog, uint32_t number)

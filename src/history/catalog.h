@@ -42,6 +42,9 @@ struct catalog {
 	VEC(struct thread_info) threads; /* the first is OTHER_THREADS */
 	VEC(struct process_info) processes;
 	VEC(struct module_info) modules;
+	struct map locations; /* by number */
+	struct map chains;    /* by number, to the pair of a parent and a location */
+	bool has_interpreter; /* some function is one's own */
 };
 
 /* Moves what the interval introduces, and its observations, into the catalog. */
@@ -50,6 +53,16 @@ void catalog_free(struct catalog *catalog);
 
 /* Never NULL: an ID that was not introduced gets a placeholder. */
 const struct function_record *catalog_function(const struct catalog *catalog, uint32_t id);
+
+/* Never NULL. One that was not introduced is in no function. Its strings can be replaced. */
+const struct code_location *catalog_location(const struct catalog *catalog, uint32_t number);
+
+static inline struct call_chain catalog_chain(const struct catalog *catalog, uint32_t number)
+{
+	uint64_t pair = map_get(&catalog->chains, number);
+
+	return (struct call_chain){ number, (uint32_t)(pair >> 32), (uint32_t)pair };
+}
 
 /* A thread that is unknown or forgotten counts as OTHER_THREADS. */
 const struct thread_info *catalog_thread(const struct catalog *catalog, uint32_t number);

@@ -59,6 +59,7 @@ void history_destroy(struct history *history)
 	observer_free(&history->observer);
 	ended_threads_free(&history->ended_threads);
 	columns_free(&history->columns);
+	source_index_free(&history->sources);
 	catalog_free(&history->catalog);
 	map_free(&history->first_rows);
 	run_info_free(&history->run);
@@ -102,6 +103,7 @@ void history_add(struct history *history, struct interval *interval)
 		observer_fill(&history->observer, interval);
 	ended_threads_note(&history->ended_threads, interval, history_end(history));
 	history_lock(history);
+	source_index_note(&history->sources, interval);
 	catalog_absorb(&history->catalog, interval);
 	history_unlock(history);
 	tally_add(&history->since_reset, interval);
@@ -127,6 +129,16 @@ void history_add(struct history *history, struct interval *interval)
 	history_unlock(history);
 	operator_sums_free(&sums);
 	interval_destroy(interval);
+}
+
+void history_find_sources(struct history *history, struct source_finder finder, size_t most)
+{
+	struct interval definitions = { 0 };
+
+	source_index_find(&history->sources, finder, most, &definitions);
+	history_lock(history);
+	catalog_absorb(&history->catalog, &definitions);
+	history_unlock(history);
 }
 
 struct process_info history_process(const struct history *history, uint32_t number)

@@ -12,6 +12,7 @@
 #include "history/columns.h"
 #include "history/ended_threads.h"
 #include "history/packed.h"
+#include "history/source_index.h"
 #include "history/tally.h"
 #include "model/observer.h"
 
@@ -40,6 +41,7 @@ void run_info_free(struct run_info *run);
 struct history {
 	struct run_info run;
 	struct catalog catalog;
+	struct source_index sources;
 	struct tally since_reset;
 	struct columns columns;
 	struct map first_rows; /* operator to the row in which it appeared, plus one */
@@ -67,6 +69,8 @@ void history_destroy(struct history *history);
 /* Takes the interval. */
 void history_add(struct history *history, struct interval *interval);
 void history_reset(struct history *history);
+/* Adds the lines and inlined functions of up to `most` instructions to the catalog. */
+void history_find_sources(struct history *history, struct source_finder finder, size_t most);
 
 static inline void history_lock(struct history *history)
 {

@@ -83,9 +83,10 @@ static const struct interval *sieve_read(struct sieve *sieve, uint64_t number)
 	keep_rows(&interval->calls, &sieve->threads);
 	keep_rows(&interval->counters, &sieve->threads);
 	keep_rows(&interval->estimates, &sieve->threads);
+	keep_rows(&interval->lines, &sieve->threads);
 	keep_slow_calls(&interval->slowest, &sieve->tids);
 	keep_stalls(interval, &sieve->threads);
-	interval->concurrency.count = interval->lines.count = interval->blockers.count = 0;
+	interval->concurrency.count = interval->blockers.count = 0;
 	return interval;
 }
 

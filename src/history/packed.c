@@ -48,6 +48,21 @@ static void code_times(struct coder *coder, struct interval *interval)
 	}
 }
 
+static void code_lines(struct coder *coder, struct interval *interval)
+{
+	CODE_COUNT(coder, &interval->lines);
+	vec_each(row, &interval->lines) {
+		CODE(coder, row->node);
+		CODE(coder, row->thread);
+		CODE(coder, row->place.location);
+		CODE(coder, row->place.callers);
+		CODE(coder, row->place.kernel);
+		CODE(coder, row->cpu_ns);
+		CODE(coder, row->wait_ns);
+		CODE(coder, row->runqueue_ns);
+	}
+}
+
 static void code_process_times(struct coder *coder, struct interval *interval)
 {
 	CODE_COUNT(coder, &interval->process_times);
@@ -182,6 +197,7 @@ static void code_holdups(struct coder *coder, struct interval *interval)
 static void code_interval(struct coder *coder, struct interval *interval)
 {
 	code_times(coder, interval);
+	code_lines(coder, interval);
 	code_process_times(coder, interval);
 	code_calls(coder, interval);
 	code_counters(coder, interval);

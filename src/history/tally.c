@@ -96,7 +96,10 @@ void tally_add(struct tally *tally, const struct interval *interval)
 		entry->cpu_ns += row->cpu_ns;
 		entry->wait_ns += row->wait_ns;
 		entry->runqueue_ns += row->runqueue_ns;
+		entry->kernel_ns += row->kernel_ns;
 	}
+	vec_each(row, &interval->lines)
+		line_sums_add(&tally->lines, row);
 	vec_each(row, &interval->process_times)
 		map_add(&tally->process_cpu, row->process, row->cpu_ns);
 	add_calls(tally, interval);
@@ -122,6 +125,7 @@ static void merge_entry(struct tally_entry *into, const struct tally_entry *from
 	into->cpu_ns += from->cpu_ns;
 	into->wait_ns += from->wait_ns;
 	into->runqueue_ns += from->runqueue_ns;
+	into->kernel_ns += from->kernel_ns;
 	if (!into->calls) {
 		into->calls = from->calls;
 	} else if (from->calls) {
@@ -142,6 +146,7 @@ void tally_fold(struct tally *tally, const struct map *threads, const struct map
 
 		merge_entry(find_entry(&folded, entry->node, thread), entry);
 	}
+	line_sums_fold(&tally->lines, threads);
 	map_each(move, processes) {
 		map_add(&tally->process_cpu, move->value - 1,
 			map_get(&tally->process_cpu, move->key));
@@ -166,6 +171,7 @@ void tally_free(struct tally *tally)
 	node_index_free(&tally->places);
 	map_free_values(&tally->concurrency);
 	map_free(&tally->process_cpu);
+	line_sums_free(&tally->lines);
 	slow_list_free(&tally->slowest);
 	stall_log_free(&tally->stalls);
 	blocker_sums_free(&tally->blockers);

@@ -2,6 +2,7 @@
 #ifndef HISTORY_TALLY_H
 #define HISTORY_TALLY_H
 
+#include "history/line_sums.h"
 #include "history/node_index.h"
 #include "model/blocker_sums.h"
 #include "model/stall_log.h"
@@ -21,6 +22,7 @@ struct tally_entry {
 	uint64_t cpu_ns;
 	uint64_t wait_ns;
 	uint64_t runqueue_ns;
+	uint64_t kernel_ns;
 	struct call_figures *calls; /* NULL if it was only sampled */
 };
 
@@ -35,6 +37,7 @@ struct tally {
 	id_list running;	  /* the entries that had open calls at the end */
 	struct map concurrency;	  /* operator to struct concurrency */
 	struct map process_cpu;	  /* process to nanoseconds */
+	struct line_sums lines;
 	slow_list slowest;
 	struct stall_log stalls;
 	struct blocker_sums blockers;

@@ -7,6 +7,11 @@ const char *const row_kind_names[] = {
 	[KIND_PROGRAM] = "program",   NULL,
 };
 
+const char *const language_names[] = {
+	[LANGUAGE_NATIVE] = "native", [LANGUAGE_PYTHON] = "python", [LANGUAGE_JIT] = "jit",
+	[LANGUAGE_KERNEL] = "kernel", [LANGUAGE_INLINE] = "inline", NULL,
+};
+
 void function_info_free(struct function_info *info)
 {
 	free(info->name);
@@ -56,6 +61,7 @@ void interval_destroy(struct interval *interval)
 	vec_free(&interval->histograms);
 	vec_free(&interval->observations);
 	vec_free(&interval->locations);
+	vec_free(&interval->chains);
 	vec_free(&interval->split_changes);
 	vec_free(&interval->lines);
 	vec_free(&interval->estimates);
@@ -135,6 +141,7 @@ struct interval *interval_copy(const struct interval *interval)
 	unshare_list(&copy->histograms);
 	unshare_list(&copy->observations);
 	unshare_list(&copy->locations);
+	unshare_list(&copy->chains);
 	unshare_list(&copy->split_changes);
 	unshare_list(&copy->lines);
 	unshare_list(&copy->estimates);

@@ -52,6 +52,9 @@ static inline bool kind_owns_tree(enum row_kind kind)
 /* By kind, and then NULL. */
 extern const char *const row_kind_names[];
 
+/* By enum language, and then NULL. */
+extern const char *const language_names[];
+
 struct process_info {
 	uint32_t number;
 	int32_t pid;
@@ -86,15 +89,33 @@ struct function_info {
 	string_list aliases; /* other names of the same code; a new description only appends */
 };
 
-/* An instruction that samples fell on. Locations are numbered from 1. */
+#define KERNEL_MODULE_NAME "[kernel]"
+/* Stands for all the kernel's functions where it does not tell their addresses. */
+#define HIDDEN_KERNEL_NAME "[kernel, names hidden]"
+#define HIDDEN_KERNEL_REMEDY "set kernel.kptr_restrict to 1 or less, and give proftop CAP_SYSLOG"
+/* The calls of inlined functions are numbered down from this, the outermost first. */
+#define LAST_INLINED_CALL INT32_MAX
+
+/*
+ * An instruction that a sample or one of its callers was at, a function of the kernel, or the call
+ * of an inlined function. The first two kinds are numbered from 1. An instruction is defined again
+ * once its source is known.
+ */
 struct code_location {
 	uint32_t number;
 	uint32_t module_number; /* 0 if it is in no file */
-	uint64_t offset;	/* in that file */
+	uint64_t offset;	/* of an instruction, in that file */
 	uint32_t function;	/* whose source it comes from, which may be an inlined one */
-	uint32_t inlined_at;	/* the location of that function's call, a lower number; or 0 */
-	char *file;		/* NULL and 0 until they are resolved */
+	uint32_t inlined_at;	/* the location of that function's call, a higher number; or 0 */
+	char *file;		/* NULL and 0 if unknown */
 	uint32_t line;
+};
+
+/* A list of locations, from the innermost outwards. Chains are numbered from 1. */
+struct call_chain {
+	uint32_t number;
+	uint32_t parent; /* the rest of the list, a lower number; or 0 */
+	uint32_t location;
 };
 
 struct node_info {
@@ -173,11 +194,14 @@ struct process_row {
 	uint64_t cpu_ns;
 };
 
-/* The part of a node's own time that was spent at one location. */
+/* The part of a time row that was spent at one place. */
 struct line_row {
 	uint32_t node;
-	uint32_t location;
-	uint64_t self_ns;
+	uint32_t thread;
+	struct code_place place;
+	uint64_t cpu_ns;
+	uint64_t wait_ns;
+	uint64_t runqueue_ns;
 };
 
 /* The calls of a node that was not observed throughout, the counted ones included. */
@@ -346,6 +370,7 @@ struct interval {
 	byte_list histograms;
 	VEC(struct observation) observations; /* see model/observer.h */
 	VEC(struct code_location) locations;  /* new or resolved */
+	VEC(struct call_chain) chains;	      /* new */
 	VEC(struct split_change) split_changes;
 	VEC(struct line_row) lines;
 	VEC(struct estimate_row) estimates;

@@ -53,13 +53,34 @@ enum stack_end {
 	STACK_BROKEN,	    /* a frame could not be unwound */
 };
 
+/* Where a sample was, more finely than its path says. Each is 0 if unknown; see interval.h. */
+struct code_place {
+	uint32_t location; /* of the instruction */
+	uint32_t callers;  /* the chain of the calls that led to its function */
+	uint32_t kernel;   /* the chain of the kernel's functions; 0 if it was not in the kernel */
+};
+
+static inline uint64_t code_place_hash(struct code_place place, uint64_t seed)
+{
+	const uint64_t words[] = { seed, (uint64_t)place.location << 32 | place.callers,
+				   place.kernel };
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
+		hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15ULL;
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
 struct stack {
 	const struct frame *frames; /* innermost first */
 	size_t count;		    /* 0 if the thread was inside a probe */
 	enum stack_end end;
-	bool is_threads_own; /* it lies where the thread's first stack does, and no fiber's */
-	uint64_t bottom;     /* the stack pointer, numbered as slots are */
-	uint64_t top;	     /* where unwinding ended: for a whole stack, its identity */
+	bool is_threads_own;	 /* it lies where the thread's first stack does, and no fiber's */
+	uint64_t bottom;	 /* the stack pointer, numbered as slots are */
+	uint64_t top;		 /* where unwinding ended: for a whole stack, its identity */
+	struct code_place place; /* of a sample; the unwinder leaves it empty */
 };
 
 #endif

@@ -31,6 +31,7 @@ static void report_interval(struct destination *destination)
 	options.window.kind = WINDOW_INTERVAL;
 	if (history_end(destination->history) > 1)
 		fputc('\n', destination->output.stream);
+	report_find_sources(destination->options.format, destination->history, &options);
 	report_write(destination->options.format, destination->history, &options,
 		     destination->output.stream);
 }
@@ -87,17 +88,19 @@ bool destination_has_stopped(const struct destination *destination)
 	       (destination->has_stopped || sink_has_failed(destination->sink));
 }
 
-bool destination_commit(struct destination *destination, const struct history *history)
+bool destination_commit(struct destination *destination, struct history *history)
 {
 	const struct warner *warner = &destination->options.warner;
 	bool is_whole = sink_finish(destination->sink);
 	struct error error;
 
-	if (!destination->sink)
+	if (!destination->sink) {
+		report_find_sources(destination->options.format, history, destination->report);
 		report_write(destination->options.format, history, destination->report,
 			     destination->output.stream);
-	else if (destination->options.format->streams_calls)
+	} else if (destination->options.format->streams_calls) {
 		trace_end(&destination->trace);
+	}
 	destination->sink = NULL;
 	if (output_commit(&destination->output, &error) == 0)
 		return is_whole;

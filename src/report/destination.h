@@ -26,7 +26,7 @@ struct sink *destination_start(struct destination *destination, const struct run
 /* Whether it is written as the run goes, and can take no more. */
 bool destination_has_stopped(const struct destination *destination);
 /* Writes what is left, and puts the file in place. False after a warning that it is not whole. */
-bool destination_commit(struct destination *destination, const struct history *history);
+bool destination_commit(struct destination *destination, struct history *history);
 void destination_close(struct destination *destination);
 
 #endif

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "view/frames.h"
+
 struct folder {
 	FILE *out;
 	const struct profile *profile;
@@ -29,6 +31,11 @@ static bool write_path(void *context, const struct row *row, size_t depth)
 		/* The format has no escapes, and a semicolon would start a frame. */
 		for (const char *at = row_name(*frame); *at; at++)
 			fputc(*at == ';' ? ':' : *at, folder->out);
+		/* Flame graph tools colour a frame by these endings. */
+		if ((*frame)->function && frames_are_added((*frame)->function))
+			fputs((*frame)->function->info.language == LANGUAGE_KERNEL ? "_[k]"
+										   : "_[i]",
+			      folder->out);
 		if ((*frame)->kind == KIND_THREAD || row_shown_id(*frame))
 			fprintf(folder->out, "-%d", row_shown_id(*frame));
 	}

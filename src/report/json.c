@@ -7,8 +7,10 @@
 #include "report/holdups_json.h"
 #include "view/baseline.h"
 #include "view/changes.h"
+#include "view/frames.h"
 
 #define SCHEMA 1
+#define MAX_LINES 10
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6))
 
 struct writer {
@@ -94,8 +96,13 @@ static void put_identity(json_t *object, const struct row *row)
 	put(object, "symbol", string(info ? info->symbol : NULL));
 	put(object, "aliases", aliases_of(info));
 	put(object, "offset",
-	    number_if(row->kind == KIND_FUNCTION || row->kind == KIND_SPLIT,
+	    number_if((row->kind == KIND_FUNCTION || row->kind == KIND_SPLIT) && info &&
+			      info->language == LANGUAGE_NATIVE,
 		      info ? info->offset : 0));
+	put(object, "language",
+	    string(info && row->kind != KIND_GROUP ? language_names[info->language] : NULL));
+	put(object, "file", string(info ? info->file : NULL));
+	put(object, "line", number_if(info && info->line, info ? info->line : 0));
 }
 
 static json_t *counters_of(const struct run_info *run, const struct row *row)
@@ -140,6 +147,7 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 	put(object, "wait_ns", number(row->wait_ns));
 	put(object, "runqueue_ns",
 	    number_if(!profile->history->run.lacks_runqueue, row->runqueue_ns));
+	put(object, "kernel_ns", number_if(!profile->history->run.lacks_ledger, row->kernel_ns));
 	if (row->kind == KIND_THREAD)
 		put(object, "life_ns", number_if(life != NO_DATA, life));
 	put(object, "min_ns", number_if(finished, counts->min_ns));
@@ -222,12 +230,28 @@ static json_t *make_concurrency(const struct row *row, bool multi)
 			 number(seen->total_ns[multi]));
 }
 
+static json_t *make_lines(const struct profile *profile, const struct row *row)
+{
+	json_t *array = json_array();
+	hot_line_list lines = { 0 };
+
+	frames_hot_lines(profile, row->function->info.id, &lines);
+	lines.count = MIN(lines.count, MAX_LINES);
+	vec_each(line, &lines)
+		json_array_append_new(array, json_pack("{s:s,s:o,s:o}", "file", line->file, "line",
+						       number(line->line), "self_ns",
+						       number(line->self_ns)));
+	vec_free(&lines);
+	return array;
+}
+
 static bool write_operator(void *context, const struct row *row, size_t depth)
 {
 	struct writer *writer = context;
 	json_t *object = make_row(writer->profile, row);
 
 	(void)depth;
+	put(object, "lines", make_lines(writer->profile, row));
 	put(object, "single", make_concurrency(row, false));
 	put(object, "multi", make_concurrency(row, true));
 	put_baseline(object, writer->profile, &writer->profile->operators, row);

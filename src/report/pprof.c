@@ -7,8 +7,9 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "report/protobuf.h"
+#include "view/frames.h"
 
 #define GZIP_WINDOW (15 + 16)
 /*
@@ -17,6 +18,9 @@
  */
 #define MAPPING_SIZE ((uint64_t)1 << 36)
 #define MAPPING_START(id) (2 * MAPPING_SIZE * (id))
+/* A function's start has the function's ID as a location. An instruction's is its number plus this.
+ */
+#define FIRST_INSTRUCTION_ID ((uint64_t)1 << 32)
 
 /* Field numbers, from profile.proto. */
 enum {
@@ -50,6 +54,7 @@ enum {
 	MAPPING_HAS_FUNCTIONS = 7,
 	MAPPING_HAS_FILES = 8,
 	MAPPING_HAS_LINES = 9,
+	MAPPING_HAS_INLINED = 10,
 };
 enum {
 	LOCATION_MAPPING = 2,
@@ -63,10 +68,9 @@ enum {
 	FUNCTION_START_LINE = 5
 };
 
-/* A file, and those of its functions that the profile has. */
 struct mapping {
 	struct module_info module; /* borrowed */
-	VEC(const struct function_info *) functions;
+	bool has_lines;
 };
 
 struct encoder {
@@ -78,31 +82,16 @@ struct encoder {
 	byte_list owner_labels; /* of the tree that is being written */
 	byte_list idle_label;
 	uint64_t strings;
-	struct map functions; /* the set of those seen */
+	const struct catalog *catalog;
+	struct map functions; /* these two are the sets of those that have been written */
+	struct map locations;
+	struct map files;      /* by the hash of a name, to a string's index */
+	uint32_t *first_parts; /* by row, and next_parts by part: an index plus one, or 0 */
+	uint32_t *next_parts;
 	VEC(struct mapping) mappings;
 	struct map mapping_ids; /* by a module's number or name */
 	bool is_in_idle_group;
 };
-
-static void put_number(byte_list *out, uint64_t field, uint64_t value)
-{
-	bytes_put_varint(out, field << 3);
-	bytes_put_varint(out, value);
-}
-
-static void put_bytes(byte_list *out, uint64_t field, const void *bytes, size_t size)
-{
-	bytes_put_varint(out, field << 3 | 2);
-	bytes_put_varint(out, size);
-	bytes_append(out, bytes, size);
-}
-
-/* Frees the message. */
-static void put_message(byte_list *out, uint64_t field, byte_list *message)
-{
-	put_bytes(out, field, message->items, message->count);
-	vec_free(message);
-}
 
 static uint64_t add_string(struct encoder *encoder, const char *text)
 {
@@ -125,52 +114,11 @@ static uint64_t add_string_if_any(struct encoder *encoder, const char *text)
 	return text ? add_string(encoder, text) : 0;
 }
 
-/* A function and its one location share the function's ID. */
-static void write_function(struct encoder *encoder, const struct function_info *info,
-			   uint64_t mapping, struct source_place place)
-{
-	byte_list message = { 0 }, line = { 0 };
-
-	put_number(&message, ID, info->id);
-	put_number(&message, FUNCTION_NAME, add_string(encoder, info->name));
-	/* Without a symbol that differs from the name, pprof would shorten the name again. */
-	if (info->symbol && strcmp(info->symbol, info->name) != 0)
-		put_number(&message, FUNCTION_SYMBOL, add_string(encoder, info->symbol));
-	put_number(&message, FUNCTION_FILE, add_string_if_any(encoder, place.file));
-	put_number(&message, FUNCTION_START_LINE, place.line);
-	put_message(&encoder->profile, PROFILE_FUNCTION, &message);
-	put_number(&line, LINE_FUNCTION, info->id);
-	put_number(&line, LINE_NUMBER, place.line);
-	put_number(&message, ID, info->id);
-	put_number(&message, LOCATION_MAPPING, mapping);
-	if (mapping)
-		put_number(&message, LOCATION_ADDRESS,
-			   MAPPING_START(mapping) + info->offset % MAPPING_SIZE);
-	put_message(&message, LOCATION_LINE, &line);
-	put_message(&encoder->profile, PROFILE_LOCATION, &message);
-}
-
 static void write_mapping(struct encoder *encoder, const struct mapping *mapping, uint64_t id)
 {
-	const struct source_finder *sources = &encoder->report->options->sources;
 	const struct module_info *module = &mapping->module;
-	size_t count = mapping->functions.count;
-	struct source_place *places = memory_zeroed(count, sizeof(*places));
 	byte_list message = { 0 };
-	bool has_lines = false;
 
-	for (size_t i = 0; i < count; i++)
-		places[i].offset = mapping->functions.items[i]->offset;
-	if (sources->find)
-		sources->find(sources->context, module, places, count);
-	for (size_t i = 0; i < count; i++) {
-		const struct function_info *info = mapping->functions.items[i];
-
-		if (info->file)
-			places[i] = (struct source_place){ info->offset, info->file, info->line };
-		has_lines |= places[i].line != 0;
-		write_function(encoder, info, id, places[i]);
-	}
 	put_number(&message, ID, id);
 	put_number(&message, MAPPING_MEMORY_START, MAPPING_START(id));
 	put_number(&message, MAPPING_MEMORY_LIMIT, MAPPING_START(id) + MAPPING_SIZE);
@@ -178,10 +126,11 @@ static void write_mapping(struct encoder *encoder, const struct mapping *mapping
 		   add_string(encoder, module->path ? module->path : module->name));
 	put_number(&message, MAPPING_BUILD_ID, add_string_if_any(encoder, module->build_id));
 	put_number(&message, MAPPING_HAS_FUNCTIONS, true);
-	put_number(&message, MAPPING_HAS_FILES, has_lines);
-	put_number(&message, MAPPING_HAS_LINES, has_lines);
+	put_number(&message, MAPPING_HAS_FILES, mapping->has_lines);
+	put_number(&message, MAPPING_HAS_LINES, mapping->has_lines);
+	put_number(&message, MAPPING_HAS_INLINED,
+		   mapping->has_lines && (encoder->report->profile->frames & FRAMES_INLINE));
 	put_message(&encoder->profile, PROFILE_MAPPING, &message);
-	free(places);
 }
 
 /* pprof takes the first for the main program. */
@@ -212,20 +161,111 @@ static struct mapping *find_mapping(struct encoder *encoder, const struct functi
 	return &encoder->mappings.items[map_get(&encoder->mapping_ids, key) - 1];
 }
 
-static void add_function(struct encoder *encoder, const struct function_info *info)
+static uint64_t add_file(struct encoder *encoder, const char *name)
 {
-	if (map_get(&encoder->functions, info->id))
-		return;
-	map_put(&encoder->functions, info->id, 1);
-	if (!info->module) {
-		write_function(encoder, info, 0,
-			       (struct source_place){ 0, info->file, info->line });
-		return;
+	uint64_t key = name ? text_hash(name, strlen(name), 0) : 0;
+
+	if (name && !map_get(&encoder->files, key))
+		map_put(&encoder->files, key, add_string(encoder, name));
+	return map_get(&encoder->files, key);
+}
+
+/* The format gives a file to a function, not to a line, so a function has an ID for each file. */
+static uint64_t add_function(struct encoder *encoder, const struct function_info *info,
+			     const char *file)
+{
+	uint64_t file_index = add_file(encoder, file),
+		 key = map_pair((uint32_t)file_index, info->id);
+	byte_list message = { 0 };
+
+	if (map_get(&encoder->functions, key))
+		return map_get(&encoder->functions, key);
+	map_put(&encoder->functions, key, encoder->functions.count + 1);
+	put_number(&message, ID, encoder->functions.count);
+	put_number(&message, FUNCTION_NAME, add_string(encoder, info->name));
+	/* Without a symbol that differs from the name, pprof would shorten the name again. */
+	if (info->symbol && strcmp(info->symbol, info->name) != 0)
+		put_number(&message, FUNCTION_SYMBOL, add_string(encoder, info->symbol));
+	put_number(&message, FUNCTION_FILE, file_index);
+	put_number(&message, FUNCTION_START_LINE,
+		   file_index == add_file(encoder, info->file) ? info->line : 0);
+	put_message(&encoder->profile, PROFILE_FUNCTION, &message);
+	return encoder->functions.count;
+}
+
+static void put_line(struct encoder *encoder, byte_list *message, const struct code_location *at)
+{
+	const struct function_info *info = &catalog_function(encoder->catalog, at->function)->info;
+	byte_list line = { 0 };
+
+	put_number(&line, LINE_FUNCTION,
+		   add_function(encoder, info, at->file ? at->file : info->file));
+	put_number(&line, LINE_NUMBER, at->line);
+	put_message(message, LOCATION_LINE, &line);
+	if (info->module && at->line)
+		find_mapping(encoder, info)->has_lines = true;
+}
+
+/* Inlined functions are further lines of one location, innermost first. Returns the ID. */
+static uint64_t add_location(struct encoder *encoder, uint64_t id, const struct code_location *at)
+{
+	const struct code_location *outermost = frames_outermost(encoder->catalog, at);
+	const struct function_info *info =
+		&catalog_function(encoder->catalog, outermost->function)->info;
+	byte_list message = { 0 };
+
+	if (map_get(&encoder->locations, id))
+		return id;
+	map_put(&encoder->locations, id, 1);
+	put_number(&message, ID, id);
+	if (info->module) {
+		const struct mapping *mapping = find_mapping(encoder, info);
+		uint64_t mapping_id = (uint64_t)(mapping - encoder->mappings.items) + 1;
+
+		put_number(&message, LOCATION_MAPPING, mapping_id);
+		put_number(&message, LOCATION_ADDRESS,
+			   MAPPING_START(mapping_id) + at->offset % MAPPING_SIZE);
 	}
+	for (; at != outermost && (encoder->report->profile->frames & FRAMES_INLINE);
+	     at = catalog_location(encoder->catalog, at->inlined_at))
+		put_line(encoder, &message, at);
+	put_line(encoder, &message, outermost);
+	put_message(&encoder->profile, PROFILE_LOCATION, &message);
+	return id;
+}
 
-	struct mapping *mapping = find_mapping(encoder, info);
+static uint64_t add_start(struct encoder *encoder, const struct function_info *info)
+{
+	return add_location(encoder, info->id,
+			    &(struct code_location){ .offset = info->offset,
+						     .function = info->id,
+						     .file = info->file,
+						     .line = info->line });
+}
 
-	vec_push(&mapping->functions, info);
+/* A frame whose instruction is not known stands at the start of its function. */
+static void put_stack(struct encoder *encoder, byte_list *sample, const struct row *row,
+		      struct code_place place)
+{
+	const struct row *rows = encoder->tree->rows.items;
+	struct frame_cursor cursor = frame_cursor_at(encoder->catalog, place);
+
+	while (row->function) {
+		const struct row *host = row;
+
+		while (host->function && host->function->info.language == LANGUAGE_INLINE)
+			host = &rows[host->parent];
+
+		const struct code_location *at = frame_cursor_take(&cursor, host);
+
+		put_number(sample, SAMPLE_LOCATION,
+			   at ? add_location(encoder, FIRST_INSTRUCTION_ID + at->number, at)
+			      : add_start(encoder, &row->function->info));
+		/* What was inlined into a split function has had locations of its own by now. */
+		if (row->kind == KIND_SPLIT && (encoder->report->profile->frames & FRAMES_INLINE))
+			frame_cursor_take(&cursor, &rows[row->parent]);
+		row = &rows[at ? host->parent : row->parent];
+	}
 }
 
 static void add_label(struct encoder *encoder, byte_list *labels, const char *key,
@@ -285,27 +325,55 @@ static uint64_t own_calls(const struct encoder *encoder, const struct row *row)
 	return row_coverage(row, encoder->report->profile) == COVERAGE_LITTLE ? 0 : calls;
 }
 
-static void add_sample(struct encoder *encoder, const struct row *row)
+static void add_sample(struct encoder *encoder, const struct row *row, const struct row_part *part,
+		       uint64_t calls)
 {
-	uint64_t calls = own_calls(encoder, row);
 	byte_list sample = { 0 };
 
-	if (encoder->is_cpu_only ? !row->self_cpu_ns : !calls && !row->self_ns)
+	if (encoder->is_cpu_only ? !part->cpu_ns : !calls && !part->cpu_ns && !part->wait_ns)
 		return;
-	for (const struct row *at = row; at->function; at = &encoder->tree->rows.items[at->parent])
-		put_number(&sample, SAMPLE_LOCATION, at->function->info.id);
+	put_stack(encoder, &sample, row, part->place);
 	if (!encoder->is_cpu_only)
 		put_number(&sample, SAMPLE_VALUE, calls);
-	put_number(&sample, SAMPLE_VALUE, row->self_cpu_ns);
+	put_number(&sample, SAMPLE_VALUE, part->cpu_ns);
 	if (!encoder->is_cpu_only)
-		put_number(&sample, SAMPLE_VALUE, row->self_ns);
+		put_number(&sample, SAMPLE_VALUE, part->cpu_ns + part->wait_ns);
 	if (encoder->report->profile->time == SIZE_BY_WAIT && !encoder->is_cpu_only)
-		put_number(&sample, SAMPLE_VALUE, row->self_ns - row->self_cpu_ns);
+		put_number(&sample, SAMPLE_VALUE, part->wait_ns);
 	bytes_append(&sample, encoder->common_labels.items, encoder->common_labels.count);
 	if (encoder->is_in_idle_group)
 		bytes_append(&sample, encoder->idle_label.items, encoder->idle_label.count);
 	bytes_append(&sample, encoder->owner_labels.items, encoder->owner_labels.count);
 	put_message(&encoder->profile, PROFILE_SAMPLE, &sample);
+}
+
+/* One for each place that the row was found at, and one for its calls and the rest of its time. */
+static void add_samples(struct encoder *encoder, const struct row *row)
+{
+	struct row_part rest = { .cpu_ns = row->self_cpu_ns,
+				 .wait_ns = row->self_ns - row->self_cpu_ns };
+
+	for (uint32_t next = encoder->first_parts[row - encoder->tree->rows.items]; next;
+	     next = encoder->next_parts[next - 1]) {
+		struct row_part part = encoder->report->profile->parts.items[next - 1];
+
+		part.cpu_ns = MIN(part.cpu_ns, rest.cpu_ns);
+		part.wait_ns = MIN(part.wait_ns, rest.wait_ns);
+		rest.cpu_ns -= part.cpu_ns;
+		rest.wait_ns -= part.wait_ns;
+		add_sample(encoder, row, &part, 0);
+	}
+	add_sample(encoder, row, &rest, own_calls(encoder, row));
+}
+
+static void link_parts(struct encoder *encoder, const struct profile *profile)
+{
+	encoder->first_parts = memory_zeroed(profile->tree.rows.count, sizeof(uint32_t));
+	encoder->next_parts = memory_zeroed(profile->parts.count, sizeof(uint32_t));
+	for (uint32_t i = 0; i < profile->parts.count; i++) {
+		encoder->next_parts[i] = encoder->first_parts[profile->parts.items[i].row];
+		encoder->first_parts[profile->parts.items[i].row] = i + 1;
+	}
 }
 
 static bool add_row(void *context, const struct row *row, size_t depth)
@@ -318,10 +386,8 @@ static bool add_row(void *context, const struct row *row, size_t depth)
 		return false;
 	if (kind_owns_tree(row->kind))
 		label_owner(encoder, row);
-	if (row->function) {
-		add_function(encoder, &row->function->info);
-		add_sample(encoder, row);
-	}
+	if (row->function)
+		add_samples(encoder, row);
 	return true;
 }
 
@@ -383,20 +449,24 @@ static void encode(const struct report *report, bool is_cpu_only)
 {
 	struct encoder encoder = { .report = report,
 				   .tree = &report->profile->tree,
+				   .catalog = &report->profile->history->catalog,
 				   .is_cpu_only = is_cpu_only };
 
+	link_parts(&encoder, report->profile);
 	add_header(&encoder, report->profile);
 	report_walk(report, &report->profile->tree, add_row, &encoder);
 	write_mappings(&encoder);
 	write_gzipped(report->out, &encoder.profile);
-	vec_each(mapping, &encoder.mappings)
-		vec_free(&mapping->functions);
+	free(encoder.first_parts);
+	free(encoder.next_parts);
 	vec_free(&encoder.mappings);
 	vec_free(&encoder.profile);
 	vec_free(&encoder.common_labels);
 	vec_free(&encoder.idle_label);
 	map_free(&encoder.mapping_ids);
 	map_free(&encoder.functions);
+	map_free(&encoder.locations);
+	map_free(&encoder.files);
 	vec_free(&encoder.owner_labels);
 }
 

@@ -11,8 +11,13 @@ static const struct format formats[] = {
 	  .groups_idle_threads = true,
 	  .shows_changes = true,
 	  .write = report_write_text },
-	{ "json", { ".json" }, .shows_changes = true, .write = report_write_json },
-	{ "csv", { ".csv" }, .write = report_write_csv },
+	{ "json",
+	  { ".json" },
+	  .shows_changes = true,
+	  .has_lines = true,
+	  .frames = FRAMES_INTERPRETER,
+	  .write = report_write_json },
+	{ "csv", { ".csv" }, .frames = FRAMES_INTERPRETER, .write = report_write_csv },
 	{ "folded", { ".folded", ".collapsed" }, .write = report_write_folded },
 	{ "svg",
 	  { ".svg" },
@@ -22,6 +27,7 @@ static const struct format formats[] = {
 	{ "pprof",
 	  { ".pprof", ".pb.gz", ".pprof.gz", ".prof" },
 	  .groups_idle_threads = true,
+	  .has_lines = true,
 	  .is_binary = true,
 	  .write = report_write_pprof },
 	{ "trace",
@@ -84,10 +90,20 @@ struct format_names format_names(void)
 	return names;
 }
 
+void report_find_sources(const struct format *format, struct history *history,
+			 const struct report_options *options)
+{
+	if (format->has_lines || (options->frames & FRAMES_INLINE))
+		history_find_sources(history, options->sources, SIZE_MAX);
+}
+
 void report_write(const struct format *format, const struct history *history,
 		  const struct report_options *options, FILE *out)
 {
-	const struct profile_options wanted = { .window = options->window,
+	/* The columns of a CSV file are those of the functions in the paths. */
+	unsigned frames = format->write == report_write_csv ? 0 : options->frames;
+	const struct profile_options wanted = { .frames = frames | format->frames,
+						.window = options->window,
 						.grouping = options->grouping,
 						.process = options->process,
 						.with_all_samples = true,

@@ -14,6 +14,7 @@ struct report_options {
 	enum time_unit unit;
 	enum grouping grouping;
 	uint32_t process; /* as in struct profile_options */
+	unsigned frames;  /* enum extra_frames */
 	enum sizing time;
 	struct source_finder sources; /* may be all zeroes */
 };
@@ -30,6 +31,8 @@ struct format {
 	const char *endings[4];
 	bool groups_idle_threads;
 	bool shows_changes;
+	bool has_lines;
+	unsigned frames; /* the kinds that it always has */
 	bool is_binary;
 	bool streams_calls; /* a live run writes it as it goes, with every call */
 	void (*write)(const struct report *report);
@@ -47,6 +50,9 @@ const struct format *format_of_path(const char *path);
 bool format_suits_ending(const char *path);
 struct format_names format_names(void);
 
+/* Call before report_write(), for the lines and inlined functions that the report needs. */
+void report_find_sources(const struct format *format, struct history *history,
+			 const struct report_options *options);
 /* Write errors are left in the stream. */
 void report_write(const struct format *format, const struct history *history,
 		  const struct report_options *options, FILE *out);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "view/frames.h"
 #include "view/holdups.h"
 #include "view/marks.h"
 #include "view/outline.h"
@@ -78,6 +79,8 @@ static void print_name(const struct printer *printer, const struct row *row)
 	const struct call_counts *counts = row_counts(row);
 
 	fputs(row_name(row), printer->out);
+	if (frames_remark(row))
+		fprintf(printer->out, "  (%s)", frames_remark(row));
 	if (row_shown_id(row))
 		fprintf(printer->out, " %d", row_shown_id(row));
 	if (counts->running)

@@ -79,9 +79,12 @@ static void answer_order(struct server *server, struct order *order)
 	FILE *body = order->tally.intervals ? open_body() : NULL;
 
 	if (body) {
+		history_find_sources(server->history, server->writer.sources, SIZE_MAX);
+
 		struct profile *profile = profile_of_tally(
 			server->history, &order->tally,
 			&(struct profile_options){ .grouping = server->writer.grouping,
+						   .frames = server->writer.frames,
 						   .groups_idle_threads = true,
 						   .time = SIZE_BY_CPU });
 

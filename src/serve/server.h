@@ -17,6 +17,8 @@ struct profile_writer {
 	void (*write)(const void *context, struct profile *profile, FILE *out);
 	const void *context;
 	enum grouping grouping;
+	unsigned frames;
+	struct source_finder sources;
 };
 
 struct server;

@@ -26,6 +26,8 @@ static void learn_definitions(struct checker *checker, const struct interval *in
 		map_put(&checker->modules, module->number, 1);
 	vec_each(location, &interval->locations)
 		map_put(&checker->locations, location->number, 1);
+	vec_each(chain, &interval->chains)
+		map_put(&checker->chains, chain->number, 1);
 	checker->last_node += interval->nodes.count;
 }
 
@@ -148,11 +150,18 @@ static bool lines_are_sound(const struct checker *checker, const struct interval
 	vec_each(location, &interval->locations)
 		sound &= is_zero_or_in(&checker->modules, location->module_number) &&
 			 is_function(checker, location->function) &&
-			 location->inlined_at < location->number &&
+			 (!location->inlined_at || location->inlined_at > location->number) &&
 			 is_zero_or_in(&checker->locations, location->inlined_at);
+	vec_each(chain, &interval->chains)
+		sound &= chain->parent < chain->number &&
+			 is_zero_or_in(&checker->chains, chain->parent) &&
+			 map_get(&checker->locations, chain->location);
 	vec_each(row, &interval->lines)
-		sound &= is_node(checker, row->node) &&
-			 map_get(&checker->locations, row->location) && row->self_ns <= MAX_TIME;
+		sound &= is_known(checker, row->node, row->thread) && row->node != ROOT_NODE &&
+			 is_zero_or_in(&checker->locations, row->place.location) &&
+			 is_zero_or_in(&checker->chains, row->place.callers) &&
+			 is_zero_or_in(&checker->chains, row->place.kernel) &&
+			 row->cpu_ns + row->wait_ns <= MAX_TIME && row->runqueue_ns <= row->wait_ns;
 	return sound;
 }
 
@@ -201,4 +210,5 @@ void checker_free(struct checker *checker)
 	map_free(&checker->processes);
 	map_free(&checker->modules);
 	map_free(&checker->locations);
+	map_free(&checker->chains);
 }

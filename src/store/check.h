@@ -14,6 +14,7 @@ struct checker {
 	struct map threads; /* these four are sets of numbers */
 	struct map processes;
 	struct map modules;
+	struct map chains;
 	struct map locations;
 	size_t last_node;
 	uint64_t end_ns;

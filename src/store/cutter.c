@@ -14,6 +14,7 @@ struct cutter {
 	struct registry processes;
 	struct registry modules;
 	struct registry locations;
+	struct registry chains;
 	VEC(struct node_info) nodes;
 	struct map node_numbers; /* from the run's to the piece's, which have no gaps */
 	id_list missing_nodes;
@@ -53,6 +54,11 @@ static void release_module(void *item)
 static void release_location(void *item)
 {
 	free(((struct code_location *)item)->file);
+}
+
+static void release_chain(void *item)
+{
+	(void)item;
 }
 
 static void release_observation(void *item)
@@ -101,6 +107,7 @@ void cutter_destroy(struct cutter *cutter)
 	free_registry(&cutter->processes, release_process);
 	free_registry(&cutter->modules, release_module);
 	free_registry(&cutter->locations, release_location);
+	free_registry(&cutter->chains, release_chain);
 	forget_all(&cutter->observations, release_observation);
 	vec_free(&cutter->nodes);
 	vec_free(&cutter->missing_nodes);
@@ -156,6 +163,7 @@ void cutter_cut(struct cutter *cutter)
 	map_clear(&cutter->processes.in_piece);
 	map_clear(&cutter->modules.in_piece);
 	map_clear(&cutter->locations.in_piece);
+	map_clear(&cutter->chains.in_piece);
 	map_clear(&cutter->node_numbers);
 	cutter->is_at_start = true;
 }
@@ -217,6 +225,15 @@ static void need_location(struct cutter *cutter, uint32_t number)
 		vec_last(&cutter->interval->locations)->file = string_copy_if_any(location->file);
 		need_module(cutter, location->module_number);
 		need_function(cutter, location->function);
+	}
+}
+
+static void need_chain(struct cutter *cutter, uint32_t number)
+{
+	for (const struct call_chain *chain; (chain = take_turn(&cutter->chains, number));
+	     number = chain->parent) {
+		vec_push(&cutter->interval->chains, *chain);
+		need_location(cutter, chain->location);
 	}
 }
 
@@ -297,6 +314,11 @@ static void learn_code(struct cutter *cutter, struct interval *interval)
 	learn(&cutter->modules, &interval->modules, number, release_module, &modules);
 	learn(&cutter->functions, &interval->functions, id, release_function, &functions);
 	learn(&cutter->locations, &interval->locations, number, release_location, &locations);
+	vec_each(chain, &interval->chains)
+		if (!map_get_pointer(&cutter->chains.known, chain->number))
+			map_put_pointer(&cutter->chains.known, chain->number,
+					memory_copy(chain, sizeof(*chain)));
+	interval->chains.count = 0;
 	vec_each(node, &interval->nodes)
 		vec_push(&cutter->nodes, *node);
 	interval->nodes.count = 0;
@@ -389,7 +411,10 @@ static void rewrite_figures(struct cutter *cutter, struct interval *interval)
 		need_function(cutter, row->operator_id);
 	vec_each(row, &interval->lines) {
 		need_node(cutter, &row->node);
-		need_location(cutter, row->location);
+		need_thread(cutter, &row->thread);
+		need_location(cutter, row->place.location);
+		need_chain(cutter, row->place.callers);
+		need_chain(cutter, row->place.kernel);
 	}
 	vec_each(row, &interval->blockers) {
 		need_node(cutter, &row->waiter);
@@ -417,4 +442,10 @@ void cutter_rewrite(struct cutter *cutter, struct interval *interval)
 	learn_threads(cutter, interval);
 	rewrite_states(cutter, interval);
 	rewrite_figures(cutter, interval);
+}
+
+void cutter_rewrite_definitions(struct cutter *cutter, struct interval *definitions)
+{
+	cutter->interval = definitions;
+	learn_code(cutter, definitions);
 }

@@ -16,5 +16,7 @@ void cutter_destroy(struct cutter *cutter);
 void cutter_cut(struct cutter *cutter);
 /* Changes the run's next interval into the piece's next. It must be given every interval. */
 void cutter_rewrite(struct cutter *cutter, struct interval *interval);
+/* The same for functions and locations that are defined, or defined again, between intervals. */
+void cutter_rewrite_definitions(struct cutter *cutter, struct interval *definitions);
 
 #endif

@@ -16,6 +16,7 @@ struct recorder {
 	sqlite3 *database;
 	sqlite3_stmt *inserts[TABLES];
 	uint64_t intervals;
+	uint64_t written_ns; /* how far the run is in the file */
 	uint64_t nodes;
 	uint64_t members;
 	uint64_t aliases;
@@ -232,11 +233,8 @@ static struct failure explain(const struct recorder *recorder)
 	}
 }
 
-int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error)
+static int commit(struct recorder *recorder, struct error *error)
 {
-	execute(recorder, "BEGIN");
-	add_definitions(recorder, recorder->intervals, interval);
-	add_rows(recorder, recorder->intervals++, interval);
 	execute(recorder, "COMMIT");
 	if (recorder->status == SQLITE_OK)
 		return 0;
@@ -248,6 +246,29 @@ int recorder_add(struct recorder *recorder, const struct interval *interval, str
 		error, EIO,
 		"%s: the recording stops at %s (%s); what came before is intact, so %s and "
 		"record again",
-		recorder->path, units_moment(interval->start_ns).text, failure.cause,
+		recorder->path, units_moment(recorder->written_ns).text, failure.cause,
 		failure.remedy);
+}
+
+int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error)
+{
+	execute(recorder, "BEGIN");
+	add_definitions(recorder, recorder->intervals, interval);
+	add_rows(recorder, recorder->intervals++, interval);
+
+	int status = commit(recorder, error);
+
+	recorder->written_ns = interval->start_ns + interval->length_ns;
+	return status;
+}
+
+int recorder_define(struct recorder *recorder, const struct interval *definitions,
+		    struct error *error)
+{
+	execute(recorder, "BEGIN");
+	add_definitions(recorder, recorder->intervals, definitions);
+	for (int table = 0; table < FIRST_INTERVAL_TABLE; table++)
+		if (stored_tables[table].list.item_size)
+			add_list(recorder, table, 0, definitions);
+	return commit(recorder, error);
 }

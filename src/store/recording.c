@@ -24,6 +24,8 @@ struct recording {
 	int claim_fd;		   /* -1 if there is none */
 	struct recorder *recorder; /* NULL after a failure */
 	struct cutter *cutter;	   /* NULL unless it rotates */
+	struct source_finder finder;
+	struct source_index sources;
 	uint64_t next_file_ns;
 	bool has_gap;
 	_Atomic uint64_t closed_at; /* 0 while the run goes on */
@@ -169,6 +171,24 @@ static int open_next_file(struct recording *recording, uint64_t start_ns, struct
 	return status;
 }
 
+/* Not as the run goes, because reading debug information would take from the budget. */
+static void store_sources(struct recording *recording)
+{
+	struct interval *definitions = NEW(struct interval);
+	struct error error;
+
+	source_index_find(&recording->sources, recording->finder, SIZE_MAX, definitions);
+	if (recording->cutter)
+		cutter_rewrite_definitions(recording->cutter, definitions);
+	if (recording->recorder && !recorder_has_moved(recording->recorder) &&
+	    (definitions->functions.count || definitions->locations.count) &&
+	    recorder_define(recording->recorder, definitions, &error)) {
+		recording->has_gap = true;
+		warn(recording, &error);
+	}
+	interval_destroy(definitions);
+}
+
 /* A failure costs only the rest of one file, since the next may well succeed. */
 static void add_and_rotate(struct recording *recording, struct interval *interval)
 {
@@ -181,9 +201,11 @@ static void add_and_rotate(struct recording *recording, struct interval *interva
 		recording->next_file_ns = clock_next_multiple(middle, recording->options.rotate_ns);
 	/* Moving the newest file away is how a user saves an incident. */
 	if (is_due || (recording->recorder && recorder_has_moved(recording->recorder))) {
+		store_sources(recording);
 		status = open_next_file(recording, interval->start_ns, &error);
 		cutter_cut(recording->cutter);
 	}
+	source_index_note(&recording->sources, interval);
 	cutter_rewrite(recording->cutter, interval);
 	if (recording->recorder)
 		status = recorder_add(recording->recorder, interval, &error);
@@ -202,10 +224,12 @@ static int take(void *owner, struct interval *interval, const finished_list *cal
 	int status = 0;
 
 	(void)calls;
-	if (recording->cutter)
+	if (recording->cutter) {
 		add_and_rotate(recording, interval);
-	else
+	} else {
+		source_index_note(&recording->sources, interval);
 		status = recorder_add(recording->recorder, interval, error);
+	}
 	interval_destroy(interval);
 	return status;
 }
@@ -234,9 +258,11 @@ static int replace_file(struct recording *recording, struct error *error)
 	return status;
 }
 
-int recording_start(struct recording *recording, const struct run_info *run, struct error *error)
+int recording_start(struct recording *recording, const struct run_info *run,
+		    struct source_finder finder, struct error *error)
 {
 	recording->run = *run;
+	recording->finder = finder;
 	recording->next_file_ns = recording->options.rotate_ns;
 	recording->cutter = recording->options.rotate_ns ? cutter_create() : NULL;
 
@@ -265,9 +291,13 @@ bool recording_close(struct recording *recording)
 		return true;
 	recording->closed_at = clock_now();
 
-	bool is_whole = sink_finish(recording->sink) && !recording->has_gap;
+	bool is_whole = sink_finish(recording->sink);
 
+	if (is_whole)
+		store_sources(recording);
+	is_whole &= !recording->has_gap;
 	close_file(recording);
+	source_index_free(&recording->sources);
 	cutter_destroy(recording->cutter);
 	run_info_free(&recording->run);
 	free(recording);

@@ -9,11 +9,6 @@ static const char *const change_kind_names[] = {
 	[CHANGE_SKIPPED] = "skipped", [CHANGE_LOSS] = "loss",	  NULL,
 };
 
-static const char *const language_names[] = {
-	[LANGUAGE_NATIVE] = "native", [LANGUAGE_PYTHON] = "python", [LANGUAGE_JIT] = "jit",
-	[LANGUAGE_KERNEL] = "kernel", [LANGUAGE_INLINE] = "inline", NULL,
-};
-
 static const char *const method_names[] = {
 	[METHOD_SAMPLES] = "samples",
 	[METHOD_TIMED] = "timed",

@@ -33,6 +33,9 @@ void recorder_wait_with(struct recorder *recorder, int (*wait)(void *context, in
 bool recorder_has_moved(const struct recorder *recorder);
 /* One transaction, so a kill or a full disk loses at most this interval. */
 int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error);
+/* Adds or replaces what an interval would define, without adding an interval. */
+int recorder_define(struct recorder *recorder, const struct interval *definitions,
+		    struct error *error);
 void recorder_close(struct recorder *recorder);
 
 /*

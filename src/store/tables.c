@@ -17,6 +17,7 @@
 #define MODULE(field) offsetof(struct module_info, field)
 #define ALIAS(field) offsetof(struct stored_alias, field)
 #define LOCATION(field) offsetof(struct code_location, field)
+#define CHAIN(field) offsetof(struct call_chain, field)
 #define SEEN(field) offsetof(struct observation, field)
 #define SPLIT(field) offsetof(struct split_change, field)
 #define PROCESS_TIME(field) offsetof(struct process_row, field)
@@ -122,6 +123,13 @@ const struct stored_table stored_tables[TABLES] = {
 			{ "line", U32, LOCATION(line) },
 		},
 	},
+	[TABLE_CHAINS] = {
+		"chains", "id", LIST(chains),
+		.columns = {
+			{ "parent", U32, CHAIN(parent) },
+			{ "location", U32, CHAIN(location) },
+		},
+	},
 	[TABLE_NODES] = {
 		"nodes", "id", .older_widths = { 2 },
 		.columns = {
@@ -209,8 +217,13 @@ const struct stored_table stored_tables[TABLES] = {
 		"line_times", "interval", LIST(lines),
 		.columns = {
 			{ "node", U32, LINE(node) },
-			{ "location", U32, LINE(location) },
-			{ "self_ns", U64, LINE(self_ns) },
+			{ "thread", U32, LINE(thread) },
+			{ "location", U32, LINE(place.location) },
+			{ "callers", U32, LINE(place.callers) },
+			{ "kernel", U32, LINE(place.kernel) },
+			{ "cpu_ns", U64, LINE(cpu_ns) },
+			{ "wait_ns", U64, LINE(wait_ns) },
+			{ "runqueue_ns", U64, LINE(runqueue_ns) },
 		},
 	},
 	[TABLE_CALLS] = {

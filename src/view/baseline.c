@@ -21,35 +21,10 @@ static void match_functions(struct baseline *baseline, const struct history *his
 						  .full_name = string_copy_if_any(info->full_name),
 						  .module = string_copy_if_any(info->module),
 						  .symbol = string_copy_if_any(info->symbol),
-						  .offset = info->offset });
+						  .offset = info->offset,
+						  .language = info->language });
 	}
 	vec_free(&gone);
-}
-
-static void match_nodes(struct baseline *baseline, const struct catalog *catalog,
-			struct interval *additions)
-{
-	const struct catalog *old = &baseline->history->catalog;
-	struct map known = { 0 };
-
-	for (size_t i = 1; i < catalog->nodes.count; i++)
-		map_put(&known,
-			map_pair(catalog->nodes.items[i].parent, catalog->nodes.items[i].function),
-			i);
-	vec_push(&baseline->nodes, ROOT_NODE);
-	for (size_t i = 1; i < old->nodes.count; i++) {
-		const struct node_info node = { baseline->nodes.items[old->nodes.items[i].parent],
-						(uint32_t)map_get(&baseline->functions,
-								  old->nodes.items[i].function) };
-		uint64_t number = map_get(&known, map_pair(node.parent, node.function));
-
-		if (!number) {
-			number = catalog->nodes.count + additions->nodes.count;
-			vec_push(&additions->nodes, node);
-		}
-		vec_push(&baseline->nodes, (uint32_t)number);
-	}
-	map_free(&known);
 }
 
 static uint64_t next_of_program(struct map *seen, struct process_info process)
@@ -165,29 +140,25 @@ static void find_idle_threads(struct baseline *baseline, const struct history *h
 	map_free(&busy_now);
 }
 
-static int check_units(const struct baseline *baseline, const struct history *history,
+static int check_units(const struct history *history, const struct basis *basis, const char *which,
 		       struct error *error)
 {
-	if (!(baseline->profiles[ALL_MERGED]->units > 0))
-		return basis_explain(&baseline->earlier, baseline->profiles[ALL_MERGED], "earlier",
-				     error);
+	struct profile *profile = profile_of_tally(
+		history, &history->since_reset,
+		&(struct profile_options){ .frames = FRAMES_INTERPRETER, .basis = basis });
+	int status = profile->units > 0 ? 0 : basis_explain(basis, profile, which, error);
 
-	struct profile *newer =
-		profile_of_tally(history, &history->since_reset,
-				 &(struct profile_options){ .basis = &baseline->newer });
-	int status = newer->units > 0 ? 0 : basis_explain(&baseline->newer, newer, "newer", error);
-
-	profile_destroy(newer);
+	profile_destroy(profile);
 	return status;
 }
 
 static void baseline_destroy(struct baseline *baseline)
 {
-	for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++)
-		profile_destroy(baseline->profiles[grouping]);
+	for (size_t frames = 0; frames < ARRAY_SIZE(baseline->profiles); frames++)
+		for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++)
+			profile_destroy(baseline->profiles[frames][grouping]);
 	history_destroy(baseline->history);
 	map_free(&baseline->functions);
-	vec_free(&baseline->nodes);
 	map_free(&baseline->threads);
 	map_free(&baseline->processes);
 	map_free(&baseline->earlier.idle_threads);
@@ -205,17 +176,14 @@ int baseline_attach(struct history *history, struct history *earlier, const char
 	baseline->earlier = baseline->newer = (struct basis){ .per = per, .time = time };
 	catalog_absorb(&history->catalog, &additions); /* gives an empty run its root */
 	match_functions(baseline, history, &additions);
-	match_nodes(baseline, &history->catalog, &additions);
 	match_processes(baseline, history, &additions);
 	match_threads(baseline, &history->catalog, &additions);
 	catalog_absorb(&history->catalog, &additions);
 	find_idle_threads(baseline, history);
-	for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++)
-		baseline->profiles[grouping] = profile_build(
-			earlier, &(struct profile_options){ .window.kind = WINDOW_ALL,
-							    .grouping = grouping,
-							    .basis = &baseline->earlier });
 	history->baseline = baseline;
 	history->destroy_baseline = baseline_destroy;
-	return per ? check_units(baseline, history, error) : 0;
+
+	int status = per ? check_units(earlier, &baseline->earlier, "earlier", error) : 0;
+
+	return per && !status ? check_units(history, &baseline->newer, "newer", error) : status;
 }

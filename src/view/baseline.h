@@ -1,5 +1,5 @@
 /*
- * An earlier run to compare with. Its functions, paths, threads and processes are matched to the
+ * An earlier run to compare with. Its functions, threads and processes are matched to the
  * newer run's once. Those that the newer run lacks are added to its catalog, so that what has gone
  * still gets a row.
  */
@@ -10,10 +10,10 @@
 
 struct baseline {
 	struct history *history;
-	struct profile *profiles[GROUPINGS]; /* of the whole run */
+	/* Of the whole run, by the kinds of frame. Each is built when it is first needed. */
+	struct profile *profiles[1 << FRAME_KINDS][GROUPINGS];
 	/* From the earlier run's numbers to the newer one's. */
 	struct map functions;
-	id_list nodes;
 	struct map threads;
 	struct map processes;
 	uint32_t first_added_process; /* those from here on ran only in the earlier run */

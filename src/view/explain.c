@@ -1,5 +1,7 @@
 #include "view/measures.h"
 
+#include <string.h>
+
 #include "model/stack.h"
 
 static const char *explain_other(const struct row *row)
@@ -73,6 +75,28 @@ static const char *explain_traced(const struct row *row, const struct profile *p
 	return "Traced: every call is counted and timed.";
 }
 
+/* NULL unless the row is there, or lacks its calls, because more frames are shown. */
+static const char *explain_frame(const struct row *row)
+{
+	const struct function_info *info = row->function ? &row->function->info : NULL;
+
+	if (row->shares_calls)
+		return "Its calls are counted for all its inlined callers together; hide those, or "
+		       "see Operators. Its time here comes from samples.";
+	if (!info || (info->language != LANGUAGE_KERNEL && info->language != LANGUAGE_INLINE))
+		return NULL;
+	if (info->language == LANGUAGE_INLINE)
+		return "Inlined into its caller, so it has no calls to count. Its time comes from "
+		       "samples.";
+	if (strcmp(info->name, HIDDEN_KERNEL_NAME) == 0)
+		return "Time in the kernel, which hides the names of its "
+		       "functions; " HIDDEN_KERNEL_REMEDY ".";
+	return info->kind == KIND_OTHER
+		       ? "Time in the kernel, in code that it loaded late or gave no stack for."
+		       : "A function of the kernel. It is not traced, and its time comes from "
+			 "samples.";
+}
+
 char *row_explain(const struct row *row, const struct profile *profile)
 {
 	const struct tracing *tracing = &row->tracing;
@@ -80,6 +104,8 @@ char *row_explain(const struct row *row, const struct profile *profile)
 
 	if (row->baseline && !row_total(row) && !row_was_traced(row))
 		return string_copy("Only the earlier run has this row.");
+	if (explain_frame(row))
+		return string_copy(explain_frame(row));
 	if (row->kind == KIND_OTHER || kind_owns_tree(row->kind))
 		return string_copy(explain_other(row));
 	if (tracing->state == STATE_TRACED && tracing->reason)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "view/frames.h"
 
 #define NEGLIGIBLE_SELF 50 /* one part in this many */
 
@@ -34,6 +35,10 @@ const struct row *outline_folded_child(const struct table *table, const struct r
 	/* A split's name includes its function's, and its figures are the same. */
 	if (child->kind == KIND_SPLIT && row_counts(child)->calls == counts->calls)
 		return child;
+	/* A chain does not run on into inlined code or the kernel, whose rows have no calls. */
+	if (child->function && frames_are_added(child->function) &&
+	    child->function->info.language != row->function->info.language)
+		return NULL;
 	if (row->baseline && row->baseline->self_ns * NEGLIGIBLE_SELF > row_total(row->baseline))
 		return NULL;
 	if (row->tracing.named || counts->unwound ||

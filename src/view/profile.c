@@ -82,7 +82,7 @@ uint64_t profile_phase_total(const struct profile *profile)
 
 uint64_t profile_slow_calls(const struct profile *profile)
 {
-	uint64_t count = 0;
+	uint64_t count = profile->shared_slow_calls;
 
 	vec_each(row, &profile->tree.rows)
 		count += row->kind == KIND_SPLIT ? 0 : row_counts(row)->slow;

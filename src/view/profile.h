@@ -42,11 +42,21 @@ enum grouping {
 
 extern const char *const grouping_names[GROUPINGS];
 
+/* The kinds of frame that are hidden unless they are asked for; see frames.h. */
+enum extra_frames {
+	FRAMES_KERNEL = 1 << 0,
+	FRAMES_INLINE = 1 << 1,
+	FRAMES_INTERPRETER = 1 << 2,
+};
+
+#define FRAME_KINDS 3
+
 struct profile_options {
 	struct window window;
 	enum grouping grouping;
 	uint32_t process;      /* the number of the only one to show, or 0; not in a comparison */
 	bool with_all_samples; /* of that process; otherwise it has only enough for the trends */
+	unsigned frames;       /* enum extra_frames */
 	bool groups_idle_threads;
 	bool with_trends;
 	enum sizing time;
@@ -56,6 +66,7 @@ struct profile_options {
 struct row {
 	uint64_t key; /* names the same row in every profile of a run */
 	uint32_t parent;
+	uint32_t node;	      /* in the tree: its path; ROOT_NODE if it has none of its own */
 	uint32_t first_child; /* in the table's `children` */
 	uint32_t child_count;
 	uint32_t sorted_by; /* the ordering that its children are in */
@@ -68,6 +79,7 @@ struct row {
 	uint64_t cpu_ns;			/* with its children's */
 	uint64_t wait_ns;
 	uint64_t runqueue_ns; /* a part of wait_ns */
+	uint64_t kernel_ns;   /* a part of cpu_ns */
 	uint64_t self_ns;
 	uint64_t self_cpu_ns;
 	uint64_t measured_ns; /* by its own probes */
@@ -82,6 +94,7 @@ struct row {
 	enum coverage counter_coverage; /* the worst of the functions that fed its counters */
 	bool is_idle_group;
 	bool has_callees;
+	bool shares_calls;    /* inlined callers divide its path, so its calls are not known */
 	bool has_named_calls; /* here or below */
 };
 
@@ -97,6 +110,15 @@ struct table {
 	uint32_t sort_number;
 	bool keeps_chains;	       /* its rows are never folded */
 	float (*trends)[TREND_LENGTH]; /* by row: threads in it, oldest first; < 0 is no data */
+};
+
+/* The part of a row's own time that samples found at one place in the code. */
+struct row_part {
+	uint32_t row; /* in the tree */
+	struct code_place place;
+	uint64_t cpu_ns;
+	uint64_t wait_ns;
+	uint64_t runqueue_ns;
 };
 
 /* A process that had time in the window, or a stand-in for many if its PID is 0. */
@@ -133,6 +155,11 @@ struct profile {
 	/* The functions that the user named and that have neither time nor calls. */
 	uint32_t absent_functions;
 	const struct function_record *first_absent;
+	unsigned frames;     /* enum extra_frames */
+	id_list shown_nodes; /* by node; empty unless frames are folded away */
+	VEC(struct row_part) parts;
+	struct map parts_by_operator; /* to an id_list of places in those */
+	uint64_t shared_slow_calls;   /* of the rows that share their calls */
 	struct table tree;
 	struct table operators;		/* one level */
 	uint64_t *phase_ns;		/* by the run's phases */
@@ -193,6 +220,9 @@ void profile_callers(const struct profile *profile, uint32_t operator_id, struct
 /* The row with this key; added under `parent` if there is none. Adding moves the rows. */
 uint32_t table_find_or_add(struct table *table, uint64_t key, uint32_t parent,
 			   const struct function_record *function);
+/* The same for a row of the tree that has no path of its own: its key is made up. */
+uint32_t table_find_or_add_child(struct table *table, uint32_t parent,
+				 const struct function_record *function);
 /* Call once all rows are in. */
 void table_link(struct table *table);
 /* NULL if there is none. */
@@ -256,7 +286,7 @@ static inline int32_t row_shown_id(const struct row *row)
 /* Of a row of the tree. */
 static inline uint32_t row_node(const struct row *row)
 {
-	return (uint32_t)row->key;
+	return row->node;
 }
 
 static inline const char *row_name(const struct row *row)

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "history/one_process.h"
+#include "view/frames.h"
 #include "view/holdups.h"
 
 /* Neighbouring intervals are alike, so noise is judged from a few long runs of them. */
@@ -80,6 +81,7 @@ static void work_out(struct profile *profile, const struct tally *tally,
 {
 	profile->time = options->basis ? options->basis->time : options->time;
 	profile->grouping = options->grouping;
+	profile->frames = options->frames;
 	profile->start_ns = tally->start_ns;
 	profile->elapsed_ns = tally->length_ns;
 	profile->vitals = tally->vitals;
@@ -93,6 +95,8 @@ static void work_out(struct profile *profile, const struct tally *tally,
 		map_put(&profile->process_cpu, entry->key, entry->value);
 	profile_build_tree(profile, tally, options);
 	profile_build_operators(profile, tally, options);
+	frames_drop_shared_calls(profile);
+	frames_index_parts(profile);
 	add_up_counters(&profile->tree);
 	add_up_phases(profile);
 	if (options->basis)
@@ -140,6 +144,7 @@ static void add_batch(struct profile *profile, const struct profile_options *opt
 		      uint64_t first, uint64_t end)
 {
 	const struct profile_options plain = { .grouping = options->grouping,
+					       .frames = options->frames,
 					       .basis = options->basis };
 	struct tally tally = { 0 };
 
@@ -181,37 +186,54 @@ static void measure_noise(struct profile *profile, const struct profile_options 
 		row->variance *= scale;
 }
 
-struct profile *profile_build(const struct history *history, const struct profile_options *options)
+static struct profile *build(const struct history *history, const struct profile *baseline,
+			     const struct profile_options *options)
 {
 	struct profile *profile = NEW(struct profile);
-	struct profile_options chosen = *options;
 	const struct tally *tally = &history->since_reset;
 	struct tally window = { 0 };
 
 	profile->history = history;
-	if (history->baseline) {
-		profile->baseline = history->baseline->profiles[chosen.grouping];
-		chosen.basis = &history->baseline->newer;
-	}
-	choose_intervals(profile, chosen.window);
+	profile->baseline = baseline;
+	choose_intervals(profile, options->window);
 	/* One process's part can be taken only from the intervals that are still kept. */
-	profile->is_since_reset = chosen.window.kind == WINDOW_ALL && !chosen.process &&
+	profile->is_since_reset = options->window.kind == WINDOW_ALL && !options->process &&
 				  profile->end == history_end(history);
 	if (!profile->is_since_reset) {
 		tally_window(&window, profile);
 		tally = &window;
 	}
-	profile_build_processes(profile, tally, &chosen);
-	if (chosen.process) {
+	profile_build_processes(profile, tally, options);
+	if (options->process) {
 		tally_free(&window);
-		one_process_tally(history, chosen.process, profile->first, profile->end, &window);
+		one_process_tally(history, options->process, profile->first, profile->end, &window);
 		tally = &window;
 	}
-	work_out(profile, tally, &chosen);
+	work_out(profile, tally, options);
 	tally_free(&window);
-	if (chosen.basis)
-		measure_noise(profile, &chosen);
+	if (options->basis)
+		measure_noise(profile, options);
 	return profile;
+}
+
+struct profile *profile_build(const struct history *history, const struct profile_options *options)
+{
+	struct baseline *baseline = history->baseline;
+	struct profile_options chosen = *options;
+
+	if (!baseline)
+		return build(history, NULL, options);
+
+	struct profile **earlier = &baseline->profiles[options->frames][options->grouping];
+
+	if (!*earlier)
+		*earlier = build(baseline->history, NULL,
+				 &(struct profile_options){ .window.kind = WINDOW_ALL,
+							    .grouping = options->grouping,
+							    .frames = options->frames,
+							    .basis = &baseline->earlier });
+	chosen.basis = &baseline->newer;
+	return build(history, *earlier, &chosen);
 }
 
 void profile_destroy(struct profile *profile)
@@ -220,6 +242,7 @@ void profile_destroy(struct profile *profile)
 		return;
 	table_free(&profile->tree);
 	table_free(&profile->operators);
+	frames_free(profile);
 	slow_list_free(&profile->slowest);
 	stall_log_free(&profile->stalls);
 	vec_free(&profile->lock_waits);

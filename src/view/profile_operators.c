@@ -1,5 +1,7 @@
 #include "view/profile_parts.h"
 
+#include "view/frames.h"
+
 #define LEAVING 0x80000000U
 
 static size_t operators_of(const struct row *row, const uint32_t **ids)
@@ -25,6 +27,7 @@ static void add_time(struct row *into, const struct row *from)
 	into->wait_ns += from->wait_ns;
 	into->idle_wait_ns += from->idle_wait_ns;
 	into->runqueue_ns += from->runqueue_ns;
+	into->kernel_ns += from->kernel_ns;
 	into->measured_ns += MIN(from->measured_ns, row_total(from));
 	into->covered_ns += from->covered_ns;
 	into->subtracted_ns += from->subtracted_ns;
@@ -116,7 +119,8 @@ static void add_silent(struct profile *profile)
 			tracing.was_named && tracing.traced_ns < profile->elapsed_ns;
 		if (tracing.named && is_absent(profile, *function) && !profile->absent_functions++)
 			profile->first_absent = *function;
-		if (tracing.traced_ns || (tracing.named && tracing.state != STATE_SAMPLED))
+		if ((tracing.traced_ns && !frames_hide(profile, *function)) ||
+		    (tracing.named && tracing.state != STATE_SAMPLED))
 			for (size_t i = 0, count = operators_of(&row, &ids); i < count; i++)
 				operator_row(profile, ids[i]);
 	}
@@ -230,6 +234,7 @@ static void add_callers(const struct profile *profile, const struct row *row, ui
 		caller->self_cpu_ns += row->self_cpu_ns;
 		caller->has_callees |= row->has_callees;
 		caller->tracing = row->tracing;
+		caller->shares_calls |= row->shares_calls;
 		row_add_calls(caller, row->calls);
 		if (!is_nested)
 			row_add_counters(caller, row);
@@ -250,6 +255,14 @@ void profile_callers(const struct profile *profile, uint32_t operator_id, struct
 	vec_each(row, &profile->tree.rows)
 		if (operator_id && is_in_operator(row, operator_id))
 			add_callers(profile, row, operator_id, callers);
+	/* The calls of the other paths would pass for all. */
+	vec_each(row, &callers->rows) {
+		if (!row->shares_calls)
+			continue;
+		call_figures_destroy(row->calls);
+		row->calls = NULL;
+		row->tracing = (struct tracing){ 0 };
+	}
 	table_link(callers);
 	if (callers->rows.count > 1)
 		add_time(&callers->rows.items[0], &callers->rows.items[1]);

@@ -1,5 +1,6 @@
 #include "view/profile_parts.h"
 
+#include "view/frames.h"
 #include "view/owners.h"
 
 struct thread_use {
@@ -119,6 +120,7 @@ static uint32_t nearest_row(struct builder *builder, uint32_t tree, uint32_t nod
 {
 	builder->missing.count = 0;
 	for (;; node = builder->catalog->nodes.items[node].parent) {
+		node = frames_shown_node(builder->profile, node);
 		if (node == ROOT_NODE)
 			return (uint32_t)map_get(&builder->profile->tree.by_key,
 						 map_pair(tree, node));
@@ -146,6 +148,7 @@ static struct row *row_for(struct builder *builder, const struct owner *owner, u
 		index = table_find_or_add(tree, map_pair(owner->tree, node), index,
 					  catalog_function(builder->catalog, function));
 		node_index_add(&builder->rows, (struct node_key){ owner->tree, node }, index);
+		tree->rows.items[index].node = node;
 		tree->rows.items[index].tracing = profile_tracing(builder->profile, function);
 	}
 	return &tree->rows.items[index];
@@ -158,6 +161,7 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 	row->cpu_ns += entry->cpu_ns;
 	row->wait_ns += entry->wait_ns;
 	row->runqueue_ns += entry->runqueue_ns;
+	row->kernel_ns += entry->kernel_ns;
 	row->self_ns += entry->cpu_ns + entry->wait_ns;
 	row->self_cpu_ns += entry->cpu_ns;
 	if (builder->options->basis &&
@@ -165,26 +169,77 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 		row->idle_wait_ns += entry->wait_ns;
 	if (!entry->calls)
 		return;
+	row->subtracted_ns += entry->calls->counts.subtracted_ns;
+	/* The calls of a function that is folded away are not its caller's. */
+	if (row->function &&
+	    row->function->info.id != builder->catalog->nodes.items[entry->node].function)
+		return;
 	row_add_calls(row, entry->calls);
 	call_figures_add_counters(row->calls, entry->calls);
 	if (entry->calls->counters.count)
 		row->counter_coverage = row_coverage(row, builder->profile);
 	row->measured_ns += entry->calls->counts.measured_ns;
-	row->subtracted_ns += entry->calls->counts.subtracted_ns;
 }
 
+static void add_parts(struct builder *builder, const struct tally *tally)
+{
+	struct profile *profile = builder->profile;
+
+	vec_each(line, &tally->lines.rows) {
+		const struct row *row =
+			row_for(builder, owner_of(builder, line->thread), line->node);
+
+		vec_push(&profile->parts, { (uint32_t)(row - profile->tree.rows.items), line->place,
+					    line->cpu_ns, line->wait_ns, line->runqueue_ns });
+	}
+	if (!(profile->frames & (FRAMES_KERNEL | FRAMES_INLINE)))
+		return;
+
+	uint32_t *homes = frames_expand(profile);
+
+	vec_each(slot, &builder->rows.firsts)
+		slot->value = homes[slot->value];
+	map_each(entry, &builder->rows.others)
+		entry->value = homes[entry->value];
+	free(homes);
+}
+
+/* Each of the earlier run's rows goes with the one of that function under its parent's match. */
 static void add_baseline(struct builder *builder)
 {
-	const struct baseline *baseline = builder->profile->history->baseline;
-	const struct table *earlier = &builder->profile->baseline->tree;
+	struct profile *profile = builder->profile;
+	const struct map *functions = &profile->history->baseline->functions;
+	const struct table *earlier = &profile->baseline->tree;
+	struct table *tree = &profile->tree;
+	uint32_t *matches = memory_zeroed(earlier->rows.count, sizeof(*matches));
+	struct map children = { 0 }; /* by parent and function */
 
-	builder->profile->tree.rows.items->baseline = earlier->rows.items;
-	for (const struct row *row = earlier->rows.items + 1;
-	     row < earlier->rows.items + earlier->rows.count; row++) {
-		const struct owner owner = owner_of_earlier_row(builder->profile, row);
+	for (size_t i = 1; i < tree->rows.count; i++)
+		if (tree->rows.items[i].function)
+			map_put(&children,
+				map_pair(tree->rows.items[i].parent,
+					 tree->rows.items[i].function->info.id),
+				i);
+	tree->rows.items->baseline = earlier->rows.items;
+	for (size_t i = 1; i < earlier->rows.count; i++) {
+		const struct row *row = &earlier->rows.items[i];
+		uint32_t id =
+			row->function ? (uint32_t)map_get(functions, row->function->info.id) : 0;
 
-		row_for(builder, &owner, baseline->nodes.items[row_node(row)])->baseline = row;
+		if (!row->function) {
+			const struct owner owner = owner_of_earlier_row(profile, row);
+
+			matches[i] = top_row(builder, &owner);
+		} else if (!(matches[i] = (uint32_t)map_get(&children,
+							    map_pair(matches[row->parent], id)))) {
+			matches[i] = table_find_or_add_child(
+				tree, matches[row->parent], catalog_function(builder->catalog, id));
+			tree->rows.items[matches[i]].tracing = profile_tracing(profile, id);
+		}
+		tree->rows.items[matches[i]].baseline = row;
 	}
+	map_free(&children);
+	free(matches);
 }
 
 static void add_up(struct table *tree)
@@ -197,6 +252,7 @@ static void add_up(struct table *tree)
 		parent->wait_ns += row->wait_ns;
 		parent->idle_wait_ns += row->idle_wait_ns;
 		parent->runqueue_ns += row->runqueue_ns;
+		parent->kernel_ns += row->kernel_ns;
 		parent->covered_ns += row->covered_ns;
 		parent->subtracted_ns += row->subtracted_ns;
 		parent->has_callees = true;
@@ -235,9 +291,14 @@ static void add_trends(struct builder *builder)
 	}
 	interval_destroy(interval);
 	for (size_t i = tree->rows.count; i-- > 1;) {
+		const struct row *row = &tree->rows.items[i];
+		/* Trends are of paths, which inlined functions and the kernel's only divide. */
+		bool has_trend =
+			!row->shares_calls && !(row->function && frames_are_added(row->function));
+
 		for (size_t at = 0; at < TREND_LENGTH; at++) {
 			tree->trends[tree->rows.items[i].parent][at] += tree->trends[i][at];
-			if (at < TREND_LENGTH - known)
+			if (at < TREND_LENGTH - known || !has_trend)
 				tree->trends[i][at] = -1;
 		}
 	}
@@ -259,8 +320,10 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 	/* A thread can be idle in one run and not in the other. */
 	if (options->groups_idle_threads && !profile->baseline)
 		find_idle_threads(&builder, tally);
+	frames_fold_interpreter(profile);
 	vec_each(entry, &tally->entries)
 		add_entry(&builder, entry);
+	add_parts(&builder, tally);
 	if (profile->baseline)
 		add_baseline(&builder);
 	add_up(&profile->tree);

@@ -20,6 +20,25 @@ uint32_t table_find_or_add(struct table *table, uint64_t key, uint32_t parent,
 	return index;
 }
 
+/* The key has its parent's upper half, and a lower one that no node has. */
+uint32_t table_find_or_add_child(struct table *table, uint32_t parent,
+				 const struct function_record *function)
+{
+	uint64_t above = table->rows.items[parent].key;
+	uint64_t hash = map_pair((uint32_t)above, function->info.id);
+
+	for (;; hash++) {
+		hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
+
+		uint64_t key = map_pair((uint32_t)(above >> 32), (uint32_t)(hash >> 32) | 1U << 31);
+		uint32_t index = table_find_or_add(table, key, parent, function);
+
+		if (table->rows.items[index].parent == parent &&
+		    table->rows.items[index].function == function)
+			return index;
+	}
+}
+
 void table_link(struct table *table)
 {
 	uint32_t used = 0;

@@ -73,6 +73,12 @@ def test_avx_and_other_odd_entries(results):
     assert [report[f"odd_{name}"]["calls"] for name in ("avx", "vzeroupper", "lock")] == [20] * 3
 
 
+def test_kernel_frames_of_running_and_waiting(results):
+    report, _ = unharmed(results, "system_time")
+    assert any("touch_pages" in node["path"] for node in report.nodes("handle_mm_fault"))
+    assert any("wait_for_input" in node["path"] for node in report.nodes("do_sys_poll"))
+
+
 def test_only_the_newest_kernel_is_preemptible(results):
     is_newest = (results / "release").read_text().startswith("6.18.")
     assert ("Preempt: full" in (results / "kernel.log").read_text()) == is_newest

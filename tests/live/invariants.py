@@ -16,11 +16,13 @@ def check_rows(data: Row) -> None:
     for node in data["tree"]:
         children = below.get(node["id"], [])
         assert node["total_ns"] == node["self_ns"] + sum(child["total_ns"] for child in children)
-        for field in ("cpu_ns", "wait_ns", "runqueue_ns"):
+        for field in ("cpu_ns", "wait_ns", "runqueue_ns", "kernel_ns"):
             assert sum(child.get(field) or 0 for child in children) <= (node.get(field) or 0)
     for row in data["tree"] + data["operators"]:
         assert row["total_ns"] == row["cpu_ns"] + row["wait_ns"]
         assert 0 <= (row.get("runqueue_ns") or 0) <= row["wait_ns"]
+        assert 0 <= (row.get("kernel_ns") or 0) <= row["cpu_ns"]
+        assert sum(line["self_ns"] for line in row.get("lines", [])) <= row["self_ns"]
         assert 0 <= row["estimated_ns"] <= row["total_ns"]
 
 

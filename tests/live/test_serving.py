@@ -171,7 +171,7 @@ def test_pprof_reads_the_url(lab):
                env={**os.environ, "PPROF_TMPDIR": str(lab.folder / "saved"), "no_proxy": "*",
                     "GOCACHE": str(ROOT / "build" / "tests" / "programs" / "go-cache")})
     assert f"render in {SOURCES / 'service.c'}" in text.stdout, text.stderr
-    assert re.search(r"ms +\d+:{\n.*work\(RENDER_US\);", text.stdout)
+    assert re.search(r"ms +\d+:\s+work\(RENDER_US\);", text.stdout)
     [saved] = (lab.folder / "saved").iterdir()
     raw, everything = pprof("-raw", saved), served.proftop.stop()
     build_id = run("readelf", "-n", program).stdout.split("ID: ")[1].split()[0]
@@ -208,7 +208,8 @@ def test_an_export_has_mappings_lines_and_idle_threads(lab):
         idle = pprof("-top", "-unit=ns", "-tagfocus=idle=true", path)
         assert "wait_for_ever" in idle and f"for {report['wait_for_ever']['total_ns']}ns" in idle
     program.write_bytes(build("service.c", "-g", "-DRENDER_US=1").read_bytes())
-    assert "service.c" not in pprof("-raw", export(recording, lab.folder / "stale.pb.gz"))
+    kept = export(recording, lab.folder / "rebuilt.pb.gz")
+    assert pprof("-raw", kept) == pprof("-raw", lab.folder / "again.pb.gz")
 
 
 @pytest.fixture

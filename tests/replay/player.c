@@ -22,6 +22,7 @@ struct player {
 	struct options options;
 	enum damage damage;
 	struct module_store *modules;
+	struct kernel_symbols *kernel_symbols;
 	struct map modules_by_address; /* as the recorder had them */
 	struct analysis *analysis;
 	struct history *history;
@@ -95,6 +96,7 @@ static void create_analysis(struct player *player, struct analysis_options *opti
 {
 	options->selection = &player->options.selection;
 	options->modules = player->modules;
+	options->kernel_symbols = player->kernel_symbols;
 	options->effects = make_effects();
 	options->keeps_calls = false;
 	player->analysis = analysis_create(options);
@@ -229,7 +231,7 @@ static void write_reports(const struct player *player)
 
 	if (options_for_reports(options, &player->history->run.counters, &report, &error))
 		errx(2, "%s", error.message);
-	report.sources = source_cache_create(0, &options->debug_dirs);
+	report.sources = source_cache_of_store(player->modules);
 	vec_each(file, &options->reports)
 		if (report_file_write(file->path, file->format, player->history, &report, &error))
 			errx(1, "%s", error.message);
@@ -238,7 +240,9 @@ static void write_reports(const struct player *player)
 
 int player_run(FILE *tape, enum damage damage, int argc, char **argv)
 {
-	struct player player = { .damage = damage, .modules = module_store_create() };
+	struct player player = { .damage = damage,
+				 .modules = module_store_create(),
+				 .kernel_symbols = kernel_symbols_read(KERNEL_SYMBOLS_PATH) };
 	struct error error;
 
 	if (options_parse(&player.options, argc, argv, &error))
@@ -249,6 +253,7 @@ int player_run(FILE *tape, enum damage damage, int argc, char **argv)
 	write_reports(&player);
 	history_destroy(player.history);
 	analysis_destroy(player.analysis);
+	kernel_symbols_destroy(player.kernel_symbols);
 	module_store_destroy(player.modules);
 	map_free(&player.modules_by_address);
 	options_free(&player.options);

@@ -218,7 +218,8 @@ TEST(a_broken_stack_inside_a_traced_call_counts_once)
 		struct actor actor = begin(&stage);
 		uint64_t far_below = actor.stack_top - (4 << 20);
 		const struct frame frame = { far_below, 7, stage_function(&stage, "huge") };
-		const struct stack stack = { &frame, 1, ends[i], true, far_below, far_below + 8 };
+		const struct stack stack = { &frame,	    1,	  ends[i], true, far_below,
+					     far_below + 8, { 0 } };
 
 		stage_trace(&stage, "serve");
 		stage_call(&stage, &actor, "serve");

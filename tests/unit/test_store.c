@@ -87,13 +87,15 @@ static void define_everything(struct interval *interval, bool again)
 	vec_push(&interval->functions, split_value(again ? 2 : 1));
 	vec_push(&interval->processes,
 		 { 1, 100, 99, string_copy(again ? "renamed" : "engine"), string_copy("engine") });
-	vec_push(&interval->locations, { 2, 1, 0x1234, STEADY, 1,
+	vec_push(&interval->locations, { 2, 1, 0x1234, STEADY, LAST_INLINED_CALL,
 					 again ? string_copy("steady.h") : NULL, again ? 7 : 0 });
 	made_thread(interval, 2, 5, again ? SECOND + 6 : 0);
 	vec_last(&interval->threads)->process = 1;
 	if (again)
 		return;
-	vec_push(&interval->locations, { 1, 1, 0x1234, SERVE, 0, NULL, 0 });
+	vec_push(&interval->locations, { LAST_INLINED_CALL, 1, 0, SERVE, 0, NULL, 0 });
+	vec_push(&interval->chains, { 1, 0, 2 });
+	vec_push(&interval->chains, { 2, 1, 2 });
 	vec_push(&interval->modules,
 		 { 1, string_copy("engine"), string_copy("/bin/engine"), string_copy("c0ffee") });
 }
@@ -102,7 +104,7 @@ static const struct vitals vitals = { 1, 2, 3, 4, 5, 6, 7, 8, 9 };
 static const struct time_row time_row = { MAIN_NODE, 2, 40, 30, 20, 10 };
 static const struct process_row process_row = { 1, 41 };
 static const struct split_change split_change = { FIRST_SPLIT_ID, true, 42 };
-static const struct line_row line_row = { STEADY_NODE, 2, 43 };
+static const struct line_row line_row = { STEADY_NODE, 2, { 2, 2, 1 }, 43, 42, 41 };
 static const struct estimate_row estimate_row = { STEADY_NODE, 2, 44, 45, true };
 static const struct stall stall = { 2, STEADY_NODE, 46, 900, 47, 48, true };
 static const struct stall_time stall_time = { 1, STEADY_NODE, 49, 51, 50 };
@@ -135,7 +137,7 @@ static void measure_everything(struct interval *interval)
 static void check_definitions(const struct interval *interval)
 {
 	const struct function_info *split = vec_last(&interval->functions);
-	const struct code_location *location = vec_last(&interval->locations);
+	const struct code_location *location = interval->locations.items;
 
 	assert_int_equal(split->language, LANGUAGE_PYTHON);
 	assert_true(split->is_interpreter);
@@ -152,7 +154,10 @@ static void check_definitions(const struct interval *interval)
 	assert_int_equal(location->module_number, 1);
 	assert_int_equal(location->offset, 0x1234);
 	assert_int_equal(location->function, STEADY);
-	assert_int_equal(location->inlined_at, 1);
+	assert_int_equal(location->inlined_at, LAST_INLINED_CALL);
+	assert_int_equal(interval->chains.count, 2);
+	assert_int_equal(interval->chains.items[0].parent + interval->chains.items[1].parent, 1);
+	assert_int_equal(interval->chains.items->location, 2);
 	assert_string_equal(location->file, "steady.h");
 	assert_int_equal(location->line, 7);
 }

@@ -16,6 +16,7 @@ _proftop() {
 	--format) words='text json csv folded svg pprof trace' ;;
 	--unit) words='auto ns us ms s cycles' ;;
 	--by) words='program process thread' ;;
+	--frames) words='kernel inline interpreter kernel,inline' ;;
 	--time) words='wall cpu wait' ;;
 	--overhead) words='1 5 off' ;;
 	*)

@@ -15,6 +15,7 @@ _arguments -s -S \
 	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait runqueue name)' \
 	'--by=[one tree for each of these]:division:(program process thread)' \
 	{-H,--threads}'[one tree per thread]' \
+	'*--frames=[show these kinds of frame too]:kinds:_values -s , kind kernel inline interpreter' \
 	'--time=[what rows are sized by]:kind:(wall cpu wait)' \
 	{-b,--batch}'[print a report at the end]' \
 	'*'{-o+,--output=}'[write the report to this file]:file:_files' \

@@ -1,0 +1,119 @@
+/* Following a sample's frames, and folding an interpreter's away. */
+#include "view/frames.h"
+
+const char *const frame_kind_names[FRAME_KINDS] = { "kernel", "inline", "interpreter" };
+
+struct frame_cursor frame_cursor_at(const struct catalog *catalog, struct code_place place)
+{
+	return (struct frame_cursor){ catalog, place.location, place.callers };
+}
+
+const struct code_location *frames_outermost(const struct catalog *catalog,
+					     const struct code_location *location)
+{
+	for (int depth = 0; location->inlined_at && depth < MAX_INLINE_DEPTH; depth++)
+		location = catalog_location(catalog, location->inlined_at);
+	return location;
+}
+
+/*
+ * A path can have rows with no frame on the stack: a script's functions, or one that has made a
+ * tail call. The frames that a path lacks are an interpreter's.
+ */
+const struct code_location *frame_cursor_take(struct frame_cursor *cursor, const struct row *row)
+{
+	if (row->kind != KIND_FUNCTION || row->function->info.language != LANGUAGE_NATIVE)
+		return NULL;
+	while (cursor->location || cursor->callers) {
+		if (!cursor->location) {
+			const struct call_chain chain =
+				catalog_chain(cursor->catalog, cursor->callers);
+
+			cursor->location = chain.location;
+			cursor->callers = chain.parent;
+		}
+
+		const struct code_location *location =
+			catalog_location(cursor->catalog, cursor->location);
+		uint32_t function = frames_outermost(cursor->catalog, location)->function;
+
+		if (function != row->function->info.id &&
+		    !catalog_function(cursor->catalog, function)->info.is_interpreter)
+			break;
+		cursor->location = 0;
+		if (function == row->function->info.id)
+			return location;
+	}
+	return NULL;
+}
+
+bool frames_hide(const struct profile *profile, const struct function_record *function)
+{
+	return function->info.is_interpreter && !(profile->frames & FRAMES_INTERPRETER) &&
+	       !profile_tracing(profile, function->info.id).was_named;
+}
+
+enum node_mark {
+	SCRIPT_ABOVE = 1 << 0, /* these two count the node itself */
+	SCRIPT_BELOW = 1 << 1,
+};
+
+static uint8_t *mark_scripts(const struct catalog *catalog)
+{
+	const struct node_info *nodes = catalog->nodes.items;
+	uint8_t *marks = memory_zeroed(catalog->nodes.count, sizeof(*marks));
+
+	for (size_t node = 1; node < catalog->nodes.count; node++)
+		marks[node] = catalog_function(catalog, nodes[node].function)->info.language ==
+					      LANGUAGE_PYTHON
+				      ? SCRIPT_ABOVE | SCRIPT_BELOW
+				      : marks[nodes[node].parent] & SCRIPT_ABOVE;
+	for (size_t node = catalog->nodes.count; node-- > 1;)
+		marks[nodes[node].parent] |= marks[node] & SCRIPT_BELOW;
+	return marks;
+}
+
+/*
+ * Paths that look alike once folded share the first one's row. An interpreter whose scripts could
+ * not be read stays as it is, since nothing would be left of it.
+ */
+void frames_fold_interpreter(struct profile *profile)
+{
+	const struct catalog *catalog = &profile->history->catalog;
+	struct map first_nodes = { 0 }; /* by shown parent and function */
+	id_list *shown = &profile->shown_nodes;
+
+	if (!catalog->has_interpreter || (profile->frames & FRAMES_INTERPRETER))
+		return;
+
+	uint8_t *marks = mark_scripts(catalog);
+
+	vec_push(shown, ROOT_NODE);
+	for (uint32_t node = 1; node < catalog->nodes.count; node++) {
+		const struct node_info *info = &catalog->nodes.items[node];
+		uint32_t parent = shown->items[info->parent];
+		uint64_t key = map_pair(parent, info->function);
+		bool is_hidden = parent != ROOT_NODE && marks[node] &&
+				 frames_hide(profile, catalog_function(catalog, info->function));
+
+		/* A script's recursion goes through the interpreter, and is direct once folded. */
+		if (is_hidden || catalog->nodes.items[parent].function == info->function) {
+			vec_push(shown, parent);
+			continue;
+		}
+		if (!map_get(&first_nodes, key))
+			map_put(&first_nodes, key, node);
+		vec_push(shown, (uint32_t)map_get(&first_nodes, key));
+	}
+	map_free(&first_nodes);
+	free(marks);
+}
+
+void frames_free(struct profile *profile)
+{
+	map_each(entry, &profile->parts_by_operator)
+		vec_free((id_list *)entry->pointer);
+	map_free_values(&profile->parts_by_operator);
+	vec_free(&profile->parts);
+	vec_free(&profile->shown_nodes);
+}
