@@ -8,6 +8,7 @@
  */
 #include "kernel_stack.h"
 #include "layout.h"
+#include "python.h"
 #include "stack.h"
 
 #include <linux/bpf_perf_event.h>
@@ -21,9 +22,10 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define HITS_PER_CHILD_SAMPLE 256
 
 struct control control;
-/* Both are fixed before loading, so the verifier drops the reads that they rule out. */
+/* These are fixed before loading, so the verifier drops the reads that they rule out. */
 const volatile bool samples_registers_only;
 const volatile bool scans_registers_only;
+const volatile bool reads_python;
 
 /*
  * Newer kernels give a program one stack per CPU, even if it can be preempted. Another thread
@@ -132,6 +134,8 @@ int on_probe(struct pt_regs *regs)
 
 	if (limit) {
 		head.kind = RECORD_ENTRY;
+		if (real && reads_python)
+			send_python_frames(&head, regs, task, READ_CURRENT);
 		sent = (!real || !slot->arguments ||
 			send_arguments(&head, regs, slot->arguments)) &&
 		       send_with_stack(&head, limit, real, regs, task, READ_CURRENT);
@@ -190,6 +194,8 @@ int on_timer(struct bpf_perf_event_data *context)
 		send_or_count(&head);
 	} else {
 		read_registers(&head, task, regs, READ_CURRENT);
+		if (reads_python)
+			send_python_frames(&head, regs, task, READ_CURRENT);
 		if (!send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))
 			__sync_fetch_and_add(&control.lost_others, 1);
 	}
@@ -238,6 +244,8 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 		member.pid = number_in_our_namespace(child);
 	if (!enlist(child, member))
 		return 0;
+	if (is_followed)
+		inherit_python(forker->pid, member.pid);
 	wake_for_new_code();
 	send_milestone(is_followed ? RECORD_PROCESS_START : RECORD_CHILD_START, child, forker->pid);
 	return 0;
@@ -315,6 +323,8 @@ static __always_inline bool send_blocked(struct record *head, struct task_struct
 		return send_without_stack(head, true, task, READ_NOTHING);
 	}
 	read_registers(head, task, regs, READ_BLOCKED);
+	if (reads_python)
+		send_python_frames(head, regs, task, READ_BLOCKED);
 	return send_with_stack(head, STACK_COPY_MAX, true, regs, task, READ_BLOCKED);
 }
 

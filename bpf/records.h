@@ -55,7 +55,9 @@ enum record_kind {
 	RECORD_CHILD_START,
 	RECORD_CHILD_RUNNING, /* a timer sample, with only its ip */
 	RECORD_CHILD_END,
-	RECORD_KERNEL_STACK, /* comes just before its sample, and has the time that that began */
+	RECORD_KERNEL_STACK,  /* comes just before its sample, and has the time that that began */
+	RECORD_PYTHON_FRAMES, /* see python_records.h */
+	RECORD_PYTHON_CODE,
 };
 
 enum record_activity {
@@ -240,6 +242,8 @@ struct control {
 	__u32 has_too_many_members;
 	__u32 checked_pid; /* on_check clears it if that process has hit no breakpoint */
 	__u32 has_goroutines;
+	__u32 has_python;
+	__u32 python_epoch; /* changing it has the names of Python functions sent again */
 	__u32 wake_bytes;   /* wake the reader when this much is waiting */
 	__u32 reader_woken; /* cleared by the reader */
 	__u32 fork_wakes;   /* enum fork_wakes: whether a fork or an exec wakes the reader */

@@ -92,6 +92,7 @@ test-kernels:
 
 bench:
 	$(Q).ci/install-packages build test bench
+	$(Q).ci/install-conda-programs test
 	$(Q)$(MAKE) $(PARALLEL) all $(BENCH_PROGRAMS)
 	$(Q)PYTHONPATH=tests/live $(PYTHON) tests/bench/bench.py $(BENCH)
 

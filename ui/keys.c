@@ -224,6 +224,11 @@ static void set_traced(struct press *press)
 			    "An inlined function or the kernel's cannot be traced.");
 		return;
 	}
+	if (function->info.language != LANGUAGE_NATIVE) {
+		context_say(press->context,
+			    "This function can only be sampled; trace a native one that it calls.");
+		return;
+	}
 
 	char *text =
 		string_format("%s %s", request == REQUEST_TRACE ? "Tracing" : "No longer tracing",

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -30,9 +31,9 @@ int open_regular_file(const char *path)
 	return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
-int open_regular_file_in(const char *root, const char *path)
+static int open_in(const char *root, const char *path, uint64_t flags)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -43,4 +44,14 @@ int open_regular_file_in(const char *root, const char *path)
 
 	close(root_fd);
 	return reopen_if_regular(fd);
+}
+
+int open_regular_file_in(const char *root, const char *path)
+{
+	return open_in(root, path, 0);
+}
+
+int open_plain_file_in(const char *root, const char *path)
+{
+	return open_in(root, path, O_NOFOLLOW);
 }

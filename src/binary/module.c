@@ -10,6 +10,7 @@
 #include "binary/dynamic.h"
 #include "binary/eh_frame.h"
 #include "binary/golang.h"
+#include "binary/python_runtime.h"
 #include "binary/symbols.h"
 
 #define ADDRESS_LIMIT ((uint64_t)1 << 57)
@@ -120,6 +121,7 @@ static void read_functions(struct module *module, const struct module_options *o
 	if (go_is_in_doubt)
 		golang_mark_unplaced(module);
 	symbols_name_functions(module, &table);
+	python_runtime_find(module, table.python_runtime, table.python_version);
 	symbols_free(&table);
 }
 

@@ -81,6 +81,15 @@ struct dynamic {
 	bool is_program; /* and not a library, nor the loader */
 };
 
+/* What a file shows of a CPython interpreter in it. All zeroes if it has none. */
+struct python_runtime {
+	uint64_t address;   /* of _PyRuntime; 0 before 3.7 */
+	uint32_t version;   /* as PY_VERSION_HEX, less the patch level */
+	uint32_t evaluator; /* the index of the function that runs bytecode */
+	bool is_present;
+	bool is_embedded; /* the file is some other program, with the interpreter linked in */
+};
+
 struct module {
 	int fd;
 	char *path; /* as the target sees it */
@@ -88,6 +97,7 @@ struct module {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	uint64_t entry;
 	struct dynamic dynamic;
+	struct python_runtime python;
 	VEC(struct segment) segments;
 	VEC(struct function) functions; /* ascending, and they do not overlap */
 	struct reader go_table;		/* its bytes are among the string tables */

@@ -63,6 +63,16 @@ static bool is_function(const Elf64_Sym *entry, const char *name)
 	return type == STT_FUNC || type == STT_GNU_IFUNC;
 }
 
+static void note_variable(struct symbol_table *table, const Elf64_Sym *entry, const char *name)
+{
+	if (ELF64_ST_TYPE(entry->st_info) != STT_OBJECT || entry->st_shndx == SHN_UNDEF)
+		return;
+	if (strcmp(name, "_PyRuntime") == 0)
+		table->python_runtime = entry->st_value;
+	else if (strcmp(name, "Py_Version") == 0)
+		table->python_version = entry->st_value;
+}
+
 static bool read_table(struct module *module, struct reader entries, struct reader string_data,
 		       bool is_complete, struct symbol_table *table)
 {
@@ -78,6 +88,8 @@ static bool read_table(struct module *module, struct reader entries, struct read
 
 		table->source_files += type == STT_FILE;
 		sound &= entry.st_name < string_data.size;
+		if (entry.st_name < string_data.size)
+			note_variable(table, &entry, strings + entry.st_name);
 		if (entry.st_name >= string_data.size ||
 		    !module_code_segment(module, entry.st_value))
 			continue;

@@ -24,6 +24,9 @@ struct symbol {
 struct symbol_table {
 	VEC(struct symbol) symbols;
 	uint32_t source_files;
+	/* The addresses of two variables of CPython, or 0. */
+	uint64_t python_runtime;
+	uint64_t python_version;
 };
 
 /* Adds a symbol unless it lies outside the module's code. */

@@ -88,7 +88,10 @@ static void add_record(struct analysis *analysis, const struct record *record)
 	uint64_t time = saturating_sub(record->time, analysis->origin);
 	enum record_kind kind = record->kind;
 
-	if (!analysis->has_begun)
+	/* A name is sent only once, and is needed later. */
+	if (!analysis->has_begun && kind == RECORD_PYTHON_CODE)
+		dispatch_record(analysis->dispatch, record, 0);
+	else if (!analysis->has_begun)
 		process_set_note_record(analysis->processes, record, 0);
 	if (!analysis->has_begun || analysis->has_ended)
 		return;

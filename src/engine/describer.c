@@ -4,12 +4,14 @@
 
 #include "base/text.h"
 #include "binary/names.h"
+#include "binary/python_runtime.h"
 
 static const char *const special_names[FIRST_FUNCTION_ID] = {
 	[UNKNOWN_CALLERS] = "[unknown callers]", [UNKNOWN_CODE] = "[unknown code]",
 	[GENERATED_CODE] = "[JIT code]",	 [SIGNAL_HANDLER] = "[signal handler]",
 	[DEEPER_CALLS] = "[deeper calls]",	 [OTHER_PATHS] = "[other paths]",
 	[NOT_OBSERVED] = "[not observed]",	 [EXITING] = "[exiting]",
+	[PYTHON_CODE] = "[Python code]",	 [GIL_WAIT] = "[waiting for the GIL]",
 };
 
 static char *clean_and_free(char *raw)
@@ -27,6 +29,23 @@ void describer_free(struct describer *describer)
 	map_free_values(&describer->aliases);
 	map_free(&describer->functions);
 	map_free(&describer->module_numbers);
+	vec_free(&describer->interpreters);
+}
+
+void describer_add_interpreter(struct describer *describer, const struct module *module)
+{
+	vec_each(known, &describer->interpreters)
+		if (*known == module)
+			return;
+	vec_push(&describer->interpreters, module);
+}
+
+bool describer_is_interpreter(const struct describer *describer, uint32_t id)
+{
+	vec_each(module, &describer->interpreters)
+		if (python_runtime_owns(*module, id))
+			return true;
+	return false;
 }
 
 uint32_t describer_module_number(struct describer *describer, const struct module *module)
@@ -83,7 +102,10 @@ static struct function_info describe(struct describer *describer, uint32_t id)
 	const struct module *module = module_store_find_id(describer->modules, id, &function);
 
 	if (!module) {
-		info.language = id == GENERATED_CODE ? LANGUAGE_JIT : LANGUAGE_NATIVE;
+		if (id == GENERATED_CODE)
+			info.language = LANGUAGE_JIT;
+		else if (id == PYTHON_CODE || id == GIL_WAIT)
+			info.language = LANGUAGE_PYTHON;
 		info.name =
 			string_copy(id < FIRST_FUNCTION_ID && special_names[id] ? special_names[id]
 										: "[unknown]");
@@ -91,6 +113,7 @@ static struct function_info describe(struct describer *describer, uint32_t id)
 	}
 	info.module = text_clean(module->name);
 	info.module_number = describer_module_number(describer, module);
+	info.is_interpreter = describer_is_interpreter(describer, id);
 	if (!function) {
 		info.name = string_format("[code in %s]", info.module);
 		return info;

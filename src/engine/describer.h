@@ -13,12 +13,17 @@ struct describer {
 	struct map functions;	   /* those that have been introduced */
 	struct map module_numbers; /* by address */
 	struct map aliases;	   /* by function: the string_list that it was last given */
+	VEC(const struct module *) interpreters;
 	uint32_t split_rows;
 };
 
 void describer_free(struct describer *describer);
 
 uint32_t describer_module_number(struct describer *describer, const struct module *module);
+/* From now on, Python frames stand in for the functions of the interpreter in this module. */
+void describer_add_interpreter(struct describer *describer, const struct module *module);
+bool describer_is_interpreter(const struct describer *describer, uint32_t id);
+
 bool describer_knows(const struct describer *describer, uint32_t id);
 /* Adds a description, or a newer one. It is valid until the next is added. */
 struct function_info *describer_add_function(struct describer *describer, uint32_t id);

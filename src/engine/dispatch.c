@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "engine/scripts.h"
 #include "engine/site_index.h"
 #include "engine/stack_record.h"
 #include "engine/wait_causes.h"
@@ -28,6 +29,7 @@ struct dispatch {
 	bool *passed_open_call; /* if set, unwinding goes on past open calls, and sets this */
 	struct site_index sites;
 	struct wait_causes wait_causes;
+	struct scripts *scripts;
 	struct map arguments; /* by tid: the last struct arguments_record */
 	uint32_t losses;
 	uint64_t children_cpu_time;
@@ -41,6 +43,11 @@ static bool is_open(const void *context, const struct frame *frame)
 	if (dispatch->passed_open_call)
 		*dispatch->passed_open_call |= found;
 	return found && !dispatch->passed_open_call;
+}
+
+static void on_regions(const void *context, uint32_t pid, const region_list *regions)
+{
+	scripts_follow(((const struct dispatch *)context)->scripts, pid, regions);
 }
 
 static struct unwinder *unwinder_of(const struct dispatch *dispatch)
@@ -58,6 +65,8 @@ struct dispatch *dispatch_create(const struct dispatch_parts *parts)
 						      .aggregate = parts->aggregate };
 	dispatch->parts.processes.is_open = is_open;
 	dispatch->parts.processes.open_context = dispatch;
+	dispatch->parts.processes.on_regions = on_regions;
+	dispatch->scripts = scripts_create(parts->effects, parts->describer);
 	dispatch->processes = process_set_create(&dispatch->parts.processes);
 	dispatch->locator = locator_create(
 		&(struct locator_parts){ parts->describer, parts->effects, parts->kernel_symbols });
@@ -68,6 +77,7 @@ void dispatch_destroy(struct dispatch *dispatch)
 {
 	process_set_destroy(dispatch->processes);
 	locator_destroy(dispatch->locator);
+	scripts_destroy(dispatch->scripts);
 	site_index_free(&dispatch->sites);
 	wait_causes_free(&dispatch->wait_causes);
 	map_free_values(&dispatch->arguments);
@@ -173,6 +183,7 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 		unwinder_entry(unwinder_of(dispatch), &copy, traced->function, traced->depth);
 	struct call_entry entry = { .stack = &stack, .role = &traced->role };
 
+	scripts_add_frames(dispatch->scripts, record, &stack);
 	if (stack.count && traced->helps == HELPS_THROW)
 		aggregate_throw(parts->aggregate, &hit->at, &stack);
 	if (traced->helps == HELPS_UNLOAD)
@@ -298,7 +309,8 @@ static void warm(struct dispatch *dispatch, uint32_t node, uint64_t weight)
 	while (node != ROOT_NODE) {
 		struct node_info info = aggregate_node(dispatch->parts.aggregate, node);
 
-		if (info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID)
+		if (info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID &&
+		    !describer_is_interpreter(dispatch->parts.describer, info.function))
 			governor_warm(dispatch->parts.governor, info.function);
 		node = info.parent;
 	}
@@ -330,6 +342,7 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 		charge_inherited_probes(dispatch, record, state->time);
 	if (!is_in_probe(dispatch, record, state->time))
 		stack = unwind_sample(dispatch, record, &copy);
+	scripts_add_frames(dispatch->scripts, record, &stack);
 
 	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight);
 
@@ -351,11 +364,13 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 		stack = unwind_sample(dispatch, record, &copy);
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)
 		dispatch->current->has_unknown_waits = true;
+	scripts_add_frames(dispatch->scripts, record, &stack);
 	aggregate_thread_seen(aggregate, state, record->name);
 
 	uint32_t node = aggregate_blocked(aggregate, state, &stack, record->weight);
 	struct wait_cause cause = wait_causes_find(&dispatch->wait_causes, record, node);
 
+	scripts_explain_wait(dispatch->scripts, record, &cause);
 	if (stack.count)
 		aggregate_explain_wait(aggregate, record->tid, cause);
 	warm(dispatch, node, MAX_WAIT_HEAT);
@@ -392,6 +407,7 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 		aggregate_thread_exits(parts->aggregate, state, record->name);
 		governor_end_thread(parts->governor, record->tid);
 		wait_causes_note_thread(&dispatch->wait_causes, record);
+		scripts_end_thread(dispatch->scripts, record->tid);
 		free(map_get_pointer(&dispatch->arguments, record->tid));
 		map_remove(&dispatch->arguments, record->tid);
 	} else if (kind == RECORD_THREAD_FREED) {
@@ -458,6 +474,10 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, uin
 		break;
 	case RECORD_KERNEL_STACK:
 		locator_note_kernel_stack(dispatch->locator, record);
+		break;
+	case RECORD_PYTHON_FRAMES:
+	case RECORD_PYTHON_CODE:
+		scripts_take_record(dispatch->scripts, record);
 		break;
 	case RECORD_SCAN_END:
 		on_scan_end(dispatch, record, time);

@@ -2,7 +2,9 @@
 #ifndef ENGINE_INPUTS_H
 #define ENGINE_INPUTS_H
 
+#include "bpf/python_records.h"
 #include "probes/order.h"
+#include "process/perf_map_file.h"
 
 /* Why proftop probes a function for itself. */
 enum helper_role {
@@ -73,6 +75,12 @@ struct effects {
 	void (*hint_stack)(void *context, uint64_t address);
 	/* A busy module, given by its first ID, lacks names. May be NULL. */
 	void (*advise_on_names)(void *context, uint32_t pid, uint32_t first_id);
+	/* As kernel_set_python() and kernel_resend_python_names(). */
+	bool (*set_python)(void *context, uint32_t pid, const struct python_layout *layout);
+	void (*resend_python_names)(void *context);
+	/* As perf_map_file_read(). It leaves the reading as it is if the process has gone. */
+	void (*read_perf_map)(void *context, uint32_t pid, uint64_t offset, void *to, size_t size,
+			      struct perf_map_reading *reading);
 };
 
 #endif

@@ -71,6 +71,24 @@ static void advise_on_names(void *context, uint32_t pid, uint32_t first_id)
 	lookup_post_nameless(TARGETS(context)->lookup, pid, first_id);
 }
 
+static bool set_python(void *context, uint32_t pid, const struct python_layout *layout)
+{
+	return kernel_set_python(TARGETS(context)->kernel, pid, layout);
+}
+
+static void resend_python_names(void *context)
+{
+	kernel_resend_python_names(TARGETS(context)->kernel);
+}
+
+static void read_perf_map(void *context, uint32_t pid, uint64_t offset, void *to, size_t size,
+			  struct perf_map_reading *reading)
+{
+	if (members_have(TARGETS(context)->kernel, (pid_t)pid))
+		*reading = perf_map_file_read(&(struct process){ .pid = (pid_t)pid }, offset, to,
+					      size);
+}
+
 struct effects live_effects(struct effect_targets *targets)
 {
 	return (struct effects){ .context = targets,
@@ -86,5 +104,8 @@ struct effects live_effects(struct effect_targets *targets)
 				 .rescan_stacks = rescan_stacks,
 				 .warn = warn,
 				 .hint_stack = hint_stack,
-				 .advise_on_names = advise_on_names };
+				 .advise_on_names = advise_on_names,
+				 .read_perf_map = read_perf_map,
+				 .set_python = set_python,
+				 .resend_python_names = resend_python_names };
 }

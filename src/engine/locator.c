@@ -222,6 +222,8 @@ static void count_nameless(struct locator *locator, const struct record *sample,
 
 	locator->cpu_ns += sample->weight;
 	if (!at.module || at.module->in_memory ||
+	    describer_is_interpreter(locator->parts.describer,
+				     at.module->first_id + (uint32_t)at.module->functions.count) ||
 	    (at.function && (at.module->functions.items[at.function->owner].symbol ||
 			     (at.function->flags & FUNCTION_IS_STUBS))))
 		return;

@@ -103,6 +103,12 @@ static void check_for_missed_calls(struct process_set *set, struct profiled *pro
 			 aggregate_process_cpu_time(set->parts.aggregate, profiled->id.pid), now);
 }
 
+static void announce_regions(const struct process_set *set, const struct profiled *profiled,
+			     const region_list *regions)
+{
+	set->parts.on_regions(set->parts.open_context, profiled->id.pid, regions);
+}
+
 static void end_process(struct process_set *set, struct profiled *profiled, uint64_t time)
 {
 	const struct effects *effects = set->parts.effects;
@@ -114,6 +120,7 @@ static void end_process(struct process_set *set, struct profiled *profiled, uint
 		tracing_miss_calls(set->parts.tracer, NULL);
 	aggregate_process_ends(set->parts.aggregate, profiled->id.pid, time);
 	probed_set_remove(&set->probed, profiled);
+	announce_regions(set, profiled, &(region_list){ 0 });
 	if (profiled->is_watched)
 		effects->forget_process(effects->context, profiled->id);
 	vec_each(other, &set->all)
@@ -148,6 +155,7 @@ static void on_start(struct process_set *set, const struct record *record, uint6
 		return;
 	layouts_release(&set->layouts, profiled->layout);
 	profiled->layout = layout_share(parent->layout);
+	announce_regions(set, profiled, unwinder_regions(profiled->layout->unwinder));
 	profiled->has_whole_layout = parent->has_whole_layout;
 	profiled->loading_until = parent->loading_until;
 	profiled->is_forked = true;
@@ -159,6 +167,7 @@ static void on_exec(struct process_set *set, struct profiled *profiled, uint64_t
 {
 	/* The old layout would give wrong names, so do without until the new one arrives. */
 	profiled->layout = layouts_change(&set->layouts, profiled->layout, &(region_list){ 0 });
+	announce_regions(set, profiled, &(region_list){ 0 });
 	profiled->has_whole_layout = profiled->is_forked = false;
 	profiled->forked_at = 0;
 	profiled->loading_until = time + LOADING_TIME;
@@ -223,6 +232,7 @@ void process_set_change_layout(struct process_set *set, const struct process_lay
 		return;
 	}
 	profiled->layout = layouts_change(&set->layouts, profiled->layout, &regions);
+	announce_regions(set, profiled, &regions);
 	profiled->has_whole_layout = is_whole;
 	if (is_whole)
 		probed_set_follow_layout(&set->probed, profiled);

@@ -383,6 +383,11 @@ void tracing_add_matches(struct tracer *tracer, const function_match_list *match
 void tracing_serve(struct tracer *tracer, struct request request)
 {
 	const struct effects *effects = tracer->parts.effects;
+
+	/* Only a function in a file can have probes. */
+	if (request.function >= FIRST_SCRIPT_ID)
+		return;
+
 	struct traced *traced = find_traced(tracer, request.function);
 
 	if (request.kind == ASK_CALLEES) {

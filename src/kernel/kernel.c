@@ -68,6 +68,8 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 	skeleton->rodata->follows_children = options->follows_children;
 	skeleton->rodata->follows_cgroup = options->follows_cgroup;
 	skeleton->rodata->scans_registers_only = kernel->scans_registers_only;
+	kernel->reads_python = !kernel->scans_registers_only && !options->samples_registers_only;
+	skeleton->rodata->reads_python = kernel->reads_python;
 	if (!kernel->scans_registers_only)
 		bpf_program__set_flags(skeleton->progs.on_scan, BPF_F_SLEEPABLE);
 	if (kernel->has_multi_links)
@@ -160,4 +162,20 @@ void kernel_hint_stack(const struct kernel *kernel, uint64_t address)
 		if (control->stack_hints[i] == address)
 			return;
 	control->stack_hints[control->stack_hints_given++ % STACK_HINTS] = address;
+}
+
+bool kernel_set_python(const struct kernel *kernel, uint32_t pid,
+		       const struct python_layout *layout)
+{
+	int map = bpf_map__fd(kernel->skeleton->maps.pythons);
+
+	if (!layout)
+		return bpf_map_delete_elem(map, &pid) == 0;
+	kernel->control->has_python = kernel->reads_python;
+	return kernel->reads_python && bpf_map_update_elem(map, &pid, layout, BPF_ANY) == 0;
+}
+
+void kernel_resend_python_names(const struct kernel *kernel)
+{
+	kernel->control->python_epoch++;
 }

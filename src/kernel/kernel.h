@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "bpf/records.h"
+#include "bpf/python_records.h"
 
 struct kernel_options {
 	size_t ring_size; /* a power of two */
@@ -30,6 +30,7 @@ struct kernel {
 	size_t ring_size;
 	bool has_multi_links;
 	bool scans_registers_only; /* before Linux 5.18, BPF cannot read another thread's stack */
+	bool reads_python;
 	struct probes *skeleton;
 };
 
@@ -57,5 +58,9 @@ bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site);
 void kernel_expect_goroutines(const struct kernel *kernel);
 /* From now on, a large stack that holds this address is copied there too. The oldest hint goes. */
 void kernel_hint_stack(const struct kernel *kernel, uint64_t address);
+/* From now on, the process's stacks come with Python frames; for NULL, without. False if not. */
+bool kernel_set_python(const struct kernel *kernel, uint32_t pid,
+		       const struct python_layout *layout);
+void kernel_resend_python_names(const struct kernel *kernel);
 
 #endif

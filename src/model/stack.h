@@ -17,9 +17,13 @@ enum special_function {
 	OTHER_PATHS,
 	NOT_OBSERVED,
 	EXITING,
+	PYTHON_CODE,
+	GIL_WAIT,
 	FIRST_FUNCTION_ID = 16,
 	FIRST_GROUP_ID = 0x50000000,
 	FIRST_SPLIT_ID = 0x60000000,
+	FIRST_SCRIPT_ID =
+		0x70000000, /* Python functions, and those that a JIT compiler has named */
 	FIRST_KERNEL_ID = 0x78000000,
 	FIRST_INLINE_ID = 0x7c000000,
 };

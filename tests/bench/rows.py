@@ -30,6 +30,7 @@ class Row:
     # A client that waits for each answer would measure how long an idle CPU takes to wake.
     shares_cpu: bool = False
     is_paced: bool = False  # it sleeps between requests, so only its CPU time can tell
+    is_python: bool = False
 
     def pin(self, workload: Workload) -> list[int]:
         """Returns its threads."""
@@ -47,7 +48,7 @@ ROWS = {
     "redis-unpipelined": Row(lambda lab: busy_redis(Redis(lab), 1), "setCommand"),
     "postgres": Row(lambda lab: busy_backend(Postgres(lab)), "heap_insert", shares_cpu=True),
     "python3": Row(lambda lab: counting(lab, "/usr/bin/python3", "-c", PYTHON_SCRIPT),
-                   "PyDict_SetItem"),
+                   "PyDict_SetItem", is_python=True),
     "switching": Row(lambda lab: service(lab, "switching"), "serve"),
     "fork-per-job": Row(lambda lab: service(lab, "fork_per_job"), None),
     "thread-pool": Row(lambda lab: service(lab, "pool", 300), "serve", is_paced=True),

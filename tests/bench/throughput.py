@@ -44,6 +44,8 @@ def compare(lab: Lab, row: Row, labels: Sequence[str], rounds: int,
         for label in labels:
             if label in PEERS and (done >= PEER_ROUNDS or (label != "perf" and not row.function)):
                 continue
+            if label == "py-spy" and not row.is_python:
+                continue
             with TRACERS[label](lab, twins.traced, row.function) as figures:
                 traced = twins.speed(seconds)
             time.sleep(PERF_LINGERS if label == "perf" else 0)

@@ -12,6 +12,7 @@ import subprocess
 from contextlib import contextmanager
 from typing import Callable, ContextManager, Iterator, Optional
 
+from pythons import conda_program
 from support import Child, Lab, Report, breakpoints, run, wait_until
 from workloads import Workload, cpu_seconds
 
@@ -89,6 +90,16 @@ def perf(lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[Fig
 
 
 @contextmanager
+def py_spy(lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
+    """With its defaults: 100 samples a second, for each of which it stops the process."""
+    child = lab.spawn(conda_program("py-spy", "py-spy"), "record", "-p", workload.pid, "-f", "raw",
+                      "-o", lab.report_path(), stderr=subprocess.STDOUT)
+    child.expect("py-spy> Sampling")
+    yield {}
+    assert re.search(r"Samples: [1-9]", interrupt(child))
+
+
+@contextmanager
 def nothing(_lab: Lab, _workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
     yield {}
 
@@ -101,6 +112,7 @@ TRACERS = {
     "overhead-1": proftop("--overhead", "1"),
     "funclatency": funclatency,
     "perf": perf,
+    "py-spy": py_spy,
     "none": nothing,
 }
-PEERS = ["funclatency", "perf"]
+PEERS = ["funclatency", "perf", "py-spy"]

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from pythons import sums_by_path
 from support import Report, truth_of, without_times
 from test_kernel_faults import WARNING, check_preemption, check_registers_only
 from test_ledger import check_mix
@@ -153,3 +154,9 @@ def test_only_the_time_inside_a_cgroup_counts(results):
     assert report.data["cpu_ns"] == approx(truth["ns_inside"], rel=0.1)
     assert report["while_inside"]["cpu_ns"] > 0.8 * truth["ns_inside"]
     assert not report.all("before_joining") and not report.all("after_leaving")
+
+
+def test_python_frames_in_calls_samples_and_waits(results):
+    report, _ = attached(results, "python")
+    assert sums_by_path(report, "<string>", "getppid", "calls") == {"<module> > work > getppid": 5}
+    assert report["work"]["cpu_ns"] > 0.25e9 and report["rest"]["wait_ns"] > 0.5e9

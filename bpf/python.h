@@ -1,0 +1,417 @@
+/*
+ * Sends the CPython frames of a thread ahead of its stack.
+ *
+ * Names are sent from here too, because a code object can be freed, or its process be gone, before
+ * user space could read it. A frame carries only a key, which is a hash of its function's name,
+ * file and line. So an address that is used again for other code can give no wrong name.
+ *
+ * None of the target's memory is trusted: each walk has a limit, and each length is capped.
+ */
+#ifndef BPF_PYTHON_H
+#define BPF_PYTHON_H
+
+#include <linux/ptrace.h>
+
+#include "python_records.h"
+#include "user_memory.h"
+
+/* Most stacks fit the first record. A deeper one goes on in a second, larger one. */
+#define FEW_PYTHON_FRAMES 48
+#define MANY_PYTHON_FRAMES 464
+#define MAX_FRAME_STEPS 1024 /* for each record; direct recursion takes steps, but no room */
+#define MAX_THREAD_STEPS 4096
+#define NEWEST_THREAD_STEPS 8
+#define THREAD_SEARCH_PERIOD 100000000
+#define KNOWN_THREADS 1024
+#define KNOWN_CODES 32768
+#define HASHED_TEXT_WORDS 16
+#define OBJECT_ROOM 256
+#define SYSCALL_FUTEX 202
+#define SYSCALL_RESTART 219
+#define FUTEX_IS_WAIT(operation) (((operation)&127) == 0 || ((operation)&127) == 9)
+
+/* By the PID in proftop's namespace. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_MEMBERS);
+	__type(key, __u32);
+	__type(value, struct python_layout);
+} pythons SEC(".maps");
+
+/* Both are caches with one place for each item. A clash or a race only repeats some work. */
+static __u64 sent_codes[KNOWN_CODES];
+static struct known_thread {
+	__u64 state;
+	__u64 searched_at;
+	__u64 tid;
+} known_threads[KNOWN_THREADS];
+
+/* It lies at the end of the record that is being filled, because the program's stack is small. */
+struct python_scratch {
+	__u8 frame[OBJECT_ROOM];
+	__u8 code[OBJECT_ROOM];
+	__u64 text[HASHED_TEXT_WORDS];
+	__u64 string[3]; /* its length, hash and state */
+	__u64 last_code;
+	__u64 last_key;
+	__u64 last_file;
+	__u64 last_file_hash;
+	__u64 is_in_run; /* the last item was a frame, with no mark */
+};
+
+struct python_cursor {
+	__u64 interpreter;
+	__u64 state;
+	__u64 cframe;
+	__u64 frame;
+};
+
+struct python_walk {
+	struct task_struct *task;
+	const struct python_layout *layout;
+	struct python_frames_record *record;
+	__u64 room;
+	struct python_cursor at;
+};
+
+/*
+ * It does nothing, but a verifier must assume that a global function changes what it is given.
+ * Older ones follow only a loop's first turn, and would remove the code that later turns need.
+ */
+__noinline int hide_cursor(struct python_cursor *cursor)
+{
+	int nothing = 0;
+
+	asm volatile("" : "+r"(nothing) : "r"(cursor) : "memory");
+	return nothing;
+}
+
+static __always_inline void repeat(__u32 most, long (*step)(__u64 number, void *walk),
+				   struct python_walk *walk)
+{
+	hide_cursor(&walk->at);
+	bpf_loop(most, step, walk, 0);
+	hide_cursor(&walk->at);
+}
+
+/* Whether the state is the thread's own, and is running Python code. Notes the innermost frame. */
+static __always_inline bool try_thread_state(struct python_walk *walk, const enum reading reading)
+{
+	const struct python_layout *layout = walk->layout;
+	struct task_struct *task = walk->task;
+
+	if (read_word(walk->at.state + layout->thread_id, task, reading) != task->thread.fsbase)
+		return false;
+	walk->at.frame = walk->at.cframe =
+		read_word(walk->at.state + layout->thread_frame, task, reading);
+	if (layout->has_cframes)
+		walk->at.frame = read_word(walk->at.cframe + layout->cframe_frame, task, reading);
+	return walk->at.frame;
+}
+
+static __always_inline long search_threads(struct python_walk *walk, const enum reading reading)
+{
+	const struct python_layout *layout = walk->layout;
+	struct task_struct *task = walk->task;
+	__u64 interpreter = walk->at.interpreter;
+
+	if (walk->at.state) {
+		if (try_thread_state(walk, reading))
+			return 1;
+		walk->at.state = read_word(walk->at.state + layout->thread_next, task, reading);
+		return 0;
+	}
+	if (!interpreter)
+		return 1;
+	walk->at.state = read_word(interpreter + layout->interpreter_threads, task, reading);
+	walk->at.interpreter = read_word(interpreter + layout->interpreter_next, task, reading);
+	return 0;
+}
+
+static long search_from_current(__u64 step, void *walk)
+{
+	return search_threads(walk, READ_CURRENT);
+}
+
+static long search_from_blocked(__u64 step, void *walk)
+{
+	return search_threads(walk, READ_BLOCKED);
+}
+
+/*
+ * A thread state has the thread's pthread_t, which is where fs points. A thread that has none, as
+ * a BLAS worker, would pay for the whole list each time. New states go to the front of the list,
+ * so between full searches only that is looked at.
+ */
+static __always_inline void find_thread_state(struct python_walk *walk, const struct record *head,
+					      const enum reading reading)
+{
+	struct known_thread *known = &known_threads[head->tid % KNOWN_THREADS];
+	bool is_recent =
+		known->tid == head->tid && head->time - known->searched_at < THREAD_SEARCH_PERIOD;
+
+	walk->at.state = known->state;
+	if (is_recent && try_thread_state(walk, reading))
+		return;
+	if (!is_recent) {
+		known->tid = head->tid;
+		known->searched_at = head->time;
+	}
+	walk->at.state = 0;
+	walk->at.interpreter = read_word(walk->layout->interpreters, walk->task, reading);
+	/* A wait is looked at only once, and at no cost to the target. */
+	if (reading == READ_BLOCKED)
+		repeat(MAX_THREAD_STEPS, search_from_blocked, walk);
+	else
+		repeat(is_recent ? NEWEST_THREAD_STEPS : MAX_THREAD_STEPS, search_from_current,
+		       walk);
+	if (walk->at.frame)
+		known->state = walk->at.state;
+}
+
+static __always_inline struct python_scratch *scratch_of(const struct python_walk *walk)
+{
+	return (struct python_scratch *)&walk->record->items[walk->room];
+}
+
+/* The mask is for the verifier. User space has checked the offsets. */
+#define FIELD(type, object, offset) \
+	(*(type *)((object) + ((offset) & (OBJECT_ROOM - sizeof(type)))))
+
+static __always_inline __u32 character_width(const struct python_scratch *scratch)
+{
+	return scratch->string[2] >> 2 & 7;
+}
+
+/* Copies a string's characters, or its last ones, and returns their size. */
+static __always_inline __u64 read_text(void *to, const __u64 room, __u64 string,
+				       const struct python_walk *walk, const enum reading reading)
+{
+	struct python_scratch *scratch = scratch_of(walk);
+
+	read_user(scratch->string, sizeof(scratch->string), string + PYTHON_STRING_LENGTH,
+		  walk->task, reading);
+
+	bool is_compact = scratch->string[2] >> 5 & 1, is_ascii = scratch->string[2] >> 6 & 1;
+	__u64 whole = scratch->string[0] * character_width(scratch);
+	__u64 size = whole < room ? whole : room;
+	__u64 text = string +
+		     (is_compact && is_ascii ? walk->layout->ascii_text : walk->layout->wide_text);
+
+	if (!is_compact)
+		text = read_word(text, walk->task, reading);
+	barrier_var(size);
+	return size <= room && read_user(to, size, text + whole - size, walk->task, reading) ? size
+											     : 0;
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+static __always_inline __u64 hash_text(__u64 string, const struct python_walk *walk,
+				       const enum reading reading)
+{
+	struct python_scratch *scratch = scratch_of(walk);
+	__u64 hash = string;
+
+	__builtin_memset(scratch->text, 0, sizeof(scratch->text));
+	read_text(scratch->text, sizeof(scratch->text), string, walk, reading);
+#pragma unroll
+	for (int i = 0; i < HASHED_TEXT_WORDS; i++)
+		hash = mix(hash, scratch->text[i]);
+	return mix(hash, scratch->string[0]);
+}
+
+static __always_inline void write_text(struct python_text *text, __u64 string,
+				       const struct python_walk *walk, const enum reading reading)
+{
+	text->size = read_text(text->bytes, PYTHON_TEXT_SIZE, string, walk, reading);
+	text->width = character_width(scratch_of(walk));
+	text->is_cut = scratch_of(walk)->string[0] * text->width > PYTHON_TEXT_SIZE;
+}
+
+/* For the code object that is in the scratch space. */
+static __always_inline void send_code(__u64 key, const struct python_walk *walk,
+				      const enum reading reading)
+{
+	struct python_code_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	const __u8 *code = scratch_of(walk)->code;
+
+	if (!record)
+		return;
+	record->head = walk->record->head;
+	record->head.kind = RECORD_PYTHON_CODE;
+	record->head.stack_size = sizeof(*record) - sizeof(record->head);
+	record->key = key;
+	record->line = FIELD(__u32, code, walk->layout->code_line);
+	write_text(&record->name, FIELD(__u64, code, walk->layout->code_name), walk, reading);
+	write_text(&record->file, FIELD(__u64, code, walk->layout->code_file), walk, reading);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	sent_codes[key % KNOWN_CODES] = key;
+}
+
+/* Each process has keys of its own, because one's records can be held back while another's pass. */
+static __always_inline void identify_code(__u64 address, const struct python_walk *walk,
+					  const enum reading reading)
+{
+	const struct python_layout *layout = walk->layout;
+	struct python_scratch *scratch = scratch_of(walk);
+
+	read_user(scratch->code, PYTHON_CODE_SIZE, address, walk->task, reading);
+
+	__u64 file = FIELD(__u64, scratch->code, layout->code_file);
+
+	if (file != scratch->last_file)
+		scratch->last_file_hash = hash_text(file, walk, reading);
+	scratch->last_file = file;
+
+	__u64 key = hash_text(FIELD(__u64, scratch->code, layout->code_name), walk, reading);
+
+	/* The line comes in between, or a name that equals its file would cancel out. */
+	key = mix(key, FIELD(__u32, scratch->code, layout->code_line));
+	key = mix(key, scratch->last_file_hash);
+	key = mix(key, (__u64)control.python_epoch << 32 | walk->record->head.pid) | 1ULL << 63;
+	scratch->last_code = address;
+	scratch->last_key = key;
+	if (sent_codes[key % KNOWN_CODES] != key)
+		send_code(key, walk, reading);
+}
+
+static __always_inline long add_frame(struct python_walk *walk, const enum reading reading)
+{
+	const struct python_layout *layout = walk->layout;
+	struct python_scratch *scratch = scratch_of(walk);
+	__u64 count = walk->record->count, mark = 0;
+
+	if (count >= walk->room || !walk->at.frame ||
+	    !read_user(scratch->frame, PYTHON_FRAME_SIZE, walk->at.frame, walk->task, reading))
+		return 1;
+
+	struct python_item *item = &walk->record->items[count];
+	/* From 3.14 its low bits are a tag. */
+	__u64 code = FIELD(__u64, scratch->frame, layout->frame_code) & ~3ULL;
+	bool is_marked = FIELD(__u8, scratch->frame, layout->frame_mark) >= layout->least_mark;
+
+	if (is_marked && layout->marking == PYTHON_MARKS_BY_SHIM) {
+		mark = walk->at.frame;
+		code = 0;
+	} else if (is_marked) {
+		mark = walk->at.cframe;
+		walk->at.cframe = read_word(mark + layout->cframe_previous, walk->task, reading);
+	}
+	walk->at.frame = FIELD(__u64, scratch->frame, layout->frame_previous);
+	if (scratch->is_in_run && code == scratch->last_code && !is_marked)
+		return 0;
+	*item = (struct python_item){ .mark = mark };
+	scratch->is_in_run = !is_marked && layout->marking != PYTHON_MARKS_NOTHING;
+	walk->record->count = count + 1;
+	if (!code)
+		return 0;
+	if (code != scratch->last_code)
+		identify_code(code, walk, reading);
+	item->code = scratch->last_key;
+	return 0;
+}
+
+static long add_frame_of_current(__u64 step, void *walk)
+{
+	return add_frame(walk, READ_CURRENT);
+}
+
+static long add_frame_of_blocked(__u64 step, void *walk)
+{
+	return add_frame(walk, READ_BLOCKED);
+}
+
+/* The GIL is made of mutexes and conditions, and glibc waits on a word inside those. */
+static __always_inline void note_gil_wait(const struct python_walk *walk,
+					  const struct pt_regs *regs, const enum reading reading)
+{
+	const struct python_layout *layout = walk->layout;
+	struct task_struct *task = walk->task;
+	__u64 gil = layout->gil;
+
+	if ((regs->orig_rax != SYSCALL_FUTEX && regs->orig_rax != SYSCALL_RESTART) ||
+	    !FUTEX_IS_WAIT(regs->rsi))
+		return;
+	if (!gil) {
+		__u64 interpreter =
+			read_word(walk->at.frame ? walk->at.state + PYTHON_THREAD_INTERPRETER
+						 : layout->interpreters,
+				  task, reading);
+
+		gil = read_word(interpreter + layout->interpreter_gil, task, reading);
+	}
+	if (regs->rdi - gil >= PYTHON_GIL_SIZE)
+		return;
+	walk->record->gil = gil;
+	walk->record->gil_holder = read_word(gil + PYTHON_GIL_HOLDER, task, reading);
+}
+
+/* The names follow this record in the ring, but come before the stack, which is soon enough. */
+static __always_inline bool send_frames(struct python_walk *walk, const struct record *head,
+					const __u64 room, const struct pt_regs *regs,
+					const enum reading reading)
+{
+	struct python_frames_record *record = bpf_ringbuf_reserve(
+		&ring,
+		sizeof(*record) + room * sizeof(record->items[0]) + sizeof(struct python_scratch),
+		0);
+
+	if (!record)
+		return false;
+	walk->record = record;
+	walk->room = room;
+	record->head = *head;
+	record->head.kind = RECORD_PYTHON_FRAMES;
+	record->stack_kind = head->kind;
+	record->thread_state = walk->at.frame ? walk->at.state : 0;
+	record->gil = record->gil_holder = record->count = 0;
+	record->is_first = room == FEW_PYTHON_FRAMES;
+	if (room == FEW_PYTHON_FRAMES)
+		note_gil_wait(walk, regs, reading);
+
+	struct python_scratch *scratch = scratch_of(walk);
+
+	scratch->last_code = scratch->last_file = scratch->last_file_hash = scratch->is_in_run = 0;
+	repeat(MAX_FRAME_STEPS,
+	       reading == READ_BLOCKED ? add_frame_of_blocked : add_frame_of_current, walk);
+	record->is_whole = !walk->at.frame;
+	record->head.stack_size =
+		sizeof(*record) - sizeof(*head) + record->count * sizeof(record->items[0]);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return true;
+}
+
+/* The head needs its kind, its IDs, its time and its sp. */
+static __always_inline void send_python_frames(const struct record *head,
+					       const struct pt_regs *regs, struct task_struct *task,
+					       const enum reading reading)
+{
+	struct python_walk walk = { .task = task };
+
+	if (!control.has_python)
+		return;
+	walk.layout = bpf_map_lookup_elem(&pythons, &head->pid);
+	if (!walk.layout)
+		return;
+	find_thread_state(&walk, head, reading);
+	if (!walk.at.frame && regs->orig_rax != SYSCALL_FUTEX)
+		return;
+	if (send_frames(&walk, head, FEW_PYTHON_FRAMES, regs, reading) && walk.at.frame)
+		send_frames(&walk, head, MANY_PYTHON_FRAMES, regs, reading);
+}
+
+/* So that a child's first samples have their frames, before user space has heard of it. */
+static __always_inline void inherit_python(__u32 parent, __u32 child)
+{
+	const struct python_layout *layout = bpf_map_lookup_elem(&pythons, &parent);
+
+	if (layout)
+		bpf_map_update_elem(&pythons, &child, layout, BPF_ANY);
+}
+
+#endif

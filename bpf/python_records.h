@@ -1,0 +1,90 @@
+/* What the BPF programs and user space share about CPython. */
+#ifndef BPF_PYTHON_RECORDS_H
+#define BPF_PYTHON_RECORDS_H
+
+#include "records.h"
+
+#define PYTHON_TEXT_SIZE 512
+/* How much of a frame and of a code object is read. Their fields must lie within that. */
+#define PYTHON_FRAME_SIZE 80
+#define PYTHON_CODE_SIZE 144
+
+/* How an interpreter's frames show which call of its evaluation function they run in. */
+enum python_marking {
+	PYTHON_MARKS_NOTHING, /* up to 3.10: each frame has a call of its own */
+	PYTHON_MARKS_ENTRIES, /* 3.11: a call's first frame has a flag, and the call has a cframe */
+	PYTHON_MARKS_BY_SHIM, /* later: each call puts a dummy frame on the C stack */
+};
+
+/* One process's interpreter: two addresses, and the offsets of the fields that are read. */
+struct python_layout {
+	__u64 interpreters; /* where the pointer to the first is */
+	__u64 gil;	    /* 0 if each interpreter points to its own */
+	__u32 interpreter_next;
+	__u32 interpreter_threads;
+	__u32 interpreter_gil;
+	__u32 thread_next;
+	__u32 thread_id;
+	__u32 thread_frame; /* or its cframe */
+	__u32 has_cframes;
+	__u32 cframe_frame;
+	__u32 cframe_previous;
+	__u32 frame_previous;
+	__u32 frame_code;
+	__u32 frame_mark; /* a byte, which is at least least_mark in a marked frame */
+	__u32 least_mark;
+	__u32 marking; /* enum python_marking */
+	__u32 code_name;
+	__u32 code_file;
+	__u32 code_line;
+	__u32 ascii_text; /* where a string's characters start, if it is ASCII and if not */
+	__u32 wide_text;
+	__u32 padding;
+};
+
+/* These are the same in every version. */
+#define PYTHON_THREAD_INTERPRETER 16
+#define PYTHON_GIL_HOLDER 8
+#define PYTHON_GIL_SIZE 208
+#define PYTHON_STRING_LENGTH 16
+#define PYTHON_STRING_STATE 32
+
+struct python_item {
+	__u64 code; /* a python_code_record's key; 0 if the item is only a mark */
+	__u64 mark; /* if its evaluation call's frames end here: an address in that call's frame */
+};
+
+/*
+ * A thread's frames, from the innermost. One or two come just before the record of its stack, and
+ * have the same sp. The head's stack_size counts all that follows the head.
+ */
+struct python_frames_record {
+	struct record head;
+	__u64 thread_state;
+	__u64 gil;	  /* if the thread is waiting for it: its address */
+	__u64 gil_holder; /* and the state of the thread that took it last */
+	__u32 count;
+	__u16 stack_kind; /* of that record: a sample can interrupt a probe, and a scan either */
+	__u8 is_first;
+	__u8 is_whole; /* the outermost frame has been reached */
+	struct python_item items[];
+};
+
+/* A string, or the end of a long one. */
+struct python_text {
+	__u32 size;  /* in bytes; 0 if it could not be read */
+	__u16 width; /* of a character: 1, 2 or 4 */
+	__u16 is_cut;
+	__u8 bytes[PYTHON_TEXT_SIZE];
+};
+
+/* Comes before the first stack whose frames have its key, and can come again. */
+struct python_code_record {
+	struct record head;
+	__u64 key;
+	__u64 line;
+	struct python_text name;
+	struct python_text file;
+};
+
+#endif
