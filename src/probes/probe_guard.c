@@ -149,6 +149,7 @@ static enum code_fault check(struct probe_guard *guard, const struct probed_proc
 		struct probed_process *probed = *place;
 
 		if ((only && probed != only) ||
+		    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no entry is NULL */
 		    (!size && !only && (probed->has_bad_link || probed->is_joining)))
 			continue;
 
