@@ -112,11 +112,12 @@ help:
 		'sudo make demo           install those, build, and profile a small workload' \
 		'sudo make test           install what the tests need, and run them' \
 		'make test-unit, test-sanitized, test-fuzz, test-live    one part of that, installing nothing' \
+		'sudo make test-live-NAME run tests/live/test_NAME.py' \
 		'sudo make test-threads   another: a few live tests under ThreadSanitizer' \
 		'sudo make test-kernels   test on Linux 6.1, 6.12 and 6.18 under QEMU' \
 		'sudo make bench          measure the overhead, beside other tracers' \
 		'sudo make picture        retake the picture of the screen in the README' \
-		'make lint, format        check or fix the style' \
+		'make lint, format        check (quicker with -j) or fix the style' \
 		'make lint-layout         check which folder uses which, and that no files form a circle' \
 		'make install, uninstall  under PREFIX (/usr/local) and DESTDIR' \
 		'make deb                 build a Debian package in build/' \

@@ -31,17 +31,22 @@ picture: all
 	$(Q)PROFTOP=$(abspath $(BUILD))/proftop PYTHONPATH=tests/live $(PYTHON) \
 		tests/picture/picture.py docs/screen.svg
 
-# In turn, because the live tests compare times.
+# In turn, because some live tests compare times.
 test:
 	$(Q).ci/install-packages build test
 	$(Q).ci/install-conda-programs test
 	$(Q)$(MAKE) $(PARALLEL) test-untimed
 	$(Q)$(MAKE) $(PARALLEL) test-timed
 
-test-untimed: test-unit test-sanitized test-fuzz $(DECK) thread-build
+# The live tests that compare no times, and so can share the machine. The longest come first.
+UNTIMED := other_tools go_builds command_line changed_code build_matrix symbols journals replay \
+	loading rotation mappings
+
+test-untimed: $(UNTIMED:%=test-live-%) test-fuzz test-sanitized test-unit thread-build
 
 test-timed:
-	$(Q)$(MAKE) $(PARALLEL) test-live
+	$(Q)$(MAKE) $(PARALLEL) test-live \
+		PYTEST='$(UNTIMED:%=--ignore=tests/live/test_%.py) --durations=10'
 	$(Q)$(MAKE) $(PARALLEL) test-threads
 
 # Each further build is spared the time that -O2 takes.
@@ -54,9 +59,13 @@ thread-build:
 test-unit: $(UNIT_TESTS)
 	$(Q)for test in $^; do $$test || exit 1; done
 
+LIVE = PROFTOP=$(abspath $(BUILD))/proftop $(PYTHON) -m pytest -q -rs -p no:cacheprovider
+
 test-live: all $(DECK)
-	$(Q)PROFTOP=$(abspath $(BUILD))/proftop $(PYTHON) -m pytest -q -rs -p no:cacheprovider \
-		tests/live $(PYTEST)
+	$(Q)$(LIVE) tests/live $(PYTEST)
+
+test-live-%: all $(DECK)
+	$(Q)$(LIVE) tests/live/test_$*.py $(PYTEST)
 
 # Together these give work to every thread of proftop.
 THREAD_TESTS := \

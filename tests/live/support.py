@@ -1,5 +1,6 @@
 """Building the test programs, running proftop on them, and reading its reports."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -33,15 +34,17 @@ def build(source: str, *flags: str, compiler: Optional[str] = None,
     recipe = repr((flags, compiler)).encode() + path.read_bytes()
     recipe += (SOURCES / "harness.h").read_bytes()
     out = BUILT / hashlib.sha256(recipe).hexdigest()[:12] / (name or path.stem)
-    if out.exists():
-        return out
     out.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".rs":
         command = ["rustc", "-O", *flags, "-o", str(out), str(path)]
     else:
         compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
         command = [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", str(out), str(path), *flags]
-    subprocess.run(command, check=True)
+    # Several files of tests can run at once.
+    with open(f"{out.parent}.lock", "wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not out.exists():
+            subprocess.run(command, check=True)
     return out
 
 
