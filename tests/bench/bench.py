@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Iterator
 
+import debug_info
 import figures
 import throughput
 import truth
@@ -14,7 +15,7 @@ from support import Lab
 from tracers import TRACERS
 
 MEASURES = {measure.__name__.replace("_", "-"): measure
-            for measure in (*truth.MEASURES, *figures.MEASURES)}
+            for measure in (*truth.MEASURES, *figures.MEASURES, *debug_info.MEASURES)}
 ONLY_ON_REQUEST = ["memory"]  # it takes 25 minutes
 
 

@@ -12,16 +12,19 @@ static void ignore_request(void *context, const struct ui_request *request)
 	(void)request;
 }
 
-static void use(const struct history *history)
+static void use(const struct history *history, unsigned frames)
 {
 	static const char *const formats[] = { "text", "json",	"csv",	"folded",
 					       "svg",  "pprof", "trace" };
 	const struct report_options options = { .window.kind = WINDOW_ALL,
+						.frames = frames,
 						.ordering.field = fields_find(
 							&history->run.counters, "total") };
-	struct ui *ui = ui_create(
-		history, &(struct ui_settings){ .ordering = options.ordering, .is_replay = true },
-		ignore_request, NULL);
+	struct ui *ui = ui_create(history,
+				  &(struct ui_settings){ .ordering = options.ordering,
+							 .frames = frames,
+							 .is_replay = true },
+				  ignore_request, NULL);
 	FILE *nowhere = fopen("/dev/null", "w");
 	struct canvas canvas = { 0 };
 
@@ -52,7 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (history && data[size - 1] % 2)
 		baseline_attach(history, store_read(path, 1, &error), NULL, SIZE_BY_WALL, &error);
 	if (history)
-		use(history);
+		use(history,
+		    (data[size - 1] / 2 ^ FRAMES_KERNEL ^ FRAMES_INLINE) % (1 << FRAME_KINDS));
 	history_destroy(history);
 	unlink(path);
 	close(fd);
