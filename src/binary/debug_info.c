@@ -25,6 +25,7 @@ struct dwarf_file {
 	struct mapped_bytes *mapped; /* NULL if it is read */
 	Elf *elf;
 	Dwarf *dwarf;
+	Elf_Data entries; /* of .debug_info */
 };
 
 struct debug_info {
@@ -65,6 +66,40 @@ static const char *check_sections(Elf *elf)
 	return NULL;
 }
 
+/*
+ * Finds the entries, once they are unpacked. False if a table's last string has no end, since libdw
+ * 0.188 would read on past it.
+ */
+static bool inspect_sections(struct dwarf_file *file)
+{
+	Elf *elf = file->elf;
+	size_t names;
+	GElf_Shdr header;
+
+	if (elf_getshdrstrndx(elf, &names) != 0)
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+		bool has_strings =
+			name &&
+			((strstr(name, "debug_str") && !strstr(name, "debug_str_offsets")) ||
+			 strstr(name, "debug_line_str"));
+		const Elf_Data *data = has_strings || (name && text_ends_with(name, "debug_info"))
+					       ? elf_getdata(section, NULL)
+					       : NULL;
+
+		if (!data || !data->d_buf || !data->d_size)
+			continue;
+		if (!has_strings)
+			file->entries = *data;
+		else if (((const char *)data->d_buf)[data->d_size - 1])
+			return false;
+	}
+	return true;
+}
+
 /* Takes the descriptor. Returns what stands in the way, or NULL. */
 static const char *open_file(struct dwarf_file *file, int fd)
 {
@@ -81,8 +116,10 @@ static const char *open_file(struct dwarf_file *file, int fd)
 
 	if (file->elf && !obstacle)
 		file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (file->dwarf)
+	if (file->dwarf && inspect_sections(file))
 		return NULL;
+	if (file->dwarf)
+		obstacle = "its debug information is damaged; rebuild or reinstall it";
 	close_file(file);
 	return obstacle ? obstacle : "no debug information; build with -g, or give --debug-dir";
 }
@@ -170,12 +207,24 @@ bool debug_info_attribute(const struct debug_info *info, Dwarf_Die *entry, unsig
 	return false;
 }
 
+/* A string can lie within its entry, and libdw does not check that it ends there either. */
+static bool ends_in_entries(const struct dwarf_file *file, const unsigned char *text)
+{
+	size_t at = (uintptr_t)text - (uintptr_t)file->entries.d_buf;
+
+	return at < file->entries.d_size && memchr(text, 0, file->entries.d_size - at);
+}
+
 const char *debug_info_text(const struct debug_info *info, Dwarf_Die *entry, unsigned name)
 {
 	Dwarf_Attribute attribute;
 
-	return debug_info_attribute(info, entry, name, &attribute) ? dwarf_formstring(&attribute)
-								   : NULL;
+	if (!debug_info_attribute(info, entry, name, &attribute) ||
+	    (dwarf_whatform(&attribute) == DW_FORM_string &&
+	     !ends_in_entries(&info->own, attribute.valp) &&
+	     !ends_in_entries(&info->shared, attribute.valp)))
+		return NULL;
+	return dwarf_formstring(&attribute);
 }
 
 char *debug_info_name(const struct debug_info *info, Dwarf_Die *function)

@@ -200,14 +200,20 @@ def test_a_killed_runs_lines_come_from_the_same_build_only(lab):
     assert not stale.all(SCRAMBLE) and stale["process"]["lines"] == []
 
 
-def test_names_in_a_missing_shared_debug_file_are_not_guessed(lab):
-    first = copy_of(lab, build("inlining.cc", "-gdwarf-4"))
-    second = shutil.copy(first, lab.folder / "twin")
-    assert run("dwz", "-m", lab.folder / "common.debug", first, second).returncode == 0
-    report, _ = lab.trace(lab.start(first, 300), "--frames", "inline")
-    assert set(busiest(report, "inline")) <= {SCRAMBLE, "geometry::Hasher::digest", "major_caller",
-                                              "minor_caller", "clock_ns"}
-    assert report["process"]["file"].endswith("inlining.cc")
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_names_in_a_shared_debug_file_are_read_or_left_out(lab, is_installed):
+    first, shared = copy_of(lab, build("inlining.cc", "-gdwarf-4")), lab.folder / "debug" / ".dwz"
+    shared.mkdir(parents=True)
+    assert run("dwz", "-m", shared / "common", "-M", "/usr/lib/debug/.dwz/common", first,
+               shutil.copy(first, lab.folder / "twin")).returncode == 0
+    installing = ["unshare", "-m", "sh", "-c", 'mount --bind "$0" /usr/lib/debug && exec "$@"',
+                  shared.parent]
+    report, _ = lab.trace(lab.start(first, 300), "--frames", "inline",
+                          prefix=installing if is_installed else ())
+    own = [row for row in report.operators if row["module"] == "inlining" and row["self_ns"]]
+    top = max(own, key=lambda row: min(row["self_ns"], row["cpu_ns"]))
+    assert top["name"] == (SCRAMBLE if is_installed else "process") and top["lines"]
+    assert all(row["name"].replace("::", "").isidentifier() for row in own)
 
 
 @pytest.mark.parametrize("pattern", ["major_caller", "*::scramble", "scramble"])
