@@ -33,10 +33,28 @@ static void add_up(struct stall_record *record, const struct paths *paths)
 	stall->node = trail_find_cause(paths, &record->times);
 }
 
+static bool is_below(const struct paths *paths, uint32_t node, uint32_t top)
+{
+	while (node > top)
+		node = paths->nodes.items[node].info.parent;
+	return node == top;
+}
+
+static void drop_rows_below(struct stall_record *record, const struct paths *paths, uint32_t call)
+{
+	size_t kept = 0;
+
+	vec_each(row, &record->times)
+		if (!is_below(paths, row->node, call))
+			record->times.items[kept++] = *row;
+	record->times.count = kept;
+	add_up(record, paths);
+}
+
 /* Its rows are in no order of time, so each gives up the same share. */
 static void shorten(struct stall_record *record, const struct paths *paths, uint64_t ns)
 {
-	uint64_t whole = record->stall.duration_ns;
+	uint64_t whole = MAX(record->stall.duration_ns, ns);
 
 	vec_each(row, &record->times) {
 		row->cpu_ns = proportion(row->cpu_ns, ns, whole);
@@ -54,13 +72,14 @@ void incidents_add(struct incidents *incidents, const struct paths *paths,
 
 	incidents_end_starvation(incidents, paths);
 	while (incidents->held.count && incident_end(vec_last(&incidents->held)) > start) {
-		struct stall_record *last = &vec_last(&incidents->held)->record;
-		uint64_t before = saturating_sub(start, last->stall.start_ns);
+		struct incident *last = vec_last(&incidents->held);
+		uint64_t before = saturating_sub(start, last->record.stall.start_ns);
 
-		if (before >= MIN(LEAST_STARVATION, last->stall.duration_ns / 2 + 1)) {
-			shorten(last, paths, before);
-		} else {
-			vec_free(&last->times);
+		if (last->is_starvation)
+			drop_rows_below(&last->record, paths, record.stall.node);
+		shorten(&last->record, paths, before);
+		if (last->record.stall.duration_ns < LEAST_STARVATION) {
+			vec_free(&last->record.times);
 			incidents->held.count--;
 		}
 	}
@@ -72,12 +91,15 @@ uint64_t incidents_claim_since(const struct incidents *incidents, uint64_t start
 {
 	uint64_t claimed = 0;
 
-	vec_each(incident, &incidents->held) {
+	for (size_t i = incidents->held.count; i-- > 0;) {
+		const struct incident *incident = &incidents->held.items[i];
 		const struct stall *stall = &incident->record.stall;
 
+		if (incident_end(incident) <= start)
+			break;
 		if (!incident->is_starvation && !(only_exact && stall->is_estimated))
 			claimed += MIN(stall->duration_ns - stall->runqueue_ns,
-				       saturating_sub(incident_end(incident), start));
+				       incident_end(incident) - start);
 	}
 	return claimed;
 }

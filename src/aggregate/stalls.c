@@ -5,9 +5,9 @@
 /* Scans copy only some of many threads' stacks. In a longer wait, a thread may be anywhere. */
 #define LONGEST_UNPLACED_WAIT (25 * MILLISECOND)
 /* By then, a stay that contains a stall and goes on with it has become unusual itself. */
-#define HOLDING_TIME (50 * MILLISECOND)
+#define HOLDING_TIME SECOND
 #define TIME_PER_STRAY_WAIT (20 * MILLISECOND)
-#define MAX_HELD 16
+#define MAX_HELD 64
 #define LEAST_ROWS_TO_CONDENSE 128
 #define MAX_IGNORED_SAMPLES 3
 
@@ -60,7 +60,7 @@ static bool examine(struct stalls *stalls, struct thread *thread, struct stay *s
 	if (!exceeded)
 		return false;
 
-	struct stall_record record = { .stall = { .start_ns = stay->start,
+	struct stall_record record = { .stall = { .node = stay->node, .start_ns = stay->start,
 						  .is_estimated = !stay->is_timed } };
 
 	usual_add_stall(exceeded);
@@ -349,10 +349,14 @@ void stalls_note_exit(struct stalls *stalls, struct thread *thread, uint32_t fun
 	note_probe(stalls, thread, caller);
 }
 
-static bool may_take_over(struct stalls *stalls, struct stays *stays, stay_list *list, uint64_t end)
+/* Whether a stay that is still going on may yet turn out to be a stall that contains this end. */
+static bool may_take_over(struct stalls *stalls, struct thread *thread, const stay_list *list,
+			  uint64_t end)
 {
 	vec_each(stay, list)
-		if (stay->start < end && stall_rules_judge(&stalls->rules, stays, stay))
+		if (stay->is_watched && stay->start < end &&
+		    (clock_of(thread) < end + HOLDING_TIME ||
+		     stall_rules_judge(&stalls->rules, &thread->stays, stay)))
 			return true;
 	return false;
 }
@@ -382,9 +386,8 @@ void stalls_release(struct stalls *stalls, struct thread *thread)
 
 	while (stays->incidents.held.count) {
 		uint64_t end = incident_end(stays->incidents.held.items);
-		bool is_open = end + HOLDING_TIME > thread->ledger.state.time ||
-			       may_take_over(stalls, stays, &stays->sampled, end) ||
-			       may_take_over(stalls, stays, &stays->timed, end);
+		bool is_open = may_take_over(stalls, thread, &stays->sampled, end) ||
+ may_take_over(stalls, thread, &stays->timed, end);
 
 		if (is_open && stays->incidents.held.count <= MAX_HELD)
 			return;
