@@ -6,6 +6,7 @@
  * The timer and the fork, exec and exit hooks run for every process on the host. Each starts by
  * looking it up in `members` or `leavers`, and reads nothing else of one that is not there.
  */
+#include "arguments.h"
 #include "kernel_stack.h"
 #include "layout.h"
 #include "python.h"
@@ -38,35 +39,6 @@ static __always_inline void stay_on_thread_stack(void *context, __u64 cookie)
 {
 	if (cookie == ~0ULL)
 		bpf_tail_call(context, &no_programs, 0);
-}
-
-static __always_inline bool send_arguments(const struct record *head, const struct pt_regs *regs,
-					   __u64 wanted)
-{
-	struct arguments_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
-	const __u64 c[] = { regs->rdi, regs->rsi, regs->rdx, regs->rcx, regs->r8, regs->r9 };
-	const __u64 go[] = { regs->rax, regs->rbx, c[3], c[0], c[1], c[4] };
-
-	if (!record)
-		return false;
-	record->head = *head;
-	record->head.kind = RECORD_ARGUMENTS;
-	record->text_size = 0;
-	for (int i = 0; i < 6; i++)
-		record->values[i] = head->goroutine ? go[i] : c[i];
-	if (wanted >= ARGUMENTS_STRING) {
-		struct string_source source =
-			control.strings[(wanted - ARGUMENTS_STRING) & (MAX_STRING_SOURCES - 1)];
-		__u64 index = source.argument;
-
-		barrier_var(index);
-		if (index < 6)
-			record->text_size = bpf_probe_read_user_str(
-				record->text, sizeof(record->text),
-				(const char *)record->values[index] + source.offset);
-	}
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-	return true;
 }
 
 /* A vfork child shares its parent's memory, and some kernels filter probes by that alone. */

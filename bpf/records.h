@@ -17,6 +17,7 @@
 #define KERNEL_STACK_FRAMES 96
 #define CALIBRATION_SITES 3
 #define ARGUMENT_TEXT_SIZE 256
+#define SQL_TEXT_SIZE 2048
 #define MAX_STRING_SOURCES 128
 
 /*
@@ -145,11 +146,14 @@ struct stack_extras {
 	__u64 is_uninterruptible;
 };
 
+/* Its head's stack_size counts all that follows the head. */
 struct arguments_record {
 	struct record head;
 	__u64 values[6];
-	__s64 text_size; /* negative if the string could not be read */
-	char text[ARGUMENT_TEXT_SIZE];
+	__u64 pointees[6];     /* the words that they point to, where those were asked for */
+	__u32 unread_pointees; /* a bit for each of those that could not be read */
+	__s32 text_size;       /* negative if the string could not be read */
+	char text[];
 };
 
 struct kernel_stack_record {
@@ -181,12 +185,15 @@ struct mapping_record {
 struct string_source {
 	__u32 argument;
 	__u32 offset;
+	__u8 is_indirect; /* the string's address lies there */
+	__u8 is_sql;	  /* so more of it is needed */
+	__u8 pointees;	  /* a bit for each argument whose pointee is wanted too */
 };
 
 enum site_arguments {
 	ARGUMENTS_NONE,
-	ARGUMENTS_VALUES,
-	ARGUMENTS_STRING, /* plus an index in control.strings */
+	ARGUMENTS_VALUES, /* plus a bit for each argument whose pointee is wanted */
+	ARGUMENTS_STRING = ARGUMENTS_VALUES + (1 << 6), /* plus an index in control.strings */
 };
 
 struct site_control {

@@ -72,8 +72,9 @@ struct call_role {
 struct call_entry {
 	const struct stack *stack; /* its first frame is the function entered */
 	const struct call_role *role;
-	const uint64_t *arguments; /* NULL if they were not read */
+	const struct call_arguments *arguments; /* NULL if they were not read */
 	uint32_t split;		   /* the ID of this call's split row, or NO_FUNCTION */
+	uint64_t *split_weight_ns; /* if set, the call's length is added to it at its end */
 };
 
 struct aggregate;

@@ -15,6 +15,7 @@ struct visit {
 struct call {
 	struct frame frame;
 	uint32_t split; /* a split is a call of its own, in the frame of the one that it names */
+	uint64_t *split_weight_ns;
 	const struct call_role *role;
 	struct process_account *process;
 	struct call *parent; /* the nearest traced call above it on its stack */

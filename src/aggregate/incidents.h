@@ -32,8 +32,8 @@ struct incidents {
 void incidents_free(struct incidents *incidents);
 
 /*
- * Adds the stall of the call at the record's node, in place of those inside it. Takes its times, and
- * fills in its sums and its cause.
+ * Adds the stall of the call at the record's node, in place of those inside it. Takes its times,
+ * and fills in its sums and its cause.
  */
 void incidents_add(struct incidents *incidents, const struct paths *paths,
 		   struct stall_record record);

@@ -161,6 +161,7 @@ void matching_enter(const struct moment *at, const struct probe_hit *hit,
 		node = paths_child(at->paths, node, entry->split);
 		call = calls_open(at->calls, thread, node, at->time, entry);
 		call->split = entry->split;
+		call->split_weight_ns = entry->split_weight_ns;
 		operators_enter(&at->calls->operators, call, entry->arguments);
 	}
 	while ((entry->role->flags & CALL_IS_ONLY_COUNTED) && thread->current != caller)

@@ -45,7 +45,8 @@ static void visit(struct operators *operators, struct call *call, uint32_t opera
 				  .is_outermost = !depth });
 }
 
-void operators_enter(struct operators *operators, struct call *call, const uint64_t *arguments)
+void operators_enter(struct operators *operators, struct call *call,
+		     const struct call_arguments *arguments)
 {
 	const struct call_role *role = call->role;
 
@@ -59,20 +60,19 @@ void operators_enter(struct operators *operators, struct call *call, const uint6
 	vec_each(source, &role->counters) {
 		const struct value *value = &source->value;
 
-		if (value->source == VALUE_ONE)
-			count_value(call->pool, source->counter, 1);
-		else if (value->source == VALUE_ARGUMENT && arguments)
+		if (!value_find(value, TERM_RESULT) &&
+		    (arguments || !value_find(value, TERM_ARGUMENT)))
 			count_value(call->pool, source->counter,
-				    value_narrow(value->width, arguments[value->argument]));
+				    value_multiply(value, arguments, 0));
 	}
 }
 
 void operators_return(struct call *call, uint64_t result)
 {
 	vec_each(source, &call->role->counters)
-		if (source->value.source == VALUE_RESULT && !call->has_split)
+		if (value_find(&source->value, TERM_RESULT) && !call->has_split)
 			count_value(call->pool, source->counter,
-				    value_narrow(source->value.width, result));
+				    value_multiply(&source->value, NULL, result));
 }
 
 void operators_add_callee(struct call *call, struct callee callee)
@@ -149,6 +149,8 @@ void operators_leave(struct operators *operators, struct call *call, uint64_t la
 		     bool has_finished)
 {
 	end_visits(operators, call, latency);
+	if (call->split_weight_ns)
+		*call->split_weight_ns += latency;
 	if (call->parent)
 		operators_add_callee(call->parent,
 				     (struct callee){ call_identity(call), 1, latency });

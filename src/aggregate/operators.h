@@ -13,7 +13,8 @@ struct operators {
 
 void operators_free(struct operators *operators);
 
-void operators_enter(struct operators *operators, struct call *call, const uint64_t *arguments);
+void operators_enter(struct operators *operators, struct call *call,
+		     const struct call_arguments *arguments);
 void operators_return(struct call *call, uint64_t result);
 /* Only a call that has finished can be among the slowest. */
 void operators_leave(struct operators *operators, struct call *call, uint64_t latency,

@@ -60,7 +60,8 @@ static bool examine(struct stalls *stalls, struct thread *thread, struct stay *s
 	if (!exceeded)
 		return false;
 
-	struct stall_record record = { .stall = { .node = stay->node, .start_ns = stay->start,
+	struct stall_record record = { .stall = { .node = stay->node,
+						  .start_ns = stay->start,
 						  .is_estimated = !stay->is_timed } };
 
 	usual_add_stall(exceeded);
@@ -387,7 +388,7 @@ void stalls_release(struct stalls *stalls, struct thread *thread)
 	while (stays->incidents.held.count) {
 		uint64_t end = incident_end(stays->incidents.held.items);
 		bool is_open = may_take_over(stalls, thread, &stays->sampled, end) ||
- may_take_over(stalls, thread, &stays->timed, end);
+			       may_take_over(stalls, thread, &stays->timed, end);
 
 		if (is_open && stays->incidents.held.count <= MAX_HELD)
 			return;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "engine/arguments.h"
 #include "engine/scripts.h"
 #include "engine/site_index.h"
 #include "engine/stack_record.h"
@@ -174,6 +175,33 @@ static struct stack unwind_sample(struct dispatch *dispatch, const struct record
 	return stack;
 }
 
+/* They came in a record of their own, just before the entry's. */
+static void add_arguments(struct dispatch *dispatch, const struct record *record, uint64_t time,
+			  struct traced *traced, struct call_entry *entry,
+			  struct call_arguments *arguments)
+{
+	const struct dispatch_parts *parts = &dispatch->parts;
+	const struct argument_source source = { map_get_pointer(&dispatch->arguments, record->tid),
+						parts->effects,
+						unwinder_regions(unwinder_of(dispatch)) };
+	char label[SPLIT_LABEL_SIZE];
+
+	if (!source.record || source.record->head.probe.site != record->probe.site ||
+	    source.record->head.sp != record->sp)
+		return;
+	*arguments = arguments_read(&source);
+	entry->arguments = arguments;
+	if (!traced->splits.value)
+		return;
+
+	bool is_read = arguments_label(&source, arguments, traced->splits.value, label);
+	struct split_choice choice =
+		splits_choose(&traced->splits, parts->describer, is_read ? label : NULL, time);
+
+	entry->split = choice.row;
+	entry->split_weight_ns = choice.weight_ns;
+}
+
 static void on_entry(struct dispatch *dispatch, const struct record *record, struct traced *traced,
 		     const struct probe_hit *hit)
 {
@@ -195,17 +223,9 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 		return;
 	}
 
-	const struct arguments_record *arguments =
-		map_get_pointer(&dispatch->arguments, record->tid);
+	struct call_arguments arguments;
 
-	if (arguments && arguments->head.probe.site == record->probe.site &&
-	    arguments->head.sp == record->sp) {
-		entry.arguments = (const uint64_t *)arguments->values;
-		if (traced->splits.value)
-			entry.split = splits_find(&traced->splits, arguments, parts->describer,
-						  parts->effects,
-						  unwinder_regions(unwinder_of(dispatch)));
-	}
+	add_arguments(dispatch, record, hit->at.time, traced, &entry, &arguments);
 	if (aggregate_is_full(parts->aggregate))
 		tracing_give_up_calls(parts->tracer);
 	aggregate_enter(parts->aggregate, hit, &entry);
@@ -387,13 +407,14 @@ static void on_child_running(struct dispatch *dispatch, const struct record *rec
 
 static void on_arguments(struct dispatch *dispatch, const struct record *record)
 {
-	struct arguments_record *kept = map_get_pointer(&dispatch->arguments, record->tid);
+	size_t size = sizeof(*record) + record->stack_size;
 
-	if (!kept) {
-		kept = NEW(struct arguments_record);
-		map_put_pointer(&dispatch->arguments, record->tid, kept);
-	}
-	*kept = *(const struct arguments_record *)record;
+	if (size < sizeof(struct arguments_record))
+		return;
+
+	void *kept = memory_resize(map_get_pointer(&dispatch->arguments, record->tid), 1, size);
+
+	map_put_pointer(&dispatch->arguments, record->tid, memcpy(kept, record, size));
 }
 
 static void on_milestone(struct dispatch *dispatch, const struct record *record,

@@ -47,8 +47,7 @@ static size_t size_of(const struct record *record)
 {
 	if (record->kind == RECORD_MAPPING)
 		return sizeof(struct mapping_record);
-	return record->kind == RECORD_ARGUMENTS ? sizeof(struct arguments_record)
-						: sizeof(*record) + record->stack_size;
+	return sizeof(*record) + record->stack_size;
 }
 
 static size_t words_of(const struct record *record)

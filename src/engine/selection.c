@@ -45,6 +45,32 @@ static int take_name(string_list *names, char **rest, struct rule *rule, struct 
 	return 0;
 }
 
+static int check_counter(const struct value *value, const char *text, struct error *error)
+{
+	if (value_string(value))
+		return error_set(error, EINVAL,
+				 "'%s' is a string, which cannot be summed; use --split", text);
+	if (value->is_tuple)
+		return error_set(error, EINVAL,
+				 "'%s' is a tuple, which cannot be summed; join it with *, or use "
+				 "--split",
+				 text);
+	return 0;
+}
+
+static int check_split(const struct value *value, const char *text, struct error *error)
+{
+	if (value->count > 1 && !value->is_tuple)
+		return error_set(error, EINVAL,
+				 "a split cannot take the product '%s'; join its terms with commas",
+				 text);
+	if (value_find(value, TERM_NUMBER) || value_find(value, TERM_RESULT))
+		return error_set(
+			error, EINVAL,
+			"a split cannot take '%s'; use argN, *argN, str(argN) or sql(argN)", text);
+	return 0;
+}
+
 static int take_value(struct selection *selection, char *text, struct rule *rule,
 		      struct error *error)
 {
@@ -56,19 +82,13 @@ static int take_value(struct selection *selection, char *text, struct rule *rule
 	*colon = '\0';
 
 	int status = value_parse(&rule->value, colon + 1, error);
-	enum value_source source = rule->value.source;
 
 	if (status)
 		return status;
-	if (rule->kind == RULE_COUNTER && source == VALUE_STRING)
-		return error_set(error, EINVAL,
-				 "'%s' is a string, which cannot be summed; use --split",
-				 colon + 1);
 	if (rule->kind == RULE_COUNTER)
-		return 0;
-	if (source == VALUE_ONE || source == VALUE_RESULT)
-		return error_set(error, EINVAL, "a split cannot take '%s'; use argN or str(argN)",
-				 colon + 1);
+		return check_counter(&rule->value, colon + 1, error);
+	if ((status = check_split(&rule->value, colon + 1, error)))
+		return status;
 	if (selection->splits == MAX_STRING_SOURCES)
 		return error_set(error, EINVAL, "there can be no more than %d splits",
 				 MAX_STRING_SOURCES);

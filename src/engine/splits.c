@@ -1,13 +1,22 @@
 #include "engine/splits.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
-#define MAX_SPLITS 64 /* of one function */
+#define MAX_HOLDERS 64 /* values of one function that have a row at one time */
 #define MAX_SPLIT_ROWS 1000000
+#define CANDIDATE_SETS 256
+#define CANDIDATES_PER_SET 4
+#define HALF_LIFE (60 * SECOND)
+/* So that calls which are only counted have a weight too. */
+#define WEIGHT_OF_A_CALL 100
+/* Rows are never freed, so these keep values of about one weight from taking turns for ever. */
+#define PROMOTION_FACTOR 2
+#define LEAST_SHARE 256 /* one part in this many of the holders' weight */
+#define MOST_PROMOTIONS 256
+#define PROMOTIONS_PER_HALF_LIFE 16
 
 /* Keys that stand for no value. */
 enum {
@@ -16,27 +25,28 @@ enum {
 	FIRST_VALUE_KEY
 };
 
-/* Returns false if there is no string to be had. */
-static bool read_string(const struct effects *effects, const region_list *regions,
-			const struct value *value, const struct arguments_record *arguments,
-			char text[ARGUMENT_TEXT_SIZE])
+struct weighed_value {
+	uint64_t key; /* KEY_OTHER marks a free place */
+	uint64_t weight_ns;
+};
+
+struct split_weights {
+	struct weighed_value holders[MAX_HOLDERS];
+	struct map places; /* among those, plus one, by key */
+	/* NULL until every row is held. A new value takes the place of the lightest in its set. */
+	struct weighed_value (*candidates)[CANDIDATES_PER_SET];
+	uint64_t next_halving;
+	uint32_t promotions; /* lately */
+};
+
+void splits_free(struct splits *splits)
 {
-	if (arguments->text_size > 0) {
-		memcpy(text, arguments->text,
-		       MIN((size_t)arguments->text_size, ARGUMENT_TEXT_SIZE));
-		text[ARGUMENT_TEXT_SIZE - 1] = '\0';
-		return true;
+	if (splits->weights) {
+		map_free(&splits->weights->places);
+		free(splits->weights->candidates);
 	}
-
-	/* BPF cannot wait for a page to be read in, as a literal that was never used needs. */
-	uint64_t address = arguments->values[value->argument] + value->offset;
-	size_t size = regions_read_constant(regions, address, text, ARGUMENT_TEXT_SIZE - 1);
-
-	if (!size)
-		size = effects->read_memory(effects->context, arguments->head.pid, address, text,
-					    ARGUMENT_TEXT_SIZE - 1);
-	text[size] = '\0';
-	return size == ARGUMENT_TEXT_SIZE - 1 || strlen(text) < size;
+	free(splits->weights);
+	map_free(&splits->rows);
 }
 
 static uint32_t find_row(struct splits *splits, struct describer *describer, uint64_t key,
@@ -48,27 +58,114 @@ static uint32_t find_row(struct splits *splits, struct describer *describer, uin
 	return (uint32_t)map_get(&splits->rows, key);
 }
 
-uint32_t splits_find(struct splits *splits, const struct arguments_record *arguments,
-		     struct describer *describer, const struct effects *effects,
-		     const region_list *regions)
+static void let_time_pass(struct split_weights *weights, uint64_t time)
 {
-	const struct value *value = splits->value;
-	char text[ARGUMENT_TEXT_SIZE + 3];
+	if (time < weights->next_halving)
+		return;
+	for (size_t i = 0; i < MAX_HOLDERS; i++)
+		weights->holders[i].weight_ns /= 2;
+	for (size_t set = 0; weights->candidates && set < CANDIDATE_SETS; set++)
+		for (size_t i = 0; i < CANDIDATES_PER_SET; i++)
+			weights->candidates[set][i].weight_ns /= 2;
+	weights->promotions =
+		(uint32_t)saturating_sub(weights->promotions, PROMOTIONS_PER_HALF_LIFE);
+	weights->next_halving = time + HALF_LIFE;
+}
 
-	if (value->source == VALUE_ARGUMENT)
-		snprintf(text, sizeof(text), "%" PRId64,
-			 value_narrow(value->width, arguments->values[value->argument]));
-	else if (!read_string(effects, regions, value, arguments, text))
-		return find_row(splits, describer, KEY_UNREADABLE, "unreadable");
-	else if (strlen(text) == ARGUMENT_TEXT_SIZE - 1)
-		memcpy(text + ARGUMENT_TEXT_SIZE - 1, "...", 4);
+static struct weighed_value *find_lightest(struct weighed_value *values, size_t count)
+{
+	struct weighed_value *lightest = values;
 
-	uint64_t key = MAX(text_hash(text, strlen(text), 0), FIRST_VALUE_KEY);
-	size_t values = splits->rows.count - !!map_get(&splits->rows, KEY_OTHER) -
-			!!map_get(&splits->rows, KEY_UNREADABLE);
+	for (size_t i = 1; i < count; i++)
+		if (values[i].weight_ns < lightest->weight_ns)
+			lightest = &values[i];
+	return lightest;
+}
 
-	if (!map_get(&splits->rows, key) &&
-	    (values >= MAX_SPLITS || describer->split_rows >= MAX_SPLIT_ROWS))
-		return find_row(splits, describer, KEY_OTHER, "other");
-	return find_row(splits, describer, key, text);
+static struct weighed_value *find_candidate(struct split_weights *weights, uint64_t key)
+{
+	if (!weights->candidates)
+		weights->candidates = memory_zeroed(CANDIDATE_SETS, sizeof(*weights->candidates));
+
+	struct weighed_value *set = weights->candidates[key % CANDIDATE_SETS];
+
+	for (size_t i = 0; i < CANDIDATES_PER_SET; i++)
+		if (set[i].key == key)
+			return &set[i];
+
+	struct weighed_value *lightest = find_lightest(set, CANDIDATES_PER_SET);
+
+	*lightest = (struct weighed_value){ .key = key };
+	return lightest;
+}
+
+/* The holder whose row a candidate has earned, or NULL. */
+static struct weighed_value *find_loser(struct split_weights *weights,
+					const struct weighed_value *candidate)
+{
+	uint64_t total = 0;
+
+	if (!candidate->weight_ns || weights->promotions == MOST_PROMOTIONS)
+		return NULL;
+	for (size_t i = 0; i < MAX_HOLDERS; i++)
+		total += weights->holders[i].weight_ns;
+
+	struct weighed_value *lightest = find_lightest(weights->holders, MAX_HOLDERS);
+
+	return candidate->weight_ns >
+			       MAX(PROMOTION_FACTOR * lightest->weight_ns, total / LEAST_SHARE)
+		       ? lightest
+		       : NULL;
+}
+
+static void seat(struct split_weights *weights, struct weighed_value *place,
+		 struct weighed_value value)
+{
+	map_remove(&weights->places, place->key);
+	*place = value;
+	map_put(&weights->places, value.key, (uint64_t)(place - weights->holders) + 1);
+}
+
+static struct split_choice weigh(uint32_t row, struct weighed_value *value)
+{
+	value->weight_ns += WEIGHT_OF_A_CALL;
+	return (struct split_choice){ row, &value->weight_ns };
+}
+
+struct split_choice splits_choose(struct splits *splits, struct describer *describer,
+				  const char *label, uint64_t time)
+{
+	if (!label)
+		return (struct split_choice){ .row = find_row(splits, describer, KEY_UNREADABLE,
+							      "unreadable") };
+	if (!splits->weights)
+		splits->weights = NEW(struct split_weights);
+
+	struct split_weights *weights = splits->weights;
+	uint64_t key = MAX(text_hash(label, strlen(label), 0), FIRST_VALUE_KEY);
+	bool has_room = describer->split_rows < MAX_SPLIT_ROWS;
+
+	let_time_pass(weights, time);
+	if (!map_get(&weights->places, key) && weights->places.count < MAX_HOLDERS && has_room)
+		seat(weights, &weights->holders[weights->places.count],
+		     (struct weighed_value){ .key = key });
+	if (map_get(&weights->places, key))
+		return weigh(find_row(splits, describer, key, label),
+			     &weights->holders[map_get(&weights->places, key) - 1]);
+
+	struct weighed_value *candidate = find_candidate(weights, key);
+	struct weighed_value *loser = has_room ? find_loser(weights, candidate) : NULL;
+
+	if (!loser)
+		return weigh(find_row(splits, describer, KEY_OTHER, "other"), candidate);
+
+	uint32_t row = find_row(splits, describer, key, label);
+
+	vec_push(&describer->interval->split_changes,
+		 { (uint32_t)map_get(&splits->rows, loser->key), false, time });
+	vec_push(&describer->interval->split_changes, { row, true, time });
+	seat(weights, loser, *candidate);
+	*candidate = (struct weighed_value){ 0 };
+	weights->promotions++;
+	return weigh(row, loser);
 }

@@ -1,22 +1,30 @@
-/* Gives each distinct value of a function's argument a row. */
+/*
+ * Gives a function's heaviest values a row each. The first ones get theirs at once. Later ones
+ * share [other] while their time is added up, and take the row of a value that has far less.
+ */
 #ifndef ENGINE_SPLITS_H
 #define ENGINE_SPLITS_H
 
 #include "engine/describer.h"
-#include "engine/inputs.h"
 #include "model/value.h"
-#include "process/space.h"
 
-/* One function's. */
+/* One function's. All zeroes but for the first two is empty. */
 struct splits {
 	uint32_t function;
 	const struct value *value;
-	struct map rows; /* a value's hash to its row's ID */
+	struct map rows; /* a value's hash to its row's ID, even once it has lost that */
+	struct split_weights *weights;
 };
 
-/* Returns the ID of a call's row. */
-uint32_t splits_find(struct splits *splits, const struct arguments_record *arguments,
-		     struct describer *describer, const struct effects *effects,
-		     const region_list *regions);
+struct split_choice {
+	uint32_t row;
+	uint64_t *weight_ns; /* to add the call's length to; it may be NULL, and lasts as `splits`
+				does */
+};
+
+void splits_free(struct splits *splits);
+/* For one call. `label` is NULL if its value could not be read. */
+struct split_choice splits_choose(struct splits *splits, struct describer *describer,
+				  const char *label, uint64_t time);
 
 #endif

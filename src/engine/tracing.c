@@ -39,7 +39,7 @@ void tracing_destroy(struct tracer *tracer)
 
 		vec_free(&traced->role.groups);
 		vec_free(&traced->role.counters);
-		map_free(&traced->splits.rows);
+		splits_free(&traced->splits);
 	}
 	map_free_values(&tracer->functions);
 	map_free(&tracer->entries);
@@ -134,9 +134,18 @@ static void announce(struct tracer *tracer, const struct traced *traced, enum ch
 static bool needs_arguments(const struct traced *traced)
 {
 	vec_each(source, &traced->role.counters)
-		if (source->value.source == VALUE_ARGUMENT)
+		if (value_find(&source->value, TERM_ARGUMENT))
 			return true;
 	return traced->splits.value;
+}
+
+static uint8_t list_pointees(const struct traced *traced)
+{
+	uint32_t bits = traced->splits.value ? value_pointees(traced->splits.value) : 0;
+
+	vec_each(source, &traced->role.counters)
+		bits |= value_pointees(&source->value);
+	return (uint8_t)bits;
 }
 
 static void order(struct tracer *tracer, const struct traced *traced, enum order_kind kind)
@@ -190,16 +199,21 @@ static void request_attach(struct tracer *tracer, const struct traced *traced)
 static void set_entry(const struct tracer *tracer, const struct traced *traced,
 		      uint32_t stack_bytes)
 {
-	const struct value *split = traced->splits.value;
+	const struct term *string =
+		traced->splits.value ? value_string(traced->splits.value) : NULL;
 	struct entry_settings settings = { .stack_bytes = stack_bytes,
 					   .sends_arguments = needs_arguments(traced),
-					   .sends_string = split && split->source == VALUE_STRING,
+					   .pointees = list_pointees(traced),
+					   .sends_string = string != NULL,
 					   .string_slot = traced->split_rule,
 					   .wakes_reader =
 						   stack_bytes && traced->helps == HELPS_UNLOAD };
 
-	if (split)
-		settings.string = (struct string_source){ split->argument, split->offset };
+	if (string)
+		settings.string = (struct string_source){ .argument = string->argument,
+							  .offset = string->offset,
+							  .is_indirect = string->is_indirect,
+							  .is_sql = string->source == TERM_SQL };
 	if (tracer->has_begun)
 		tracer->parts.effects->set_entry(tracer->parts.effects->context, traced->site,
 						 &settings);
@@ -307,8 +321,7 @@ static void apply_rule(struct traced *traced, const struct rule *rule)
 		/* Two patterns of one counter can match one function, and so can two aliases. */
 		vec_each(source, &traced->role.counters)
 			if (source->counter == rule->index &&
-			    source->value.source == rule->value.source &&
-			    source->value.argument == rule->value.argument)
+			    value_equal(&source->value, &rule->value))
 				return;
 		vec_push(&traced->role.counters, { rule->index, rule->value });
 	}

@@ -7,6 +7,7 @@
 #define ENGINE_TRACING_H
 
 #include "aggregate/aggregate.h"
+#include "engine/inputs.h"
 #include "engine/selection.h"
 #include "engine/splits.h"
 #include "policy/governor.h"

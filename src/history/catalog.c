@@ -179,6 +179,18 @@ static void absorb_places(struct catalog *catalog, struct interval *interval)
 	vec_free(&interval->chains);
 }
 
+/* A value that is given a row late has lacked one from the start. */
+static void absorb_split_changes(struct catalog *catalog, const struct interval *interval)
+{
+	vec_each(change, &interval->split_changes) {
+		struct function_record *value = find_or_add(catalog, change->function);
+
+		if (!change->has_row && !value->rowless_until_ns)
+			value->rowless_from_ns = change->time;
+		value->rowless_until_ns = change->has_row ? change->time : UINT64_MAX;
+	}
+}
+
 void catalog_absorb(struct catalog *catalog, struct interval *interval)
 {
 	if (!catalog->nodes.count) {
@@ -200,6 +212,7 @@ void catalog_absorb(struct catalog *catalog, struct interval *interval)
 	absorb_numbered(catalog, interval);
 	absorb_places(catalog, interval);
 	absorb_observations(catalog, interval);
+	absorb_split_changes(catalog, interval);
 	vec_free(&interval->functions);
 	vec_free(&interval->nodes);
 }
@@ -321,8 +334,15 @@ struct tracing catalog_tracing(const struct catalog *catalog, uint32_t id, uint6
 {
 	const struct function_record *record = catalog_function(catalog, id);
 
-	if (record->info.kind == KIND_SPLIT)
-		return tracing_of(catalog_function(catalog, record->info.source), start, end);
+	if (record->info.kind == KIND_SPLIT) {
+		struct tracing source =
+			tracing_of(catalog_function(catalog, record->info.source), start, end);
+
+		source.lacked_row =
+			record->rowless_from_ns < end && start < record->rowless_until_ns;
+		source.lossy |= source.lacked_row;
+		return source;
+	}
 
 	struct tracing whole = tracing_of(record, start, end);
 

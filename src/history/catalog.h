@@ -32,6 +32,9 @@ struct function_record {
 	struct function_info info;
 	VEC(struct change_record) changes; /* oldest first */
 	id_list members;		   /* of a group */
+	/* Of a split value: the span in which some of its calls went to [other]. */
+	uint64_t rowless_from_ns;
+	uint64_t rowless_until_ns;
 };
 
 struct catalog {
@@ -86,7 +89,8 @@ struct tracing {
 	bool skipped;
 	const char *reason; /* may be NULL */
 	bool lossy;
-	bool was_named; /* at any time */
+	bool lacked_row; /* a split value, for a part of the time; so it is lossy too */
+	bool was_named;	 /* at any time */
 };
 
 /* How much of a span of time some figures rest on, best first. */

@@ -130,10 +130,17 @@ void kernel_set_entry(const struct kernel *kernel, uint32_t site,
 	if (!settings->stack_bytes)
 		control->stack_kib = 0;
 	if (settings->sends_string) {
-		kernel->control->strings[settings->string_slot] = settings->string;
+		volatile struct string_source *shared =
+			&kernel->control->strings[settings->string_slot];
+		struct string_source source = settings->string;
+
+		source.pointees = settings->pointees | shared->pointees;
+		*shared = source;
 		control->arguments = (uint8_t)(ARGUMENTS_STRING + settings->string_slot);
 	} else {
-		control->arguments = settings->sends_arguments ? ARGUMENTS_VALUES : ARGUMENTS_NONE;
+		control->arguments = settings->sends_arguments
+					     ? ARGUMENTS_VALUES + settings->pointees
+					     : ARGUMENTS_NONE;
 	}
 	control->is_urgent = settings->wakes_reader;
 	control->stack_kib = (uint8_t)((settings->stack_bytes + 1023) / 1024);

@@ -42,6 +42,7 @@ void kernel_close(struct kernel *kernel);
 struct entry_settings {
 	uint32_t stack_bytes; /* the most to copy, up to STACK_COPY_MAX */
 	bool sends_arguments;
+	uint8_t pointees; /* a bit for each argument whose pointee it sends too */
 	bool sends_string;
 	uint32_t string_slot; /* below MAX_STRING_SOURCES; sites that share one share its source */
 	struct string_source string;

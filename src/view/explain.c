@@ -53,6 +53,9 @@ static const char *explain_traced(const struct row *row, const struct profile *p
 {
 	const struct call_counts *counts = row_counts(row);
 
+	if (row->tracing.lacked_row)
+		return "Traced, but only the 64 heaviest values have rows at one time, so some "
+		       "of this one's calls may be under [other].";
 	if (row->tracing.lossy)
 		return "Traced, but some of its calls were missed, so the counts are too low.";
 	if (!counts->calls && !counts->running && !counts->finished && row_total(row))

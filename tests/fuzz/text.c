@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "binary/names.h"
 #include "engine/selection.h"
+#include "model/sql.h"
 #include "process/maps.h"
 #include "ui/names.h"
 
@@ -54,6 +55,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	vec_each(pattern, &selection.patterns)
 		pattern_matches_module(pattern, "libc-2.36.so", false);
 	if (maps_parse_line(text, &mapping) && mapping.start >= mapping.end)
+		abort();
+	sql_remove_literals(text);
+	if (strlen(text) > size)
 		abort();
 	selection_free(&selection);
 	free(name);

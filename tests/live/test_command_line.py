@@ -31,6 +31,8 @@ def check_error(result, status, *parts):
     ("-p 1 --op f", "NAME="), ("-p 1 --phase =f", "NAME="), ("-p 1 --counter n=f", ":VALUE"),
     ("-p 1 --counter n=db::f", ":VALUE"), ("-p 1 --counter n=f:arg7", "'arg7'"),
     ("-p 1 --counter n=f:ret/i16", "'/i16'"), ("-p 1 --counter n=f:str(arg1)", "--split"),
+    ("-p 1 --split f:arg1*arg2", "commas"), ("-p 1 --counter n=f:arg1,arg2", "tuple"),
+    ("-p 1 --counter n=f:ret*arg1", "apart"), ("-p 1 --split f:sql(arg7)", "inside sql()"),
     ("-p 1 --split f:ret", "'ret'"), ("-p 1 --split f:str(arg1+x)", "offset"),
     ("-p 1 --split f:str(arg1", "end in )"), ("-p 1 --debug-dir /no/such", "folder"),
     ("--format json -- true", "-o FILE"), ("-r a -f b", "--func"), ("-p 1 --diff a", "-r NEW"),

@@ -68,7 +68,8 @@ static void cast(struct scene *scene)
 
 	struct call_role *reader = stage_trace(stage, "read_weights");
 
-	vec_push(&reader->counters, { 0, { .source = VALUE_ARGUMENT } });
+	vec_push(&reader->counters,
+		 { 0, { .terms = { { .source = TERM_ARGUMENT } }, .count = 1 } });
 	stage_change(stage, "softmax", CHANGE_PARKED, "it is called too often");
 	stage_info(stage, "read_weights")->phase = 1;
 	stage_info(stage, "forward")->phase = 2;

@@ -158,7 +158,7 @@ void stage_call_with(struct stage *stage, struct actor *actor, const char *name,
 	uint32_t id = stage_function(stage, name),
 		 caller = actor->depth ? actor->frames[actor->depth - 1].function : 0;
 	const struct call_role *role = map_get_pointer(&stage->roles, id);
-	const uint64_t arguments[6] = { argument };
+	const struct call_arguments arguments = { .values = { argument } };
 	struct frame frames[ACTOR_DEPTH];
 
 	actor->frames[actor->depth] =
@@ -171,8 +171,10 @@ void stage_call_with(struct stage *stage, struct actor *actor, const char *name,
 	const struct probe_hit hit = hit_probe(stage, actor);
 	const struct stack stack = unwind(stage, actor, frames, true);
 
-	aggregate_enter(stage->aggregate, &hit,
-			&(struct call_entry){ &stack, role, arguments, split });
+	aggregate_enter(
+		stage->aggregate, &hit,
+		&(struct call_entry){
+			.stack = &stack, .role = role, .arguments = &arguments, .split = split });
 }
 
 void stage_call(struct stage *stage, struct actor *actor, const char *name)

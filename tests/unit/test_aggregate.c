@@ -270,7 +270,8 @@ TEST(groups_count_nested_time_once_and_phases_add_up)
 		struct call_role *role = stage_trace(&stage, members[i]);
 
 		vec_push(&role->groups, FIRST_GROUP_ID);
-		vec_push(&role->counters, { 0, { .source = VALUE_RESULT } });
+		vec_push(&role->counters,
+			 { 0, { .terms = { { .source = TERM_RESULT } }, .count = 1 } });
 		vec_push(&stage_info(&stage, members[i])->groups, FIRST_GROUP_ID);
 		stage_info(&stage, members[i])->phase = i + 1;
 	}

@@ -1,7 +1,6 @@
 #include "support.h"
 
 #include "base/text.h"
-#include "model/value.h"
 
 TEST(durations_read_well_at_every_boundary)
 {
@@ -146,18 +145,6 @@ TEST(percentiles_are_within_two_percent_and_survive_packing)
 	assert_int_equal(histogram_bucket(UINT64_MAX), HISTOGRAM_BUCKETS - 1);
 }
 
-TEST(values_are_parsed_and_narrowed)
-{
-	struct value value;
-	struct error error;
-
-	assert_int_equal(value_parse(&value, "str(arg2+0x100)", &error), 0);
-	assert_true(value.source == VALUE_STRING && value.argument == 1 && value.offset == 256);
-	assert_int_equal(value_parse(&value, "ret/i32", &error), 0);
-	assert_true(value_narrow(value.width, 0x12345678ffffffffULL) == -1);
-	assert_true(value_narrow(WIDTH_U32, 0x12345678ffffffffULL) == UINT32_MAX);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -168,7 +155,6 @@ int main(void)
 		cmocka_unit_test(fuzzy_search_prefers_the_closer_name),
 		cmocka_unit_test(the_map_agrees_with_an_array),
 		cmocka_unit_test(percentiles_are_within_two_percent_and_survive_packing),
-		cmocka_unit_test(values_are_parsed_and_narrowed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
