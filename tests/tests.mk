@@ -120,6 +120,7 @@ $(BENCH_PROGRAMS) $(BUILD)/tests/programs/demo: %: %.o $(LIBRARY)
 	$(call link,-Xlinker --as-needed)
 
 $(TARGET_SOURCES:%.c=$(BUILD)/%.o): WARNINGS += -Wno-missing-prototypes
+$(BUILD)/tests/programs/teams.o: WARNINGS += -Wno-unknown-pragmas
 
 C_FILES = $(wildcard bpf/*.[ch] src/*/*.[ch] src/arch/*/*.[ch] ui/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 PYTHON_HELPERS = $(filter-out $(wildcard tests/*/test_*.py tests/*/conftest.py),$(wildcard tests/*/*.py))

@@ -7,6 +7,12 @@
 #include "ui/status.h"
 #include "ui/timeline.h"
 
+/* Which table the sheet of operators has. */
+enum operator_scope {
+	SCOPE_NAMED, /* or all, if none is named */
+	SCOPE_ALL,
+};
+
 struct ui_context {
 	const struct history *history;
 	struct timeline *timeline;
@@ -14,6 +20,7 @@ struct ui_context {
 	/* The profile's two tables. Views that use the same one share its cursor. */
 	struct sheet *tree;
 	struct sheet *operators;
+	enum operator_scope *scope;
 	enum time_unit unit;
 	bool is_replay;
 	ui_server *serve;
@@ -25,6 +32,8 @@ static inline const struct profile *context_profile(const struct ui_context *con
 	return timeline_profile(context->timeline);
 }
 
+/* Gives the sheet of operators its table from the current profile. */
+void context_show_operators(const struct ui_context *context);
 /* In the unit that the user chose. */
 struct short_text context_duration(const struct ui_context *context, uint64_t ns);
 void context_ask(const struct ui_context *context, enum ui_request_kind kind, uint32_t function);

@@ -84,7 +84,7 @@ static void catch_up(struct history_view *view)
 static void enter(void *state, struct view_arrival arrival)
 {
 	struct history_view *view = state;
-	const struct table *operators = &context_profile(view->context)->operators;
+	const struct table *operators = browser_rows(view->operators)->table;
 	const struct row *row =
 		arrival.function ? table_find(operators, arrival.function->info.id) : NULL;
 

@@ -313,6 +313,18 @@ static void toggle_frames(struct press *press)
 	free(text);
 }
 
+static void toggle_named(struct press *press)
+{
+	const struct ui_context *context = press->context;
+
+	if (!profile_has_named(context_profile(context))) {
+		context_say(context, "No operator is named; -f, --op, a and t name them.");
+		return;
+	}
+	*context->scope = *context->scope == SCOPE_ALL ? SCOPE_NAMED : SCOPE_ALL;
+	context_show_operators(context);
+}
+
 static void cycle_window(struct press *press)
 {
 	timeline_cycle_window(press->context->timeline);
@@ -403,6 +415,7 @@ static const struct binding bindings[] = {
 	{ { 'K' }, "K i y", "kernel/inline/interpreter", toggle_frames, FRAMES_KERNEL },
 	{ { 'i' }, NULL, NULL, toggle_frames, FRAMES_INLINE },
 	{ { 'y' }, NULL, NULL, toggle_frames, FRAMES_INTERPRETER },
+	{ { 'A' }, "A", "named operators, or all", toggle_named, 0 },
 	{ { 'f' }, "f", "choose columns", open_column_menu, 0 },
 	{ { 'w' }, "w", "window: 10 s, all, newest", cycle_window, 0 },
 	{ { '[' }, "[ ]", "step through the past", step, -1 },

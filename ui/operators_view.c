@@ -1,4 +1,4 @@
-/* Every function and operator on one line, whoever called it. */
+/* The named operators, or else every function, each on one line whoever called it. */
 #include "ui/view.h"
 
 struct operators_view {
@@ -23,6 +23,16 @@ static void draw(void *state, struct canvas *canvas, struct area area)
 {
 	const struct operators_view *view = state;
 
+	if (profile_has_named(context_profile(view->context))) {
+		struct pen pen = area_pen(canvas, area, area.height - 1);
+
+		pen_put(&pen, FAINT,
+			*view->context->scope == SCOPE_ALL
+				? " All functions. A shows only the named ones."
+				: " Named operators: SELF includes the other functions "
+				  "they call. A shows all.");
+		area.height--;
+	}
 	sheet_draw(sheet(state), canvas, area);
 	if (!timeline_is_waiting(view->context->timeline))
 		sheet_explain_if_empty(sheet(state), canvas, area,

@@ -140,6 +140,8 @@ static int rank_of(const struct sheet *sheet, const struct column *column)
 		return column->choice == COLUMN_ON ? RANK_CHOSEN : RANK_HIDDEN;
 	if (column->kind != COLUMN_OF_FIELD)
 		return column->kind == COLUMN_OF_TREND ? RANK_TREND : RANK_CUMULATIVE;
+	if (field_is_moot(column->field, browser_rows(sheet->browser)->profile))
+		return RANK_HIDDEN;
 	return column->field.measure->rank;
 }
 

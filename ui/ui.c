@@ -18,6 +18,7 @@ struct ui {
 	struct details *details;
 	struct function_picker *picker;
 	struct keys *keys;
+	enum operator_scope scope;
 	struct in_sight in_sight;
 	struct dialog *dialog;	      /* NULL unless one is open */
 	enum grouping shown_grouping; /* the user's choices may be ahead of these two */
@@ -49,6 +50,7 @@ struct ui *ui_create(const struct history *history, const struct ui_settings *se
 		.tree = sheet_create(history, settings->unit, SHEET_TREE, settings->ordering),
 		.operators = sheet_create(history, settings->unit, SHEET_OPERATORS,
 					  ordering_for_operators(settings->ordering)),
+		.scope = &ui->scope,
 		.unit = settings->unit,
 		.is_replay = settings->is_replay,
 		.serve = serve,
@@ -203,7 +205,7 @@ static void show_new_profile(struct ui *ui)
 	ui->shown_grouping = profile->grouping;
 	ui->shown_process = profile->only_process.number;
 	browser_show(tree, profile, &profile->tree);
-	browser_show(sheet_browser(ui->context.operators), profile, &profile->operators);
+	context_show_operators(&ui->context);
 	function_picker_go_to_pick(ui->picker);
 }
 

@@ -6,6 +6,7 @@
 #include "engine/arguments.h"
 #include "engine/scripts.h"
 #include "engine/site_index.h"
+#include "engine/spinning.h"
 #include "engine/stack_record.h"
 #include "engine/wait_causes.h"
 
@@ -31,6 +32,7 @@ struct dispatch {
 	struct site_index sites;
 	struct wait_causes wait_causes;
 	struct scripts *scripts;
+	struct spinning spinning;
 	struct map arguments; /* by tid: the last struct arguments_record */
 	uint32_t losses;
 	uint64_t children_cpu_time;
@@ -64,6 +66,7 @@ struct dispatch *dispatch_create(const struct dispatch_parts *parts)
 	dispatch->wait_causes = (struct wait_causes){ .modules = parts->describer->modules,
 						      .effects = parts->effects,
 						      .aggregate = parts->aggregate };
+	dispatch->spinning.modules = parts->describer->modules;
 	dispatch->parts.processes.is_open = is_open;
 	dispatch->parts.processes.open_context = dispatch;
 	dispatch->parts.processes.on_regions = on_regions;
@@ -81,6 +84,7 @@ void dispatch_destroy(struct dispatch *dispatch)
 	scripts_destroy(dispatch->scripts);
 	site_index_free(&dispatch->sites);
 	wait_causes_free(&dispatch->wait_causes);
+	spinning_free(&dispatch->spinning);
 	map_free_values(&dispatch->arguments);
 	free(dispatch);
 }
@@ -363,6 +367,7 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 	if (!is_in_probe(dispatch, record, state->time))
 		stack = unwind_sample(dispatch, record, &copy);
 	scripts_add_frames(dispatch->scripts, record, &stack);
+	spinning_mark(&dispatch->spinning, &stack);
 
 	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight);
 

@@ -148,6 +148,8 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 	put(object, "runqueue_ns",
 	    number_if(!profile->history->run.lacks_runqueue, row->runqueue_ns));
 	put(object, "kernel_ns", number_if(!profile->history->run.lacks_ledger, row->kernel_ns));
+	put(object, "team_ns", number(row->team_ns));
+	put(object, "spin_ns", number(row->spin_ns));
 	if (row->kind == KIND_THREAD)
 		put(object, "life_ns", number_if(life != NO_DATA, life));
 	put(object, "min_ns", number_if(finished, counts->min_ns));
@@ -249,9 +251,11 @@ static bool write_operator(void *context, const struct row *row, size_t depth)
 {
 	struct writer *writer = context;
 	json_t *object = make_row(writer->profile, row);
+	const struct row *named = table_find(&writer->profile->named, row->key);
 
 	(void)depth;
 	put(object, "lines", make_lines(writer->profile, row));
+	put(object, "named_self_ns", named ? number(named->self_ns) : json_null());
 	put(object, "single", make_concurrency(row, false));
 	put(object, "multi", make_concurrency(row, true));
 	put_baseline(object, writer->profile, &writer->profile->operators, row);

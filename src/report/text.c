@@ -10,6 +10,7 @@
 #include "view/outline.h"
 
 #define TOP_OPERATORS 10
+#define TOP_NAMED 50
 #define TOP_SLOW_CALLS 5
 #define TOP_CALLEES 3
 #define TOP_SKIPPED 10
@@ -51,7 +52,9 @@ static void print_headings(struct printer *printer, const struct table *table, e
 	vec_each(field, &all) {
 		bool sorts = field_equal(*field, printer->report->options->ordering.field);
 
-		if (field->measure->style == STYLE_NAME || !(sorts || (field->measure->uses & use)))
+		if (field->measure->style == STYLE_NAME ||
+		    !(sorts || (field->measure->uses & use)) ||
+		    (!sorts && field_is_moot(*field, printer->profile)))
 			continue;
 		vec_push(&printer->fields, *field);
 		fprintf(printer->out, "%*s ", width_of(printer, *field),
@@ -160,11 +163,12 @@ static void print_overlap(const struct printer *printer, const struct row *row, 
 		fputc('-', printer->out);
 }
 
-/* Whatever the user named is listed, wherever it ranks. */
 static bool print_operator(void *context, const struct row *row, size_t depth)
 {
 	struct printer *printer = context;
-	bool is_asked_for = row->tracing.named && printer->rows < (size_t)5 * TOP_OPERATORS;
+	bool is_asked_for = row->tracing.named && printer->rows < TOP_NAMED &&
+			    (printer->table == &printer->profile->named ||
+			     !profile_has_named(printer->profile));
 
 	(void)depth;
 	if (printer->rows >= TOP_OPERATORS && !is_asked_for) {
@@ -186,7 +190,7 @@ static bool print_operator(void *context, const struct row *row, size_t depth)
 	return false;
 }
 
-static void print_operators(struct printer *printer)
+static void print_table(struct printer *printer, const char *title, struct table *table)
 {
 	struct report_options options = *printer->report->options;
 	struct report report = *printer->report;
@@ -198,10 +202,24 @@ static void print_operators(struct printer *printer)
 	snprintf(heading, sizeof(heading), "%-*s  OPERATOR",
 		 (int)profile_trend(printer->profile, 0, COLUMN_TOTAL, values, TREND_WIDTH),
 		 "HISTORY");
-	fprintf(printer->out, "\nOperators, by %s\n",
+	fprintf(printer->out, "\n%s, by %s\n", title,
 		field_key(options.ordering.field, &printer->run->counters).text);
-	print_headings(printer, &report.profile->operators, IN_TEXT_OPERATORS, heading);
-	report_walk(&report, &report.profile->operators, print_operator, printer);
+	print_headings(printer, table, IN_TEXT_OPERATORS, heading);
+	report_walk(&report, table, print_operator, printer);
+}
+
+static void print_operators(struct printer *printer)
+{
+	struct profile *profile = printer->report->profile;
+
+	if (profile_has_named(profile)) {
+		print_table(printer, "Operators", &profile->named);
+		fputs("These are the named ones. SELF includes the other functions that they "
+		      "call.\n",
+		      printer->out);
+	}
+	print_table(printer, profile_has_named(profile) ? "All functions" : "Operators",
+		    &profile->operators);
 }
 
 static void print_phases(const struct printer *printer)

@@ -40,6 +40,9 @@ static const char *explain_other(const struct row *row)
 	case NOT_OBSERVED:
 		return "Time that the kernel counted for the thread, and that no sample or probe "
 		       "placed.";
+	case OPENMP_SPINNING:
+		return "CPU time in an OpenMP runtime, which is nearly all spinning: at a barrier, "
+		       "or between parallel regions.";
 	case EXITING:
 		return "CPU time that the kernel took to end the thread, after its last "
 		       "instruction. "

@@ -67,6 +67,22 @@ static double runqueue(const struct cell *cell)
 	return cell->profile->history->run.lacks_runqueue ? NAN : (double)cell->row->runqueue_ns;
 }
 
+static double team(const struct cell *cell)
+{
+	return cell->profile->has_teams ? (double)cell->row->team_ns : NAN;
+}
+
+static double spin(const struct cell *cell)
+{
+	return cell->profile->has_teams ? (double)cell->row->spin_ns : NAN;
+}
+
+static const char *mark_sampled(const struct cell *cell, double value)
+{
+	(void)cell;
+	return value > 0 ? "~" : "";
+}
+
 static double if_traced(const struct cell *cell, uint64_t value)
 {
 	return row_was_traced(cell->row) ? (double)value : NAN;
@@ -174,6 +190,10 @@ static const struct measure plain_measures[] = {
 	  (EVERYWHERE & ~IN_TEXT_TREE) | IN_STALL, 9, waiting, mark_total },
 	{ "runqueue", "RUNQ", "waiting time spent ready to run", STYLE_TIME, IN_STALL, 12, runqueue,
 	  mark_total },
+	{ "team", "TEAM", "CPU time of OpenMP workers on its behalf", STYLE_TIME,
+	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_TEAMS, 1, team, mark_sampled },
+	{ "spin", "SPIN", "CPU time spinning in OpenMP, its team's too", STYLE_TIME,
+	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_TEAMS, 2, spin, mark_sampled },
 	{ "calls", "CALLS", "calls that began", STYLE_COUNT, EVERYWHERE, 10, calls, mark_count },
 	{ "rate", "CALLS/s", "calls a second while traced", STYLE_RATE, IN_TREE | IN_OPERATORS, 1,
 	  call_rate, mark_ratio },
@@ -227,6 +247,11 @@ void fields_of_history(const struct history *history, field_list *fields)
 bool field_is_counter(struct field field)
 {
 	return field.measure->style == STYLE_AMOUNT || field.measure->style == STYLE_FLOW;
+}
+
+bool field_is_moot(struct field field, const struct profile *profile)
+{
+	return (field.measure->uses & ONLY_TEAMS) && !profile->has_teams;
 }
 
 bool field_equal(struct field a, struct field b)

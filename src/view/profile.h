@@ -82,6 +82,8 @@ struct row {
 	uint64_t kernel_ns;   /* a part of cpu_ns */
 	uint64_t self_ns;
 	uint64_t self_cpu_ns;
+	uint64_t team_ns; /* the CPU time that OpenMP workers spent on its work, on other threads */
+	uint64_t spin_ns; /* what its own threads and those workers spent spinning */
 	uint64_t measured_ns; /* by its own probes */
 	uint64_t covered_ns;  /* by its own or its descendants' */
 	uint64_t subtracted_ns;
@@ -161,7 +163,10 @@ struct profile {
 	struct map parts_by_operator; /* to an id_list of places in those */
 	uint64_t shared_slow_calls;   /* of the rows that share their calls */
 	struct table tree;
-	struct table operators;		/* one level */
+	struct table operators; /* one level */
+	/* Those that the user named, if any. Their self time includes unnamed callees'. */
+	struct table named;
+	bool has_teams;			/* OpenMP is in use */
 	uint64_t *phase_ns;		/* by the run's phases */
 	struct map process_cpu;		/* a process's number to the kernel's count */
 	process_figures_list processes; /* all, even if it shows only one; in order of number */
@@ -232,6 +237,11 @@ void table_free(struct table *table);
 struct call_figures *row_calls(struct row *row);
 void row_add_calls(struct row *row, const struct call_figures *from);
 void row_add_counters(struct row *row, const struct row *from);
+
+static inline bool profile_has_named(const struct profile *profile)
+{
+	return profile->named.rows.count > 1;
+}
 
 static inline uint64_t row_total(const struct row *row)
 {

@@ -94,9 +94,11 @@ static void work_out(struct profile *profile, const struct tally *tally,
 	map_each(entry, &tally->process_cpu)
 		map_put(&profile->process_cpu, entry->key, entry->value);
 	profile_build_tree(profile, tally, options);
+	profile_add_teams(profile);
 	profile_build_operators(profile, tally, options);
 	frames_drop_shared_calls(profile);
 	frames_index_parts(profile);
+	profile_build_named(profile);
 	add_up_counters(&profile->tree);
 	add_up_phases(profile);
 	if (options->basis)
@@ -243,6 +245,7 @@ void profile_destroy(struct profile *profile)
 	table_free(&profile->tree);
 	table_free(&profile->operators);
 	frames_free(profile);
+	table_free(&profile->named);
 	slow_list_free(&profile->slowest);
 	stall_log_free(&profile->stalls);
 	vec_free(&profile->lock_waits);

@@ -28,6 +28,8 @@ static void add_time(struct row *into, const struct row *from)
 	into->idle_wait_ns += from->idle_wait_ns;
 	into->runqueue_ns += from->runqueue_ns;
 	into->kernel_ns += from->kernel_ns;
+	into->team_ns += from->team_ns;
+	into->spin_ns += from->spin_ns;
 	into->measured_ns += MIN(from->measured_ns, row_total(from));
 	into->covered_ns += from->covered_ns;
 	into->subtracted_ns += from->subtracted_ns;

@@ -13,5 +13,9 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 /* Needs the tree with each row's own counters, before they are summed upwards. */
 void profile_build_operators(struct profile *profile, const struct tally *tally,
 			     const struct profile_options *options);
+/* Between those two. */
+void profile_add_teams(struct profile *profile);
+/* After them. */
+void profile_build_named(struct profile *profile);
 
 #endif

@@ -99,3 +99,24 @@ def test_the_text_report_holds_it_all(lab):
     for part in ("multiply[query]", "single: 7 in", "multi: 20 in", "Phases", "%  flushing",
                  "took 10000 us or more"):
         assert part in text
+
+
+def test_named_operators_are_ranked_among_themselves(lab):
+    options = [*functions("compute", "flush", "load"), *EXACT]
+    report, truth = lab.launch(options, build("operators.c"))
+    own = {row["name"]: row["named_self_ns"] for row in report.operators if row["named_self_ns"]}
+    assert own == approx({name: truth[f"ns_{name}"] for name in ("compute", "flush", "load")},
+                         rel=0.05)
+    text = run(PROFTOP, *options, "--", build("operators.c")).stdout
+    named, others = text.split("Operators, by self\n")[1].split("All functions, by self\n")
+    assert sorted(line.split()[-1] for line in named.splitlines()[1:4]) == sorted(own)
+    assert "varied" in others and "varied" not in named and "TEAM" not in text
+
+
+def test_an_openmp_teams_work_is_with_its_operator_and_spinning_is_apart(lab):
+    target = lab.start(build("teams.c", "-fopenmp"), env={"OMP_WAIT_POLICY": "active"})
+    report, truth = lab.trace(target, "-x", "*")
+    for name in ("attention", "feed_forward", "lopsided"):
+        assert report[name]["team_ns"] == approx(truth[f"ns_{name}"], rel=0.25), name
+    assert report["lopsided"]["spin_ns"] == approx(truth["ns_spin"], rel=0.25)
+    assert report["[OpenMP spinning]"]["self_ns"] >= report["lopsided"]["spin_ns"]

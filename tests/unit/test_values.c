@@ -165,10 +165,10 @@ TEST(rows_follow_a_load_that_moves_on_and_stay_few)
 
 	open_splitter(&splitter);
 	while (splitter.now < 3600 * SECOND)
-		call_with(&splitter, random_below(&seed, 500),
+		call_with(&splitter, random_below(&seed, 5000),
 			  random_below(&seed, 40 * MILLISECOND));
-	assert_in_range(splitter.describer.split_rows, 65, 200);
-	for (uint64_t end = splitter.now + 20 * SECOND; splitter.now < end;)
+	assert_in_range(splitter.describer.split_rows, 65, 65 + 256 + 60 * 16);
+	for (uint64_t end = splitter.now + 70 * SECOND; splitter.now < end;)
 		call_with(&splitter, 777, 20 * MILLISECOND);
 	assert_true(call_with(&splitter, 777, 0));
 	close_splitter(&splitter);

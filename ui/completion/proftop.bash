@@ -12,7 +12,7 @@ _proftop() {
 	done
 	case ${COMP_WORDS[COMP_CWORD - 1]} in
 	-p | --pid) words=$(cd /proc && echo [0-9]*) ;;
-	-s | --sort) words='total self calls mean p50 p99 max cpu wait runqueue name' ;;
+	-s | --sort) words='total self calls mean p50 p99 max cpu wait runqueue team spin name' ;;
 	--format) words='text json csv folded svg pprof trace' ;;
 	--unit) words='auto ns us ms s cycles' ;;
 	--by) words='program process thread' ;;

@@ -12,7 +12,7 @@ _arguments -s -S \
 	{-d+,--delay=}'[the length of an interval]:time:' \
 	{-T+,--duration=}'[stop after this long]:time:' \
 	{-n+,--iterations=}'[stop after this many intervals]:count:' \
-	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait runqueue name)' \
+	{-s+,--sort=}'[sort by this key]:key:(total self calls mean p50 p99 max cpu wait runqueue team spin name)' \
 	'--by=[one tree for each of these]:division:(program process thread)' \
 	{-H,--threads}'[one tree per thread]' \
 	'*--frames=[show these kinds of frame too]:kinds:_values -s , kind kernel inline interpreter' \
