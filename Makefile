@@ -115,6 +115,7 @@ help:
 		'sudo make test-live-NAME run tests/live/test_NAME.py' \
 		'sudo make test-threads   another: a few live tests under ThreadSanitizer' \
 		'sudo make test-kernels   test on Linux 6.1, 6.12 and 6.18 under QEMU' \
+		'sudo make test-inference test the recipes for PyTorch and llama.cpp; installs 2 GB' \
 		'sudo make bench          measure the overhead, beside other tracers' \
 		'sudo make picture        retake the picture of the screen in the README' \
 		'make lint, format        check (quicker with -j) or fix the style' \

@@ -19,7 +19,8 @@ QUICK_FLAGS := -Og -g1
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
 
 .PHONY: demo picture test test-unit test-live test-threads test-fuzz test-kernels fuzzers lint \
-	lint-layout lint-text format bench test-untimed test-timed test-sanitized thread-build
+	lint-layout lint-text format bench test-untimed test-timed test-sanitized thread-build \
+	test-inference
 
 demo: deps
 	$(Q)$(MAKE) $(PARALLEL) all $(BUILD)/tests/programs/demo
@@ -66,6 +67,13 @@ test-live: all $(DECK)
 
 test-live-%: all $(DECK)
 	$(Q)$(LIVE) tests/live/test_$*.py $(PYTEST)
+
+test-inference:
+	$(Q).ci/install-packages build test
+	$(Q).ci/install-conda-programs inference
+	$(Q)$(MAKE) $(PARALLEL) all
+	$(Q)PROFTOP=$(abspath $(BUILD))/proftop $(PYTHON) -m pytest -q -s -p no:cacheprovider \
+		tests/live/inference_recipes.py $(PYTEST)
 
 # Together these give work to every thread of proftop.
 THREAD_TESTS := \

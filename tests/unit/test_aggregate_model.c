@@ -210,8 +210,7 @@ static void play_nonsense(struct stage *stage, uint64_t *seed)
 	if (choice < 35)
 		aggregate_enter(stage->aggregate, &hit,
 				&(struct call_entry){
-					&stack, map_get_pointer(&stage->roles, frames[0].function),
-					NULL, 0 });
+.stack = &stack, .role = map_get_pointer(&stage->roles, frames[0].function) });
 	else if (choice < 65)
 		aggregate_exit(stage->aggregate, &hit, frames, choice % 2 ? &result : NULL);
 	else if (choice < 75)
