@@ -4,7 +4,6 @@
 #include "ui/scroll.h"
 #include "ui/slow_items.h"
 #include "view/frames.h"
-#include "view/frames.h"
 #include "view/holdups.h"
 
 #define LIST_TOP 1 /* below the summary */

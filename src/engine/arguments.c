@@ -44,7 +44,8 @@ static bool read_string(const struct argument_source *source, const struct term 
 	size_t sent = sizeof(record->head) + record->head.stack_size - sizeof(*record);
 
 	if (record->text_size > 0) {
-		snprintf(text, room, "%.*s", (int)MIN((size_t)record->text_size, sent), record->text);
+		snprintf(text, room, "%.*s", (int)MIN((size_t)record->text_size, sent),
+			 record->text);
 		return true;
 	}
 	if (term->is_indirect &&

@@ -45,7 +45,7 @@ class Redis:
 class Postgres:
     """It will not run as root, so it gets a folder of its own that nobody can use."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, *options: str) -> None:
         self.lab = lab
         self.tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
         self.folder = tempfile.mkdtemp()
@@ -55,7 +55,7 @@ class Postgres:
         self.place = ["-h", self.folder, "-p", "5432", "-U", "nobody"]
         assert run(self.tools / "initdb", "-N", "-A", "trust", "data", **as_user).returncode == 0
         self.server = lab.spawn(self.tools / "postgres", "-D", "data", "-k", self.folder, "-h", "",
-                                "-p", "5432", "-F", "-c", "autovacuum=off",
+                                "-p", "5432", "-F", "-c", "autovacuum=off", *options,
                                 stderr=subprocess.DEVNULL, **as_user)
         lab.cleanups.append(self.stop)
         wait_until(lambda: self.ask("select 1") == "1", "postgres")

@@ -1,9 +1,12 @@
 """Pointers, products, tuples and SQL as the VALUE of --counter and --split."""
 
+import itertools
+import re
 import sys
 
 from pytest import approx
 
+from servers import Postgres
 from support import EXACT, PROFTOP, Report, build, run
 
 
@@ -15,7 +18,7 @@ def splits(report, function):
 def trace_values(lab, *options):
     """The target stays alive, so that what BPF could not read can still be."""
     target = lab.start(build("values.c"))
-    proftop = lab.attach(target.pid, *options, *EXACT)
+    proftop = lab.attach(target.pid, *options, "-x", "*@libc", *EXACT)
     target.go()
     target.expect("ready")
     return proftop.stop()
@@ -66,8 +69,32 @@ print("ns_small", sum(gemm(32, 8, 16) for _ in range(10)))
 def test_matrix_sizes_and_flops_of_a_fortran_blas(lab):
     target = lab.start(sys.executable, "-c", FORTRAN_BLAS)
     report, truth = lab.trace(target, "--split", "sgemm_:*arg3/i32,*arg4/i32,*arg5/i32",
-                              "--counter", "flop=sgemm_:2**arg3/i32**arg4/i32**arg5/i32", *EXACT)
+                              "--counter", "flop=sgemm_:2**arg3/i32**arg4/i32**arg5/i32")
     large = report["sgemm_[64,256,1024]"]
     assert splits(report, "sgemm_") == {"sgemm_[64,256,1024]": 40, "sgemm_[32,8,16]": 10}
     assert large["counters"]["flop"] == {"sum": 40 * 2 * 64 * 256 * 1024, "errors": 0}
     assert large["total_ns"] == approx(truth["ns_large"], rel=0.2)
+
+
+# Debian's build is stripped, but exports this. Its argument's third word points to the statement.
+STATEMENTS = ["--children", "-f", "standard_ExecutorRun", "--overhead", 20,
+              "--split", "standard_ExecutorRun:sql(*(arg1+16))"]
+
+
+def test_postgres_statements_rank_as_pg_stat_statements_has_them(lab):
+    server = Postgres(lab, "-c", "shared_preload_libraries=pg_stat_statements")
+    server.ask("create extension pg_stat_statements")
+    proftop = lab.attach(server.server.pid, *STATEMENTS)
+    server.pgbench("-c", 2, "-t", 1500).finish()
+    report = proftop.stop()
+    lines = server.ask("select query, calls, total_exec_time * 1e6 from pg_stat_statements "
+                       "where calls = 3000 and query ~ 'pgbench_'").splitlines()
+    truth = {re.sub(r"\$\d", "?", query): float(ns)
+             for query, _, ns in (line.split("|") for line in lines)}
+    rows = {query: report[f"standard_ExecutorRun[{query}]"] for query in truth}
+    assert len(rows) == 5
+    # A new connection runs for a moment before it has its probes.
+    assert all(2900 <= row["calls"] <= 3000 for row in rows.values())
+    for first, second in itertools.permutations(truth, 2):
+        if truth[first] > 1.25 * truth[second]:
+            assert rows[first]["total_ns"] > rows[second]["total_ns"]

@@ -209,8 +209,9 @@ static void play_nonsense(struct stage *stage, uint64_t *seed)
 					    stage_function(stage, names[random_below(seed, 4)]) };
 	if (choice < 35)
 		aggregate_enter(stage->aggregate, &hit,
-				&(struct call_entry){
-.stack = &stack, .role = map_get_pointer(&stage->roles, frames[0].function) });
+				&(struct call_entry){ .stack = &stack,
+						      .role = map_get_pointer(
+							      &stage->roles, frames[0].function) });
 	else if (choice < 65)
 		aggregate_exit(stage->aggregate, &hit, frames, choice % 2 ? &result : NULL);
 	else if (choice < 75)
