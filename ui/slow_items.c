@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "ui/labels.h"
+#include "view/frames.h"
 #include "view/holdups.h"
 #include "view/outline.h"
 
@@ -29,15 +30,14 @@ slow_item_list slow_items_of(const struct profile *profile)
 						     .key = record->stall.start_ns,
 						     .node = record->stall.node,
 						     .stall = record });
-	for (size_t i = 0; i < MIN(profile->lock_waits.count, MAX_LOCK_WAITS); i++) {
-		const struct blocker_row *wait = &profile->lock_waits.items[i];
+	for (size_t i = 0; i < MIN(profile->main_lock_waits.count, MAX_LOCK_WAITS); i++) {
+		const struct blocker_row *wait = &profile->main_lock_waits.items[i];
 
-		if (lock_wait_matters(profile, wait))
-			add_item(&items, (struct slow_item){
-						 .kind = SLOW_LOCK_WAIT,
-						 .key = map_pair(wait->waiter, 0) + wait->lock,
-						 .node = wait->holder ? wait->holder : wait->waiter,
-						 .wait = wait });
+		add_item(&items,
+			 (struct slow_item){ .kind = SLOW_LOCK_WAIT,
+					     .key = map_pair(wait->waiter, 0) + wait->lock,
+					     .node = wait->holder ? wait->holder : wait->waiter,
+					     .wait = wait });
 	}
 	vec_each(call, &profile->slowest)
 		if (!slow_call_is_stall(profile, call))
@@ -92,14 +92,15 @@ static bool is_in_libc(const struct catalog *catalog, uint32_t node)
 }
 
 /* As much of a path's end as fits. What the C library does within itself says the least. */
-static void put_path_end(struct pen *pen, const struct catalog *catalog, uint32_t node, int width)
+static void put_path_end(struct pen *pen, const struct profile *profile, uint32_t node, int width)
 {
+	const struct catalog *catalog = &profile->history->catalog;
 	const char *chain = canvas_glyphs(pen->canvas)->chain;
 
 	while (is_in_libc(catalog, node) && is_in_libc(catalog, catalog->nodes.items[node].parent))
 		node = catalog->nodes.items[node].parent;
 
-	char *whole = outline_path(catalog, node, chain);
+	char *whole = outline_path(profile, node, chain);
 	const char *end = whole;
 
 	while (canvas_measure(pen->canvas, end) > width && strstr(end, chain))
@@ -107,7 +108,8 @@ static void put_path_end(struct pen *pen, const struct catalog *catalog, uint32_
 	if (canvas_measure(pen->canvas, end) <= width)
 		pen_put(pen, PLAIN, end);
 	else
-		labels_put_name(pen, PLAIN, width, info_of(catalog, node)->name);
+		labels_put_name(pen, PLAIN, width,
+				info_of(catalog, frames_shown_node(profile, node))->name);
 	free(whole);
 }
 
@@ -150,13 +152,13 @@ static void draw_stall(const struct ui_context *context, struct pen pen, const s
 		pen_print(&pen, PLAIN, " %7d",
 			  catalog_thread(&history->catalog, stall->thread)->tid);
 	pen.x += 2;
-	put_path_end(&pen, &history->catalog, stall->node, pen.end - pen.x);
+	put_path_end(&pen, context_profile(context), stall->node, pen.end - pen.x);
 }
 
 static void draw_lock_wait(const struct ui_context *context, struct pen pen,
 			   const struct blocker_row *wait)
 {
-	const struct catalog *catalog = &context->history->catalog;
+	const struct profile *profile = context_profile(context);
 	int width = waiter_width(context, &pen);
 
 	put_time(context, &pen, STRONG, "~", wait->wait_ns);
@@ -164,12 +166,12 @@ static void draw_lock_wait(const struct ui_context *context, struct pen pen,
 
 	int holder_x = pen.x + width + 2;
 
-	put_path_end(&pen, catalog, wait->waiter, width);
+	put_path_end(&pen, profile, wait->waiter, width);
 	pen.x = holder_x;
 	if (wait->holder == ROOT_NODE)
 		pen_put(&pen, FAINT, unknown_holder_text(wait).text);
 	else
-		put_path_end(&pen, catalog, wait->holder, pen.end - pen.x);
+		put_path_end(&pen, profile, wait->holder, pen.end - pen.x);
 }
 
 static void draw_call(const struct ui_context *context, struct pen pen,
@@ -204,7 +206,7 @@ static int draw_path(const struct ui_context *context, struct canvas *canvas, st
 		     uint32_t node)
 {
 	const char *chain = canvas_glyphs(canvas)->chain;
-	char *whole = outline_path(&context->history->catalog, node, chain);
+	char *whole = outline_path(context_profile(context), node, chain);
 	const char *end = whole;
 	int room = (area.width - 2) * (4 * area.height - (area.height > 1)) / 4;
 

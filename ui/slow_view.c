@@ -61,7 +61,7 @@ static void open_stall(struct slow_view *view, const struct stall_record *record
 	const struct ui_context *context = view->context;
 
 	view->stall = record->stall;
-	stall_tree(&context->history->catalog, record, &view->tree);
+	stall_tree(context_profile(context), record, &view->tree);
 	view->sheet = sheet_create(
 		context->history, context->unit, SHEET_STALL,
 		(struct ordering){ .field = fields_find(&(string_list){ 0 }, "total") });

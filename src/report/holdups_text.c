@@ -17,7 +17,7 @@ static struct short_text duration(const struct report *report, uint64_t ns)
 
 static void print_path(const struct report *report, uint32_t node)
 {
-	char *path = outline_path(&report->profile->history->catalog, node, " > ");
+	char *path = outline_path(report->profile, node, " > ");
 
 	fprintf(report->out, "%s\n", path);
 	free(path);
@@ -67,15 +67,12 @@ static void print_lock_wait(const struct report *report, const struct blocker_ro
 
 static void print_lock_waits(const struct report *report)
 {
-	size_t shown = 0;
+	const blocker_list *waits = &report->profile->main_lock_waits;
 
-	vec_each(row, &report->profile->lock_waits) {
-		if (shown == TOP_LOCK_WAITS || !lock_wait_matters(report->profile, row))
-			continue;
-		if (!shown++)
-			fputs("\nWaits for locks\n", report->out);
-		print_lock_wait(report, row);
-	}
+	if (waits->count)
+		fputs("\nWaits for locks\n", report->out);
+	for (size_t i = 0; i < MIN(waits->count, TOP_LOCK_WAITS); i++)
+		print_lock_wait(report, &waits->items[i]);
 }
 
 void report_write_holdups(const struct report *report)

@@ -244,7 +244,7 @@ static void print_phases(const struct printer *printer)
 static void print_slow_call(const struct printer *printer, const struct slow_call *call)
 {
 	const struct catalog *catalog = &printer->profile->history->catalog;
-	char *path = outline_path(catalog, call->node, " > ");
+	char *path = outline_path(printer->profile, call->node, " > ");
 
 	fprintf(printer->out, "%9s %9s %9s %9s %8d  %s\n",
 		duration(printer, call->duration_ns).text,

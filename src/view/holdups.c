@@ -5,8 +5,7 @@
 #include <time.h>
 
 #include "base/clock.h"
-
-#define SMALL_SHARE 100 /* one part in this many */
+#include "view/outline.h"
 
 const char *stall_main_state(const struct stall *stall)
 {
@@ -15,13 +14,13 @@ const char *stall_main_state(const struct stall *stall)
 	return stall->cpu_ns >= stall_blocked_ns(stall) ? "on a CPU" : "blocked";
 }
 
-static uint32_t row_of_node(const struct catalog *catalog, struct table *tree, uint32_t node)
+static uint32_t row_of_node(const struct profile *profile, struct table *tree, uint32_t node)
 {
+	const struct catalog *catalog = &profile->history->catalog;
 	id_list path = { 0 };
 	uint32_t index = 0;
 
-	for (; node != ROOT_NODE; node = catalog->nodes.items[node].parent)
-		vec_push(&path, node);
+	outline_nodes(profile, node, &path);
 	while (path.count) {
 		node = path.items[--path.count];
 		index = table_find_or_add(
@@ -32,13 +31,13 @@ static uint32_t row_of_node(const struct catalog *catalog, struct table *tree, u
 	return index;
 }
 
-void stall_tree(const struct catalog *catalog, const struct stall_record *record,
+void stall_tree(const struct profile *profile, const struct stall_record *record,
 		struct table *tree)
 {
 	*tree = (struct table){ 0 };
 	vec_push(&tree->rows, { .kind = KIND_OTHER });
 	vec_each(time, &record->times) {
-		uint32_t index = row_of_node(catalog, tree, time->node);
+		uint32_t index = row_of_node(profile, tree, time->node);
 		struct row *rows = tree->rows.items;
 
 		rows[index].self_ns += time->cpu_ns + time->wait_ns;
@@ -82,48 +81,6 @@ struct short_text run_time_of_day(const struct run_info *run, uint64_t ns)
 		 parts.tm_min % 100, parts.tm_sec % 100,
 		 (unsigned)(unix_ns % SECOND / (10 * MILLISECOND)));
 	return out;
-}
-
-static int compare_lock_waits(const void *first, const void *second, void *by_lock)
-{
-	const struct blocker_row *a = first, *b = second;
-	const uint64_t keys[][2] = {
-		{ b->lock ? map_get(by_lock, b->lock) : b->wait_ns,
-		  a->lock ? map_get(by_lock, a->lock) : a->wait_ns },
-		{ a->lock, b->lock },
-		{ b->wait_ns, a->wait_ns },
-		{ a->waiter, b->waiter },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (keys[i][0] != keys[i][1])
-			return COMPARE(keys[i][0], keys[i][1]);
-	return COMPARE(a->holder, b->holder);
-}
-
-blocker_list lock_waits_of(const blocker_list *blockers)
-{
-	blocker_list waits = { 0 };
-	struct map by_lock = { 0 };
-
-	vec_each(row, blockers) {
-		if (row->is_disk)
-			continue;
-		vec_push(&waits, *row);
-		map_add(&by_lock, row->lock, row->wait_ns);
-	}
-	if (waits.count)
-		qsort_r(waits.items, waits.count, sizeof(*waits.items), compare_lock_waits,
-			&by_lock);
-	map_free(&by_lock);
-	return waits;
-}
-
-bool lock_wait_matters(const struct profile *profile, const struct blocker_row *row)
-{
-	return row->wait_ns * SMALL_SHARE >= profile->lock_waits.items->wait_ns &&
-	       row->wait_ns >=
-		       MIN(profile->history->run.slow_ns, profile->elapsed_ns / SMALL_SHARE);
 }
 
 struct short_text unknown_holder_text(const struct blocker_row *row)

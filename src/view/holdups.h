@@ -8,17 +8,13 @@
 /* "on a CPU", "in the run queue" or "blocked": whichever held the most of it. */
 const char *stall_main_state(const struct stall *stall);
 /* Its own call tree. The caller calls table_free(). */
-void stall_tree(const struct catalog *catalog, const struct stall_record *record,
+void stall_tree(const struct profile *profile, const struct stall_record *record,
 		struct table *tree);
 /* Whether most of a call lies in one of the profile's stalls, and so is the same incident. */
 bool slow_call_is_stall(const struct profile *profile, const struct slow_call *call);
 /* A moment of the run on the local clock, as 14:05:30.25. */
 struct short_text run_time_of_day(const struct run_info *run, uint64_t ns);
 
-/* The waits for locks, longest first, with those of one unknown holder's lock side by side. */
-blocker_list lock_waits_of(const blocker_list *blockers);
-/* False if it is small beside the longest, or both brief and small beside the window. */
-bool lock_wait_matters(const struct profile *profile, const struct blocker_row *row);
 /* What stands for the path of a holder that is not known. */
 struct short_text unknown_holder_text(const struct blocker_row *row);
 

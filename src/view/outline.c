@@ -91,8 +91,19 @@ const struct row *outline_chain_start(const struct table *table, const struct ro
 	return end->kind == KIND_SPLIT && outline_folded_child(table, row) == end ? end : row;
 }
 
-char *outline_path(const struct catalog *catalog, uint32_t node, const char *separator)
+void outline_nodes(const struct profile *profile, uint32_t node, id_list *nodes)
 {
+	const struct node_info *all = profile->history->catalog.nodes.items;
+
+	nodes->count = 0;
+	for (; (node = frames_shown_node(profile, node)) != ROOT_NODE; node = all[node].parent)
+		vec_push(nodes, node);
+}
+
+char *outline_path(const struct profile *profile, uint32_t node, const char *separator)
+{
+	const struct catalog *catalog = &profile->history->catalog;
+	id_list nodes = { 0 };
 	id_list functions = { 0 };
 	char *text = NULL;
 	size_t size, first = 0;
@@ -100,7 +111,9 @@ char *outline_path(const struct catalog *catalog, uint32_t node, const char *sep
 
 	if (!out)
 		memory_exhausted();
-	catalog_path(catalog, node, &functions);
+	outline_nodes(profile, node, &nodes);
+	while (nodes.count)
+		vec_push(&functions, catalog->nodes.items[nodes.items[--nodes.count]].function);
 	while (first + 1 < functions.count &&
 	       is_start_up(&catalog_function(catalog, functions.items[first])->info, !first))
 		first++;
@@ -108,6 +121,7 @@ char *outline_path(const struct catalog *catalog, uint32_t node, const char *sep
 		fprintf(out, "%s%s", i > first ? separator : "",
 			catalog_function(catalog, functions.items[i])->info.name);
 	fclose(out);
+	vec_free(&nodes);
 	vec_free(&functions);
 	return text;
 }

@@ -176,7 +176,8 @@ struct profile {
 	bool has_all_samples;
 	slow_list slowest;
 	struct stall_log stalls;
-	blocker_list lock_waits; /* in the order to show them */
+	blocker_list lock_waits;      /* these two are in the order to show them */
+	blocker_list main_lock_waits; /* without the small ones, and with fewer paths of holders */
 };
 
 /* A window that has stopped following the newest interval loses those that the history drops. */

@@ -5,7 +5,6 @@
 
 #include "history/one_process.h"
 #include "view/frames.h"
-#include "view/holdups.h"
 
 /* Neighbouring intervals are alike, so noise is judged from a few long runs of them. */
 #define MAX_BATCHES 10
@@ -90,7 +89,6 @@ static void work_out(struct profile *profile, const struct tally *tally,
 		slow_list_offer(&profile->slowest, call,
 				(struct slow_limits){ SIZE_MAX, SIZE_MAX });
 	profile->stalls = stall_log_copy(&tally->stalls);
-	profile->lock_waits = lock_waits_of(&tally->blockers.rows);
 	map_each(entry, &tally->process_cpu)
 		map_put(&profile->process_cpu, entry->key, entry->value);
 	profile_build_tree(profile, tally, options);
@@ -99,6 +97,7 @@ static void work_out(struct profile *profile, const struct tally *tally,
 	frames_drop_shared_calls(profile);
 	frames_index_parts(profile);
 	profile_build_named(profile);
+	profile_build_lock_waits(profile, &tally->blockers.rows);
 	add_up_counters(&profile->tree);
 	add_up_phases(profile);
 	if (options->basis)
@@ -249,6 +248,7 @@ void profile_destroy(struct profile *profile)
 	slow_list_free(&profile->slowest);
 	stall_log_free(&profile->stalls);
 	vec_free(&profile->lock_waits);
+	vec_free(&profile->main_lock_waits);
 	map_free(&profile->process_cpu);
 	profile_free_processes(profile);
 	free(profile->phase_ns);

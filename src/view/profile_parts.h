@@ -17,5 +17,6 @@ void profile_build_operators(struct profile *profile, const struct tally *tally,
 void profile_add_teams(struct profile *profile);
 /* After them. */
 void profile_build_named(struct profile *profile);
+void profile_build_lock_waits(struct profile *profile, const blocker_list *blockers);
 
 #endif

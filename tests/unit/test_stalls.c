@@ -173,7 +173,7 @@ TEST(a_stall_is_one_incident_with_its_true_length_and_tree)
 		assert_near(found->cpu_ns, 200 * MS, 5 * MS);
 		assert_string_equal(cause_of(&stage, found), "scan_keys");
 		assert_int_equal(found->is_estimated, seed % 5 == 0 || seed % 5 == 3);
-		stall_tree(&stage.history->catalog, log->longest.items, &tree);
+		stall_tree(stage.profile, log->longest.items, &tree);
 		assert_int_equal(row_total(tree.rows.items), found->duration_ns);
 		assert_near(find_path(&tree, "main/event_loop/handle/rebuild/sort_keys")->cpu_ns,
 			    50 * MS, 3 * MS);
