@@ -34,13 +34,15 @@ def check_registers_only(report):
     for name, calls in (("left", 200), ("right", 200), ("leaf", 1000), ("sleeper", 200)):
         assert (report[name]["calls"], report[name]["unwound"]) == (calls, 0)
         assert report[name]["exact"]
-    assert report.nodes("sleeper", "[unknown callers]", "clock_nanosleep")
+    assert report.nodes("leaf", "[unknown callers]", "clock_gettime")
 
 
 def test_calls_stay_exact_when_samples_have_no_stack(lab, monkeypatch):
     monkeypatch.setenv("PROFTOP_REGISTERS_ONLY", "1")
     report, truth = lab.trace(lab.start(build("shape.c")), *SHAPE, *EXACT)
     check_registers_only(report)
+    # A waiting thread's stack is not read in an interrupt, so it is whole.
+    assert report.nodes("sleeper", "nanosleep", "clock_nanosleep")
     assert report["leaf"]["p50_ns"] == approx(truth["ns_leaf_median"], rel=0.03)
     assert report["sleeper"]["total_ns"] == approx(truth["ns_sleeper"], rel=0.03)
 
