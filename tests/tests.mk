@@ -40,8 +40,8 @@ test:
 	$(Q)$(MAKE) $(PARALLEL) test-timed
 
 # The live tests that compare no times, and so can share the machine. The longest come first.
-UNTIMED := other_tools go_builds command_line changed_code build_matrix symbols journals replay \
-	loading rotation mappings
+UNTIMED := other_tools endurance go_builds command_line changed_code build_matrix symbols \
+	journals replay loading rotation mappings
 
 test-untimed: $(UNTIMED:%=test-live-%) test-fuzz test-sanitized test-unit thread-build
 
