@@ -138,7 +138,7 @@ const char *code_fault_explain(enum code_fault fault)
 		[CODE_WRITABLE] = "its code is writable, and the kernel plants no probe there",
 		[CODE_SHARED] = "its code is in a shared mapping, where the kernel plants no probe",
 		[CODE_NO_BREAKPOINT] = ("the kernel's breakpoint is missing from its code, as in "
-				       "hugetlb pages, or after the program has restored them"),
+					"hugetlb pages, or after the program has restored them"),
 	};
 
 	return texts[fault];
