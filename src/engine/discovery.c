@@ -295,16 +295,20 @@ char *discovery_explain_no_match(const struct module_store *modules, const struc
 				 const char *sequel)
 {
 	struct near_names near = { 0 };
+	const char *of_python = "";
 
-	for (size_t i = 0; i < module_store_count(modules); i++)
+	for (size_t i = 0; i < module_store_count(modules); i++) {
 		pattern_find_near(pattern, module_store_at(modules, i), &near);
+		if (module_store_at(modules, i)->python.is_present)
+			of_python = " (Python functions are sampled, and match no pattern)";
+	}
 
 	char *names = pattern_join_near(&near);
-	char *text = names ? string_format("no function matches '%s'%s; did you mean %s?",
-					   pattern->text, sequel, names)
+	char *text = names ? string_format("no function matches '%s'%s; did you mean %s?%s",
+					   pattern->text, sequel, names, of_python)
 			   : string_format("no function matches '%s'%s; it may be inlined or "
-					   "stripped, and -l lists the rest",
-					   pattern->text, sequel);
+					   "stripped, and -l lists the rest%s",
+					   pattern->text, sequel, of_python);
 
 	free(names);
 	return text;

@@ -91,9 +91,9 @@ def perf(lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[Fig
 
 @contextmanager
 def py_spy(lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
-    """With its defaults: 100 samples a second, for each of which it stops the process."""
+    """In its cheapest mode. By default it stops the process, which the twins' turns also do."""
     child = lab.spawn(conda_program("py-spy", "py-spy"), "record", "-p", workload.pid, "-f", "raw",
-                      "-o", lab.report_path(), stderr=subprocess.STDOUT)
+                      "--nonblocking", "-o", lab.report_path(), stderr=subprocess.STDOUT)
     child.expect("py-spy> Sampling")
     yield {}
     assert re.search(r"Samples: [1-9]", interrupt(child))

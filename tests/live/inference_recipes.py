@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from llama_model import write_model
-from support import PROFTOP, ROOT, SOURCES, Lab, Report, Row, run
+from pythons import sums_by_path
+from support import EXACT, PROFTOP, ROOT, SOURCES, Lab, Report, Row, run
 
 
 def conda_program(package: str, name: str) -> Path:
@@ -32,6 +33,15 @@ def test_the_top_operators_of_pytorch_are_those_of_its_own_profiler(lab: Lab) ->
                   for row in top) == sorted(expected)
     addmm = report["at::_ops::addmm::call"]
     assert addmm["team_ns"] > 0.5 * (addmm["cpu_ns"] - addmm["spin_ns"])
+
+
+def test_a_pytorch_kernel_has_exact_calls_under_its_python_callers(lab: Lab) -> None:
+    cases = SOURCES / "python_cases.py"
+    target = lab.start(conda_program("pytorch-cpu", "python"), cases, "layers")
+    report, _ = lab.trace(target, "-f", "sgemm_", *EXACT)
+    assert sums_by_path(report, cases.name, "sgemm_", "calls", "Linear.forward") == {
+        "<module> > layers > layers.<locals>.attend > sgemm_": 20,
+        "<module> > layers > layers.<locals>.feed_forward > Linear.forward > sgemm_": 40}
 
 
 def test_the_top_operators_of_llama_cpp(lab: Lab) -> None:

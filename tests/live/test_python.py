@@ -181,6 +181,23 @@ def test_a_blas_kernel_has_exact_calls_under_its_python_callers(lab):
         f"{top} > {model}.backward > {model}.forward > cblas_sgemm": CALLS}
 
 
+def test_the_default_tree_has_python_and_not_its_interpreter(lab):
+    recording = lab.folder / "run.db"
+    report, _ = trace_case(lab, find_python("debian"), "callbacks", "-w", recording)
+    assert report.all("_PyEval_EvalFrameDefault")
+    assert not any(row["calls"] for row in report.operators
+                   if (row["module"] or "").startswith("python3"))
+    folded = run(PROFTOP, "-r", recording, "--format", "folded").stdout
+    assert ";<module>;callbacks;sort;" in folded and ";compare;tiny " in folded
+    whole = run(PROFTOP, "-r", recording, "--format", "folded", "--frames", "interpreter").stdout
+    assert ";_PyEval_EvalFrameDefault;callbacks;sort;" in whole
+
+
+def test_a_pattern_says_that_it_cannot_name_a_python_function(lab):
+    report, _ = trace_case(lab, find_python("debian"), "deep 2", "-f", "zig")
+    assert "Python functions are sampled" in report.messages
+
+
 def test_the_top_ten_are_those_of_py_spy(lab):
     spy, folded = conda_program("py-spy", "py-spy"), lab.folder / "folded"
     target = lab.start(*UNDISTURBED, find_python("3.12"), SOURCES / TIMES, 150)

@@ -200,5 +200,24 @@ def multiply() -> None:
         Model().backward()
 
 
+def layers() -> None:
+    import torch
+
+    linear, weights = torch.nn.Linear(64, 64), torch.ones(64, 64)
+
+    def attend() -> None:
+        weights @ weights
+
+    def feed_forward() -> None:
+        linear(linear(weights))
+
+    torch.set_num_threads(1)
+    linear(weights)
+    pause()
+    for _ in range(CALLS):
+        attend()
+        feed_forward()
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])
