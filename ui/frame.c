@@ -33,6 +33,10 @@ static struct fact name_target(const struct profile *profile)
 	const struct run_info *run = &profile->history->run;
 	int32_t pid = only->number ? only->pid : run->pid;
 	const char *name = only->number ? only->command : run->command;
+
+	if (only->number && name[0] == '/')
+		name = (const char *)memrchr(name, '/', strcspn(name, " ")) + 1;
+
 	int length = (int)strnlen(name, only->number ? 28 : 40);
 
 	while ((name[length] & 0xc0) == 0x80)

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "view/frames.h"
 #include "view/outline.h"
 
@@ -140,6 +141,19 @@ static void put_added_frame(struct pen *pen, const struct name_set *others, cons
 		put_remark(pen, FAINT, string_format("[%c]", *frames_remark(row)));
 }
 
+/* The module's name in Python: its file's, or for a package its folder's. The caller frees it. */
+static char *python_module(const char *file)
+{
+	const char *package_file = "/__init__.py";
+	size_t left_out = text_ends_with(file, package_file) ? strlen(package_file) : 0;
+	char *path = string_format("%.*s", (int)(strlen(file) - left_out), file);
+	const char *name = text_file_name(path);
+	char *module = string_format("%.*s", (int)strcspn(name, "."), name);
+
+	free(path);
+	return module;
+}
+
 void labels_put_line(struct pen *pen, const struct table *table, const struct line *line,
 		     const struct name_set *others, const char *program)
 {
@@ -163,7 +177,9 @@ void labels_put_line(struct pen *pen, const struct table *table, const struct li
 			   string_format("%s unwound", units_count(counts->unwound).text));
 	if (line->hidden)
 		put_hidden(pen, row, line->hidden);
-	if (info && info->symbol && info->module && strcmp(info->module, program) != 0)
+	if (info && info->language == LANGUAGE_PYTHON && info->file && info->file[0] != '<')
+		put_remark(pen, FAINT, python_module(info->file));
+	else if (info && info->symbol && info->module && strcmp(info->module, program) != 0)
 		put_remark(pen, FAINT,
 			   string_format("%.*s", (int)strcspn(info->module, "."), info->module));
 }

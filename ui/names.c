@@ -157,6 +157,30 @@ static bool has_scopes_or_templates(const char *name)
 	return strstr(name, "::") || (bracket && bracket > name && is_in_word(bracket[-1]));
 }
 
+/* A compiler's suffixes, as in "parse.isra.0.cold", are not scopes. They have numbers. */
+static bool has_numbered_part(const char *name)
+{
+	while ((name = strchr(name, '.')))
+		if (isdigit((unsigned char)*++name))
+			return true;
+	return false;
+}
+
+/* Python's "Loader.read.<locals>.parse" loses the marker, and then its outer scopes. */
+static char *shorten_dotted(const struct canvas *canvas, const char *name, int width)
+{
+	const char *marker = ".<locals>";
+	char *text = string_copy(name);
+
+	for (char *at; (at = strstr(text, marker));)
+		memmove(at, at + strlen(marker), strlen(at + strlen(marker)) + 1);
+	for (const char *dot; canvas_measure(canvas, text) > width && (dot = strchr(text, '.')) &&
+			      strlen(dot + 1) >= TELLING_LENGTH && !has_numbered_part(text) &&
+			      !strchr(text, ' ');)
+		memmove(text, dot + 1, strlen(dot + 1) + 1);
+	return text;
+}
+
 static char *shorten_function(const struct canvas *canvas, const char *name, int width)
 {
 	const char *offset = strstr(name, "+0x");
@@ -165,6 +189,8 @@ static char *shorten_function(const struct canvas *canvas, const char *name, int
 		return shorten_scoped(canvas, name, width);
 	/* "libfoo.so.1.2+0x1234" is a function without a name, which its offset tells from others.
 	 */
+	if (offset && width > 0 && (int)strlen(offset) > width)
+		return string_copy(name);
 	if (offset) {
 		size_t stem = strstr(name, ".so") ? strcspn(name, ".") : SIZE_MAX;
 		int room = width - (int)strlen(offset);
@@ -180,7 +206,7 @@ static char *shorten_function(const struct canvas *canvas, const char *name, int
 	/* Go's import path, or a program's folder. */
 	const char *slash = memrchr(name, '/', strcspn(name, " ["));
 
-	return string_copy(slash && slash[1] ? slash + 1 : name);
+	return shorten_dotted(canvas, slash && slash[1] ? slash + 1 : name, width);
 }
 
 /* Where the value of a split such as "query[SELECT 1]" begins, or else the end of the name. */

@@ -49,8 +49,11 @@ TEST(a_name_gives_up_what_says_least_first)
 		{ "github.com/example/shop/net/http.(*Server).Serve", "http.(*Server).Serve" },
 		{ "shop::store::Connection::execute_query[f(a::b)]",
 		  "Connection::execute_query[f(a::b)]" },
-		{ "Loader.read_batches.<locals>.read_one_row",
-		  "Loader.read_b…locals>.read_one_row" },
+		{ "Loader.read_batches.<locals>.read_one_row", "Loader.read_batches.read_one_row" },
+		{ "RecordLoader.read_all_batches.<locals>.<listcomp>",
+		  "read_all_batches.<listcomp>" },
+		{ "parse_the_request_line.constprop.0.isra.0",
+		  "parse_the_req…e.constprop.0.isra.0" },
 		{ "libtensor-kernels-avx2.so.12.4.1+0x1a2b3c", "libtensor-kernels-avx2+0x1a2b3c" },
 	};
 
@@ -93,6 +96,28 @@ TEST(a_type_is_told_by_its_own_name_and_not_its_namespace)
 	assert_drawn(names, 2, 8, (const char *const[]){ "fill", "fill" });
 }
 
+TEST(a_python_function_is_followed_by_its_module)
+{
+	static const char *const files[][2] = { { "sub", "/usr/lib/python3.11/re/__init__.py" },
+						{ "load", "/srv/shop/orders.py" } };
+	struct scene scene;
+
+	scene_open_empty(&scene, 80, 24);
+	scene.worker = stage_actor(&scene.stage, 4121, "engine");
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		stage_call(&scene.stage, &scene.worker, files[i][0]);
+		stage_info(&scene.stage, files[i][0])->language = LANGUAGE_PYTHON;
+		stage_info(&scene.stage, files[i][0])->file = string_copy(files[i][1]);
+		stage_run(&scene.stage, &scene.worker, SECOND);
+	}
+	stage_end_interval(&scene.stage);
+	ui_history_changed(scene.ui);
+	scene_draw(&scene);
+	assert_contains(scene.text, "sub  re\n");
+	assert_contains(scene.text, "load  orders\n");
+	scene_close(&scene);
+}
+
 TEST(values_that_differ_only_in_the_middle_are_told_apart)
 {
 	static const char *const names[] = {
@@ -112,6 +137,7 @@ int main(void)
 		cmocka_unit_test(names_that_would_look_alike_keep_what_tells_them_apart),
 		cmocka_unit_test(values_that_differ_only_in_the_middle_are_told_apart),
 		cmocka_unit_test(a_type_is_told_by_its_own_name_and_not_its_namespace),
+		cmocka_unit_test(a_python_function_is_followed_by_its_module),
 	};
 
 	if (!setlocale(LC_CTYPE, "C.UTF-8"))
