@@ -19,6 +19,8 @@ CALLERS = {"Loader.__init__": MAIN, "Loader.read": MAIN, "consume": MAIN,
            "compare": f"{MAIN} > sort > qsort_r", "descend": MAIN, "größe": "work", "計算": "work"}
 # A thread that has to share its CPU gets a random share of the samples.
 UNDISTURBED = ["chrt", "--fifo", 1]
+# On a loaded machine samples seem dear, and the usual budget buys too few for so short a run.
+FULL_RATE = ["-x", "*", "--overhead", 50]
 ASK = ["-f", "getppid@libc", *EXACT]
 
 
@@ -32,7 +34,8 @@ def calls_by_path(report, name="getppid", *others):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_each_function_has_its_own_time_under_its_callers(lab, version):
-    report, truth = lab.trace(lab.start(*UNDISTURBED, find_python(version), SOURCES / TIMES, 50))
+    target = lab.start(*UNDISTURBED, find_python(version), SOURCES / TIMES, 60)
+    report, truth = lab.trace(target, *FULL_RATE)
     burnt = sums_by_path(report, TIMES, "burn", "cpu_ns", "qsort_r")
     spent = sum(ns for name, ns in truth.items() if name.startswith("ns_"))
     paths = set()
@@ -40,8 +43,8 @@ def test_each_function_has_its_own_time_under_its_callers(lab, version):
         plain = name.split(".")[-1]
         path = f"{callers} > {plain if version in VERSIONS[:3] else name} > burn"
         # Each level has native frames there, and 200 levels can be more than is copied.
-        if name == "descend" and version in VERSIONS[:3] and path not in burnt:
-            path = f"{UNKNOWN} > {path}"
+        if name == "descend" and version in VERSIONS[:3]:
+            burnt[path] = burnt.get(path, 0) + burnt.pop(f"{UNKNOWN} > {path}", 0)
         assert abs(burnt[path] - truth[f"ns_{plain}"]) <= 0.03 * spent, path
         paths.add(path)
     assert set(burnt) == paths
@@ -201,7 +204,7 @@ def test_a_pattern_says_that_it_cannot_name_a_python_function(lab):
 def test_the_top_ten_are_those_of_py_spy(lab):
     spy, folded = conda_program("py-spy", "py-spy"), lab.folder / "folded"
     target = lab.start(*UNDISTURBED, find_python("3.12"), SOURCES / TIMES, 150)
-    proftop = lab.attach(target.pid)
+    proftop = lab.attach(target.pid, *FULL_RATE)
     watcher = lab.spawn(*UNDISTURBED, spy, "record", "-p", target.pid, "-r", 200, "-f", "raw",
                         "-o", folded, "--nonblocking", "--function")
     watcher.expect("py-spy> Sampling")

@@ -10,7 +10,9 @@ import threading
 import time
 from typing import Any, Dict, Iterator
 
-UNIT_NS = int(sys.argv[1]) * 1_000_000
+# So that a spell in which the hypervisor takes the CPU does not fall on one function alone.
+ROUNDS = 5
+UNIT_NS = int(sys.argv[1]) * 1_000_000 // ROUNDS
 spent: Dict[str, int] = {}
 libc = ctypes.CDLL(None)
 
@@ -94,15 +96,16 @@ def rest() -> None:
 def main() -> None:
     print("ready 1", flush=True)
     sys.stdin.readline()
-    Loader().read()
-    consume()
-    asyncio.run(gather())
-    sort()
-    descend(200)
-    worker = threading.Thread(target=work)
-    worker.start()
-    worker.join()
-    rest()
+    for _ in range(ROUNDS):
+        Loader().read()
+        consume()
+        asyncio.run(gather())
+        sort()
+        descend(200)
+        worker = threading.Thread(target=work)
+        worker.start()
+        worker.join()
+        rest()
     for name, ns in spent.items():
         print(f"ns_{name} {ns}")
 
