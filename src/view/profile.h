@@ -143,9 +143,11 @@ struct profile {
 	enum grouping grouping;
 	double units;	  /* in a comparison: what its time is divided by; see basis.h */
 	uint32_t batches; /* likewise: into how many runs of intervals it was divided */
-	uint64_t first;	  /* the intervals that it covers */
+	uint32_t live_processes;
+	uint64_t first; /* the intervals that it covers */
 	uint64_t end;
-	bool is_since_reset; /* it covers older intervals too, which are no longer kept */
+	bool is_since_reset;  /* it covers older intervals too, which are no longer kept */
+	bool has_all_samples; /* see with_all_samples */
 	uint64_t start_ns;
 	uint64_t elapsed_ns;
 	uint64_t idle_ns;	   /* the size of the idle threads' row */
@@ -170,10 +172,8 @@ struct profile {
 	uint64_t *phase_ns;		/* by the run's phases */
 	struct map process_cpu;		/* a process's number to the kernel's count */
 	process_figures_list processes; /* all, even if it shows only one; in order of number */
-	uint32_t live_processes;
 	struct process_figures only_process; /* its number is 0 if it shows all */
 	struct columns process_samples;	     /* that one's; see profile_sample() */
-	bool has_all_samples;
 	slow_list slowest;
 	struct stall_log stalls;
 	blocker_list lock_waits;      /* these two are in the order to show them */
