@@ -9,7 +9,9 @@
 #include "view/holdups.h"
 #include "view/outline.h"
 
+/* They come first, because a busy host can make any number of stalls. */
 #define MAX_LOCK_WAITS 20
+#define LOCK_WAITS_ABOVE_STALLS 5
 #define WIDE_SCREEN 100 /* a narrower one leaves a stall's thread to the details */
 #define TIME_OF_DAY_WIDTH 11
 
@@ -23,14 +25,10 @@ static void add_item(slow_item_list *items, struct slow_item item)
 
 slow_item_list slow_items_of(const struct profile *profile)
 {
+	size_t most_waits = profile->stalls.count ? LOCK_WAITS_ABOVE_STALLS : MAX_LOCK_WAITS;
 	slow_item_list items = { 0 };
 
-	vec_each(record, &profile->stalls.longest)
-		add_item(&items, (struct slow_item){ .kind = SLOW_STALL,
-						     .key = record->stall.start_ns,
-						     .node = record->stall.node,
-						     .stall = record });
-	for (size_t i = 0; i < MIN(profile->main_lock_waits.count, MAX_LOCK_WAITS); i++) {
+	for (size_t i = 0; i < MIN(profile->main_lock_waits.count, most_waits); i++) {
 		const struct blocker_row *wait = &profile->main_lock_waits.items[i];
 
 		add_item(&items,
@@ -39,6 +37,11 @@ slow_item_list slow_items_of(const struct profile *profile)
 					     .node = wait->holder ? wait->holder : wait->waiter,
 					     .wait = wait });
 	}
+	vec_each(record, &profile->stalls.longest)
+		add_item(&items, (struct slow_item){ .kind = SLOW_STALL,
+						     .key = record->stall.start_ns,
+						     .node = record->stall.node,
+						     .stall = record });
 	vec_each(call, &profile->slowest)
 		if (!slow_call_is_stall(profile, call))
 			add_item(&items, (struct slow_item){ .kind = SLOW_CALL,

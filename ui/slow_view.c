@@ -80,9 +80,13 @@ static slow_item_list list_items(struct slow_view *view)
 {
 	slow_item_list items = slow_items_of(context_profile(view->context));
 
-	vec_each(item, &items)
-		if (!item->is_heading && item->key == view->cursor_key)
-			view->cursor = (size_t)(item - items.items);
+	if (!view->cursor_key)
+		view->cursor = 0;
+	/* Until the user has moved it, it is on the longest stall. */
+	for (size_t i = items.count; i-- > 0;)
+		if (view->cursor_key ? items.items[i].key == view->cursor_key
+				     : items.items[i].kind == SLOW_STALL)
+			view->cursor = i;
 	if (items.count) {
 		view->cursor = MIN(view->cursor, items.count - 1);
 		view->cursor += items.items[view->cursor].is_heading;

@@ -180,7 +180,7 @@ static const struct measure plain_measures[] = {
 	  total, mark_total },
 	{ "percent", "%", "total time as a share of all", STYLE_PERCENT,
 	  IN_TREE | IN_TEXT_TREE | IN_STALL | REPEATS_ORDER, 3, share, NULL },
-	{ "self", "SELF", "wall time, callees left out", STYLE_TIME, EVERYWHERE | IN_STALL, 4, self,
+	{ "self", "SELF", "wall time, callees left out", STYLE_TIME, EVERYWHERE, 4, self,
 	  mark_self },
 	{ "share", "SELF%", "self time as a share of all", STYLE_PERCENT,
 	  IN_OPERATORS | IN_TEXT_OPERATORS | REPEATS_ORDER, 2, self_share, NULL },

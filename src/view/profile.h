@@ -152,6 +152,7 @@ struct profile {
 	uint64_t elapsed_ns;
 	uint64_t idle_ns;	   /* the size of the idle threads' row */
 	bool counters_are_partial; /* a named function was untraced for some of the window */
+	bool has_teams;		   /* OpenMP is in use */
 	struct vitals vitals;
 	uint32_t live_threads;
 	uint32_t traced_functions; /* these two at the end */
@@ -168,7 +169,6 @@ struct profile {
 	struct table operators; /* one level */
 	/* Those that the user named, if any. Their self time includes unnamed callees'. */
 	struct table named;
-	bool has_teams;			/* OpenMP is in use */
 	uint64_t *phase_ns;		/* by the run's phases */
 	struct map process_cpu;		/* a process's number to the kernel's count */
 	process_figures_list processes; /* all, even if it shows only one; in order of number */

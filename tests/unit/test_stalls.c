@@ -405,7 +405,7 @@ TEST(the_slow_calls_view_looks_as_saved)
 	static const char *const scripts[][2] = {
 		{ "stalls", "5" },
 		{ "stall-tree", "5\n" },
-		{ "lock-waits", "5jjj" },
+		{ "lock-waits", "5kkk" },
 	};
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(scripts); i++) {
@@ -429,7 +429,7 @@ TEST(a_stalls_tree_outlasts_its_window_and_esc_leaves_it)
 	assert_contains(scene.text, "sort_keys");
 	scene_press(&scene, "w\033");
 	assert_contains(scene.text, "3 stalls");
-	scene_press(&scene, "jjj\n");
+	scene_press(&scene, "kkk\n");
 	assert_contains(scene.text, "[1 Tree]");
 	assert_contains(scene.text, "rebuild_index");
 	scene_close(&scene);
