@@ -68,6 +68,8 @@ static void on_record(void *context, const struct record *record)
 	/* Before the gate, where a new process can wait for long with no timer on its CPU. */
 	if (record->kind == RECORD_THREAD || record->kind == RECORD_BLOCKED)
 		sampler_note_cpu(capture->sampler, (pid_t)record->tid, record->cpu);
+	else if (record->kind == RECORD_RUNNING)
+		sampler_note_spent(capture->sampler, record->spent);
 	layout_gate_take(capture->gate, record);
 }
 

@@ -12,13 +12,16 @@
 /* What proftop's CPU time for these is, beyond what is measured here. */
 #define WAKE_UP_NS (50 * MICROSECOND)
 #define UNWIND_NS (2 * MICROSECOND)
-#define SCAN_COST_MEMORY 8 /* scans */
+#define MAX_SPENT_NS (20 * MICROSECOND) /* any longer, and the host had taken the CPU */
+#define SPENT_MEMORY 256		/* samples */
+#define SCAN_COST_MEMORY 8		/* scans */
 
 struct sampler {
 	struct sampler_options options;
 	struct timers *timers; /* NULL while they are off */
 	struct pace_inputs inputs;
 	struct pace pace;
+	double spent_ns;    /* by a sample in the kernel, lately */
 	uint64_t last_scan; /* 0 before the first */
 	uint64_t next_scan;
 	uint64_t next_full_scan;
@@ -77,13 +80,18 @@ void sampler_note_cpu(struct sampler *sampler, pid_t tid, uint32_t cpu)
 		timers_follow(sampler->timers, tid);
 }
 
+void sampler_note_spent(struct sampler *sampler, uint64_t ns)
+{
+	sampler->spent_ns += ((double)MIN(ns, MAX_SPENT_NS) - sampler->spent_ns) / SPENT_MEMORY;
+}
+
 void sampler_adjust(struct sampler *sampler, uint64_t timer_cost_ns, double busy_cpus)
 {
 	uint64_t now = clock_now();
 
 	if (!sampler->timers)
 		return;
-	sampler->inputs.sample_ns = timer_cost_ns + UNWIND_NS;
+	sampler->inputs.sample_ns = timer_cost_ns + MAX(UNWIND_NS, (uint64_t)sampler->spent_ns);
 	sampler->inputs.busy_cpus = busy_cpus;
 	sampler->inputs.timers = timers_count(sampler->timers);
 	if (now >= sampler->next_affinity_check)

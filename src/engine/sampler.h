@@ -29,6 +29,8 @@ int sampler_start_timers(struct sampler *sampler, uint64_t timer_cost_ns);
 void sampler_stop_timers(struct sampler *sampler);
 /* A scan has found that a thread last ran on this CPU. */
 void sampler_note_cpu(struct sampler *sampler, pid_t tid, uint32_t cpu);
+/* A sample took this long in its program. Walking the kernel's stack makes that vary. */
+void sampler_note_spent(struct sampler *sampler, uint64_t ns);
 /* Call it at each of the governor's ticks. */
 void sampler_adjust(struct sampler *sampler, uint64_t timer_cost_ns, double busy_cpus);
 

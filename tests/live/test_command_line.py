@@ -26,6 +26,7 @@ def check_error(result, status, *parts):
     ("-Q", "-Q"), ("4121", "-p 4121"), ("-p 1 ls", "left over"), ("-p 1 --cgroup a", "--cgroup"),
     ("-p 1 -d 1ms", "10ms"), ("-p 1 -T soon", "'soon'"), ("-p 1 -T 0", "no limit"),
     ("-p 1 -n 0", "from 1"), ("-p 1 --history 1x", "from 1"), ("-p 1 --overhead 101", "'off'"),
+    ("-p 1 --frames kernel,", "interpreter"), ("-p 1 --frames inlined", "use kernel, inline"),
     ("-p 1 -s size", "'size'"), ("-p 1 --unit GB", "cycles"), ("-p 1 --format xml", "pprof"),
     ("-p 1 -f @libc", "'*@libc'"), ("-p 1 -f a@", "after the @"), ("-p 1 -x a\\", "backslash"),
     ("-p 1 --op f", "NAME="), ("-p 1 --phase =f", "NAME="), ("-p 1 --counter n=f", ":VALUE"),

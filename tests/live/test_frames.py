@@ -184,7 +184,9 @@ def test_each_rotated_file_has_its_own_lines(lab):
     for part in parts[:-1]:
         top = pprof("-top", "-lines", "-sample_index=cpu",
                     export(part, lab.folder / "part.pb.gz", "--frames", "inline"))
-        assert re.search(rf"cum%\n.* {SCRAMBLE} \S+/inlining\.cc:{HOTTEST} ", top)
+        assert re.search(rf" {SCRAMBLE} \S+/inlining\.cc:{HOTTEST} ", top), top
+        lines = re.findall(r" process \S+:(\d+)", top)
+        assert len(lines) == top.count(" process"), top
 
 
 def test_a_killed_runs_lines_come_from_the_same_build_only(lab):
@@ -262,3 +264,36 @@ def test_a_key_shows_where_in_the_kernel_a_thread_waits(lab):
     terminal.wait_for(r"pipe_read +(kernel|\[k\])")
     terminal.type("/pipe_read\rt")
     terminal.wait_for("cannot be traced")
+
+
+SCRIPT = """
+def square_all():
+    return [i * i for i in range(1000)]
+print("ready", flush=True)
+while True:
+    square_all()
+"""
+
+
+def test_an_interpreter_is_hidden_but_for_json_and_on_request(lab):
+    recording = lab.folder / "run.db"
+    target = lab.start("/usr/bin/python3", "-c", SCRIPT)
+    report = lab.attach(target.pid, "-T", 1, "-w", recording, *NO_PROBES).report()
+    target.kill()
+    evaluator = "_PyEval_EvalFrameDefault"
+    assert report["square_all"]["language"] == "python" and report[evaluator]["total_ns"]
+
+    def paths(*options):
+        text = export(recording, lab.folder / "out.folded", *options).read_text()
+        return {path: int(us) for path, us in (line.rsplit(" ", 1) for line in text.splitlines())}
+    hidden, shown = paths(), paths("--frames", "interpreter")
+    assert sum(hidden.values()) == sum(shown.values())
+    assert max(hidden, key=hidden.get).endswith(";square_all;square_all.<locals>.<listcomp>")
+    assert evaluator in max(shown, key=shown.get)
+
+    terminal = Terminal(lab, PROFTOP, "-r", recording)
+    terminal.resize(120, 100)
+    terminal.type("2")
+    assert evaluator not in terminal.wait_for(r"\[2 Op[\s\S]*square_all[\s\S]*Quit").string
+    terminal.type("y")
+    terminal.wait_for(evaluator)

@@ -12,9 +12,11 @@ REAL void shared_work(long rounds)
 namespace geometry
 {
 
-struct Hasher {
-	unsigned long state;
+class Hasher
+{
+	unsigned long state = sink;
 
+      public:
 	inline __attribute__((always_inline)) void scramble(unsigned long divisor)
 	{
 		for (int i = 0; i < 300000; i++) {
@@ -48,7 +50,7 @@ static long major_ns, minor_ns;
 
 REAL void process(unsigned long divisor)
 {
-	geometry::Hasher hasher = { sink };
+	geometry::Hasher hasher;
 
 	hasher.digest(divisor); // calls digest
 

@@ -10,6 +10,7 @@
 #include "kernel/kernel_symbols.h"
 #include "view/baseline.h"
 #include "view/frames.h"
+#include "view/outline.h"
 
 enum {
 	EVAL = STEADY + 1,
@@ -75,13 +76,16 @@ TEST(an_interpreter_folds_away_only_around_its_scripts)
 	struct profile *profile =
 		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_ALL });
 	char *json = made_report(history, "json", ALL_MERGED, NULL);
+	char *path = outline_path(profile, STEADY_NODE + 9, "/"); /* the second path's end */
 
 	assert_folded(history, 0,
 		      "main;script 4000\nmain;script;serve 14000\nmain;steady;eval 1000\n");
+	assert_string_equal(path, "script/serve");
 	assert_null(table_find(&profile->operators, CALL));
 	assert_int_equal(row_counts(table_find(&profile->operators, SCRIPT))->calls, 0);
 	assert_non_null(strstr(json, "\"name\":\"call\""));
 	free(json);
+	free(path);
 	profile_destroy(profile);
 	history_destroy(history);
 }
