@@ -115,7 +115,13 @@ struct sched_info {
 typedef struct {
 	int counter;
 } atomic_t;
+struct task_io_accounting {
+	__u64 syscr;
+	__u64 syscw;
+};
 struct signal_struct {
+	unsigned long long sum_sched_runtime;
+	struct task_io_accounting ioac;
 	atomic_t live;
 };
 struct thread_struct {
@@ -151,6 +157,7 @@ struct task_struct {
 	char comm[16];
 	unsigned long nvcsw;
 	unsigned long nivcsw;
+	struct task_io_accounting ioac;
 	struct thread_struct thread;
 };
 struct bpf_iter__task {

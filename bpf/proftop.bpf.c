@@ -7,6 +7,7 @@
  * looking it up in `members` or `leavers`, and reads nothing else of one that is not there.
  */
 #include "arguments.h"
+#include "bursts.h"
 #include "kernel_stack.h"
 #include "layout.h"
 #include "python.h"
@@ -79,7 +80,9 @@ int on_probe(struct pt_regs *regs)
 
 	bool is_leftover = false;
 
-	if (real) {
+	if (cookie & COOKIE_BURST) {
+		head.burst_role = take_burst_hit(cookie);
+	} else if (real) {
 		__u8 live = slot->generation, own = COOKIE_GENERATION(cookie);
 
 		if (!own || (live && live != own))
@@ -103,13 +106,17 @@ int on_probe(struct pt_regs *regs)
 	}
 
 	__u64 limit = real ? slot->stack_kib * 1024ULL : COOKIE_GENERATION(cookie);
+	__u64 arguments = real ? slot->arguments : ARGUMENTS_NONE;
 
+	if (cookie & COOKIE_BURST) {
+		limit = burst_wants_stack(head.burst_role) ? STACK_COPY_MAX : 0;
+		arguments = BURST_ARGUMENTS(head.burst_role);
+	}
 	if (limit) {
 		head.kind = RECORD_ENTRY;
 		if (real && reads_python)
 			send_python_frames(&head, regs, task, READ_CURRENT);
-		sent = (!real || !slot->arguments ||
-			send_arguments(&head, regs, slot->arguments)) &&
+		sent = (!arguments || send_arguments(&head, regs, arguments)) &&
 		       send_with_stack(&head, limit, real, regs, task, READ_CURRENT);
 	} else {
 		bpf_probe_read_user(&head.ip, sizeof(head.ip), (void *)head.sp);
@@ -219,6 +226,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 	if (is_followed)
 		inherit_python(forker->pid, member.pid);
 	wake_for_new_code();
+	wake_for_fork_in_burst(forker);
 	send_milestone(is_followed ? RECORD_PROCESS_START : RECORD_CHILD_START, child, forker->pid);
 	return 0;
 }
@@ -396,5 +404,12 @@ int on_check(struct bpf_iter__task *context)
 	    member->membership == MEMBER_TARGET && !task->utask &&
 	    task->signal->live.counter == 1 && !(task->flags & TASK_IS_EXITING))
 		control.checked_pid = 0;
+	return 0;
+}
+
+SEC("iter/task")
+int on_burst_edge(struct bpf_iter__task *context)
+{
+	pass_burst_edge(context->task);
 	return 0;
 }

@@ -32,6 +32,27 @@
 #define COOKIE_CALIBRATE (1ULL << 62)
 #define COOKIE_SIGNAL (1ULL << 63) /* raise HOLD_SIGNAL, to hold a command being launched */
 
+/* A burst's probe has no generation. Its cookie says what it is for, and its records repeat that.
+ */
+#define BURST_COOKIE(site, role) ((__u64)(role) << 32 | (site) | COOKIE_BURST)
+#define COOKIE_BURST (1ULL << 61)
+#define COOKIE_ROLE(cookie) ((__u32)((cookie) >> 32) & 0x1fffffff)
+
+enum burst_role {
+	BURST_PROBE = 1 << 0,
+	BURST_ENTRY = 1 << 1,
+	BURST_RETURN = 1 << 2,
+	BURST_CUT = 1 << 3,
+	BURST_LOOPS = 1 << 4, /* these two are as in the function's plan */
+	BURST_TAIL_CALLS = 1 << 5,
+};
+
+/* For an entry. One hit in two to the power of the rarity has the stack and the arguments. */
+#define BURST_DETAILS(rarity, arguments, depth) ((rarity) << 6 | (arguments) << 9 | (depth) << 17)
+#define BURST_STACK_RARITY(role) ((role) >> 6 & 7)
+#define BURST_ARGUMENTS(role) ((role) >> 9 & 0xff)
+#define BURST_DEPTH(role) ((role) >> 17)
+
 #define HOLD_SIGNAL 23 /* SIGURG, which does nothing once nobody is tracing the command */
 
 enum record_kind {
@@ -59,6 +80,8 @@ enum record_kind {
 	RECORD_KERNEL_STACK,  /* comes just before its sample, and has the time that that began */
 	RECORD_PYTHON_FRAMES, /* see python_records.h */
 	RECORD_PYTHON_CODE,
+	RECORD_BURST_OPENS, /* its cpu_time, reads and writes are the whole process's */
+	RECORD_BURST_CLOSES,
 };
 
 enum record_activity {
@@ -95,6 +118,8 @@ struct record {
 	__u64 runqueue_time;
 	__u32 sleeps;
 	__u32 preemptions;
+	__u32 reads; /* system calls of each kind, where the kernel counts them */
+	__u32 writes;
 	union {
 		struct {
 			__u64 ax; /* in a sample: the instruction that is being stepped, or 0 */
@@ -110,7 +135,10 @@ struct record {
 	};
 	__u32 pid; /* these two are in proftop's PID namespace */
 	__u32 tid;
-	__u32 weight; /* the nanoseconds that a sample stands for, beyond blocked_for */
+	union {
+		__u32 weight;	  /* the nanoseconds that a sample stands for, beyond blocked_for */
+		__u32 burst_role; /* of a probe; 0 unless it is a burst's */
+	};
 	union {
 		__u32 blocked_for; /* nanoseconds, up to the most that fits */
 		__u32 parent;	   /* of a process that starts or joins; a child's target */
@@ -230,6 +258,18 @@ struct scan_control {
 	__u32 has_lost;
 };
 
+struct burst_control {
+	__u32 pid;
+	__u32 is_open;
+	__u32 is_awaited; /* its closing wakes the reader */
+	__u32 hits_left;  /* so does the last of these */
+	/* Sums over the threads, while an edge is being passed. */
+	__u64 cpu_time;
+	__u32 reads;
+	__u32 writes;
+	__u32 threads;
+};
+
 enum fork_wakes {
 	WAKE_NEVER,
 	WAKE_ONCE,
@@ -260,6 +300,7 @@ struct control {
 	__u64 lost_probes;
 	__u64 lost_others;
 	struct scan_control scan;
+	struct burst_control burst;
 	/* Where huge frames have ended, between the parts of a stack that are always copied. */
 	__u64 stack_hints[STACK_HINTS];
 	__u64 stack_hints_given;

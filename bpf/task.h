@@ -96,6 +96,10 @@ static __always_inline void read_times(struct record *head, struct task_struct *
 
 	head->sleeps = task->nvcsw;
 	head->preemptions = task->nivcsw;
+	if (bpf_core_field_exists(task->ioac.syscr)) {
+		head->reads = task->ioac.syscr;
+		head->writes = task->ioac.syscw;
+	}
 	/* Each total is read before its starting point, so that a race can only leave time out. */
 	head->cpu_time = task->se.sum_exec_runtime;
 	head->runqueue_time = has_queue_times ? task->sched_info.run_delay : 0;

@@ -168,8 +168,7 @@ static void put_figures(struct writer *writer)
 
 		struct short_text text = field_text(*field, writer->cell, context->unit);
 
-		if (strcmp(text.text, "-") != 0 && strcmp(text.text, "0") != 0 &&
-		    strcmp(text.text, "parked") != 0)
+		if (strcmp(text.text, "-") != 0 && strcmp(text.text, "0") != 0)
 			put_pair(writer, field_key(*field, counters).text, text.text);
 		if (field->measure->style == STYLE_AMOUNT)
 			put_count(writer, "errors", row_counter(row, field->counter).errors);
@@ -177,6 +176,10 @@ static void put_figures(struct writer *writer)
 	vec_free(&fields);
 	if (row->kernel_ns)
 		put_pair(writer, "in kernel", context_duration(context, row->kernel_ns).text);
+	if (row->kind == KIND_FUNCTION || row->kind == KIND_GROUP || row->kind == KIND_SPLIT)
+		put_pair(writer, "method", method_names[tracing_method(row->tracing)]);
+	if (row_counts(row)->finished != row_counts(row)->calls)
+		put_count(writer, "timed calls", row_counts(row)->finished);
 	put_count(writer, "unwound", row_counts(row)->unwound);
 	put_count(writer, "cut", row_counts(row)->cut);
 	if (row->subtracted_ns && row_was_traced(row))

@@ -7,9 +7,9 @@
 
 static const char *const legend[] = {
 	"",
-	"~ marks an estimate, and - a figure that was not measured. Bold rows are",
-	"traced; the others come from samples. A parked function is called too often",
-	"to trace within --overhead. proftop(1) is the manual.",
+	"~ marks an estimate, > and < a bound, and - a figure that is not known. Bold",
+	"rows have probes all the time. Others are too hot for --overhead, and get",
+	"their figures from samples and bursts of probes. proftop(1) is the manual.",
 };
 
 struct help {

@@ -243,10 +243,7 @@ static void draw_figure(const struct drawing *drawing, const struct column *colu
 			 MIN(100.0 * (double)drawing->self_so_far /
 				     (double)row_size(table->rows.items, rows->profile),
 			     100));
-	pen_put_right(pen,
-		      strcmp(text.text, "-") == 0 || strcmp(text.text, "parked") == 0 ? FAINT
-										      : PLAIN,
-		      width, text.text);
+	pen_put_right(pen, strcmp(text.text, "-") == 0 ? FAINT : PLAIN, width, text.text);
 }
 
 static void draw_line(const struct drawing *drawing, const struct line *line, int y)

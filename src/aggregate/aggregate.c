@@ -5,6 +5,9 @@
 #include "aggregate/stalls.h"
 #include "aggregate/threads.h"
 #include "aggregate/waits.h"
+#include "base/clock.h"
+
+#define LONGEST_SILENCE (10 * MILLISECOND)
 
 struct aggregate {
 	uint32_t most_open_calls;
@@ -18,6 +21,8 @@ struct aggregate {
 	uint64_t latest;    /* the time of the latest event */
 	uint64_t last_scan; /* when the last complete scan began */
 	uint64_t cpu_ns;    /* by the kernel's count, since the start */
+	uint32_t reads;
+	uint32_t writes;
 	uint64_t reported_cpu_ns;
 };
 
@@ -51,9 +56,9 @@ struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node
 	return aggregate->paths.nodes.items[node].info;
 }
 
-uint64_t aggregate_cpu_time(const struct aggregate *aggregate)
+struct work aggregate_work(const struct aggregate *aggregate)
 {
-	return aggregate->cpu_ns;
+	return (struct work){ aggregate->cpu_ns, aggregate->reads, aggregate->writes };
 }
 
 void aggregate_list_threads(const struct aggregate *aggregate, id_list *tids)
@@ -105,6 +110,15 @@ static struct thread *add_thread(struct aggregate *aggregate, const struct threa
 	return threads_add(&aggregate->threads, process, &first, is_new);
 }
 
+/* Of a count that wraps. A scan's record can be a little older than the one before it. */
+static uint32_t take_increase(uint32_t *known, uint32_t count)
+{
+	uint32_t increase = (int32_t)(count - *known) > 0 ? count - *known : 0;
+
+	*known += increase;
+	return increase;
+}
+
 /* Every event starts here, so that the thread's ledger is up to date. */
 static struct moment observe(struct aggregate *aggregate, const struct thread_state *state)
 {
@@ -125,18 +139,29 @@ static struct moment observe(struct aggregate *aggregate, const struct thread_st
 	aggregate->cpu_ns += cpu_ns;
 	thread->process->cpu_ns += cpu_ns;
 	thread->kernel_cpu_time += cpu_ns;
+	aggregate->reads += take_increase(&thread->reads, state->reads);
+	aggregate->writes += take_increase(&thread->writes, state->writes);
 	thread->last_sign = MAX(thread->last_sign, state->time);
 	aggregate->latest = MAX(aggregate->latest, state->time);
 	return (struct moment){ &aggregate->calls, &aggregate->paths, thread, state->time };
 }
 
-void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
-		     const struct call_entry *entry)
+uint32_t aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
+			 const struct call_entry *entry)
 {
 	const struct moment at = observe(aggregate, &hit->at);
+	uint32_t node = matching_enter(&at, hit, entry);
 
-	matching_enter(&at, hit, entry);
 	stalls_note_entry(&aggregate->stalls, at.thread);
+	return node;
+}
+
+void aggregate_count(struct aggregate *aggregate, const struct probe_hit *hit, uint32_t node)
+{
+	struct thread *thread = observe(aggregate, &hit->at).thread;
+
+	pools_find(&thread->pools, node)->counts.calls++;
+	matching_stray_hit(thread, hit);
 }
 
 uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
@@ -166,7 +191,22 @@ void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, ui
 		       id_list *abandoned)
 {
 	aggregate->latest = MAX(aggregate->latest, time);
-	calls_abandon(&aggregate->calls, functions, time, abandoned);
+	calls_give_up(&aggregate->calls, functions, END_ABANDONED, time, abandoned);
+}
+
+bool aggregate_has_open_calls(const struct aggregate *aggregate, const id_list *functions)
+{
+	vec_each(call, &aggregate->calls.open)
+		vec_each(function, functions)
+			if ((*call)->frame.function == *function)
+				return true;
+	return false;
+}
+
+void aggregate_cut(struct aggregate *aggregate, const id_list *functions, uint64_t time)
+{
+	aggregate->latest = MAX(aggregate->latest, time);
+	calls_give_up(&aggregate->calls, functions, END_CUT, time, NULL);
 }
 
 void aggregate_exits_changed(struct aggregate *aggregate, const id_list *functions)
@@ -354,6 +394,12 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 {
 	time = MAX(time, MAX(aggregate->interval_start, aggregate->latest));
 	map_each(entry, &aggregate->threads.live) {
+		struct thread_state *state = &((struct thread *)entry->pointer)->ledger.state;
+
+		/* Samples would have shown one that stayed on its CPU. */
+		if (state->activity == ACTIVITY_ON_CPU &&
+		    state->time + LONGEST_SILENCE < aggregate->latest)
+			state->activity = ACTIVITY_RUNNABLE;
 		waits_extend(entry->pointer, &aggregate->paths, time);
 		calls_advance(entry->pointer, time);
 		stalls_pass_time(&aggregate->stalls, entry->pointer);

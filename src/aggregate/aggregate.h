@@ -18,6 +18,7 @@
 
 #include "aggregate/ledger.h"
 #include "aggregate/wait_cause.h"
+#include "model/burst.h"
 #include "model/interval.h"
 #include "model/stack.h"
 #include "model/value.h"
@@ -54,7 +55,6 @@ enum call_flag {
 	CALL_LOOPS = 1 << 0,	   /* of the same function: it went round a loop */
 	CALL_TAIL_CALLS = 1 << 1,  /* it made a tail call. With neither, the open call is dead. */
 	CALL_LACKS_EXITS = 1 << 2, /* so its calls may end unseen; see aggregate_exits_changed() */
-	CALL_IS_ONLY_COUNTED = 1 << 3, /* no exit has a probe, so each call is cut as it begins */
 };
 
 struct counter_source {
@@ -75,6 +75,7 @@ struct call_entry {
 	const struct call_arguments *arguments; /* NULL if they were not read */
 	uint32_t split;		   /* the ID of this call's split row, or NO_FUNCTION */
 	uint64_t *split_weight_ns; /* if set, the call's length is added to it at its end */
+	bool is_only_counted;	   /* no exit has a probe, so the call does not stay open */
 };
 
 struct aggregate;
@@ -87,8 +88,11 @@ bool aggregate_is_open(const struct aggregate *aggregate, uint32_t pid, const st
 /* Whether so many calls are open that the caller should abandon them. */
 bool aggregate_is_full(const struct aggregate *aggregate);
 
-void aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
-		     const struct call_entry *entry);
+/* Returns the node of the call. */
+uint32_t aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hit,
+			 const struct call_entry *entry);
+/* An entry that has no stack, and is taken to have the path of an earlier one. */
+void aggregate_count(struct aggregate *aggregate, const struct probe_hit *hit, uint32_t node);
 /*
  * Ends the calls at this frame, as cut if there is no result. Returns the outermost one's
  * function, or NO_FUNCTION.
@@ -106,6 +110,10 @@ void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hi
  */
 void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, uint64_t time,
 		       id_list *abandoned);
+
+/* The second ends them as cut, with the latency that they have so far. */
+bool aggregate_has_open_calls(const struct aggregate *aggregate, const id_list *functions);
+void aggregate_cut(struct aggregate *aggregate, const id_list *functions, uint64_t time);
 
 /*
  * These functions' exits have changed, so an open call that is inside a tail callee may end
@@ -158,8 +166,8 @@ void aggregate_exec(struct aggregate *aggregate, const struct thread_state *stat
  */
 void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_full);
 
-/* The CPU time of all threads since the start, by the kernel's count. */
-uint64_t aggregate_cpu_time(const struct aggregate *aggregate);
+/* That of all threads since the start, by the kernel's count. */
+struct work aggregate_work(const struct aggregate *aggregate);
 /* Appends the IDs of those that are alive. */
 void aggregate_list_threads(const struct aggregate *aggregate, id_list *tids);
 struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node);

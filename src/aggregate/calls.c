@@ -287,7 +287,8 @@ void calls_exits_changed(struct calls *calls, const id_list *functions)
 	map_free(&changed);
 }
 
-void calls_abandon(struct calls *calls, const id_list *functions, uint64_t time, id_list *abandoned)
+void calls_give_up(struct calls *calls, const id_list *functions, enum ending ending, uint64_t time,
+		   id_list *abandoned)
 {
 	struct map wanted = set_of(functions);
 
@@ -299,7 +300,7 @@ void calls_abandon(struct calls *calls, const id_list *functions, uint64_t time,
 			continue;
 		if (abandoned)
 			vec_push(abandoned, call->frame.function);
-		calls_end(calls, call, END_ABANDONED, time);
+		calls_end(calls, call, ending, time);
 	}
 	map_free(&wanted);
 }

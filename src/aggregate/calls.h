@@ -42,8 +42,8 @@ void calls_unwind(struct calls *calls, struct call *dead, uint64_t proof_time);
 bool calls_may_be_unwinding(const struct call *call, uint64_t time);
 void calls_thread_exits(struct calls *calls, struct thread *thread, uint64_t time);
 
-/* These two are as aggregate.h describes them. */
-void calls_abandon(struct calls *calls, const id_list *functions, uint64_t time,
+/* These two are as aggregate_abandon() and aggregate_exits_changed() describe them. */
+void calls_give_up(struct calls *calls, const id_list *functions, enum ending ending, uint64_t time,
 		   id_list *abandoned);
 void calls_exits_changed(struct calls *calls, const id_list *functions);
 /* Ends a process's open calls, as END_UNWOUND or END_ABANDONED. */

@@ -1,5 +1,7 @@
 #include "aggregate/matching.h"
 
+#include "base/clock.h"
+
 /* How far below an open call's frame an unfinished unwind still counts as being inside it. */
 #define SAME_STACK_DISTANCE (1 << 20)
 
@@ -132,8 +134,23 @@ static struct call *survivor_at(const struct moment *at, const struct frame *fra
 	return call;
 }
 
-void matching_enter(const struct moment *at, const struct probe_hit *hit,
-		    const struct call_entry *entry)
+static void count_only(const struct moment *at, uint32_t node, const struct call_entry *entry)
+{
+	struct pool *pool = pools_find(&at->thread->pools, node);
+
+	pool->counts.calls++;
+	if (entry->split != NO_FUNCTION) {
+		pool = pools_find(&at->thread->pools, paths_child(at->paths, node, entry->split));
+		pool->counts.calls++;
+	}
+	/* Its length is unknown, so values that are only counted compete by their calls. */
+	if (entry->split_weight_ns)
+		*entry->split_weight_ns += MICROSECOND;
+	operators_count_entry(pool, entry->role, entry->arguments);
+}
+
+uint32_t matching_enter(const struct moment *at, const struct probe_hit *hit,
+			const struct call_entry *entry)
 {
 	struct thread *thread = at->thread;
 	const struct frame *frame = &entry->stack->frames[0];
@@ -145,7 +162,7 @@ void matching_enter(const struct moment *at, const struct probe_hit *hit,
 		if (survivor->frame.function == frame->function &&
 		    (entry->role->flags & CALL_LOOPS)) {
 			pay(thread, hit, survivor);
-			return;
+			return survivor->pool->node;
 		}
 		node = paths_child(at->paths, survivor->pool->node, frame->function);
 	} else {
@@ -153,20 +170,26 @@ void matching_enter(const struct moment *at, const struct probe_hit *hit,
 	}
 
 	struct call *caller = thread->current;
+
+	if (entry->is_only_counted) {
+		count_only(at, node, entry);
+		pay(thread, hit, caller);
+		return node;
+	}
+
 	struct call *call = calls_open(at->calls, thread, node, at->time, entry);
 
 	call->has_split = entry->split != NO_FUNCTION;
 	operators_enter(&at->calls->operators, call, entry->arguments);
 	if (call->has_split) {
-		node = paths_child(at->paths, node, entry->split);
-		call = calls_open(at->calls, thread, node, at->time, entry);
+		call = calls_open(at->calls, thread, paths_child(at->paths, node, entry->split),
+				  at->time, entry);
 		call->split = entry->split;
 		call->split_weight_ns = entry->split_weight_ns;
 		operators_enter(&at->calls->operators, call, entry->arguments);
 	}
-	while ((entry->role->flags & CALL_IS_ONLY_COUNTED) && thread->current != caller)
-		calls_end(at->calls, thread->current, END_UNSEEN, at->time);
 	pay(thread, hit, caller);
+	return node;
 }
 
 uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,

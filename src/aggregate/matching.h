@@ -21,8 +21,8 @@ bool matching_is_open(const struct process_account *process, const struct frame 
 uint32_t matching_locate(const struct moment *at, const struct stack *stack);
 
 /* These are as aggregate.h describes them. */
-void matching_enter(const struct moment *at, const struct probe_hit *hit,
-		    const struct call_entry *entry);
+uint32_t matching_enter(const struct moment *at, const struct probe_hit *hit,
+			const struct call_entry *entry);
 uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
 		       const struct frame *frame, const uint64_t *result);
 void matching_throw(const struct moment *at, const struct stack *stack);

@@ -55,15 +55,19 @@ void operators_enter(struct operators *operators, struct call *call,
 	else
 		vec_each(group, &role->groups)
 			visit(operators, call, *group);
-	if (call->has_split)
-		return;
+	if (!call->has_split)
+		operators_count_entry(call->pool, role, arguments);
+}
+
+void operators_count_entry(struct pool *pool, const struct call_role *role,
+			   const struct call_arguments *arguments)
+{
 	vec_each(source, &role->counters) {
 		const struct value *value = &source->value;
 
 		if (!value_find(value, TERM_RESULT) &&
 		    (arguments || !value_find(value, TERM_ARGUMENT)))
-			count_value(call->pool, source->counter,
-				    value_multiply(value, arguments, 0));
+			count_value(pool, source->counter, value_multiply(value, arguments, 0));
 	}
 }
 

@@ -15,6 +15,9 @@ void operators_free(struct operators *operators);
 
 void operators_enter(struct operators *operators, struct call *call,
 		     const struct call_arguments *arguments);
+/* The part of that which needs no open call. */
+void operators_count_entry(struct pool *pool, const struct call_role *role,
+			   const struct call_arguments *arguments);
 void operators_return(struct call *call, uint64_t result);
 /* Only a call that has finished can be among the slowest. */
 void operators_leave(struct operators *operators, struct call *call, uint64_t latency,

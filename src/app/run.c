@@ -60,16 +60,16 @@ static void suspend(struct run *run)
 static void on_request(void *context, const struct ui_request *request)
 {
 	static const enum request_kind kinds[] = {
-		[REQUEST_TRACE] = ASK_TRACE,	 [REQUEST_UNTRACE] = ASK_UNTRACE,
-		[REQUEST_CALLEES] = ASK_CALLEES, [REQUEST_WATCH] = ASK_WATCH,
-		[REQUEST_CHOICES] = ASK_CHOICES,
+		[REQUEST_TRACE] = ASK_TRACE,	     [REQUEST_UNTRACE] = ASK_UNTRACE,
+		[REQUEST_CALLEES] = ASK_CALLEES,     [REQUEST_WATCH] = ASK_WATCH,
+		[REQUEST_ON_SCREEN] = ASK_ON_SCREEN, [REQUEST_CHOICES] = ASK_CHOICES,
 	};
 	struct run *run = context;
 
 	if (request->kind == REQUEST_QUIT) {
 		run->should_leave = true;
 		finish(run);
-	} else if (request->kind != REQUEST_ON_SCREEN) {
+	} else {
 		session_serve(run->live.session,
 			      (struct request){ kinds[request->kind], request->function });
 	}

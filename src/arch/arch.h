@@ -76,6 +76,8 @@ struct plan_options {
 void plan_function(struct plan *plan, struct module *module, const struct function *function,
 		   const struct plan_options *options);
 void plan_free(struct plan *plan);
+/* Whether each hit of its entry is a call, so that it can be counted without its exits. */
+bool plan_can_count(const struct plan *plan, const struct function *function);
 
 /* Whether the instruction at an address is one that may carry a probe. */
 bool plan_can_probe(struct location location);

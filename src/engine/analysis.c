@@ -9,6 +9,7 @@ struct analysis {
 	struct governor *governor;
 	struct describer describer;
 	struct tracer *tracer;
+	struct bursting *bursting;
 	struct dispatch *dispatch;
 	struct process_set *processes; /* the dispatch's */
 	struct observer observer;
@@ -34,14 +35,18 @@ struct analysis *analysis_create(const struct analysis_options *options)
 		.slow_ns = options->slow_ns,
 		.sink = options->keeps_calls ? &analysis->finished : NULL });
 	analysis->governor = governor_create(&options->governor);
-	analysis->tracer =
-		tracing_create(&(struct tracing_parts){ .selection = options->selection,
-							.budget = options->governor.budget,
-							.effects = &analysis->effects,
-							.governor = analysis->governor,
-							.aggregate = analysis->aggregate,
-							.describer = &analysis->describer,
-							.now = &analysis->now });
+	analysis->tracer = tracing_create(
+		&(struct tracing_parts){ .selection = options->selection,
+					 .budget = options->governor.budget,
+					 .lacks_bursts = options->governor.detaches_slowly,
+					 .effects = &analysis->effects,
+					 .governor = analysis->governor,
+					 .aggregate = analysis->aggregate,
+					 .describer = &analysis->describer,
+					 .now = &analysis->now });
+	analysis->bursting = bursting_create(
+		&(struct bursting_parts){ &analysis->effects, &analysis->costs, analysis->governor,
+					  analysis->aggregate, analysis->tracer });
 	analysis->dispatch = dispatch_create(&(struct dispatch_parts){
 		.effects = &analysis->effects,
 		.costs = &analysis->costs,
@@ -50,6 +55,7 @@ struct analysis *analysis_create(const struct analysis_options *options)
 		.describer = &analysis->describer,
 		.tracer = analysis->tracer,
 		.kernel_symbols = options->kernel_symbols,
+		.bursting = analysis->bursting,
 		.processes = { .effects = &analysis->effects,
 			       .aggregate = analysis->aggregate,
 			       .tracer = analysis->tracer,
@@ -65,6 +71,7 @@ void analysis_destroy(struct analysis *analysis)
 	if (!analysis)
 		return;
 	dispatch_destroy(analysis->dispatch);
+	bursting_destroy(analysis->bursting);
 	aggregate_destroy(analysis->aggregate);
 	tracing_destroy(analysis->tracer);
 	governor_destroy(analysis->governor);
@@ -110,16 +117,19 @@ static void note_drained(struct analysis *analysis, const struct drained *draine
 	dispatch_note_losses(analysis->dispatch, (uint32_t)drained->losses.probes);
 	analysis->now = MAX(analysis->now, drained->time);
 	process_set_act(analysis->processes, analysis->now);
+	bursting_watch(analysis->bursting, analysis->now);
+	bursting_start_if_due(analysis->bursting, analysis->processes, analysis->now);
 }
 
 static void tick(struct analysis *analysis, uint64_t own_cpu_time)
 {
+	const struct work work = aggregate_work(analysis->aggregate);
+
 	analysis->own_cpu_time = own_cpu_time;
 	tracing_tick(analysis->tracer,
 		     (struct clocks){ analysis->now,
-				      aggregate_cpu_time(analysis->aggregate) +
-					      dispatch_children_cpu_time(analysis->dispatch),
-				      own_cpu_time });
+				      work.cpu_ns + dispatch_children_cpu_time(analysis->dispatch),
+				      own_cpu_time, work });
 	if (!analysis->has_ended)
 		process_set_act(analysis->processes, analysis->now);
 }
@@ -198,6 +208,9 @@ void analysis_feed(struct analysis *analysis, enum input_kind kind, const void *
 	case INPUT_JOINED:
 		process_set_note_join(analysis->processes, data);
 		break;
+	case INPUT_BURST:
+		bursting_end(analysis->bursting, data, analysis->now);
+		break;
 	case INPUT_RENAMED:
 		rename_module(analysis, *(const uint32_t *)data);
 		break;
@@ -227,8 +240,12 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 
 	process_set_close_interval(analysis->processes, analysis->now);
 	aggregate_close(analysis->aggregate, analysis->now, interval);
+	bursts_close_interval(governor_bursts(analysis->governor), interval);
 	tracing_close_interval(analysis->tracer);
 	observer_fill(&analysis->observer, interval);
+	vec_each(row, &interval->estimates)
+		vec_each(seen, &interval->observations)
+			row->traced_ns += seen->function == row->function ? seen->observed_ns : 0;
 
 	struct overhead overhead = governor_take_overhead(analysis->governor, interval->length_ns);
 
@@ -267,6 +284,12 @@ void analysis_list_threads(const struct analysis *analysis, id_list *tids)
 uint64_t analysis_now(const struct analysis *analysis)
 {
 	return analysis->now;
+}
+
+uint64_t analysis_next_due(const struct analysis *analysis)
+{
+	return MIN(process_set_next_due(analysis->processes),
+		   bursting_next_due(analysis->bursting));
 }
 
 size_t analysis_count_traced(const struct analysis *analysis)

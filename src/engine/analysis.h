@@ -31,6 +31,7 @@ enum input_kind {
 	INPUT_LAYOUT,  /* struct process_layout */
 	INPUT_TITLE,   /* struct process_title */
 	INPUT_JOINED,  /* struct join_result */
+	INPUT_BURST,   /* struct burst_result */
 	INPUT_RENAMED, /* uint32_t: the first ID of a module whose names have changed */
 	INPUT_END,     /* nothing. No more is attached or parked. */
 	/* These are arrays. */
@@ -63,6 +64,8 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 finished_list analysis_take_calls(struct analysis *analysis);
 /* Every record from before this time has been given. */
 uint64_t analysis_now(const struct analysis *analysis);
+/* When the analysis next wants to be told that the ring has been drained. */
+uint64_t analysis_next_due(const struct analysis *analysis);
 size_t analysis_count_traced(const struct analysis *analysis);
 const struct process_set *analysis_processes(const struct analysis *analysis);
 /* Appends the IDs of those that are alive. */

@@ -15,6 +15,7 @@
 #define HELD_UP_PAUSE (200 * MICROSECOND) /* the writer may need this very CPU to finish */
 #define CLOSING_SCAN_SHARE \
 	10 /* a scan at the end of each interval may take one part in this many */
+#define LONGEST_HOLD_UP MILLISECOND
 #define MAX_AUTOMATIC 200
 #define MAX_AUTOMATIC_WITHOUT_MULTI 10
 #define MAX_PROBED_PROCESSES 64
@@ -25,6 +26,7 @@ struct capture {
 	struct capture_parts parts;
 	struct ring *ring;
 	enum ring_state ring_state; /* as of the last drain */
+	uint64_t held_up_since;
 	struct analysis *analysis;
 	struct sampler *sampler;
 	struct layout_gate *gate;
@@ -271,10 +273,33 @@ static uint64_t find_next_duty(const struct capture *capture)
 	uint64_t period = governor_tick_period(analysis_governor(capture->analysis));
 	uint64_t next = MIN(2 * capture->next_tick, capture->next_tick + period / 2);
 
-	next = MIN(next, process_set_next_due(analysis_processes(capture->analysis)));
+	next = MIN(next, analysis_next_due(capture->analysis));
 	if (!layout_gate_deadline(capture->gate))
 		next = MIN(next, capture->next_close);
 	return MIN(capture->beginning.origin + next, sampler_next_scan(capture->sampler));
+}
+
+/*
+ * A thread that is preempted while it writes a record holds up all later ones until it runs again,
+ * which can take a second on a crowded CPU. The governor then sees no costs, so the probes come
+ * off.
+ */
+static void watch_for_blindness(struct capture *capture)
+{
+	bool is_blind = capture->hindrances.is_blind && capture->ring_state != RING_EMPTY;
+
+	if (capture->ring_state != RING_HELD_UP)
+		capture->held_up_since = 0;
+	else if (!capture->held_up_since)
+		capture->held_up_since = clock_now();
+	else if (clock_now() > capture->held_up_since + LONGEST_HOLD_UP)
+		is_blind |= ring_is_filling(capture->ring) && capture->parts.settings->budget > 0;
+	if (is_blind == capture->hindrances.is_blind)
+		return;
+	if (!is_blind)
+		tick(capture);
+	capture->hindrances.is_blind = is_blind;
+	FEED(capture, INPUT_HINDRANCES, &capture->hindrances);
 }
 
 static uint64_t routine(void *owner)
@@ -290,6 +315,7 @@ static uint64_t routine(void *owner)
 			       ? HOUR
 			       : saturating_sub(layout_gate_deadline(capture->gate), clock_now());
 	}
+	watch_for_blindness(capture);
 	/* Beside a backlog, a scan would only add to it. */
 	if (clock_now() >= sampler_next_scan(capture->sampler) &&
 	    capture->ring_state != RING_HAS_MORE)
@@ -420,6 +446,8 @@ static void on_input(void *owner, const void *items, size_t count)
 
 	(void)count;
 	/* The records so far come first: they may be from probes or modules that are leaving. */
+	if (input->kind == INPUT_BURST)
+		catch_up(capture);
 	if (input->kind == INPUT_RESULTS || input->kind == INPUT_REQUESTS ||
 	    (input->kind == INPUT_LAYOUT && leaves_code(capture, (const void *)input->data)))
 		drain(capture);

@@ -122,6 +122,7 @@ void dispatch_note_losses(struct dispatch *dispatch, uint32_t losses)
 		return;
 	dispatch->losses = losses;
 	tracing_give_up_calls(dispatch->parts.tracer);
+	bursting_note_loss(dispatch->parts.bursting);
 }
 
 static struct thread_state state_of(const struct record *record, uint64_t time)
@@ -140,7 +141,9 @@ static struct thread_state state_of(const struct record *record, uint64_t time)
 				      .activity = activities[record->activity],
 				      .blocked_for = record->activity == RECORD_IS_BLOCKED
 							     ? record->blocked_for
-							     : 0 };
+							     : 0,
+				      .reads = record->reads,
+				      .writes = record->writes };
 }
 
 static struct stack_copy copy_of(struct dispatch *dispatch, const struct record *record)
@@ -213,7 +216,12 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack =
 		unwinder_entry(unwinder_of(dispatch), &copy, traced->function, traced->depth);
-	struct call_entry entry = { .stack = &stack, .role = &traced->role };
+	struct call_entry entry = { .stack = &stack,
+				    .role = &traced->role,
+				    .is_only_counted =
+					    (record->burst_role || traced->why_untimed) &&
+					    !bursting_is_timing(parts->bursting, record->pid,
+								traced->function) };
 
 	scripts_add_frames(dispatch->scripts, record, &stack);
 	if (stack.count && traced->helps == HELPS_THROW)
@@ -232,8 +240,10 @@ static void on_entry(struct dispatch *dispatch, const struct record *record, str
 	add_arguments(dispatch, record, hit->at.time, traced, &entry, &arguments);
 	if (aggregate_is_full(parts->aggregate))
 		tracing_give_up_calls(parts->tracer);
-	aggregate_enter(parts->aggregate, hit, &entry);
-	tracing_tune_stack(parts->tracer, traced, copy.size, &stack);
+	traced->last_node = aggregate_enter(parts->aggregate, hit, &entry);
+	bursts_count(governor_bursts(parts->governor), traced->function);
+	if (!record->burst_role)
+		tracing_tune_stack(parts->tracer, traced, copy.size, &stack);
 }
 
 static uint32_t on_exit_site(struct dispatch *dispatch, const struct record *record,
@@ -250,17 +260,26 @@ static uint32_t on_exit_site(struct dispatch *dispatch, const struct record *rec
 			      exit == EXIT_CUT ? NULL : &result);
 }
 
+static enum site_exit exit_at(const struct site *site, const struct record *record)
+{
+	if (record->kind == RECORD_LEFTOVER ||
+	    !site_condition_holds(site->condition, record->flags))
+		return EXIT_NONE;
+	if (!record->burst_role)
+		return site->exit;
+	return record->burst_role & BURST_RETURN ? EXIT_RETURN
+	       : record->burst_role & BURST_CUT	 ? EXIT_CUT
+						 : EXIT_NONE;
+}
+
 /* One instruction can be a function's entry and its exit too. */
 static void on_probe(struct dispatch *dispatch, const struct record *record,
 		     const struct site *site, const struct thread_state *state)
 {
 	const struct dispatch_parts *parts = &dispatch->parts;
 	bool is_leftover = record->kind == RECORD_LEFTOVER;
-	struct traced *traced =
-		record->kind == RECORD_ENTRY ? tracing_at_site(parts->tracer, site->number) : NULL;
-	enum site_exit exit = !is_leftover && site_condition_holds(site->condition, record->flags)
-				      ? site->exit
-				      : EXIT_NONE;
+	struct traced *traced = NULL;
+	enum site_exit exit = exit_at(site, record);
 	bool is_stepped_return = exit == EXIT_RETURN && site->cost_class != PROBE_EMULATED;
 	struct probe_hit hit = {
 		.at = *state,
@@ -272,7 +291,17 @@ static void on_probe(struct dispatch *dispatch, const struct record *record,
 	uint32_t closed = NO_FUNCTION;
 
 	dispatch_note_losses(dispatch, record->probe.losses);
-	if (traced) {
+	if (record->burst_role) {
+		cost = bursting_limit_cost(parts->bursting, state, cost);
+		site_index_note_hit(&dispatch->sites, site->number, state->time);
+		traced = bursting_note_hit(parts->bursting, record, site, &hit);
+	} else if (record->kind == RECORD_ENTRY) {
+		traced = tracing_at_site(parts->tracer, site->number);
+	}
+	if (traced && record->kind != RECORD_ENTRY) {
+		aggregate_count(parts->aggregate, &hit, traced->last_node);
+		bursts_count(governor_bursts(parts->governor), traced->function);
+	} else if (traced) {
 		struct probe_hit entry_hit = hit;
 
 		if (exit != EXIT_NONE)
@@ -283,7 +312,9 @@ static void on_probe(struct dispatch *dispatch, const struct record *record,
 		closed = on_exit_site(dispatch, record, exit, &hit);
 	else if (!traced)
 		aggregate_stray_hit(parts->aggregate, &hit);
-	if (is_leftover)
+	if (record->burst_role)
+		governor_charge_burst(parts->governor, record->tid, cost);
+	else if (is_leftover)
 		governor_charge_leftover(parts->governor, record->tid, cost);
 	else
 		governor_charge(parts->governor,
@@ -325,17 +356,23 @@ static bool is_in_probe(const struct dispatch *dispatch, const struct record *re
 	       site_index_trapped_at(&dispatch->sites, at, time);
 }
 
-static void warm(struct dispatch *dispatch, uint32_t node, uint64_t weight)
+static void warm(struct dispatch *dispatch, const struct record *record, uint32_t node,
+		 uint64_t weight)
 {
 	if (node == ROOT_NODE)
 		return;
 	governor_next_stack(dispatch->parts.governor, weight);
+	if (record->kind == RECORD_RUNNING)
+		bursting_note_function(dispatch->parts.bursting, record, NO_FUNCTION);
 	while (node != ROOT_NODE) {
 		struct node_info info = aggregate_node(dispatch->parts.aggregate, node);
 
 		if (info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID &&
-		    !describer_is_interpreter(dispatch->parts.describer, info.function))
-			governor_warm(dispatch->parts.governor, info.function);
+		    governor_warm(
+			    dispatch->parts.governor, info.function,
+			    describer_is_interpreter(dispatch->parts.describer, info.function)) &&
+		    record->kind == RECORD_RUNNING)
+			bursting_note_function(dispatch->parts.bursting, record, info.function);
 		node = info.parent;
 	}
 }
@@ -364,7 +401,8 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 
 	if (dispatch->current->is_forked && dispatch->current->probing != PROBING_ON)
 		charge_inherited_probes(dispatch, record, state->time);
-	if (!is_in_probe(dispatch, record, state->time))
+	if (bursting_admits_sample(parts->bursting, dispatch->current, state->time) &&
+	    !is_in_probe(dispatch, record, state->time))
 		stack = unwind_sample(dispatch, record, &copy);
 	scripts_add_frames(dispatch->scripts, record, &stack);
 	spinning_mark(&dispatch->spinning, &stack);
@@ -373,7 +411,7 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 
 	if (node != ROOT_NODE && wait_causes_is_polling(record))
 		aggregate_note_poll(parts->aggregate, record->tid);
-	warm(dispatch, node, record->weight);
+	warm(dispatch, record, node, record->weight);
 	governor_charge_sampling(parts->governor, record->tid,
 				 parts->costs->timer + MIN(record->spent, MAX_SPENT));
 }
@@ -398,7 +436,7 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	scripts_explain_wait(dispatch->scripts, record, &cause);
 	if (stack.count)
 		aggregate_explain_wait(aggregate, record->tid, cause);
-	warm(dispatch, node, MAX_WAIT_HEAT);
+	warm(dispatch, record, node, MAX_WAIT_HEAT);
 }
 
 static void on_child_running(struct dispatch *dispatch, const struct record *record, uint64_t time)
@@ -441,6 +479,10 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 	} else if (kind != RECORD_THREAD_START) {
 		process_set_note_record(dispatch->processes, record, state->time);
 	}
+	if (kind == RECORD_PROCESS_START || kind == RECORD_CHILD_START)
+		bursting_note_fork(parts->bursting,
+				   process_set_find(dispatch->processes, record->parent),
+				   state->time);
 	if (kind == RECORD_THREAD_START || kind == RECORD_PROCESS_START)
 		aggregate_thread_starts(parts->aggregate, state, record->name);
 	else if (kind == RECORD_EXEC)
@@ -507,6 +549,10 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, uin
 		break;
 	case RECORD_SCAN_END:
 		on_scan_end(dispatch, record, time);
+		break;
+	case RECORD_BURST_OPENS:
+	case RECORD_BURST_CLOSES:
+		bursting_pass_edge(dispatch->parts.bursting, record, time);
 		break;
 	case RECORD_CHILD_RUNNING:
 		on_child_running(dispatch, record, time);

@@ -2,8 +2,8 @@
 #ifndef ENGINE_DISPATCH_H
 #define ENGINE_DISPATCH_H
 
+#include "engine/bursting.h"
 #include "engine/locator.h"
-#include "engine/process_set.h"
 
 /* All of it must outlive the dispatch. */
 struct dispatch_parts {
@@ -13,6 +13,7 @@ struct dispatch_parts {
 	struct aggregate *aggregate;
 	struct describer *describer;
 	struct tracer *tracer;
+	struct bursting *bursting;
 	const struct kernel_symbols *kernel_symbols; /* may be NULL */
 	struct process_set_parts processes;	     /* but for its test of open calls */
 };

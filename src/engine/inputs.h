@@ -26,9 +26,10 @@ typedef VEC(struct function_match) function_match_list;
 enum request_kind {
 	ASK_TRACE,
 	ASK_UNTRACE,
-	ASK_WATCH,   /* trace it if it can be afforded */
-	ASK_CALLEES, /* the same for the functions that it calls */
-	ASK_CHOICES, /* list the functions that could be traced */
+	ASK_WATCH,     /* trace it if it can be afforded */
+	ASK_CALLEES,   /* the same for the functions that it calls */
+	ASK_ON_SCREEN, /* its figures matter most, for the next few seconds */
+	ASK_CHOICES,   /* list the functions that could be traced */
 };
 
 struct request {
@@ -36,10 +37,11 @@ struct request {
 	uint32_t function;
 };
 
-/* While either holds, no probe may be in place. */
+/* While any holds, no probe may be in place. */
 struct hindrances {
 	bool is_suspended;
 	bool is_debugged;
+	bool is_blind; /* probes are busy, and their records cannot be read */
 };
 
 struct process_title {
@@ -68,6 +70,8 @@ struct effects {
 	void (*probe_process)(void *context, const struct process_layout *layout);
 	void (*release_process)(void *context, struct process_id id);
 	void (*sweep_children)(void *context);
+	void (*start_burst)(void *context, const struct burst_order *order);
+	void (*end_burst)(void *context);
 	/* Has the stacks of blocked threads sent again. */
 	void (*rescan_stacks)(void *context);
 	void (*warn)(void *context, const char *text);

@@ -51,6 +51,16 @@ static void sweep_children(void *context)
 	attacher_post_sweep(TARGETS(context)->attacher);
 }
 
+static void start_burst(void *context, const struct burst_order *order)
+{
+	attacher_post_burst(TARGETS(context)->attacher, order);
+}
+
+static void end_burst(void *context)
+{
+	attacher_post_burst_end(TARGETS(context)->attacher);
+}
+
 static void rescan_stacks(void *context)
 {
 	thread_scan_forget_stacks(TARGETS(context)->scan);
@@ -101,6 +111,8 @@ struct effects live_effects(struct effect_targets *targets)
 				 .probe_process = probe_process,
 				 .release_process = release_process,
 				 .sweep_children = sweep_children,
+				 .start_burst = start_burst,
+				 .end_burst = end_burst,
 				 .rescan_stacks = rescan_stacks,
 				 .warn = warn,
 				 .hint_stack = hint_stack,

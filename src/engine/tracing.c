@@ -7,6 +7,9 @@
 #define TUNING_CALLS 1024
 #define SMALL_STACK 8192
 #define LEAST_STACK_COPY 4096
+#define NO_BURSTS                                                                                \
+	"hot functions get no call figures, because without multi links a probe takes too long " \
+	"to remove; Linux 6.10 or later has them"
 
 struct tracer {
 	struct tracing_parts parts;
@@ -16,6 +19,7 @@ struct tracer {
 	struct hindrances hindrances;
 	bool has_begun;
 	bool has_ended;
+	uint64_t parks;
 	uint64_t intervals;
 	uint64_t review_at; /* 0 unless a refused function waits for another try */
 	/* Of the present round of changes. */
@@ -49,7 +53,7 @@ void tracing_destroy(struct tracer *tracer)
 	free(tracer);
 }
 
-static struct traced *find_traced(struct tracer *tracer, uint32_t function)
+struct traced *tracing_find(struct tracer *tracer, uint32_t function)
 {
 	struct traced *traced = map_get_pointer(&tracer->functions, function);
 
@@ -117,6 +121,8 @@ void tracing_close_interval(struct tracer *tracer)
 		introduce(tracer, node->function);
 	vec_each(location, &tracer->parts.describer->interval->locations)
 		introduce(tracer, location->function);
+	vec_each(row, &tracer->parts.describer->interval->estimates)
+		introduce(tracer, row->function);
 	tracer->intervals++;
 }
 
@@ -150,7 +156,8 @@ static uint8_t list_pointees(const struct traced *traced)
 
 static void order(struct tracer *tracer, const struct traced *traced, enum order_kind kind)
 {
-	vec_push(&tracer->orders, { kind, traced->function, needs_arguments(traced) });
+	vec_push(&tracer->orders,
+		 { kind, traced->function, needs_arguments(traced), traced->only_counts });
 }
 
 /* Ends a round of changes. */
@@ -176,6 +183,8 @@ static const char *find_hindrance(const struct tracer *tracer, const struct trac
 
 	if (tracer->hindrances.is_suspended)
 		return "proftop was suspended";
+	if (tracer->hindrances.is_blind)
+		return "its records could not be read for a moment, so its cost was unknown";
 	if (tracer->hindrances.is_debugged)
 		return DEBUGGER_IS_ATTACHED;
 	return presence == MODULE_MAPPED || (presence && traced->has_entry)
@@ -195,25 +204,45 @@ static void request_attach(struct tracer *tracer, const struct traced *traced)
 		announce(tracer, traced, CHANGE_DROPPED, DEBUGGER_IS_ATTACHED);
 }
 
-/* The entry probe opens calls only while it sends stacks, and by then the exits are live. */
-static void set_entry(const struct tracer *tracer, const struct traced *traced,
-		      uint32_t stack_bytes)
+struct entry_settings traced_entry_settings(const struct traced *traced)
 {
 	const struct term *string =
 		traced->splits.value ? value_string(traced->splits.value) : NULL;
-	struct entry_settings settings = { .stack_bytes = stack_bytes,
-					   .sends_arguments = needs_arguments(traced),
+	struct entry_settings settings = { .sends_arguments = needs_arguments(traced),
 					   .pointees = list_pointees(traced),
 					   .sends_string = string != NULL,
-					   .string_slot = traced->split_rule,
-					   .wakes_reader =
-						   stack_bytes && traced->helps == HELPS_UNLOAD };
+					   .string_slot = traced->split_rule };
 
 	if (string)
 		settings.string = (struct string_source){ .argument = string->argument,
 							  .offset = string->offset,
 							  .is_indirect = string->is_indirect,
 							  .is_sql = string->source == TERM_SQL };
+	return settings;
+}
+
+bool traced_needs_results(const struct traced *traced)
+{
+	vec_each(source, &traced->role.counters)
+		if (value_find(&source->value, TERM_RESULT))
+			return true;
+	return false;
+}
+
+bool tracing_is_hindered(const struct tracer *tracer)
+{
+	return tracer->hindrances.is_suspended || tracer->hindrances.is_debugged ||
+	       tracer->hindrances.is_blind;
+}
+
+/* The entry probe opens calls only while it sends stacks, and by then the exits are live. */
+static void set_entry(const struct tracer *tracer, const struct traced *traced,
+		      uint32_t stack_bytes)
+{
+	struct entry_settings settings = traced_entry_settings(traced);
+
+	settings.stack_bytes = stack_bytes;
+	settings.wakes_reader = stack_bytes && traced->helps == HELPS_UNLOAD;
 	if (tracer->has_begun)
 		tracer->parts.effects->set_entry(tracer->parts.effects->context, traced->site,
 						 &settings);
@@ -296,7 +325,7 @@ void tracing_give_up_calls(struct tracer *tracer)
 
 	aggregate_abandon(tracer->parts.aggregate, NULL, *tracer->parts.now, &abandoned);
 	vec_each(function, &abandoned)
-		tracing_mark_lossy(tracer, find_traced(tracer, *function));
+		tracing_mark_lossy(tracer, tracing_find(tracer, *function));
 	vec_free(&abandoned);
 	map_each(entry, &tracer->entries)
 		if (effects->take_site_loss(effects->context, (uint32_t)entry->key))
@@ -330,6 +359,9 @@ static void apply_rule(struct traced *traced, const struct rule *rule)
 static void name(struct tracer *tracer, struct traced *traced)
 {
 	traced->named = traced->shown = true;
+	traced->only_counts &= traced->has_entry;
+	if (traced_needs_results(traced))
+		governor_wish(tracer->parts.governor, traced->function, WISH_EXITS);
 	if (governor_wish(tracer->parts.governor, traced->function, WISH_NAMED))
 		request_attach(tracer, traced);
 	else if (traced->has_entry && needs_arguments(traced))
@@ -345,7 +377,7 @@ static void exclude(struct tracer *tracer, struct traced *traced)
 		announce(tracer, traced, CHANGE_DROPPED, "it is excluded by -x");
 	traced->excluded = true;
 	governor_apply(tracer->parts.governor, traced->function, FUNCTION_IS_BARRED);
-	stop(tracer, traced, ORDER_PARK);
+	stop(tracer, traced, ORDER_EXCLUDE);
 }
 
 static void follow_match(struct tracer *tracer, const struct function_match *match,
@@ -378,14 +410,14 @@ void tracing_add_matches(struct tracer *tracer, const function_match_list *match
 		if (match->helps != HELPS_NOTHING)
 			continue;
 
-		struct traced *traced = find_traced(tracer, match->function);
+		struct traced *traced = tracing_find(tracer, match->function);
 
 		if (rules[match->rule].kind == RULE_EXCLUDE && !traced->excluded)
 			exclude(tracer, traced);
 		apply_rule(traced, &rules[match->rule]);
 	}
 	vec_each(match, matches) {
-		struct traced *traced = find_traced(tracer, match->function);
+		struct traced *traced = tracing_find(tracer, match->function);
 
 		if (!traced->excluded)
 			follow_match(tracer, match, traced);
@@ -401,12 +433,13 @@ void tracing_serve(struct tracer *tracer, struct request request)
 	if (request.function >= FIRST_SCRIPT_ID)
 		return;
 
-	struct traced *traced = find_traced(tracer, request.function);
+	struct traced *traced = tracing_find(tracer, request.function);
 
 	if (request.kind == ASK_CALLEES) {
 		order(tracer, traced, ORDER_FIND_CALLEES);
-	} else if (request.kind == ASK_WATCH) {
-		governor_wish(tracer->parts.governor, traced->function, WISH_EXPANDED);
+	} else if (request.kind == ASK_WATCH || request.kind == ASK_ON_SCREEN) {
+		governor_wish(tracer->parts.governor, traced->function,
+			      request.kind == ASK_WATCH ? WISH_EXPANDED : WISH_ON_SCREEN);
 	} else if (traced->excluded) {
 		effects->warn(effects->context, "that function is excluded by -x");
 	} else if (request.kind == ASK_TRACE) {
@@ -447,8 +480,7 @@ static void open_entry(struct tracer *tracer, struct traced *traced,
 	traced->site = result->site;
 	traced->depth = result->depth;
 	traced->role.flags = (result->flags & PLAN_LOOPS ? CALL_LOOPS : 0) |
-			     (result->flags & PLAN_TAIL_CALLS ? CALL_TAIL_CALLS : 0) |
-			     (result->why_untimed ? CALL_IS_ONLY_COUNTED : 0);
+			     (result->flags & PLAN_TAIL_CALLS ? CALL_TAIL_CALLS : 0);
 	traced->why_untimed = result->why_untimed;
 	map_put_pointer(&tracer->entries, traced->site, traced);
 	set_entry(tracer, traced, STACK_COPY_MAX);
@@ -460,7 +492,7 @@ void tracing_add_results(struct tracer *tracer, const attach_result_list *result
 	id_list replanned = { 0 };
 
 	vec_each(result, results) {
-		struct traced *traced = find_traced(tracer, result->function);
+		struct traced *traced = tracing_find(tracer, result->function);
 
 		/* It was parked in the meantime, and the order for that is on its way. */
 		if (!function_state_has_probes(governor_state(governor, traced->function)))
@@ -527,20 +559,23 @@ void tracing_set_modules(struct tracer *tracer, struct map modules)
 
 static void carry_out(struct tracer *tracer, const struct decision *decision)
 {
-	struct traced *traced = find_traced(tracer, decision->function);
+	struct traced *traced = tracing_find(tracer, decision->function);
 	bool parks = decision->action == ACTION_PARK;
 
 	if (decision->action == ACTION_LEND) {
 		order(tracer, traced, ORDER_LEND);
 	} else if (decision->action == ACTION_TRACE) {
 		traced->shown |= traced->helps == HELPS_NOTHING;
+		traced->only_counts = decision->only_counts;
 		request_attach(tracer, traced);
 	} else {
 		char *reason = decision_explain(decision, tracer->parts.budget);
 
-		if (traced->has_entry)
+		if (traced->has_entry || decision->is_from_bursts)
 			announce(tracer, traced, parks ? CHANGE_PARKED : CHANGE_DROPPED, reason);
 		free(reason);
+		if (parks && traced->shown && tracer->parts.lacks_bursts && !tracer->parks++)
+			tracer->parts.effects->warn(tracer->parts.effects->context, NO_BURSTS);
 		stop(tracer, traced, parks ? ORDER_PARK : ORDER_DETACH);
 	}
 }

@@ -25,7 +25,9 @@ struct traced {
 	bool named;
 	bool shown; /* its calls are rows; a helper's need not be */
 	bool excluded;
-	uint64_t lossy_in; /* the number of the last interval that was told so, plus one */
+	bool only_counts;   /* as the governor last decided */
+	uint32_t last_node; /* of its last entry that had a stack */
+	uint64_t lossy_in;  /* the number of the last interval that was told so, plus one */
 	/* These are for while its entry is open. */
 	bool has_entry;
 	const char *why_untimed; /* NULL unless its calls are only counted */
@@ -39,6 +41,7 @@ struct traced {
 struct tracing_parts {
 	const struct selection *selection;
 	double budget;
+	bool lacks_bursts;
 	const struct effects *effects;
 	struct governor *governor;
 	struct aggregate *aggregate;
@@ -74,6 +77,14 @@ void tracing_set_modules(struct tracer *tracer, struct map modules);
 void tracing_set_hindrances(struct tracer *tracer, struct hindrances hindrances);
 /* Describes again those of its functions that have been described. */
 void tracing_rename(struct tracer *tracer, const struct module *module);
+
+/* It is added if it is new. */
+struct traced *tracing_find(struct tracer *tracer, uint32_t function);
+/* What its entry's probe is to send, but for the stack. */
+struct entry_settings traced_entry_settings(const struct traced *traced);
+bool traced_needs_results(const struct traced *traced);
+/* Whether no probe at all may be placed just now. */
+bool tracing_is_hindered(const struct tracer *tracer);
 
 /* Both return NULL unless that function's entry is open. */
 struct traced *tracing_at_site(const struct tracer *tracer, uint32_t site);

@@ -91,7 +91,16 @@ struct tracing {
 	bool lossy;
 	bool lacked_row; /* a split value, for a part of the time; so it is lossy too */
 	bool was_named;	 /* at any time */
+	bool has_bursts; /* only a profile sets it, and counts their time as traced */
 };
+
+/* As of the end. A traced function has a reason only if it has no exits. */
+static inline enum observation_method tracing_method(struct tracing tracing)
+{
+	if (tracing.state == STATE_TRACED)
+		return tracing.reason ? METHOD_COUNTED : METHOD_TIMED;
+	return tracing.has_bursts ? METHOD_BURSTS : METHOD_SAMPLES;
+}
 
 /* How much of a span of time some figures rest on, best first. */
 enum coverage {

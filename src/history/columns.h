@@ -18,6 +18,9 @@ enum column_measure {
 	COLUMN_CALLS,
 	COLUMN_P99,
 	COLUMN_COUNTERS, /* plus the counter's index */
+	/* Added to COLUMN_CALLS or to a counter's: an estimate from bursts, plus one. */
+	COLUMN_ESTIMATED = 1 << 16,
+	COLUMN_IN_BURSTS = 1 << 17, /* for how long the operator had their probes */
 };
 
 struct columns {

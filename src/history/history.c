@@ -1,6 +1,6 @@
 #include "history/history.h"
 
-#include "history/operator_sums.h"
+#include "history/estimates.h"
 
 struct run_info run_info_copy(const struct run_info *run)
 {
@@ -125,6 +125,7 @@ void history_add(struct history *history, struct interval *interval)
 	columns_set(&history->columns, OVERHEAD_OPERATOR, COLUMN_TOTAL,
 		    interval->vitals.overhead_ns);
 	fill_newest_row(history, &sums);
+	estimates_fill_columns(&history->columns, &history->catalog, interval, &sums);
 	ended_threads_forget(&history->ended_threads, &history->catalog, history->first);
 	history_unlock(history);
 	operator_sums_free(&sums);
@@ -161,10 +162,12 @@ struct process_info history_process(const struct history *history, uint32_t numb
 uint64_t history_traced_ns(const struct history *history, uint32_t operator_id, uint64_t row)
 {
 	uint64_t start = columns_start(&history->columns, row);
+	uint64_t length = columns_length(&history->columns, row);
 
-	return catalog_tracing(&history->catalog, operator_id, start,
-			       start + columns_length(&history->columns, row))
-		.traced_ns;
+	return MIN(
+		catalog_tracing(&history->catalog, operator_id, start, start + length).traced_ns +
+			columns_get(&history->columns, operator_id, COLUMN_IN_BURSTS, row),
+		length);
 }
 
 uint64_t history_sample(const struct history *history, uint32_t operator_id, uint32_t measure,
@@ -177,7 +180,7 @@ uint64_t history_sample(const struct history *history, uint32_t operator_id, uin
 
 	uint64_t value = columns_get(columns, operator_id, measure, row);
 
-	if (measure == COLUMN_P99)
+	if (measure == COLUMN_P99 || (measure & COLUMN_ESTIMATED))
 		return value ? value - 1 : NO_DATA;
 	if (value)
 		return value;
@@ -197,10 +200,21 @@ uint64_t history_typical_sample(const struct history *history, uint32_t operator
 {
 	uint64_t value = history_sample(history, operator_id, measure, row);
 
-	if (value == NO_DATA || measure == COLUMN_TOTAL)
+	if (value == NO_DATA || measure == COLUMN_TOTAL || (measure & COLUMN_ESTIMATED))
 		return value;
+	if (columns_get(&history->columns, operator_id, COLUMN_IN_BURSTS, row))
+		return NO_DATA;
 	return coverage_of(history_traced_ns(history, operator_id, row),
 			   columns_length(&history->columns, row)) == COVERAGE_LITTLE
 		       ? NO_DATA
 		       : value;
+}
+
+uint64_t history_best_sample(const struct history *history, uint32_t operator_id, uint32_t measure,
+			     uint64_t row)
+{
+	uint64_t estimate = history_sample(history, operator_id, measure | COLUMN_ESTIMATED, row);
+
+	return estimate != NO_DATA ? estimate
+				   : history_typical_sample(history, operator_id, measure, row);
 }

@@ -108,6 +108,9 @@ uint64_t history_sample(const struct history *history, uint32_t operator_id, uin
 /* The same, but NO_DATA for the call figures of an interval that was mostly untraced. */
 uint64_t history_typical_sample(const struct history *history, uint32_t operator_id,
 				uint32_t measure, uint64_t row);
+/* The same, or the estimate from bursts where there is one. */
+uint64_t history_best_sample(const struct history *history, uint32_t operator_id, uint32_t measure,
+			     uint64_t row);
 /* For how long the operator was traced in a row that the columns hold. */
 uint64_t history_traced_ns(const struct history *history, uint32_t operator_id, uint64_t row);
 

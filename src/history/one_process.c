@@ -2,6 +2,8 @@
 
 #include "history/operator_sums.h"
 
+#define SHARING_ERROR 6 /* one part in this many */
+
 /* Reads intervals, and keeps only the rows of one process's threads. */
 struct sieve {
 	const struct history *history;
@@ -73,17 +75,61 @@ static void keep_stalls(struct interval *interval, const struct map *threads)
 	map_free(&places);
 }
 
+static const struct operator_sum *find_sum(const operator_sum_list *sums, uint32_t id)
+{
+	static const struct operator_sum none;
+
+	vec_each(sum, sums)
+		if (sum->id == id)
+			return sum;
+	return &none;
+}
+
+/* Each burst is in one process, so a process gets the share of the calls that it has of the time.
+ */
+static void share_estimates(const struct sieve *sieve, const operator_sum_list *all)
+{
+	if (!all->count)
+		return;
+
+	operator_sum_list own = operator_sums_of(&sieve->history->catalog, sieve->interval);
+
+	vec_each(row, &sieve->interval->estimates) {
+		const struct operator_sum *part = find_sum(&own, row->function);
+		uint64_t whole_ns = find_sum(all, row->function)->total_ns;
+
+		row->is_lower_bound |= !whole_ns;
+		row->counted_calls = part->calls ? part->calls->counts.calls : 0;
+		row->calls =
+			row->is_lower_bound ? 0 : proportion(row->calls, part->total_ns, whole_ns);
+		row->calls = MAX(row->calls, row->counted_calls);
+		row->error_calls =
+			row->is_lower_bound
+				? 0
+				: proportion(row->error_calls, part->total_ns, whole_ns) +
+					  (part->total_ns < whole_ns ? row->calls / SHARING_ERROR
+								     : 0);
+	}
+	operator_sums_free(&own);
+}
+
 /* Valid until the next call. */
 static const struct interval *sieve_read(struct sieve *sieve, uint64_t number)
 {
 	struct interval *interval = sieve->interval;
 
 	interval_unpack(history_interval(sieve->history, number), interval);
+
+	operator_sum_list all = interval->estimates.count
+					? operator_sums_of(&sieve->history->catalog, interval)
+					: (operator_sum_list){ 0 };
+
 	keep_rows(&interval->times, &sieve->threads);
 	keep_rows(&interval->calls, &sieve->threads);
 	keep_rows(&interval->counters, &sieve->threads);
-	keep_rows(&interval->estimates, &sieve->threads);
 	keep_rows(&interval->lines, &sieve->threads);
+	share_estimates(sieve, &all);
+	operator_sums_free(&all);
 	keep_slow_calls(&interval->slowest, &sieve->tids);
 	keep_stalls(interval, &sieve->threads);
 	interval->concurrency.count = interval->blockers.count = 0;

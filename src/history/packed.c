@@ -134,6 +134,20 @@ static void code_concurrency(struct coder *coder, struct interval *interval)
 	}
 }
 
+static void code_estimates(struct coder *coder, struct interval *interval)
+{
+	CODE_COUNT(coder, &interval->estimates);
+	vec_each(row, &interval->estimates) {
+		CODE(coder, row->function);
+		CODE(coder, row->calls);
+		CODE(coder, row->error_calls);
+		CODE(coder, row->counted_calls);
+		CODE(coder, row->observed_ns);
+		CODE(coder, row->traced_ns);
+		CODE(coder, row->is_lower_bound);
+	}
+}
+
 static void code_callees(struct coder *coder, callee_list *callees)
 {
 	CODE_COUNT(coder, callees);
@@ -202,6 +216,7 @@ static void code_interval(struct coder *coder, struct interval *interval)
 	code_calls(coder, interval);
 	code_counters(coder, interval);
 	code_concurrency(coder, interval);
+	code_estimates(coder, interval);
 	code_slowest(coder, &interval->slowest);
 	code_holdups(coder, interval);
 	CODE(coder, interval->vitals.events);

@@ -13,6 +13,11 @@ void call_figures_add_counters(struct call_figures *into, const struct call_figu
 {
 	for (size_t i = 0; i < from->counters.count; i++)
 		call_figures_add_counter(into, i, from->counters.items[i]);
+	for (size_t i = 0; i < from->counter_estimates.count; i++) {
+		if (i == into->counter_estimates.count)
+			vec_push(&into->counter_estimates, 0);
+		into->counter_estimates.items[i] += from->counter_estimates.items[i];
+	}
 }
 
 void call_figures_add_row(struct call_figures *into, const struct interval *interval,
@@ -40,6 +45,7 @@ void call_figures_destroy(struct call_figures *figures)
 		return;
 	histogram_free(&figures->latencies);
 	vec_free(&figures->counters);
+	vec_free(&figures->counter_estimates);
 	free(figures);
 }
 
@@ -83,6 +89,27 @@ static void add_calls(struct tally *tally, const struct interval *interval)
 					 row->counter, row->total);
 }
 
+static void add_estimate(struct tally *tally, const struct interval *interval,
+			 const struct estimate_row *row)
+{
+	if (!map_get(&tally->estimates, row->function))
+		map_put_pointer(&tally->estimates, row->function, NEW(struct estimate_sum));
+
+	struct estimate_sum *sum = map_get_pointer(&tally->estimates, row->function);
+
+	sum->counted_calls += row->counted_calls;
+	sum->observed_ns += row->observed_ns;
+	sum->traced_ns += row->traced_ns;
+	if (row->is_lower_bound) {
+		sum->least_calls += (double)row->calls;
+		return;
+	}
+	sum->calls += (double)row->calls;
+	sum->error_calls += (double)row->error_calls;
+	sum->cpu_ns += interval->vitals.cpu_ns;
+	sum->length_ns += interval->length_ns;
+}
+
 void tally_add(struct tally *tally, const struct interval *interval)
 {
 	if (!tally->intervals++)
@@ -103,6 +130,8 @@ void tally_add(struct tally *tally, const struct interval *interval)
 	vec_each(row, &interval->process_times)
 		map_add(&tally->process_cpu, row->process, row->cpu_ns);
 	add_calls(tally, interval);
+	vec_each(row, &interval->estimates)
+		add_estimate(tally, interval, row);
 	vec_each(row, &interval->concurrency) {
 		struct concurrency *sum = map_get_pointer(&tally->concurrency, row->operator_id);
 
@@ -170,6 +199,7 @@ void tally_free(struct tally *tally)
 	vec_free(&tally->running);
 	node_index_free(&tally->places);
 	map_free_values(&tally->concurrency);
+	map_free_values(&tally->estimates);
 	map_free(&tally->process_cpu);
 	line_sums_free(&tally->lines);
 	slow_list_free(&tally->slowest);

@@ -14,6 +14,19 @@ struct call_figures {
 	struct call_counts counts;
 	struct histogram latencies;
 	VEC(struct counter_total) counters; /* as long as the highest one used needs */
+	VEC(double) counter_estimates;	    /* in a profile: with the calls that were not counted */
+};
+
+/* A function's estimate rows. */
+struct estimate_sum {
+	double calls; /* these four are of the intervals that have more than a bound */
+	double error_calls;
+	uint64_t cpu_ns;
+	uint64_t length_ns;
+	double least_calls; /* of the others */
+	uint64_t counted_calls;
+	uint64_t observed_ns;
+	uint64_t traced_ns;
 };
 
 struct tally_entry {
@@ -36,6 +49,7 @@ struct tally {
 	struct node_index places; /* in `entries`, plus one */
 	id_list running;	  /* the entries that had open calls at the end */
 	struct map concurrency;	  /* operator to struct concurrency */
+	struct map estimates;	  /* function to struct estimate_sum */
 	struct map process_cpu;	  /* process to nanoseconds */
 	struct line_sums lines;
 	slow_list slowest;

@@ -77,6 +77,7 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 						      ATTACH_UPROBE_MULTI);
 	bpf_program__set_autoattach(skeleton->progs.on_scan, false);
 	bpf_program__set_autoattach(skeleton->progs.on_check, false);
+	bpf_program__set_autoattach(skeleton->progs.on_burst_edge, false);
 
 	int status = probes__load(skeleton);
 
@@ -111,6 +112,7 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
 	kernel->timer_program = bpf_program__fd(kernel->skeleton->progs.on_timer);
 	kernel->scan_program = bpf_program__fd(kernel->skeleton->progs.on_scan);
 	kernel->check_program = bpf_program__fd(kernel->skeleton->progs.on_check);
+	kernel->edge_program = bpf_program__fd(kernel->skeleton->progs.on_burst_edge);
 	kernel->members_map = bpf_map__fd(kernel->skeleton->maps.members);
 	return 0;
 }
@@ -121,6 +123,20 @@ void kernel_close(struct kernel *kernel)
 	kernel->skeleton = NULL;
 }
 
+uint8_t kernel_prepare_arguments(const struct kernel *kernel, const struct entry_settings *settings)
+{
+	if (!settings->sends_string)
+		return settings->sends_arguments ? ARGUMENTS_VALUES + settings->pointees
+						 : ARGUMENTS_NONE;
+
+	volatile struct string_source *shared = &kernel->control->strings[settings->string_slot];
+	struct string_source source = settings->string;
+
+	source.pointees = settings->pointees | shared->pointees;
+	*shared = source;
+	return (uint8_t)(ARGUMENTS_STRING + settings->string_slot);
+}
+
 void kernel_set_entry(const struct kernel *kernel, uint32_t site,
 		      const struct entry_settings *settings)
 {
@@ -129,19 +145,7 @@ void kernel_set_entry(const struct kernel *kernel, uint32_t site,
 	/* The stack's size is what opens an entry, so it is set last, and cleared first. */
 	if (!settings->stack_bytes)
 		control->stack_kib = 0;
-	if (settings->sends_string) {
-		volatile struct string_source *shared =
-			&kernel->control->strings[settings->string_slot];
-		struct string_source source = settings->string;
-
-		source.pointees = settings->pointees | shared->pointees;
-		*shared = source;
-		control->arguments = (uint8_t)(ARGUMENTS_STRING + settings->string_slot);
-	} else {
-		control->arguments = settings->sends_arguments
-					     ? ARGUMENTS_VALUES + settings->pointees
-					     : ARGUMENTS_NONE;
-	}
+	control->arguments = kernel_prepare_arguments(kernel, settings);
 	control->is_urgent = settings->wakes_reader;
 	control->stack_kib = (uint8_t)((settings->stack_bytes + 1023) / 1024);
 }

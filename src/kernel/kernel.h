@@ -25,6 +25,7 @@ struct kernel {
 	int timer_program;
 	int scan_program;
 	int check_program;
+	int edge_program;
 	int ring_map;
 	int members_map;
 	size_t ring_size;
@@ -49,6 +50,9 @@ struct entry_settings {
 	bool wakes_reader;
 };
 
+/* Returns the enum site_arguments that asks for what the settings do. */
+uint8_t kernel_prepare_arguments(const struct kernel *kernel,
+				 const struct entry_settings *settings);
 void kernel_set_entry(const struct kernel *kernel, uint32_t site,
 		      const struct entry_settings *settings);
 /* Only the site's probe of this generation reports from now on; for 0, none does. */

@@ -129,6 +129,12 @@ void ring_expect_forks(struct ring *ring, enum fork_wakes wakes)
 	ring->control->fork_wakes = wakes;
 }
 
+bool ring_is_filling(const struct ring *ring)
+{
+	return *ring->positions[WRITE_POSITION] - *ring->positions[READ_POSITION] >
+	       2ULL * ring->control->wake_bytes;
+}
+
 bool ring_alarm_has_rung(const struct ring *ring)
 {
 	return ring->alarm_has_rung;

@@ -34,6 +34,8 @@ void ring_hasten_alarm(struct ring *ring, uint64_t hits);
 /* Whether it is to ring when a target forks or execs, or a process joins. */
 void ring_expect_forks(struct ring *ring, enum fork_wakes wakes);
 /* As of the last drain. */
+/* Whether much is waiting to be read. */
+bool ring_is_filling(const struct ring *ring);
 bool ring_alarm_has_rung(const struct ring *ring);
 
 /* Records that did not fit, since the programs were loaded. */

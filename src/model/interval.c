@@ -1,5 +1,13 @@
 #include "model/interval.h"
 
+const char *const method_names[] = {
+	[METHOD_SAMPLES] = "samples",
+	[METHOD_TIMED] = "timed",
+	[METHOD_COUNTED] = "counted",
+	[METHOD_BURSTS] = "bursts",
+	NULL,
+};
+
 const char *const row_kind_names[] = {
 	[KIND_FUNCTION] = "function", [KIND_GROUP] = "group",
 	[KIND_SPLIT] = "split",	      [KIND_THREAD] = "thread",

@@ -155,6 +155,9 @@ enum observation_method {
 	METHOD_BURSTS,	/* probes for moments at a time */
 };
 
+/* By method, and then NULL. */
+extern const char *const method_names[];
+
 /*
  * How a function was observed in one interval. Only a function with a change has one. In other
  * intervals it stays as its last observation left it: observed throughout if that state is
@@ -204,13 +207,15 @@ struct line_row {
 	uint64_t runqueue_ns;
 };
 
-/* The calls of a node that was not observed throughout, the counted ones included. */
+/* A function's calls in the whole interval, from bursts. Its call rows share them among paths. */
 struct estimate_row {
-	uint32_t node;
-	uint32_t thread;
+	uint32_t function;
 	uint64_t calls;
-	uint64_t error_calls; /* the half-width of its 95% interval */
-	bool is_lower_bound;  /* no estimate was possible */
+	uint64_t error_calls;	/* the half-width of its 95% interval */
+	uint64_t counted_calls; /* those of them that are in call rows */
+	uint64_t observed_ns;	/* in bursts, which its observation leaves out */
+	uint64_t traced_ns;	/* with lasting probes, as its observation has it */
+	bool is_lower_bound;	/* no estimate was possible */
 };
 
 /* One incident in which a thread was held up, however many calls were nested in it. */

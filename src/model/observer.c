@@ -28,7 +28,7 @@ static struct watched *find_or_add(struct observer *observer, uint32_t function)
 static void count_until(struct watched *watched, struct observation *observation, uint64_t time)
 {
 	if (watched->state == CHANGE_TRACED) {
-		observation->method = METHOD_TIMED;
+		observation->method = watched->reason ? METHOD_COUNTED : METHOD_TIMED;
 		observation->observed_ns += saturating_sub(time, watched->counted);
 	}
 	watched->counted = MAX(watched->counted, time);

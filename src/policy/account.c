@@ -7,6 +7,9 @@
 #define AUTOMATIC_LIMIT 0.75
 #define TRIAL_CEILING 0.85
 #define ONE_FUNCTION_LIMIT 0.4
+#define BURST_CEILING 0.92 /* bursts get what all else leaves of this */
+#define LEAST_FOR_BURSTS 0.12
+#define MOST_FOR_BURSTS 0.6
 /* Sampling has limits of its own, and a passing excess of it must not push every probe out. */
 #define MOST_FIXED_LOAD 0.45
 /* Set aside for proftop's own CPU time. What it uses beyond this comes out of the aim. */
@@ -143,6 +146,24 @@ static void update_bases(struct account *account, const struct tick *tick)
 		fmin(sampling + own_share * base, tick->options->budget * base * MOST_FIXED_LOAD);
 }
 
+static void update_bursts(struct account *account, struct tick *tick)
+{
+	enum cost_class class = common_class(tick);
+
+	account->recent_burst_ns =
+		account->recent_burst_ns * tick->fade + (double)account->tick_burst_ns;
+	account->interval_cost_ns[class] += account->tick_burst_ns;
+	if (account->tick_burst_ns)
+		account->last_active = tick->now;
+	if (account->is_whole_target)
+		tick->burst_price_ns = (double)account->tick_burst_ns / account->base[class];
+	else
+		tick->bursts_must_wait |=
+			account->recent_burst_ns / RECENT_MEMORY >
+			tick->options->budget * MOST_FOR_BURSTS * account->base[class];
+	account->tick_burst_ns = 0;
+}
+
 void account_update(struct account *account, struct tick *tick)
 {
 	enum cost_class class = common_class(tick);
@@ -164,6 +185,7 @@ void account_update(struct account *account, struct tick *tick)
 		fmax(tick->leftover_ns, (double)account->tick_leftover_ns /
 						fmax(account->base[class], THREAD_CPU_FLOOR));
 	account->tick_sampling_ns = account->tick_leftover_ns = 0;
+	update_bursts(account, tick);
 }
 
 static bool is_on_trial(const struct tick *tick, const struct use *use)
@@ -183,7 +205,7 @@ static void park(struct review *review, struct use *use, bool crowded)
 	double share = use->load / account->base[class];
 
 	vec_push(tick->decisions, { ACTION_PARK, subject->function, MIN(share, 1), crowded,
-				    account->is_whole_target });
+				    .is_whole_target = account->is_whole_target });
 	if (is_on_trial(tick, use)) {
 		tick->failed_trials_ns += (double)use->total_ns / account->base[class];
 		tick->failed_trials_ns +=
@@ -193,6 +215,7 @@ static void park(struct review *review, struct use *use, bool crowded)
 	subject->strikes += 1 + (!subject->named && share > 4 * tick->options->budget);
 	subject->retry_at = tick->now + (FIRST_RETRY << MIN(2 * (subject->strikes - 1), 10));
 	subject->is_lending_stopped = true;
+	subject->was_crowded_out = crowded;
 	subject->since = tick->now;
 	subject->was_parked_on_trial = is_on_trial(tick, use);
 	subject_apply(subject, FUNCTION_IS_PARKED);
@@ -387,16 +410,15 @@ static void end_tick(struct account *account)
 	account->tick_cpu_ns = 0;
 }
 
-/* In the terms of the overhead that is shown, but for the named functions. */
-static double count_everything(const struct account *account, const struct tick *tick,
-			       double automatic_load)
+/* In the terms of the overhead that is shown, but for bursts, and with this load of probes. */
+static double count_everything(const struct account *account, const struct tick *tick, double load)
 {
-	double paid = fmax(automatic_load - account->fixed_load, 0) +
+	double paid = fmax(load - account->fixed_load, 0) +
 		      (account->recent_sampling_ns + account->recent_leftover_ns) / tick->recent_ns;
 
-	return paid / account->base[COST_AUTOMATIC] + tick->recent_own_ns /
-							      fmax(tick->recent_ns, RECENT_MEMORY) /
-							      account->base[COST_NAMED];
+	return paid / account->base[common_class(tick)] +
+	       tick->recent_own_ns / fmax(tick->recent_ns, RECENT_MEMORY) /
+		       account->base[COST_NAMED];
 }
 
 void account_judge(struct account *account, struct tick *tick)
@@ -422,6 +444,12 @@ void account_judge(struct account *account, struct tick *tick)
 	if (account->is_whole_target && tick->options->budget > 0)
 		tick->is_crowded |= count_everything(account, tick, review.load[COST_AUTOMATIC]) >
 				    tick->options->budget * TRIAL_CEILING;
+	if (account->is_whole_target)
+		tick->spare_share = fmin(
+			fmax(tick->options->budget * BURST_CEILING -
+				     count_everything(account, tick, probes + account->fixed_load),
+			     tick->options->budget * LEAST_FOR_BURSTS),
+			tick->options->budget * MOST_FOR_BURSTS);
 	if (account->is_whole_target && probes <= tick->options->budget * account->base[COST_NAMED])
 		tick->probe_load = probes;
 	end_tick(account);

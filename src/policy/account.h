@@ -26,10 +26,12 @@ struct account {
 	uint64_t tick_cpu_ns;
 	uint64_t tick_sampling_ns;
 	uint64_t tick_leftover_ns;
+	uint64_t tick_burst_ns;
 	/* Fading. */
 	double recent_cpu_ns;
 	double recent_sampling_ns;
 	double recent_leftover_ns;
+	double recent_burst_ns;
 	/* As of the last tick. Loads are shares of wall time. */
 	double base[COST_CLASSES]; /* the load that the budget is a share of */
 	double fixed_load;	   /* of sampling and of proftop itself */
@@ -55,8 +57,11 @@ struct tick {
 	double failed_trials_ns;
 	double running_trials_ns;
 	double leftover_ns;
-	double probe_load; /* on the whole target; 0 if that is over its budget */
-	bool is_crowded;   /* some account is over its limit */
+	double probe_load;  /* on the whole target; 0 if that is over its budget */
+	double spare_share; /* what is left for bursts, as a fraction like the budget */
+	double burst_price_ns;
+	bool bursts_must_wait;
+	bool is_crowded; /* some account is over its limit */
 };
 
 void account_free(struct account *account);

@@ -35,7 +35,9 @@ static bool is_candidate(const struct round *round, const struct subject *subjec
 	if (subject->state != FUNCTION_UNTRACED && !may_retry)
 		return false;
 	return subject->named || subject->helper || subject->expanded_until > round->now ||
-	       (round->options->automatic && is_hot);
+	       (round->options->automatic && is_hot &&
+		(!subject->is_hidden || subject->on_screen_until > round->now) &&
+		(subject->is_worth_a_trial || !round->subjects->bursts_go_first));
 }
 
 static int compare_ranked(const void *first, const void *second)
@@ -60,7 +62,7 @@ static double worth_keeping(const struct round *round, const struct subject *sub
 static bool may_lend_again(const struct round *round, const struct subject *subject)
 {
 	return subject->is_lending_stopped && round->now >= subject->retry_at &&
-	       !subject->on_trial &&
+	       !subject->on_trial && !subject->is_only_counted &&
 	       (subject->state == FUNCTION_UNTRACED || subject->state == FUNCTION_TRACED);
 }
 
@@ -75,7 +77,7 @@ static void survey(struct round *round, double fade)
 		subject->heat *= fade;
 		if (subject->state == FUNCTION_TRACED &&
 		    round->now > subject->since + FORGIVEN_AFTER)
-			subject->strikes = 0;
+			subject->strikes = subject->retries = 0;
 		if (may_lend_again(round, subject)) {
 			subject->is_lending_stopped = false;
 			vec_push(round->decisions,
@@ -113,7 +115,8 @@ void choice_tick(struct subjects *subjects, const struct governor_options *optio
 	uint64_t elapsed = now - subjects->last_choice;
 	size_t started = 0, batch = options->detaches_slowly ? 1 : BATCH;
 
-	if (elapsed < CHOICE_PERIOD)
+	/* Placing other probes would cut the burst short. */
+	if (elapsed < CHOICE_PERIOD || subjects->is_in_burst)
 		return;
 	subjects->last_choice = now;
 	survey(&round, exp(-(double)elapsed / HEAT_MEMORY));
@@ -125,8 +128,11 @@ void choice_tick(struct subjects *subjects, const struct governor_options *optio
 		if (started == batch || room < (subject->named ? ROOM_FOR_NAMED : ROOM_FOR_ANY) ||
 		    (needs_place && !make_room(&round, candidate->worth)))
 			break;
+		subject->retries += subject->state == FUNCTION_PARKED;
 		subject_apply(subject, FUNCTION_IS_CHOSEN);
-		vec_push(decisions, { .action = ACTION_TRACE, .function = subject->function });
+		vec_push(decisions, { .action = ACTION_TRACE,
+				      .function = subject->function,
+				      .only_counts = subject->is_only_counted });
 		started++;
 	}
 	vec_free(&round.candidates);

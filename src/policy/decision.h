@@ -3,11 +3,12 @@
 #define POLICY_DECISION_H
 
 #include "base/memory.h"
+#include "model/burst.h"
 
 struct governor_options {
 	double budget; /* a fraction; 0 parks nothing */
 	bool automatic;
-	bool detaches_slowly;
+	bool detaches_slowly; /* so there are no bursts */
 	size_t max_automatic; /* functions */
 };
 
@@ -28,6 +29,7 @@ struct clocks {
 	uint64_t time;
 	uint64_t target_cpu_time; /* with its forked children's */
 	uint64_t own_cpu_time;
+	struct work work; /* of the profiled processes */
 };
 
 enum action {
@@ -44,6 +46,8 @@ struct decision {
 	double load;	      /* what it cost, in the budget's terms */
 	bool crowded;	      /* it would have fitted alone */
 	bool is_whole_target; /* the load is on all threads together, not on one */
+	bool is_from_bursts;  /* it had no trial */
+	bool only_counts;     /* for ACTION_TRACE */
 };
 
 typedef VEC(struct decision) decision_list;

@@ -11,6 +11,7 @@
 #define CLOSE_WATCH (12 * MILLISECOND)
 #define CLOSE_WATCH_PERIOD (10 * MILLISECOND) /* whose budget may be spent between two looks */
 #define EXPANDED_FOR MINUTE
+#define ON_SCREEN_FOR (10 * SECOND)
 #define FORGET_AFTER (5 * SECOND)
 #define TRIAL_INCOME 0.15		  /* of the budget */
 #define TRIAL_SAVINGS (150 * MILLISECOND) /* whose whole budget may be saved up */
@@ -20,6 +21,9 @@
 struct governor {
 	struct governor_options options;
 	struct subjects subjects;
+	struct bursts *bursts;
+	uint64_t burst_cost_ns; /* since the start */
+	uint64_t burst_own_ns;	/* that has yet to be taken out of recent_own_ns */
 	struct account whole;
 	struct map accounts; /* by tid, for the threads that have lately paid something */
 	struct clocks clocks;
@@ -37,6 +41,7 @@ struct governor *governor_create(const struct governor_options *options)
 	struct governor *governor = NEW(struct governor);
 
 	governor->options = *options;
+	governor->bursts = bursts_create(&governor->options, &governor->subjects);
 	governor->whole.is_whole_target = true;
 	governor->trial_funds_ns = options->budget * TRIAL_SAVINGS;
 	return governor;
@@ -50,8 +55,14 @@ void governor_destroy(struct governor *governor)
 		account_free(entry->pointer);
 	map_free_values(&governor->accounts);
 	account_free(&governor->whole);
+	bursts_destroy(governor->bursts);
 	subjects_free(&governor->subjects);
 	free(governor);
+}
+
+struct bursts *governor_bursts(const struct governor *governor)
+{
+	return governor->bursts;
 }
 
 enum function_state governor_state(const struct governor *governor, uint32_t function)
@@ -65,16 +76,20 @@ bool governor_wish(struct governor *governor, uint32_t function, enum wish wish)
 {
 	struct subject *subject = subjects_find(&governor->subjects, function);
 
-	if (wish == WISH_EXPANDED) {
+	if (wish == WISH_EXPANDED)
 		subject->expanded_until = governor->clocks.time + EXPANDED_FOR;
+	if (wish == WISH_ON_SCREEN)
+		subject->on_screen_until = governor->clocks.time + ON_SCREEN_FOR;
+	subject->needs_exits |= wish == WISH_EXITS;
+	if (wish != WISH_HELPER && wish != WISH_NAMED)
 		return false;
-	}
 	if (wish == WISH_HELPER && subject->state != FUNCTION_UNTRACED)
 		return false;
 	subject->helper |= wish == WISH_HELPER;
 	subject->named |= wish == WISH_NAMED;
 	subject->on_trial = false;
-	subject->strikes = 0;
+	subject->strikes = subject->retries = 0;
+	subject->is_only_counted &= function_state_has_probes(subject->state);
 	return subject_apply(subject, wish == WISH_NAMED ? FUNCTION_IS_NAMED : FUNCTION_IS_CHOSEN);
 }
 
@@ -110,13 +125,16 @@ void governor_next_stack(struct governor *governor, uint64_t weight)
 	governor->subjects.total_heat += (double)weight;
 }
 
-void governor_warm(struct governor *governor, uint32_t function)
+bool governor_warm(struct governor *governor, uint32_t function, bool is_hidden)
 {
 	struct subject *subject = subjects_find(&governor->subjects, function);
 
-	if (subject->stack_number != governor->stack_number)
-		subject->heat += (double)governor->stack_weight;
+	subject->is_hidden = is_hidden;
+	if (subject->stack_number == governor->stack_number)
+		return false;
+	subject->heat += (double)governor->stack_weight;
 	subject->stack_number = governor->stack_number;
+	return true;
 }
 
 static struct account *find_account(struct governor *governor, uint32_t tid)
@@ -151,6 +169,14 @@ void governor_charge(struct governor *governor, struct charge charge)
 	account_charge(&governor->whole, subject, charge);
 	if (charge.tid)
 		account_charge(find_account(governor, charge.tid), subject, charge);
+}
+
+void governor_charge_burst(struct governor *governor, uint32_t tid, uint64_t ns)
+{
+	governor->burst_cost_ns += ns;
+	governor->whole.tick_burst_ns += ns;
+	if (tid)
+		find_account(governor, tid)->tick_burst_ns += ns;
 }
 
 void governor_charge_sampling(struct governor *governor, uint32_t tid, uint64_t ns)
@@ -193,6 +219,19 @@ void governor_end_thread(struct governor *governor, uint32_t tid)
 		close_account(governor, tid);
 }
 
+static void tick_bursts(struct governor *governor, const struct tick *tick)
+{
+	struct burst_tick news = { .now = tick->now,
+				   .work = governor->clocks.work,
+				   .busy_cpus = governor_busy_cpus(governor),
+				   .income_ns = tick->spare_share * tick->elapsed_ns,
+				   .price_ns = tick->burst_price_ns + tick->failed_trials_ns,
+				   .must_wait = tick->bursts_must_wait };
+
+	news.work.cpu_ns = saturating_sub(news.work.cpu_ns, governor->burst_cost_ns);
+	governor->burst_own_ns += bursts_tick(governor->bursts, &news, tick->decisions);
+}
+
 void governor_tick(struct governor *governor, struct clocks clocks, decision_list *decisions)
 {
 	const struct clocks before = governor->clocks;
@@ -208,11 +247,15 @@ void governor_tick(struct governor *governor, struct clocks clocks, decision_lis
 			     .elapsed_ns = elapsed,
 			     .fade = exp(-elapsed / RECENT_MEMORY) };
 
+	uint64_t own_ns = saturating_sub(clocks.own_cpu_time, before.own_cpu_time);
+	/* Bursts pay for their own part from their own funds. */
+	uint64_t for_bursts = MIN(governor->burst_own_ns, own_ns);
+
+	governor->burst_own_ns -= for_bursts;
 	governor->clocks = clocks;
 	tick.recent_ns = governor->recent_ns = governor->recent_ns * tick.fade + elapsed;
 	tick.recent_own_ns = governor->recent_own_ns =
-		governor->recent_own_ns * tick.fade +
-		(double)saturating_sub(clocks.own_cpu_time, before.own_cpu_time);
+		governor->recent_own_ns * tick.fade + (double)(own_ns - for_bursts);
 	governor->whole.tick_cpu_ns =
 		saturating_sub(clocks.target_cpu_time, before.target_cpu_time);
 	account_update(&governor->whole, &tick);
@@ -227,6 +270,8 @@ void governor_tick(struct governor *governor, struct clocks clocks, decision_lis
 					budget * TRIAL_SAVINGS);
 	if (budget > 0)
 		governor->trial_funds_ns -= tick.failed_trials_ns + tick.leftover_ns;
+	if (budget > 0 && !governor->options.detaches_slowly)
+		tick_bursts(governor, &tick);
 
 	enum room room = tick.is_crowded ? ROOM_FOR_NAMED : ROOM_FOR_ANY;
 

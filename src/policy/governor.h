@@ -8,23 +8,27 @@
  *
  * A function's call rate is unknown until it is traced, so each automatic one starts with a
  * trial, in which it is parked as soon as it shows itself too hot. Failed trials are paid for
- * from a small allowance, which paces them. A parked function is retried ever more rarely.
+ * from a small allowance, which paces them. A parked function gets its figures from bursts, which
+ * also tell when it could be counted, or timed again. Otherwise it is retried ever more rarely.
  */
 #ifndef POLICY_GOVERNOR_H
 #define POLICY_GOVERNOR_H
 
-#include "policy/decision.h"
+#include "policy/bursts.h"
 #include "policy/trace_state.h"
 
 struct governor;
 
 struct governor *governor_create(const struct governor_options *options);
 void governor_destroy(struct governor *governor);
+struct bursts *governor_bursts(const struct governor *governor);
 
 enum wish {
 	WISH_HELPER,   /* proftop needs it for itself */
 	WISH_EXPANDED, /* it is below a row that the user opened */
+	WISH_ON_SCREEN,
 	WISH_NAMED,
+	WISH_EXITS, /* its results are wanted, so it is never only counted */
 };
 
 enum function_state governor_state(const struct governor *governor, uint32_t function);
@@ -38,12 +42,17 @@ void governor_apply(struct governor *governor, uint32_t function, enum function_
 
 /* Sampled time with this function on the stack. Call governor_next_stack() before each stack. */
 void governor_next_stack(struct governor *governor, uint64_t weight);
-void governor_warm(struct governor *governor, uint32_t function);
+/*
+ * Returns false if the function has been on this stack already. One that is hidden unless the user
+ * asks, as an interpreter's are, is counted in bursts, but gets no lasting probes by itself.
+ */
+bool governor_warm(struct governor *governor, uint32_t function, bool is_hidden);
 
 /* A function that is not traced can cost too, when one that is has borrowed its exits. */
 void governor_charge(struct governor *governor, struct charge charge);
 /* For placing and removing probes, and for hits on those that are on their way out. */
 void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns);
+void governor_charge_burst(struct governor *governor, uint32_t tid, uint64_t ns);
 /* For timer samples and hooks. */
 void governor_charge_sampling(struct governor *governor, uint32_t tid, uint64_t ns);
 

@@ -35,7 +35,8 @@ double subject_worth(const struct subjects *subjects, const struct subject *subj
 
 	if (subject->named)
 		return share + 4;
-	return share + (subject->helper ? 2 : 0) + (subject->expanded_until > now);
+	return share + (subject->helper ? 2 : 0) + (subject->expanded_until > now) +
+	       (subject->on_screen_until > now);
 }
 
 void subjects_end_trials(struct subjects *subjects, uint64_t now)

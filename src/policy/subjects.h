@@ -14,9 +14,16 @@ struct subject {
 	enum function_state state;
 	bool named;
 	bool helper;
+	bool is_hidden;
 	bool on_trial;
 	bool was_parked_on_trial;
 	bool is_lending_stopped;
+	bool was_crowded_out;  /* when it was last parked, it would have fitted alone */
+	bool is_only_counted;  /* when it has lasting probes, or next gets them */
+	bool needs_exits;      /* counting alone would not do */
+	bool wants_figures;    /* it is in bursts for its own sake, and not only as an anchor */
+	bool is_worth_a_trial; /* bursts have seen few calls of it, or cannot tell */
+	uint32_t retries;
 	uint32_t strikes;
 	double heat; /* sampled nanoseconds, fading */
 	uint64_t stack_number;
@@ -24,6 +31,7 @@ struct subject {
 	uint64_t last_cost_at;
 	uint64_t retry_at;
 	uint64_t expanded_until;
+	uint64_t on_screen_until;
 };
 
 /* All zeroes is empty. */
@@ -32,6 +40,8 @@ struct subjects {
 	VEC(struct subject *) trials;
 	double total_heat;
 	uint64_t last_choice;
+	bool is_in_burst;
+	bool bursts_go_first; /* they find the hot functions more cheaply than trials do */
 };
 
 struct subject *subjects_find(struct subjects *subjects, uint32_t function);

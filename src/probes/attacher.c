@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "kernel/members.h"
 #include "probes/attachments.h"
+#include "probes/burster.h"
 
 /* A link of its own lets a function be parked alone. Past this many at once, they share. */
 #define MAX_LINKS_PER_BATCH 128
@@ -17,6 +18,7 @@ struct attacher {
 	struct probe_guard guard;
 	struct site_links *links;
 	struct attachments *attachments;
+	struct burster *burster;
 	struct debugger debugger;
 	id_list unpatrolled; /* the functions that this round of checks has yet to reach */
 	uint64_t patrol_at;
@@ -25,8 +27,21 @@ struct attacher {
 	uint64_t next_sweep_allowed;
 };
 
+static void end_burst(struct attacher *attacher)
+{
+	const struct attacher_listener *listener = &attacher->options.listener;
+
+	if (burster_deadline(attacher->burster) == UINT64_MAX)
+		return;
+
+	const struct burst_result result = burster_end(attacher->burster);
+
+	listener->on_burst(listener->context, &result);
+}
+
 void attacher_remove_probes(struct attacher *attacher)
 {
+	end_burst(attacher);
 	attachments_detach_all(attacher->attachments);
 	site_links_prune(attacher->links);
 }
@@ -113,9 +128,13 @@ static void on_orders(void *owner, const void *items, size_t count)
 
 	probe_guard_forget(&attacher->guard);
 	for (const struct order *order = orders; order < end; order++) {
-		if (order->kind == ORDER_PARK || order->kind == ORDER_DETACH)
+		bool parks = order->kind == ORDER_PARK || order->kind == ORDER_EXCLUDE;
+
+		if (order->kind == ORDER_EXCLUDE)
+			burster_exclude(attacher->burster, order->function);
+		if (parks || order->kind == ORDER_DETACH)
 			attachments_detach(attacher->attachments, order->function);
-		if (order->kind != ORDER_PARK && order->kind != ORDER_LEND)
+		if (!parks && order->kind != ORDER_LEND)
 			continue;
 		attachments_set_lending(attacher->attachments, order->function,
 					order->kind == ORDER_LEND);
@@ -127,6 +146,9 @@ static void on_orders(void *owner, const void *items, size_t count)
 	site_links_prune(attacher->links);
 	for (const struct order *order = orders; order < end && !attacher->worker.stopping;
 	     order++) {
+		/* Planning can take long enough to hold a burst's probes in place far too long. */
+		if (order->kind == ORDER_ATTACH || order->kind == ORDER_FIND_CALLEES)
+			end_burst(attacher);
 		if (order->kind == ORDER_ATTACH)
 			vec_push(&batch, attachments_prepare(attacher->attachments, order));
 		else if (order->kind == ORDER_FIND_CALLEES)
@@ -139,6 +161,34 @@ static void on_orders(void *owner, const void *items, size_t count)
 void attacher_post_orders(struct attacher *attacher, const order_list *orders)
 {
 	worker_post_list(&attacher->worker, on_orders, orders);
+}
+
+static void on_burst(void *owner, const void *items, size_t count)
+{
+	struct attacher *attacher = owner;
+	struct burst_order order = *(const struct burst_order *)items;
+
+	(void)count;
+	if (attacher->debugger.pid)
+		order.process = (struct process_id){ 0 };
+	burster_start(attacher->burster, &order);
+}
+
+void attacher_post_burst(struct attacher *attacher, const struct burst_order *order)
+{
+	worker_post_one(&attacher->worker, on_burst, order);
+}
+
+static void on_burst_end(void *owner, const void *items, size_t count)
+{
+	(void)items;
+	(void)count;
+	end_burst(owner);
+}
+
+void attacher_post_burst_end(struct attacher *attacher)
+{
+	worker_post(&attacher->worker, on_burst_end, NULL, 0, 0);
 }
 
 static void recheck_all(struct attacher *attacher, struct recheck recheck)
@@ -202,9 +252,12 @@ static struct join_result join(struct attacher *attacher, const struct process_l
 static void on_layout(void *owner, const void *items, size_t count)
 {
 	struct attacher *attacher = owner;
-	const struct join_result result = join(attacher, items);
 
 	(void)count;
+	end_burst(attacher);
+
+	const struct join_result result = join(attacher, items);
+
 	attacher->options.listener.on_joined(attacher->options.listener.context, &result);
 }
 
@@ -222,6 +275,7 @@ static void on_release(void *owner, const void *items, size_t count)
 	(void)count;
 	if (!probed)
 		return;
+	end_burst(attacher);
 	site_links_leave(attacher->links, probed);
 	probe_guard_remove(&attacher->guard, probed);
 }
@@ -260,9 +314,10 @@ void attacher_post_detach_all(struct attacher *attacher)
 
 static void on_barrier(void *owner, const void *items, size_t count)
 {
-	const struct attacher *attacher = owner;
+	struct attacher *attacher = owner;
 
 	(void)count;
+	end_burst(attacher);
 	link_closer_wait(attacher->options.target.closer);
 	sem_post(*(sem_t *const *)items);
 }
@@ -326,6 +381,9 @@ static uint64_t routine(void *owner)
 	unsigned events = probe_guard_take_events(&attacher->guard);
 	bool is_due = clock_now() >= attacher->patrol_at;
 
+	if ((events & GUARD_FILE_WRITTEN) || (clock_now() >= burster_deadline(attacher->burster) &&
+					      !burster_go_on(attacher->burster)))
+		end_burst(attacher);
 	if (is_due || (events & GUARD_DEBUGGER_LIKELY)) {
 		look_for_debugger(attacher);
 		/* Looking can open the very files that are watched. */
@@ -339,13 +397,15 @@ static uint64_t routine(void *owner)
 	}
 	if (attacher->is_sweep_wanted && clock_now() >= attacher->next_sweep_allowed)
 		sweep(attacher);
-	if (attacher->may_need_plans) {
+	if (attacher->may_need_plans && burster_deadline(attacher->burster) == UINT64_MAX) {
 		replan_one(attacher);
 		return 0;
 	}
-	return saturating_sub(attacher->is_sweep_wanted
-				      ? MIN(attacher->patrol_at, attacher->next_sweep_allowed)
-				      : attacher->patrol_at,
+
+	uint64_t next = MIN(attacher->patrol_at, burster_deadline(attacher->burster));
+
+	return saturating_sub(attacher->is_sweep_wanted ? MIN(next, attacher->next_sweep_allowed)
+							: next,
 			      clock_now());
 }
 
@@ -358,6 +418,7 @@ struct attacher *attacher_create(const struct attacher_options *options)
 	probe_guard_open(&attacher->guard);
 	attacher->links = site_links_create(target, &attacher->guard);
 	attacher->attachments = attachments_create(target, &attacher->guard, attacher->links);
+	attacher->burster = burster_create(target, &attacher->guard, attacher->links);
 	worker_init(&attacher->worker, attacher, routine);
 	attacher->worker.wake_fd = attacher->guard.event_fd;
 	attacher->worker.is_urgent = true;
@@ -368,6 +429,7 @@ void attacher_destroy(struct attacher *attacher)
 {
 	if (!attacher)
 		return;
+	burster_destroy(attacher->burster);
 	attachments_destroy(attacher->attachments);
 	site_links_destroy(attacher->links);
 	vec_free(&attacher->unpatrolled);

@@ -56,18 +56,10 @@ static struct location read_slot(void *context, struct location slot)
 	struct attachment *attachment = planning->attachment;
 
 	vec_each(probed, &planning->attachments->guard->processes) {
-		const region_list *regions = &(*probed)->code.regions;
-
 		if (!probed_process_region(*probed, slot.module))
 			continue;
-
-		uint64_t address = bindings_follow(&(*probed)->process, regions, slot.module,
-						   slot.address, &attachment->unbound);
-		const struct region *to = regions_find(regions, address);
-
 		attachment->bound_by = (*probed)->id;
-		return to ? (struct location){ to->module, address - to->bias }
-			  : (struct location){ 0 };
+		return probed_process_follow_slot(*probed, slot, &attachment->unbound);
 	}
 	return (struct location){ 0 };
 }
@@ -76,6 +68,8 @@ static bool avoids(void *context, uint32_t id)
 {
 	const struct planning *planning = context;
 
+	if (planning->attachment->order.only_counts)
+		return true;
 	if (!map_get(&planning->attachments->not_lending, id))
 		return false;
 	vec_push(&planning->attachment->declined, id);
@@ -104,6 +98,11 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 		plan_function(&attachment->plan, module, function, &options);
 	else
 		attachment->plan = (struct plan){ .refusal = "it is not a function" };
+	if (!order->only_counts || attachment->plan.refusal || attachment->plan.why_untimed ||
+	    !plan_can_count(&attachment->plan, function))
+		return;
+	attachment->plan.why_untimed = TOO_HOT_TO_TIME;
+	attachment->plan.exits.count = 0;
 }
 
 static void discard(struct attachments *attachments, struct attachment *attachment)

@@ -4,16 +4,19 @@
 
 #include "binary/module_store.h"
 #include "kernel/links.h"
+#include "model/burst.h"
 #include "probes/site.h"
 #include "process/space.h"
 
+#define TOO_HOT_TO_TIME "it is called too often for the budget to afford its exits"
 #define DEBUGGER_IS_ATTACHED "a debugger was attached, and its breakpoints would clash with probes"
 
 enum order_kind {
 	ORDER_ATTACH,
 	ORDER_DETACH,
-	ORDER_PARK, /* detach it, and stop following tail calls into it */
-	ORDER_LEND, /* follow tail calls into it again */
+	ORDER_PARK,    /* detach it, and stop following tail calls into it */
+	ORDER_EXCLUDE, /* the same for good, and in bursts too */
+	ORDER_LEND,    /* follow tail calls into it again */
 	ORDER_FIND_CALLEES,
 };
 
@@ -21,6 +24,7 @@ struct order {
 	enum order_kind kind;
 	uint32_t function;
 	bool keeps_arguments;
+	bool only_counts; /* it needs no exits */
 };
 
 typedef VEC(struct order) order_list;
@@ -40,6 +44,21 @@ struct attach_result {
 };
 
 typedef VEC(struct attach_result) attach_result_list;
+
+struct burst_function {
+	uint32_t function;
+	uint8_t stack_rarity;	     /* see BURST_DETAILS() */
+	struct entry_settings entry; /* for its arguments */
+};
+
+struct burst_order {
+	struct process_id process;
+	uint64_t length_ns;
+	uint32_t most_hits;
+	bool is_timed;
+	size_t count;
+	struct burst_function functions[MAX_BURST_FUNCTIONS];
+};
 
 /* A process and its executable regions, in one piece so that it can be posted. */
 struct process_layout {

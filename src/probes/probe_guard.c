@@ -5,7 +5,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#define ASKED_AT_ONCE 4
+#define ASKED_AT_ONCE 1
 
 void probe_guard_open(struct probe_guard *guard)
 {
@@ -65,6 +65,17 @@ const struct region *probed_process_region(const struct probed_process *probed,
 	return NULL;
 }
 
+struct location probed_process_follow_slot(const struct probed_process *probed,
+					   struct location slot, unbound_list *unbound)
+{
+	const region_list *regions = &probed->code.regions;
+	uint64_t address =
+		bindings_follow(&probed->process, regions, slot.module, slot.address, unbound);
+	const struct region *to = regions_find(regions, address);
+
+	return to ? (struct location){ to->module, address - to->bias } : (struct location){ 0 };
+}
+
 /*
  * The kernel knows a probe by its file and offset, so it would plant the old breakpoints in a new
  * build that is written over a library and loaded. Hence the watch on each module's file.
@@ -83,6 +94,7 @@ void probe_guard_set_regions(struct probe_guard *guard, struct probed_process *p
 	}
 	vec_assign(&probed->code.regions, regions->items, regions->count);
 	live_code_forget(&probed->code);
+	probed->catches_traps = 0;
 	probed->has_shadow_stack = process_has_shadow_stack(&probed->process);
 }
 
@@ -96,8 +108,10 @@ bool probe_guard_has_shadow_stack(const struct probe_guard *guard)
 
 void probe_guard_forget(struct probe_guard *guard)
 {
-	vec_each(probed, &guard->processes)
+	vec_each(probed, &guard->processes) {
 		live_code_forget(&(*probed)->code);
+		(*probed)->catches_traps = 0;
+	}
 }
 
 unsigned probe_guard_take_events(struct probe_guard *guard)
@@ -200,6 +214,16 @@ bool probe_guard_has_breakpoint(struct probe_guard *guard, struct location locat
 	return check(guard, NULL, location, 0) == CODE_SOUND;
 }
 
+static bool catches_traps(struct probed_process *probed)
+{
+	if (!probed->catches_traps)
+		probed->catches_traps =
+			process_status_number(&probed->process, "SigCgt", 16) & 1U << (SIGTRAP - 1)
+				? 1
+				: -1;
+	return probed->catches_traps > 0;
+}
+
 /*
  * Another tool's uprobe is harmless, because the kernel shares the breakpoint. But it looks just
  * like one that the program has set for its own SIGTRAP handler, which a probe would take over and
@@ -211,9 +235,8 @@ enum code_fault probe_guard_check_new_site(struct probe_guard *guard, struct pro
 	if (location.module->go_table.size)
 		return CODE_SOUND;
 	vec_each(probed, &guard->processes)
-		if ((!only || only == *probed) &&
-		    check(guard, *probed, location, 0) == CODE_SOUND &&
-		    process_status_number(&(*probed)->process, "SigCgt", 16) & 1U << (SIGTRAP - 1))
+		if ((!only || only == *probed) && catches_traps(*probed) &&
+		    check(guard, *probed, location, 0) == CODE_SOUND)
 			return CODE_OWN_BREAKPOINT;
 	return CODE_SOUND;
 }

@@ -7,6 +7,7 @@
 #define PROBES_PROBE_GUARD_H
 
 #include "arch/arch.h"
+#include "process/bindings.h"
 #include "process/debugger.h"
 #include "process/live_code.h"
 
@@ -15,6 +16,7 @@ struct probed_process {
 	struct process process;
 	struct live_code code;
 	bool has_shadow_stack;
+	int catches_traps; /* 1 or -1, and 0 until it is looked up after probe_guard_forget() */
 	struct debugger_watch watch;
 	struct debugger debugger;
 	bool is_suspect;   /* a debugger is likely to have attached */
@@ -48,6 +50,9 @@ void probe_guard_set_regions(struct probe_guard *guard, struct probed_process *p
 /* NULL unless it maps the module's code. */
 const struct region *probed_process_region(const struct probed_process *probed,
 					   const struct module *module);
+/* Where a GOT slot leads in it, or nowhere. A slot that is unbound is added to the list. */
+struct location probed_process_follow_slot(const struct probed_process *probed,
+					   struct location slot, unbound_list *unbound);
 bool probe_guard_has_shadow_stack(const struct probe_guard *guard);
 /* Drops what has been read of the processes' mappings. */
 void probe_guard_forget(struct probe_guard *guard);

@@ -24,6 +24,7 @@ struct link {
 struct shared_site {
 	struct site site;
 	uint8_t generation; /* of its latest probe; 0 if it has never had one */
+	bool has_had_burst;
 	uint32_t users;
 	uint32_t cut_users;
 	struct link *link;
@@ -61,7 +62,7 @@ static void announce(const struct site_links *links, struct shared_site *shared)
 	site_feed_post(links->target->feed, &shared->site);
 }
 
-int64_t site_links_take(struct site_links *links, const struct planned_site *planned)
+int64_t site_links_number(struct site_links *links, const struct planned_site *planned)
 {
 	uint64_t key = site_key(planned->location), found = map_get(&links->by_location, key);
 	uint32_t number = (uint32_t)(found ? found - 1 : links->sites.count);
@@ -78,8 +79,17 @@ int64_t site_links_take(struct site_links *links, const struct planned_site *pla
 									: PROBE_STEPPED } });
 		map_put(&links->by_location, key, number + 1);
 	}
+	return number;
+}
 
-	struct shared_site *shared = site_at(links, number);
+int64_t site_links_take(struct site_links *links, const struct planned_site *planned)
+{
+	int64_t number = site_links_number(links, planned);
+
+	if (number < 0)
+		return number;
+
+	struct shared_site *shared = site_at(links, (uint32_t)number);
 
 	shared->users++;
 	shared->cut_users += planned->exit == EXIT_CUT;
@@ -102,7 +112,19 @@ void site_links_release(struct site_links *links, uint32_t number, enum site_exi
 
 bool site_links_was_ever_probed(const struct site_links *links, uint32_t number)
 {
-	return site_at(links, number)->generation;
+	return site_at(links, number)->generation || site_at(links, number)->has_had_burst;
+}
+
+bool site_links_has_link(const struct site_links *links, uint32_t number)
+{
+	return site_at(links, number)->link;
+}
+
+void site_links_note_burst(struct site_links *links, uint32_t number)
+{
+	if (!site_links_was_ever_probed(links, number))
+		announce(links, site_at(links, number));
+	site_at(links, number)->has_had_burst = true;
 }
 
 static uint8_t next_generation(const struct shared_site *site)

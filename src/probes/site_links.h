@@ -12,9 +12,14 @@ struct site_links *site_links_create(const struct probe_target *target, struct p
 /* It removes every probe, and does not wait for the kernel. */
 void site_links_destroy(struct site_links *links);
 
-/* Adds a user to a site, and returns its number; -1 if there is no room for another site. */
+/* A site's number; -1 if there is no room for another site. */
+int64_t site_links_number(struct site_links *links, const struct planned_site *planned);
+/* The same, and it adds a user.  */
 int64_t site_links_take(struct site_links *links, const struct planned_site *planned);
 void site_links_release(struct site_links *links, uint32_t number, enum site_exit exit);
+bool site_links_has_link(const struct site_links *links, uint32_t number);
+/* A burst is about to put a probe of its own there. */
+void site_links_note_burst(struct site_links *links, uint32_t number);
 bool site_links_was_ever_probed(const struct site_links *links, uint32_t number);
 
 /* Places probes at those of the sites that have none. Returns a negative errno on failure. */

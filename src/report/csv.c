@@ -45,13 +45,16 @@ static void add_column(struct sheet_writer *writer, const struct function_info *
 	};
 	const string_list *counters = &writer->report->profile->history->run.counters;
 	const char *name = "traced_ns";
+	bool is_estimate = measure != TRACED_TIME && (measure & COLUMN_ESTIMATED);
+	uint32_t plain = measure & ~COLUMN_ESTIMATED;
 
-	if (measure < COLUMN_COUNTERS)
-		name = measures[measure];
+	if (plain < COLUMN_COUNTERS)
+		name = measures[plain];
 	else if (measure != TRACED_TIME)
-		name = counters->items[measure - COLUMN_COUNTERS];
+		name = counters->items[plain - COLUMN_COUNTERS];
 
-	char *heading = string_format("%s%s:%s", info->name, place, name);
+	char *heading =
+		string_format("%s%s:%s%s", info->name, place, name, is_estimate ? "_estimate" : "");
 
 	write_heading(writer->report->out, heading);
 	free(heading);
@@ -80,6 +83,9 @@ static bool add_operator(void *context, const struct row *row, size_t depth)
 		add_column(writer, info, place, measure);
 	if (row_was_traced(row) && row_coverage(row, writer->report->profile) != COVERAGE_WHOLE)
 		add_column(writer, info, place, TRACED_TIME);
+	for (uint32_t measure = COLUMN_CALLS; row->tracing.has_bursts && measure < count; measure++)
+		if (measure != COLUMN_P99)
+			add_column(writer, info, place, measure | COLUMN_ESTIMATED);
 	free(place);
 	return false;
 }

@@ -8,6 +8,7 @@
 #include "view/baseline.h"
 #include "view/changes.h"
 #include "view/frames.h"
+#include "view/latencies.h"
 
 #define SCHEMA 1
 #define MAX_LINES 10
@@ -30,6 +31,12 @@ static json_t *number(uint64_t value)
 static json_t *number_if(bool known, uint64_t value)
 {
 	return known ? number(value) : json_null();
+}
+
+/* Null for NAN. */
+static json_t *rounded(double value)
+{
+	return isnan(value) ? json_null() : number((uint64_t)fmin(value + 0.5, 0x1p63));
 }
 
 static json_t *string(const char *text)
@@ -119,6 +126,38 @@ static json_t *counters_of(const struct run_info *run, const struct row *row)
 	return counters;
 }
 
+static json_t *counter_estimates_of(const struct run_info *run, const struct row *row)
+{
+	json_t *estimates = json_object();
+
+	for (size_t i = 0; i < run->counters.count; i++)
+		put(estimates, run->counters.items[i],
+		    rounded(row->counter_coverage == COVERAGE_LITTLE
+				    ? NAN
+				    : row_counter_estimate(row, i)));
+	return estimates;
+}
+
+static void put_percentile(json_t *object, struct latency latency, const char *key,
+			   const char *bound_key)
+{
+	put(object, key, latency.is_upper_bound ? json_null() : rounded(latency.ns));
+	put(object, bound_key, latency.is_upper_bound ? rounded(latency.ns) : json_null());
+}
+
+static void put_estimates(json_t *object, const struct row *row)
+{
+	const struct call_estimate *estimate = &row->estimate;
+
+	put(object, "method", json_string(method_names[tracing_method(row->tracing)]));
+	put(object, "calls_estimate", rounded(estimate->is_known ? estimate->calls : NAN));
+	put(object, "calls_error", estimate->is_known ? json_real(estimate->error) : json_null());
+	put(object, "calls_at_least",
+	    rounded(!estimate->is_known && row_was_traced(row) ? floor(estimate->least) : NAN));
+	put(object, "mean_estimate_ns", rounded(floor(row_mean_estimate(row))));
+	put(object, "timed_calls", number_if(row_was_traced(row), row_counts(row)->finished));
+}
+
 static json_t *make_row(const struct profile *profile, const struct row *row)
 {
 	static const char *const states[] = {
@@ -126,7 +165,7 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 	};
 	const struct call_counts *counts = row_counts(row);
 	bool traced = row_was_traced(row), finished = counts->finished;
-	bool max_is_bound = row_coverage(row, profile) == COVERAGE_LITTLE;
+	bool max_is_bound = row_extremes_are_bounds(row, profile);
 	uint64_t life = profile_thread_life(profile, row);
 	json_t *object = json_object();
 
@@ -154,12 +193,14 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 		put(object, "life_ns", number_if(life != NO_DATA, life));
 	put(object, "min_ns", number_if(finished, counts->min_ns));
 	put(object, "mean_ns", number_if(finished, counts->latency_ns / MAX(counts->finished, 1)));
-	put(object, "p50_ns", number_if(finished, row_percentile(row, 50)));
-	put(object, "p99_ns", number_if(finished, row_percentile(row, 99)));
+	put_percentile(object, row_latency(row, 50), "p50_ns", "p50_at_most_ns");
+	put_percentile(object, row_latency(row, 99), "p99_ns", "p99_at_most_ns");
+	put_estimates(object, row);
 	put(object, "max_ns", number_if(finished && !max_is_bound, counts->max_ns));
 	put(object, "max_at_least_ns", number_if(finished && max_is_bound, counts->max_ns));
 	put(object, "slow_calls", number_if(traced, counts->slow));
 	put(object, "counters", counters_of(&profile->history->run, row));
+	put(object, "counter_estimates", counter_estimates_of(&profile->history->run, row));
 	return object;
 }
 
@@ -215,7 +256,11 @@ static json_t *make_samples(const struct writer *writer, const struct row *row)
 
 	for (uint32_t i = 0; i < names->count; i++)
 		put(counters, names->items[i], make_column(writer, row, COLUMN_COUNTERS + i));
-	return json_pack("{s:o,s:o,s:o,s:o,s:o}", "calls", make_column(writer, row, COLUMN_CALLS),
+	return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "calls",
+			 make_column(writer, row, COLUMN_CALLS), "calls_estimate",
+			 row->tracing.has_bursts
+				 ? make_column(writer, row, COLUMN_CALLS | COLUMN_ESTIMATED)
+				 : json_null(),
 			 "total_ns", make_column(writer, row, COLUMN_TOTAL), "p99_ns",
 			 make_column(writer, row, COLUMN_P99), "counters", counters, "traced_ns",
 			 is_partial ? make_traced_column(writer, row) : json_null());

@@ -309,20 +309,25 @@ static void label_owner(struct encoder *encoder, const struct row *row)
 	free(name);
 }
 
+/* The format cannot mark a bound, so a brief trial's count would pass for the whole. */
+static uint64_t whole_calls(const struct row *row)
+{
+	return row->estimate.is_known ? (uint64_t)MIN(row->estimate.calls + 0.5, 0x1p62) : 0;
+}
+
 /* Those that are not in a row for a split value. */
 static uint64_t own_calls(const struct encoder *encoder, const struct row *row)
 {
 	const struct table *tree = encoder->tree;
-	uint64_t calls = row_counts(row)->calls;
+	uint64_t calls = whole_calls(row);
 
 	for (uint32_t i = 0; i < row->child_count; i++) {
 		const struct row *child = &tree->rows.items[tree->children[row->first_child + i]];
 
 		if (child->kind == KIND_SPLIT)
-			calls = saturating_sub(calls, row_counts(child)->calls);
+			calls = saturating_sub(calls, whole_calls(child));
 	}
-	/* The format cannot mark a bound, so a brief trial's count would pass for the whole. */
-	return row_coverage(row, encoder->report->profile) == COVERAGE_LITTLE ? 0 : calls;
+	return calls;
 }
 
 static void add_sample(struct encoder *encoder, const struct row *row, const struct row_part *part,
@@ -341,6 +346,8 @@ static void add_sample(struct encoder *encoder, const struct row *row, const str
 	if (encoder->report->profile->time == SIZE_BY_WAIT && !encoder->is_cpu_only)
 		put_number(&sample, SAMPLE_VALUE, part->wait_ns);
 	bytes_append(&sample, encoder->common_labels.items, encoder->common_labels.count);
+	if (calls && row->estimate.error > 0 && !encoder->is_cpu_only)
+		add_label(encoder, &sample, "calls", "estimated");
 	if (encoder->is_in_idle_group)
 		bytes_append(&sample, encoder->idle_label.items, encoder->idle_label.count);
 	bytes_append(&sample, encoder->owner_labels.items, encoder->owner_labels.count);

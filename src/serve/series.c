@@ -198,18 +198,6 @@ static void add_calls(struct adder *adder, const struct call_row *row)
 	}
 }
 
-static void add_estimate(struct adder *adder, const struct estimate_row *row)
-{
-	const uint32_t *ids;
-
-	for (size_t i = 0, count = operators_of(adder, row->node, &ids); i < count; i++) {
-		struct use *use = find_use(adder, ids[i], find_program(adder, row->thread));
-
-		use->estimated_calls += row->calls;
-		use->has_estimate = true;
-	}
-}
-
 /* The first program that ran a function's module, or else the only one. NULL if that is unknown. */
 static const char *likely_program(const struct adder *adder, const struct function_info *info)
 {
@@ -219,6 +207,22 @@ static const char *likely_program(const struct adder *adder, const struct functi
 	if (first || history->catalog.processes.count > 1)
 		return first;
 	return history_process(history, FIRST_PROCESS).program;
+}
+
+/* The calls that bursts did not count go to the first program that ran the function's module. */
+static void add_estimate(struct adder *adder, const struct estimate_row *row)
+{
+	const struct function_info *info =
+		&catalog_function(&adder->history->catalog, row->function)->info;
+	const char *program = likely_program(adder, info);
+	const uint32_t *ids;
+
+	for (size_t i = 0, count = operators_of_function(info, &ids); program && i < count; i++) {
+		struct use *use = find_use(adder, ids[i], number_program(adder, program));
+
+		use->estimated_calls += row->calls - row->counted_calls;
+		use->has_estimate = true;
+	}
 }
 
 /* A traced function has a count even while nothing calls it. */
@@ -247,7 +251,7 @@ static void settle_calls(struct adder *adder)
 		if (!series)
 			continue;
 		series->calls += use->calls;
-		series->estimated_calls += use->has_estimate ? use->estimated_calls : use->calls;
+		series->estimated_calls += use->estimated_calls + use->calls;
 		series->is_estimated |= use->has_estimate;
 		series->is_counted = true;
 	}

@@ -137,7 +137,8 @@ static bool observations_are_sound(const struct checker *checker, const struct i
 	vec_each(seen, &interval->observations)
 		sound &= seen->observed_ns <= interval->length_ns && seen->state != CHANGE_LOSS;
 	vec_each(row, &interval->estimates)
-		sound &= is_known(checker, row->node, row->thread);
+		sound &= is_function(checker, row->function) && row->counted_calls <= row->calls &&
+			 row->observed_ns <= MAX_TIME;
 	vec_each(change, &interval->split_changes)
 		sound &= map_get(&checker->kinds, change->function) == KIND_SPLIT + 1;
 	return sound;

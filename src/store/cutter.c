@@ -399,7 +399,8 @@ static void rewrite_figures(struct cutter *cutter, struct interval *interval)
 	rewrite_paths_and_threads(cutter, &interval->times);
 	rewrite_paths_and_threads(cutter, &interval->calls);
 	rewrite_paths_and_threads(cutter, &interval->counters);
-	rewrite_paths_and_threads(cutter, &interval->estimates);
+	vec_each(row, &interval->estimates)
+		need_function(cutter, row->function);
 	rewrite_paths_and_threads(cutter, &interval->stalls);
 	vec_each(stall, &interval->stalls)
 		shift(cutter, &stall->start_ns);

@@ -9,14 +9,6 @@ static const char *const change_kind_names[] = {
 	[CHANGE_SKIPPED] = "skipped", [CHANGE_LOSS] = "loss",	  NULL,
 };
 
-static const char *const method_names[] = {
-	[METHOD_SAMPLES] = "samples",
-	[METHOD_TIMED] = "timed",
-	[METHOD_COUNTED] = "counted",
-	[METHOD_BURSTS] = "bursts",
-	NULL,
-};
-
 /* How many columns follow the first. */
 static int width_of(enum table_id table, int version)
 {

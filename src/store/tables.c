@@ -248,10 +248,12 @@ const struct stored_table stored_tables[TABLES] = {
 	[TABLE_ESTIMATES] = {
 		"estimates", "interval", LIST(estimates),
 		.columns = {
-			{ "node", U32, ESTIMATE(node) },
-			{ "thread", U32, ESTIMATE(thread) },
+			{ "function", U32, ESTIMATE(function) },
 			{ "calls", U64, ESTIMATE(calls) },
 			{ "error_calls", U64, ESTIMATE(error_calls) },
+			{ "counted_calls", U64, ESTIMATE(counted_calls) },
+			{ "observed_ns", U64, ESTIMATE(observed_ns) },
+			{ "traced_ns", U64, ESTIMATE(traced_ns) },
 			{ "is_lower_bound", FLAG, ESTIMATE(is_lower_bound) },
 		},
 	},

@@ -6,6 +6,8 @@
 
 #include "base/clock.h"
 
+#define MOST_UNIT_ERROR 0.25
+
 static bool find_counter(const struct profile *profile, const char *name, size_t *index)
 {
 	const string_list *counters = &profile->history->run.counters;
@@ -28,11 +30,10 @@ static double count_calls(const struct profile *profile, const char *name)
 	vec_each(row, &profile->operators.rows) {
 		if (!is_named(row, name) || (!row_total(row) && !row_counts(row)->calls))
 			continue;
-		if (!row->tracing.traced_ns || row->tracing.lossy ||
-		    row_coverage(row, profile) == COVERAGE_LITTLE)
+		if (!row->estimate.is_known || row->tracing.lossy ||
+		    (row->tracing.has_bursts && row->estimate.error > MOST_UNIT_ERROR))
 			return NAN;
-		calls += (double)row_counts(row)->calls * (double)profile->elapsed_ns /
-			 (double)row->tracing.traced_ns;
+		calls += row->estimate.calls;
 	}
 	return calls;
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "view/latencies.h"
+
 /*
  * Two runs of one build differ by more than their intervals do, as the machine's state drifts. So
  * a change must also be this share of the row's time, and this share of all the time.
@@ -93,17 +95,11 @@ double change_weight(const struct cell *cell)
 	return size / all_time(cell->profile) + change_is_significant(cell);
 }
 
-/*
- * A rate from a small part of a run says little about the rest. A parked function's is also from
- * a moment in which its probes were slowing it.
- */
 static double call_rate(const struct row *row, const struct profile *profile)
 {
-	if (!row || !(profile->units > 0) || !row->tracing.traced_ns ||
-	    row->tracing.state == STATE_PARKED || row_coverage(row, profile) == COVERAGE_LITTLE)
-		return NAN;
-	return (double)row_counts(row)->calls / (double)row->tracing.traced_ns *
-	       (double)profile->elapsed_ns / profile->units;
+	return row && profile->units > 0 && row->estimate.is_known
+		       ? row->estimate.calls / profile->units
+		       : NAN;
 }
 
 double change_in_calls(const struct cell *cell)
@@ -118,8 +114,12 @@ double change_in_p99(const struct cell *cell)
 {
 	const struct row *row = cell->row, *before = row->baseline;
 
-	if (isnan(change_in_calls(cell)) || !row_counts(row)->finished ||
-	    !row_counts(before)->finished)
+	if (isnan(change_in_calls(cell)))
 		return NAN;
-	return percent((double)row_percentile(row, 99), (double)row_percentile(before, 99));
+
+	const struct latency now = row_latency(row, 99), earlier = row_latency(before, 99);
+
+	if (isnan(now.ns) || isnan(earlier.ns) || now.is_upper_bound || earlier.is_upper_bound)
+		return NAN;
+	return percent(now.ns, earlier.ns);
 }

@@ -1,5 +1,6 @@
 #include "view/measures.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "model/stack.h"
@@ -103,6 +104,21 @@ static const char *explain_frame(const struct row *row)
 			 "samples.";
 }
 
+static char *explain_bursts(const struct row *row)
+{
+	const char *start = "Too hot to trace all the time, so it has probes in short bursts";
+
+	if (row->estimate.is_known)
+		return string_format("%s. Its calls are estimated to within %.0f%%, and its mean "
+				     "is its sampled time over those.",
+				     start, ceil(100 * row->estimate.error));
+	if (!row_counts(row)->calls)
+		return string_format("%s. None has seen a call on this path yet.", start);
+	return string_format("%s. So far they give only a lower bound: that takes a few, and some "
+			     "slower function or system call to count its calls against.",
+			     start);
+}
+
 char *row_explain(const struct row *row, const struct profile *profile)
 {
 	const struct tracing *tracing = &row->tracing;
@@ -114,13 +130,15 @@ char *row_explain(const struct row *row, const struct profile *profile)
 		return string_copy(explain_frame(row));
 	if (row->kind == KIND_OTHER || kind_owns_tree(row->kind))
 		return string_copy(explain_other(row));
-	if (tracing->state == STATE_TRACED && tracing->reason)
+	if (tracing_method(*tracing) == METHOD_COUNTED)
 		return string_format("Counted, but not timed: %s. Its time comes from samples.",
 				     reason);
+	if (tracing_method(*tracing) == METHOD_BURSTS)
+		return explain_bursts(row);
 	if (tracing->state == STATE_TRACED)
 		return string_copy(explain_traced(row, profile));
 	if (tracing->state == STATE_PARKED)
-		return string_format("Parked: %s. Its time comes from samples.", reason);
+		return string_format("Not traced: %s. Its time comes from samples.", reason);
 	if (tracing->skipped)
 		return string_format("Cannot be traced: %s. Its time comes from samples.", reason);
 	if (tracing->reason)

@@ -1,5 +1,7 @@
 #include "view/marks.h"
 
+#include "view/latencies.h"
+
 static enum coverage coverage(const struct cell *cell)
 {
 	return row_coverage(cell->row, cell->profile);
@@ -20,7 +22,7 @@ static bool latency_is_estimate(const struct cell *cell)
 	const struct row *row = cell->row;
 
 	return is_small_beside_probes(row) || row_counts(row)->cut ||
-	       is_incomplete(row, cell->profile) || row->tracing.state == STATE_PARKED;
+	       is_incomplete(row, cell->profile) || row_is_timed_in_part(row);
 }
 
 static const char *estimate_if(bool is_estimate)
@@ -50,7 +52,22 @@ const char *mark_self(const struct cell *cell, double value)
 
 const char *mark_count(const struct cell *cell, double value)
 {
-	return coverage(cell) == COVERAGE_LITTLE ? lower_bound(value) : mark_ratio(cell, value);
+	const struct call_estimate *estimate = &cell->row->estimate;
+
+	return estimate->is_known ? estimate_if(estimate->error > 0 &&
+						(value > 0 || coverage(cell) != COVERAGE_WHOLE))
+				  : lower_bound(value);
+}
+
+const char *mark_rate(const struct cell *cell, double value)
+{
+	return row_rate_is_own(cell->row) ? "~" : mark_count(cell, value);
+}
+
+const char *mark_slow(const struct cell *cell, double value)
+{
+	return row_extremes_are_bounds(cell->row, cell->profile) ? lower_bound(value)
+								 : mark_ratio(cell, value);
 }
 
 const char *mark_ratio(const struct cell *cell, double value)
@@ -62,24 +79,38 @@ const char *mark_ratio(const struct cell *cell, double value)
 const char *mark_latency(const struct cell *cell, double value)
 {
 	(void)value;
-	/* A parked function's trial says nothing about calls that are shorter than their probes. */
-	if (cell->row->tracing.state == STATE_PARKED && is_small_beside_probes(cell->row))
-		return NULL;
 	return estimate_if(latency_is_estimate(cell));
+}
+
+const char *mark_p50(const struct cell *cell, double value)
+{
+	return row_latency(cell->row, 50).is_upper_bound ? "<" : mark_latency(cell, value);
+}
+
+const char *mark_p99(const struct cell *cell, double value)
+{
+	return row_latency(cell->row, 99).is_upper_bound ? "<" : mark_latency(cell, value);
+}
+
+/* A few timed calls say nothing about calls that are shorter than their probes. */
+static bool is_too_short(const struct row *row, double value)
+{
+	return row_is_timed_in_part(row) && value < SHORTEST_TIMED;
 }
 
 const char *mark_min(const struct cell *cell, double value)
 {
-	const char *mark = mark_latency(cell, value);
-
-	return mark && coverage(cell) == COVERAGE_LITTLE ? "<" : mark;
+	if (is_too_short(cell->row, value))
+		return NULL;
+	return row_extremes_are_bounds(cell->row, cell->profile) ? "<" : mark_latency(cell, value);
 }
 
 const char *mark_max(const struct cell *cell, double value)
 {
-	const char *mark = mark_latency(cell, value);
-
-	return mark && coverage(cell) == COVERAGE_LITTLE ? lower_bound(value) : mark;
+	if (is_too_short(cell->row, value))
+		return NULL;
+	return row_extremes_are_bounds(cell->row, cell->profile) ? lower_bound(value)
+								 : mark_latency(cell, value);
 }
 
 const char *mark_counter(const struct cell *cell, double value)

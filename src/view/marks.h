@@ -13,6 +13,10 @@ const char *mark_self(const struct cell *cell, double value);
 /* A number of calls. */
 const char *mark_count(const struct cell *cell, double value);
 /* Calls over traced time, or over other calls. */
+const char *mark_rate(const struct cell *cell, double value);
+const char *mark_slow(const struct cell *cell, double value);
+const char *mark_p50(const struct cell *cell, double value);
+const char *mark_p99(const struct cell *cell, double value);
 const char *mark_ratio(const struct cell *cell, double value);
 /* The mean or a percentile. */
 const char *mark_latency(const struct cell *cell, double value);

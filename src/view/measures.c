@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/changes.h"
+#include "view/latencies.h"
 #include "view/marks.h"
 
 #define EVERYWHERE (IN_TREE | IN_OPERATORS | IN_TEXT_TREE | IN_TEXT_OPERATORS)
@@ -90,20 +91,28 @@ static double if_traced(const struct cell *cell, uint64_t value)
 
 static double calls(const struct cell *cell)
 {
+	const struct call_estimate *estimate = &cell->row->estimate;
+
 	/* Its time is in calls that began earlier, as main's did, and "0" would deny them. */
-	if (!row_counts(cell->row)->calls && row_total(cell->row))
+	if (!row_counts(cell->row)->calls && !estimate->least && row_total(cell->row))
 		return NAN;
-	return if_traced(cell, row_counts(cell->row)->calls);
+	if (estimate->is_known)
+		return round(estimate->calls);
+	return row_was_traced(cell->row) ? floor(estimate->least) : NAN;
 }
 
 static double call_rate(const struct cell *cell)
 {
-	return ratio(calls(cell) * SECOND, cell->row->tracing.traced_ns);
+	if (row_rate_is_own(cell->row) && !isnan(calls(cell)))
+		return ratio((double)row_counts(cell->row)->calls * SECOND,
+			     cell->row->tracing.traced_ns);
+	return ratio(calls(cell) * SECOND, cell->profile->elapsed_ns);
 }
 
 static double running(const struct cell *cell)
 {
-	return if_traced(cell, row_counts(cell->row)->running);
+	return row_is_timed_in_part(cell->row) ? NAN
+					       : if_traced(cell, row_counts(cell->row)->running);
 }
 
 static double slow(const struct cell *cell)
@@ -123,17 +132,17 @@ static double least(const struct cell *cell)
 
 static double mean(const struct cell *cell)
 {
-	return ratio((double)row_counts(cell->row)->latency_ns, row_counts(cell->row)->finished);
+	return row_mean_estimate(cell->row);
 }
 
 static double p50(const struct cell *cell)
 {
-	return if_finished(cell, row_percentile(cell->row, 50));
+	return row_latency(cell->row, 50).ns;
 }
 
 static double p99(const struct cell *cell)
 {
-	return if_finished(cell, row_percentile(cell->row, 99));
+	return row_latency(cell->row, 99).ns;
 }
 
 static double most(const struct cell *cell)
@@ -145,14 +154,16 @@ static double multi_share(const struct cell *cell)
 {
 	const struct concurrency *seen = cell->row->concurrency;
 
-	return seen ? ratio(100.0 * (double)seen->calls[1], seen->calls[0] + seen->calls[1]) : NAN;
+	return seen && !row_is_timed_in_part(cell->row)
+		       ? ratio(100.0 * (double)seen->calls[1], seen->calls[0] + seen->calls[1])
+		       : NAN;
 }
 
 static double counter_sum(const struct cell *cell)
 {
 	struct counter_total counted = row_counter(cell->row, cell->counter);
 
-	return counted.sum || counted.errors ? (double)counted.sum : NAN;
+	return counted.sum || counted.errors ? row_counter_estimate(cell->row, cell->counter) : NAN;
 }
 
 static double counter_rate(const struct cell *cell)
@@ -195,18 +206,17 @@ static const struct measure plain_measures[] = {
 	{ "spin", "SPIN", "CPU time spinning in OpenMP, its team's too", STYLE_TIME,
 	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_TEAMS, 2, spin, mark_sampled },
 	{ "calls", "CALLS", "calls that began", STYLE_COUNT, EVERYWHERE, 10, calls, mark_count },
-	{ "rate", "CALLS/s", "calls a second while traced", STYLE_RATE, IN_TREE | IN_OPERATORS, 1,
-	  call_rate, mark_ratio },
+	{ "rate", "CALLS/s", "calls a second", STYLE_RATE, IN_TREE | IN_OPERATORS, 1, call_rate,
+	  mark_rate },
 	{ "running", "OPEN", "calls still running", STYLE_COUNT, 0, 12, running, NULL },
 	{ "min", "MIN", "the shortest call", STYLE_TIME, 0, 12, least, mark_min },
 	{ "mean", "MEAN", "the mean call", STYLE_TIME, EVERYWHERE & ~IN_TEXT_TREE, 11, mean,
 	  mark_latency },
-	{ "p50", "P50", "the median call", STYLE_TIME, EVERYWHERE, 3, p50, mark_latency },
-	{ "p99", "P99", "99% of calls are no longer", STYLE_TIME, EVERYWHERE, 5, p99,
-	  mark_latency },
+	{ "p50", "P50", "the median call", STYLE_TIME, EVERYWHERE, 3, p50, mark_p50 },
+	{ "p99", "P99", "99% of calls are no longer", STYLE_TIME, EVERYWHERE, 5, p99, mark_p99 },
 	{ "max", "MAX", "the longest call", STYLE_TIME, EVERYWHERE, 7, most, mark_max },
 	{ "slow", "SLOW", "calls of --slow or longer", STYLE_COUNT,
-	  IN_OPERATORS | IN_TEXT_OPERATORS, 12, slow, mark_count },
+	  IN_OPERATORS | IN_TEXT_OPERATORS, 12, slow, mark_slow },
 	{ "multi", "MULTI%", "calls that overlapped another thread's", STYLE_PERCENT,
 	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_OPERATORS, 13, multi_share, mark_ratio },
 };
@@ -365,10 +375,6 @@ struct short_text field_text(struct field field, struct cell cell, enum time_uni
 	struct short_text out;
 
 	cell.counter = field.counter;
-	/* A parked function's count is only from the trial before it was parked. */
-	if (cell.row->tracing.state == STATE_PARKED &&
-	    (measure->value == call_rate || measure->value == calls))
-		return (struct short_text){ "parked" };
 
 	double value = measure->value(&cell);
 	const char *mark = measure->mark && !isnan(value) ? measure->mark(&cell, value) : "";

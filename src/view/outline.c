@@ -6,22 +6,31 @@
 
 #include "base/text.h"
 #include "view/frames.h"
+#include "view/latencies.h"
 
 #define NEGLIGIBLE_SELF 50 /* one part in this many */
 
 static bool has_figures(const struct row *row)
 {
-	return row_counts(row)->finished && row->tracing.state != STATE_PARKED;
+	return row_is_timed_in_part(row) ? row->estimate.is_known && row->estimate.calls > 0
+					 : row_counts(row)->finished;
+}
+
+static double rate_of(const struct row *row)
+{
+	return (double)row_counts(row)->calls / (double)MAX(row->tracing.traced_ns, 1);
 }
 
 /* Whether the child's figures say all that the row's would: it is a wrapper. */
 static bool is_called_alike(const struct row *row, const struct row *child)
 {
-	double rate = (double)row_counts(row)->calls / (double)MAX(row->tracing.traced_ns, 1);
-	double child_rate =
-		(double)row_counts(child)->calls / (double)MAX(child->tracing.traced_ns, 1);
-
-	return has_figures(child) && fabs(rate - child_rate) <= rate / 10;
+	if (!has_figures(child))
+		return false;
+	if (row->estimate.is_known && child->estimate.is_known)
+		return fabs(row->estimate.calls - child->estimate.calls) <=
+		       row->estimate.calls * fmax(0.1, row->estimate.error);
+	return !row_is_timed_in_part(row) && !row_is_timed_in_part(child) &&
+	       fabs(rate_of(row) - rate_of(child)) <= rate_of(row) / 10;
 }
 
 const struct row *outline_folded_child(const struct table *table, const struct row *row)

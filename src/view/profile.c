@@ -11,10 +11,29 @@
 const char *const sizing_names[SIZINGS] = { "wall", "cpu", "wait" };
 const char *const grouping_names[GROUPINGS] = { "none", "program", "process", "thread" };
 
+static void add_bursts(const struct profile *profile, uint32_t id, struct tracing *tracing)
+{
+	const struct estimate_sum *sum = map_get_pointer(&profile->estimates, id);
+
+	if (!sum)
+		return;
+	tracing->has_bursts = true;
+	tracing->traced_ns = MIN(tracing->traced_ns + sum->observed_ns, profile->elapsed_ns);
+}
+
 struct tracing profile_tracing(const struct profile *profile, uint32_t id)
 {
-	return catalog_tracing(&profile->history->catalog, id, profile->start_ns,
-			       profile->start_ns + profile->elapsed_ns);
+	const struct catalog *catalog = &profile->history->catalog;
+	const struct function_record *function = catalog_function(catalog, id);
+	struct tracing tracing = catalog_tracing(catalog, id, profile->start_ns,
+						 profile->start_ns + profile->elapsed_ns);
+
+	add_bursts(profile, function->info.kind == KIND_SPLIT ? function->info.source : id,
+		   &tracing);
+	vec_each(member, &function->members)
+		if (!tracing.has_bursts)
+			add_bursts(profile, *member, &tracing);
+	return tracing;
 }
 
 struct row profile_named_row(const struct profile *profile, const struct function_record *function)
@@ -92,7 +111,8 @@ uint64_t profile_slow_calls(const struct profile *profile)
 bool profile_slow_calls_are_partial(const struct profile *profile)
 {
 	vec_each(row, &profile->tree.rows)
-		if (row_counts(row)->slow && row_coverage(row, profile) != COVERAGE_WHOLE)
+		if (row_counts(row)->slow && (row_coverage(row, profile) != COVERAGE_WHOLE ||
+					      tracing_method(row->tracing) != METHOD_TIMED))
 			return true;
 	return false;
 }
@@ -125,8 +145,11 @@ uint64_t profile_sample(const struct profile *profile, uint32_t operator_id, uin
 uint64_t profile_typical_sample(const struct profile *profile, uint32_t operator_id,
 				uint32_t measure, uint64_t row)
 {
-	return part_of_sample(profile, operator_id, measure, row,
-			      history_typical_sample(profile->history, operator_id, measure, row));
+	return part_of_sample(
+		profile, operator_id, measure, row,
+		profile->only_process.number
+			? history_typical_sample(profile->history, operator_id, measure, row)
+			: history_best_sample(profile->history, operator_id, measure, row));
 }
 
 uint64_t profile_first_sample(const struct profile *profile)

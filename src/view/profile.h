@@ -63,6 +63,14 @@ struct profile_options {
 	const struct basis *basis; /* for the earlier run of a comparison; otherwise NULL */
 };
 
+/* A row's calls in the whole window. All zeroes says nothing. */
+struct call_estimate {
+	bool is_known;
+	double calls;
+	double error; /* the relative half-width of its 95% interval; 0 if the count is complete */
+	double least;
+};
+
 struct row {
 	uint64_t key; /* names the same row in every profile of a run */
 	uint32_t parent;
@@ -88,6 +96,7 @@ struct row {
 	uint64_t covered_ns;  /* by its own or its descendants' */
 	uint64_t subtracted_ns;
 	struct tracing tracing;
+	struct call_estimate estimate;
 	struct call_figures *calls; /* NULL if it has neither calls nor counters */
 	struct concurrency *concurrency;
 	const struct row *baseline; /* the same row in the earlier run, or NULL */
@@ -174,6 +183,8 @@ struct profile {
 	process_figures_list processes; /* all, even if it shows only one; in order of number */
 	struct process_figures only_process; /* its number is 0 if it shows all */
 	struct columns process_samples;	     /* that one's; see profile_sample() */
+	struct map estimates;	   /* by function: struct estimate_sum */
+	struct map function_calls; /* private to profile_estimates.c */
 	slow_list slowest;
 	struct stall_log stalls;
 	blocker_list lock_waits;      /* these two are in the order to show them */
@@ -312,6 +323,8 @@ enum coverage row_coverage(const struct row *row, const struct profile *profile)
 /* All zeroes for a row without calls. */
 const struct call_counts *row_counts(const struct row *row);
 struct counter_total row_counter(const struct row *row, size_t counter);
+/* With the calls that were not counted, or at least that much where its coverage is little. */
+double row_counter_estimate(const struct row *row, size_t counter);
 /* 0 if no call has finished. */
 uint64_t row_percentile(const struct row *row, unsigned percent);
 bool row_is_exact(const struct row *row, const struct profile *profile);

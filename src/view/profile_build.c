@@ -91,8 +91,12 @@ static void work_out(struct profile *profile, const struct tally *tally,
 	profile->stalls = stall_log_copy(&tally->stalls);
 	map_each(entry, &tally->process_cpu)
 		map_put(&profile->process_cpu, entry->key, entry->value);
+	map_each(entry, &tally->estimates)
+		map_put_pointer(&profile->estimates, entry->key,
+				memory_copy(entry->pointer, sizeof(struct estimate_sum)));
 	profile_build_tree(profile, tally, options);
 	profile_add_teams(profile);
+	profile_estimate_tree(profile);
 	profile_build_operators(profile, tally, options);
 	frames_drop_shared_calls(profile);
 	frames_index_parts(profile);
@@ -251,6 +255,8 @@ void profile_destroy(struct profile *profile)
 	vec_free(&profile->main_lock_waits);
 	map_free(&profile->process_cpu);
 	profile_free_processes(profile);
+	map_free_values(&profile->estimates);
+	map_free_values(&profile->function_calls);
 	free(profile->phase_ns);
 	free(profile);
 }

@@ -183,6 +183,7 @@ void profile_build_operators(struct profile *profile, const struct tally *tally,
 
 		if (found)
 			row->concurrency = memory_copy(found, sizeof(*found));
+		row->estimate = profile_estimate_operator(profile, row);
 	}
 	if (options->with_trends)
 		add_trends(profile);
@@ -243,6 +244,27 @@ static void add_callers(const struct profile *profile, const struct row *row, ui
 	}
 }
 
+/* Each row has a share of the operator's own estimate. */
+static void estimate_callers(const struct profile *profile, uint32_t operator_id,
+			     struct table *callers)
+{
+	if (callers->rows.count < 2)
+		return;
+
+	const struct row *all = &callers->rows.items[1];
+	const struct row whole = { .kind = all->kind,
+				   .function = catalog_function(&profile->history->catalog,
+								operator_id),
+				   .tracing = all->tracing,
+				   .calls = all->calls };
+	const struct call_estimate estimate = profile_estimate_operator(profile, &whole);
+
+	vec_each(row, &callers->rows)
+		row->estimate =
+			call_estimate_share(estimate, row_counts(row)->calls,
+					    row_counts(all)->calls, whole.tracing.has_bursts);
+}
+
 void profile_callers(const struct profile *profile, uint32_t operator_id, struct table *callers)
 {
 	size_t most_rows = 1;
@@ -266,6 +288,7 @@ void profile_callers(const struct profile *profile, uint32_t operator_id, struct
 		row->tracing = (struct tracing){ 0 };
 	}
 	table_link(callers);
+	estimate_callers(profile, operator_id, callers);
 	if (callers->rows.count > 1)
 		add_time(&callers->rows.items[0], &callers->rows.items[1]);
 }

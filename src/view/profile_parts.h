@@ -19,4 +19,12 @@ void profile_add_teams(struct profile *profile);
 void profile_build_named(struct profile *profile);
 void profile_build_lock_waits(struct profile *profile, const blocker_list *blockers);
 
+/* The first comes between the tree and the operators, and the second relies on it. */
+void profile_estimate_tree(struct profile *profile);
+struct call_estimate profile_estimate_operator(const struct profile *profile,
+					       const struct row *row);
+/* The estimate for some of the calls that were counted. */
+struct call_estimate call_estimate_share(struct call_estimate whole, uint64_t counted,
+					 uint64_t of_counted, bool has_bursts);
+
 #endif

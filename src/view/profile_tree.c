@@ -176,8 +176,6 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 		return;
 	row_add_calls(row, entry->calls);
 	call_figures_add_counters(row->calls, entry->calls);
-	if (entry->calls->counters.count)
-		row->counter_coverage = row_coverage(row, builder->profile);
 	row->measured_ns += entry->calls->counts.measured_ns;
 }
 

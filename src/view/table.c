@@ -116,7 +116,7 @@ const struct call_counts *row_counts(const struct row *row)
 
 bool row_was_traced(const struct row *row)
 {
-	return row->tracing.traced_ns || row_counts(row)->calls;
+	return row->tracing.traced_ns || row->tracing.has_bursts || row_counts(row)->calls;
 }
 
 enum coverage row_coverage(const struct row *row, const struct profile *profile)
@@ -131,6 +131,13 @@ struct counter_total row_counter(const struct row *row, size_t counter)
 	return row->calls->counters.items[counter];
 }
 
+double row_counter_estimate(const struct row *row, size_t counter)
+{
+	return row->calls && counter < row->calls->counter_estimates.count
+		       ? row->calls->counter_estimates.items[counter]
+		       : 0;
+}
+
 uint64_t row_percentile(const struct row *row, unsigned percent)
 {
 	return row->calls ? call_figures_percentile(row->calls, percent) : 0;
@@ -138,7 +145,7 @@ uint64_t row_percentile(const struct row *row, unsigned percent)
 
 bool row_is_exact(const struct row *row, const struct profile *profile)
 {
-	return row->tracing.state == STATE_TRACED &&
+	return tracing_method(row->tracing) == METHOD_TIMED &&
 	       row->tracing.traced_ns >= profile->elapsed_ns && !row->tracing.lossy &&
 	       !row_counts(row)->cut && row->measured_ns >= row_total(row);
 }

@@ -193,7 +193,7 @@ def test_an_altered_recording_is_refused(tmp_path, change, complaint):
     "UPDATE line_times SET runqueue_ns = wait_ns + 1",
     "UPDATE chains SET parent = id",
     "UPDATE chains SET location = 9",
-    "UPDATE estimates SET node = 9",
+    "UPDATE estimates SET counted_calls = 99",
     "UPDATE stalls SET cpu_ns = duration_ns",
     "UPDATE stall_times SET place = 2",
     "UPDATE blockers SET holder = 9",

@@ -52,10 +52,10 @@ static void tick(struct world *world)
 	decision_list decisions = { 0 };
 
 	governor_tick(world->governor,
-		      (struct clocks){ world->now,
-				       world->cpu_time +
-					       (uint64_t)((double)world->now * world->others_load),
-				       (uint64_t)((double)world->now * world->own_load) },
+		      (struct clocks){
+			      world->now,
+			      world->cpu_time + (uint64_t)((double)world->now * world->others_load),
+			      .own_cpu_time = (uint64_t)((double)world->now * world->own_load) },
 		      &decisions);
 	world->next_tick = world->now + governor_tick_period(world->governor);
 	world->ticks++;
@@ -95,7 +95,7 @@ static double step(struct world *world, double *own_ns)
 						 (uint64_t)(own * function->calls_per_second *
 							    CALL_COST / SECOND) });
 		if ((double)(world->now / STEP * 37 % 100) < function->share * 100)
-			governor_warm(world->governor, i);
+			governor_warm(world->governor, i, false);
 	}
 	governor_charge_sampling(world->governor, tid, (uint64_t)(own * world->sampling_load));
 	world->cpu_time += (uint64_t)(own * (1 + load));

@@ -78,8 +78,8 @@ TEST(a_count_is_shown_only_while_it_is_whole)
 
 	interval = made_interval(served.history);
 	made_calls(interval, SERVE_NODE, 1, 1);
-	vec_push(&interval->estimates, { SERVE_NODE, 1, 1000, 50, false });
-	vec_push(&interval->estimates, { STEADY_NODE, 1, 7, 0, true });
+	vec_push(&interval->estimates, { SERVE, 1000, 50, 2, MILLISECOND, 0, false });
+	vec_push(&interval->estimates, { STEADY, 7, 0, 0, MILLISECOND, 0, true });
 	assert_contains(scrape_after(&served, interval),
 			"estimated_calls_total" LABELS("serve") "} 1010\n");
 	assert_int_equal(count_of(served.text, "_calls_total{"), 1);

@@ -147,6 +147,12 @@ void plan_free(struct plan *plan)
 	*plan = (struct plan){ 0 };
 }
 
+/* A Go function starts again when its stack has grown, which is too rare to matter. */
+bool plan_can_count(const struct plan *plan, const struct function *function)
+{
+	return !(plan->flags & PLAN_LOOPS) || (function->flags & FUNCTION_IS_GO);
+}
+
 bool plan_can_probe(struct location location)
 {
 	struct x86_instruction at;

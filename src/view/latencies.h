@@ -1,0 +1,26 @@
+/* What can honestly be said of a row's calls' lengths, when only some of them were timed. */
+#ifndef VIEW_LATENCIES_H
+#define VIEW_LATENCIES_H
+
+#include "base/clock.h"
+#include "view/profile.h"
+
+/* A shorter call is mostly its probes' cost, which is not known well enough to take away. */
+#define SHORTEST_TIMED (3 * MICROSECOND)
+
+struct latency {
+	double ns; /* NAN if there is no figure */
+	bool is_upper_bound;
+};
+
+/* Whether its timed calls are only those of bursts or of a trial. */
+bool row_is_timed_in_part(const struct row *row);
+/* Whether a call that was not timed may have been longer, or shorter, than all that were. */
+bool row_extremes_are_bounds(const struct row *row, const struct profile *profile);
+/* Whether its calls over its traced time say more of its rate than its estimate does. */
+bool row_rate_is_own(const struct row *row);
+struct latency row_latency(const struct row *row, unsigned percent);
+/* NAN if there is no figure. */
+double row_mean_estimate(const struct row *row);
+
+#endif
