@@ -179,7 +179,8 @@ def recording(lab: Lab, rounds: int) -> Iterator[str]:
         for table, shifts in (("intervals", "id = id + 60, start_ns = start_ns + "
                                "(SELECT sum(length_ns) FROM minute)"),
                               *((name, "interval = interval + 60") for name in
-                                ("times", "calls", "concurrency", "slow_calls", "slow_callees"))):
+                                ("times", "line_times", "calls", "concurrency", "slow_calls",
+                                 "slow_callees"))):
             database.executescript(
                 f"CREATE TEMP TABLE minute AS SELECT * FROM {table};" +
                 f"UPDATE minute SET {shifts}; INSERT INTO {table} SELECT * FROM minute;" * 59 +
