@@ -248,5 +248,6 @@ void frames_drop_shared_calls(struct profile *profile)
 		call_figures_destroy(row->calls);
 		row->calls = NULL;
 		row->tracing = (struct tracing){ 0 };
+		row->estimate = (struct call_estimate){ 0 };
 	}
 }

@@ -279,6 +279,8 @@ void profile_callers(const struct profile *profile, uint32_t operator_id, struct
 	vec_each(row, &profile->tree.rows)
 		if (operator_id && is_in_operator(row, operator_id))
 			add_callers(profile, row, operator_id, callers);
+	table_link(callers);
+	estimate_callers(profile, operator_id, callers);
 	/* The calls of the other paths would pass for all. */
 	vec_each(row, &callers->rows) {
 		if (!row->shares_calls)
@@ -286,9 +288,8 @@ void profile_callers(const struct profile *profile, uint32_t operator_id, struct
 		call_figures_destroy(row->calls);
 		row->calls = NULL;
 		row->tracing = (struct tracing){ 0 };
+		row->estimate = (struct call_estimate){ 0 };
 	}
-	table_link(callers);
-	estimate_callers(profile, operator_id, callers);
 	if (callers->rows.count > 1)
 		add_time(&callers->rows.items[0], &callers->rows.items[1]);
 }

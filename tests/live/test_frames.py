@@ -132,7 +132,7 @@ def test_the_top_inlined_function_and_line_are_perfs(lab, source, flags, compile
     assert 0 < hottest["line"] - report[name]["line"] < 5 and report[name]["offset"] is None
 
 
-@pytest.mark.parametrize("options", [NO_PROBES, [*EXACT, "-f", "shared_work", "-f", "process"]])
+@pytest.mark.parametrize("options", [[], [*EXACT, "-f", "shared_work", "-f", "process"]])
 def test_a_callee_is_divided_among_its_inlined_callers(lab, options):
     plain, truth, recording = record(lab, build("inlining.cc", "-g"), 2000, *options)
     report = replay(recording, "inline")
@@ -140,11 +140,11 @@ def test_a_callee_is_divided_among_its_inlined_callers(lab, options):
     for size in ("major", "minor"):
         [node] = report.nodes("process", f"{size}_caller", "shared_work")
         assert node["cpu_ns"] == approx(truth[f"ns_{size}"], abs=0.04 * report.total("cpu_ns"))
-        assert node["calls"] is None
+        assert node["calls"] is None and node["calls_estimate"] is None
     for name in ("process", "shared_work"):
         for field in ("calls", "total_ns", "p99_ns"):
             assert report[name][field] == plain[name][field]
-    if options != NO_PROBES:
+    if options:
         assert report["shared_work"]["calls"] == 2 * truth["rounds"]
         assert report.calls("main", "process") == truth["rounds"]
 
