@@ -84,7 +84,7 @@ void analysis_destroy(struct analysis *analysis)
 
 static void begin(struct analysis *analysis, const struct beginning *beginning)
 {
-	dispatch_ignore_losses(analysis->dispatch, (uint32_t)beginning->losses.probes);
+	hits_ignore_losses(dispatch_hits(analysis->dispatch), (uint32_t)beginning->losses.probes);
 	analysis->origin = beginning->origin;
 	analysis->has_begun = true;
 	tracing_begin(analysis->tracer);
@@ -114,7 +114,7 @@ static void note_drained(struct analysis *analysis, const struct drained *draine
 	if (!analysis->has_begun || analysis->has_ended)
 		return;
 	/* No later record may come to show a loss. */
-	dispatch_note_losses(analysis->dispatch, (uint32_t)drained->losses.probes);
+	hits_note_losses(dispatch_hits(analysis->dispatch), (uint32_t)drained->losses.probes);
 	analysis->now = MAX(analysis->now, drained->time);
 	process_set_act(analysis->processes, analysis->now);
 	bursting_watch(analysis->bursting, analysis->now);
@@ -169,7 +169,8 @@ static void feed_array(struct analysis *analysis, enum input_kind kind, const vo
 		add_results(analysis, AS_LIST(attach_result_list, data, size));
 	else if (kind == INPUT_SITES)
 		for (size_t i = 0; i < size / sizeof(*sites); i++)
-			dispatch_update_site(analysis->dispatch, &sites[i], analysis->now);
+			hits_update_site(dispatch_hits(analysis->dispatch), &sites[i],
+					 analysis->now);
 	else
 		for (size_t i = 0; i < size / sizeof(*requests); i++)
 			tracing_serve(analysis->tracer, requests[i]);

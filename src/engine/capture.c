@@ -145,7 +145,7 @@ static uint64_t count_hits_to_alarm(const struct capture *capture)
 	const struct costs *costs = calibration_costs(capture->parts.calibration);
 	uint64_t cost = governor_alarm_cost(analysis_governor(capture->analysis));
 
-	return cost ? cost / MAX(dispatch_usual_hit_cost(costs), 1) + 1 : 0;
+	return cost ? cost / MAX(hits_usual_cost(costs), 1) + 1 : 0;
 }
 
 static void tick(struct capture *capture)

@@ -2,7 +2,7 @@
 #ifndef ENGINE_DISPATCH_H
 #define ENGINE_DISPATCH_H
 
-#include "engine/bursting.h"
+#include "engine/hits.h"
 #include "engine/locator.h"
 
 /* All of it must outlive the dispatch. */
@@ -23,17 +23,10 @@ void dispatch_destroy(struct dispatch *dispatch);
 
 /* `time` is the record's, counted from the start of the run. */
 void dispatch_record(struct dispatch *dispatch, const struct record *record, uint64_t time);
-/* The kernel's count of lost probe records. A rise gives up the open calls. */
-void dispatch_note_losses(struct dispatch *dispatch, uint32_t losses);
-/* The same, for those from before the run. */
-void dispatch_ignore_losses(struct dispatch *dispatch, uint32_t losses);
-void dispatch_update_site(struct dispatch *dispatch, const struct site *site, uint64_t time);
+struct hits *dispatch_hits(const struct dispatch *dispatch);
 /* The processes that the records have shown. */
 struct process_set *dispatch_processes(const struct dispatch *dispatch);
 /* That of forked children that are not profiled, since the start, as samples estimate it. */
 uint64_t dispatch_children_cpu_time(const struct dispatch *dispatch);
-
-/* What the governor is charged for a probe hit, roughly. */
-uint64_t dispatch_usual_hit_cost(const struct costs *costs);
 
 #endif

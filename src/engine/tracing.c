@@ -38,13 +38,8 @@ struct tracer *tracing_create(const struct tracing_parts *parts)
 
 void tracing_destroy(struct tracer *tracer)
 {
-	map_each(entry, &tracer->functions) {
-		struct traced *traced = entry->pointer;
-
-		vec_free(&traced->role.groups);
-		vec_free(&traced->role.counters);
-		splits_free(&traced->splits);
-	}
+	map_each(entry, &tracer->functions)
+		traced_free(entry->pointer);
 	map_free_values(&tracer->functions);
 	map_free(&tracer->entries);
 	map_free(&tracer->mapped);
@@ -137,27 +132,10 @@ static void announce(struct tracer *tracer, const struct traced *traced, enum ch
 		   reason ? string_copy(reason) : NULL });
 }
 
-static bool needs_arguments(const struct traced *traced)
-{
-	vec_each(source, &traced->role.counters)
-		if (value_find(&source->value, TERM_ARGUMENT))
-			return true;
-	return traced->splits.value;
-}
-
-static uint8_t list_pointees(const struct traced *traced)
-{
-	uint32_t bits = traced->splits.value ? value_pointees(traced->splits.value) : 0;
-
-	vec_each(source, &traced->role.counters)
-		bits |= value_pointees(&source->value);
-	return (uint8_t)bits;
-}
-
 static void order(struct tracer *tracer, const struct traced *traced, enum order_kind kind)
 {
 	vec_push(&tracer->orders,
-		 { kind, traced->function, needs_arguments(traced), traced->only_counts });
+		 { kind, traced->function, traced_needs_arguments(traced), traced->only_counts });
 }
 
 /* Ends a round of changes. */
@@ -202,31 +180,6 @@ static void request_attach(struct tracer *tracer, const struct traced *traced)
 	governor_apply(tracer->parts.governor, traced->function, FUNCTION_IS_HINDERED);
 	if (traced->named && tracer->hindrances.is_debugged)
 		announce(tracer, traced, CHANGE_DROPPED, DEBUGGER_IS_ATTACHED);
-}
-
-struct entry_settings traced_entry_settings(const struct traced *traced)
-{
-	const struct term *string =
-		traced->splits.value ? value_string(traced->splits.value) : NULL;
-	struct entry_settings settings = { .sends_arguments = needs_arguments(traced),
-					   .pointees = list_pointees(traced),
-					   .sends_string = string != NULL,
-					   .string_slot = traced->split_rule };
-
-	if (string)
-		settings.string = (struct string_source){ .argument = string->argument,
-							  .offset = string->offset,
-							  .is_indirect = string->is_indirect,
-							  .is_sql = string->source == TERM_SQL };
-	return settings;
-}
-
-bool traced_needs_results(const struct traced *traced)
-{
-	vec_each(source, &traced->role.counters)
-		if (value_find(&source->value, TERM_RESULT))
-			return true;
-	return false;
 }
 
 bool tracing_is_hindered(const struct tracer *tracer)
@@ -332,30 +285,6 @@ void tracing_give_up_calls(struct tracer *tracer)
 			tracing_mark_lossy(tracer, entry->pointer);
 }
 
-static void apply_rule(struct traced *traced, const struct rule *rule)
-{
-	if (rule->kind == RULE_PHASE && !traced->phase)
-		traced->phase = rule->index + 1;
-	if (rule->kind == RULE_SPLIT && !traced->splits.value) {
-		traced->splits.value = &rule->value;
-		traced->split_rule = rule->index;
-	}
-	if (rule->kind == RULE_GROUP) {
-		vec_each(group, &traced->role.groups)
-			if (*group == FIRST_GROUP_ID + rule->index)
-				return;
-		vec_push(&traced->role.groups, FIRST_GROUP_ID + rule->index);
-	}
-	if (rule->kind == RULE_COUNTER) {
-		/* Two patterns of one counter can match one function, and so can two aliases. */
-		vec_each(source, &traced->role.counters)
-			if (source->counter == rule->index &&
-			    value_equal(&source->value, &rule->value))
-				return;
-		vec_push(&traced->role.counters, { rule->index, rule->value });
-	}
-}
-
 static void name(struct tracer *tracer, struct traced *traced)
 {
 	traced->named = traced->shown = true;
@@ -364,7 +293,7 @@ static void name(struct tracer *tracer, struct traced *traced)
 		governor_wish(tracer->parts.governor, traced->function, WISH_EXITS);
 	if (governor_wish(tracer->parts.governor, traced->function, WISH_NAMED))
 		request_attach(tracer, traced);
-	else if (traced->has_entry && needs_arguments(traced))
+	else if (traced->has_entry && traced_needs_arguments(traced))
 		order(tracer, traced, ORDER_ATTACH); /* its entry may have to move */
 	if (traced->has_entry)
 		announce(tracer, traced, CHANGE_TRACED, traced->why_untimed);
@@ -414,7 +343,7 @@ void tracing_add_matches(struct tracer *tracer, const function_match_list *match
 
 		if (rules[match->rule].kind == RULE_EXCLUDE && !traced->excluded)
 			exclude(tracer, traced);
-		apply_rule(traced, &rules[match->rule]);
+		traced_apply_rule(traced, &rules[match->rule]);
 	}
 	vec_each(match, matches) {
 		struct traced *traced = tracing_find(tracer, match->function);

@@ -13,30 +13,6 @@
 #include "policy/governor.h"
 #include "process/space.h"
 
-/* A function that has been asked for, by anyone. It is kept for the whole run. */
-struct traced {
-	uint32_t function;
-	const struct module *module; /* NULL if it is in none */
-	struct call_role role;
-	struct splits splits; /* its value is NULL unless the function is split */
-	uint32_t split_rule;  /* the place of that rule among the splits */
-	uint32_t phase;
-	enum helper_role helps;
-	bool named;
-	bool shown; /* its calls are rows; a helper's need not be */
-	bool excluded;
-	bool only_counts;   /* as the governor last decided */
-	uint32_t last_node; /* of its last entry that had a stack */
-	uint64_t lossy_in;  /* the number of the last interval that was told so, plus one */
-	/* These are for while its entry is open. */
-	bool has_entry;
-	const char *why_untimed; /* NULL unless its calls are only counted */
-	uint32_t site;
-	uint32_t depth;
-	uint32_t entries;
-	uint32_t most_stack_needed;
-};
-
 /* All of it must outlive the tracing. */
 struct tracing_parts {
 	const struct selection *selection;
@@ -80,9 +56,6 @@ void tracing_rename(struct tracer *tracer, const struct module *module);
 
 /* It is added if it is new. */
 struct traced *tracing_find(struct tracer *tracer, uint32_t function);
-/* What its entry's probe is to send, but for the stack. */
-struct entry_settings traced_entry_settings(const struct traced *traced);
-bool traced_needs_results(const struct traced *traced);
 /* Whether no probe at all may be placed just now. */
 bool tracing_is_hindered(const struct tracer *tracer);
 

@@ -183,8 +183,8 @@ struct profile {
 	process_figures_list processes; /* all, even if it shows only one; in order of number */
 	struct process_figures only_process; /* its number is 0 if it shows all */
 	struct columns process_samples;	     /* that one's; see profile_sample() */
-	struct map estimates;	   /* by function: struct estimate_sum */
-	struct map function_calls; /* private to profile_estimates.c */
+	struct map estimates;		     /* by function: struct estimate_sum */
+	struct map function_calls;	     /* private to profile_estimates.c */
 	slow_list slowest;
 	struct stall_log stalls;
 	blocker_list lock_waits;      /* these two are in the order to show them */
