@@ -13,7 +13,7 @@ DECK := $(BUILD)/tests/replay/deck
 TARGET_SOURCES := $(wildcard tests/programs/*.c) tests/bench/loads.c
 TEST_SOURCES := $(filter-out $(TARGET_SOURCES),$(wildcard tests/*/*.c))
 SCRIPTS := .ci/run .ci/install-packages .ci/install-conda-programs tests/fuzz/run \
-	tests/kernels/run tests/kernels/init ui/completion/proftop.bash
+	tests/live/under-sanitizer tests/kernels/run tests/kernels/init ui/completion/proftop.bash
 PARALLEL = --no-print-directory $(if $(V),,-s) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 QUICK_FLAGS := -Og -g1
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link
@@ -89,7 +89,8 @@ RACES := $(abspath build/thread/races)
 # Reports go to files, because some tests hide proftop's messages or never see its exit status.
 test-threads: thread-build
 	$(Q)rm -rf $(RACES) && mkdir $(RACES)
-	$(Q)PROFTOP=$(abspath build/thread/proftop) TSAN_OPTIONS="log_path='$(RACES)/report'" \
+	$(Q)SANITIZED=$(abspath build/thread/proftop) PROFTOP=$(abspath tests/live/under-sanitizer) \
+		TSAN_OPTIONS="log_path='$(RACES)/report'" \
 		$(PYTHON) -m pytest -q -rs -p no:cacheprovider \
 		$(addprefix tests/live/,$(THREAD_TESTS)) $(PYTEST); status=$$?; \
 		for report in $(RACES)/*; do \
