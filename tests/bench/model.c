@@ -37,8 +37,12 @@ static uint64_t make_calls(struct aggregate *aggregate, struct shape shape, uint
 			{ top - 200, 2, FIRST_FUNCTION_ID + FAN_OUT + node / FAN_OUT % FAN_OUT },
 			{ top - 100, 1, FIRST_FUNCTION_ID + node / FAN_OUT / FAN_OUT },
 		};
-		const struct stack stack = { frames, ARRAY_SIZE(frames), STACK_AT_THREAD,
-					     true,   top - 300,		 top };
+		const struct stack stack = { .frames = frames,
+					     .count = ARRAY_SIZE(frames),
+					     .end = STACK_AT_THREAD,
+					     .is_threads_own = true,
+					     .bottom = top - 300,
+					     .top = top };
 		struct probe_hit hit = { .at = { .time = *time += 100, .tid = tid } };
 
 		hit.at.cpu_time = *time;

@@ -44,7 +44,7 @@ struct taped_module {
 };
 
 /* From now on, the run of this process is written to the file. */
-void recorder_start(FILE *tape);
+void recorder_start(FILE *file);
 
 enum damage {
 	DAMAGE_NONE,

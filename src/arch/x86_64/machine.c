@@ -147,7 +147,7 @@ struct frame_rule machine_rule_at_start(const struct machine *machine, const ori
 	if (source.unknown >= X86_REGISTERS)
 		return (struct frame_rule){ .kind = FRAME_UNKNOWN };
 	rule.cfa = place_of(source);
-	for (uint8_t i = 0; i < X86_REGISTERS; i++) {
+	for (uint8_t i = 0; i < (uint8_t)X86_REGISTERS; i++) {
 		struct term origin = origin_of(origins, machine->registers[i]);
 
 		if (!(X86_PRESERVED & 1U << i) || machine->registers[i].offset)
@@ -211,7 +211,7 @@ struct frame_rule machine_rule_now(const struct machine *machine)
 		return (struct frame_rule){ .kind = FRAME_OUTERMOST };
 	if (!find_cfa(machine, &rule))
 		return (struct frame_rule){ .kind = FRAME_UNKNOWN };
-	for (uint8_t i = 0; i < X86_REGISTERS; i++) {
+	for (uint8_t i = 0; i < (uint8_t)X86_REGISTERS; i++) {
 		const struct stored_word *word =
 			X86_PRESERVED & 1U << i ? find_saved(machine, i) : NULL;
 		struct frame_place place;

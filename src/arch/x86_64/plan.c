@@ -103,6 +103,7 @@ static void plan_counting(struct plan *plan, struct module *module, const struct
 					     .home = id,
 					     .condition = first.condition,
 					     .is_emulated = first.is_emulated };
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): plan_free() has emptied the list */
 	vec_push(&plan->code, { { module, function->start }, function->size, id });
 }
 
