@@ -220,8 +220,11 @@ static __always_inline __u64 hash_text(__u64 string, const struct python_walk *w
 	__builtin_memset(scratch->text, 0, sizeof(scratch->text));
 	read_text(scratch->text, sizeof(scratch->text), string, walk, reading);
 #pragma unroll
-	for (int i = 0; i < HASHED_TEXT_WORDS; i++)
+	for (int i = 0; i < HASHED_TEXT_WORDS; i++) {
 		hash = mix(hash, scratch->text[i]);
+		/* Or all are loaded first, onto the stack, of which Linux 6.1 leaves 128 bytes. */
+		asm volatile("" : "+r"(hash) : : "memory");
+	}
 	return mix(hash, scratch->string[0]);
 }
 
