@@ -233,14 +233,15 @@ static int add_folder(struct options *options, const struct option_row *row, cha
 static const struct option_row rows[] = {
 	{ 'p', "pid", "PID,...", add_processes, 0, "attach to these processes, by PID or by name" },
 	{ 'c', "children", NULL, set_children, true,
-	  "follow their descendants too (on the screen)" },
-	{ 0, "no-children", NULL, set_children, false, "do not (in batch mode)" },
+	  "follow their descendants (default on the screen)" },
+	{ 0, "no-children", NULL, set_children, false, "leave them out (default with -b)" },
 	{ 0, "cgroup", "PATH", set_text, FIELD(cgroup), "attach to a cgroup or a systemd unit" },
 	{ 'f', "func", "PATTERN", add_rule, RULE_FUNCTION,
 	  "trace these functions, and choose no others" },
-	{ 'x', "exclude", "PATTERN", add_rule, RULE_EXCLUDE, "never trace these functions" },
+	{ 'x', "exclude", "PATTERN", add_rule, RULE_EXCLUDE,
+	  "never put a probe in these functions" },
 	{ 'l', "list", NULL, set_flag, FIELD(list), "list the matching functions, and exit" },
-	{ 0, "overhead", "PCT|off", set_budget, 0, "the most that tracing may cost (5)" },
+	{ 0, "overhead", "PCT|off", set_budget, 0, "the most that profiling may cost (5)" },
 	{ 'd', "delay", "TIME", set_time, FIELD(delay_ns), "the length of an interval (1s)" },
 	{ 'T', "duration", "TIME", set_time, FIELD(duration_ns), "stop after this long" },
 	{ 'n', "iterations", "N", set_count, FIELD(iterations), "stop after N intervals" },
@@ -258,7 +259,7 @@ static const struct option_row rows[] = {
 	  "count the time in these functions as a phase" },
 	{ 0, "counter", "NAME=PATTERN:VALUE", add_rule, RULE_COUNTER,
 	  "sum VALUE over these functions' calls" },
-	{ 0, "split", "PATTERN:VALUE", add_rule, RULE_SPLIT, "one row for each VALUE" },
+	{ 0, "split", "PATTERN:VALUE", add_rule, RULE_SPLIT, "give each VALUE its own row" },
 	{ 0, "slow", "TIME", set_time, FIELD(slow_ns), "count calls this long as slow (10ms)" },
 	{ 0, "history", "N", set_count, FIELD(history), "past intervals to keep (600)" },
 	{ 0, "unit", "UNIT", set_unit, 0, "auto, ns, us, ms, s or cycles (auto)" },
@@ -303,7 +304,9 @@ void options_print_help(FILE *out)
 	fputs("\nPATTERN  a glob, with an optional @MODULE: '*Command', 'cblas_*@libblas'\n"
 	      "VALUE    arg1 to arg6 or ret, with /i32 or /u32 for an int; 1; str(argN+OFFSET)\n"
 	      "TIME     250us, 10ms, 1.5s, 2m or 1h; a bare number is seconds\n"
-	      "MOMENT   a TIME from the start, or a time of day: 14:05, 14:05:30\n"
+	      "MOMENT   a TIME from the start, or a time of day: 14:05, 14:05:30\n\n"
+	      "Figures: ~ is an estimate, > and < are bounds, and - is not known.\n"
+	      "Use --overhead off only with -f: it can slow a server a hundredfold.\n"
 	      "Press ? on the screen for the keys. The manual is proftop(1).\n",
 	      out);
 }
