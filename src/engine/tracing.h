@@ -9,7 +9,7 @@
 #include "aggregate/aggregate.h"
 #include "engine/inputs.h"
 #include "engine/selection.h"
-#include "engine/splits.h"
+#include "engine/traced.h"
 #include "policy/governor.h"
 #include "process/space.h"
 
