@@ -152,6 +152,16 @@ def test_metrics_are_the_reports_figures_and_never_fall(lab):
     assert total / count * 1e9 == approx(report["steps"]["mean_ns"], abs=1)
 
 
+def test_a_hot_functions_calls_are_estimated_under_their_own_name(lab, redis):
+    redis.benchmark("-t", "set", "-P", 16, "-c", 4, "-l")
+    served = Served(lab, redis.pid, "-f", "setCommand", "-d", "200ms")
+    key = ("proftop_estimated_calls_total", "setCommand", None)
+    first = wait_until(lambda: served.metrics().get(key), "an estimate")
+    wait_until(lambda: served.metrics()[key] > first, "a later one")
+    assert ("proftop_calls_total", "setCommand", None) not in served.metrics()
+    served.lint()
+
+
 def test_hostile_names_stay_text_in_labels(lab):
     target = lab.spawn(build_names(), "forever")
     wait_until(lambda: "names" in os.readlink(f"/proc/{target.pid}/exe"), "the program")
