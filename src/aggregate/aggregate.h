@@ -76,6 +76,7 @@ struct call_entry {
 	uint32_t split;		   /* the ID of this call's split row, or NO_FUNCTION */
 	uint64_t *split_weight_ns; /* if set, the call's length is added to it at its end */
 	bool is_only_counted;	   /* no exit has a probe, so the call does not stay open */
+	bool has_unknown_exits;	   /* so none could have one, and the call counts as cut */
 };
 
 struct aggregate;

@@ -139,9 +139,11 @@ static void count_only(const struct moment *at, uint32_t node, const struct call
 	struct pool *pool = pools_find(&at->thread->pools, node);
 
 	pool->counts.calls++;
+	pool->counts.cut += entry->has_unknown_exits;
 	if (entry->split != NO_FUNCTION) {
 		pool = pools_find(&at->thread->pools, paths_child(at->paths, node, entry->split));
 		pool->counts.calls++;
+		pool->counts.cut += entry->has_unknown_exits;
 	}
 	/* Its length is unknown, so values that are only counted compete by their calls. */
 	if (entry->split_weight_ns)

@@ -116,12 +116,14 @@ static void on_entry(struct hits *hits, const struct record *record, struct trac
 	const struct stack_copy copy = stack_of_record(record, &hits->patches);
 	struct stack stack = unwinder_entry(hits->current->layout->unwinder, &copy,
 					    traced->function, traced->depth);
-	struct call_entry entry = { .stack = &stack,
-				    .role = &traced->role,
-				    .is_only_counted =
-					    (record->burst_role || traced->why_untimed) &&
-					    !bursting_is_timing(parts->bursting, record->pid,
-								traced->function) };
+	struct call_entry entry = {
+		.stack = &stack,
+		.role = &traced->role,
+		.is_only_counted =
+			(record->burst_role || traced->why_untimed) &&
+			!bursting_is_timing(parts->bursting, record->pid, traced->function),
+		.has_unknown_exits = traced->why_untimed && !traced->only_counts
+	};
 
 	scripts_add_frames(parts->scripts, record, &stack);
 	if (stack.count && traced->helps == HELPS_THROW)
