@@ -39,7 +39,7 @@ def judge_accuracy(report: Report, true_cpu_seconds: float) -> Figures:
     return {"cpu/kernel's": cpu / 1e9 / true_cpu_seconds,
             "unobserved%": 100 * report.unobserved_share(),
             "busy rows": len(busy),
-            "with calls": sum(row["state"] == "traced" for row in busy),
+            "with calls": sum(row["calls_estimate"] is not None for row in busy),
             "lost": report.data["lost_events"]}
 
 
