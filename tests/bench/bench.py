@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Iterator
 
 import debug_info
+import estimates
 import figures
 import throughput
 import truth
@@ -15,7 +16,8 @@ from support import Lab
 from tracers import TRACERS
 
 MEASURES = {measure.__name__.replace("_", "-"): measure
-            for measure in (*truth.MEASURES, *figures.MEASURES, *debug_info.MEASURES)}
+            for measure in (*truth.MEASURES, *estimates.MEASURES, *figures.MEASURES,
+                            *debug_info.MEASURES)}
 ONLY_ON_REQUEST = ["memory"]  # it takes 25 minutes
 
 

@@ -11,7 +11,7 @@ from typing import Iterator
 
 import tracers
 from rows import LOADS, TINY
-from servers import Redis
+from servers import Postgres, Redis
 from support import EXACT, PROFTOP, Attached, Lab, breakpoints, build, run, truth_of
 from terminal import Terminal
 from twins import Twins
@@ -83,15 +83,15 @@ def losses(lab: Lab, rounds: int) -> Iterator[str]:
     yield f"{report['lost_events']} of {report['events']} events lost with two threads flat out"
 
 
-def watch_screen(lab: Lab, pid: int, rounds: int) -> Iterator[str]:
+def watch_screen(lab: Lab, pid: int, rounds: int, *options: str) -> Iterator[str]:
     waits = []
     for _ in range(rounds):
         start = time.monotonic()
-        terminal = Terminal(lab, PROFTOP, "-p", pid)
+        terminal = Terminal(lab, PROFTOP, "-p", pid, *options)
         terminal.wait_for("▾")
         waits.append(time.monotonic() - start)
         terminal.quit()
-    terminal = Terminal(lab, PROFTOP, "-p", pid)
+    terminal = Terminal(lab, PROFTOP, "-p", pid, *options)
     terminal.watch(2)
     before = cpu_seconds(terminal.pid)
     terminal.watch(10)
@@ -106,6 +106,13 @@ def screen_redis(lab: Lab, rounds: int) -> Iterator[str]:
 
 def screen_node(lab: Lab, rounds: int) -> Iterator[str]:
     return watch_screen(lab, lab.start("node", "-e", NODE_SCRIPT).pid, rounds)
+
+
+def screen_backends(lab: Lab, rounds: int) -> Iterator[str]:
+    server = Postgres(lab, "-c", "max_connections=210")
+    for _ in range(200):
+        server.connect()
+    return watch_screen(lab, server.server.pid, rounds, "--children")
 
 
 def memory(lab: Lab, _rounds: int) -> Iterator[str]:
@@ -213,5 +220,5 @@ def model(_lab: Lab, rounds: int) -> Iterator[str]:
                f"{more['peak_kib'] / less['peak_kib']:.1f} times the memory")
 
 
-MEASURES = [parking, call_cost, parent_time, losses, screen_redis, screen_node, keys, quitting,
-            recording, model, memory]
+MEASURES = [parking, call_cost, parent_time, losses, screen_redis, screen_node, screen_backends,
+            keys, quitting, recording, model, memory]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Callable, Optional
 
 from servers import Postgres, Redis
-from support import ROOT, Lab
-from workloads import Workload, busy_backend, busy_redis, counting, service
+from support import ROOT, Lab, children_of
+from workloads import Workload, busy_backend, busy_postgres, busy_redis, counting, service
 
 LOADS = ROOT / "build" / "tests" / "bench" / "loads"
 
@@ -36,6 +36,8 @@ class Row:
         """Returns its threads."""
         cpus = sorted(os.sched_getaffinity(0))
         places = {workload.driver: cpus[-1 if self.shares_cpu else 0], workload.pid: cpus[-1]}
+        if workload.is_family:
+            places.update(dict.fromkeys(children_of(workload.pid), cpus[-1]))
         threads = {int(tid): cpu for pid, cpu in places.items()
                    for tid in os.listdir(f"/proc/{pid}/task")}
         for tid, cpu in threads.items():
@@ -47,6 +49,9 @@ ROWS = {
     "redis": Row(lambda lab: busy_redis(Redis(lab)), "setCommand"),
     "redis-unpipelined": Row(lambda lab: busy_redis(Redis(lab), 1), "setCommand"),
     "postgres": Row(lambda lab: busy_backend(Postgres(lab)), "heap_insert", shares_cpu=True),
+    "postgres-connecting": Row(lambda lab: busy_postgres(Postgres(lab), 1, "-C"), None,
+                               shares_cpu=True),
+    "postgres-50": Row(lambda lab: busy_postgres(Postgres(lab), 50), None, shares_cpu=True),
     "python3": Row(lambda lab: counting(lab, "/usr/bin/python3", "-c", PYTHON_SCRIPT),
                    "PyDict_SetItem", is_python=True),
     "switching": Row(lambda lab: service(lab, "switching"), "serve"),

@@ -48,12 +48,13 @@ def proftop(*options: str) -> Tracer:
 
     @contextmanager
     def tracer(lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
-        child = lab.attach(workload.pid, *options)
+        child = lab.attach(workload.pid, *options, *["--children"] * workload.is_family)
         figures: Figures = {}
         start, own, cpu = workload.progress(), cpu_seconds(child.pid), cpu_seconds(workload.pid)
         yield figures
         own, cpu = cpu_seconds(child.pid) - own, cpu_seconds(workload.pid) - cpu
         spell = workload.progress().since(start)
+        cpu = spell.cpu_seconds if workload.is_family else cpu
         report = child.stop()
         figures["own%"] = 100 * own / max(spell.cpu_seconds, spell.seconds)
         figures["shown%"] = max(report.data["overhead_percent"],

@@ -55,6 +55,7 @@ class Workload:
     driver: int  # stopping this process group stops the work
     count: Callable[[], int]
     children_seconds: Callable[[], float] = lambda: 0
+    is_family: bool = False  # its children do the work, and are to be profiled too
 
     def progress(self) -> Progress:
         return Progress(self.count(), cpu_seconds(self.pid) + self.children_seconds(),
@@ -96,3 +97,11 @@ def busy_redis(server: Redis, pipeline: int = 16) -> Workload:
 def busy_backend(server: Postgres) -> Workload:
     client = server.pgbench("-T", 3600)
     return Workload(server.find_backend(), client.pid, server.transactions)
+
+
+def busy_postgres(server: Postgres, clients: int, *options: str) -> Workload:
+    pid, before = server.server.pid, server.transactions()
+    client = server.pgbench("-T", 3600, "-c", clients, *options)
+    wait_until(lambda: server.transactions() > before + 200, "the load")
+    return Workload(pid, client.pid, server.transactions,
+                    lambda: family_cpu_seconds(pid) - cpu_seconds(pid), is_family=True)
