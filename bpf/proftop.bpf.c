@@ -8,6 +8,7 @@
  */
 #include "arguments.h"
 #include "bursts.h"
+#include "handover.h"
 #include "kernel_stack.h"
 #include "layout.h"
 #include "python.h"
@@ -85,7 +86,7 @@ int on_probe(struct pt_regs *regs)
 	} else if (real) {
 		__u8 live = slot->generation, own = COOKIE_GENERATION(cookie);
 
-		if (!own || (live && live != own))
+		if (!own || (live && !is_reporter(COOKIE_SITE(cookie), own, live)))
 			return 0;
 		is_leftover = !live;
 		control.hits++;

@@ -277,6 +277,8 @@ enum fork_wakes {
 };
 
 /* Mapped into both sides, so that neither needs a system call to tell the other. */
+#define DECLINED_NOTES 256
+
 struct control {
 	/* Calibration finds these three. */
 	__u64 pid_namespace; /* proftop's */
@@ -299,6 +301,7 @@ struct control {
 	__u64 wake_hits;    /* wake the reader when they reach this */
 	__u64 lost_probes;
 	__u64 lost_others;
+	__u64 declined[DECLINED_NOTES]; /* by thread; see handover.h */
 	struct scan_control scan;
 	struct burst_control burst;
 	/* Where huge frames have ended, between the parts of a stack that are always copied. */
