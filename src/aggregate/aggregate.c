@@ -92,6 +92,19 @@ bool aggregate_is_open(const struct aggregate *aggregate, uint32_t pid, const st
 	return process && matching_is_open(process, frame);
 }
 
+bool aggregate_find_call(const struct aggregate *aggregate, uint32_t pid, struct frame *frame,
+			 bool *is_thrown_at)
+{
+	const struct process_account *process = find_process(aggregate, pid);
+	const struct call *call = process ? matching_find_call(process, frame) : NULL;
+
+	if (!call)
+		return false;
+	frame->return_address = call->frame.return_address;
+	*is_thrown_at = call->thrown_at;
+	return true;
+}
+
 bool aggregate_is_full(const struct aggregate *aggregate)
 {
 	return aggregate->calls.open.count >= aggregate->most_open_calls;

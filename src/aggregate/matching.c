@@ -35,6 +35,16 @@ bool matching_is_open(const struct process_account *process, const struct frame 
 	return call && (is_own_frame(call, frame) || (call->role->flags & CALL_TAIL_CALLS));
 }
 
+const struct call *matching_find_call(const struct process_account *process,
+				      const struct frame *frame)
+{
+	for (const struct call *call = map_get_pointer(&process->calls_by_slot, frame->slot);
+	     call && call->frame.slot == frame->slot; call = call->parent)
+		if (call->frame.function == frame->function)
+			return call;
+	return NULL;
+}
+
 /*
  * Whether a stack that does not reach the thread's open call is inside that call all the same. A
  * sample is given the benefit of the doubt, because the call's own exit will settle the matter.

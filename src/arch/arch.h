@@ -15,6 +15,7 @@
 
 #define ARCH_BREAKPOINT_SIZE 1
 #define SITE_ALWAYS 16
+#define MAX_CALL_SITES 16 /* of a function whose calls end in its callers */
 
 enum site_exit {
 	EXIT_NONE,
@@ -28,12 +29,21 @@ struct location {
 	uint64_t address;
 };
 
+/* An instruction that is on the straight run after a direct call, so that the call is over. */
+struct after_call {
+	uint32_t callee;  /* its ID, or 0 if the instruction is not known to be such a one */
+	int16_t popped;	  /* how far the stack pointer has risen since the return */
+	uint8_t distance; /* from the return address */
+	bool is_joined;	  /* a jump can lead into the run, without any call */
+};
+
 struct planned_site {
 	struct location location;
 	uint32_t home; /* the ID of the function that holds the instruction */
 	enum site_exit exit;
 	uint8_t condition; /* a conditional jump is an exit only when it is taken */
 	bool is_emulated;
+	struct after_call after;
 };
 
 /* Code that a plan rests on: a function, a cold part of it, or a tail callee. */
@@ -43,10 +53,11 @@ struct planned_code {
 	uint32_t home; /* the ID of the function that it belongs to */
 };
 
-/* What a later entry at the frame of an open call of this function can mean. */
+/* The first two say what a later entry at the frame of an open call of this function can mean. */
 enum plan_flag {
 	PLAN_LOOPS = 1 << 0,	  /* the same call, gone round a loop */
 	PLAN_TAIL_CALLS = 1 << 1, /* a tail call */
+	PLAN_ENDS_IN_CALLERS = 1 << 2,
 };
 
 struct plan {
@@ -57,7 +68,7 @@ struct plan {
 	uint32_t flags;
 	VEC(struct planned_site) exits;
 	VEC(struct planned_code) code;
-	id_list borrowed; /* the functions that it tail calls, whose exits are its own */
+	id_list borrowed; /* the functions that hold its exits: its tail callees, or its callers */
 	id_list callees;  /* if the options ask for them */
 };
 
@@ -71,10 +82,16 @@ struct plan_options {
 	bool lists_callees; /* looking through the PLT for each of them takes a while */
 	bool has_shadow_stack;
 	bool keeps_arguments; /* the entry probe must see the argument registers unchanged */
+	/* These two rule out exits in the callers where they might come to be in doubt. */
+	bool fears_pointers; /* if the file holds the function's address */
+	bool fears_throws;   /* if a jump can lead to one of them */
 };
 
 void plan_function(struct plan *plan, struct module *module, const struct function *function,
 		   const struct plan_options *options);
+/* Moves a plan's exits to just after the function's calls, if all can be found and it pays. */
+void plan_exits_in_callers(struct plan *plan, const struct function *function,
+			   const struct plan_options *options);
 void plan_free(struct plan *plan);
 /* Whether each hit of its entry is a call, so that it can be counted without its exits. */
 bool plan_can_count(const struct plan *plan, const struct function *function);
@@ -148,6 +165,9 @@ struct call_site {
 };
 
 struct call_site arch_call_before(const struct module *module, uint64_t return_address);
+/* Whether it follows a direct call of this function, as plan_exits_in_callers() finds them. */
+bool arch_returns_from(const struct module *module, uint64_t return_address,
+		       const struct function *function);
 /* Whether this is the code that a signal handler returns to. */
 bool arch_is_signal_return(const struct module *module, uint64_t address);
 /* Whether a function only stands in for a return or an indirect jump, and is in no call path. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/arguments.h"
+#include "engine/caller_exits.h"
 #include "engine/site_index.h"
 #include "engine/stack_record.h"
 
@@ -19,6 +20,7 @@ struct hits {
 	struct patch_room patches;
 	struct profiled *current; /* whose record is in hand */
 	struct site_index sites;
+	struct caller_exits caller_exits;
 	struct map arguments; /* by tid: the last struct arguments_record */
 	uint32_t losses;
 };
@@ -28,6 +30,8 @@ struct hits *hits_create(const struct hits_parts *parts)
 	struct hits *hits = NEW(struct hits);
 
 	hits->parts = *parts;
+	hits->caller_exits =
+		(struct caller_exits){ .tracer = parts->tracer, .aggregate = parts->aggregate };
 	return hits;
 }
 
@@ -109,6 +113,14 @@ static void add_arguments(struct hits *hits, const struct record *record, uint64
 	entry->split_weight_ns = choice.weight_ns;
 }
 
+static struct location locate(const struct profiled *process, uint64_t ip)
+{
+	const struct region *region = regions_find(unwinder_regions(process->layout->unwinder), ip);
+
+	return region ? (struct location){ region->module, ip - region->bias }
+		      : (struct location){ 0 };
+}
+
 static void on_entry(struct hits *hits, const struct record *record, struct traced *traced,
 		     const struct probe_hit *hit)
 {
@@ -128,6 +140,7 @@ static void on_entry(struct hits *hits, const struct record *record, struct trac
 	scripts_add_frames(parts->scripts, record, &stack);
 	if (stack.count && traced->helps == HELPS_THROW)
 		aggregate_throw(parts->aggregate, &hit->at, &stack);
+	hits->caller_exits.has_seen_throw |= traced->helps == HELPS_THROW;
 	if (traced->helps == HELPS_UNLOAD)
 		process_set_note_unload(parts->processes, hits->current, hit->at.time);
 	if (!stack.count)
@@ -139,6 +152,10 @@ static void on_entry(struct hits *hits, const struct record *record, struct trac
 
 	struct call_arguments arguments;
 
+	if (!record->burst_role && !traced->why_untimed)
+		entry.is_only_counted =
+			!caller_exits_admit(&hits->caller_exits, traced, record,
+					    locate(hits->current, stack.frames[0].return_address));
 	add_arguments(hits, record, hit->at.time, traced, &entry, &arguments);
 	if (aggregate_is_full(parts->aggregate))
 		tracing_give_up_calls(parts->tracer);
@@ -174,7 +191,7 @@ static enum site_exit exit_at(const struct site *site, const struct record *reco
 						 : EXIT_NONE;
 }
 
-/* One instruction can be a function's entry and its exit too. */
+/* One instruction can end a callee's call, and be its own function's entry or exit, or both. */
 static void on_probe(struct hits *hits, const struct record *record, const struct site *site,
 		     const struct thread_state *state)
 {
@@ -193,6 +210,8 @@ static void on_probe(struct hits *hits, const struct record *record, const struc
 	uint32_t closed = NO_FUNCTION;
 
 	hits_note_losses(hits, record->probe.losses);
+	if (site->after.callee && !record->burst_role)
+		closed = caller_exits_end_call(&hits->caller_exits, &site->after, record, &hit);
 	if (record->burst_role) {
 		cost = bursting_limit_cost(parts->bursting, state, cost);
 		site_index_note_hit(&hits->sites, site->number, state->time);
@@ -235,14 +254,6 @@ void hits_take(struct hits *hits, struct profiled *process, const struct record 
 		on_probe(hits, record, site, state);
 }
 
-static struct location locate(const struct profiled *process, uint64_t ip)
-{
-	const struct region *region = regions_find(unwinder_regions(process->layout->unwinder), ip);
-
-	return region ? (struct location){ region->module, ip - region->bias }
-		      : (struct location){ 0 };
-}
-
 /*
  * A thread in a breakpoint's handler, or short of its function's entry probe, is outside that
  * function's measured calls. Its stack would give the function time that is not its own.
@@ -266,7 +277,14 @@ bool hits_is_in_probe(const struct hits *hits, const struct profiled *process,
 	const struct site *entry = traced ? site_index_find(&hits->sites, traced->site) : NULL;
 
 	return (entry && at.address <= entry->location.address) ||
-	       site_index_trapped_at(&hits->sites, at, time);
+	       site_index_trapped_at(&hits->sites, at, time) ||
+	       site_index_is_returning(&hits->sites, at, time);
+}
+
+bool hits_is_returning(const struct hits *hits, const struct profiled *process,
+		       const struct record *record, uint64_t time)
+{
+	return site_index_is_returning(&hits->sites, locate(process, record->ip), time);
 }
 
 void hits_charge_inherited(struct hits *hits, const struct profiled *process,

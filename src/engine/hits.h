@@ -42,6 +42,9 @@ bool hits_is_in_probe(const struct hits *hits, const struct profiled *process,
 		      const struct record *record, uint64_t time);
 void hits_charge_inherited(struct hits *hits, const struct profiled *process,
 			   const struct record *record, uint64_t time);
+/* Whether a sample's stack would lack a call that is open until a probe in its caller is hit. */
+bool hits_is_returning(const struct hits *hits, const struct profiled *process,
+		       const struct record *record, uint64_t time);
 
 /* What the governor is charged for a hit, roughly. */
 uint64_t hits_usual_cost(const struct costs *costs);

@@ -8,6 +8,7 @@ void site_index_free(struct site_index *index)
 {
 	vec_free(&index->by_number);
 	map_free(&index->by_location);
+	map_free(&index->by_run);
 }
 
 void site_index_update(struct site_index *index, const struct site *site, uint64_t time)
@@ -17,6 +18,12 @@ void site_index_update(struct site_index *index, const struct site *site, uint64
 	index->by_number.items[site->number] =
 		(struct indexed_site){ *site, site->has_probe ? UINT64_MAX : time + REMOVAL_TIME };
 	map_put(&index->by_location, site_key(site->location), site->number + 1);
+	if (!site->after.callee)
+		return;
+	for (struct location at = { site->location.module,
+				    site->location.address - site->after.distance };
+	     at.address <= site->location.address + ARCH_BREAKPOINT_SIZE; at.address++)
+		map_put(&index->by_run, site_key(at), site->number + 1);
 }
 
 void site_index_note_hit(struct site_index *index, uint32_t number, uint64_t time)
@@ -42,4 +49,12 @@ const struct site *site_index_trapped_at(const struct site_index *index, struct 
 			return &index->by_number.items[found - 1].site;
 	}
 	return NULL;
+}
+
+bool site_index_is_returning(const struct site_index *index, struct location location,
+			     uint64_t time)
+{
+	uint64_t found = location.module ? map_get(&index->by_run, site_key(location)) : 0;
+
+	return found && time < index->by_number.items[found - 1].planted_until;
 }

@@ -3,6 +3,7 @@
 #define ENGINE_TRACED_H
 
 #include "aggregate/aggregate.h"
+#include "engine/exit_choice.h"
 #include "engine/inputs.h"
 #include "engine/selection.h"
 #include "engine/splits.h"
@@ -29,6 +30,7 @@ struct traced {
 	uint32_t depth;
 	uint32_t entries;
 	uint32_t most_stack_needed;
+	struct exit_choice exits;
 };
 
 void traced_free(struct traced *traced);

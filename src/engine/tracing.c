@@ -135,7 +135,10 @@ static void announce(struct tracer *tracer, const struct traced *traced, enum ch
 static void order(struct tracer *tracer, const struct traced *traced, enum order_kind kind)
 {
 	vec_push(&tracer->orders,
-		 { kind, traced->function, traced_needs_arguments(traced), traced->only_counts });
+		 { kind, traced->function, traced_needs_arguments(traced), traced->only_counts,
+		   .prefers_callers = traced->exits.wish == EXITS_IN_CALLERS,
+		   .fears_pointers = !tracing_has_budget(tracer),
+		   .fears_throws = traced->exits.fears_throws });
 }
 
 /* Ends a round of changes. */
@@ -149,6 +152,21 @@ static void conclude(struct tracer *tracer)
 		aggregate_abandon(tracer->parts.aggregate, &tracer->stopped, *tracer->parts.now,
 				  NULL);
 	tracer->orders.count = tracer->stopped.count = 0;
+}
+
+bool tracing_has_budget(const struct tracer *tracer)
+{
+	return tracer->parts.budget > 0;
+}
+
+void tracing_move_exits(struct tracer *tracer, struct traced *traced)
+{
+	/* Without multi links, probes are few and slow to remove. */
+	if (tracer->parts.lacks_bursts)
+		traced->exits.wish = EXITS_OWN;
+	else
+		order(tracer, traced, ORDER_ATTACH);
+	conclude(tracer);
 }
 
 /*
@@ -237,6 +255,7 @@ static void stop(struct tracer *tracer, struct traced *traced, enum order_kind k
 	if (traced->has_entry)
 		vec_push(&tracer->stopped, traced->function);
 	close_entry(tracer, traced);
+	exit_choice_note_stop(&traced->exits);
 	order(tracer, traced, kind);
 }
 
@@ -409,7 +428,9 @@ static void open_entry(struct tracer *tracer, struct traced *traced,
 	traced->site = result->site;
 	traced->depth = result->depth;
 	traced->role.flags = (result->flags & PLAN_LOOPS ? CALL_LOOPS : 0) |
-			     (result->flags & PLAN_TAIL_CALLS ? CALL_TAIL_CALLS : 0);
+			     (result->flags & PLAN_TAIL_CALLS ? CALL_TAIL_CALLS : 0) |
+			     (result->flags & PLAN_ENDS_IN_CALLERS ? CALL_LACKS_EXITS : 0);
+	exit_choice_note_result(&traced->exits, result);
 	traced->why_untimed = result->why_untimed;
 	map_put_pointer(&tracer->entries, traced->site, traced);
 	set_entry(tracer, traced, STACK_COPY_MAX);
@@ -430,7 +451,8 @@ void tracing_add_results(struct tracer *tracer, const attach_result_list *result
 			apply_refusal(tracer, traced, result);
 			continue;
 		}
-		if (traced->has_entry)
+		if (traced->has_entry &&
+		    !(result->only_moves_exits && traced->exits.wish == EXITS_IN_CALLERS))
 			vec_push(&replanned, traced->function);
 		if (result->lacks_exits) {
 			traced->role.flags |= CALL_LACKS_EXITS;

@@ -64,6 +64,9 @@ struct traced *tracing_at_site(const struct tracer *tracer, uint32_t site);
 const struct traced *tracing_of_function(const struct tracer *tracer, uint32_t function);
 size_t tracing_count(const struct tracer *tracer);
 
+bool tracing_has_budget(const struct tracer *tracer);
+/* Orders the exits that the function's struct exit_choice now wishes for. */
+void tracing_move_exits(struct tracer *tracer, struct traced *traced);
 /* Learns from an entry how much stack the function's entries need to copy. */
 void tracing_tune_stack(struct tracer *tracer, struct traced *traced, size_t copied,
 			const struct stack *stack);

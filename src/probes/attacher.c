@@ -403,7 +403,9 @@ static uint64_t routine(void *owner)
 	}
 
 	uint64_t next = MIN(attacher->patrol_at, burster_deadline(attacher->burster));
+	uint64_t retire_at = attachments_retire(attacher->attachments);
 
+	next = MIN(next, retire_at);
 	return saturating_sub(attacher->is_sweep_wanted ? MIN(next, attacher->next_sweep_allowed)
 							: next,
 			      clock_now());

@@ -5,6 +5,9 @@
 #include "base/clock.h"
 #include "process/bindings.h"
 
+/* A thread may have passed a return before that had its probe, and been preempted since. */
+#define LINGERING (50 * MILLISECOND)
+
 struct attachment {
 	struct order order;
 	struct plan plan;
@@ -17,6 +20,7 @@ struct attachment {
 	/* Since the plan was made, a function has begun or ceased to lend, or a slot was bound. */
 	bool is_outdated;
 	uint64_t link_ns;
+	struct attachment *replaced; /* if that had exits in callers, until they retire */
 };
 
 struct attachments {
@@ -25,6 +29,7 @@ struct attachments {
 	struct site_links *links;
 	struct map by_function;
 	struct map not_lending;
+	uint64_t retire_at; /* 0 unless an attachment has `replaced` */
 };
 
 struct attachments *attachments_create(const struct probe_target *target, struct probe_guard *guard,
@@ -86,6 +91,8 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 		.lists_callees = order->kind == ORDER_FIND_CALLEES,
 		.has_shadow_stack = probe_guard_has_shadow_stack(attachments->guard),
 		.keeps_arguments = order->keeps_arguments,
+		.fears_pointers = order->fears_pointers,
+		.fears_throws = order->fears_throws,
 	};
 	const struct function *function;
 	struct module *module =
@@ -98,6 +105,8 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 		plan_function(&attachment->plan, module, function, &options);
 	else
 		attachment->plan = (struct plan){ .refusal = "it is not a function" };
+	if (function && order->prefers_callers && !order->only_counts)
+		plan_exits_in_callers(&attachment->plan, function, &options);
 	if (!order->only_counts || attachment->plan.refusal || attachment->plan.why_untimed ||
 	    !plan_can_count(&attachment->plan, function))
 		return;
@@ -105,10 +114,8 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 	attachment->plan.exits.count = 0;
 }
 
-static void discard(struct attachments *attachments, struct attachment *attachment)
+static void discard_one(struct attachments *attachments, struct attachment *attachment)
 {
-	if (!attachment)
-		return;
 	for (size_t i = 0; i < attachment->sites.count; i++)
 		site_links_release(attachments->links, attachment->sites.items[i],
 				   i ? attachment->plan.exits.items[i - 1].exit : EXIT_NONE);
@@ -117,6 +124,29 @@ static void discard(struct attachments *attachments, struct attachment *attachme
 	vec_free(&attachment->declined);
 	vec_free(&attachment->unbound);
 	free(attachment);
+}
+
+static void discard(struct attachments *attachments, struct attachment *attachment)
+{
+	for (struct attachment *next; attachment; attachment = next) {
+		next = attachment->replaced;
+		discard_one(attachments, attachment);
+	}
+}
+
+uint64_t attachments_retire(struct attachments *attachments)
+{
+	if (!attachments->retire_at || clock_now() < attachments->retire_at)
+		return attachments->retire_at ? attachments->retire_at : UINT64_MAX;
+	map_each(entry, &attachments->by_function) {
+		struct attachment *attachment = entry->pointer;
+
+		discard(attachments, attachment->replaced);
+		attachment->replaced = NULL;
+	}
+	attachments->retire_at = 0;
+	site_links_prune(attachments->links);
+	return UINT64_MAX;
 }
 
 void attachments_detach(struct attachments *attachments, uint32_t function)
@@ -227,11 +257,44 @@ void attachments_place(struct attachments *attachments, struct attachment **grou
 	}
 }
 
+static bool ends_in_callers(const struct attachment *attachment)
+{
+	return attachment->plan.flags & PLAN_ENDS_IN_CALLERS;
+}
+
+/* Whether the two differ only in that the new one was asked to end its calls in the callers. */
+static bool only_moves_exits(const struct attachment *old, const struct attachment *attachment)
+{
+	return old && !old->is_outdated && !old->order.prefers_callers &&
+	       attachment->order.prefers_callers &&
+	       old->order.keeps_arguments == attachment->order.keeps_arguments &&
+	       old->order.only_counts == attachment->order.only_counts;
+}
+
+/* Makes it the function's attachment, in place of `old`, which may be NULL or itself. */
+static void install(struct attachments *attachments, struct attachment *attachment,
+		    struct attachment *old)
+{
+	/* A later plan need not search for the callers in vain again. */
+	attachment->order.prefers_callers = ends_in_callers(attachment);
+	if (attachment == old)
+		return;
+	if (old && (old->replaced || (ends_in_callers(old) && !ends_in_callers(attachment)))) {
+		attachment->replaced = old;
+		attachments->retire_at = clock_now() + LINGERING;
+	} else {
+		discard(attachments, old);
+	}
+	map_put_pointer(&attachments->by_function, attachment->order.function, attachment);
+}
+
 struct attach_result attachments_complete(struct attachments *attachments,
 					  struct attachment *attachment, const char *obstacle)
 {
 	struct plan *plan = &attachment->plan;
 	uint32_t function = attachment->order.function, culprit;
+	struct attachment *old = map_get_pointer(&attachments->by_function, function);
+	bool is_move = only_moves_exits(old, attachment);
 
 	if (obstacle) {
 		plan->refusal = obstacle;
@@ -243,23 +306,33 @@ struct attach_result attachments_complete(struct attachments *attachments,
 		refuse(attachment, fault);
 		attachment->may_retry |= avoid_culprit(attachments, attachment, fault, culprit);
 	}
+	/* A caller that can take no probe is no reason to stop tracing the function. */
+	if (plan->refusal && is_move && !obstacle && ends_in_callers(attachment)) {
+		discard(attachments, attachment);
+		attachment = old;
+		plan = &old->plan;
+	}
+	attachment->may_retry |= plan->refusal && ends_in_callers(attachment);
 
 	const struct attach_result result = { .function = function,
 					      .refusal = plan->refusal,
 					      .why_untimed = plan->why_untimed,
 					      .may_retry = attachment->may_retry,
+					      .only_moves_exits = is_move,
 					      .site = plan->refusal ? 0
 								    : attachment->sites.items[0],
 					      .probes = (uint32_t)attachment->sites.count,
 					      .depth = plan->entry_depth,
 					      .flags = plan->flags,
-					      .link_ns = attachment->link_ns };
+					      .link_ns = attachment->link_ns,
+					      .placed_at = clock_now() };
 
-	attachments_detach(attachments, function);
-	if (plan->refusal)
+	if (plan->refusal) {
+		attachments_detach(attachments, function);
 		discard(attachments, attachment);
-	else
-		map_put_pointer(&attachments->by_function, function, attachment);
+	} else {
+		install(attachments, attachment, old);
+	}
 	return result;
 }
 
@@ -300,7 +373,9 @@ void attachments_return_exits(struct attachments *attachments, attach_result_lis
 			attachment->is_outdated |= map_get(&attachments->not_lending, *id) != 0;
 		vec_each(id, &attachment->declined)
 			attachment->is_outdated |= !map_get(&attachments->not_lending, *id);
-		if (attachment->is_outdated && return_exits(attachments, attachment))
+		/* Those in callers are hit only about as often as the function is, so they wait. */
+		if (attachment->is_outdated && !ends_in_callers(attachment) &&
+		    return_exits(attachments, attachment))
 			vec_push(results,
 				 { .function = attachment->order.function, .lacks_exits = true });
 	}

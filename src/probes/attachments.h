@@ -29,6 +29,12 @@ void attachments_place(struct attachments *attachments, struct attachment **grou
 struct attach_result attachments_complete(struct attachments *attachments,
 					  struct attachment *attachment, const char *obstacle);
 
+/*
+ * Exits in callers outlast their replacement for a moment. This gives up those whose time has come,
+ * and removes their probes. Returns when the next are due, or UINT64_MAX.
+ */
+uint64_t attachments_retire(struct attachments *attachments);
+
 /* These give up the sites. The probes stay until site_links_prune(). */
 void attachments_detach(struct attachments *attachments, uint32_t function);
 void attachments_detach_all(struct attachments *attachments);

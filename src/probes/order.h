@@ -24,7 +24,10 @@ struct order {
 	enum order_kind kind;
 	uint32_t function;
 	bool keeps_arguments;
-	bool only_counts; /* it needs no exits */
+	bool only_counts;     /* it needs no exits */
+	bool prefers_callers; /* to its own exits */
+	bool fears_pointers;  /* these two are as in struct plan_options */
+	bool fears_throws;
 };
 
 typedef VEC(struct order) order_list;
@@ -36,11 +39,13 @@ struct attach_result {
 	const char *why_untimed; /* likewise, if only its entry has a probe */
 	bool may_retry;		 /* the refusal's cause will pass */
 	bool lacks_exits;	 /* it has lost some, until its next result. The rest is not set. */
+	bool only_moves_exits;	 /* to its callers, or failed to: no open call has lost its exit */
 	uint32_t site;		 /* of its entry */
 	uint32_t probes;
 	uint32_t depth;
-	uint32_t flags;	  /* enum plan_flag */
-	uint64_t link_ns; /* how long the kernel took to place them */
+	uint32_t flags;	    /* enum plan_flag */
+	uint64_t link_ns;   /* how long the kernel took to place them */
+	uint64_t placed_at; /* by clock_now(): all of them were live by then */
 };
 
 typedef VEC(struct attach_result) attach_result_list;

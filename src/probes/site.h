@@ -17,6 +17,7 @@ struct site {
 	uint8_t condition;
 	enum probe_class cost_class;
 	enum site_exit exit;
+	struct after_call after; /* once set it stays, as it is true of the code */
 	bool has_probe;
 };
 

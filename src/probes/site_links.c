@@ -95,6 +95,8 @@ int64_t site_links_take(struct site_links *links, const struct planned_site *pla
 	shared->cut_users += planned->exit == EXIT_CUT;
 	if (planned->exit != EXIT_NONE)
 		shared->site.exit = planned->exit;
+	if (planned->after.callee)
+		shared->site.after = planned->after;
 	announce(links, shared);
 	return number;
 }

@@ -46,24 +46,30 @@ def parking(lab: Lab, rounds: int) -> Iterator[str]:
     yield f"probes gone after {median(times) * 1e3:.0f} ms, then {median(ratios):.1%} of untraced"
 
 
-def call_cost(lab: Lab, rounds: int) -> Iterator[str]:
-    workload = TINY.start(lab)
-    offset = lab.attach(workload.pid, "-f", "tiny").stop()["tiny"]["offset"]
-    # Its push and its ret, which are where proftop's two probes go.
+def cost_of_call(lab: Lab, rounds: int, function: str, push_at: int) -> str:
+    workload = counting(lab, LOADS, function)
+    push = lab.attach(workload.pid, "-f", function).stop()[function]["offset"] + push_at
+    # Its push and its ret, which are where proftop's two probes are until it is seen to be hot.
     empty = tracers.peer(lambda *_: [LOADS.with_name("empty_probes"), workload.pid,
-                                     offset + 4, offset + 10], "ready")
-    rivals = {"proftop": tracers.proftop("-f", "tiny", *EXACT), "empty": empty,
+                                     push, push + 6], "ready")
+    rivals = {"proftop": tracers.proftop("-f", function, *EXACT), "empty": empty,
               "funclatency": tracers.funclatency}
     costs: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, tracer in rivals.items():
-            with tracer(lab, workload, "tiny"):
-                workload.work(100)
+            with tracer(lab, workload, function):
+                workload.work(1000)
                 done = workload.work(1000)
-                costs[name].append(1e6 / 100 * done.seconds / done.operations)
+                costs[name].append(1e6 / 100 * done.cpu_per_operation())
+    os.kill(workload.pid, signal.SIGKILL)
     ours = median(costs["proftop"])
-    yield (f"{ours:.1f} us a call: {ours / median(costs['empty']):.2f} times two empty probes, "
-           f"{ours / median(costs['funclatency']):.2f} times funclatency")
+    return (f"{ours:.1f} us of CPU: {ours / median(costs['empty']):.2f} times empty probes on its "
+            f"push and ret, {ours / median(costs['funclatency']):.2f} times funclatency")
+
+
+def call_cost(lab: Lab, rounds: int) -> Iterator[str]:
+    yield f"starting with push, {cost_of_call(lab, rounds, 'pushing', 0)} (target 1.2)"
+    yield f"starting with endbr64, {cost_of_call(lab, rounds, 'tiny', 4)} (target 0.8)"
 
 
 def parent_time(lab: Lab, rounds: int) -> Iterator[str]:

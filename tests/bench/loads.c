@@ -48,6 +48,19 @@ __asm__(".text\n.p2align 4\n.globl tiny\n.type tiny, @function\ntiny: .cfi_start
 	"endbr64; push %rbx; .cfi_adjust_cfa_offset 8; lea 1(%rdi), %rax\n"
 	"pop %rbx; .cfi_adjust_cfa_offset -8; ret\n.cfi_endproc\n.size tiny, . - tiny");
 
+/* The same without endbr64, so that a probe on its first instruction is emulated. */
+long pushing(long value);
+__asm__(".text\n.p2align 4\n.globl pushing\n.type pushing, @function\npushing: .cfi_startproc\n"
+	"push %rbx; .cfi_adjust_cfa_offset 8; lea 1(%rdi), %rax\n"
+	"pop %rbx; .cfi_adjust_cfa_offset -8; ret\n.cfi_endproc\n.size pushing, . - pushing");
+
+REAL void call_pushing(void)
+{
+	for (;; ++*progress)
+		for (long i = 0; i < 100; i++)
+			pushing(i);
+}
+
 REAL void *call_flat_out(void *unused)
 {
 	for (;;) {
@@ -190,6 +203,8 @@ int main(int argc, char **argv)
 	progress = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED,
 			open(argv[2], O_RDWR), 0);
 	say("ready", 1);
+	if (is_mode(argc, argv, "pushing"))
+		call_pushing();
 	if (is_mode(argc, argv, "shifting"))
 		run_shifting();
 	for (; is_mode(argc, argv, "paths"); ++*progress)

@@ -13,7 +13,7 @@
 	(1U << X86_RAX | 1U << X86_RDI | 1U << X86_RSI | 1U << X86_RDX | 1U << X86_RCX | \
 	 1U << X86_R8 | 1U << X86_R9)
 
-static const char *check_function(struct module *module, const struct function *function)
+const char *x86_check_function(struct module *module, const struct function *function)
 {
 	if (module->in_memory)
 		return "it is in the vDSO, which has no file to probe";
@@ -119,7 +119,7 @@ static size_t count_borrowed_exits(const struct plan *plan)
 void plan_function(struct plan *plan, struct module *module, const struct function *function,
 		   const struct plan_options *options)
 {
-	*plan = (struct plan){ .refusal = check_function(module, function) };
+	*plan = (struct plan){ .refusal = x86_check_function(module, function) };
 	if (plan->refusal)
 		return;
 	attempt(plan, module, function, options, true);

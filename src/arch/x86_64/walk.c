@@ -176,6 +176,8 @@ static void on_jump(struct walk *walk, const struct run *run, const struct x86_i
 	struct part *part = run->start.part;
 
 	if (jump->target && contains(part, jump->target)) {
+		if (jump->target <= jump->address)
+			*mark_at(part, jump->target) |= MARK_LOOP_HEAD;
 		go_to(walk, part, jump->target, run->start.is_guess);
 		return;
 	}

@@ -16,6 +16,7 @@ enum x86_mark {
 	MARK_START = 1 << 0,
 	MARK_INSIDE = 1 << 1,
 	MARK_JUMP_TARGET = 1 << 2,
+	MARK_LOOP_HEAD = 1 << 3, /* a jump leads back to it */
 };
 
 struct part {
@@ -48,6 +49,8 @@ struct walk {
 	bool needs_another_pass;
 };
 
+/* Why no walk can start at the function, or NULL. */
+const char *x86_check_function(struct module *module, const struct function *function);
 /* Fills in the plan, all but its entry. */
 void x86_walk_run(struct walk *walk, struct module *module, const struct function *function);
 void x86_walk_free(struct walk *walk);
