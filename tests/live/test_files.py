@@ -130,9 +130,10 @@ def test_each_failure_to_write_has_its_own_cause(lab, demo):
     for words in (["-p", demo.pid], ["-r", VERSION_1]):
         check_error(run("sh", "-c", '"$@" >&-', "sh", PROFTOP, *words), 1, "output is closed")
     check_error(run(PROFTOP, "-r", VERSION_1, "-o", "/dev/full"), 1, "free some space")
-    result = run("prlimit", "--fsize=200000", PROFTOP, "-p", demo.pid, "-d", "10ms", "-T", 1, "-w",
-                 lab.folder / "run.db")
-    assert "File too large" in result.stderr and "ulimit -f" in result.stderr
+    path = lab.folder / "run.db"
+    proftop = lab.attach(demo.pid, "-d", "10ms", "-w", path, prefix=["prlimit", "--fsize=200000"])
+    message = proftop.expect(f"proftop: {path}")
+    assert "File too large" in message and "ulimit -f" in message
 
 
 def test_every_output_is_written(lab):
