@@ -3,10 +3,9 @@
 
 #include <math.h>
 
+#include "cycles.h"
 #include "policy/governor.h"
 
-#define FUNCTIONS 100
-#define DEPTH 8
 #define TID 7
 #define BUDGET 0.05
 #define CALIBRATED_HIT 1100
@@ -16,128 +15,6 @@
 #define OWN_LOAD 0.02
 #define ALARM_CALLS 100
 #define SEEDS 8
-
-/* A call begins, and then this much of its own time passes. */
-struct step {
-	uint64_t start_ns;
-	uint32_t reads; /* so far in the cycle */
-	uint8_t stack[DEPTH];
-	uint8_t depth;
-};
-
-/* One cycle of a program, which repeats for ever. Functions are numbered from 1. */
-struct program {
-	VEC(struct step) steps;
-	struct step next;
-	double calls[FUNCTIONS];
-	double total_ns[FUNCTIONS];
-	uint64_t hit_ns; /* what a probe really costs in it */
-};
-
-static void enter(struct program *program, int function, uint64_t self_ns)
-{
-	struct step *step = &program->next;
-
-	step->stack[step->depth++] = (uint8_t)function;
-	vec_push(&program->steps, *step);
-	step->start_ns += self_ns;
-	program->calls[function]++;
-	for (int i = 0; i < step->depth; i++)
-		program->total_ns[step->stack[i]] += (double)self_ns;
-}
-
-static void leave(struct program *program, int calls)
-{
-	program->next.depth -= calls;
-}
-
-static void call(struct program *program, int function, uint64_t self_ns, int times)
-{
-	for (int i = 0; i < times; i++) {
-		enter(program, function, self_ns);
-		leave(program, 1);
-	}
-}
-
-/* Like redis: it reads from every client, runs their pipelines, and then writes to them all. */
-static struct program make_server(int pipeline)
-{
-	struct program program = { .hit_ns = 1700 };
-
-	enter(&program, 1, 5000);
-	for (int client = 0; client < 40; client++) {
-		enter(&program, 2, 300);
-		program.next.reads++;
-		call(&program, 3, 1200, 1);
-		for (int command = 0; command < pipeline; command++) {
-			enter(&program, 4, 40);
-			for (int i = 0; i < 24; i++)
-				call(&program, 10 + i, 24 / (1 + i % 3), 1 + i % 3);
-			leave(&program, 1);
-		}
-		leave(&program, 1);
-	}
-	for (int client = 0; client < 40; client++) {
-		enter(&program, 5, 200);
-		call(&program, 6, 5500, 1);
-		leave(&program, 1);
-	}
-	return program;
-}
-
-/* Like PostgreSQL: unlike statements, deep stacks of slow functions, and no read(). */
-static struct program make_database(void)
-{
-	struct program program = { .hit_ns = 2000 };
-
-	for (int statement = 0; statement < 5; statement++) {
-		enter(&program, 1, 2000);
-		for (int stage = 0; stage < (statement % 4 ? 10 : 3); stage++) {
-			for (int i = 0; i < 5; i++)
-				enter(&program, 10 + 5 * stage + i, 400);
-			call(&program, 2 + stage % 3, 150, 12);
-			leave(&program, 5);
-		}
-		leave(&program, 1);
-	}
-	return program;
-}
-
-/* Like an interpreter: a few slow functions, each with a long loop of very short ones. */
-static struct program make_loops(void)
-{
-	struct program program = { .hit_ns = 1300 };
-
-	for (int loop = 0; loop < 3; loop++) {
-		for (int i = 0; i < 3; i++)
-			enter(&program, 1 + 3 * loop + i, 500);
-		for (int item = 0; item < 100; item++) {
-			enter(&program, 20 + 10 * loop, 200);
-			for (int i = 1; i <= 4; i++)
-				call(&program, 20 + 10 * loop + i, 200 / i, i);
-			leave(&program, 1);
-		}
-		leave(&program, 3);
-	}
-	return program;
-}
-
-/* Two kinds of request, which take turns. */
-static struct program make_phases(uint64_t period_ns)
-{
-	struct program program = { .hit_ns = 1300 };
-
-	for (int kind = 0; kind < 2; kind++) {
-		while (program.next.start_ns < period_ns * (kind + 1) / 2) {
-			enter(&program, 1 + kind, 1000);
-			call(&program, 3 + kind, 50, 40);
-			call(&program, 5 + kind, 500, 8);
-			call(&program, 7, 5000, 2);
-			leave(&program, 1);
-		}
-	}
-	return program;
-}
 
 struct world {
 	const struct program *program;
@@ -542,7 +419,7 @@ TEST(a_tight_loop_gets_only_a_bound)
 {
 	struct program program = { .hit_ns = 1100 };
 
-	call(&program, 1, 50, 1000);
+	program_call(&program, 1, 50, 1000);
 
 	struct world *world = make_world(&program, 0, true);
 
@@ -557,7 +434,7 @@ TEST(a_named_function_gets_the_best_method_as_its_load_changes)
 {
 	struct program program = { .hit_ns = 1300 };
 
-	call(&program, 1, 10 * MICROSECOND, 10);
+	program_call(&program, 1, 10 * MICROSECOND, 10);
 
 	struct world *world = make_world(&program, 0, false);
 

@@ -1,0 +1,38 @@
+/* Simulated programs, each a cycle of calls whose rates are known. */
+#ifndef UNIT_CYCLES_H
+#define UNIT_CYCLES_H
+
+#include "base/memory.h"
+
+#define FUNCTIONS 100
+#define DEPTH 8
+
+/* A call begins, and then this much of its own time passes. */
+struct step {
+	uint64_t start_ns;
+	uint32_t reads; /* so far in the cycle */
+	uint8_t stack[DEPTH];
+	uint8_t depth;
+};
+
+/* One cycle of a program, which repeats for ever. Functions are numbered from 1. */
+struct program {
+	VEC(struct step) steps;
+	struct step next;
+	double calls[FUNCTIONS];
+	double total_ns[FUNCTIONS];
+	uint64_t hit_ns; /* what a probe really costs in it */
+};
+
+void program_call(struct program *program, int function, uint64_t self_ns, int times);
+
+/* Like redis: it reads from every client, runs their pipelines, and then writes to them all. */
+struct program make_server(int pipeline);
+/* Like PostgreSQL: unlike statements, deep stacks of slow functions, and no read(). */
+struct program make_database(void);
+/* Like an interpreter: a few slow functions, each with a long loop of very short ones. */
+struct program make_loops(void);
+/* Two kinds of request, which take turns. */
+struct program make_phases(uint64_t period_ns);
+
+#endif
