@@ -62,6 +62,18 @@ static __always_inline void learn_who_we_are(struct task_struct *task)
 	control.pid_namespace = (__u64)BPF_CORE_READ(ours, ns);
 }
 
+static __always_inline void note_calibration(const struct record *head, __u64 site,
+					     struct task_struct *task)
+{
+	barrier_var(site);
+	if (site >= CALIBRATION_SITES)
+		return;
+	control.calibration_time[site] = head->time;
+	control.calibration_spent[site] = head->spent;
+	if (!control.own_tgid)
+		learn_who_we_are(task);
+}
+
 SEC("uprobe")
 int on_probe(struct pt_regs *regs)
 {
@@ -125,14 +137,8 @@ int on_probe(struct pt_regs *regs)
 		sent = send_without_stack(&head, real, task, READ_CURRENT);
 	}
 
-	__u64 site = COOKIE_SITE(cookie);
-
-	barrier_var(site);
-	if (!real && site < CALIBRATION_SITES) {
-		control.calibration_time[site] = head.time;
-		control.calibration_spent[site] = head.spent;
-		if (!control.own_tgid)
-			learn_who_we_are(task);
+	if (!real) {
+		note_calibration(&head, COOKIE_SITE(cookie), task);
 	} else if (!sent) {
 		slot->lost = 1;
 		__sync_fetch_and_add(&control.lost_probes, 1);
