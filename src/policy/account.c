@@ -7,7 +7,8 @@
 #define AUTOMATIC_LIMIT 0.75
 #define TRIAL_CEILING 0.85
 #define ONE_FUNCTION_LIMIT 0.4
-#define BURST_CEILING 0.92 /* bursts get what all else leaves of this */
+#define MOST_TO_BE_COUNTED 0.16 /* what it cost while it was timed */
+#define BURST_CEILING 0.92	/* bursts get what all else leaves of this */
 #define LEAST_FOR_BURSTS 0.12
 #define MOST_FOR_BURSTS 0.6
 /* Sampling has limits of its own, and a passing excess of it must not push every probe out. */
@@ -27,6 +28,7 @@ static const uint64_t bucket_depth[COST_CLASSES] = { 250 * MILLISECOND, 800 * MI
 #define MAX_BUCKET_NS (50.0 * MILLISECOND)
 
 #define FIRST_RETRY (15 * SECOND)
+#define PAUSE_BEFORE_COUNTING (250 * MILLISECOND)
 #define DETACH_TIME (20 * MILLISECOND)
 /* The cost of a failed trial goes on for this long where probes come off slowly. */
 #define SLOW_DETACH_COST (30 * MILLISECOND)
@@ -196,6 +198,17 @@ static bool is_on_trial(const struct tick *tick, const struct use *use)
 	       age_of(tick, use) < TRIAL_LENGTH;
 }
 
+/* Its entry alone may still fit, and bursts would seldom see a function this slow. */
+static void fall_back_to_counting(struct subject *subject, const struct tick *tick)
+{
+	if (subject->named || subject->helper || subject->needs_exits || subject->is_only_counted ||
+	    tick->options->detaches_slowly)
+		return;
+	subject->is_only_counted = subject->is_worth_a_trial = true;
+	subject->strikes--;
+	subject->retry_at = tick->now + PAUSE_BEFORE_COUNTING;
+}
+
 static void park(struct review *review, struct use *use, bool crowded)
 {
 	struct account *account = review->account;
@@ -214,6 +227,8 @@ static void park(struct review *review, struct use *use, bool crowded)
 	/* One that was far off is unlikely to fit soon. */
 	subject->strikes += 1 + (!subject->named && share > 4 * tick->options->budget);
 	subject->retry_at = tick->now + (FIRST_RETRY << MIN(2 * (subject->strikes - 1), 10));
+	if (crowded && share < tick->options->budget * MOST_TO_BE_COUNTED)
+		fall_back_to_counting(subject, tick);
 	subject->is_lending_stopped = true;
 	subject->was_crowded_out = crowded;
 	subject->since = tick->now;

@@ -9,6 +9,7 @@
 #define LEAST_PAUSE (5 * MILLISECOND)
 #define LONGEST_DELAY (50 * MILLISECOND)
 #define REVIEW_PERIOD (400 * MILLISECOND)
+#define LESSON_PERIOD (80 * MILLISECOND)
 #define SETTLING_PERIOD (2 * SECOND)
 #define REFUSAL_TIME (20 * SECOND)
 #define TIMED_SHARE 0.2 /* of what bursts cost */
@@ -28,6 +29,7 @@ struct bursts {
 	struct rates rates;
 	struct burst_tick last;	   /* tick */
 	struct burst_tick settled; /* the one up to which the open interval has its estimates */
+	struct burst_tick lesson;  /* the one up to which lasting probes have been learnt from */
 	double interval_cpu_ns;
 	double unseen_share;
 	bool has_place;
@@ -209,8 +211,10 @@ void bursts_count(struct bursts *bursts, uint32_t function)
 {
 	struct rate *rate = map_get_pointer(&bursts->rates.by_function, function);
 
-	if (rate)
-		rate->counted++;
+	if (!rate)
+		return;
+	rate->counted++;
+	rate->lesson_calls++;
 }
 
 void bursts_add_sample(struct bursts *bursts, uint32_t function, uint64_t weight)
@@ -289,7 +293,8 @@ void bursts_close_interval(struct bursts *bursts, struct interval *interval)
 		bool was_traced_throughout =
 			subject->state == FUNCTION_TRACED && subject->since <= interval->start_ns;
 
-		if (subject->wants_figures && rate->bursts && !was_traced_throughout &&
+		if (subject->wants_figures && !was_traced_throughout &&
+		    (rate->bursts || (rate->has_lessons && subject->was_crowded_out)) &&
 		    (subject->state == FUNCTION_PARKED || rate->interval.cpu_ns > 0 ||
 		     rate->interval.counted) &&
 		    (subject->state != FUNCTION_TRACED || rate->interval.cpu_ns > 0))
@@ -297,6 +302,15 @@ void bursts_close_interval(struct bursts *bursts, struct interval *interval)
 		rate->interval = (__typeof__(rate->interval)){ 0 };
 	}
 	bursts->interval_cpu_ns = 0;
+}
+
+static void take_lesson(struct bursts *bursts)
+{
+	const struct stretch stretch = { bursts->lesson.now,
+					 work_since(bursts->last.work, bursts->lesson.work) };
+
+	rates_learn_from_probes(&bursts->rates, &stretch, bursts->last.now);
+	bursts->lesson = bursts->last;
 }
 
 uint64_t bursts_tick(struct bursts *bursts, const struct burst_tick *tick, decision_list *decisions)
@@ -315,6 +329,8 @@ uint64_t bursts_tick(struct bursts *bursts, const struct burst_tick *tick, decis
 	pay(bursts, tick->price_ns);
 	bursts->funds_ns =
 		fmin(bursts->funds_ns + tick->income_ns, bursts->options->budget * SAVINGS);
+	if (tick->now >= bursts->lesson.now + LESSON_PERIOD)
+		take_lesson(bursts);
 	if (tick->now >= bursts->settled.now + SETTLING_PERIOD)
 		settle(bursts);
 	if (bursts->is_running || (bursts->reviewed_at && bursts->rates.all.count &&

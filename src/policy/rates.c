@@ -156,6 +156,41 @@ void rates_learn(struct observed_burst *burst)
 				    burst->functions[i]->subject->function);
 }
 
+static bool is_counted_throughout(const struct rate *rate, const struct stretch *stretch)
+{
+	return rate->subject->state == FUNCTION_TRACED && rate->subject->since <= stretch->since;
+}
+
+void rates_learn_from_probes(struct rates *rates, const struct stretch *stretch, uint64_t now)
+{
+	vec_each(place, &rates->all) {
+		struct rate *rate = *place;
+		const struct pairing lesson = { (double)rate->lesson_calls,
+						(double)stretch->work.cpu_ns, 0 };
+
+		if (rate->is_in_lesson && is_counted_throughout(rate, stretch) &&
+		    lesson.units > 0) {
+			add_pairing(rate, ANCHOR_CPU, lesson, now);
+			rate->has_lessons = true;
+		}
+		rate->lesson_calls = 0;
+		rate->is_in_lesson = true;
+	}
+}
+
+/* One that has turned too hot is no longer called as its probes saw. */
+static void drop_outdated_lessons(struct rate *rate)
+{
+	if (!rate->has_lessons || rate->subject->state != FUNCTION_PARKED ||
+	    rate->subject->was_crowded_out)
+		return;
+	free(map_get_pointer(&rate->ratios, ANCHOR_CPU));
+	map_remove(&rate->ratios, ANCHOR_CPU);
+	free(map_get_pointer(&rate->ratios, ANCHOR_SAMPLES));
+	map_remove(&rate->ratios, ANCHOR_SAMPLES);
+	rate->has_lessons = false;
+}
+
 /* An anchor's own rate. */
 struct known {
 	double value;
@@ -241,9 +276,9 @@ void rates_resolve(struct rates *rates, const struct stretch *stretch)
 
 	vec_each(place, &rates->all) {
 		struct rate *rate = *place;
-		bool is_exact = rate->subject->state == FUNCTION_TRACED &&
-				rate->subject->since <= stretch->since;
+		bool is_exact = is_counted_throughout(rate, stretch);
 
+		drop_outdated_lessons(rate);
 		rate->anchor = is_exact ? ANCHOR_EXACT : ANCHOR_NONE;
 		rate->value =
 			is_exact ? (double)rate->counted / fmax((double)stretch->work.cpu_ns, 1)

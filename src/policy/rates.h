@@ -51,6 +51,9 @@ struct rate {
 	uint32_t anchor;
 	bool is_suspect; /* some ratio in its chain is */
 	double importance;
+	uint64_t lesson_calls; /* counted since the last rates_learn_from_probes() */
+	bool is_in_lesson;     /* it has been known for all of that time */
+	bool has_lessons;
 	/* Since the last settling. */
 	uint64_t counted;
 	uint32_t samples;
@@ -95,6 +98,11 @@ void rates_forget(struct rates *rates, size_t index);
 void rates_free(struct rates *rates);
 
 void rates_learn(struct observed_burst *burst);
+/*
+ * Bursts are too short to see a function that is called a few times a second. If it is crowded out,
+ * it goes by what its lasting probes have counted. Call this once for each stretch, in order.
+ */
+void rates_learn_from_probes(struct rates *rates, const struct stretch *stretch, uint64_t now);
 void rates_resolve(struct rates *rates, const struct stretch *stretch);
 /*
  * A load that changes can change a ratio, which takes bursts a while to notice. But then the time

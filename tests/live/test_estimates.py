@@ -1,6 +1,7 @@
 """Figures for functions that are too hot to trace, against programs that count their own calls."""
 
 import csv
+from statistics import median
 
 import pytest
 from pytest import approx
@@ -76,6 +77,18 @@ def test_a_named_function_that_cannot_be_timed_is_counted(lab):
     row = report["paced"]
     assert (row["method"], row["state"], row["cut"]) == ("counted", "traced", 0)
     assert row["calls_estimate"] == approx(truth["paced"], rel=0.2)
+
+
+def test_slow_functions_that_are_crowded_out_still_have_calls(lab):
+    """Bursts seldom see them. The demo calls each of these once for a request."""
+    report = lab.attach(lab.start(build("demo.c")).pid, "-T", 6).report()
+    rows = [report[name] for name in ("handle_request", "parse_request", "checksum",
+                                      "cache_lookup", "wait_for_request")]
+    known = [row for row in rows if row["calls_estimate"] is not None]
+    assert len(known) >= 4
+    middle = median(row["calls_estimate"] for row in known)
+    for row in known:
+        assert row["calls_estimate"] == approx(middle, rel=0.1 + (row["calls_error"] or 0))
 
 
 def test_pipelined_redis(lab, redis):
