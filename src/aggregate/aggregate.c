@@ -251,6 +251,9 @@ uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_stat
 	const struct moment at = observe(aggregate, state);
 	uint32_t node = matching_locate(&at, stack);
 
+	/* It woke before its stack was copied. The brief waits that were seen stand for it. */
+	if (!stack->count && state->blocked_for < BRIEF_WAIT)
+		weight = 0;
 	waits_place(at.thread, at.paths, node, stack->place, weight);
 	return node;
 }

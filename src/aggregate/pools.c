@@ -5,6 +5,7 @@
  * so more time than that went by while nobody was looking.
  */
 #define MAX_STRETCH 4
+#define MAX_BRIEF_STRETCH 10 /* scans see as few as a third of the brief waits */
 /* Known waits are weak evidence for others, which matters where there is no better. */
 #define KNOWN_WAITS_PER_WEIGHT 256
 
@@ -104,6 +105,11 @@ static uint64_t wait_weight(const struct evidence *evidence)
 	       evidence->known_wait_ns / KNOWN_WAITS_PER_WEIGHT;
 }
 
+static uint64_t brief_weight(const struct evidence *evidence)
+{
+	return MIN(evidence->brief_weight, (uint64_t)MAX(evidence->wait_weight, 0));
+}
+
 static uint64_t sum_weights(const struct pool *pool, weigher *weigh)
 {
 	uint64_t sum = 0;
@@ -143,6 +149,23 @@ static void share_by_samples(struct pool *pool, struct time_sheet *sheet, weighe
 	      whole ? proportion(pool->time.ns[queued], part, whole) : pool->time.ns[queued]);
 }
 
+/*
+ * A scan misses many brief waits, which end while it is getting under way, and no long ones. So
+ * blocked time that the samples fall short of goes first to the brief waits that were seen.
+ */
+static void share_missed_waits(struct pool *pool, struct time_sheet *sheet)
+{
+	uint64_t whole = pool->time.ns[TIME_BLOCKED];
+	uint64_t missed = MIN(saturating_sub(whole, sum_weights(pool, wait_weight)),
+			      sum_weights(pool, brief_weight) * MAX_BRIEF_STRETCH);
+
+	if (!missed)
+		return;
+	share(pool, sheet, brief_weight, TIME_BLOCKED, missed);
+	share(pool, sheet, brief_weight, TIME_WAKING,
+	      proportion(pool->time.ns[TIME_WAKING], missed, whole));
+}
+
 void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct time_sheet *suspended)
 {
 	vec_each(place, &set->pools) {
@@ -150,6 +173,7 @@ void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct tim
 
 		share(pool, sheet, known_wait, TIME_BLOCKED,
 		      MIN(sum_weights(pool, known_wait), pool->time.ns[TIME_BLOCKED]));
+		share_missed_waits(pool, sheet);
 		share_by_samples(pool, sheet, wait_weight, TIME_BLOCKED, TIME_WAKING);
 		share_by_samples(pool, sheet, cpu_weight, TIME_CPU, TIME_PREEMPTED);
 		for (int kind = 0; kind < TIME_KINDS; kind++)

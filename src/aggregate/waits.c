@@ -71,7 +71,11 @@ void waits_place(struct thread *thread, const struct paths *paths, uint32_t node
 		weight = 0;
 	*wait = (struct wait){ .has_stack = true, .node = node, .place = place };
 	credit(thread, paths, unplaced);
-	pool_evidence(thread->current->pool, node)->wait_weight += (int64_t)weight;
+
+	struct evidence *evidence = pool_evidence(thread->current->pool, node);
+
+	evidence->wait_weight += (int64_t)weight;
+	evidence->brief_weight += unplaced < BRIEF_WAIT ? weight : 0;
 	weigh_place(thread, (int64_t)weight);
 	note_callee(thread, paths, weight);
 }

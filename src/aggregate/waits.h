@@ -11,6 +11,9 @@
 
 #include "aggregate/paths.h"
 #include "aggregate/thread.h"
+#include "base/clock.h"
+
+#define BRIEF_WAIT (200 * MICROSECOND) /* it can end while a scan is getting under way */
 
 /* Both bring the thread's ledger up to date: to a state, or to a time with no news of it. */
 void waits_advance(struct thread *thread, const struct paths *paths,

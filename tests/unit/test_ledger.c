@@ -60,6 +60,7 @@ struct watched {
 	uint64_t last_scan;
 	uint64_t next_scan;
 	uint64_t next_close;
+	bool misses_waits; /* they end while the scan is getting under way */
 };
 
 static void scan_done(struct watched *watched)
@@ -93,7 +94,7 @@ static void block(struct watched *watched, const char *name, uint64_t ns)
 	watched->actor.sleeps++;
 	for (bool is_first = true; watched->next_scan < start + ns; is_first = false) {
 		stage->now = watched->next_scan;
-		if (is_first)
+		if (is_first && !watched->misses_waits)
 			stage_find_blocked(stage, &watched->actor, stage->now - start,
 					   stage->now - watched->last_scan);
 		scan_done(watched);
@@ -122,6 +123,25 @@ TEST(short_and_long_waits_each_get_their_share)
 	}
 	stage_end_interval(&watched.stage);
 	assert_int_equal(stage_row(&watched.stage, "main/work")->cpu_ns, 2 * SECOND);
+	assert_near(stage_row(&watched.stage, "main/poll")->wait_ns, 3 * SECOND, 150 * MS);
+	assert_near(stage_row(&watched.stage, "main/sleep")->wait_ns, 5 * SECOND, 150 * MS);
+	stage_close(&watched.stage);
+}
+
+TEST(short_waits_that_scans_miss_do_not_go_to_long_ones)
+{
+	struct watched watched = { .seed = 1, .next_close = SECOND };
+
+	watched.actor = begin(&watched.stage);
+	for (int round = 0; round < 100; round++) {
+		for (int i = 0; i < 600; i++) {
+			watched.misses_waits = i % 3;
+			poll_often(&watched, 1);
+		}
+		watched.misses_waits = false;
+		block(&watched, "sleep", 50 * MS);
+	}
+	stage_end_interval(&watched.stage);
 	assert_near(stage_row(&watched.stage, "main/poll")->wait_ns, 3 * SECOND, 150 * MS);
 	assert_near(stage_row(&watched.stage, "main/sleep")->wait_ns, 5 * SECOND, 150 * MS);
 	stage_close(&watched.stage);
