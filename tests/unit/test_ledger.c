@@ -292,6 +292,7 @@ int main(void)
 		cmocka_unit_test(a_thread_that_never_slept_was_not_blocked),
 		cmocka_unit_test(a_wrong_guess_at_an_intervals_end_is_made_up_for),
 		cmocka_unit_test(short_and_long_waits_each_get_their_share),
+		cmocka_unit_test(short_waits_that_scans_miss_do_not_go_to_long_ones),
 		cmocka_unit_test(a_one_off_wait_among_short_ones_is_right_to_within_a_scans_gap),
 		cmocka_unit_test(
 			waits_that_were_seen_in_a_traced_call_stand_for_those_that_were_not),
