@@ -1,6 +1,7 @@
 """The workloads whose speed is measured."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Callable, Optional
 
@@ -32,17 +33,17 @@ class Row:
     is_paced: bool = False  # it sleeps between requests, so only its CPU time can tell
     is_python: bool = False
 
-    def pin(self, workload: Workload) -> list[int]:
-        """Returns its threads."""
+    def pin(self, workload: Workload, is_real_time: bool = False) -> None:
         cpus = sorted(os.sched_getaffinity(0))
         places = {workload.driver: cpus[-1 if self.shares_cpu else 0], workload.pid: cpus[-1]}
         if workload.is_family:
             places.update(dict.fromkeys(children_of(workload.pid), cpus[-1]))
-        threads = {int(tid): cpu for pid, cpu in places.items()
-                   for tid in os.listdir(f"/proc/{pid}/task")}
-        for tid, cpu in threads.items():
-            os.sched_setaffinity(tid, {cpu})
-        return list(threads)
+        for pid, cpu in places.items():
+            with suppress(FileNotFoundError, ProcessLookupError):  # a child may have ended
+                for tid in map(int, os.listdir(f"/proc/{pid}/task")):
+                    os.sched_setaffinity(tid, {cpu})
+                    if is_real_time:
+                        os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(1))
 
 
 ROWS = {

@@ -59,8 +59,7 @@ class Twins:
         self.twin = row.start(lab)
         self.hold(self.twin)
         row.pin(self.traced)
-        for tid in row.pin(self.twin):
-            os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(1))
+        row.pin(self.twin, is_real_time=True)
 
     def hold(self, workload: Workload) -> None:
         if not self.is_paced:
