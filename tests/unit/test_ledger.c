@@ -94,7 +94,9 @@ static void block(struct watched *watched, const char *name, uint64_t ns)
 	watched->actor.sleeps++;
 	for (bool is_first = true; watched->next_scan < start + ns; is_first = false) {
 		stage->now = watched->next_scan;
-		if (is_first && !watched->misses_waits)
+		if (watched->misses_waits)
+			stage_find_running(stage, &watched->actor);
+		else if (is_first)
 			stage_find_blocked(stage, &watched->actor, stage->now - start,
 					   stage->now - watched->last_scan);
 		scan_done(watched);
