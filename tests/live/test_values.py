@@ -77,7 +77,7 @@ def test_matrix_sizes_and_flops_of_a_fortran_blas(lab):
 
 
 # Debian's build is stripped, but exports this. Its argument's third word points to the statement.
-STATEMENTS = ["--children", "-f", "standard_ExecutorRun", "--overhead", 20,
+STATEMENTS = ["--children", "-f", "standard_ExecutorRun", "--overhead", 50,
               "--split", "standard_ExecutorRun:sql(*(arg1+16))"]
 
 
