@@ -30,7 +30,7 @@ def test_a_session_in_tmux(lab, demo):
     tmux("send", f"{PROFTOP} -p {demo.pid} -d 200ms; echo status $?", "Enter")
     wait_for(r"\d+(\.\d+)? +~?[\d.]+ [mu]s .*▾ handle_request")
     tmux("send", "\\hash_byte", "Enter")
-    wait_for(r"parked .* hash_byte")
+    wait_for(r"[>~][\d.]+[kMG]? .* hash_byte")
     tmux("send", "/hash_byte", "Enter", "d")
     wait_for("Parked: it is called so often")
     tmux("resize-window", "-x", 160, "-y", 40)
