@@ -32,7 +32,7 @@ def test_a_session_in_tmux(lab, demo):
     tmux("send", "\\hash_byte", "Enter")
     wait_for(r"[>~][\d.]+[kMG]? .* hash_byte")
     tmux("send", "/hash_byte", "Enter", "d")
-    wait_for("Parked: it is called so often")
+    wait_for("Too hot to trace all the time")
     tmux("resize-window", "-x", 160, "-y", 40)
     wait_for(r"P99 +MAX")
     tmux("send", "C-z")
