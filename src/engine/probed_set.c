@@ -8,6 +8,8 @@
 #define JOIN_SHARE 0.3		      /* of the budget */
 #define KEPT_FOR_SETTLED 8	      /* of the joins that can be afforded */
 #define IDLE_ENOUGH (2 * SECOND)      /* to give up its place to a busy one */
+#define MOST_UNPROVEN 8 /* that get automatic probes without having been seen to run */
+#define PROOF_OF_WORK (5 * MILLISECOND) /* of CPU time */
 #define RETRY_GAP (250 * MILLISECOND)
 
 void probed_set_free(struct probed_set *set)
@@ -159,6 +161,14 @@ static bool make_room(struct probed_set *set, const struct profiled *newcomer, u
 	return true;
 }
 
+/* Opening or closing a link visits every process that maps the file, so idle ones do without. */
+static bool must_run_first(const struct probed_set *set, const struct profiled *profiled)
+{
+	return set->budget > 0 && !set->has_names && set->list.count >= MOST_UNPROVEN &&
+	       set->list.count < set->most && !profiled->started_at &&
+	       profiled->checked_cpu_time < PROOF_OF_WORK;
+}
+
 uint64_t probed_set_offer(struct probed_set *set, struct profiled *profiled, uint64_t now)
 {
 	bool is_settled = !profiled->started_at || now >= profiled->started_at + SETTLED_AGE;
@@ -171,7 +181,8 @@ uint64_t probed_set_offer(struct probed_set *set, struct profiled *profiled, uin
 	set->drained_at = now;
 	if (!is_settled && !probed_set_is_eager(set))
 		return profiled->started_at + SETTLED_AGE;
-	if (!can_afford(set, 0) || (set->list.count == set->most && !make_room(set, profiled, now)))
+	if (must_run_first(set, profiled) || !can_afford(set, 0) ||
+	    (set->list.count == set->most && !make_room(set, profiled, now)))
 		return now + RETRY_GAP;
 	set->spent_joins++;
 	vec_push(&set->list, profiled);

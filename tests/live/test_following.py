@@ -123,6 +123,21 @@ def test_past_the_limit_processes_are_sampled_and_counts_are_marked(lab):
     assert report["first_work"]["cpu_ns"] == approx(spent, rel=0.1)
 
 
+def test_idle_processes_get_automatic_probes_only_once_they_run(lab):
+    children = [lab.start(build("family.c")) for _ in range(20)]
+    proftop = lab.attach(",".join(str(child.pid) for child in children), "-d", "100ms")
+
+    def probed():
+        return [child for child in children if breakpoints(child.pid, "family")]
+
+    wait_until(lambda: len(probed()) >= 8, "the first probes")
+    idle = next(child for child in children if child not in probed())
+    tell(idle, 1)
+    wait_until(lambda: idle in probed(), "probes in the one that ran")
+    assert len(probed()) == 9
+    proftop.stop()
+
+
 def test_a_reused_pid_is_another_process(lab):
     """In a PID namespace of its own, the script can choose the next PID."""
     path, family = lab.report_path(), build("family.c")
