@@ -70,6 +70,7 @@ static struct verdicts compare_all(bool knows_bounds)
 				compare(&verdicts, &table, &derived);
 		}
 	}
+	bare->functions.count = module->functions.count; /* so that their names are freed */
 	module_close(bare);
 	module_close(module);
 	print_message("%zu agree, %zu differ, %zu have no rule\n", verdicts.agreed,
