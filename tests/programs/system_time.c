@@ -54,7 +54,7 @@ REAL void compute(void)
 
 REAL void wait_for_input(int fd)
 {
-	poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 200);
+	poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, getenv("WAITS_LONG") ? 3000 : 200);
 	KEEP_FRAME();
 }
 
