@@ -410,11 +410,12 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 {
 	time = MAX(time, MAX(aggregate->interval_start, aggregate->latest));
 	map_each(entry, &aggregate->threads.live) {
-		struct thread_state *state = &((struct thread *)entry->pointer)->ledger.state;
+		struct ledger *ledger = &((struct thread *)entry->pointer)->ledger;
+		struct thread_state *state = &ledger->state;
 
 		/* Samples would have shown one that stayed on its CPU. */
 		if (state->activity == ACTIVITY_ON_CPU &&
-		    state->time + LONGEST_SILENCE < aggregate->latest)
+		    state->time - ledger->guessed_ns + LONGEST_SILENCE < aggregate->latest)
 			state->activity = ACTIVITY_RUNNABLE;
 		waits_extend(entry->pointer, &aggregate->paths, time);
 		calls_advance(entry->pointer, time);

@@ -80,18 +80,24 @@ struct time_split ledger_advance(struct ledger *ledger, const struct thread_stat
 	last->cpu_time = before.cpu_time + cpu;
 	last->runqueue_time = before.runqueue_time + queued;
 	split_add(&ledger->total, &split);
+	ledger->guessed_ns = 0;
 	return split;
 }
 
 struct time_split ledger_extend(struct ledger *ledger, uint64_t time)
 {
 	struct thread_state state = ledger->state;
-	uint64_t length = saturating_sub(time, state.time);
+	uint64_t length = saturating_sub(time, state.time),
+		 guessed_ns = ledger->guessed_ns + length;
 
 	state.time += length;
 	if (state.activity == ACTIVITY_ON_CPU)
 		state.cpu_time += length;
 	else if (state.activity == ACTIVITY_RUNNABLE)
 		state.runqueue_time += length;
-	return ledger_advance(ledger, &state);
+
+	const struct time_split split = ledger_advance(ledger, &state);
+
+	ledger->guessed_ns = guessed_ns;
+	return split;
 }

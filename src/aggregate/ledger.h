@@ -48,6 +48,7 @@ struct time_split split_take(struct time_split *from, uint64_t ns);
 
 struct ledger {
 	/* As last seen, except that its three times are those that have been accounted for. */
+	uint64_t guessed_ns; /* by which its time is later than the last sighting */
 	struct thread_state state;
 	struct time_split total; /* of all that it has returned */
 };

@@ -52,6 +52,21 @@ TEST(a_wrong_guess_at_an_intervals_end_is_made_up_for)
 	assert_memory_equal(split.ns, ((uint64_t[]){ 50, 0, 0, 50 }), sizeof(split.ns));
 }
 
+TEST(short_intervals_do_not_keep_a_silent_thread_on_its_cpu)
+{
+	struct stage stage;
+	struct actor busy = begin(&stage), silent = stage_actor(&stage, 2, "silent");
+
+	stage_call(&stage, &silent, "other");
+	stage_run(&stage, &silent, MS);
+	for (int i = 0; i < 100; i++) {
+		stage_run(&stage, &busy, 5 * MS);
+		stage_end_interval(&stage);
+	}
+	assert_in_range(stage_row(&stage, "[not observed]")->cpu_ns, 0, 20 * MS);
+	stage_close(&stage);
+}
+
 /* A thread that goes through steps, watched by a timer and by scans at random times. */
 struct watched {
 	struct stage stage;
@@ -293,6 +308,7 @@ int main(void)
 		cmocka_unit_test(a_span_is_split_by_the_kernels_counts),
 		cmocka_unit_test(a_thread_that_never_slept_was_not_blocked),
 		cmocka_unit_test(a_wrong_guess_at_an_intervals_end_is_made_up_for),
+		cmocka_unit_test(short_intervals_do_not_keep_a_silent_thread_on_its_cpu),
 		cmocka_unit_test(short_and_long_waits_each_get_their_share),
 		cmocka_unit_test(short_waits_that_scans_miss_do_not_go_to_long_ones),
 		cmocka_unit_test(a_one_off_wait_among_short_ones_is_right_to_within_a_scans_gap),
