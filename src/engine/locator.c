@@ -10,6 +10,7 @@
 #define MAX_USER_CHAINS 250000
 #define MAX_KERNEL_CHAINS 100000
 #define MAX_CALLERS 256
+#define MAX_KERNEL_ADDRESSES 16384
 #define MAX_UNTAKEN_STACKS 4096
 /* A module's missing names are worth a word once they hide this much, and a fifth of all. */
 #define LEAST_NAMELESS_TIME (250 * MILLISECOND)
@@ -22,8 +23,9 @@ struct nameless_use {
 
 struct locator {
 	struct locator_parts parts;
-	struct map user_locations;   /* by module and address */
+	struct map user_locations;   /* by module and address: the function, and the number */
 	struct map kernel_locations; /* by the hash of a name */
+	struct map kernel_addresses; /* the same, for those that have been looked up lately */
 	struct map user_chains;	     /* these two by parent and location */
 	struct map kernel_chains;
 	struct map kernel_stacks; /* by tid: the low half of a sample's time, and its chain */
@@ -34,11 +36,9 @@ struct locator {
 	id_list path;
 };
 
-/* An instruction in a module. */
 struct instruction {
-	const struct module *module; /* NULL if there is nothing to be known of it */
-	const struct function *function;
-	uint64_t address;
+	uint32_t function; /* NO_FUNCTION if it is in none */
+	uint32_t location; /* 0 if it is in no function of a path, or there is no room */
 };
 
 struct locator *locator_create(const struct locator_parts *parts)
@@ -53,6 +53,7 @@ void locator_destroy(struct locator *locator)
 {
 	map_free(&locator->user_locations);
 	map_free(&locator->kernel_locations);
+	map_free(&locator->kernel_addresses);
 	map_free(&locator->user_chains);
 	map_free(&locator->kernel_chains);
 	map_free(&locator->kernel_stacks);
@@ -96,6 +97,22 @@ static uint32_t find_kernel_location(struct locator *locator, const char *name)
 	return locator->locations;
 }
 
+static uint32_t locate_in_kernel(struct locator *locator, uint64_t address)
+{
+	uint32_t location = (uint32_t)map_get(&locator->kernel_addresses, address);
+
+	if (location)
+		return location;
+
+	const char *name = kernel_symbols_find(locator->parts.kernel_symbols, address);
+
+	location = find_kernel_location(locator, name ? name : "[kernel code]");
+	if (locator->kernel_addresses.count == MAX_KERNEL_ADDRESSES)
+		map_clear(&locator->kernel_addresses);
+	map_put(&locator->kernel_addresses, address, location);
+	return location;
+}
+
 static uint32_t find_unknown_kernel_chain(struct locator *locator)
 {
 	const char *name = kernel_symbols_are_hidden(locator->parts.kernel_symbols)
@@ -115,8 +132,7 @@ void locator_note_kernel_stack(struct locator *locator, const struct record *rec
 
 	while (count-- > 0 && !kernel_symbols_are_hidden(symbols)) {
 		/* A call that never returns can be its function's last instruction. */
-		const char *name = kernel_symbols_find(symbols, frames[count] - (count > 0));
-		uint32_t location = find_kernel_location(locator, name ? name : "[kernel code]");
+		uint32_t location = locate_in_kernel(locator, frames[count] - (count > 0));
 
 		if (location == chain.location)
 			continue;
@@ -145,66 +161,63 @@ static uint32_t take_kernel_chain(struct locator *locator, const struct record *
 	return kept >> 32 == (uint32_t)began ? (uint32_t)kept : 0;
 }
 
-static struct instruction find_instruction(const region_list *regions, uint64_t ip)
+static struct instruction add_instruction(struct locator *locator, const struct module *module,
+					  uint64_t address, uint64_t key)
+{
+	const struct function *function = module_function_at(module, address);
+	struct describer *describer = locator->parts.describer;
+	struct instruction at = { .function = function ? module->first_id + function->owner
+						       : NO_FUNCTION };
+
+	if (!function || (function->flags & FUNCTION_IS_STUBS) ||
+	    locator->user_locations.count >= MAX_LOCATIONS)
+		return at;
+	at.location = ++locator->locations;
+	vec_push(&describer->interval->locations,
+		 { .number = at.location,
+		   .module_number = describer_module_number(describer, module),
+		   .offset = module_offset(module, address),
+		   .function = at.function });
+	map_put(&locator->user_locations, key, map_pair(at.function, at.location));
+	return at;
+}
+
+/* This is done for every frame, and a search of the module would miss the cache at each step. */
+static struct instruction find_instruction(struct locator *locator, const region_list *regions,
+					   uint64_t ip)
 {
 	const struct region *region = regions_find(regions, ip);
+	const struct module *module = region ? region->module : NULL;
 
-	if (!region || !region->module)
+	if (!module || !module->functions.count)
 		return (struct instruction){ 0 };
-	return (struct instruction){ region->module,
-				     module_function_at(region->module, ip - region->bias),
-				     ip - region->bias };
-}
 
-static uint32_t function_of(struct instruction at)
-{
-	return at.module->first_id + at.function->owner;
-}
+	uint64_t within = ip - region->bias - module->functions.items[0].start;
+	uint64_t key = map_pair(module->first_id, (uint32_t)within);
+	uint64_t known = map_get(&locator->user_locations, key);
 
-/* 0 if it is in no function of a path, or there is no room. */
-static uint32_t find_location(struct locator *locator, struct instruction at)
-{
-	if (!at.function || (at.function->flags & FUNCTION_IS_STUBS))
-		return 0;
-
-	uint32_t index = module_function_index(at.module, at.function);
-	uint64_t key =
-		map_pair(at.module->first_id + index, (uint32_t)(at.address - at.function->start));
-	uint32_t number = (uint32_t)map_get(&locator->user_locations, key);
-
-	if (number || locator->user_locations.count >= MAX_LOCATIONS)
-		return number;
-
-	struct describer *describer = locator->parts.describer;
-
-	vec_push(&describer->interval->locations,
-		 { .number = ++locator->locations,
-		   .module_number = describer_module_number(describer, at.module),
-		   .offset = module_offset(at.module, at.address),
-		   .function = function_of(at) });
-	map_put(&locator->user_locations, key, locator->locations);
-	return locator->locations;
+	if (within > UINT32_MAX)
+		return (struct instruction){ 0 };
+	return known ? (struct instruction){ (uint32_t)(known >> 32), (uint32_t)known }
+		     : add_instruction(locator, module, ip - region->bias, key);
 }
 
 /* Direct recursion is one step, as it is in a path. */
 static uint32_t find_callers(struct locator *locator, const struct stack *stack,
-			     const region_list *regions, const struct instruction *innermost)
+			     const region_list *regions, uint32_t inner)
 {
-	uint32_t inner = innermost->function ? function_of(*innermost) : NO_FUNCTION, chain = 0;
+	uint32_t chain = 0;
 
 	locator->path.count = 0;
 	for (size_t i = 0; i < stack->count && locator->path.count < MAX_CALLERS; i++) {
 		struct instruction at =
-			find_instruction(regions, stack->frames[i].return_address - 1);
+			find_instruction(locator, regions, stack->frames[i].return_address - 1);
 
-		if (!at.function || function_of(at) == inner)
+		if (at.function == NO_FUNCTION || at.function == inner)
 			continue;
-
-		uint32_t location = find_location(locator, at);
-
-		inner = function_of(at);
-		if (location)
-			vec_push(&locator->path, location);
+		inner = at.function;
+		if (at.location)
+			vec_push(&locator->path, at.location);
 	}
 	for (size_t i = locator->path.count; i-- > 0;) {
 		chain = find_chain(locator, &locator->user_chains, MAX_USER_CHAINS,
@@ -215,24 +228,30 @@ static uint32_t find_callers(struct locator *locator, const struct stack *stack,
 	return chain;
 }
 
+static bool is_nameless(const struct module *module, struct instruction at)
+{
+	return at.function == NO_FUNCTION ||
+	       (at.location && !module->functions.items[at.function - module->first_id].symbol);
+}
+
 static void count_nameless(struct locator *locator, const struct record *sample,
-			   struct instruction at)
+			   const struct region *region, struct instruction at)
 {
 	const struct effects *effects = locator->parts.effects;
+	const struct module *module = region ? region->module : NULL;
 
 	locator->cpu_ns += sample->weight;
-	if (!at.module || at.module->in_memory ||
+	if (!module || module->in_memory ||
 	    describer_is_interpreter(locator->parts.describer,
-				     at.module->first_id + (uint32_t)at.module->functions.count) ||
-	    (at.function && (at.module->functions.items[at.function->owner].symbol ||
-			     (at.function->flags & FUNCTION_IS_STUBS))))
+				     module->first_id + (uint32_t)module->functions.count) ||
+	    !is_nameless(module, at))
 		return;
 
-	struct nameless_use *use = map_get_pointer(&locator->nameless, at.module->first_id);
+	struct nameless_use *use = map_get_pointer(&locator->nameless, module->first_id);
 
 	if (!use) {
 		use = NEW(struct nameless_use);
-		map_put_pointer(&locator->nameless, at.module->first_id, use);
+		map_put_pointer(&locator->nameless, module->first_id, use);
 	}
 	use->cpu_ns += sample->weight;
 	if (use->is_told || use->cpu_ns < LEAST_NAMELESS_TIME ||
@@ -240,7 +259,7 @@ static void count_nameless(struct locator *locator, const struct record *sample,
 		return;
 	use->is_told = true;
 	if (effects->advise_on_names)
-		effects->advise_on_names(effects->context, sample->pid, at.module->first_id);
+		effects->advise_on_names(effects->context, sample->pid, module->first_id);
 }
 
 struct code_place locator_place(struct locator *locator, const struct record *sample,
@@ -251,11 +270,11 @@ struct code_place locator_place(struct locator *locator, const struct record *sa
 	if (!stack->count)
 		return (struct code_place){ 0 };
 
-	const struct instruction at = find_instruction(regions, sample->ip);
+	const struct instruction at = find_instruction(locator, regions, sample->ip);
 
 	if (sample->kind == RECORD_RUNNING)
-		count_nameless(locator, sample, at);
-	return (struct code_place){ .location = find_location(locator, at),
-				    .callers = find_callers(locator, stack, regions, &at),
+		count_nameless(locator, sample, regions_find(regions, sample->ip), at);
+	return (struct code_place){ .location = at.location,
+				    .callers = find_callers(locator, stack, regions, at.function),
 				    .kernel = kernel };
 }

@@ -16,6 +16,7 @@
 /* Measuring is worth its own cost only when the target's probes have cost several times as much. */
 #define HITS_PER_MEASUREMENT (10ULL * ROUNDS * PROBE_CLASSES)
 #define SHORTEST_GAP (200 * MILLISECOND)
+#define FIRST_MEASUREMENTS 5 /* after these, the gap is five times as long */
 #define LONGEST_GAP (2 * SECOND)
 
 #define TIMER_MEMORY 5			    /* measurements, of which the median counts */
@@ -27,6 +28,7 @@ struct calibration {
 	struct link_closer *closer;
 	VEC(int) links;
 	struct costs costs;
+	uint64_t measurements;
 	uint64_t measured_at;
 	uint64_t measured_at_hits;
 	uint64_t timer_costs[TIMER_MEMORY];
@@ -170,12 +172,14 @@ void calibration_refresh(struct calibration *calibration)
 {
 	uint64_t time = clock_now(), hits = calibration->kernel->control->hits;
 	bool probes_are_busy = hits >= calibration->measured_at_hits + HITS_PER_MEASUREMENT;
+	uint64_t gap = SHORTEST_GAP * (calibration->measurements < FIRST_MEASUREMENTS ? 1 : 5);
 	struct costs now;
 
 	if (time >= calibration->timer_due_at)
 		measure_timer(calibration);
-	if (time < calibration->measured_at + (probes_are_busy ? SHORTEST_GAP : LONGEST_GAP))
+	if (time < calibration->measured_at + (probes_are_busy ? gap : LONGEST_GAP))
 		return;
+	calibration->measurements++;
 	calibration->measured_at = time;
 	calibration->measured_at_hits = hits;
 	if (!measure(calibration, &now))
