@@ -7,8 +7,6 @@
 #include "aggregate/waits.h"
 #include "base/clock.h"
 
-#define LONGEST_SILENCE (10 * MILLISECOND)
-
 struct aggregate {
 	uint32_t most_open_calls;
 	struct paths paths;
@@ -239,6 +237,7 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 		return ROOT_NODE;
 	stalls_note_running(&aggregate->stalls, at.thread, node, stack->end);
 	pool_evidence(call->pool, node)->cpu_weight += weight;
+	at.thread->pools.sample_ns = weight;
 	places_find(&at.thread->places, node, stack->place)->cpu += weight;
 	operators_add_callee(
 		call, (struct callee){ paths_callee(at.paths, call->pool->node, node), 0, weight });
@@ -410,13 +409,7 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 {
 	time = MAX(time, MAX(aggregate->interval_start, aggregate->latest));
 	map_each(entry, &aggregate->threads.live) {
-		struct ledger *ledger = &((struct thread *)entry->pointer)->ledger;
-		struct thread_state *state = &ledger->state;
-
-		/* Samples would have shown one that stayed on its CPU. */
-		if (state->activity == ACTIVITY_ON_CPU &&
-		    state->time - ledger->guessed_ns + LONGEST_SILENCE < aggregate->latest)
-			state->activity = ACTIVITY_RUNNABLE;
+		ledger_check_silence(&((struct thread *)entry->pointer)->ledger, aggregate->latest);
 		waits_extend(entry->pointer, &aggregate->paths, time);
 		calls_advance(entry->pointer, time);
 		stalls_pass_time(&aggregate->stalls, entry->pointer);

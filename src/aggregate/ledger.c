@@ -1,5 +1,13 @@
 #include "aggregate/ledger.h"
 
+#include "base/clock.h"
+
+/* Samples would have shown a thread that stayed on its CPU for longer. */
+#define LONGEST_SILENCE (10 * MILLISECOND)
+/* Of a pool's threads that each run for a moment, dozens can be on a CPU when last seen. */
+#define RUNS_OF_SILENCE 4
+#define SHORTEST_SILENCE (500 * MICROSECOND)
+
 uint64_t split_total(const struct time_split *split)
 {
 	uint64_t total = 0;
@@ -53,7 +61,7 @@ uint32_t ledger_count_wakes(const struct ledger *ledger, const struct thread_sta
 	return count_waits(ledger, state) - (state->activity == ACTIVITY_BLOCKED);
 }
 
-struct time_split ledger_advance(struct ledger *ledger, const struct thread_state *state)
+static struct time_split move_to(struct ledger *ledger, const struct thread_state *state)
 {
 	struct thread_state *last = &ledger->state;
 	uint64_t length = saturating_sub(state->time, last->time);
@@ -80,24 +88,40 @@ struct time_split ledger_advance(struct ledger *ledger, const struct thread_stat
 	last->cpu_time = before.cpu_time + cpu;
 	last->runqueue_time = before.runqueue_time + queued;
 	split_add(&ledger->total, &split);
+	return split;
+}
+
+struct time_split ledger_advance(struct ledger *ledger, const struct thread_state *state)
+{
+	uint64_t switches = (uint64_t)increase(state->sleeps, ledger->state.sleeps) +
+			    increase(state->preemptions, ledger->state.preemptions);
+	const struct time_split split = move_to(ledger, state);
+
+	ledger->run_ns = (ledger->run_ns + split.ns[TIME_CPU]) / (switches + 1);
 	ledger->guessed_ns = 0;
 	return split;
+}
+
+void ledger_check_silence(struct ledger *ledger, uint64_t latest)
+{
+	uint64_t patience =
+		MIN(MAX(RUNS_OF_SILENCE * ledger->run_ns, SHORTEST_SILENCE), LONGEST_SILENCE);
+
+	if (ledger->state.activity == ACTIVITY_ON_CPU &&
+	    ledger->state.time - ledger->guessed_ns + patience < latest)
+		ledger->state.activity = ACTIVITY_RUNNABLE;
 }
 
 struct time_split ledger_extend(struct ledger *ledger, uint64_t time)
 {
 	struct thread_state state = ledger->state;
-	uint64_t length = saturating_sub(time, state.time),
-		 guessed_ns = ledger->guessed_ns + length;
+	uint64_t length = saturating_sub(time, state.time);
 
 	state.time += length;
 	if (state.activity == ACTIVITY_ON_CPU)
 		state.cpu_time += length;
 	else if (state.activity == ACTIVITY_RUNNABLE)
 		state.runqueue_time += length;
-
-	const struct time_split split = ledger_advance(ledger, &state);
-
-	ledger->guessed_ns = guessed_ns;
-	return split;
+	ledger->guessed_ns += length;
+	return move_to(ledger, &state);
 }

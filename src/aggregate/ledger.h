@@ -48,8 +48,9 @@ struct time_split split_take(struct time_split *from, uint64_t ns);
 
 struct ledger {
 	/* As last seen, except that its three times are those that have been accounted for. */
-	uint64_t guessed_ns; /* by which its time is later than the last sighting */
 	struct thread_state state;
+	uint64_t guessed_ns;	 /* by which its time is later than the last sighting */
+	uint64_t run_ns;	 /* how long the thread has lately stayed on a CPU at a time */
 	struct time_split total; /* of all that it has returned */
 };
 
@@ -60,6 +61,8 @@ struct ledger {
 struct time_split ledger_advance(struct ledger *ledger, const struct thread_state *state);
 /* The same with no news of the thread, which is taken to have gone on as it was. */
 struct time_split ledger_extend(struct ledger *ledger, uint64_t time);
+/* Takes the thread off its CPU if a sign of it is overdue, as of the latest sign of any thread. */
+void ledger_check_silence(struct ledger *ledger, uint64_t latest);
 /* How many waits have ended between the ledger's state and this one. */
 uint32_t ledger_count_wakes(const struct ledger *ledger, const struct thread_state *state);
 

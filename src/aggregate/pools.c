@@ -1,5 +1,9 @@
 #include "aggregate/pools.h"
 
+#include <math.h>
+
+#include "base/clock.h"
+
 /*
  * Samples stand for no more than this many times their own weight. Chance seldom leaves that few,
  * so more time than that went by while nobody was looking.
@@ -8,6 +12,8 @@
 #define MAX_BRIEF_STRETCH 10 /* scans see as few as a third of the brief waits */
 /* Known waits are weak evidence for others, which matters where there is no better. */
 #define KNOWN_WAITS_PER_WEIGHT 256
+#define MOST_CPU_PER_WAKE (30 * MICROSECOND)
+#define SAMPLES_TO_SHOW_A_SHORTFALL 8
 
 struct pool *pools_find(struct pool_set *set, uint32_t node)
 {
@@ -166,6 +172,23 @@ static void share_missed_waits(struct pool *pool, struct time_sheet *sheet)
 	      proportion(pool->time.ns[TIME_WAKING], missed, whole));
 }
 
+/*
+ * The kernel counts a CPU's way out of idle as CPU time of the thread that it wakes for, and no
+ * timer can sample that. In a virtual machine it takes tens of microseconds. So CPU time that the
+ * samples fall short of, by more than chance would usually explain, belongs to the brief waits.
+ */
+static void share_waking_cpu(struct pool *pool, struct time_sheet *sheet)
+{
+	uint64_t whole = pool->time.ns[TIME_CPU], sample_ns = pool->set->sample_ns;
+	uint64_t chance = (uint64_t)sqrt((double)whole * (double)sample_ns) / 2;
+	uint64_t missed = saturating_sub(whole, sum_weights(pool, cpu_weight) + chance);
+
+	if (sample_ns && whole >= SAMPLES_TO_SHOW_A_SHORTFALL * sample_ns &&
+	    sum_weights(pool, brief_weight))
+		share(pool, sheet, brief_weight, TIME_CPU,
+		      MIN(missed, pool->wakes * MOST_CPU_PER_WAKE));
+}
+
 void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct time_sheet *suspended)
 {
 	vec_each(place, &set->pools) {
@@ -175,12 +198,13 @@ void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct tim
 		      MIN(sum_weights(pool, known_wait), pool->time.ns[TIME_BLOCKED]));
 		share_missed_waits(pool, sheet);
 		share_by_samples(pool, sheet, wait_weight, TIME_BLOCKED, TIME_WAKING);
+		share_waking_cpu(pool, sheet);
 		share_by_samples(pool, sheet, cpu_weight, TIME_CPU, TIME_PREEMPTED);
 		for (int kind = 0; kind < TIME_KINDS; kind++)
 			time_sheet_add(sheet, pool->node, kind, pool->time.ns[kind]);
 		time_sheet_add(suspended, pool->node, TIME_BLOCKED, pool->suspended_ns);
 		pool->time = (struct time_split){ 0 };
-		pool->suspended_ns = pool->evidence.count = 0;
+		pool->suspended_ns = pool->evidence.count = pool->wakes = 0;
 		map_clear(&pool->evidence_by_node);
 	}
 }

@@ -30,6 +30,7 @@ struct pool {
 	uint64_t slow_floor;	/* a shorter call cannot be among the slowest */
 	struct time_split time; /* as the innermost call of a thread, less the probes' cost */
 	uint64_t suspended_ns;	/* while its fiber was on no thread */
+	uint32_t wakes;
 	VEC(struct evidence) evidence;
 	struct map evidence_by_node; /* to an index plus one */
 };
@@ -39,7 +40,8 @@ struct pool_set {
 	/* Oldest first. That is their order in memory too, so going through them is quick. */
 	VEC(struct pool *) pools;
 	struct map by_node;
-	struct map depths; /* by operator: how many of its calls are open */
+	struct map depths;  /* by operator: how many of its calls are open */
+	uint64_t sample_ns; /* the weight of the thread's latest CPU sample */
 };
 
 /* Rows of self time, one for each node. All zeroes is empty. */

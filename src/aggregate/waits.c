@@ -39,6 +39,7 @@ void waits_advance(struct thread *thread, const struct paths *paths,
 	uint64_t in_new_wait = is_blocked ? MIN(state->blocked_for, blocked) : 0;
 
 	split_add(&thread->uncharged, &split);
+	thread->current->pool->wakes += wakes;
 	if (was_blocked && !wakes) {
 		credit(thread, paths, blocked);
 		return;

@@ -67,6 +67,25 @@ TEST(short_intervals_do_not_keep_a_silent_thread_on_its_cpu)
 	stage_close(&stage);
 }
 
+TEST(a_pools_threads_are_not_all_on_a_cpu_when_an_interval_ends_late)
+{
+	struct stage stage;
+	struct actor workers[40];
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+	for (uint32_t i = 0; i < ARRAY_SIZE(workers); i++) {
+		workers[i] = stage_actor(&stage, i + 1, "worker");
+		stage_call(&stage, &workers[i], "main");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
+		workers[i].sleeps++;
+		stage_run(&stage, &workers[i], 200 * US);
+	}
+	stage_end_interval(&stage);
+	assert_near(stage_row(&stage, "main")->cpu_ns, 8 * MS, MS);
+	stage_close(&stage);
+}
+
 /* A thread that goes through steps, watched by a timer and by scans at random times. */
 struct watched {
 	struct stage stage;
@@ -161,6 +180,25 @@ TEST(short_waits_that_scans_miss_do_not_go_to_long_ones)
 	stage_end_interval(&watched.stage);
 	assert_near(stage_row(&watched.stage, "main/poll")->wait_ns, 3 * SECOND, 150 * MS);
 	assert_near(stage_row(&watched.stage, "main/sleep")->wait_ns, 5 * SECOND, 150 * MS);
+	stage_close(&watched.stage);
+}
+
+TEST(the_cpu_time_of_waking_goes_to_the_waits_though_no_sample_sees_it)
+{
+	struct watched watched = { .seed = 1, .next_close = SECOND };
+
+	watched.actor = begin(&watched.stage);
+	for (int round = 0; round < 2000; round++) {
+		compute(&watched, "work", MS);
+		for (int i = 0; i < 20; i++) {
+			poll_often(&watched, 1);
+			watched.stage.now += 20 * US;
+			watched.actor.cpu_time += 20 * US;
+		}
+	}
+	stage_end_interval(&watched.stage);
+	assert_near(stage_row(&watched.stage, "main/work")->cpu_ns, 2 * SECOND, 100 * MS);
+	assert_near(stage_row(&watched.stage, "main/poll")->cpu_ns, 800 * MS, 100 * MS);
 	stage_close(&watched.stage);
 }
 
@@ -309,6 +347,8 @@ int main(void)
 		cmocka_unit_test(a_thread_that_never_slept_was_not_blocked),
 		cmocka_unit_test(a_wrong_guess_at_an_intervals_end_is_made_up_for),
 		cmocka_unit_test(short_intervals_do_not_keep_a_silent_thread_on_its_cpu),
+		cmocka_unit_test(a_pools_threads_are_not_all_on_a_cpu_when_an_interval_ends_late),
+		cmocka_unit_test(the_cpu_time_of_waking_goes_to_the_waits_though_no_sample_sees_it),
 		cmocka_unit_test(short_and_long_waits_each_get_their_share),
 		cmocka_unit_test(short_waits_that_scans_miss_do_not_go_to_long_ones),
 		cmocka_unit_test(a_one_off_wait_among_short_ones_is_right_to_within_a_scans_gap),
