@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-
 /* A few time slices, which any busy host makes a thread wait. */
 #define LEAST_STARVATION (20 * MILLISECOND)
 /* A shortage that goes on is reported in pieces, or it would not be seen until it ended. */
@@ -51,10 +49,10 @@ static void drop_rows_below(struct stall_record *record, const struct paths *pat
 	add_up(record, paths);
 }
 
-/* Its rows are in no order of time, so each gives up the same share. */
-static void shorten(struct stall_record *record, const struct paths *paths, uint64_t ns)
+/* Its rows are in no order of time, so each changes by the same share. */
+static void resize(struct stall_record *record, const struct paths *paths, uint64_t ns)
 {
-	uint64_t whole = MAX(record->stall.duration_ns, ns);
+	uint64_t whole = record->stall.duration_ns;
 
 	vec_each(row, &record->times) {
 		row->cpu_ns = proportion(row->cpu_ns, ns, whole);
@@ -62,6 +60,30 @@ static void shorten(struct stall_record *record, const struct paths *paths, uint
 		row->runqueue_ns = proportion(row->runqueue_ns, ns, whole);
 	}
 	record->stall.is_estimated = true;
+	add_up(record, paths);
+}
+
+/* Samples cannot tell a call that ended from one that a stray look found elsewhere for a moment. */
+static bool goes_on_in(const struct incident *incident, const struct stall *next)
+{
+	const struct stall *stall = &incident->record.stall;
+	uint64_t gap = next->start_ns - incident_end(incident);
+
+	return !incident->is_starvation && stall->is_estimated && next->is_estimated &&
+	       stall->node == next->node && gap < LONGEST_INTERRUPTION &&
+	       4 * gap < stall->duration_ns + next->duration_ns;
+}
+
+/* Frees the second part. */
+static void join(struct stall_record *record, struct stall_record *next, const struct paths *paths)
+{
+	resize(record, paths, next->stall.start_ns - record->stall.start_ns);
+	vec_each(row, &record->times)
+		vec_push(&next->times, *row);
+	record->times.count = 0;
+	trail_condense(paths, (struct stretch){ next->times.items, next->times.count, ROOT_NODE },
+		       &record->times);
+	vec_free(&next->times);
 	add_up(record, paths);
 }
 
@@ -77,14 +99,17 @@ void incidents_add(struct incidents *incidents, const struct paths *paths,
 
 		if (last->is_starvation)
 			drop_rows_below(&last->record, paths, record.stall.node);
-		shorten(&last->record, paths, before);
+		resize(&last->record, paths, MIN(before, last->record.stall.duration_ns));
 		if (last->record.stall.duration_ns < LEAST_STARVATION) {
 			vec_free(&last->record.times);
 			incidents->held.count--;
 		}
 	}
 	add_up(&record, paths);
-	vec_push(&incidents->held, { .record = record });
+	if (incidents->held.count && goes_on_in(vec_last(&incidents->held), &record.stall))
+		join(&vec_last(&incidents->held)->record, &record, paths);
+	else
+		vec_push(&incidents->held, { .record = record });
 }
 
 uint64_t incidents_claim_since(const struct incidents *incidents, uint64_t start, bool only_exact)

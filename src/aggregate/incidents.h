@@ -7,7 +7,11 @@
 #define AGGREGATE_INCIDENTS_H
 
 #include "aggregate/trail.h"
+#include "base/clock.h"
 #include "model/stall_log.h"
+
+/* After a stray look, the scan that finds a thread still in its stall may come this late. */
+#define LONGEST_INTERRUPTION (40 * MILLISECOND)
 
 struct incident {
 	struct stall_record record;

@@ -4,6 +4,8 @@
 
 /* Scans copy only some of many threads' stacks. In a longer wait, a thread may be anywhere. */
 #define LONGEST_UNPLACED_WAIT (25 * MILLISECOND)
+/* More than this are short ones, which often end while a scan is copying their stack. */
+#define FEW_WAITS 4
 /* By then, a stay that contains a stall and goes on with it has become unusual itself. */
 #define HOLDING_TIME SECOND
 #define TIME_PER_STRAY_WAIT (20 * MILLISECOND)
@@ -184,7 +186,8 @@ void stalls_pass_time(struct stalls *stalls, struct thread *thread)
 	if (is_unplaced)
 		*blocked = saturating_sub(*blocked, state->blocked_for);
 
-	bool is_lost = stays->sight == SIGHT_WITHOUT_STACK && *blocked > LONGEST_UNPLACED_WAIT;
+	bool is_lost = stays->sight == SIGHT_WITHOUT_STACK &&
+		       *blocked > LONGEST_UNPLACED_WAIT * (new_waits > FEW_WAITS ? FEW_WAITS : 1);
 
 	if (is_lost)
 		restart_stays(stalls, thread, 0);
@@ -350,12 +353,12 @@ void stalls_note_exit(struct stalls *stalls, struct thread *thread, uint32_t fun
 	note_probe(stalls, thread, caller);
 }
 
-/* Whether a stay that is still going on may yet turn out to be a stall that contains this end. */
+/* Whether a stay that is still going on may yet turn out to be a stall that goes past this end. */
 static bool may_take_over(struct stalls *stalls, struct thread *thread, const stay_list *list,
 			  uint64_t end)
 {
 	vec_each(stay, list)
-		if (stay->is_watched && stay->start < end &&
+		if (stay->is_watched && stay->start < end + LONGEST_INTERRUPTION &&
 		    (clock_of(thread) < end + HOLDING_TIME ||
 		     stall_rules_judge(&stalls->rules, &thread->stays, stay)))
 			return true;

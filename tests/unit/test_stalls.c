@@ -182,6 +182,63 @@ TEST(a_stall_is_one_incident_with_its_true_length_and_tree)
 	}
 }
 
+static void retry(struct server *server, int sleeps, void (*interrupt)(struct server *))
+{
+	stage_call(server->stage, &server->actor, "handle");
+	stage_call(server->stage, &server->actor, "retry");
+	for (int i = 0; i < sleeps; i++) {
+		block(server, "sleep", (struct wait_cause){ .kind = WAIT_FOR_TIME }, MS);
+		if (i == 150)
+			interrupt(server);
+	}
+	stage_return(server->stage, &server->actor, 0);
+	stage_return(server->stage, &server->actor, 0);
+}
+
+static void be_sampled_between_sleeps(struct server *server)
+{
+	compute(server, "check", 2 * MS);
+}
+
+/* And the next scan is late. */
+static void wake_during_a_scan(struct server *server)
+{
+	server->actor.sleeps++;
+
+	struct thread_state state = stage_state(server->stage, &server->actor);
+
+	state.activity = ACTIVITY_BLOCKED;
+	aggregate_blocked(server->stage->aggregate, &state, &(struct stack){ 0 }, 0);
+	server->next_scan = server->stage->now + 35 * MS;
+}
+
+TEST(a_stall_of_many_short_sleeps_is_not_cut_in_two)
+{
+	for (uint64_t seed = 0; seed < 20; seed++) {
+		struct stage stage;
+
+		stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+		struct server server = start(&stage, seed);
+
+		/* So that a long stay in the sleep itself is unusual too. */
+		for (int i = 0; i < 300; i++) {
+			serve(&server, 20 * MS);
+			retry(&server, 1, NULL);
+			wait_for_work(&server, 15 * MS);
+		}
+		serve(&server, seed * 40 * MS + 20 * MS);
+		retry(&server, 250, seed % 2 ? be_sampled_between_sleeps : wake_during_a_scan);
+		serve(&server, SECOND);
+
+		const struct stall_log *log = finish(&server);
+
+		assert_int_equal(log->count, 1);
+		assert_near(log->longest.items->stall.duration_ns, 252 * MS, 25 * MS);
+		stage_close(&stage);
+	}
+}
+
 TEST(steady_load_and_long_waits_for_work_are_no_stalls)
 {
 	struct stage stage;
@@ -439,6 +496,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_stall_is_one_incident_with_its_true_length_and_tree),
+		cmocka_unit_test(a_stall_of_many_short_sleeps_is_not_cut_in_two),
 		cmocka_unit_test(steady_load_and_long_waits_for_work_are_no_stalls),
 		cmocka_unit_test(an_idle_server_stalls_on_its_first_request),
 		cmocka_unit_test(one_long_stay_that_came_too_early_to_judge_hides_no_later_stall),
