@@ -2,13 +2,34 @@
 
 #include "base/clock.h"
 
-/*
- * A move takes a scan of the module's code, and orders to park wait for that. So under a budget a
- * function must first have shown that it can stay, and moves are further apart.
+#define HOT_CALLS 256
+#define HOT_GAP (2 * MILLISECOND)
+#define FEWEST_CALLS 8
+/* A move takes a scan of the module's code. This much of it costs about what a stepped exit does.
  */
-#define HOT_SPAN (100 * MILLISECOND)
-#define HOT_SPAN_IN_BUDGET SECOND
-#define MOVES_PER_SPAN 5
+#define SCANNED_PER_EXIT 16384
+#define REST_PER_EXIT MILLISECOND
+
+/*
+ * Orders to park wait for a scan, so under a budget a named function must first have shown that it
+ * can stay. The automatic ones compete for the budget, and move as soon as they have paid for a
+ * scan.
+ */
+static struct move_terms find_terms(const struct tracer *tracer, const struct traced *traced)
+{
+	if (!tracing_has_budget(tracer))
+		return (struct move_terms){ HOT_CALLS, 100 * MILLISECOND, HOT_GAP,
+					    20 * MILLISECOND };
+	if (traced->named)
+		return (struct move_terms){ HOT_CALLS, SECOND, HOT_GAP, 200 * MILLISECOND };
+
+	const struct module *module = traced->module;
+	uint64_t exits = (vec_last(&module->functions)->start - module->functions.items->start) /
+			 SCANNED_PER_EXIT;
+
+	return (struct move_terms){ (uint32_t)MAX(exits, FEWEST_CALLS), 50 * MILLISECOND,
+				    50 * MILLISECOND, exits * REST_PER_EXIT };
+}
 
 static void go_back(const struct caller_exits *exits, struct traced *traced)
 {
@@ -24,20 +45,20 @@ bool caller_exits_admit(struct caller_exits *exits, struct traced *traced,
 {
 	struct exit_choice *choice = &traced->exits;
 	bool has_own_exits = record->time >= choice->own_since;
-	uint64_t span = tracing_has_budget(exits->tracer) ? HOT_SPAN_IN_BUDGET : HOT_SPAN;
 
 	if (choice->wish == EXITS_OWN && has_own_exits)
 		return true;
 
+	const struct move_terms terms = find_terms(exits->tracer, traced);
 	bool is_covered = exit_choice_covers(choice, return_to, traced->module, traced->function);
 
 	if (!is_covered || traced_needs_results(traced))
 		go_back(exits, traced);
-	if (exit_choice_count_call(choice, record->time, span) && choice->wish == EXITS_UNDECIDED &&
-	    record->time >= exits->next_move) {
+	if (exit_choice_count_call(choice, record->time, &terms) &&
+	    choice->wish == EXITS_UNDECIDED && record->time >= exits->next_move) {
 		choice->wish = EXITS_IN_CALLERS;
 		choice->fears_throws = exits->has_seen_throw;
-		exits->next_move = record->time + span / MOVES_PER_SPAN;
+		exits->next_move = record->time + terms.rest_ns;
 		tracing_move_exits(exits->tracer, traced);
 	}
 	if (is_covered || has_own_exits)

@@ -1,10 +1,6 @@
 #include "engine/exit_choice.h"
 
-#include "base/clock.h"
-
-#define HOT_CALLS 256
-#define HOT_PERIOD (2 * MILLISECOND) /* between calls */
-#define STRAYS_PER_CALL 3	     /* they cost about what an emulated exit saves */
+#define STRAYS_PER_CALL 3 /* they cost about what an emulated exit saves */
 #define MAX_STRAYS 1024
 
 void exit_choice_note_result(struct exit_choice *choice, const struct attach_result *result)
@@ -42,7 +38,8 @@ bool exit_choice_covers(struct exit_choice *choice, struct location return_to,
 	return true;
 }
 
-bool exit_choice_count_call(struct exit_choice *choice, uint64_t time, uint64_t span)
+bool exit_choice_count_call(struct exit_choice *choice, uint64_t time,
+			    const struct move_terms *terms)
 {
 	choice->strays = (uint32_t)saturating_sub(choice->strays, STRAYS_PER_CALL);
 	if (!choice->window_calls++)
@@ -50,10 +47,10 @@ bool exit_choice_count_call(struct exit_choice *choice, uint64_t time, uint64_t 
 
 	uint64_t length = saturating_sub(time, choice->window_start);
 
-	if (choice->window_calls < HOT_CALLS || length < span)
+	if (choice->window_calls < terms->calls || length < terms->span_ns)
 		return false;
 
-	bool is_hot = length < choice->window_calls * HOT_PERIOD;
+	bool is_hot = length < choice->window_calls * terms->gap_ns;
 
 	choice->window_calls = 0;
 	return is_hot;

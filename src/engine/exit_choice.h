@@ -30,8 +30,18 @@ void exit_choice_note_stop(struct exit_choice *choice);
 /* Whether a call that returns to this place is a direct one, from the function's own module. */
 bool exit_choice_covers(struct exit_choice *choice, struct location return_to,
 			const struct module *module, uint32_t function);
-/* Counts a call. Returns whether it has been hot for a span of at least this length. */
-bool exit_choice_count_call(struct exit_choice *choice, uint64_t time, uint64_t span);
+
+/* What makes a move worth its cost: this many calls, for this long, at this mean gap or less. */
+struct move_terms {
+	uint32_t calls;
+	uint64_t span_ns;
+	uint64_t gap_ns;
+	uint64_t rest_ns; /* before the next function's move */
+};
+
+/* Counts a call. Returns whether the terms are met. */
+bool exit_choice_count_call(struct exit_choice *choice, uint64_t time,
+			    const struct move_terms *terms);
 /* Counts a hit in a caller that ended no call. Returns whether its own exits would cost less. */
 bool exit_choice_count_stray(struct exit_choice *choice);
 

@@ -4,6 +4,9 @@
 
 /* Shares of the budget. It is a ceiling, and costs are only estimates. */
 #define AIM 0.6
+#define AIM_WITHOUT_BURSTS 0.73
+#define MANY_HOT_FUNCTIONS 8.0 /* with which bursts need all that the aim leaves */
+#define ROOM_MARGIN 0.03
 #define AUTOMATIC_LIMIT 0.75
 #define TRIAL_CEILING 0.85
 #define ONE_FUNCTION_LIMIT 0.4
@@ -102,6 +105,14 @@ static enum cost_class class_of(const struct tick *tick, const struct use *use)
 	return use->subject->named ? COST_NAMED : common_class(tick);
 }
 
+/* What probes are parked down to. */
+static double aim_of(const struct tick *tick, enum cost_class class)
+{
+	double need = fmin(tick->subjects->too_hot_count / MANY_HOT_FUNCTIONS, 1);
+
+	return class == COST_NAMED ? AIM : AIM_WITHOUT_BURSTS - need * (AIM_WITHOUT_BURSTS - AIM);
+}
+
 /* One that is not traced has only lent its exits, and nothing tells when but its first cost. */
 static uint64_t age_of(const struct tick *tick, const struct use *use)
 {
@@ -126,6 +137,12 @@ static void update_use(struct account *account, const struct tick *tick, struct 
 	account->level_ns[class] += (double)use->tick_ns;
 }
 
+/* The work of getting started is spread over a whole memory, because it will not come again. */
+static double own_load(const struct tick *tick)
+{
+	return tick->recent_own_ns / fmax(tick->recent_ns, RECENT_MEMORY);
+}
+
 static void update_bases(struct account *account, const struct tick *tick)
 {
 	double busy = account->recent_cpu_ns / tick->recent_ns;
@@ -134,9 +151,8 @@ static void update_bases(struct account *account, const struct tick *tick)
 	if (account->is_whole_target) {
 		account->base[COST_AUTOMATIC] = fmax(busy, TARGET_CPU_FLOOR);
 		account->base[COST_NAMED] = fmax(busy, 1);
-		own_share = fmax(tick->recent_own_ns / tick->recent_ns / fmax(busy, 1) -
-					 tick->options->budget * OWN_ALLOWANCE,
-				 0);
+		own_share = fmax(
+			own_load(tick) / fmax(busy, 1) - tick->options->budget * OWN_ALLOWANCE, 0);
 	} else {
 		account->base[COST_AUTOMATIC] = fmin(fmax(busy, THREAD_CPU_FLOOR), 1);
 		account->base[COST_NAMED] = 1;
@@ -339,7 +355,7 @@ static void shed(struct review *review, enum cost_class class)
 	}
 	vec_sort(&victims, compare_victims);
 	vec_each(victim, &victims)
-		if (review->load[class] > budget * AIM)
+		if (review->load[class] > budget * aim_of(tick, class))
 			park(review, victim->use, victim->use->load <= alone);
 	vec_free(&victims);
 }
@@ -432,8 +448,7 @@ static double count_everything(const struct account *account, const struct tick 
 		      (account->recent_sampling_ns + account->recent_leftover_ns) / tick->recent_ns;
 
 	return paid / account->base[common_class(tick)] +
-	       tick->recent_own_ns / fmax(tick->recent_ns, RECENT_MEMORY) /
-		       account->base[COST_NAMED];
+	       own_load(tick) / account->base[COST_NAMED];
 }
 
 void account_judge(struct account *account, struct tick *tick)
@@ -451,6 +466,10 @@ void account_judge(struct account *account, struct tick *tick)
 	}
 	tick->is_crowded |= review.load[COST_AUTOMATIC] >
 			    tick->options->budget * AUTOMATIC_LIMIT * account->base[COST_AUTOMATIC];
+	tick->room_share =
+		fmin(tick->room_share,
+		     tick->options->budget * (aim_of(tick, COST_AUTOMATIC) - ROOM_MARGIN) -
+			     review.load[COST_AUTOMATIC] / account->base[COST_AUTOMATIC]);
 	tick->running_trials_ns = fmax(tick->running_trials_ns, review.running_trials_ns);
 
 	double probes = review.load[COST_AUTOMATIC] + review.load[COST_NAMED] - account->fixed_load;

@@ -59,6 +59,7 @@ struct tick {
 	double leftover_ns;
 	double probe_load;  /* on the whole target; 0 if that is over its budget */
 	double spare_share; /* what is left for bursts, as a fraction like the budget */
+	double room_share;  /* what the automatic probes may grow by, likewise */
 	double burst_price_ns;
 	bool bursts_must_wait;
 	bool is_crowded; /* some account is over its limit */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define USUAL_HIT_NS 1500.0
+#define DEAR_HIT_NS 2500.0
 #define LIGHT_LOAD 0.3 /* probes' cost over the process's own time, at which that can be told */
 #define CLEAR_LOAD 0.1 /* and at which it can be told well */
 #define GOOD_ERROR 0.25
@@ -224,10 +225,15 @@ static void set_length(const struct choice *choice, double calls, struct burst_p
 {
 	const struct burst_outlook *outlook = choice->outlook;
 	const struct observed_burst *burst = choice->burst;
+	/* An entry that must be single-stepped can cost ten times as much, so it gets fewer hits.
+	 */
+	double thrift = outlook->is_timed || !choice->load
+				? 1
+				: fmin(DEAR_HIT_NS * choice->rate / choice->load, 1);
 	double own_ns;
 
 	calls = fmin(calls, outlook->most_cost_ns / USUAL_HIT_NS);
-	calls = fmin(fmax(calls, TIMED_CALLS), MOST_HITS) * (0.75 + outlook->chance / 2);
+	calls = fmin(fmax(calls, TIMED_CALLS), MOST_HITS) * (0.75 + outlook->chance / 2) * thrift;
 	own_ns = fmin(calls / fmax(choice->rate, 1e-9), MOST_CPU_NS / (1 + choice->load));
 	for (size_t i = 0; i < burst->count; i++)
 		if (!burst->functions[i]->bursts && burst->functions[i]->error > 0 &&
@@ -235,7 +241,8 @@ static void set_length(const struct choice *choice, double calls, struct burst_p
 			own_ns = fmin(own_ns, FIRST_CPU_NS / (1 + choice->load));
 	*plan = (struct burst_plan){
 		.length_ns = (uint64_t)fmin(own_ns * (1 + choice->load) / outlook->busy, LONGEST),
-		.most_hits = (uint32_t)(outlook->is_timed ? 6 * calls : 2 * calls + FEWEST_HITS),
+		.most_hits = (uint32_t)(outlook->is_timed ? 6 * calls
+							  : 2 * calls + FEWEST_HITS * thrift),
 		.is_timed = outlook->is_timed,
 		.is_heavy = choice->load > 2 * LIGHT_LOAD || !burst->functions[0]->bursts,
 		.count = burst->count

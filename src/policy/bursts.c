@@ -341,7 +341,8 @@ uint64_t bursts_tick(struct bursts *bursts, const struct burst_tick *tick, decis
 		resolve(bursts);
 
 	const struct method_review review = { bursts->options, bursts->subjects, &bursts->rates,
-					      tick->now,       tick->busy_cpus,	 decisions };
+					      tick->now,       tick->busy_cpus,	 tick->room_share,
+					      decisions };
 
 	bursts->timed_share = methods_review(&review) ? NAMED_TIMED_SHARE : TIMED_SHARE;
 	bursts->reviewed_at = tick->now;

@@ -55,9 +55,10 @@ struct burst_tick {
 	uint64_t now;
 	struct work work; /* of the whole target since the start, less what bursts have cost */
 	double busy_cpus;
-	double income_ns; /* these two are in nanoseconds of what the budget is a share of */
-	double price_ns;  /* of their hits since the last tick, and of failed trials */
-	bool must_wait;	  /* some thread has paid too much lately */
+	double income_ns;  /* these two are in nanoseconds of what the budget is a share of */
+	double price_ns;   /* of their hits since the last tick, and of failed trials */
+	double room_share; /* what lasting probes may grow by, as a fraction like the budget */
+	bool must_wait;	   /* some thread has paid too much lately */
 };
 
 /* Both must outlive it. */

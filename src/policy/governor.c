@@ -226,6 +226,7 @@ static void tick_bursts(struct governor *governor, const struct tick *tick)
 				   .busy_cpus = governor_busy_cpus(governor),
 				   .income_ns = tick->spare_share * tick->elapsed_ns,
 				   .price_ns = tick->burst_price_ns + tick->failed_trials_ns,
+				   .room_share = tick->is_crowded ? 0 : tick->room_share,
 				   .must_wait = tick->bursts_must_wait };
 
 	news.work.cpu_ns = saturating_sub(news.work.cpu_ns, governor->burst_cost_ns);
@@ -245,6 +246,7 @@ void governor_tick(struct governor *governor, struct clocks clocks, decision_lis
 			     .decisions = decisions,
 			     .now = clocks.time,
 			     .elapsed_ns = elapsed,
+			     .room_share = budget,
 			     .fade = exp(-elapsed / RECENT_MEMORY) };
 
 	uint64_t own_ns = saturating_sub(clocks.own_cpu_time, before.own_cpu_time);

@@ -132,6 +132,17 @@ static double likely_least(const struct ratio *floor)
 	return floor->sum.calls > 1 ? (floor->sum.calls - 1) / floor->sum.units / 2 : 0;
 }
 
+static uint64_t soonest_retry(const struct subject *subject)
+{
+	return subject->since + (SOONEST_RETRY << MIN(2 * subject->retries, 12));
+}
+
+static void give_exits(const struct method_review *review, struct subject *subject)
+{
+	subject->is_only_counted = false;
+	vec_push(review->decisions, { .action = ACTION_TRACE, .function = subject->function });
+}
+
 static void judge(const struct method_review *review, const struct rate *rate)
 {
 	struct subject *subject = rate->subject;
@@ -146,7 +157,7 @@ static void judge(const struct method_review *review, const struct rate *rate)
 	bool can_time = most * TIMED_HITS < budget * timed_limit[subject->named] / 2;
 	bool can_count = most * COUNTED_HITS < budget * counted_limit[subject->named] &&
 			 !subject->needs_exits;
-	uint64_t soonest = subject->since + (SOONEST_RETRY << MIN(2 * subject->retries, 12));
+	uint64_t soonest = soonest_retry(subject);
 
 	if (rate->rough.sum.units > 0 && !rate->refused_until[0])
 		subject->is_worth_a_trial =
@@ -164,10 +175,34 @@ static void judge(const struct method_review *review, const struct rate *rate)
 	} else if (subject->state == FUNCTION_TRACED && subject->is_only_counted && can_time &&
 		   !subject->was_crowded_out &&
 		   review->now > MAX(soonest, subject->since + CALM_BEFORE_TIMING)) {
-		subject->is_only_counted = false;
-		vec_push(review->decisions,
-			 { .action = ACTION_TRACE, .function = subject->function });
+		give_exits(review, subject);
 	}
+}
+
+/* One at a time, because its cost must have shown before the room that is left is known. */
+static void use_room(const struct method_review *review)
+{
+	struct subject *best = NULL;
+	double best_value = 0;
+
+	vec_each(rate, &review->rates->all) {
+		struct subject *subject = (*rate)->subject;
+		double load = load_at(review, *rate, (*rate)->value) * (TIMED_HITS - COUNTED_HITS);
+
+		if (subject->state != FUNCTION_TRACED || !subject->is_only_counted ||
+		    !subject->was_crowded_out || (*rate)->anchor != ANCHOR_EXACT ||
+		    review->now < soonest_retry(subject) || load <= 0 || load > review->room_share)
+			continue;
+
+		double value = subject_worth(review->subjects, subject, review->now) / load;
+
+		if (value > best_value) {
+			best = subject;
+			best_value = value;
+		}
+	}
+	if (best)
+		give_exits(review, best);
 }
 
 bool methods_review(const struct method_review *review)
@@ -175,12 +210,17 @@ bool methods_review(const struct method_review *review)
 	bool has_named = false;
 
 	choose_functions(review);
+	use_room(review);
+	review->subjects->too_hot_count = 0;
 	vec_each(place, &review->rates->all) {
 		const struct rate *rate = *place;
 		const struct subject *subject = rate->subject;
 
 		if (rate->importance && subject->wants_figures)
 			judge(review, rate);
+		review->subjects->too_hot_count +=
+			rate->importance >= 1 && !function_state_has_probes(subject->state) &&
+			!subject->is_worth_a_trial && !subject->was_crowded_out;
 		has_named |= subject->named &&
 			     (subject->state == FUNCTION_PARKED || subject->is_only_counted);
 	}

@@ -13,6 +13,7 @@ struct method_review {
 	struct rates *rates;
 	uint64_t now;
 	double busy_cpus;
+	double room_share; /* what lasting probes may grow by, as a fraction like the budget */
 	decision_list *decisions;
 };
 

@@ -453,6 +453,36 @@ TEST(a_named_function_gets_the_best_method_as_its_load_changes)
 	vec_free(&program.steps);
 }
 
+static int count_timed(const struct world *world)
+{
+	int timed = 0;
+
+	for (int function = 1; function < FUNCTIONS; function++)
+		timed += world->has_probes[function] && !world->is_only_counted[function];
+	return timed;
+}
+
+TEST(functions_that_were_crowded_out_are_timed_again_when_there_is_room)
+{
+	struct program crowded = { .hit_ns = 1300 }, calm = crowded;
+
+	for (int function = 1; function <= 10; function++) {
+		program_call(&crowded, function, 200 * MICROSECOND, 1);
+		program_call(&calm, function, 2 * MILLISECOND, 1);
+	}
+
+	struct world *world = make_world(&crowded, 0, true);
+
+	run_for(world, 5);
+	assert_in_range(count_timed(world), 1, 7);
+	world->program = &calm;
+	run_for(world, 10);
+	assert_int_equal(count_timed(world), 10);
+	end_world(world);
+	vec_free(&crowded.steps);
+	vec_free(&calm.steps);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -466,6 +496,8 @@ int main(void)
 		cmocka_unit_test(phases_of_a_hundred_milliseconds),
 		cmocka_unit_test(a_load_that_rises_tenfold),
 		cmocka_unit_test(a_ratio_that_changes_midway),
+		cmocka_unit_test(
+			functions_that_were_crowded_out_are_timed_again_when_there_is_room),
 		cmocka_unit_test(a_tight_loop_gets_only_a_bound),
 		cmocka_unit_test(a_named_function_gets_the_best_method_as_its_load_changes),
 	};
