@@ -141,6 +141,7 @@ struct record {
 	};
 	union {
 		__u32 blocked_for; /* nanoseconds, up to the most that fits */
+		__u32 queued_for;  /* likewise, if it is runnable */
 		__u32 parent;	   /* of a process that starts or joins; a child's target */
 	};
 	__u32 stack_size;

@@ -112,8 +112,10 @@ static __always_inline void read_times(struct record *head, struct task_struct *
 	__u64 queued = has_queue_times ? task->sched_info.last_queued : 0;
 	__s64 since_run = now - queue->clock + queue->clock_task - last_ran;
 
-	if (head->activity == RECORD_IS_RUNNABLE && queued && (__s64)(now - queued) > 0)
+	if (head->activity == RECORD_IS_RUNNABLE && queued && (__s64)(now - queued) > 0) {
 		head->runqueue_time += now - queued;
+		head->queued_for = now - queued < ~0U ? now - queued : ~0U;
+	}
 	if (!last_ran || since_run < 0)
 		return;
 	if (head->activity == RECORD_IS_ON_CPU)

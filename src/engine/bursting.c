@@ -8,6 +8,8 @@
 #define MOST_STACK_RARITY 5
 #define DISTURBANCE (20 * MICROSECOND) /* after each hit of a heavy burst */
 #define CALM_AFTER_FORK (100 * MILLISECOND)
+#define LONG_WAIT_FOR_CPU (50 * MILLISECOND)
+#define CALM_AFTER_CROWDING (500 * MILLISECOND)
 #define WATCH_PERIOD (500 * MICROSECOND)
 
 enum phase {
@@ -252,8 +254,19 @@ void bursting_note_fork(struct bursting *bursting, struct profiled *parent, uint
 {
 	if (!parent)
 		return;
-	parent->no_bursts_until = time + CALM_AFTER_FORK;
+	parent->no_bursts_until = MAX(parent->no_bursts_until, time + CALM_AFTER_FORK);
 	bursting->has_forked |= parent->id.pid == bursting->pid;
+}
+
+/*
+ * Placing a probe makes running threads wait for their memory's lock, and removing it must wait
+ * until each of them has had a CPU again. Meanwhile the others pay for the probe.
+ */
+void bursting_note_scanned(struct profiled *process, const struct record *record, uint64_t time)
+{
+	if (record->activity == RECORD_IS_RUNNABLE && record->queued_for > LONG_WAIT_FOR_CPU &&
+	    record->tid != record->pid)
+		process->no_bursts_until = time + CALM_AFTER_CROWDING;
 }
 
 void bursting_note_loss(struct bursting *bursting)

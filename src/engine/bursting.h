@@ -37,6 +37,7 @@ uint64_t bursting_limit_cost(const struct bursting *bursting, const struct threa
 /* Whether a call that begins now will have its exits seen by the burst. */
 bool bursting_is_timing(const struct bursting *bursting, uint32_t pid, uint32_t function);
 void bursting_note_fork(struct bursting *bursting, struct profiled *parent, uint64_t time);
+void bursting_note_scanned(struct profiled *process, const struct record *record, uint64_t time);
 void bursting_note_loss(struct bursting *bursting);
 
 /* For each timer sample. It is false while a burst would make the sample untypical. */

@@ -272,6 +272,8 @@ static void on_sighting(struct dispatch *dispatch, const struct record *record,
 	dispatch->current = process_set_get(dispatch->processes, record->pid, state->time);
 	if (record->kind == RECORD_BLOCKED || record->kind == RECORD_THREAD)
 		wait_causes_note_thread(&dispatch->wait_causes, record);
+	if (record->kind == RECORD_THREAD)
+		bursting_note_scanned(dispatch->current, record, state->time);
 	if (record->kind == RECORD_RUNNING)
 		on_running(dispatch, record, state);
 	else if (record->kind == RECORD_BLOCKED)

@@ -52,7 +52,8 @@ def test_many_threads_that_each_cost_little(lab):
 
 
 def test_many_busy_threads_on_one_core(lab):
-    report = check_cost(lab, service(lab, "busy", 64), 20_000, "-f", "serve")
+    """Removing a probe can wait until each has had its turn, so the run is twenty such rounds."""
+    report = check_cost(lab, service(lab, "busy", 64), 60_000, "-f", "serve")
     assert report["serve"]["state"] == "parked"
 
 
