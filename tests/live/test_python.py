@@ -202,10 +202,11 @@ def test_a_pattern_says_that_it_cannot_name_a_python_function(lab):
 
 
 def test_the_top_ten_are_those_of_py_spy(lab):
+    """py-spy samples at random. The tenth has twice the time of the eleventh: five deviations."""
     spy, folded = conda_program("py-spy", "py-spy"), lab.folder / "folded"
     target = lab.start(*UNDISTURBED, find_python("3.12"), SOURCES / TIMES, 150)
     proftop = lab.attach(target.pid, *FULL_RATE)
-    watcher = lab.spawn(*UNDISTURBED, spy, "record", "-p", target.pid, "-r", 200, "-f", "raw",
+    watcher = lab.spawn(*UNDISTURBED, spy, "record", "-p", target.pid, "-r", 400, "-f", "raw",
                         "-o", folded, "--nonblocking", "--function")
     watcher.expect("py-spy> Sampling")
     assert truth_of(target.finish())

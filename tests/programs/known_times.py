@@ -36,7 +36,7 @@ class Loader:
 
 def produce() -> Iterator[int]:
     for number in range(3):
-        burn("produce", 0.5)
+        burn("produce", 0.3)
         yield number
 
 
@@ -47,7 +47,7 @@ def consume() -> None:
 
 async def fetch() -> None:
     for _ in range(2):
-        burn("fetch", 0.5)
+        burn("fetch", 0.6)
         await asyncio.sleep(0)
 
 
@@ -60,7 +60,7 @@ async def gather() -> None:
 
 
 def compare(_first: Any, _second: Any) -> int:
-    burn("compare", 1.25)
+    burn("compare", 1)
     return 0
 
 
