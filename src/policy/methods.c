@@ -15,7 +15,7 @@
 #define COUNTED_HITS 2
 /* Shares of the budget that one function may take: automatic, and named. */
 static const double timed_limit[] = { 0.4, 0.6 };
-static const double counted_limit[] = { 0.08, 0.4 };
+static const double counted_limit[] = { 0.08, 0.6 };
 #define LEAST_CPUS 0.02
 #define SOONEST_RETRY (250 * MILLISECOND)
 #define CALM_BEFORE_TIMING (5 * SECOND)
