@@ -7,6 +7,8 @@
 #include "aggregate/waits.h"
 #include "base/clock.h"
 
+#define PROBE_CHANGE_TIME (8 * MILLISECOND)
+
 struct aggregate {
 	uint32_t most_open_calls;
 	struct paths paths;
@@ -269,6 +271,12 @@ void aggregate_explain_wait(struct aggregate *aggregate, uint32_t tid, struct wa
 void aggregate_note_poll(struct aggregate *aggregate, uint32_t tid)
 {
 	stalls_note_poll(&aggregate->stalls, threads_find(&aggregate->threads, tid));
+}
+
+void aggregate_expect_probe_change(struct aggregate *aggregate, uint64_t time)
+{
+	aggregate->stalls.disturbed_until =
+		MAX(aggregate->stalls.disturbed_until, time + PROBE_CHANGE_TIME);
 }
 
 void aggregate_find_holders(struct aggregate *aggregate, holder_finder *find, void *context)

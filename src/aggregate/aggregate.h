@@ -138,6 +138,11 @@ uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_stat
 			   const struct stack *stack, uint64_t weight);
 /* Follows aggregate_running(), if the thread was in epoll_wait or its like. */
 void aggregate_note_poll(struct aggregate *aggregate, uint32_t tid);
+/*
+ * A thread that hits a probe while others are being placed or removed waits for its memory's lock.
+ * So waits up to just after this time are not taken for an event loop's, which would end a stall.
+ */
+void aggregate_expect_probe_change(struct aggregate *aggregate, uint64_t time);
 /* Follows aggregate_blocked(), unless that sample failed. */
 void aggregate_explain_wait(struct aggregate *aggregate, uint32_t tid, struct wait_cause cause);
 /* Before a scan ends: asks who holds each mutex that a thread waits for. */

@@ -177,6 +177,7 @@ void stalls_pass_time(struct stalls *stalls, struct thread *thread)
 	struct time_split split = thread->ledger.total;
 	uint64_t *blocked = &split.ns[TIME_BLOCKED];
 	uint32_t new_waits = state->sleeps - stays->sleeps;
+	bool is_disturbed = clock_of(thread) < stalls->disturbed_until;
 	bool is_unplaced =
 		state->activity == ACTIVITY_BLOCKED && (new_waits || stays->sight != SIGHT_IN_WAIT);
 
@@ -202,7 +203,7 @@ void stalls_pass_time(struct stalls *stalls, struct thread *thread)
 	if (is_unplaced)
 		stays->sight = SIGHT_WITHOUT_STACK;
 	stays->sleeps = state->sleeps;
-	stays->unseen_waits += new_waits;
+	stays->unseen_waits += is_disturbed ? 0 : new_waits;
 	if (stays->incidents.held.count > MAX_HELD)
 		stalls_release(stalls, thread);
 }

@@ -15,6 +15,7 @@
 
 /* All zeroes but for the rules is empty. */
 struct stalls {
+	uint64_t disturbed_until; /* see aggregate_expect_probe_change() */
 	struct stall_rules rules;
 	struct stall_log found; /* in the open interval */
 	id_list scratch;

@@ -135,6 +135,7 @@ void bursting_start_if_due(struct bursting *bursting, const struct process_set *
 	bursting->pid = process->id.pid;
 	bursting->hits = 0;
 	bursting->is_ending = bursting->has_lost = bursting->has_forked = false;
+	aggregate_expect_probe_change(bursting->parts.aggregate, now + plan->length_ns);
 	effects->start_burst(effects->context, &order);
 }
 
@@ -188,6 +189,7 @@ void bursting_end(struct bursting *bursting, const struct burst_result *result, 
 	/* Placing or removing a breakpoint interrupts a running thread as a timer does. */
 	governor_charge_burst(bursting->parts.governor, 0,
 			      2 * bursting->plan.count * bursting->parts.costs->timer);
+	aggregate_expect_probe_change(bursting->parts.aggregate, now);
 	bursts_end(bursting->bursts, now, &judged);
 	bursting->phase = PHASE_NONE;
 }

@@ -146,8 +146,10 @@ static void conclude(struct tracer *tracer)
 {
 	const struct effects *effects = tracer->parts.effects;
 
-	if (tracer->orders.count && !tracer->has_ended)
+	if (tracer->orders.count && !tracer->has_ended) {
+		aggregate_expect_probe_change(tracer->parts.aggregate, *tracer->parts.now);
 		effects->send_orders(effects->context, &tracer->orders);
+	}
 	if (tracer->stopped.count)
 		aggregate_abandon(tracer->parts.aggregate, &tracer->stopped, *tracer->parts.now,
 				  NULL);

@@ -10,6 +10,9 @@ from support import breakpoints, wait_until
 from workloads import Workload, reaped_cpu_seconds, service
 
 BUDGET = 5
+# A named function may cost 50 ms before it is parked, and on a crowded CPU its removal can wait for
+# a whole round of the scheduler. The budget is for a run in which these are one-off costs.
+SETTLING_SECONDS = 4
 
 
 def usual_cost(workload, operations):
@@ -19,7 +22,9 @@ def usual_cost(workload, operations):
 def check_cost(lab, workload, operations, *options):
     untraced = usual_cost(workload, operations)
     proftop = lab.attach(workload.pid, *options)
-    workload.work(2 * operations)
+    start = workload.progress()
+    while workload.progress().since(start).seconds < SETTLING_SECONDS:
+        workload.work(operations)
     traced = usual_cost(workload, 2 * operations)
     report = proftop.stop()
     assert traced < 1.5 * max(untraced, usual_cost(workload, operations))
@@ -52,8 +57,7 @@ def test_many_threads_that_each_cost_little(lab):
 
 
 def test_many_busy_threads_on_one_core(lab):
-    """Removing a probe can wait until each has had its turn, so the run is twenty such rounds."""
-    report = check_cost(lab, service(lab, "busy", 64), 60_000, "-f", "serve")
+    report = check_cost(lab, service(lab, "busy", 64), 20_000, "-f", "serve")
     assert report["serve"]["state"] == "parked"
 
 

@@ -81,6 +81,7 @@ def test_six_slow_commands_in_a_busy_redis_agree_with_its_slow_log(lab, redis):
                 "sortCommandGeneric": ["sort", "list", "store", "sorted"]}
     load = busy_redis(redis)
     proftop = lab.attach(redis.pid)
+    load.work(1_000_000)  # in which it learns what is usual
     for command in commands.values():
         done = load.count()
         wait_until(lambda: load.count() > done + 100_000, "the load to go on")

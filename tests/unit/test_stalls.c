@@ -239,6 +239,31 @@ TEST(a_stall_of_many_short_sleeps_is_not_cut_in_two)
 	}
 }
 
+TEST(the_waits_that_a_change_of_probes_causes_do_not_end_a_stall)
+{
+	struct stage stage;
+
+	stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+	struct server server = start(&stage, 1);
+
+	serve(&server, SECOND);
+	stage_call(&stage, &server.actor, "handle");
+	for (int i = 0; i < 20; i++) {
+		aggregate_expect_probe_change(stage.aggregate, stage.now);
+		server.actor.sleeps += 3;
+		compute(&server, "rebuild", 10 * MS);
+	}
+	stage_return(&stage, &server.actor, 0);
+	serve(&server, SECOND);
+
+	const struct stall_log *log = finish(&server);
+
+	assert_int_equal(log->count, 1);
+	assert_near(log->longest.items->stall.duration_ns, 200 * MS, 5 * MS);
+	stage_close(&stage);
+}
+
 TEST(steady_load_and_long_waits_for_work_are_no_stalls)
 {
 	struct stage stage;
@@ -497,6 +522,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_stall_is_one_incident_with_its_true_length_and_tree),
 		cmocka_unit_test(a_stall_of_many_short_sleeps_is_not_cut_in_two),
+		cmocka_unit_test(the_waits_that_a_change_of_probes_causes_do_not_end_a_stall),
 		cmocka_unit_test(steady_load_and_long_waits_for_work_are_no_stalls),
 		cmocka_unit_test(an_idle_server_stalls_on_its_first_request),
 		cmocka_unit_test(one_long_stay_that_came_too_early_to_judge_hides_no_later_stall),
