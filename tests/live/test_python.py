@@ -34,7 +34,7 @@ def calls_by_path(report, name="getppid", *others):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_each_function_has_its_own_time_under_its_callers(lab, version):
-    target = lab.start(*UNDISTURBED, find_python(version), SOURCES / TIMES, 60)
+    target = lab.start(*UNDISTURBED, find_python(version), SOURCES / TIMES, 100)
     report, truth = lab.trace(target, *FULL_RATE)
     burnt = sums_by_path(report, TIMES, "burn", "cpu_ns", "qsort_r")
     spent = sum(ns for name, ns in truth.items() if name.startswith("ns_"))

@@ -14,6 +14,7 @@ from test_go_builds import go  # noqa: F401
 KERNELS = ["plain", "in_register", "on_stack", "in_red_zone", "false_table", "wrong_table",
            "sizeless", "huge"]
 SAMPLES_ONLY = ["-x", "*"]
+FULL_RATE = ["--overhead", 50]  # so that 1% is more than a handful of samples
 STATIC_MUSL = Recipe("gcc", "O2", "bfd", "lazy", "musl", "static", "eh_frame")
 
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-f", "lavfi", "-i", "testsrc2=size=640x360",
@@ -80,7 +81,7 @@ def test_the_samples_of_real_programs_reach_the_root(lab, command):
     # The first few samples in each of OpenBLAS's huge frames only show where that frame ends.
     skipped = 1 if "-c" in command else 0
     recording, path = lab.folder / "run.db", lab.report_path()
-    lab.attach(target.pid, *SAMPLES_ONLY, "-T", skipped + 1.2, "-w", recording).report()
+    lab.attach(target.pid, *SAMPLES_ONLY, *FULL_RATE, "-T", skipped + 1.2, "-w", recording).report()
     run(PROFTOP, "-r", recording, "--from", f"{skipped}s", "-o", path).check_returncode()
     report = Report(path)
     threads = {node["name"] for node in report.tree if node["parent"] is None
