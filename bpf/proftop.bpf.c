@@ -161,7 +161,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	struct record head = start_record(RECORD_RUNNING, task);
 
-	head.weight = context->sample_period;
+	head.weight = control.timer_periods[bpf_get_smp_processor_id() % MAX_CPUS];
 	/* No probe reports hits on inherited breakpoints, so samples are the only sign of them. */
 	head.probe.ax = task->utask->active_uprobe ? task->utask->vaddr : 0;
 	if (head.probe.ax && member->is_forked)

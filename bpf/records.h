@@ -6,6 +6,7 @@
 
 #define MAX_SITES (1 << 19) /* the most instructions that one run can probe */
 #define MAX_MEMBERS 8192
+#define MAX_CPUS 8192
 #define MAPPING_PATH_SIZE 640
 #define MAX_STACK_SIZE (1ULL << 30)
 #define STACK_COPY_MAX 65536
@@ -310,6 +311,9 @@ struct control {
 	__u64 stack_hints_given;
 	__u64 calibration_time[CALIBRATION_SITES];
 	__u64 calibration_spent[CALIBRATION_SITES];
+	/* By CPU. A sample itself gives the period that its timer was opened with, whatever it is
+	 * now. */
+	__u32 timer_periods[MAX_CPUS];
 	struct string_source strings[MAX_STRING_SOURCES];
 	struct site_control sites[MAX_SITES];
 };

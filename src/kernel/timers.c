@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "base/median.h"
 
-#define MAX_CPUS 8192
 #define JITTER 0.25	 /* the range of the periods, as a share of their mean */
 #define VARIED_AT_ONCE 8 /* each change interrupts its CPU */
 #define TEST_PERIOD (100 * MICROSECOND)
@@ -29,7 +28,7 @@ struct timer {
 };
 
 struct timers {
-	int program;
+	const struct kernel *kernel;
 	uint64_t period_ns;
 	struct cpus covered;
 	VEC(struct timer) list;
@@ -60,7 +59,7 @@ struct timers *timers_create(const struct kernel *kernel, uint64_t period_ns)
 {
 	struct timers *timers = NEW(struct timers);
 
-	timers->program = kernel->timer_program;
+	timers->kernel = kernel;
 	timers->period_ns = period_ns;
 	return timers;
 }
@@ -94,9 +93,13 @@ static void add_affinity(struct cpus *cpus, pid_t tid)
 		CPU_OR_S(sizeof(own), cpus->sets, cpus->sets, own.sets);
 }
 
-static uint64_t vary(uint64_t period_ns)
+static uint64_t choose_period(const struct timers *timers, int cpu)
 {
-	return (uint64_t)((double)period_ns * (1 + JITTER * (drand48() - 0.5)));
+	uint32_t period_ns =
+		(uint32_t)((double)timers->period_ns * (1 + JITTER * (drand48() - 0.5)));
+
+	timers->kernel->control->timer_periods[cpu] = period_ns;
+	return period_ns;
 }
 
 static int cover(struct timers *timers, const struct cpus *wanted)
@@ -110,7 +113,7 @@ static int cover(struct timers *timers, const struct cpus *wanted)
 		if (timers_cover(timers, (uint32_t)cpu))
 			continue;
 
-		int fd = open_timer(timers->program, cpu, vary(timers->period_ns));
+		int fd = open_timer(timers->kernel->timer_program, cpu, choose_period(timers, cpu));
 
 		if (fd >= 0) {
 			vec_push(&timers->list, { cpu, fd, 0 });
@@ -162,10 +165,11 @@ void timers_vary(struct timers *timers, uint64_t period_ns)
 {
 	timers->period_ns = period_ns;
 	for (size_t i = 0; i < MIN(timers->list.count, VARIED_AT_ONCE); i++) {
-		uint64_t period = vary(period_ns);
+		const struct timer *timer =
+			&timers->list.items[timers->next_to_vary++ % timers->list.count];
+		uint64_t period = choose_period(timers, timer->cpu);
 
-		ioctl(timers->list.items[timers->next_to_vary++ % timers->list.count].fd,
-		      PERF_EVENT_IOC_PERIOD, &period);
+		ioctl(timer->fd, PERF_EVENT_IOC_PERIOD, &period);
 	}
 }
 

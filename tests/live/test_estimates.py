@@ -31,6 +31,8 @@ def test_calls_of_50_nanoseconds_to_5_microseconds(lab, mode):
     report, truth = estimate(lab, mode)
     for name in HOT:
         check_estimate(report[name], truth[name])
+    # This one goes by CPU time and samples alone, so it shows whether samples have their weight.
+    assert report["first_request"]["calls_estimate"] == approx(truth["first_request"], rel=0.12)
     assert report.nodes("first_request", "tiny")[0]["calls_estimate"] \
         == approx(truth["tiny"], rel=0.25)
 
