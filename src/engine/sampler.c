@@ -14,6 +14,7 @@
 #define UNWIND_NS (2 * MICROSECOND)
 #define MAX_SPENT_NS (20 * MICROSECOND) /* any longer, and the host had taken the CPU */
 #define SPENT_MEMORY 256		/* samples */
+#define WAIT_MEMORY 32			/* scans */
 #define SCAN_COST_MEMORY 8		/* scans */
 
 struct sampler {
@@ -35,7 +36,9 @@ struct sampler *sampler_create(const struct sampler_options *options)
 	struct sampler *sampler = NEW(struct sampler);
 
 	sampler->options = *options;
-	sampler->inputs = (struct pace_inputs){ .budget = options->budget, .scan_ns = WAKE_UP_NS };
+	sampler->inputs = (struct pace_inputs){ .budget = options->budget,
+						.scan_ns = WAKE_UP_NS,
+						.blocked_share = 0.1 };
 	sampler->pace = pace_choose(&sampler->inputs);
 	return sampler;
 }
@@ -116,8 +119,13 @@ void sampler_scan(struct sampler *sampler)
 
 	if (request.is_full)
 		sampler->next_full_scan = now + FULL_SCAN_PERIOD;
-	if (thread_scan_run(sampler->options.scan, request))
+
+	const struct scan_findings found = thread_scan_run(sampler->options.scan, request);
+
+	if (found.changed_threads)
 		sampler->last_activity = now;
+	sampler->inputs.blocked_share +=
+		((found.new_waits > 0) - sampler->inputs.blocked_share) / WAIT_MEMORY;
 	sampler->options.drain(sampler->options.context);
 
 	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time + WAKE_UP_NS;

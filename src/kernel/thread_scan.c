@@ -55,7 +55,7 @@ void thread_scan_close(struct thread_scan *scan)
 	free(scan);
 }
 
-uint32_t thread_scan_run(struct thread_scan *scan, struct scan_request request)
+struct scan_findings thread_scan_run(struct thread_scan *scan, struct scan_request request)
 {
 	uint32_t stacks =
 		MIN(MAX(scan->unknown_stacks / 2, request.least_stacks), request.most_stacks);
@@ -71,7 +71,8 @@ uint32_t thread_scan_run(struct thread_scan *scan, struct scan_request request)
 					     .copies_left = stacks + stacks / 4,
 					     .stack_epoch = scan->stack_epoch });
 	scan->unknown_stacks = scan->kernel->control->scan.unknown_stacks;
-	return scan->kernel->control->scan.changed_threads;
+	return (struct scan_findings){ scan->kernel->control->scan.changed_threads,
+				       scan->unknown_stacks };
 }
 
 void thread_scan_forget_stacks(struct thread_scan *scan)

@@ -24,8 +24,12 @@ struct scan_request {
 	bool is_full; /* report the unchanged threads too */
 };
 
-/* Returns how many threads have run since the last scan, or are ready to. */
-uint32_t thread_scan_run(struct thread_scan *scan, struct scan_request request);
+struct scan_findings {
+	uint32_t changed_threads; /* that have run since the last scan */
+	uint32_t new_waits;
+};
+
+struct scan_findings thread_scan_run(struct thread_scan *scan, struct scan_request request);
 /* Makes later scans copy the stacks that earlier ones have sent already. */
 void thread_scan_forget_stacks(struct thread_scan *scan);
 

@@ -14,6 +14,9 @@
 #define MAX_INTERRUPTS_PER_SECOND 16000 /* on all CPUs together */
 /* The end of a wait is known only to within a gap, so this bounds the error of a one-off wait. */
 #define MIN_GAP (8 * MILLISECOND)
+/* Where scans find next to nothing, they only look out for a stall. This sees one of 50 ms. */
+#define LOOKOUT_GAP (33 * MILLISECOND)
+#define SELDOM_BLOCKED 0.02
 #define QUIET_GAP (50 * MILLISECOND)
 #define MAX_GAP SECOND
 #define QUIET_AFTER SECOND
@@ -34,6 +37,8 @@ struct pace pace_choose(const struct pace_inputs *inputs)
 	period = fmax(period, (double)inputs->timers * SECOND / MAX_INTERRUPTS_PER_SECOND);
 	/* Scans share a thread with the probes' records, so they get at most a tenth of it. */
 	gap = fmax(gap, 10 * (double)inputs->scan_ns);
+	if (inputs->blocked_share < SELDOM_BLOCKED)
+		gap = fmax(gap, LOOKOUT_GAP);
 	gap = fmax(gap, inputs->quiet_ns < QUIET_AFTER ? MIN_GAP : QUIET_GAP);
 	return (struct pace){ (uint64_t)fmin(period, MAX_PERIOD), (uint64_t)fmin(gap, MAX_GAP) };
 }

@@ -477,9 +477,11 @@ TEST(a_function_has_probes_only_by_choice_and_never_while_hindered_or_barred)
 
 TEST(sampling_keeps_to_its_share_and_is_capped_on_a_large_host)
 {
-	struct pace_inputs inputs = {
-		.busy_cpus = 1, .timers = 2, .sample_ns = 10000, .scan_ns = 100000
-	};
+	struct pace_inputs inputs = { .busy_cpus = 1,
+				      .timers = 2,
+				      .sample_ns = 10000,
+				      .scan_ns = 100000,
+				      .blocked_share = 0.5 };
 
 	for (int percent = 1; percent <= 5; percent++) {
 		inputs.budget = percent / 100.0;
@@ -490,6 +492,8 @@ TEST(sampling_keeps_to_its_share_and_is_capped_on_a_large_host)
 
 		assert_true(load > inputs.budget / 5 && load < inputs.budget / 3);
 	}
+	inputs.blocked_share = 0;
+	assert_in_range(pace_choose(&inputs).scan_gap_ns, 25 * MILLISECOND, 100 * MILLISECOND / 3);
 	inputs.timers = 256;
 	assert_int_equal(pace_choose(&inputs).timer_period_ns, 16 * MILLISECOND);
 	inputs.busy_cpus = 200;
