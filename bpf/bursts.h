@@ -9,7 +9,8 @@ static __always_inline __u32 take_burst_hit(__u64 cookie)
 {
 	__u32 role = COOKIE_ROLE(cookie);
 
-	if (control.burst.hits_left && !--control.burst.hits_left)
+	/* Those that come while the probes are being placed are paid for already. */
+	if (control.burst.has_opened && control.burst.hits_left && !--control.burst.hits_left)
 		control.wake_hits = 0;
 	return control.burst.is_open ? role : role & ~BURST_ENTRY;
 }
@@ -69,6 +70,7 @@ static __always_inline void pass_burst_edge(struct task_struct *task)
 		control.wake_hits = 0;
 	send_or_count(&head);
 	burst->is_open = !burst->is_open;
+	burst->has_opened = 1;
 }
 
 #endif

@@ -263,6 +263,7 @@ struct scan_control {
 struct burst_control {
 	__u32 pid;
 	__u32 is_open;
+	__u32 has_opened;
 	__u32 is_awaited; /* its closing wakes the reader */
 	__u32 hits_left;  /* so does the last of these */
 	/* Sums over the threads, while an edge is being passed. */

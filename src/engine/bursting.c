@@ -214,7 +214,7 @@ struct traced *bursting_note_hit(struct bursting *bursting, const struct record 
 {
 	uint32_t role = record->burst_role;
 
-	bursting->hits++;
+	bursting->hits += bursting->phase != PHASE_ORDERED;
 	bursting->last_hit = hit->at.time;
 	bursting->last_tid = hit->at.tid;
 	if (!(role & BURST_ENTRY) || bursting->phase != PHASE_OPEN)

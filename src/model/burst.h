@@ -30,9 +30,10 @@ struct burst_plan {
 
 struct burst_result {
 	bool has_run;
-	uint32_t refused; /* a bit for each function that cannot have its probes */
-	uint64_t link_ns; /* how long the kernel took to place them */
-	uint64_t own_ns;  /* the CPU time that proftop took for that */
+	uint32_t refused;     /* a bit for each function that cannot have its probes */
+	uint64_t planning_ns; /* more of that time, for functions that were in no burst before */
+	uint64_t link_ns;     /* how long the kernel took to place them */
+	uint64_t own_ns;      /* the CPU time that proftop took for that */
 };
 
 #endif

@@ -7,6 +7,9 @@
 #define LIGHT_LOAD 0.3 /* probes' cost over the process's own time, at which that can be told */
 #define CLEAR_LOAD 0.1 /* and at which it can be told well */
 #define GOOD_ERROR 0.25
+#define WANTED_ROOT_ERROR 0.14
+#define ROOT_LOAD 0.15
+#define FEWEST_ROOT_CALLS 30
 #define WANTED_ERROR 0.1
 #define FIRST_BURSTS 4 /* that a function gets before its error means anything */
 #define CLOSE_RATIO 10
@@ -50,7 +53,7 @@ static enum turn turn_of(const struct rates *rates, const struct rate *rate)
 	const struct rate *anchor = map_get_pointer(&rates->by_function, rate->anchor);
 	const struct ratio *ratio = map_get_pointer(&rate->ratios, rate->anchor);
 
-	if (!rate->bursts || (rate->anchor >= ANCHOR_READS && rate->error <= GOOD_ERROR))
+	if (rate_is_unseen(rate) || (rate->anchor >= ANCHOR_READS && rate->error <= GOOD_ERROR))
 		return TURN_SHARED;
 	/* Its ratio to another function is good, or only needs more bursts. */
 	if (anchor && ratio &&
@@ -93,6 +96,14 @@ bool burst_counting_is_urgent(const struct rates *rates)
 			return true;
 	}
 	return false;
+}
+
+/* The error of the function at the end of its chain of anchors. */
+static double find_root_error(const struct rates *rates, const struct rate *rate)
+{
+	for (int link = 0; link < 4 && map_get(&rates->by_function, rate->anchor); link++)
+		rate = map_get_pointer(&rates->by_function, rate->anchor);
+	return rate->error;
 }
 
 static int compare_candidates(const void *first, const void *second)
@@ -158,7 +169,8 @@ static void take_light(struct choice *choice, double most_load, size_t most)
 	for (int pass = 0; pass < 2; pass++)
 		vec_each(candidate, &choice->candidates)
 			if ((pass || candidate->turn != TURN_SHARED) &&
-			    (candidate->rate->bursts || !candidate->need ||
+			    !candidate->rate->subject->seems_idle &&
+			    (!rate_is_unseen(candidate->rate) || !candidate->need ||
 			     choice->outlook->is_timed) &&
 			    choice->burst->count < most && candidate->load <= LIGHT_LOAD &&
 			    choice->load + candidate->load <= most_load)
@@ -173,6 +185,33 @@ static double period_of(const struct rate *rate)
 	return ratio && rate->anchor >= ANCHOR_READS && rate->value > 0
 		       ? ratio_value(ratio) / rate->value
 		       : 0;
+}
+
+static bool is_better_root(const struct rate *rate, const struct rate *other)
+{
+	return rate->root_turns != other->root_turns ? rate->root_turns > other->root_turns
+						     : rate->subject->heat > other->subject->heat;
+}
+
+/*
+ * Where nothing that the kernel counts will do as an anchor, every chain of ratios ends in CPU
+ * time. The root is one function that is called seldom enough to measure that well, in long windows
+ * of its own. They are cheap, because most of a burst's cost is in placing its probes. May be NULL.
+ */
+static struct candidate *find_root(const struct choice *choice)
+{
+	struct candidate *best = NULL;
+
+	vec_each(candidate, &choice->candidates) {
+		const struct rate *rate = candidate->rate;
+
+		if (candidate->need &&
+		    candidate->load <= (rate->root_turns ? LIGHT_LOAD : ROOT_LOAD) &&
+		    rate_for_planning(rate) * MOST_CPU_NS >= FEWEST_ROOT_CALLS &&
+		    (!best || is_better_root(rate, best->rate)))
+			best = candidate;
+	}
+	return best;
 }
 
 /* Each of these returns how many calls the burst is to see. */
@@ -203,7 +242,11 @@ static double choose_shared(struct choice *choice, struct rate *leader)
 static double choose_lone(struct choice *choice, struct rate *leader)
 {
 	bool is_hot = choice->load > LIGHT_LOAD;
+	struct candidate *root = find_root(choice);
+	bool has_root = root && root->rate->root_turns && root->rate->error <= GOOD_ERROR;
 
+	if (is_hot && has_root)
+		take(choice, root);
 	if (is_hot)
 		take_light(choice, choice->load * 1.1 + LIGHT_LOAD, MAX_BURST_FUNCTIONS);
 	else if (leader->error > WANTED_ERROR && leader->bursts >= 2 * FIRST_BURSTS &&
@@ -219,6 +262,35 @@ static double choose_lone(struct choice *choice, struct rate *leader)
 	return is_hot && leader->error > GOOD_ERROR
 		       ? FEWEST_HITS * (1 + leader->hot_turns % FIRST_BURSTS)
 		       : FEWEST_HITS;
+}
+
+/* Returns NULL unless most functions lack a good anchor, and the root could give them one. */
+static struct candidate *find_needy_root(const struct choice *choice)
+{
+	struct candidate *root = find_root(choice);
+	size_t wanting = 0, all = 0;
+
+	if (!root || root->rate->error <= WANTED_ROOT_ERROR || choice->outlook->is_timed)
+		return NULL;
+	vec_each(candidate, &choice->candidates) {
+		if (!candidate->need || !candidate->rate->bursts ||
+		    candidate->rate->subject->seems_idle)
+			continue;
+		all++;
+		wanting += find_root_error(choice->rates, candidate->rate) > WANTED_ROOT_ERROR;
+	}
+
+	double chance = root->rate->root_turns < FIRST_BURSTS ? 0.8 : 0.4;
+
+	return 2 * wanting >= all && choice->outlook->chance < chance ? root : NULL;
+}
+
+static double choose_root(struct choice *choice, struct rate *root)
+{
+	root->root_turns++;
+	choice->burst->lone_count = 1;
+	choice->burst->has_samples = true;
+	return FEWEST_HITS;
 }
 
 static void set_length(const struct choice *choice, double calls, struct burst_plan *plan)
@@ -277,8 +349,13 @@ bool burst_choose(const struct rates *rates, const struct burst_outlook *outlook
 		vec_free(&choice.candidates);
 		return false;
 	}
-	take(&choice, leader);
-	if (leader->turn == TURN_TIMED)
+
+	struct candidate *root = find_needy_root(&choice);
+
+	take(&choice, root ? root : leader);
+	if (root)
+		calls = choose_root(&choice, root->rate);
+	else if (leader->turn == TURN_TIMED)
 		take_light(&choice, LIGHT_LOAD, MOST_TIMED_FUNCTIONS);
 	else
 		calls = (leader->turn == TURN_LONE ? choose_lone : choose_shared)(&choice,

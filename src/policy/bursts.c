@@ -14,6 +14,7 @@
 #define REFUSAL_TIME (20 * SECOND)
 #define TIMED_SHARE 0.2 /* of what bursts cost */
 #define NAMED_TIMED_SHARE 0.5
+#define REPAID_SHARE 0.1 /* of their income */
 #define BUSY_TARGET 0.25 /* CPUs */
 #define MOST_UNSEEN_SHARE (1.0 / 3)
 /* What a burst takes of proftop's CPU time, beyond what was measured as it was placed. */
@@ -35,7 +36,9 @@ struct bursts {
 	bool has_place;
 	uint64_t reviewed_at;
 	double funds_ns;
-	double debt_base;      /* the most CPUs that the target has kept busy since they ran out */
+	double loan_ns;	  /* for planning, which is needed once, and would hold up the first figures
+			   */
+	double debt_base; /* the most CPUs that the target has kept busy since they ran out */
 	double timed_funds_ns; /* a part of those */
 	double timed_share;
 	uint64_t own_ns;
@@ -197,7 +200,8 @@ void bursts_end(struct bursts *bursts, uint64_t now, const struct burst_result *
 	}
 	if (result->has_run && bursts->is_whole && !bursts->is_timed)
 		rates_learn(burst);
-	bursts->own_ns += own_ns;
+	bursts->own_ns += own_ns + result->planning_ns;
+	bursts->loan_ns += (double)result->planning_ns / fmax(bursts->last.busy_cpus, 1);
 	pay(bursts,
 	    (double)own_ns / fmax(bursts->last.busy_cpus, 1) +
 		    LINK_TIME_WEIGHT * (double)saturating_sub(result->link_ns, result->own_ns));
@@ -316,6 +320,7 @@ static void take_lesson(struct bursts *bursts)
 uint64_t bursts_tick(struct bursts *bursts, const struct burst_tick *tick, decision_list *decisions)
 {
 	uint64_t own_ns = bursts->own_ns;
+	double instalment = fmin(bursts->loan_ns, tick->income_ns * REPAID_SHARE);
 
 	/* A debt from quiet times is a smaller share of a busy target. */
 	if (bursts->funds_ns < 0 && tick->busy_cpus > bursts->debt_base)
@@ -327,8 +332,9 @@ uint64_t bursts_tick(struct bursts *bursts, const struct burst_tick *tick, decis
 	bursts->subjects->bursts_go_first = tick->busy_cpus >= BUSY_TARGET &&
 					    (bursts->has_place || tick->now < REVIEW_PERIOD / 2);
 	pay(bursts, tick->price_ns);
-	bursts->funds_ns =
-		fmin(bursts->funds_ns + tick->income_ns, bursts->options->budget * SAVINGS);
+	bursts->loan_ns -= instalment;
+	bursts->funds_ns = fmin(bursts->funds_ns + tick->income_ns - instalment,
+				bursts->options->budget * SAVINGS);
 	if (tick->now >= bursts->lesson.now + LESSON_PERIOD)
 		take_lesson(bursts);
 	if (tick->now >= bursts->settled.now + SETTLING_PERIOD)

@@ -36,7 +36,8 @@ static bool is_candidate(const struct round *round, const struct subject *subjec
 		return false;
 	return subject->named || subject->helper || subject->expanded_until > round->now ||
 	       (round->options->automatic && is_hot &&
-		(!subject->is_hidden || subject->on_screen_until > round->now) &&
+		(!subject->is_hidden || subject->seems_idle ||
+		 subject->on_screen_until > round->now) &&
 		(subject->is_worth_a_trial || !round->subjects->bursts_go_first));
 }
 

@@ -44,7 +44,8 @@ void governor_apply(struct governor *governor, uint32_t function, enum function_
 void governor_next_stack(struct governor *governor, uint64_t weight);
 /*
  * Returns false if the function has been on this stack already. One that is hidden unless the user
- * asks, as an interpreter's are, is counted in bursts, but gets no lasting probes by itself.
+ * asks, as an interpreter's are, is counted in bursts, and gets lasting probes only if those see no
+ * call.
  */
 bool governor_warm(struct governor *governor, uint32_t function, bool is_hidden);
 

@@ -16,6 +16,7 @@
 /* Shares of the budget that one function may take: automatic, and named. */
 static const double timed_limit[] = { 0.4, 0.6 };
 static const double counted_limit[] = { 0.08, 0.6 };
+#define IDLE_SHARE 0.6 /* with more, a function would have been called in even a short window */
 #define LEAST_CPUS 0.02
 #define SOONEST_RETRY (250 * MILLISECOND)
 #define CALM_BEFORE_TIMING (5 * SECOND)
@@ -159,11 +160,15 @@ static void judge(const struct method_review *review, const struct rate *rate)
 			 !subject->needs_exits;
 	uint64_t soonest = soonest_retry(subject);
 
-	if (rate->rough.sum.units > 0 && !rate->refused_until[0])
+	subject->seems_idle = rate->bursts && rate->rough.sum.calls <= 0 &&
+			      (rate->has_had_long_window ||
+			       subject->heat > IDLE_SHARE * review->subjects->total_heat);
+	if (rate->rough.sum.units > 0 && !rate->refused_until[0] && !rate_is_unseen(rate))
 		subject->is_worth_a_trial =
+			subject->seems_idle ||
 			load_at(review, rate, (rate->rough.sum.calls + 2) / rate->rough.sum.units) *
-				TIMED_HITS <
-			1.5 * budget * timed_limit[subject->named];
+					TIMED_HITS <
+				1.5 * budget * timed_limit[subject->named];
 	if (subject->state == FUNCTION_UNTRACED && is_too_hot)
 		park(review, subject, least * TIMED_HITS);
 	if (subject->state == FUNCTION_PARKED &&

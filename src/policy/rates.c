@@ -8,6 +8,8 @@
 #define SIGHTINGS_FADE 0.95
 #define LEAST_SAMPLES 6
 #define LEAST_TRUST (5 * SECOND) /* or calls whose length varies would never get a figure */
+#define LONG_WINDOW (800.0 * MICROSECOND) /* of the time that probes leave to the process */
+#define MOST_UNSEEN_BURSTS 4
 #define LEAST_JUMP 1.6
 #define MISSED_TICKS 2.5
 /* No anchor is quite unmoved by a burst: a slowed server, for one, works in larger batches. */
@@ -125,6 +127,7 @@ static void learn_times(const struct observed_burst *burst)
 		if (!rate)
 			continue;
 		rate->bursts++;
+		rate->has_had_long_window |= likely >= LONG_WINDOW;
 		rate->hit_ns = calls ? burst->cost_ns[i] / calls : rate->hit_ns;
 		ratio_add(&rate->floors[is_lone], (struct pairing){ calls, most, 0 }, burst->time);
 		ratio_add(&rate->rough, (struct pairing){ calls, fmax(likely, cost / 20), 0 },
@@ -334,6 +337,12 @@ bool rates_check_for_jumps(struct rates *rates, const struct stretch *stretch)
 			suspect(*rate);
 	}
 	return jumped;
+}
+
+bool rate_is_unseen(const struct rate *rate)
+{
+	return rate->bursts < MOST_UNSEEN_BURSTS && rate->rough.sum.calls <= 0 &&
+	       !rate->has_had_long_window && !rate->subject->seems_idle;
 }
 
 double rate_for_planning(const struct rate *rate)

@@ -40,8 +40,10 @@ struct rate {
 	uint32_t bursts;	/* that have counted it */
 	double usual_cpu_ns;	/* sampled, for each estimated call; 0 if unknown */
 	uint64_t trusted_until;
-	double sightings;   /* the samples that its ratio to ANCHOR_SAMPLES rests on, fading */
-	uint32_t hot_turns; /* of those, the lone turns in which it was too hot for CPU time */
+	double sightings;    /* the samples that its ratio to ANCHOR_SAMPLES rests on, fading */
+	uint32_t hot_turns;  /* of those, the lone turns in which it was too hot for CPU time */
+	uint32_t root_turns; /* the bursts that it has had to itself; see burst_choice.c */
+	bool has_had_long_window;
 	uint64_t last_turn[TURNS];
 	uint64_t refused_until[2]; /* for counting, and for timing */
 	/* From rates_resolve(). */
@@ -110,6 +112,8 @@ void rates_resolve(struct rates *rates, const struct stretch *stretch);
  * rates_resolve(), once for each stretch. It returns whether to resolve again.
  */
 bool rates_check_for_jumps(struct rates *rates, const struct stretch *stretch);
+/* Whether it has been in no burst, or only in ones so short that they may have missed its phase. */
+bool rate_is_unseen(const struct rate *rate);
 /* The best guess at its rate, however poor. */
 double rate_for_planning(const struct rate *rate);
 

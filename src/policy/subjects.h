@@ -23,6 +23,7 @@ struct subject {
 	bool needs_exits;      /* counting alone would not do */
 	bool wants_figures;    /* it is in bursts for its own sake, and not only as an anchor */
 	bool is_worth_a_trial; /* bursts have seen few calls of it, or cannot tell */
+	bool seems_idle;       /* they have seen none */
 	uint32_t retries;
 	uint32_t strikes;
 	double heat; /* sampled nanoseconds, fading */

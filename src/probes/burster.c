@@ -115,8 +115,12 @@ static const struct plan *find_plan(struct burster *burster, const struct burst_
 		return NULL;
 	if (plan)
 		return plan;
+
+	uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
 	plan = NEW(struct plan);
 	plan_function(plan, module, function, &options);
+	burster->result.planning_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 	if (!plan->refusal)
 		plan->refusal = find_obstacle(plan, function, burster->is_timed);
 	if (!burster->is_timed)
@@ -264,7 +268,8 @@ void burster_start(struct burster *burster, const struct burst_order *order)
 	burster->result = (struct burst_result){ 0 };
 	if (burster->process)
 		run(burster, order);
-	burster->result.own_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+	burster->result.own_ns =
+		clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time - burster->result.planning_ns;
 }
 
 uint64_t burster_deadline(const struct burster *burster)

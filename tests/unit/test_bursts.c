@@ -130,7 +130,7 @@ static void run_with_probes(struct world *world, const bool *probed, uint64_t le
 static void run_burst(struct world *world, const struct burst_plan *plan)
 {
 	uint64_t cost = world->program->hit_ns * (plan->is_timed ? 5 : 1);
-	uint64_t own_ns = 200 * MICROSECOND + plan->count * 30 * MICROSECOND;
+	uint64_t own_ns = 300 * MICROSECOND + plan->count * 60 * MICROSECOND;
 	bool probed[FUNCTIONS] = { 0 };
 
 	for (size_t i = 0; i < plan->count; i++)
