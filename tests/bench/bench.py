@@ -18,7 +18,7 @@ from tracers import TRACERS
 MEASURES = {measure.__name__.replace("_", "-"): measure
             for measure in (*truth.MEASURES, *estimates.MEASURES, *figures.MEASURES,
                             *debug_info.MEASURES)}
-ONLY_ON_REQUEST = ["memory"]  # it takes 25 minutes
+ONLY_ON_REQUEST = ["memory", "estimates-intervals"]  # they take 25 minutes, and 4
 
 
 def measure(lab: Lab, name: str, options: argparse.Namespace) -> Iterator[str]:

@@ -35,7 +35,8 @@ def interrupt(child: Child) -> str:
 def judge_accuracy(report: Report, true_cpu_seconds: float) -> Figures:
     cpu = report.total("cpu_ns")
     busy = [row for row in report.operators
-            if row["kind"] == "function" and row["cpu_ns"] >= BUSY_ROW * cpu]
+            if row["kind"] == "function" and row.get("language") != "python"
+            and row["cpu_ns"] >= BUSY_ROW * cpu]
     return {"cpu/kernel's": cpu / 1e9 / true_cpu_seconds,
             "unobserved%": 100 * report.unobserved_share(),
             "busy rows": len(busy),

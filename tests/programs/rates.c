@@ -5,6 +5,8 @@
  */
 #include "harness.h"
 
+#define MEASURED_CALLS 4000
+
 enum {
 	TINY,
 	SMALL,
@@ -109,6 +111,17 @@ static void measure_steps(void)
 	steps_per_microsecond = 10 * MS * US / (cpu_time() - start);
 }
 
+/* Before anything is traced. */
+static long measure_mean(void (*function)(void), int index)
+{
+	long start = cpu_time();
+
+	for (int i = 0; i < MEASURED_CALLS; i++)
+		function();
+	calls[index] = 0;
+	return (cpu_time() - start) / MEASURED_CALLS;
+}
+
 /* One period of the load. `is_late` is for the second half of the run. */
 static void run_period(const char *mode, long period, int is_late)
 {
@@ -141,6 +154,10 @@ int main(int argc, char **argv)
 	long period = argc > 3 ? strtol(argv[3], NULL, 10) * MS : 10 * MS;
 
 	measure_steps();
+
+	const long means[] = { measure_mean(tiny, TINY), measure_mean(small, SMALL),
+			       measure_mean(large, LARGE) };
+
 	pause_for_test();
 	began = now();
 
@@ -153,6 +170,9 @@ int main(int argc, char **argv)
 		run_period(argv[1], period, clock() - start > length / 2);
 	for (int i = 0; i < FUNCTIONS; i++)
 		say(names[i], calls[i]);
+	say("ns_tiny", means[TINY]);
+	say("ns_small", means[SMALL]);
+	say("ns_large", means[LARGE]);
 	say("bytes", bytes);
 	say("ns_cpu", cpu_time());
 	return 0;
