@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "app/console.h"
 #include "base/clock.h"
+#include "base/console.h"
 #include "process/census.h"
 
 /* The first screen should not wait for a whole interval. */

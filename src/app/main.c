@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <locale.h>
 
-#include "app/console.h"
 #include "app/live.h"
 #include "app/picking.h"
 #include "app/replay.h"
 #include "app/run.h"
+#include "base/console.h"
 #include "base/output.h"
 
 enum {

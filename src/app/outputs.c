@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "app/report_file.h"
+#include "report/report_file.h"
 
 static void warn(void *events, const char *text)
 {

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "app/run.h"
-#include "app/signals.h"
 #include "base/clock.h"
+#include "base/signals.h"
 #include "process/census.h"
 #include "ui/process_picker.h"
 #include "ui/terminal.h"

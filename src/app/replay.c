@@ -4,10 +4,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "app/report_file.h"
-#include "app/screen.h"
-#include "app/signals.h"
+#include "base/signals.h"
 #include "binary/source_cache.h"
+#include "report/report_file.h"
+#include "screen/screen.h"
 #include "store/store.h"
 #include "view/baseline.h"
 

@@ -5,16 +5,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "app/busy_children.h"
-#include "app/console.h"
 #include "app/live.h"
 #include "app/outputs.h"
-#include "app/screen.h"
-#include "app/signals.h"
 #include "base/clock.h"
+#include "base/console.h"
 #include "base/interrupt.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "binary/source_cache.h"
+#include "process/busy_children.h"
+#include "screen/screen.h"
 
 #define TERMINATE_PATIENCE (3 * SECOND)
 /* With 100,000 busy paths, ten minutes of intervals would take gigabytes. */

@@ -29,11 +29,12 @@ MAY_USE: Graph = {
     "src/history": ["src/model"],
     "src/engine": ["src/probes", "src/unwind", "src/aggregate", "src/policy", "src/history"],
     "src/view": ["src/history"],
-    "src/report": ["src/view"],
     "src/store": ["src/view"],
+    "src/report": ["src/store"],
     "src/serve": ["src/view"],
     "ui": ["src/view"],
-    "src/app": ["src/engine", "src/report", "src/store", "src/serve", "ui"],
+    "src/screen": ["src/report", "src/binary", "ui"],
+    "src/app": ["src/engine", "src/serve", "src/screen"],
 }
 BASE = "src/base"
 # Folders of which the others may include only one header.

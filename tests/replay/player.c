@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "app/options.h"
-#include "app/report_file.h"
 #include "binary/source_cache.h"
 #include "process/ifunc.h"
+#include "report/report_file.h"
 #include "tape.h"
 
 #define DAMAGED_ONE_IN 5

@@ -1,4 +1,4 @@
-#include "app/report_file.h"
+#include "report/report_file.h"
 
 #include <errno.h>
 

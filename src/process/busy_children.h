@@ -1,6 +1,6 @@
 /* Notices when a batch run leaves out children that do much of the work, and says so once. */
-#ifndef APP_BUSY_CHILDREN_H
-#define APP_BUSY_CHILDREN_H
+#ifndef PROCESS_BUSY_CHILDREN_H
+#define PROCESS_BUSY_CHILDREN_H
 
 #include "base/map.h"
 #include "base/memory.h"

@@ -1,10 +1,10 @@
 /* Joins the user interface to the terminal, and serves the requests that need only the history. */
-#ifndef APP_SCREEN_H
-#define APP_SCREEN_H
+#ifndef SCREEN_SCREEN_H
+#define SCREEN_SCREEN_H
 
 #include <poll.h>
 
-#include "app/history_thread.h"
+#include "screen/history_thread.h"
 #include "ui/ui.h"
 
 #define SCREEN_MAX_OTHERS 2

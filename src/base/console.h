@@ -1,6 +1,6 @@
 /* The one place that writes to standard error. Text is made safe on the way. */
-#ifndef APP_CONSOLE_H
-#define APP_CONSOLE_H
+#ifndef BASE_CONSOLE_H
+#define BASE_CONSOLE_H
 
 #include "base/memory.h"
 

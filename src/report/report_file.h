@@ -1,6 +1,6 @@
 /* Files that reports go to. A report never replaces a recording. NULL is standard output. */
-#ifndef APP_REPORT_FILE_H
-#define APP_REPORT_FILE_H
+#ifndef REPORT_REPORT_FILE_H
+#define REPORT_REPORT_FILE_H
 
 #include "report/report.h"
 

@@ -3,8 +3,8 @@
  * figures and writes the exports, so that no key waits for any of those. Other threads may read
  * the history's run, and its catalog and columns while they hold its lock.
  */
-#ifndef APP_HISTORY_THREAD_H
-#define APP_HISTORY_THREAD_H
+#ifndef SCREEN_HISTORY_THREAD_H
+#define SCREEN_HISTORY_THREAD_H
 
 #include "report/report.h"
 #include "ui/figures.h"

@@ -1,7 +1,7 @@
 /* Signals as events of the main loop. Open this before any thread starts, so all inherit the mask.
  */
-#ifndef APP_SIGNALS_H
-#define APP_SIGNALS_H
+#ifndef BASE_SIGNALS_H
+#define BASE_SIGNALS_H
 
 #include <stdbool.h>
 

@@ -1,10 +1,10 @@
-#include "app/busy_children.h"
+#include "process/busy_children.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "app/console.h"
 #include "base/clock.h"
+#include "base/console.h"
 #include "process/census.h"
 
 #define LEAST_CPU_NS (50 * MILLISECOND)

@@ -1,12 +1,12 @@
-#include "app/history_thread.h"
+#include "screen/history_thread.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "app/report_file.h"
 #include "base/clock.h"
 #include "base/worker.h"
 #include "binary/source_text.h"
+#include "report/report_file.h"
 
 #define SOURCES_TURN (150 * MILLISECOND)
 

@@ -1,9 +1,9 @@
-#include "app/screen.h"
+#include "screen/screen.h"
 
 #include <unistd.h>
 
-#include "app/console.h"
 #include "base/clock.h"
+#include "base/console.h"
 #include "base/mailbox.h"
 #include "ui/terminal.h"
 

@@ -1,4 +1,4 @@
-#include "app/signals.h"
+#include "base/signals.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
