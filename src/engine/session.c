@@ -91,21 +91,34 @@ static bool must_sample_registers_only(struct events *events)
 	return true;
 }
 
-static void read_kernel_symbols(void *owner, const void *items, size_t count)
+/* The caller destroys it. */
+static struct space *read_space(struct session *session, const struct process *process)
 {
-	(void)items;
-	(void)count;
-	((struct session *)owner)->kernel_symbols = kernel_symbols_read(KERNEL_SYMBOLS_PATH);
+	struct space *space = space_create(process, session->settings.debug_dirs, session->modules);
+
+	target_refresh(space, session->events);
+	return space;
 }
 
-/* The kernel takes about as long to list its symbols as to check the programs, so it does both. */
+static void read_symbols(void *owner, const void *items, size_t count)
+{
+	struct session *session = owner;
+
+	(void)items;
+	(void)count;
+	session->kernel_symbols = kernel_symbols_read(KERNEL_SYMBOLS_PATH);
+	if (session->targets.named.count)
+		space_destroy(read_space(session, session->targets.named.items));
+}
+
+/* While the kernel checks the programs, there is time to read its symbols and the target's. */
 static int open_with_symbols(struct session *session, const struct kernel_options *options,
 			     struct error *error)
 {
 	struct worker reader;
 
 	worker_init(&reader, session, NULL);
-	worker_post(&reader, read_kernel_symbols, NULL, 0, 0);
+	worker_post(&reader, read_symbols, NULL, 0, 0);
 	worker_start(&reader, "kallsyms");
 
 	int status = kernel_open(&session->kernel, options, error);
@@ -158,15 +171,6 @@ static int admit(struct session *session, struct error *error)
 	if (!status)
 		session->scan = thread_scan_open(&session->kernel, error);
 	return status || session->scan ? status : -EPERM;
-}
-
-/* The caller destroys it. */
-static struct space *read_space(struct session *session, const struct process *process)
-{
-	struct space *space = space_create(process, session->settings.debug_dirs, session->modules);
-
-	target_refresh(space, session->events);
-	return space;
 }
 
 int session_launch(struct session *session, struct launch *launch,
