@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "arch/arch.h"
+#include "arch/x86_64/destination.h"
 #include "binary/dynamic.h"
 #include "binary/names.h"
 #include "unwind/unwinder.h"
@@ -51,6 +52,19 @@ static struct location read_slot(void *context, struct location slot)
 	return found ? (struct location){ slot.module, found->start } : (struct location){ 0 };
 }
 
+static void check_exits_in_callers(struct plan *plan, const struct function *function)
+{
+	struct x86_instruction at;
+
+	plan_exits_in_callers(plan, function,
+			      &(struct plan_options){ .fears_pointers = function->size % 2 });
+	vec_each(site, &plan->exits)
+		if ((plan->flags & PLAN_ENDS_IN_CALLERS) &&
+		    !(x86_decode_at(site->location.module, site->location.address, &at) &&
+		      at.can_probe && at.is_emulated))
+			abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	string_list warnings = { 0 };
@@ -67,6 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		plan_function(
 			&plan, module, function,
 			&(struct plan_options){ .read_slot = read_slot, .lists_callees = true });
+		check_exits_in_callers(&plan, function);
 		plan_free(&plan);
 		if (i % 8 == size % 8)
 			unwind_in(module, function);
