@@ -129,7 +129,7 @@ static void tick(struct analysis *analysis, uint64_t own_cpu_time)
 	tracing_tick(analysis->tracer,
 		     (struct clocks){ analysis->now,
 				      work.cpu_ns + dispatch_children_cpu_time(analysis->dispatch),
-				      own_cpu_time, work });
+				      own_cpu_time, work, process_set_count(analysis->processes) });
 	if (!analysis->has_ended)
 		process_set_act(analysis->processes, analysis->now);
 }

@@ -7,6 +7,9 @@
 #define MIN_SHARE 0.005 /* of all sampled time */
 #define MIN_HEAT (200.0 * MICROSECOND)
 #define BATCH 8
+/* A function needs a link in each process, and the kernel visits every process for each link. */
+#define MOST_LINKS 400
+#define FEWEST_AUTOMATIC 4
 #define FORGIVEN_AFTER MINUTE /* within the budget, after which earlier parks do not count */
 #define SILENT_FOR (3 * SECOND)
 
@@ -115,6 +118,8 @@ void choice_tick(struct subjects *subjects, const struct governor_options *optio
 	struct round round = { subjects, options, now, decisions, { 0 }, { 0 } };
 	uint64_t elapsed = now - subjects->last_choice;
 	size_t started = 0, batch = options->detaches_slowly ? 1 : BATCH;
+	size_t most = MIN(options->max_automatic,
+			  MAX(MOST_LINKS / MAX(subjects->processes, 1), FEWEST_AUTOMATIC));
 
 	/* Placing other probes would cut the burst short. */
 	if (elapsed < CHOICE_PERIOD || subjects->is_in_burst)
@@ -123,8 +128,8 @@ void choice_tick(struct subjects *subjects, const struct governor_options *optio
 	survey(&round, exp(-(double)elapsed / HEAT_MEMORY));
 	vec_each(candidate, &round.candidates) {
 		struct subject *subject = candidate->subject;
-		bool needs_place = !subject->named && !subject->helper &&
-				   round.chosen.count + started >= options->max_automatic;
+		bool needs_place =
+			!subject->named && !subject->helper && round.chosen.count + started >= most;
 
 		if (started == batch || room < (subject->named ? ROOM_FOR_NAMED : ROOM_FOR_ANY) ||
 		    (needs_place && !make_room(&round, candidate->worth)))

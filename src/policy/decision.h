@@ -30,6 +30,7 @@ struct clocks {
 	uint64_t target_cpu_time; /* with its forked children's */
 	uint64_t own_cpu_time;
 	struct work work; /* of the profiled processes */
+	size_t processes; /* how many of those there are */
 };
 
 enum action {

@@ -17,6 +17,7 @@
 #define TRIAL_SAVINGS (150 * MILLISECOND) /* whose whole budget may be saved up */
 /* Others wait for a link only if they fork or map its file just then. */
 #define LINK_TIME_WEIGHT 0.25
+#define LINK_WAIT (1.0 * MILLISECOND) /* any more is CPU time, as it is with many processes */
 
 struct governor {
 	struct governor_options options;
@@ -106,8 +107,9 @@ void governor_attached(struct governor *governor, uint32_t function, uint64_t ti
 		return;
 	vec_push(&governor->subjects.trials, subject);
 	/* Removing the probes will take as long again. */
-	governor->trial_funds_ns -=
-		governor->options.budget > 0 ? 2 * (double)link_ns * LINK_TIME_WEIGHT : 0;
+	if (governor->options.budget > 0)
+		governor->trial_funds_ns -=
+			2 * fmax((double)link_ns * LINK_TIME_WEIGHT, (double)link_ns - LINK_WAIT);
 }
 
 void governor_apply(struct governor *governor, uint32_t function, enum function_event event)
@@ -255,6 +257,7 @@ void governor_tick(struct governor *governor, struct clocks clocks, decision_lis
 
 	governor->burst_own_ns -= for_bursts;
 	governor->clocks = clocks;
+	governor->subjects.processes = clocks.processes;
 	tick.recent_ns = governor->recent_ns = governor->recent_ns * tick.fade + elapsed;
 	tick.recent_own_ns = governor->recent_own_ns =
 		governor->recent_own_ns * tick.fade + (double)(own_ns - for_bursts);

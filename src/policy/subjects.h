@@ -41,6 +41,7 @@ struct subjects {
 	VEC(struct subject *) trials;
 	double total_heat;
 	uint64_t last_choice;
+	size_t processes;
 	uint32_t too_hot_count; /* of the notable functions that only bursts can give figures for */
 	bool is_in_burst;
 	bool bursts_go_first; /* they find the hot functions more cheaply than trials do */

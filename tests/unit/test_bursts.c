@@ -153,7 +153,7 @@ static void tick(struct world *world)
 	governor_tick(world->governor,
 		      (struct clocks){ world->now, world->cpu_ns,
 				       world->own_ns + (uint64_t)((double)world->now * OWN_LOAD),
-				       work_of(world) },
+				       work_of(world), 1 },
 		      &decisions);
 	vec_each(decision, &decisions) {
 		uint32_t function = decision->function - FIRST_FUNCTION_ID;

@@ -21,8 +21,9 @@ struct world {
 	struct simulated functions[MAX_FUNCTIONS];
 	double busy; /* the share of the time that the thread wants the CPU */
 	double sampling_load;
-	double others_load;   /* of threads that hit no probe */
-	double own_load;      /* proftop's */
+	double others_load; /* of threads that hit no probe */
+	double own_load;    /* proftop's */
+	size_t processes;
 	uint32_t threads;     /* that take turns */
 	uint64_t thread_life; /* after which another thread takes over; 0 for never */
 	uint64_t now;
@@ -55,7 +56,8 @@ static void tick(struct world *world)
 		      (struct clocks){
 			      world->now,
 			      world->cpu_time + (uint64_t)((double)world->now * world->others_load),
-			      .own_cpu_time = (uint64_t)((double)world->now * world->own_load) },
+			      .own_cpu_time = (uint64_t)((double)world->now * world->own_load),
+			      .processes = world->processes },
 		      &decisions);
 	world->next_tick = world->now + governor_tick_period(world->governor);
 	world->ticks++;
@@ -219,6 +221,20 @@ TEST(a_quiet_thread_is_still_traced)
 		assert_int_equal(world.functions[1].attaches, 1);
 		governor_destroy(world.governor);
 	}
+}
+
+TEST(many_processes_get_few_automatic_functions)
+{
+	struct world world = make_world(0.05, true);
+	unsigned attaches = 0;
+
+	world.processes = 50;
+	add_pyramid(&world);
+	live(&world, 10 * SECOND);
+	for (uint32_t i = 0; i < 30; i++)
+		attaches += world.functions[i].attaches;
+	assert_in_range(attaches, 4, 10);
+	governor_destroy(world.governor);
 }
 
 TEST(only_wishes_are_traced_without_the_automatic_choice)
@@ -520,6 +536,7 @@ int main(void)
 			the_automatic_choice_goes_top_down_and_holds_the_budget_through_a_change),
 		cmocka_unit_test(retries_grow_rare_but_a_function_that_has_cooled_comes_back),
 		cmocka_unit_test(a_quiet_thread_is_still_traced),
+		cmocka_unit_test(many_processes_get_few_automatic_functions),
 		cmocka_unit_test(only_wishes_are_traced_without_the_automatic_choice),
 		cmocka_unit_test(a_start_among_hot_functions_stays_within_the_budget),
 		cmocka_unit_test(hot_exits_that_are_only_lent_go_at_once_and_alone),
