@@ -126,8 +126,10 @@ void probed_set_check(struct probed_set *set, struct profiled *profiled, uint64_
 
 static bool can_afford(const struct probed_set *set, double kept_back)
 {
+	size_t at_once = set->has_names ? set->most : MIN(set->most, MOST_UNPROVEN);
+
 	return set->budget <= 0 ||
-	       set->spent_joins + 1 + kept_back <= (double)set->most + KEPT_FOR_SETTLED;
+	       set->spent_joins + 1 + kept_back <= (double)at_once + KEPT_FOR_SETTLED;
 }
 
 bool probed_set_is_eager(const struct probed_set *set)

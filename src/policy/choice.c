@@ -10,6 +10,7 @@
 /* A function needs a link in each process, and the kernel visits every process for each link. */
 #define MOST_LINKS 400
 #define FEWEST_AUTOMATIC 4
+#define MANY_PROCESSES 16
 #define FORGIVEN_AFTER MINUTE /* within the budget, after which earlier parks do not count */
 #define SILENT_FOR (3 * SECOND)
 
@@ -117,7 +118,8 @@ void choice_tick(struct subjects *subjects, const struct governor_options *optio
 {
 	struct round round = { subjects, options, now, decisions, { 0 }, { 0 } };
 	uint64_t elapsed = now - subjects->last_choice;
-	size_t started = 0, batch = options->detaches_slowly ? 1 : BATCH;
+	bool are_links_dear = options->detaches_slowly || subjects->processes > MANY_PROCESSES;
+	size_t started = 0, batch = are_links_dear ? 1 : BATCH;
 	size_t most = MIN(options->max_automatic,
 			  MAX(MOST_LINKS / MAX(subjects->processes, 1), FEWEST_AUTOMATIC));
 
