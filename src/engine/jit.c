@@ -1,6 +1,5 @@
 #include "engine/jit.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -16,19 +15,19 @@
 #define NAMELESS_TIME_FOR_ADVICE (100 * MILLISECOND)
 
 static const struct compiler {
-	const char *module; /* a pattern */
+	const char *module; /* how its name starts */
 	const char *advice;
 	const char *after_pid; /* if the advice goes on with the PID */
 } compilers[] = {
 	{ "libjvm.so", "start java with -XX:+PreserveFramePointer, and run: jcmd",
 	  "Compiler.perfmap" },
-	{ "node*", "start node with --perf-basic-prof", NULL },
-	{ "libnode.so*", "start node with --perf-basic-prof", NULL },
+	{ "node", "start node with --perf-basic-prof", NULL },
+	{ "libnode.so", "start node with --perf-basic-prof", NULL },
 	{ "libcoreclr.so", "start it with DOTNET_PerfMapEnabled=1", NULL },
-	{ "beam*", "start erl with +JPperf true", NULL },
-	{ "libdnnl.so*", "start it with ONEDNN_JIT_PROFILE=2", NULL },
+	{ "beam", "start erl with +JPperf true", NULL },
+	{ "libdnnl.so", "start it with ONEDNN_JIT_PROFILE=2", NULL },
 	{ "libtorch_cpu.so", "start it with ONEDNN_JIT_PROFILE=2", NULL },
-	{ "*", "have its compiler write /tmp/perf-PID.map", NULL },
+	{ "", "have its compiler write /tmp/perf-PID.map", NULL },
 };
 
 struct jit_process {
@@ -74,8 +73,7 @@ static const struct compiler *find_compiler(const region_list *regions)
 {
 	for (size_t i = 0; i + 1 < ARRAY_SIZE(compilers); i++)
 		vec_each(region, regions)
-			if (region->module && region->module->name[0] == compilers[i].module[0] &&
-			    fnmatch(compilers[i].module, region->module->name, 0) == 0)
+			if (region->module && text_starts_with(region->module->name, compilers[i].module))
 				return &compilers[i];
 	return NULL;
 }
