@@ -7,7 +7,7 @@
 #include "process/census.h"
 
 /* The first screen should not wait for a whole interval. */
-#define FIRST_SCREEN_AT (220 * MILLISECOND)
+#define FIRST_SCREEN_AT (150 * MILLISECOND)
 
 /* Returns the limit as it was. */
 static struct rlimit raise_file_limit(void)
