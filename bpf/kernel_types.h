@@ -133,6 +133,7 @@ struct return_instance {
 	struct return_instance *next;
 };
 struct uprobe_task {
+	unsigned long xol_vaddr;
 	unsigned long vaddr;
 	struct uprobe *active_uprobe;
 	struct return_instance *return_instances;

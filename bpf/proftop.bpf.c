@@ -146,6 +146,15 @@ int on_probe(struct pt_regs *regs)
 	return 0;
 }
 
+/* The kernel points a thread at its copy of an instruction just before it sets the trap flag. */
+static __always_inline __u16 find_sample_flags(const struct record *head, struct task_struct *task,
+					       bool is_in_kernel)
+{
+	__u64 copy = task->utask->xol_vaddr;
+
+	return (copy && head->ip == copy ? TRAP_FLAG : 0) | (is_in_kernel ? KERNEL_FLAG : 0);
+}
+
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
@@ -160,14 +169,15 @@ int on_timer(struct bpf_perf_event_data *context)
 	/* The context has the kernel's registers if the thread was in the kernel. */
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	struct record head = start_record(RECORD_RUNNING, task);
+	/* The kernel has the upper half of the addresses. */
+	bool is_in_kernel = (__s64)context->regs.rip < 0;
 
 	head.weight = control.timer_periods[bpf_get_smp_processor_id() % MAX_CPUS];
 	/* No probe reports hits on inherited breakpoints, so samples are the only sign of them. */
 	head.probe.ax = task->utask->active_uprobe ? task->utask->vaddr : 0;
 	if (head.probe.ax && member->is_forked)
 		control.hits += HITS_PER_CHILD_SAMPLE;
-	/* The kernel has the upper half of the addresses. */
-	if (member->membership == MEMBER_TARGET && (__s64)context->regs.rip < 0)
+	if (member->membership == MEMBER_TARGET && is_in_kernel)
 		send_kernel_stack(&head, context, task, false);
 	if (member->membership == MEMBER_CHILD) {
 		head.kind = RECORD_CHILD_RUNNING;
@@ -180,6 +190,7 @@ int on_timer(struct bpf_perf_event_data *context)
 		send_or_count(&head);
 	} else {
 		read_registers(&head, task, regs, READ_CURRENT);
+		head.flags |= find_sample_flags(&head, task, is_in_kernel);
 		if (reads_python)
 			send_python_frames(&head, regs, task, READ_CURRENT);
 		if (!send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))

@@ -13,8 +13,9 @@
 #define FAR_COPY_MAX 32768
 #define STACK_HINTS 16
 #define HINTED_COPY_SIZE 512
-#define RED_ZONE_SIZE 128 /* the bytes below sp that a function may use */
-#define TRAP_FLAG 0x100	  /* of the CPU: the kernel is stepping through a probed instruction */
+#define RED_ZONE_SIZE 128  /* the bytes below sp that a function may use */
+#define TRAP_FLAG 0x100	   /* of the CPU: the kernel is stepping through a probed instruction */
+#define KERNEL_FLAG 0x8000 /* one that the CPU does not use: a sample found it in the kernel */
 #define KERNEL_STACK_FRAMES 96
 #define CALIBRATION_SITES 3
 #define ARGUMENT_TEXT_SIZE 256

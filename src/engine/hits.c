@@ -275,9 +275,12 @@ bool hits_is_in_probe(const struct hits *hits, const struct profiled *process,
 						       module_function_index(at.module, function))
 			 : NULL;
 	const struct site *entry = traced ? site_index_find(&hits->sites, traced->site) : NULL;
+	/* The times of a breakpoint are only known roughly, but little else enters the kernel
+	 * there. */
+	bool may_have_trapped = record->flags & KERNEL_FLAG;
 
 	return (entry && at.address <= entry->location.address) ||
-	       site_index_trapped_at(&hits->sites, at, time) ||
+	       site_index_trapped_at(&hits->sites, at, may_have_trapped ? AT_ANY_TIME : time) ||
 	       site_index_is_returning(&hits->sites, at, time);
 }
 

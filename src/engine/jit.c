@@ -73,7 +73,8 @@ static const struct compiler *find_compiler(const region_list *regions)
 {
 	for (size_t i = 0; i + 1 < ARRAY_SIZE(compilers); i++)
 		vec_each(region, regions)
-			if (region->module && text_starts_with(region->module->name, compilers[i].module))
+			if (region->module &&
+			    text_starts_with(region->module->name, compilers[i].module))
 				return &compilers[i];
 	return NULL;
 }

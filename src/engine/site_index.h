@@ -23,6 +23,7 @@ void site_index_note_hit(struct site_index *index, uint32_t number, uint64_t tim
 
 /* NULL if there is no such site. */
 const struct site *site_index_find(const struct site_index *index, uint32_t number);
+#define AT_ANY_TIME 0
 /* The site whose breakpoint a thread has hit, if it is at this address inside the handler. */
 const struct site *site_index_trapped_at(const struct site_index *index, struct location location,
 					 uint64_t time);

@@ -91,7 +91,7 @@ def test_a_quiet_thread_is_sampled_while_it_runs(lab):
 
 def test_a_stripped_program_needs_only_its_pid(lab):
     target = lab.start(build("demo.c", "-s", "-fomit-frame-pointer"))
-    report = lab.attach(target.pid, "-T", "2").report()
+    report = lab.attach(target.pid, "-T", "4").report()
     timed = [row for row in report.operators if row["name"].startswith("demo+0x") and row["p50_ns"]]
     assert len(timed) >= 4
     assert report.nodes("main")

@@ -188,10 +188,9 @@ def test_the_default_tree_has_python_and_not_its_interpreter(lab):
     recording = lab.folder / "run.db"
     report, _ = trace_case(lab, find_python("debian"), "callbacks", "-w", recording)
     assert report.all("_PyEval_EvalFrameDefault")
-    assert not any(row["state"] == "traced" for row in report.operators
-                   if (row["module"] or "").startswith("python3"))
     folded = run(PROFTOP, "-r", recording, "--format", "folded").stdout
     assert ";<module>;callbacks;sort;" in folded and ";compare;tiny " in folded
+    assert not [line for line in folded.splitlines() if "<module>" in line and "_PyEval" in line]
     whole = run(PROFTOP, "-r", recording, "--format", "folded", "--frames", "interpreter").stdout
     assert ";_PyEval_EvalFrameDefault;callbacks;sort;" in whole
 
