@@ -5,8 +5,7 @@
 #define HOT_CALLS 256
 #define HOT_GAP (2 * MILLISECOND)
 #define FEWEST_CALLS 8
-/* A move takes a scan of the module's code. This much of it costs about what a stepped exit does.
- */
+/* A move takes a scan of the module's code. This much of that costs as much as a stepped exit. */
 #define SCANNED_PER_EXIT 16384
 #define REST_PER_EXIT MILLISECOND
 

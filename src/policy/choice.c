@@ -10,7 +10,6 @@
 /* A function needs a link in each process, and the kernel visits every process for each link. */
 #define MOST_LINKS 400
 #define FEWEST_AUTOMATIC 4
-#define MANY_PROCESSES 16
 #define FORGIVEN_AFTER MINUTE /* within the budget, after which earlier parks do not count */
 #define SILENT_FOR (3 * SECOND)
 

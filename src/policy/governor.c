@@ -17,7 +17,6 @@
 #define TRIAL_SAVINGS (150 * MILLISECOND) /* whose whole budget may be saved up */
 /* Others wait for a link only if they fork or map its file just then. */
 #define LINK_TIME_WEIGHT 0.25
-#define LINK_WAIT (1.0 * MILLISECOND) /* any more is CPU time, as it is with many processes */
 
 struct governor {
 	struct governor_options options;
@@ -106,10 +105,12 @@ void governor_attached(struct governor *governor, uint32_t function, uint64_t ti
 	if (!subject->on_trial)
 		return;
 	vec_push(&governor->subjects.trials, subject);
-	/* Removing the probes will take as long again. */
+
+	/* With many processes it is all CPU time. Removing the probes will take as long again. */
+	double weight = governor->subjects.processes > MANY_PROCESSES ? 1 : LINK_TIME_WEIGHT;
+
 	if (governor->options.budget > 0)
-		governor->trial_funds_ns -=
-			2 * fmax((double)link_ns * LINK_TIME_WEIGHT, (double)link_ns - LINK_WAIT);
+		governor->trial_funds_ns -= 2 * (double)link_ns * weight;
 }
 
 void governor_apply(struct governor *governor, uint32_t function, enum function_event event)

@@ -41,7 +41,7 @@ struct rate {
 	double usual_cpu_ns;	/* sampled, for each estimated call; 0 if unknown */
 	uint64_t trusted_until;
 	double sightings;    /* the samples that its ratio to ANCHOR_SAMPLES rests on, fading */
-	uint32_t hot_turns;  /* of those, the lone turns in which it was too hot for CPU time */
+	uint32_t hot_turns;  /* the lone turns in which it was too hot for CPU time */
 	uint32_t root_turns; /* the bursts that it has had to itself; see burst_choice.c */
 	bool has_had_long_window;
 	uint64_t last_turn[TURNS];
