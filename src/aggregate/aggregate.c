@@ -20,7 +20,8 @@ struct aggregate {
 	uint64_t interval_start;
 	uint64_t latest;    /* the time of the latest event */
 	uint64_t last_scan; /* when the last complete scan began */
-	uint64_t cpu_ns;    /* by the kernel's count, since the start */
+	uint64_t last_full_scan;
+	uint64_t cpu_ns; /* by the kernel's count, since the start */
 	uint32_t reads;
 	uint32_t writes;
 	uint64_t reported_cpu_ns;
@@ -354,8 +355,11 @@ static void end_silent_threads(struct aggregate *aggregate, const struct process
 
 void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_full)
 {
-	if (is_full)
-		end_silent_threads(aggregate, NULL, began);
+	/* One scan can miss a thread: as it exits, or if the one before it in the list just has. */
+	if (is_full) {
+		end_silent_threads(aggregate, NULL, aggregate->last_full_scan);
+		aggregate->last_full_scan = began;
+	}
 	blockers_sample(&aggregate->blockers, &aggregate->threads, began);
 	aggregate->last_scan = began;
 	aggregate->latest = MAX(aggregate->latest, began);

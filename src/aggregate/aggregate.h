@@ -173,8 +173,8 @@ void aggregate_thread_freed(struct aggregate *aggregate, const struct thread_sta
 void aggregate_exec(struct aggregate *aggregate, const struct thread_state *state,
 		    const char *name);
 /*
- * Every thread that had run since the last scan has been seen since `began`. After a full scan,
- * every thread that is alive has.
+ * Every thread that had run since the last scan has been seen since `began`. A thread that two
+ * full scans in a row have not seen is taken to have ended.
  */
 void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_full);
 

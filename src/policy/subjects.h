@@ -8,8 +8,9 @@
 #include "policy/trace_state.h"
 
 #define TRIAL_LENGTH (300 * MILLISECOND)
-#define MANY_PROCESSES 16 /* with more, placing probes in them all is the larger part of the cost \
-			   */
+#define MANY_PROCESSES                                                             \
+	16 /* with more, placing probes in them all is the larger part of the cost \
+	    */
 
 struct subject {
 	uint32_t function;

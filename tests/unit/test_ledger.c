@@ -86,6 +86,22 @@ TEST(a_pools_threads_are_not_all_on_a_cpu_when_an_interval_ends_late)
 	stage_close(&stage);
 }
 
+TEST(a_thread_ends_only_when_two_full_scans_have_missed_it)
+{
+	struct stage stage;
+	struct actor actor = begin(&stage);
+
+	stage_run(&stage, &actor, MS);
+	for (int scans = 1; scans <= 2; scans++) {
+		stage.now += SECOND;
+		aggregate_scan_ends(stage.aggregate, stage.now, true);
+		assert_int_equal(aggregate_process_has_threads(stage.aggregate,
+							       stage_state(&stage, &actor).pid),
+				 scans < 2);
+	}
+	stage_close(&stage);
+}
+
 /* A thread that goes through steps, watched by a timer and by scans at random times. */
 struct watched {
 	struct stage stage;
@@ -349,6 +365,7 @@ int main(void)
 		cmocka_unit_test(short_intervals_do_not_keep_a_silent_thread_on_its_cpu),
 		cmocka_unit_test(a_pools_threads_are_not_all_on_a_cpu_when_an_interval_ends_late),
 		cmocka_unit_test(the_cpu_time_of_waking_goes_to_the_waits_though_no_sample_sees_it),
+		cmocka_unit_test(a_thread_ends_only_when_two_full_scans_have_missed_it),
 		cmocka_unit_test(short_and_long_waits_each_get_their_share),
 		cmocka_unit_test(short_waits_that_scans_miss_do_not_go_to_long_ones),
 		cmocka_unit_test(a_one_off_wait_among_short_ones_is_right_to_within_a_scans_gap),
