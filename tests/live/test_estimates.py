@@ -1,6 +1,7 @@
 """Figures for functions that are too hot to trace, against programs that count their own calls."""
 
 import csv
+import os
 from statistics import median
 
 import pytest
@@ -42,6 +43,14 @@ def test_a_tight_loop_gets_a_bound_and_no_estimate(lab):
     row = report["tiny"]
     assert row["calls_estimate"] is row["mean_estimate_ns"] is None
     assert 10 * row["calls"] < row["calls_at_least"] < truth["tiny"]
+
+
+def test_without_multi_links_the_lack_of_figures_is_explained(lab):
+    report, truth = lab.trace(lab.start(build("rates.c"), "steady", 2000), "-f", "tiny",
+                              env={**os.environ, "PROFTOP_PERF_UPROBES": "1"})
+    assert (report["tiny"]["state"], report["tiny"]["calls_estimate"]) == ("parked", None)
+    assert report["tiny"]["calls"] < truth["tiny"] / 10
+    assert "no call figures, because without multi links" in report.messages
 
 
 def test_counters_and_splits_are_scaled_in_every_output(lab):
