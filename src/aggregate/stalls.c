@@ -9,6 +9,7 @@
 /* By then, a stay that contains a stall and goes on with it has become unusual itself. */
 #define HOLDING_TIME SECOND
 #define TIME_PER_STRAY_WAIT (20 * MILLISECOND)
+#define LONGEST_LOCK_WAIT (500 * MICROSECOND) /* that a change of probes usually causes */
 #define MAX_HELD 64
 #define LEAST_ROWS_TO_CONDENSE 128
 #define MAX_IGNORED_SAMPLES 3
@@ -177,12 +178,15 @@ void stalls_pass_time(struct stalls *stalls, struct thread *thread)
 	struct time_split split = thread->ledger.total;
 	uint64_t *blocked = &split.ns[TIME_BLOCKED];
 	uint32_t new_waits = state->sleeps - stays->sleeps;
-	bool is_disturbed = clock_of(thread) < stalls->disturbed_until;
 	bool is_unplaced =
 		state->activity == ACTIVITY_BLOCKED && (new_waits || stays->sight != SIGHT_IN_WAIT);
 
 	for (int kind = 0; kind < TIME_KINDS; kind++)
 		split.ns[kind] -= stays->taken.ns[kind];
+
+	bool is_disturbed = clock_of(thread) < stalls->disturbed_until &&
+			    *blocked < new_waits * LONGEST_LOCK_WAIT;
+
 	/* This much belongs to a place that the wait's stack has yet to show. */
 	if (is_unplaced)
 		*blocked = saturating_sub(*blocked, state->blocked_for);
