@@ -32,12 +32,17 @@ def test_counters_groups_and_overlaps_are_exact(lab):
         "group", 8, True)
 
 
+def check_phase(ns, truth, name):
+    """A thread can be preempted between a probe and the function's own reading of the clock."""
+    assert 0.95 * truth[f"ns_{name}"] <= ns <= 1.05 * truth[f"ns_{name}"] + truth["ns_between"]
+
+
 def test_times_agree_with_the_programs_clock(lab):
     report, truth = lab.launch(EVERYTHING, build("operators.c"))
     assert [phase["name"] for phase in report.data["phases"]] == [
         "loading", "computing", "flushing"]
-    assert [phase["total_ns"] for phase in report.data["phases"]] == approx(
-        [truth["ns_load"], truth["ns_compute"], truth["ns_flush"]], rel=0.05)
+    for phase, name in zip(report.data["phases"], ("load", "compute", "flush")):
+        check_phase(phase["total_ns"], truth, name)
     assert report["varied"]["p50_ns"] == approx(truth["ns_p50"], rel=0.05)
     assert report["varied"]["p99_ns"] == approx(truth["ns_p99"], rel=0.05)
     assert report["varied"]["slow_calls"] >= 10
@@ -105,8 +110,9 @@ def test_named_operators_are_ranked_among_themselves(lab):
     options = [*functions("compute", "flush", "load"), *EXACT]
     report, truth = lab.launch(options, build("operators.c"))
     own = {row["name"]: row["named_self_ns"] for row in report.operators if row["named_self_ns"]}
-    assert own == approx({name: truth[f"ns_{name}"] for name in ("compute", "flush", "load")},
-                         rel=0.05)
+    assert set(own) == {"compute", "flush", "load"}
+    for name, ns in own.items():
+        check_phase(ns, truth, name)
     text = run(PROFTOP, *options, "--", build("operators.c")).stdout
     named, others = text.split("Operators, by self\n")[1].split("All functions, by self\n")
     assert sorted(line.split()[-1] for line in named.splitlines()[1:4]) == sorted(own)

@@ -107,10 +107,14 @@ int main(void)
 	qsort(lengths, LATENCY_CALLS, sizeof(long), compare);
 	for (int i = 0; i < 50; i++)
 		mixed();
+
+	long start = now();
+
 	for (int i = 0; i < 4; i++) {
 		load();
 		compute();
 	}
+	say("ns_between", now() - start - load_ns - compute_ns - flush_ns);
 	say("ns_p50", lengths[LATENCY_CALLS / 2 - 1]);
 	say("ns_p99", lengths[LATENCY_CALLS * 99 / 100 - 1]);
 	say("ns_mixed_cpu", mixed_cpu_ns);
