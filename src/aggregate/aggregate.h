@@ -140,7 +140,7 @@ uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_stat
 void aggregate_note_poll(struct aggregate *aggregate, uint32_t tid);
 /*
  * A thread that hits a probe while others are being placed or removed waits for its memory's lock.
- * So short waits up to just after this time are not taken for an event loop's, which would end a
+ * So a few short waits just after this time are not taken for an event loop's, which would end a
  * stall.
  */
 void aggregate_expect_probe_change(struct aggregate *aggregate, uint64_t time);

@@ -9,7 +9,9 @@
 /* By then, a stay that contains a stall and goes on with it has become unusual itself. */
 #define HOLDING_TIME SECOND
 #define TIME_PER_STRAY_WAIT (20 * MILLISECOND)
-#define LONGEST_LOCK_WAIT (500 * MICROSECOND) /* that a change of probes usually causes */
+/* What a change of probes usually causes between two records. */
+#define LONGEST_LOCK_WAIT (500 * MICROSECOND)
+#define MOST_LOCK_WAITS 12
 #define MAX_HELD 64
 #define LEAST_ROWS_TO_CONDENSE 128
 #define MAX_IGNORED_SAMPLES 3
@@ -185,6 +187,7 @@ void stalls_pass_time(struct stalls *stalls, struct thread *thread)
 		split.ns[kind] -= stays->taken.ns[kind];
 
 	bool is_disturbed = clock_of(thread) < stalls->disturbed_until &&
+			    new_waits <= MOST_LOCK_WAITS &&
 			    *blocked < new_waits * LONGEST_LOCK_WAIT;
 
 	/* This much belongs to a place that the wait's stack has yet to show. */

@@ -135,7 +135,7 @@ void bursting_start_if_due(struct bursting *bursting, const struct process_set *
 	bursting->pid = process->id.pid;
 	bursting->hits = 0;
 	bursting->is_ending = bursting->has_lost = bursting->has_forked = false;
-	aggregate_expect_probe_change(bursting->parts.aggregate, now + plan->length_ns);
+	aggregate_expect_probe_change(bursting->parts.aggregate, now);
 	effects->start_burst(effects->context, &order);
 }
 
