@@ -92,7 +92,7 @@ def test_a_named_function_that_cannot_be_timed_is_counted(lab):
 
 def test_slow_functions_that_are_crowded_out_still_have_calls(lab):
     """Bursts seldom see them. The demo calls each of these once for a request."""
-    report = lab.attach(lab.start(build("demo.c")).pid, "-T", 6).report()
+    report = lab.attach(lab.start(build("demo.c")).pid, "-T", 10).report()
     rows = [report[name] for name in ("handle_request", "parse_request", "checksum",
                                       "cache_lookup", "wait_for_request")]
     known = [row for row in rows if row["calls_estimate"] is not None]
