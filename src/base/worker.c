@@ -31,6 +31,23 @@ void worker_post(struct worker *worker, job_function *function, const void *item
 	mailbox_post(&worker->mailbox, job);
 }
 
+static void on_wait(void *owner, const void *items, size_t count)
+{
+	(void)owner;
+	(void)count;
+	pthread_barrier_wait(*(pthread_barrier_t *const *)items);
+}
+
+void worker_wait(struct worker *worker)
+{
+	pthread_barrier_t barrier, *meeting = &barrier;
+
+	pthread_barrier_init(meeting, NULL, 2);
+	worker_post_one(worker, on_wait, &meeting);
+	pthread_barrier_wait(meeting);
+	pthread_barrier_destroy(meeting);
+}
+
 bool worker_run_jobs(struct worker *worker)
 {
 	bool any = false;

@@ -35,6 +35,8 @@ void worker_destroy(struct worker *worker);
 
 void worker_post(struct worker *worker, job_function *function, const void *items, size_t count,
 		 size_t item_size);
+/* Returns once the running thread has done the jobs that were posted before. */
+void worker_wait(struct worker *worker);
 /* Returns whether there were any. */
 bool worker_run_jobs(struct worker *worker);
 

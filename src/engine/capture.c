@@ -406,7 +406,22 @@ void capture_prepare(struct capture *capture)
 	analysis_feed(capture->analysis, INPUT_PREPARE, NULL, 0);
 }
 
-int capture_begin(struct capture *capture, struct error *error)
+/* On the thread itself, so that no entry is open while nobody reads what it sends. */
+static void on_begin(void *owner, const void *items, size_t count)
+{
+	struct capture *capture = owner;
+
+	(void)count;
+	skip_records(capture);
+	capture->own_cpu_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+	**(uint64_t *const *)items = clock_read(CLOCK_REALTIME);
+	capture->beginning = (struct beginning){ clock_now(), ring_losses(capture->ring) };
+	FEED(capture, INPUT_BEGIN, &capture->beginning);
+	sampler_scan(capture->sampler);
+	schedule_close(capture);
+}
+
+int capture_begin(struct capture *capture, uint64_t *started_unix_ns, struct error *error)
 {
 	const struct costs *costs = calibration_costs(capture->parts.calibration);
 	int status = sampler_start_timers(capture->sampler, costs->timer);
@@ -416,12 +431,9 @@ int capture_begin(struct capture *capture, struct error *error)
 			error, -status, "cannot sample the process (%s); %s", strerror(-status),
 			status == -EMFILE ? "raise ulimit -n" : "run proftop as root on the host");
 	FEED(capture, INPUT_COSTS, costs);
-	skip_records(capture);
-	capture->own_cpu_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-	capture->beginning = (struct beginning){ clock_now(), ring_losses(capture->ring) };
-	FEED(capture, INPUT_BEGIN, &capture->beginning);
-	sampler_scan(capture->sampler);
-	schedule_close(capture);
+	worker_post_one(&capture->worker, on_begin, &started_unix_ns);
+	worker_start(&capture->worker, "capture");
+	worker_wait(&capture->worker);
 	return 0;
 }
 

@@ -29,11 +29,11 @@ struct capture *capture_create(const struct capture_parts *parts, struct error *
 void capture_destroy(struct capture *capture);
 struct worker *capture_worker(struct capture *capture);
 
-/* These three are for before the thread starts. This one asks for the first processes' layouts. */
+/* These two are for before the thread starts. This one asks for the first processes' layouts. */
 void capture_prepare(struct capture *capture);
-/* Starts sampling, and the run's clock. */
-int capture_begin(struct capture *capture, struct error *error);
 const struct analysis *capture_analysis(const struct capture *capture);
+/* Starts the thread, sampling and the run's clock, whose origin it gives as Unix time. */
+int capture_begin(struct capture *capture, uint64_t *started_unix_ns, struct error *error);
 
 /* These post a job, and may be called from any thread. */
 void capture_post_input(struct capture *capture, enum input_kind kind, const void *data,

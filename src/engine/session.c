@@ -3,23 +3,18 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/capture.h"
+#include "engine/kernel_choices.h"
 #include "engine/listing.h"
 #include "engine/lookup.h"
 #include "engine/target.h"
 #include "engine/targets.h"
-#include "kernel/kernel_release.h"
 #include "policy/pace.h"
 #include "process/ifunc.h"
-
-#define RING_SIZE (16 << 20)
-/* Nothing is parked without a budget, so the ring must ride out every delay of its reader. */
-#define UNLIMITED_RING_SIZE (128 << 20)
 
 struct session {
 	struct engine_settings settings;
@@ -39,6 +34,7 @@ struct session {
 	struct lookup *lookup;
 	session_relay *relay;
 	void *relay_context;
+	sem_t may_deliver; /* once the relay is known, or never will be */
 	uint64_t created_at;
 	uint64_t created_at_cycles;
 };
@@ -56,39 +52,13 @@ struct session *session_create(const struct engine_settings *settings, struct ev
 						 &session->closer, &session->feed };
 	link_closer_init(&session->closer);
 	site_feed_init(&session->feed);
+	sem_init(&session->may_deliver, 0, 0);
 	return session;
 }
 
 int session_find(struct session *session, struct error *error)
 {
 	return targets_find(&session->targets, &session->settings, session->events, error);
-}
-
-static bool is_switched_on(const char *variable)
-{
-	const char *value = getenv(variable);
-
-	return value && *value && strcmp(value, "0") != 0;
-}
-
-/* Tells the user why, if so. */
-static bool must_sample_registers_only(struct events *events)
-{
-	const char *effect = "so samples name only the innermost function";
-	struct utsname names = { 0 };
-
-	uname(&names);
-	if (kernel_release_can_freeze(names.release, names.version))
-		events_tell(events, EVENT_WARNING,
-			    "sampling stacks can freeze Linux %s, %s; upgrade to Linux 6.4 or "
-			    "later, 6.1.36 or RHEL 9.5",
-			    names.release, effect);
-	else if (is_switched_on("PROFTOP_REGISTERS_ONLY"))
-		events_tell(events, EVENT_WARNING,
-			    "PROFTOP_REGISTERS_ONLY is set, %s; unset it to sample stacks", effect);
-	else
-		return false;
-	return true;
 }
 
 /* The caller destroys it. */
@@ -136,17 +106,8 @@ static int open_with_symbols(struct session *session, const struct kernel_option
 
 int session_open_kernel(struct session *session, struct error *error)
 {
-	const struct process *first = session->targets.named.items;
-	/* A multi link goes by the main thread's memory, and plants nothing once that has exited.
-	 */
-	bool leader_is_gone = first && process_live_thread(first) != first->pid;
-	const struct kernel_options options = {
-		.ring_size = session->settings.budget > 0 ? RING_SIZE : UNLIMITED_RING_SIZE,
-		.avoid_multi_links = leader_is_gone || is_switched_on("PROFTOP_PERF_UPROBES"),
-		.samples_registers_only = must_sample_registers_only(session->events),
-		.follows_children = session->settings.follows_children,
-		.follows_cgroup = session->settings.cgroup,
-	};
+	const struct kernel_options options = kernel_choices_make(
+		&session->settings, session->targets.named.items, session->events);
 	int status = open_with_symbols(session, &options, error);
 
 	if (status)
@@ -297,10 +258,18 @@ static void on_renamed(void *context, const struct module *module)
 	post_input(context, INPUT_RENAMED, &module->first_id, sizeof(module->first_id));
 }
 
+static void wait_for(sem_t *semaphore)
+{
+	while (sem_wait(semaphore) != 0 && errno == EINTR)
+		continue;
+}
+
 static void deliver(void *context, struct event event)
 {
-	const struct session *session = context;
+	struct session *session = context;
 
+	wait_for(&session->may_deliver);
+	sem_post(&session->may_deliver);
 	if (session->relay)
 		session->relay(session->relay_context, event);
 	else
@@ -415,16 +384,15 @@ int session_start(struct session *session, struct session_facts *facts, struct e
 		continue;
 	facts->traced_functions = analysis_count_traced(analysis);
 	facts->cpu_hz = measure_cpu_hz(session);
-	facts->started_unix_ns = clock_read(CLOCK_REALTIME);
-	return capture_begin(session->capture, error);
+	worker_start(attacher_worker(session->attacher), "attacher");
+	return capture_begin(session->capture, &facts->started_unix_ns, error);
 }
 
 void session_run(struct session *session, session_relay *relay, void *context)
 {
 	session->relay = relay;
 	session->relay_context = context;
-	worker_start(capture_worker(session->capture), "capture");
-	worker_start(attacher_worker(session->attacher), "attacher");
+	sem_post(&session->may_deliver);
 	worker_start(discovery_worker(session->discovery), "discovery");
 	lookup_start(session->lookup);
 }
@@ -451,8 +419,7 @@ void session_suspend(struct session *session)
 		return;
 	sem_init(&done, 0, 0);
 	capture_post_suspend(session->capture, &done);
-	while (sem_wait(&done) != 0 && errno == EINTR)
-		continue;
+	wait_for(&done);
 	sem_destroy(&done);
 }
 
@@ -471,6 +438,7 @@ void session_finish(struct session *session)
 void session_detach(struct session *session)
 {
 	if (session->capture) {
+		sem_post(&session->may_deliver);
 		/* The target first: a symbol table may take a while to give up. */
 		worker_stop(capture_worker(session->capture));
 		worker_stop(attacher_worker(session->attacher));
@@ -501,5 +469,6 @@ void session_destroy(struct session *session)
 	targets_free(&session->targets);
 	site_feed_destroy(&session->feed);
 	link_closer_wait(&session->closer);
+	sem_destroy(&session->may_deliver);
 	free(session);
 }

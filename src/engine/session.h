@@ -48,13 +48,16 @@ struct session_facts {
 	id_list pids; /* of all the processes; the caller frees it */
 };
 
-/* Places the named functions' probes, and starts the clock. A launched command is still held. */
+/*
+ * Places the named functions' probes, and starts the clock and the threads that keep the budget.
+ * A launched command is still held.
+ */
 int session_start(struct session *session, struct session_facts *facts, struct error *error);
 
 /* Takes the intervals and their end, on the capture thread. It is to post them to the events. */
 typedef void session_relay(void *context, struct event event);
 
-/* Starts the threads. `relay` may be NULL. */
+/* Starts the other threads, and lets intervals through. `relay` may be NULL. */
 void session_run(struct session *session, session_relay *relay, void *context);
 /* For any thread, until the session is destroyed. */
 const struct module_store *session_modules(const struct session *session);
