@@ -89,7 +89,14 @@ struct cgroup {
 struct css_set {
 	struct cgroup *dfl_cgrp;
 };
+struct xol_area {
+	unsigned long vaddr;
+};
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
 struct mm_struct {
+	struct uprobes_state uprobes_state;
 	struct maple_tree mm_mt;
 	unsigned long exec_vm;
 	struct file *exe_file;
@@ -133,7 +140,6 @@ struct return_instance {
 	struct return_instance *next;
 };
 struct uprobe_task {
-	unsigned long xol_vaddr;
 	unsigned long vaddr;
 	struct uprobe *active_uprobe;
 	struct return_instance *return_instances;

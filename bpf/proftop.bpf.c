@@ -146,13 +146,15 @@ int on_probe(struct pt_regs *regs)
 	return 0;
 }
 
-/* The kernel points a thread at its copy of an instruction just before it sets the trap flag. */
-static __always_inline __u16 find_sample_flags(const struct record *head, struct task_struct *task,
-					       bool is_in_kernel)
+/*
+ * The kernel maps a page, unannounced, for its copies of probed instructions and for the trampoline
+ * of return probes. A thread is there for longer than the CPU's own trap flag is set.
+ */
+static __always_inline __u16 find_trap_flag(const struct record *head, struct task_struct *task)
 {
-	__u64 copy = task->utask->xol_vaddr;
+	__u64 page = task->mm->uprobes_state.xol_area->vaddr;
 
-	return (copy && head->ip == copy ? TRAP_FLAG : 0) | (is_in_kernel ? KERNEL_FLAG : 0);
+	return page && head->ip - page < PAGE ? TRAP_FLAG : 0;
 }
 
 SEC("perf_event")
@@ -190,7 +192,7 @@ int on_timer(struct bpf_perf_event_data *context)
 		send_or_count(&head);
 	} else {
 		read_registers(&head, task, regs, READ_CURRENT);
-		head.flags |= find_sample_flags(&head, task, is_in_kernel);
+		head.flags |= find_trap_flag(&head, task) | (is_in_kernel ? KERNEL_FLAG : 0);
 		if (reads_python)
 			send_python_frames(&head, regs, task, READ_CURRENT);
 		if (!send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))
@@ -321,6 +323,7 @@ static __always_inline bool send_blocked(struct record *head, struct task_struct
 		return send_without_stack(head, true, task, READ_NOTHING);
 	}
 	read_registers(head, task, regs, READ_BLOCKED);
+	head->flags |= find_trap_flag(head, task);
 	if (reads_python)
 		send_python_frames(head, regs, task, READ_BLOCKED);
 	return send_with_stack(head, STACK_COPY_MAX, true, regs, task, READ_BLOCKED);

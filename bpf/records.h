@@ -14,7 +14,7 @@
 #define STACK_HINTS 16
 #define HINTED_COPY_SIZE 512
 #define RED_ZONE_SIZE 128  /* the bytes below sp that a function may use */
-#define TRAP_FLAG 0x100	   /* of the CPU: the kernel is stepping through a probed instruction */
+#define TRAP_FLAG 0x100	   /* the CPU's, or ours: the thread is on the kernel's page for probes */
 #define KERNEL_FLAG 0x8000 /* one that the CPU does not use: a sample found it in the kernel */
 #define KERNEL_STACK_FRAMES 96
 #define CALIBRATION_SITES 3

@@ -199,7 +199,7 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack = { 0 };
 
-	if (record->ip &&
+	if (record->ip && !(record->flags & TRAP_FLAG) &&
 	    !hits_is_returning(dispatch->hits, dispatch->current, record, state->time))
 		stack = unwind_sample(dispatch, record, &copy);
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)

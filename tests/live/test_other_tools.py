@@ -93,17 +93,30 @@ def test_probes_stay_under_strace(lab):
     assert (report["tiny"]["calls"], report["tiny"]["exact"]) == (1000, True)
 
 
+def start_other_tracer(lab, kind, target, program, name):
+    [offset] = [line.split()[0] for line in run("nm", program).stdout.splitlines()
+                if line.endswith(f" {name}")]
+    return lab.start(build("other_tracer.c"), kind, target.pid, program, f"0x{offset}")
+
+
+@pytest.mark.parametrize("attempt", range(4))
+def test_time_in_another_tracers_trampoline_is_no_unknown_code(lab, attempt):
+    """The kernel maps that page at the first hit, so only the first samples find it unknown."""
+    program = build("rates.c")
+    target = lab.start(program, "steady", 100)
+    other = start_other_tracer(lab, "uretprobe", target, program, "tiny")
+    report, truth = lab.trace(target, "-x", "*", *EXACT)
+    assert f"hits {truth['tiny']}\n" in other.finish()
+    assert not report.all("[unknown code]")
+
+
 @pytest.mark.parametrize("kind", ["uprobe", "uretprobe"])
 def test_another_tracer_on_the_same_instruction(lab, kind):
     """A return probe swaps the return address, between proftop's entry and its exit."""
     program = build("shape.c", "-O0")
     target = lab.start(program)
-    others = {}
-    for line in run("nm", "--defined-only", program).stdout.splitlines():
-        offset, _, name = line.split()
-        if name in ("left", "leaf"):
-            others[name] = lab.start(build("other_tracer.c"), kind, target.pid, program,
-                                     f"0x{offset}")
+    others = {name: start_other_tracer(lab, kind, target, program, name)
+              for name in ("left", "leaf")}
     report, truth = lab.trace(target, "-f", "left", "-f", "leaf", *EXACT)
     for name, calls in (("left", 200), ("leaf", truth["leaf"])):
         # The other tool counts the first of the two threads.
