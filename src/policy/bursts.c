@@ -15,6 +15,7 @@
 #define TIMED_SHARE 0.2 /* of what bursts cost */
 #define NAMED_TIMED_SHARE 0.5
 #define REPAID_SHARE 0.1 /* of their income */
+#define FEW_TOO_HOT 2
 #define BUSY_TARGET 0.25 /* CPUs */
 #define MOST_UNSEEN_SHARE (1.0 / 3)
 /* What a burst takes of proftop's CPU time, beyond what was measured as it was placed. */
@@ -329,8 +330,11 @@ uint64_t bursts_tick(struct bursts *bursts, const struct burst_tick *tick, decis
 		bursts->funds_ns < 0 ? fmax(bursts->debt_base, tick->busy_cpus) : tick->busy_cpus;
 	bursts->last = *tick;
 	bursts->own_ns = 0;
-	bursts->subjects->bursts_go_first = tick->busy_cpus >= BUSY_TARGET &&
-					    (bursts->has_place || tick->now < REVIEW_PERIOD / 2);
+	/* Where they have found next to nothing too hot, a trial will probably pass. */
+	bursts->subjects->bursts_go_first =
+		tick->busy_cpus >= BUSY_TARGET &&
+		(tick->now < SETTLING_PERIOD || bursts->subjects->too_hot_count > FEW_TOO_HOT) &&
+		(bursts->has_place || tick->now < REVIEW_PERIOD / 2);
 	pay(bursts, tick->price_ns);
 	bursts->loan_ns -= instalment;
 	bursts->funds_ns = fmin(bursts->funds_ns + tick->income_ns - instalment,
