@@ -8,6 +8,7 @@
 #define TASK_IS_KERNEL_THREAD 0x200000 /* PF_KTHREAD */
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_NOLOAD 0x400
+#define LOCK_STOPS_READERS 0x3 /* RWSEM_WRITER_LOCKED | RWSEM_FLAG_WAITERS */
 #define E2BIG 7
 #define NAME_SIZE 256 /* of a file */
 
@@ -95,7 +96,14 @@ struct xol_area {
 struct uprobes_state {
 	struct xol_area *xol_area;
 };
+typedef struct {
+	__s64 counter;
+} atomic64_t;
+struct rw_semaphore {
+	atomic64_t count;
+};
 struct mm_struct {
+	struct rw_semaphore mmap_lock;
 	struct uprobes_state uprobes_state;
 	struct maple_tree mm_mt;
 	unsigned long exec_vm;

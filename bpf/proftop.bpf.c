@@ -349,7 +349,8 @@ static __always_inline bool scan_thread(struct task_struct *task, struct member 
 		last->stack_epoch = 0;
 	if (is_blocked && last->stack_epoch != scan->stack_epoch) {
 		scan->unknown_stacks++;
-		copies = scan->copies_left && bpf_get_prandom_u32() % CERTAIN < scan->copy_chance;
+		copies = scan->copies_left && bpf_get_prandom_u32() % CERTAIN < scan->copy_chance &&
+			 !would_wait_for_memory(task);
 	}
 	if (!has_changed && !copies && !scan->is_full)
 		return true;

@@ -11,6 +11,16 @@ enum reading {
 	READ_BLOCKED, /* another thread, from a program that may sleep */
 };
 
+/*
+ * READ_BLOCKED takes the lock of the process's memory map. On a crowded CPU its holder can keep it
+ * for seconds, and nobody reads the ring meanwhile. A real-time kernel has another kind of lock.
+ */
+static __always_inline bool would_wait_for_memory(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->mm->mmap_lock.count) &&
+	       task->mm->mmap_lock.count.counter & LOCK_STOPS_READERS;
+}
+
 /* Zeroes the destination if it fails. */
 static __always_inline bool read_user(void *to, __u32 size, __u64 from, struct task_struct *task,
 				      const enum reading reading)

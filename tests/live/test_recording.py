@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import re
+import select
 import shutil
 import sqlite3
 from contextlib import closing
@@ -118,6 +119,20 @@ def test_a_kill_loses_no_closed_interval(lab):
         report = Report(export(recording, lab.folder / "after.json"))
         assert len(report.data["intervals"]["start_ns"]) >= seen
         assert report["handle_request"]["total_ns"] > 0
+
+
+def test_a_target_that_keeps_its_memory_map_locked_holds_up_no_interval(lab):
+    recording = lab.folder / "run.db"
+    target = lab.start("taskset", "-c", min(os.sched_getaffinity(0)), build("map_lock.c"))
+    proftop = lab.attach(target.pid, "-x", "*", "-d", "50ms", "-w", recording)
+    wait_until(lambda: count_intervals(recording) > 5, "the first intervals")
+    target.go()
+    target.expect("locking")
+    before = count_intervals(recording)
+    wait_until(lambda: count_intervals(recording) > before + 10, "more intervals")
+    assert not select.select([target.stream], [], [], 0)[0], "they came only after the lock"
+    assert target.finish().endswith("unlocked 1\n")
+    assert proftop.report()["holder"]["runqueue_ns"] > 0
 
 
 def test_a_full_disk_is_reported_and_the_run_goes_on(lab):
