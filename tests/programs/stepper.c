@@ -4,7 +4,8 @@
  *
  * Usage: stepper WINDOWS STEPS COMMAND...
  * With 0 windows it steps from the start. Otherwise it lets the command get going, and run at
- * full speed for a few milliseconds before each window.
+ * full speed for a few milliseconds before each window. Inside one long function there is nothing
+ * to judge, so it adds windows until it has judged as many steps as one has.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@
 #define GAP_US 3000
 #define WARM_UP_NS 500000000 /* of the command's CPU time */
 #define MAX_SHOWN 10
+#define MAX_MORE 10 /* times the windows that were asked for */
 
 struct stepper {
 	struct process process;
@@ -213,8 +215,9 @@ int main(int argc, char **argv)
 		step_through(&stepper, steps);
 	else
 		warm_up(&stepper);
-	while (windows-- > 0 && run_for(pid, GAP_US) && step_through(&stepper, steps))
-		continue;
+	for (long i = 0; i < windows || (stepper.judged < steps && i < MAX_MORE * windows); i++)
+		if (!run_for(pid, GAP_US) || !step_through(&stepper, steps))
+			break;
 	printf("steps %ld\nwhole %ld\njudged %ld\nwrong %ld\n", stepper.steps, stepper.whole,
 	       stepper.judged, stepper.wrong);
 	return 0;
