@@ -61,7 +61,7 @@ def hog(done: threading.Event) -> None:
 
 def respond() -> None:
     """Each short sleep is followed by a long wait for the GIL."""
-    for _ in range(30):
+    for _ in range(100):
         time.sleep(0.001)
 
 
