@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/waiting.h"
 
 struct job {
 	job_function *function;
@@ -35,17 +36,17 @@ static void on_wait(void *owner, const void *items, size_t count)
 {
 	(void)owner;
 	(void)count;
-	pthread_barrier_wait(*(pthread_barrier_t *const *)items);
+	sem_post(*(sem_t *const *)items);
 }
 
 void worker_wait(struct worker *worker)
 {
-	pthread_barrier_t barrier, *meeting = &barrier;
+	sem_t semaphore, *done = &semaphore;
 
-	pthread_barrier_init(meeting, NULL, 2);
-	worker_post_one(worker, on_wait, &meeting);
-	pthread_barrier_wait(meeting);
-	pthread_barrier_destroy(meeting);
+	sem_init(done, 0, 0);
+	worker_post_one(worker, on_wait, &done);
+	wait_for_post(done);
+	sem_destroy(done);
 }
 
 bool worker_run_jobs(struct worker *worker)

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/waiting.h"
 #include "engine/capture.h"
 #include "engine/kernel_choices.h"
 #include "engine/listing.h"
@@ -258,17 +259,11 @@ static void on_renamed(void *context, const struct module *module)
 	post_input(context, INPUT_RENAMED, &module->first_id, sizeof(module->first_id));
 }
 
-static void wait_for(sem_t *semaphore)
-{
-	while (sem_wait(semaphore) != 0 && errno == EINTR)
-		continue;
-}
-
 static void deliver(void *context, struct event event)
 {
 	struct session *session = context;
 
-	wait_for(&session->may_deliver);
+	wait_for_post(&session->may_deliver);
 	sem_post(&session->may_deliver);
 	if (session->relay)
 		session->relay(session->relay_context, event);
@@ -419,7 +414,7 @@ void session_suspend(struct session *session)
 		return;
 	sem_init(&done, 0, 0);
 	capture_post_suspend(session->capture, &done);
-	wait_for(&done);
+	wait_for_post(&done);
 	sem_destroy(&done);
 }
 
