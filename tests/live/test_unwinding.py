@@ -135,7 +135,7 @@ def test_debug_frame_gives_a_stripped_program_its_functions(lab, place):
 
 @pytest.mark.parametrize("traced", [[], ["main.request", "work_in_c"]], ids=["sampled", "traced"])
 def test_go_on_the_system_stack_is_under_its_callers(lab, go, traced):  # noqa: F811
-    options = functions(*traced) + EXACT if traced else SAMPLES_ONLY
+    options = functions(*traced) + EXACT if traced else SAMPLES_ONLY + FULL_RATE
     report, truth = lab.launch(options, build_go(["system_stack.go"], go=go))
     among = {"main.request", "main.callC", "main.waitInC", "main.readClock", "main.walkStack"}
     for name, caller in [("crunch_in_c", "callC"), ("usleep", "waitInC"), ("time.now", "readClock"),

@@ -26,7 +26,7 @@ import (
 	"time"
 )
 
-const rounds = 20
+const rounds = 40
 
 //go:noinline
 func callC() { C.work_in_c(5000000) }
