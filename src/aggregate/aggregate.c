@@ -321,10 +321,13 @@ void aggregate_thread_starts(struct aggregate *aggregate, const struct thread_st
 void aggregate_thread_exits(struct aggregate *aggregate, const struct thread_state *state,
 			    const char *name)
 {
-	if (!threads_find(&aggregate->threads, state->tid))
+	struct thread *thread = threads_find(&aggregate->threads, state->tid);
+
+	if (!thread)
 		return;
 	aggregate_thread_seen(aggregate, state, name);
-	end_thread(aggregate, threads_find(&aggregate->threads, state->tid), state->time);
+	thread->process->last_exit = state->time;
+	end_thread(aggregate, thread, state->time);
 }
 
 void aggregate_thread_freed(struct aggregate *aggregate, const struct thread_state *state)
@@ -399,6 +402,20 @@ void aggregate_set_title(struct aggregate *aggregate, uint32_t pid, const char *
 		processes_rename(find_process(aggregate, pid), title, NULL);
 }
 
+/*
+ * The kernel counts a thread out of its process before the exit hook runs. Of threads that exit
+ * together, the first to get there can dismiss the process, and the others' exits go unseen.
+ */
+static void extend_to_last_exit(struct aggregate *aggregate, const struct process_account *process)
+{
+	vec_each(thread, &aggregate->threads.all) {
+		if ((*thread)->has_exited || (*thread)->process != process)
+			continue;
+		ledger_check_silence(&(*thread)->ledger, process->last_exit);
+		waits_extend(*thread, &aggregate->paths, process->last_exit);
+	}
+}
+
 void aggregate_process_ends(struct aggregate *aggregate, uint32_t pid, uint64_t time)
 {
 	struct process_account *process = find_process(aggregate, pid);
@@ -406,6 +423,7 @@ void aggregate_process_ends(struct aggregate *aggregate, uint32_t pid, uint64_t 
 	if (!process)
 		return;
 	if (process->live_threads) {
+		extend_to_last_exit(aggregate, process);
 		calls_end_all(&aggregate->calls, process, END_ABANDONED, time);
 		end_silent_threads(aggregate, process, UINT64_MAX);
 	}

@@ -19,6 +19,7 @@ struct process_account {
 	bool is_reported; /* as it now is */
 	uint32_t threads; /* that point here */
 	uint32_t live_threads;
+	uint64_t last_exit;	  /* of any of its threads */
 	uint64_t ended_at;	  /* 0 while it is alive */
 	uint64_t cpu_ns;	  /* by the kernel's count, since it was first seen */
 	uint64_t reported_cpu_ns; /* the part of that which is in intervals */

@@ -102,6 +102,27 @@ TEST(a_thread_ends_only_when_two_full_scans_have_missed_it)
 	stage_close(&stage);
 }
 
+TEST(a_thread_whose_exit_went_unseen_lives_until_the_last_that_was_seen)
+{
+	struct stage stage;
+	struct actor leader = begin(&stage), helper = stage_actor(&stage, 2, "helper");
+
+	stage_call(&stage, &helper, "help");
+	stage_run(&stage, &helper, MS);
+	stage.now += 150 * MS;
+
+	const struct thread_state last = stage_state(&stage, &leader);
+
+	aggregate_thread_exits(stage.aggregate, &last, "main");
+	stage.now += SECOND;
+	aggregate_process_ends(stage.aggregate, last.pid, stage.now);
+	stage_end_interval(&stage);
+	assert_int_equal(stage.profile->vitals.life_ns, 2 * 151 * MS);
+	assert_int_equal(stage.profile->vitals.cpu_ns, MS);
+	assert_int_equal(stage_row(&stage, "help")->cpu_ns, MS);
+	stage_close(&stage);
+}
+
 /* A thread that goes through steps, watched by a timer and by scans at random times. */
 struct watched {
 	struct stage stage;
@@ -366,6 +387,8 @@ int main(void)
 		cmocka_unit_test(a_pools_threads_are_not_all_on_a_cpu_when_an_interval_ends_late),
 		cmocka_unit_test(the_cpu_time_of_waking_goes_to_the_waits_though_no_sample_sees_it),
 		cmocka_unit_test(a_thread_ends_only_when_two_full_scans_have_missed_it),
+		cmocka_unit_test(
+			a_thread_whose_exit_went_unseen_lives_until_the_last_that_was_seen),
 		cmocka_unit_test(short_and_long_waits_each_get_their_share),
 		cmocka_unit_test(short_waits_that_scans_miss_do_not_go_to_long_ones),
 		cmocka_unit_test(a_one_off_wait_among_short_ones_is_right_to_within_a_scans_gap),
