@@ -36,6 +36,14 @@ static __always_inline void wake_for_new_code(void)
 		control.fork_wakes = WAKE_NEVER;
 }
 
+/* The probes that such a child inherits are swept out later, so one waking serves many forks. */
+static __always_inline void wake_for_unfollowed_child(void)
+{
+	if (control.child_wakes)
+		control.wake_hits = 0;
+	control.child_wakes = WAKE_NEVER;
+}
+
 /* Returns whether it was not a member before. */
 static __always_inline bool enlist(struct task_struct *task, struct member member)
 {

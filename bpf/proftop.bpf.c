@@ -243,9 +243,12 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 		member.pid = number_in_our_namespace(child);
 	if (!enlist(child, member))
 		return 0;
-	if (is_followed)
+	if (is_followed) {
 		inherit_python(forker->pid, member.pid);
-	wake_for_new_code();
+		wake_for_new_code();
+	} else {
+		wake_for_unfollowed_child();
+	}
 	wake_for_fork_in_burst(forker);
 	send_milestone(is_followed ? RECORD_PROCESS_START : RECORD_CHILD_START, child, forker->pid);
 	return 0;

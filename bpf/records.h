@@ -300,6 +300,7 @@ struct control {
 	__u32 wake_bytes;   /* wake the reader when this much is waiting */
 	__u32 reader_woken; /* cleared by the reader */
 	__u32 fork_wakes;   /* enum fork_wakes: whether a fork or an exec wakes the reader */
+	__u32 child_wakes;  /* the same, for a child that is not followed; never WAKE_ALWAYS */
 	__u64 clock_gap;    /* CLOCK_MONOTONIC less the scheduler's clock */
 	__u64 hits;	    /* of probes, roughly: the count is not atomic */
 	__u64 wake_hits;    /* wake the reader when they reach this */

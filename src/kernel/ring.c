@@ -127,6 +127,8 @@ void ring_hasten_alarm(struct ring *ring, uint64_t hits)
 void ring_expect_forks(struct ring *ring, enum fork_wakes wakes)
 {
 	ring->control->fork_wakes = wakes;
+	if (wakes != WAKE_ALWAYS)
+		ring->control->child_wakes = wakes;
 }
 
 bool ring_is_filling(const struct ring *ring)

@@ -31,7 +31,10 @@ enum ring_state ring_drain(struct ring *ring, size_t most_records);
 void ring_set_alarm(struct ring *ring, uint64_t hits);
 /* The same, but it never puts the alarm off. */
 void ring_hasten_alarm(struct ring *ring, uint64_t hits);
-/* Whether it is to ring when a target forks or execs, or a process joins. */
+/*
+ * Whether it is to ring when a target forks or execs, or a process joins. For children that
+ * are not followed, it rings only once after each WAKE_ONCE.
+ */
 void ring_expect_forks(struct ring *ring, enum fork_wakes wakes);
 /* As of the last drain. */
 /* Whether much is waiting to be read. */

@@ -4,6 +4,7 @@ many times over if it does not, so the bounds leave room for a noisy machine. `m
 fine figures.
 """
 
+from pathlib import Path
 from statistics import median
 
 from support import breakpoints, wait_until
@@ -13,6 +14,7 @@ BUDGET = 5
 # A named function may cost 50 ms before it is parked, and on a crowded CPU its removal can wait for
 # a whole round of the scheduler. The budget is for a run in which these are one-off costs.
 SETTLING_SECONDS = 4
+MOST_WAKES_PER_SECOND = 200  # for scans and for the governor
 
 
 def usual_cost(workload, operations):
@@ -41,6 +43,21 @@ def test_a_fork_for_each_job(lab):
 def test_a_named_function_that_is_hot_only_in_children(lab):
     report = check_cost(lab, service(lab, "fork_per_job"), 100, "-f", "digest")
     assert report["digest"]["state"] == "parked"
+
+
+def test_children_that_are_not_followed_do_not_each_wake_proftop(lab):
+    workload = service(lab, "fork_per_job")
+    proftop = lab.attach(workload.pid, "-f", "no_such_function")
+    [reader] = [task for task in Path(f"/proc/{proftop.pid}/task").iterdir()
+                if (task / "comm").read_text() == "capture\n"]
+
+    def count_sleeps():
+        status = (reader / "status").read_text()
+        return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+    before = count_sleeps()
+    work = workload.work(1000)
+    assert count_sleeps() - before < MOST_WAKES_PER_SECOND * work.seconds + work.operations / 4
 
 
 def test_a_shell_loop_of_subshells(lab):
