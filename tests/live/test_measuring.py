@@ -99,7 +99,17 @@ def test_a_stripped_program_needs_only_its_pid(lab):
 
 
 def test_the_automatic_choice_traces_the_cheap_and_parks_the_hot(lab):
-    report = lab.attach(lab.start(build("demo.c")).pid, "-T", "3", "-x", "resize_image").report()
+    recording = lab.folder / "run.db"
+    proftop = lab.attach(lab.start(build("demo.c")).pid, "-x", "resize_image", "-w", recording)
+
+    def has_parked():
+        query = ("SELECT count(*) FROM observations JOIN functions ON functions.id = function "
+                 "WHERE name = 'hash_byte' AND state = 'parked' "
+                 "AND (SELECT count(*) FROM intervals) >= 3")
+        return int(run("sqlite3", "-readonly", recording, query).stdout or 0)
+
+    wait_until(has_parked, "the hot function's trial")
+    report = proftop.stop()
     assert report["handle_request"]["state"] == "traced"
     assert report["handle_request"]["calls"] > 0
     assert not report["handle_request"]["exact"]
