@@ -31,7 +31,8 @@ def runs(obstacle, tmp_path_factory):
                           ("after", build("service.c", "-DRENDER_US=390", name="service-2"))):
         paths[name] = lab.folder / f"{name}.db"
         try:
-            lab.attach(lab.start(program).pid, *TRACED, "-T", 1.5, "-w", paths[name]).report()
+            # Long enough to outweigh the CPU time that a hypervisor's pause moves between calls.
+            lab.attach(lab.start(program).pid, *TRACED, "-T", 4.5, "-w", paths[name]).report()
         finally:
             lab.close()
     return paths
@@ -157,7 +158,7 @@ def test_a_time_of_day_is_local(runs):
         moment = f"{time.strftime(shape, local)}.{fraction:09}"
         assert starts("--from", moment)[1] == everything[7:]
         assert starts("--to", moment)[1] == everything[:7]
-    check_error(run(PROFTOP, "-r", runs["before"], "--from", "1h"), 1, "no interval", "1.5")
+    check_error(run(PROFTOP, "-r", runs["before"], "--from", "1h"), 1, "no interval", "4.5")
 
 
 @pytest.mark.parametrize("kind", ["cpu", "wait"])
