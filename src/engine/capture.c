@@ -530,15 +530,15 @@ static void set_suspended(struct capture *capture, bool is_suspended)
 
 static void on_suspend(void *owner, const void *items, size_t count)
 {
+	(void)items;
 	(void)count;
 	set_suspended(owner, true);
-	attacher_post_barrier(((struct capture *)owner)->parts.others.attacher,
-			      *(sem_t *const *)items);
+	attacher_post_barrier(((struct capture *)owner)->parts.others.attacher);
 }
 
-void capture_post_suspend(struct capture *capture, sem_t *done)
+void capture_post_suspend(struct capture *capture)
 {
-	worker_post_one(&capture->worker, on_suspend, &done);
+	worker_post(&capture->worker, on_suspend, NULL, 0, 0);
 }
 
 static void on_resume(void *owner, const void *items, size_t count)

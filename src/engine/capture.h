@@ -40,8 +40,8 @@ void capture_post_input(struct capture *capture, enum input_kind kind, const voi
 			size_t size);
 void capture_post_file(struct capture *capture, const struct found_file *found);
 void capture_post_debugger(struct capture *capture, const struct debugger *debugger);
-/* Posts the semaphore once every probe is off. */
-void capture_post_suspend(struct capture *capture, sem_t *done);
+/* Every probe is off once this thread, and then the attacher, have done their jobs. */
+void capture_post_suspend(struct capture *capture);
 void capture_post_resume(struct capture *capture);
 /* Asks for the last interval. */
 void capture_post_finish(struct capture *capture);

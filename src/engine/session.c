@@ -408,14 +408,11 @@ void session_serve(struct session *session, struct request request)
 
 void session_suspend(struct session *session)
 {
-	sem_t done;
-
 	if (!session->capture)
 		return;
-	sem_init(&done, 0, 0);
-	capture_post_suspend(session->capture, &done);
-	wait_for_post(&done);
-	sem_destroy(&done);
+	capture_post_suspend(session->capture);
+	worker_wait(capture_worker(session->capture));
+	worker_wait(attacher_worker(session->attacher));
 }
 
 void session_resume(struct session *session)

@@ -316,15 +316,15 @@ static void on_barrier(void *owner, const void *items, size_t count)
 {
 	struct attacher *attacher = owner;
 
+	(void)items;
 	(void)count;
 	end_burst(attacher);
 	link_closer_wait(attacher->options.target.closer);
-	sem_post(*(sem_t *const *)items);
 }
 
-void attacher_post_barrier(struct attacher *attacher, sem_t *done)
+void attacher_post_barrier(struct attacher *attacher)
 {
-	worker_post_one(&attacher->worker, on_barrier, &done);
+	worker_post(&attacher->worker, on_barrier, NULL, 0, 0);
 }
 
 /* Rechecks some of the traced functions, or all of them. */

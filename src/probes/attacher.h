@@ -5,8 +5,6 @@
 #ifndef PROBES_ATTACHER_H
 #define PROBES_ATTACHER_H
 
-#include <semaphore.h>
-
 #include "base/worker.h"
 #include "probes/order.h"
 #include "process/debugger.h"
@@ -46,7 +44,7 @@ void attacher_post_release(struct attacher *attacher, struct process_id id);
 /* A forked child keeps the breakpoints and their cost until they are swept from it. */
 void attacher_post_sweep(struct attacher *attacher);
 void attacher_post_detach_all(struct attacher *attacher);
-/* Posts the semaphore once earlier orders are done and their links are closed. */
-void attacher_post_barrier(struct attacher *attacher, sem_t *done);
+/* Later jobs wait until the links of earlier orders are closed. */
+void attacher_post_barrier(struct attacher *attacher);
 
 #endif
