@@ -223,6 +223,17 @@ class Attached(Child):
         self.process.send_signal(signal.SIGINT)
         return self.report()
 
+    def count_wakes(self) -> int:
+        """How often the thread that reads the ring has gone to sleep."""
+        for task in Path(f"/proc/{self.pid}/task").iterdir():
+            try:
+                status = (task / "status").read_text()
+            except OSError:
+                continue
+            if status.startswith("Name:\tcapture\n"):
+                return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+        raise AssertionError("proftop has no capture thread")
+
 
 class Lab:
     """Starts processes for one test, and ends those that are left."""

@@ -4,7 +4,6 @@ many times over if it does not, so the bounds leave room for a noisy machine. `m
 fine figures.
 """
 
-from pathlib import Path
 from statistics import median
 
 from support import breakpoints, wait_until
@@ -48,16 +47,10 @@ def test_a_named_function_that_is_hot_only_in_children(lab):
 def test_children_that_are_not_followed_do_not_each_wake_proftop(lab):
     workload = service(lab, "fork_per_job")
     proftop = lab.attach(workload.pid, "-f", "no_such_function")
-    [reader] = [task for task in Path(f"/proc/{proftop.pid}/task").iterdir()
-                if (task / "comm").read_text() == "capture\n"]
-
-    def count_sleeps():
-        status = (reader / "status").read_text()
-        return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
-
-    before = count_sleeps()
+    before = proftop.count_wakes()
     work = workload.work(1000)
-    assert count_sleeps() - before < MOST_WAKES_PER_SECOND * work.seconds + work.operations / 4
+    wakes = proftop.count_wakes() - before
+    assert wakes < MOST_WAKES_PER_SECOND * work.seconds + work.operations / 4
 
 
 def test_a_shell_loop_of_subshells(lab):

@@ -76,21 +76,8 @@ def test_dlopen_dlclose_and_a_new_build_in_the_same_file(lab, second_build):
 
 def settle(proftop):
     """Waits until the capture thread has gone round its loop a few more times."""
-    tasks = Path(f"/proc/{proftop.pid}/task")
-    [capture] = [task for task in tasks.iterdir() if name_of(task) == "capture\n"]
-
-    def wakeups():
-        return int((capture / "status").read_text().split("voluntary_ctxt_switches:")[1].split()[0])
-
-    start = wakeups()
-    wait_until(lambda: wakeups() > start + 10, "the capture thread")
-
-
-def name_of(task):
-    try:
-        return (task / "comm").read_text()
-    except OSError:
-        return ""
+    start = proftop.count_wakes()
+    wait_until(lambda: proftop.count_wakes() > start + 10, "the capture thread")
 
 
 def test_exec(lab):
