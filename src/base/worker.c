@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/waiting.h"
 
+#define SLEEP_COST_MEMORY 16 /* sleeps */
+
 struct job {
 	job_function *function;
 	size_t count;
@@ -81,6 +83,18 @@ static void make_urgent(void)
 	prctl(PR_SET_TIMERSLACK, 1);
 }
 
+static void sleep_for(struct worker *worker, uint64_t ns)
+{
+	uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	mailbox_wait(&worker->mailbox, worker->wake_fd, ns);
+
+	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+
+	worker->sleep_cost_ns =
+		(worker->sleep_cost_ns * (SLEEP_COST_MEMORY - 1) + cost) / SLEEP_COST_MEMORY;
+}
+
 static void *run(void *argument)
 {
 	struct worker *worker = argument;
@@ -91,7 +105,7 @@ static void *run(void *argument)
 		uint64_t sleep = worker->routine ? worker->routine(worker->owner) : HOUR;
 
 		if (sleep)
-			mailbox_wait(&worker->mailbox, worker->wake_fd, sleep);
+			sleep_for(worker, sleep);
 	}
 	return NULL;
 }

@@ -166,6 +166,7 @@ static void tick_on_schedule(struct capture *capture)
 	tick(capture);
 	calibration_refresh(capture->parts.calibration);
 	FEED(capture, INPUT_COSTS, costs);
+	sampler_note_waking(capture->sampler, capture->worker.sleep_cost_ns);
 	sampler_adjust(capture->sampler, costs->timer, governor_busy_cpus(governor));
 	ring_expect_forks(capture->ring, WAKE_ONCE);
 	capture->next_tick = now + MIN(now + FIRST_TICK, governor_tick_period(governor));

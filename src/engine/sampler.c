@@ -9,9 +9,7 @@
 #define FULL_SCAN_PERIOD SECOND
 #define AFFINITY_PERIOD (5 * SECOND)
 #define VARIATION_PERIOD (40 * MILLISECOND)
-/* What proftop's CPU time for these is, beyond what is measured here. */
-#define WAKE_UP_NS (50 * MICROSECOND)
-#define UNWIND_NS (2 * MICROSECOND)
+#define UNWIND_NS (2 * MICROSECOND)	/* proftop's CPU time for a sample */
 #define MAX_SPENT_NS (20 * MICROSECOND) /* any longer, and the host had taken the CPU */
 #define SPENT_MEMORY 256		/* samples */
 #define WAIT_MEMORY 32			/* scans */
@@ -36,9 +34,7 @@ struct sampler *sampler_create(const struct sampler_options *options)
 	struct sampler *sampler = NEW(struct sampler);
 
 	sampler->options = *options;
-	sampler->inputs = (struct pace_inputs){ .budget = options->budget,
-						.scan_ns = WAKE_UP_NS,
-						.blocked_share = 0.1 };
+	sampler->inputs = (struct pace_inputs){ .budget = options->budget, .blocked_share = 0.1 };
 	sampler->pace = pace_choose(&sampler->inputs);
 	return sampler;
 }
@@ -88,6 +84,11 @@ void sampler_note_spent(struct sampler *sampler, uint64_t ns)
 	sampler->spent_ns += ((double)MIN(ns, MAX_SPENT_NS) - sampler->spent_ns) / SPENT_MEMORY;
 }
 
+void sampler_note_waking(struct sampler *sampler, uint64_t ns)
+{
+	sampler->inputs.waking_ns = ns;
+}
+
 void sampler_adjust(struct sampler *sampler, uint64_t timer_cost_ns, double busy_cpus)
 {
 	uint64_t now = clock_now();
@@ -128,7 +129,7 @@ void sampler_scan(struct sampler *sampler)
 		((found.new_waits > 0) - sampler->inputs.blocked_share) / WAIT_MEMORY;
 	sampler->options.drain(sampler->options.context);
 
-	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time + WAKE_UP_NS;
+	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 
 	if (!is_first)
 		sampler->inputs.scan_ns =

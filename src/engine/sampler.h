@@ -31,6 +31,8 @@ void sampler_stop_timers(struct sampler *sampler);
 void sampler_note_cpu(struct sampler *sampler, pid_t tid, uint32_t cpu);
 /* A sample took this long in its program. Walking the kernel's stack makes that vary. */
 void sampler_note_spent(struct sampler *sampler, uint64_t ns);
+/* The CPU time that sleeping until the next scan takes. */
+void sampler_note_waking(struct sampler *sampler, uint64_t ns);
 /* Call it at each of the governor's ticks. */
 void sampler_adjust(struct sampler *sampler, uint64_t timer_cost_ns, double busy_cpus);
 

@@ -7,6 +7,12 @@
 #define USUAL_BUDGET 0.05
 #define TIMER_SHARE 0.12 /* these two are of the budget */
 #define SCAN_SHARE 0.15
+/*
+ * On a crowded hypervisor, waking costs many times its usual price. Scans then keep their pace,
+ * which the accuracy of waits rests on, until they take this much of the budget.
+ */
+#define MOST_SCAN_SHARE 0.4
+#define USUAL_WAKING (50.0 * MICROSECOND)
 /* A timer also interrupts other programs, and wakes an idle CPU. */
 #define MIN_PERIOD MILLISECOND
 #define MAX_PERIOD (100 * MILLISECOND)
@@ -31,12 +37,15 @@ struct pace pace_choose(const struct pace_inputs *inputs)
 {
 	double budget = inputs->budget > 0 ? inputs->budget : USUAL_BUDGET;
 	double period = fmax((double)inputs->sample_ns / (budget * TIMER_SHARE), MIN_PERIOD);
-	double gap = (double)inputs->scan_ns / (budget * SCAN_SHARE * fmax(inputs->busy_cpus, 1));
+	double scan_ns = (double)inputs->scan_ns + USUAL_WAKING;
+	double gap = fmax(scan_ns / SCAN_SHARE,
+			  (double)(inputs->scan_ns + inputs->waking_ns) / MOST_SCAN_SHARE) /
+		     (budget * fmax(inputs->busy_cpus, 1));
 
 	period = fmax(period, inputs->busy_cpus * SECOND / MAX_SAMPLES_PER_SECOND);
 	period = fmax(period, (double)inputs->timers * SECOND / MAX_INTERRUPTS_PER_SECOND);
 	/* Scans share a thread with the probes' records, so they get at most a tenth of it. */
-	gap = fmax(gap, 10 * (double)inputs->scan_ns);
+	gap = fmax(gap, 10 * scan_ns);
 	if (inputs->blocked_share < SELDOM_BLOCKED)
 		gap = fmax(gap, LOOKOUT_GAP);
 	gap = fmax(gap, inputs->quiet_ns < QUIET_AFTER ? MIN_GAP : QUIET_GAP);

@@ -10,6 +10,7 @@ struct pace_inputs {
 	size_t timers;
 	uint64_t sample_ns;   /* what one timer sample costs the target and proftop together */
 	uint64_t scan_ns;     /* the CPU time that proftop spends on one scan */
+	uint64_t waking_ns;   /* and on sleeping until it, as measured */
 	uint64_t quiet_ns;    /* since any thread last ran */
 	double blocked_share; /* of the recent scans, those that found a new wait */
 };

@@ -496,15 +496,17 @@ TEST(sampling_keeps_to_its_share_and_is_capped_on_a_large_host)
 	struct pace_inputs inputs = { .busy_cpus = 1,
 				      .timers = 2,
 				      .sample_ns = 10000,
-				      .scan_ns = 100000,
+				      .scan_ns = 50000,
+				      .waking_ns = 50000,
 				      .blocked_share = 0.5 };
 
 	for (int percent = 1; percent <= 5; percent++) {
 		inputs.budget = percent / 100.0;
 
 		struct pace pace = pace_choose(&inputs);
-		double load = (double)inputs.sample_ns / (double)pace.timer_period_ns +
-			      (double)inputs.scan_ns / (double)pace.scan_gap_ns;
+		double load =
+			(double)inputs.sample_ns / (double)pace.timer_period_ns +
+			(double)(inputs.scan_ns + inputs.waking_ns) / (double)pace.scan_gap_ns;
 
 		assert_true(load > inputs.budget / 5 && load < inputs.budget / 3);
 	}
@@ -514,6 +516,18 @@ TEST(sampling_keeps_to_its_share_and_is_capped_on_a_large_host)
 	assert_int_equal(pace_choose(&inputs).timer_period_ns, 16 * MILLISECOND);
 	inputs.busy_cpus = 200;
 	assert_int_equal(pace_choose(&inputs).timer_period_ns, 50 * MILLISECOND);
+}
+
+TEST(scans_slow_down_only_when_waking_for_them_threatens_the_budget)
+{
+	struct pace_inputs inputs = { .budget = 0.05, .scan_ns = 20000, .blocked_share = 0.5 };
+	uint64_t usual_gap = pace_choose(&inputs).scan_gap_ns;
+
+	inputs.waking_ns = 120 * MICROSECOND;
+	assert_int_equal(pace_choose(&inputs).scan_gap_ns, usual_gap);
+	inputs.waking_ns = 700 * MICROSECOND;
+	assert_true((double)inputs.waking_ns / (double)pace_choose(&inputs).scan_gap_ns <
+		    inputs.budget / 2);
 }
 
 TEST(off_parks_nothing)
