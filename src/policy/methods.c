@@ -156,8 +156,9 @@ static void judge(const struct method_review *review, const struct rate *rate)
 	double most = is_known ? load_at(review, rate, rate->value * (1 + rate->error)) : INFINITY;
 	bool is_too_hot = least * TIMED_HITS > budget * timed_limit[subject->named];
 	bool can_time = most * TIMED_HITS < budget * timed_limit[subject->named] / 2;
-	bool can_count = most * COUNTED_HITS < budget * counted_limit[subject->named] &&
-			 !subject->needs_exits;
+	/* A named function gets the benefit of the doubt, which its trial then settles. */
+	double to_count = (subject->named && least > 0 ? least : most) * COUNTED_HITS;
+	bool can_count = to_count < budget * counted_limit[subject->named] && !subject->needs_exits;
 	uint64_t soonest = soonest_retry(subject);
 
 	subject->seems_idle = rate->bursts && rate->rough.sum.calls <= 0 &&
