@@ -570,6 +570,7 @@ int main(void)
 		cmocka_unit_test(
 			a_function_has_probes_only_by_choice_and_never_while_hindered_or_barred),
 		cmocka_unit_test(sampling_keeps_to_its_share_and_is_capped_on_a_large_host),
+		cmocka_unit_test(scans_slow_down_only_when_waking_for_them_threatens_the_budget),
 		cmocka_unit_test(off_parks_nothing),
 	};
 
