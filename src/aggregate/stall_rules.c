@@ -3,6 +3,11 @@
 #include "base/clock.h"
 
 #define LEAST_SAMPLED_STALL (20 * MILLISECOND)
+/*
+ * When the load changes, a path can get most samples at once, and a loop can keep step with the
+ * timer until its period is next varied. Neither is likely to give a path this many.
+ */
+#define LEAST_SAMPLES_IN_A_ROW 48
 /* With fewer stays than this a path is new, and is compared with its caller or its loop too. */
 #define WELL_KNOWN 16
 #define NEW_PATH_FACTOR 8
@@ -114,6 +119,14 @@ static bool exceeds(const struct stall_rules *rules, const struct stays *stays,
 	       saturating_sub(ns, claimed) > MAX(REMAINDER_FACTOR * usual_length(usual), ns / 20);
 }
 
+/* Whether many short calls would explain the stay. Blocked time is measured, so it is no chance. */
+static bool may_be_chance(const struct stays *stays, const struct stay *stay, uint64_t total_ns)
+{
+	return !stay->is_timed &&
+	       stays->spent.samples - stay->before.samples < LEAST_SAMPLES_IN_A_ROW &&
+	       total_ns - (stays->spent.cpu_ns - stay->before.cpu_ns) < LEAST_SAMPLED_STALL;
+}
+
 struct usual *stall_rules_judge(struct stall_rules *rules, struct stays *stays,
 				const struct stay *stay)
 {
@@ -127,7 +140,7 @@ struct usual *stall_rules_judge(struct stall_rules *rules, struct stays *stays,
 		stay->is_timed && history->timed.count > 0 ? &history->timed : &history->sampled;
 	struct usual *stand_in = stand_in_for(rules, stays, stay->node);
 
-	if (exceeds(rules, stays, stay, own))
+	if (!may_be_chance(stays, stay, total) && exceeds(rules, stays, stay, own))
 		return own;
 	if (own->count >= WELL_KNOWN || total < NEW_PATH_FACTOR * usual_length(own))
 		return NULL;

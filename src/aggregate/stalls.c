@@ -166,6 +166,7 @@ static void spend(struct stalls *stalls, struct thread *thread, struct time_spli
 	incidents_pass_time(&stays->incidents, stalls->rules.paths, clock_of(thread), row);
 	split_add(&stays->taken, &split);
 	stays->spent.ns[SPENT_BUSY] += row.cpu_ns;
+	stays->spent.cpu_ns += row.cpu_ns;
 	if (stays->sight == SIGHT_IN_WAIT)
 		stays->spent.ns[spendings[stays->wait_kind]] += split.ns[TIME_BLOCKED];
 	trail_add(&stays->trail, stays->sealed, row);
@@ -291,6 +292,7 @@ void stalls_note_running(struct stalls *stalls, struct thread *thread, uint32_t 
 		return;
 	}
 	note_sample(stalls, thread, node);
+	stays->spent.samples++;
 }
 
 void stalls_note_wait(struct stalls *stalls, struct thread *thread)

@@ -15,6 +15,8 @@ enum spending {
 
 struct spent {
 	uint64_t ns[SPENDINGS];
+	uint64_t cpu_ns; /* a part of SPENT_BUSY */
+	uint64_t samples;
 };
 
 /* A thread's time in one node: a traced call, or a run of samples that all pass through it. */

@@ -281,6 +281,42 @@ TEST(steady_load_and_long_waits_for_work_are_no_stalls)
 	stage_close(&stage);
 }
 
+/* The timer's period is 3 ms here, so that a few samples are long enough for a stall. */
+static void serve_by_chance(struct server *server, int samples, uint64_t percent_in_commands)
+{
+	for (int i = 0; i < samples; i++) {
+		bool is_in_command = random_below(&server->seed, 100) < percent_in_commands;
+
+		stage_call(server->stage, &server->actor, is_in_command ? "command" : "reply");
+		stage_run(server->stage, &server->actor, 3 * MS);
+		stage_return(server->stage, &server->actor, 0);
+		end_scan(server);
+	}
+	server->next_sample = server->actor.cpu_time;
+}
+
+TEST(a_function_that_a_new_load_makes_busy_is_no_stall_but_can_still_have_one)
+{
+	for (uint64_t seed = 0; seed < 40; seed++) {
+		struct stage stage;
+
+		stage_open(&stage, AGGREGATE_LIMITS, 100);
+
+		struct server server = start(&stage, seed);
+
+		serve_by_chance(&server, 1000, 10);
+		serve_by_chance(&server, 1000, 55);
+		compute(&server, "command", 200 * MS);
+		serve_by_chance(&server, 100, 55);
+
+		const struct stall_log *log = finish(&server);
+
+		assert_int_equal(log->count, 1);
+		assert_true(log->longest.items->stall.duration_ns > 195 * MS);
+		stage_close(&stage);
+	}
+}
+
 TEST(an_idle_server_stalls_on_its_first_request)
 {
 	struct stage stage;
@@ -524,6 +560,8 @@ int main(void)
 		cmocka_unit_test(a_stall_of_many_short_sleeps_is_not_cut_in_two),
 		cmocka_unit_test(the_waits_that_a_change_of_probes_causes_do_not_end_a_stall),
 		cmocka_unit_test(steady_load_and_long_waits_for_work_are_no_stalls),
+		cmocka_unit_test(
+			a_function_that_a_new_load_makes_busy_is_no_stall_but_can_still_have_one),
 		cmocka_unit_test(an_idle_server_stalls_on_its_first_request),
 		cmocka_unit_test(one_long_stay_that_came_too_early_to_judge_hides_no_later_stall),
 		cmocka_unit_test(
