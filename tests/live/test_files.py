@@ -83,7 +83,7 @@ def seconds_shown(terminal):
 def test_neither_a_query_nor_a_stalled_trace_holds_up_the_screen(lab, demo):
     pipe, recording = make_pipe(lab, "out.trace"), lab.folder / "run.db"
     terminal = Terminal(lab, PROFTOP, "-p", demo.pid, "-d", "100ms", "-w", recording, "-o", pipe,
-                        "-o", lab.folder / "live.json")
+                        "-o", lab.folder / "live.json", "-f", "handle_request")
     terminal.wait_for("handle_request")
     terminal.type("w")
     with closing(sqlite3.connect(recording, timeout=30)) as database:
