@@ -84,9 +84,12 @@ def test_rare_slow_calls_show_in_the_latencies(lab):
 def test_a_named_function_that_cannot_be_timed_is_counted(lab):
     """At 10,000 calls a second, timing is over the budget, and counting well within it."""
     target = lab.start(build("rates.c"), "paced", 3000)
-    report, truth = lab.trace(target, "-f", "paced", "--overhead", 6)
+    report, truth = lab.trace(target, "-f", "paced", "-x", "give_up", "--overhead", 12)
     row = report["paced"]
-    assert (row["method"], row["state"], row["cut"]) == ("counted", "traced", 0)
+    assert (row["method"], row["state"]) == ("counted", "traced")
+    # A timed call is cut if it is open as the exits come off. Those that are only counted are not.
+    assert row["cut"] < 10 and row["calls"] - row["timed_calls"] > 10_000
+    assert "too often" in row["reason"]
     assert row["calls_estimate"] == approx(truth["paced"], rel=0.2)
 
 

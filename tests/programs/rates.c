@@ -6,6 +6,7 @@
 #include "harness.h"
 
 #define MEASURED_CALLS 4000
+#define PASSED_EXITS 16
 
 enum {
 	TINY,
@@ -51,9 +52,28 @@ INLINED void take_steps(long count)
 WORKER(tiny, TINY, 50)
 WORKER(small, SMALL, 500)
 WORKER(large, LARGE, 5 * US)
-WORKER(paced, PACED, US)
 WORKER(other, OTHER, 200)
 WORKER(uneven, UNEVEN, calls[UNEVEN] % 100 ? 5 * US : 500 * US)
+
+REAL void give_up(void)
+{
+	calls[PACED] = 0;
+}
+
+/*
+ * With give_up() excluded, the jump to it is an exit that needs a probe. Each call passes it many
+ * times, so timing is far dearer than counting on any machine.
+ */
+REAL void paced(void)
+{
+	/* The kernel emulates a push, which makes the entry's probe a cheap one. */
+	__asm__ volatile("push %%rbx; pop %%rbx" : : : "memory");
+	calls[PACED]++;
+	for (long i = 0; i < PASSED_EXITS; i++) {
+		take_steps(steps_per_microsecond / PASSED_EXITS);
+		__asm__ volatile("test %0, %0; js give_up" : : "r"(i) : "cc");
+	}
+}
 
 REAL long copy_out(long kind, long size)
 {
