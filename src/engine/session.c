@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/waiting.h"
 #include "engine/capture.h"
 #include "engine/kernel_choices.h"
 #include "engine/listing.h"
@@ -33,9 +32,10 @@ struct session {
 	struct attacher *attacher;
 	struct discovery *discovery;
 	struct lookup *lookup;
+	/* These three are the capture thread's. Its events are kept until there is a relay. */
 	session_relay *relay;
 	void *relay_context;
-	sem_t may_deliver; /* once the relay is known, or never will be */
+	VEC(struct event) early_events;
 	uint64_t created_at;
 	uint64_t created_at_cycles;
 };
@@ -53,7 +53,6 @@ struct session *session_create(const struct engine_settings *settings, struct ev
 						 &session->closer, &session->feed };
 	link_closer_init(&session->closer);
 	site_feed_init(&session->feed);
-	sem_init(&session->may_deliver, 0, 0);
 	return session;
 }
 
@@ -259,16 +258,15 @@ static void on_renamed(void *context, const struct module *module)
 	post_input(context, INPUT_RENAMED, &module->first_id, sizeof(module->first_id));
 }
 
+/* It must never wait for the main thread, because nothing is parked meanwhile. */
 static void deliver(void *context, struct event event)
 {
 	struct session *session = context;
 
-	wait_for_post(&session->may_deliver);
-	sem_post(&session->may_deliver);
 	if (session->relay)
 		session->relay(session->relay_context, event);
 	else
-		events_post(session->events, event);
+		vec_push(&session->early_events, event);
 }
 
 static int create_parts(struct session *session, struct error *error)
@@ -383,11 +381,31 @@ int session_start(struct session *session, struct session_facts *facts, struct e
 	return capture_begin(session->capture, &facts->started_unix_ns, error);
 }
 
+struct relay_order {
+	struct session *session;
+	session_relay *relay;
+	void *context;
+};
+
+static void on_relay(void *capture, const void *items, size_t count)
+{
+	const struct relay_order *order = items;
+	struct session *session = order->session;
+
+	(void)capture;
+	(void)count;
+	session->relay = order->relay;
+	session->relay_context = order->context;
+	vec_each(event, &session->early_events)
+		deliver(session, *event);
+	vec_free(&session->early_events);
+}
+
 void session_run(struct session *session, session_relay *relay, void *context)
 {
-	session->relay = relay;
-	session->relay_context = context;
-	sem_post(&session->may_deliver);
+	const struct relay_order order = { session, relay, context };
+
+	worker_post_one(capture_worker(session->capture), on_relay, &order);
 	worker_start(discovery_worker(session->discovery), "discovery");
 	lookup_start(session->lookup);
 }
@@ -430,7 +448,6 @@ void session_finish(struct session *session)
 void session_detach(struct session *session)
 {
 	if (session->capture) {
-		sem_post(&session->may_deliver);
 		/* The target first: a symbol table may take a while to give up. */
 		worker_stop(capture_worker(session->capture));
 		worker_stop(attacher_worker(session->attacher));
@@ -461,6 +478,8 @@ void session_destroy(struct session *session)
 	targets_free(&session->targets);
 	site_feed_destroy(&session->feed);
 	link_closer_wait(&session->closer);
-	sem_destroy(&session->may_deliver);
+	vec_each(event, &session->early_events)
+		event_destroy(memory_copy(event, sizeof(*event)));
+	vec_free(&session->early_events);
 	free(session);
 }

@@ -57,7 +57,7 @@ int session_start(struct session *session, struct session_facts *facts, struct e
 /* Takes the intervals and their end, on the capture thread. It is to post them to the events. */
 typedef void session_relay(void *context, struct event event);
 
-/* Starts the other threads, and lets intervals through. `relay` may be NULL. */
+/* Starts the other threads, and lets the intervals through, from the first on. */
 void session_run(struct session *session, session_relay *relay, void *context);
 /* For any thread, until the session is destroyed. */
 const struct module_store *session_modules(const struct session *session);
