@@ -43,6 +43,7 @@ struct planned_site {
 	enum site_exit exit;
 	uint8_t condition; /* a conditional jump is an exit only when it is taken */
 	bool is_emulated;
+	uint8_t branch_length; /* of a direct jump or call, or a whole inline thunk; otherwise 0 */
 	struct after_call after;
 };
 
@@ -151,6 +152,11 @@ bool frame_table_is_hollow(struct module *module, const struct function *functio
  * mislead it, so the return address that it leads to must be checked.
  */
 struct frame_rule frame_rule_derive(const struct module *module, uint64_t address, bool after_call);
+/*
+ * gcc's inline thunk for an indirect call is a subroutine inside a function, and the function's
+ * table takes no notice of it. This is its rule, or FRAME_UNKNOWN if the address is in none.
+ */
+struct frame_rule frame_rule_of_inline_thunk(const struct module *module, uint64_t address);
 /* For generated code, which has no tables but usually keeps a frame pointer. */
 struct frame_rule frame_rule_of_frame_pointer(void);
 /* For a frame whose return address is `size` bytes above the stack pointer. */

@@ -255,8 +255,9 @@ void hits_take(struct hits *hits, struct profiled *process, const struct record 
 }
 
 /*
- * A thread in a breakpoint's handler, or short of its function's entry probe, is outside that
- * function's measured calls. Its stack would give the function time that is not its own.
+ * A thread in a breakpoint's handler, short of its function's entry probe or past its exit probe,
+ * is outside that function's measured calls. Its stack would give the function time that is not its
+ * own.
  */
 bool hits_is_in_probe(const struct hits *hits, const struct profiled *process,
 		      const struct record *record, uint64_t time)
@@ -277,10 +278,12 @@ bool hits_is_in_probe(const struct hits *hits, const struct profiled *process,
 	const struct site *entry = traced ? site_index_find(&hits->sites, traced->site) : NULL;
 	/* The times of a breakpoint are only known roughly, but little else enters the kernel
 	 * there. */
-	bool may_have_trapped = record->flags & KERNEL_FLAG;
+	bool is_in_kernel = record->flags & KERNEL_FLAG;
+	uint64_t trap_time = is_in_kernel ? AT_ANY_TIME : time;
 
 	return (entry && at.address <= entry->location.address) ||
-	       site_index_trapped_at(&hits->sites, at, may_have_trapped ? AT_ANY_TIME : time) ||
+	       site_index_trapped_at(&hits->sites, at, trap_time) ||
+	       site_index_is_branching(&hits->sites, at, is_in_kernel, trap_time) ||
 	       site_index_is_returning(&hits->sites, at, time);
 }
 

@@ -13,6 +13,7 @@ struct site_index {
 	VEC(struct indexed_site) by_number;
 	struct map by_location; /* to a number plus one */
 	struct map by_run;	/* the same, from each address between a call and its site */
+	struct map by_branch;	/* the same, from each address in a branch, and from its end */
 };
 
 void site_index_free(struct site_index *index);
@@ -27,6 +28,12 @@ const struct site *site_index_find(const struct site_index *index, uint32_t numb
 /* The site whose breakpoint a thread has hit, if it is at this address inside the handler. */
 const struct site *site_index_trapped_at(const struct site_index *index, struct location location,
 					 uint64_t time);
+/*
+ * Whether a thread at this address is still on its way through a probed branch. The kernel moves
+ * ip past a branch before it takes it, and an inline thunk goes on after its probe.
+ */
+bool site_index_is_branching(const struct site_index *index, struct location location,
+			     bool is_in_kernel, uint64_t time);
 /* Whether a thread at this address may have returned from a call that a probe has yet to end. */
 bool site_index_is_returning(const struct site_index *index, struct location location,
 			     uint64_t time);

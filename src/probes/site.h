@@ -15,6 +15,7 @@ struct site {
 	struct location location;
 	uint32_t home; /* the ID of the function that holds the instruction */
 	uint8_t condition;
+	uint8_t branch_length; /* as it was planned */
 	enum probe_class cost_class;
 	enum site_exit exit;
 	struct after_call after; /* once set it stays, as it is true of the code */

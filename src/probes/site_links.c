@@ -75,6 +75,7 @@ int64_t site_links_number(struct site_links *links, const struct planned_site *p
 				     .location = planned->location,
 				     .home = planned->home,
 				     .condition = planned->condition,
+				     .branch_length = planned->branch_length,
 				     .cost_class = planned->is_emulated ? PROBE_EMULATED
 									: PROBE_STEPPED } });
 		map_put(&links->by_location, key, number + 1);

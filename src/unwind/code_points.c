@@ -50,6 +50,12 @@ static void choose_rule(struct code_points *points, struct code_point *point, st
 	const struct function *function = module_function_at(module, address - after_call);
 	const struct function *next = module_function_at(module, address);
 
+	if (!after_call)
+		point->rule = frame_rule_of_inline_thunk(module, address);
+	if (point->rule.kind != FRAME_UNKNOWN) {
+		point->function = NO_FUNCTION;
+		return;
+	}
 	point->rule = frame_rule_find(module, address - after_call);
 	/* makecontext() and its like plant a function's address as the first return address. */
 	point->starts_fiber =

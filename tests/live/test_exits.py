@@ -47,6 +47,16 @@ def test_every_call_ends_with_its_callee(lab, kind):
     assert not any(UNKNOWN in node["path"] for node in inside)
 
 
+@pytest.mark.parametrize("kind", ["bfd", "thunk", "inline-thunk"])
+def test_samples_at_the_edges_of_calls_leave_the_rows_exact(lab, kind):
+    names = ["quick_leaf", "quick_caller", "quick_tail_caller", "quick_stub_caller"]
+    report, _ = lab.launch(functions(*names) + EXACT, build("exits.c", *BUILDS[kind][1]), "quick")
+    for name in names:
+        row = report[name]
+        assert (row["exact"], row["estimated_ns"], row["unwound"]) == (True, 0, 0), name
+    assert not any("main" in node["path"] for node in report.nodes("[code in exits]"))
+
+
 @pytest.mark.parametrize("kind", ["bfd", "bfd-ibt", "lld", "mold"])
 def test_stubs_are_found_without_a_section_table(lab, kind):
     program = without_section_table(build("exits.c", "-rdynamic", *BUILDS[kind][1]), lab.folder)

@@ -4,6 +4,7 @@
 #include "harness.h"
 
 #define CALLS 20
+#define QUICK_CALLS 20000 /* so few that all their records fit in the ring */
 
 static volatile long sink;
 
@@ -67,6 +68,39 @@ REAL long by_case(long which)
 	}
 }
 
+REAL long quick_leaf(long value)
+{
+	return value * 3 + 1;
+}
+
+REAL long quick_target(long value)
+{
+	return value * 5 + 2;
+}
+
+REAL long quick_tail_caller(long value)
+{
+	return quick_target(value + 1);
+}
+
+REAL long quick_caller(long (*function)(long), long value)
+{
+	return function(value) + 1;
+}
+
+REAL int quick_stub_caller(const char *text)
+{
+	return strcmp(text, "quick");
+}
+
+/* Nearly all of this time is spent on the way into and out of probes. */
+INLINED void call_quickly(void)
+{
+	for (long i = 0; i < QUICK_CALLS; i++)
+		sink += quick_leaf(i) + quick_tail_caller(i) + quick_caller(quick_leaf, i) +
+			quick_stub_caller("a");
+}
+
 INLINED void call_all(void)
 {
 	const struct timespec length = { 0, MS };
@@ -88,6 +122,8 @@ int main(int argc, char **argv)
 		pause_for_test();
 		for (int i = 1; i < CALLS; i++)
 			sink += by_version(&condition);
+	} else if (is_mode(argc, argv, "quick")) {
+		call_quickly();
 	} else {
 		call_all();
 	}

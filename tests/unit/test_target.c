@@ -19,6 +19,12 @@ __asm__(".pushsection .text\n.type sample_code, @function\nsample_code: .cfi_sta
 	"test %rax, %rax; jz 1f; ret; .byte 0xc3, 0xc3; 1: jmp *%rdi\n"
 	".cfi_endproc\n.size sample_code, . - sample_code\n.popsection");
 
+/* An indirect call from byte 0 and a return from byte 24, both by inline thunks. */
+__asm__(".pushsection .text\n.type thunked_code, @function\nthunked_code: .cfi_startproc\n"
+	"jmp 4f; 1: call 3f; 2: pause; lfence; jmp 2b; 3: mov %rdi, (%rsp); ret; 4: call 1b\n"
+	"call 6f; 5: pause; lfence; jmp 5b; 6: lea 8(%rsp), %rsp; ret\n"
+	".cfi_endproc\n.size thunked_code, . - thunked_code\n.popsection");
+
 TEST(maps_lines_are_parsed_or_refused)
 {
 	static const char *const bad[] = { "",
@@ -127,20 +133,30 @@ TEST(only_plain_instructions_may_carry_a_probe)
 	assert_true(site_condition_holds(0xc, 0x80) && site_condition_holds(0xf, 0x880));
 }
 
-TEST(a_plan_takes_the_cheap_entry_and_every_exit_but_no_data)
+static struct module *open_self(void)
 {
 	string_list warnings = { 0 };
 	struct module *module = module_open(open("/proc/self/exe", O_RDONLY), "self",
 					    &(struct module_options){ .warnings = &warnings });
-	const struct function *function = NULL;
-	struct plan plan;
 
 	assert_int_equal(warnings.count, 0);
-	vec_each(candidate, &module->functions)
-		if (candidate->symbol && strcmp(candidate->symbol, "sample_code") == 0)
-			function = candidate;
-	if (!function)
-		abort();
+	return module;
+}
+
+static const struct function *find_function(const struct module *module, const char *symbol)
+{
+	vec_each(function, &module->functions)
+		if (function->symbol && strcmp(function->symbol, symbol) == 0)
+			return function;
+	abort();
+}
+
+TEST(a_plan_takes_the_cheap_entry_and_every_exit_but_no_data)
+{
+	struct module *module = open_self();
+	const struct function *function = find_function(module, "sample_code");
+	struct plan plan;
+
 	plan_function(&plan, module, function, &(struct plan_options){ 0 });
 	assert_int_equal(plan.entry.location.address - function->start, 10);
 	assert_int_equal(plan.exits.count, 2);
@@ -152,6 +168,30 @@ TEST(a_plan_takes_the_cheap_entry_and_every_exit_but_no_data)
 	plan_function(&plan, module, function, &(struct plan_options){ .keeps_arguments = true });
 	assert_int_equal(plan.entry.location.address, function->start);
 	assert_int_equal(frame_rule_find(module, function->start + 11).cfa.offset, 16);
+	plan_free(&plan);
+	module_close(module);
+}
+
+TEST(an_inline_thunk_is_one_branch_or_a_frame_of_its_own)
+{
+	/* By each instruction's place, how far the frame of a thunk reaches. */
+	static const int32_t frames[][2] = { { 0, 0 },	{ 2, 8 },  { 14, 16 }, { 18, 16 },
+					     { 19, 0 }, { 24, 0 }, { 36, 0 },  { 41, 0 } };
+	struct module *module = open_self();
+	const struct function *function = find_function(module, "thunked_code");
+	struct plan plan;
+
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++) {
+		struct frame_rule rule = frame_rule_of_inline_thunk(
+			module, function->start + (uint64_t)frames[i][0]);
+
+		assert_int_equal(rule.kind == FRAME_UNKNOWN ? 0 : rule.cfa.offset, frames[i][1]);
+	}
+	plan_function(&plan, module, function, &(struct plan_options){ 0 });
+	assert_int_equal(plan.entry.branch_length, 2);
+	assert_int_equal(plan.exits.count, 1);
+	assert_int_equal(plan.exits.items[0].location.address - function->start, 24);
+	assert_int_equal(plan.exits.items[0].branch_length, 18);
 	plan_free(&plan);
 	module_close(module);
 }
@@ -221,6 +261,7 @@ int main(void)
 		cmocka_unit_test(patterns_match_names_and_modules),
 		cmocka_unit_test(only_plain_instructions_may_carry_a_probe),
 		cmocka_unit_test(a_plan_takes_the_cheap_entry_and_every_exit_but_no_data),
+		cmocka_unit_test(an_inline_thunk_is_one_branch_or_a_frame_of_its_own),
 		cmocka_unit_test(new_code_shows_without_reading_the_mappings_and_new_data_does_not),
 	};
 

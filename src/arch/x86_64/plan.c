@@ -99,10 +99,8 @@ static void plan_counting(struct plan *plan, struct module *module, const struct
 		return;
 	}
 	plan->why_untimed = why_untimed;
-	plan->entry = (struct planned_site){ .location = { module, function->start },
-					     .home = id,
-					     .condition = first.condition,
-					     .is_emulated = first.is_emulated };
+	plan->entry =
+		x86_part_site(&(struct part){ .module = module, .function = function }, &first);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): plan_free() has emptied the list */
 	vec_push(&plan->code, { { module, function->start }, function->size, id });
 }

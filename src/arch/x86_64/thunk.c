@@ -1,5 +1,8 @@
 #include "arch/x86_64/thunk.h"
 
+#include <string.h>
+
+#define RETURN_THEN_CALL "\xc3\xe8"
 #define MAX_THUNK_SIZE 48
 #define MAX_TRAP_SIZE 32 /* clang pads the loop */
 
@@ -22,6 +25,17 @@ static bool is_trap(const struct reader *code, uint64_t start, uint64_t address)
 	return false;
 }
 
+/* From here to the end of its segment, or as much as a thunk can take. */
+static bool read_code(const struct module *module, uint64_t address, uint8_t bytes[MAX_THUNK_SIZE],
+		      struct reader *code)
+{
+	const struct segment *segment = module_code_segment(module, address);
+	size_t size = segment ? MIN(MAX_THUNK_SIZE, segment->address + segment->size - address) : 0;
+
+	*code = (struct reader){ .bytes = bytes, .size = size };
+	return module_read(module, address, bytes, size);
+}
+
 static bool is_short_call(const struct x86_instruction *at)
 {
 	return at->flow == X86_CALL && at->target - (at->address + at->length) - 1 < MAX_TRAP_SIZE;
@@ -29,15 +43,12 @@ static bool is_short_call(const struct x86_instruction *at)
 
 bool x86_thunk_at(const struct module *module, uint64_t address, struct x86_thunk *thunk)
 {
-	const struct segment *segment = module_code_segment(module, address);
 	uint8_t bytes[MAX_THUNK_SIZE];
-	struct reader code = { .bytes = bytes };
+	struct reader code;
 	struct x86_instruction call, fix, last;
 
-	code.size = segment ? MIN(sizeof(bytes), segment->address + segment->size - address) : 0;
-	if (!module_read(module, address, bytes, code.size) ||
-	    !decode(&code, address, address, &call) || !is_short_call(&call) ||
-	    !is_trap(&code, address, address + call.length) ||
+	if (!read_code(module, address, bytes, &code) || !decode(&code, address, address, &call) ||
+	    !is_short_call(&call) || !is_trap(&code, address, address + call.length) ||
 	    !decode(&code, address, call.target, &fix) || fix.move.base != X86_RSP ||
 	    !decode(&code, address, fix.address + fix.length, &last) || last.flow != X86_RETURN)
 		return false;
@@ -63,6 +74,24 @@ void x86_thunk_unfold(const struct module *module, struct x86_instruction *at)
 	at->first_register = thunk.through;
 	at->length = thunk.length;
 	at->target = 0;
+}
+
+/* The call to such a thunk comes right after it. Until its own call, it has pushed nothing. */
+struct frame_rule frame_rule_of_inline_thunk(const struct module *module, uint64_t address)
+{
+	uint8_t bytes[MAX_THUNK_SIZE];
+	struct reader code;
+	const uint8_t *last = read_code(module, address, bytes, &code)
+				      ? memmem(bytes, code.size, RETURN_THEN_CALL, 2)
+				      : NULL;
+	struct x86_instruction call;
+	struct x86_thunk thunk;
+
+	if (last && decode(&code, address, address + (uint64_t)(last - bytes) + 1, &call) &&
+	    address - call.target < MAX_THUNK_SIZE && x86_thunk_at(module, call.target, &thunk) &&
+	    thunk.flow == X86_JUMP_INDIRECT && call.target + thunk.length == call.address)
+		return frame_rule_of_size(address == call.target ? 0 : 8);
+	return (struct frame_rule){ .kind = FRAME_UNKNOWN };
 }
 
 /* A function that is empty but for an inline thunk has the same code, so a name decides. */

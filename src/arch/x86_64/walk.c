@@ -52,10 +52,13 @@ bool x86_part_decode(const struct part *part, uint64_t address, struct x86_instr
 
 struct planned_site x86_part_site(const struct part *part, const struct x86_instruction *at)
 {
+	bool is_branch = at->is_emulated && at->flow != X86_NEXT;
+
 	return (struct planned_site){ .location = { part->module, at->address },
 				      .home = id_of(part->module, part->function),
 				      .condition = at->condition,
-				      .is_emulated = at->is_emulated };
+				      .is_emulated = at->is_emulated,
+				      .branch_length = is_branch ? at->length : 0 };
 }
 
 /* Without a rule, compiled code is taken at its word; see check_coverage(). */
