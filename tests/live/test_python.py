@@ -34,7 +34,7 @@ def calls_by_path(report, name="getppid", *others):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_each_function_has_its_own_time_under_its_callers(lab, version):
-    target = lab.start(*UNDISTURBED, find_python(version), SOURCES / TIMES, 100)
+    target = lab.start(*UNDISTURBED, find_python(version), SOURCES / TIMES, 100, 200)
     report, truth = lab.trace(target, *FULL_RATE)
     burnt = sums_by_path(report, TIMES, "burn", "cpu_ns", "qsort_r")
     spent = sum(ns for name, ns in truth.items() if name.startswith("ns_"))
@@ -201,9 +201,13 @@ def test_a_pattern_says_that_it_cannot_name_a_python_function(lab):
 
 
 def test_the_top_ten_are_those_of_py_spy(lab):
-    """py-spy samples at random. The tenth has twice the time of the eleventh: five deviations."""
+    """
+    py-spy samples at random. The tenth has twice the time of the eleventh: five deviations. The
+    recursion is shallow, because py-spy falls behind on a deep stack, and then gives the samples
+    that it missed to the next function.
+    """
     spy, folded = conda_program("py-spy", "py-spy"), lab.folder / "folded"
-    target = lab.start(*UNDISTURBED, find_python("3.12"), SOURCES / TIMES, 150)
+    target = lab.start(*UNDISTURBED, find_python("3.12"), SOURCES / TIMES, 150, 2)
     proftop = lab.attach(target.pid, *FULL_RATE)
     watcher = lab.spawn(*UNDISTURBED, spy, "record", "-p", target.pid, "-r", 400, "-f", "raw",
                         "-o", folded, "--nonblocking", "--function")

@@ -1,6 +1,7 @@
 """Spends CPU time in each way that Python can call a function, and says how much by its own clock.
 
-Usage: known_times.py MILLISECONDS, which is the time of the lightest function. For Python 3.8 on.
+Usage: known_times.py MILLISECONDS DEPTH: the time of the lightest function, and how deep the
+recursive one goes. For Python 3.8 on.
 """
 
 import asyncio
@@ -101,7 +102,7 @@ def main() -> None:
         consume()
         asyncio.run(gather())
         sort()
-        descend(200)
+        descend(int(sys.argv[2]))
         worker = threading.Thread(target=work)
         worker.start()
         worker.join()
