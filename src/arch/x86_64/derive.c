@@ -12,6 +12,7 @@
 #include "arch/arch.h"
 
 #include "arch/x86_64/call_site.h"
+#include "arch/x86_64/destination.h"
 #include "arch/x86_64/machine.h"
 #include "arch/x86_64/signal_frame.h"
 #include "arch/x86_64/thunk.h"
@@ -70,13 +71,8 @@ static bool decode(struct source *source, uint64_t address, struct x86_instructi
 		return false;
 	if (within >= source->size ||
 	    (source->size == WINDOW_SIZE && WINDOW_SIZE - within < X86_MAX_LENGTH)) {
-		const struct segment *segment = module_code_segment(source->module, address);
-
 		source->start = address;
-		source->size =
-			segment ? MIN(WINDOW_SIZE, segment->address + segment->size - address) : 0;
-		if (!module_read(source->module, address, source->bytes, source->size))
-			source->size = 0;
+		source->size = x86_read_code(source->module, address, source->bytes, WINDOW_SIZE);
 		within = 0;
 	}
 	if (!x86_decode(source->bytes + within, source->size - within, address, out))

@@ -6,14 +6,20 @@
 #define MAX_PADDING 64
 #define MAX_STUB_INSTRUCTIONS 3
 
-bool x86_decode_at(const struct module *module, uint64_t address, struct x86_instruction *out)
+size_t x86_read_code(const struct module *module, uint64_t address, uint8_t *to, size_t most)
 {
 	const struct segment *segment = module_code_segment(module, address);
-	uint8_t code[X86_MAX_LENGTH];
-	size_t size = segment ? MIN(sizeof(code), segment->address + segment->size - address) : 0;
+	size_t size = segment ? MIN(most, segment->address + segment->size - address) : 0;
 
-	return size && module_read(module, address, code, size) &&
-	       x86_decode(code, size, address, out);
+	return size && module_read(module, address, to, size) ? size : 0;
+}
+
+bool x86_decode_at(const struct module *module, uint64_t address, struct x86_instruction *out)
+{
+	uint8_t code[X86_MAX_LENGTH];
+	size_t size = x86_read_code(module, address, code, sizeof(code));
+
+	return size && x86_decode(code, size, address, out);
 }
 
 static struct location through_slot(struct module *module, uint64_t slot,

@@ -4,6 +4,8 @@
 
 #include "arch/x86_64/instruction.h"
 
+/* Stops at the end of the code's segment. Returns how many bytes it has read, or 0. */
+size_t x86_read_code(const struct module *module, uint64_t address, uint8_t *to, size_t most);
 bool x86_decode_at(const struct module *module, uint64_t address, struct x86_instruction *out);
 
 /* Looks through the PLT and the GOT. The module is NULL if the destination is not fixed. */

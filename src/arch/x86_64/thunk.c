@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "arch/x86_64/destination.h"
+
 #define RETURN_THEN_CALL "\xc3\xe8"
 #define MAX_THUNK_SIZE 48
 #define MAX_TRAP_SIZE 32 /* clang pads the loop */
@@ -25,17 +27,6 @@ static bool is_trap(const struct reader *code, uint64_t start, uint64_t address)
 	return false;
 }
 
-/* From here to the end of its segment, or as much as a thunk can take. */
-static bool read_code(const struct module *module, uint64_t address, uint8_t bytes[MAX_THUNK_SIZE],
-		      struct reader *code)
-{
-	const struct segment *segment = module_code_segment(module, address);
-	size_t size = segment ? MIN(MAX_THUNK_SIZE, segment->address + segment->size - address) : 0;
-
-	*code = (struct reader){ .bytes = bytes, .size = size };
-	return module_read(module, address, bytes, size);
-}
-
 static bool is_short_call(const struct x86_instruction *at)
 {
 	return at->flow == X86_CALL && at->target - (at->address + at->length) - 1 < MAX_TRAP_SIZE;
@@ -44,11 +35,12 @@ static bool is_short_call(const struct x86_instruction *at)
 bool x86_thunk_at(const struct module *module, uint64_t address, struct x86_thunk *thunk)
 {
 	uint8_t bytes[MAX_THUNK_SIZE];
-	struct reader code;
+	const struct reader code = { .bytes = bytes,
+				     .size = x86_read_code(module, address, bytes, sizeof(bytes)) };
 	struct x86_instruction call, fix, last;
 
-	if (!read_code(module, address, bytes, &code) || !decode(&code, address, address, &call) ||
-	    !is_short_call(&call) || !is_trap(&code, address, address + call.length) ||
+	if (!decode(&code, address, address, &call) || !is_short_call(&call) ||
+	    !is_trap(&code, address, address + call.length) ||
 	    !decode(&code, address, call.target, &fix) || fix.move.base != X86_RSP ||
 	    !decode(&code, address, fix.address + fix.length, &last) || last.flow != X86_RETURN)
 		return false;
@@ -80,10 +72,9 @@ void x86_thunk_unfold(const struct module *module, struct x86_instruction *at)
 struct frame_rule frame_rule_of_inline_thunk(const struct module *module, uint64_t address)
 {
 	uint8_t bytes[MAX_THUNK_SIZE];
-	struct reader code;
-	const uint8_t *last = read_code(module, address, bytes, &code)
-				      ? memmem(bytes, code.size, RETURN_THEN_CALL, 2)
-				      : NULL;
+	const struct reader code = { .bytes = bytes,
+				     .size = x86_read_code(module, address, bytes, sizeof(bytes)) };
+	const uint8_t *last = memmem(bytes, code.size, RETURN_THEN_CALL, 2);
 	struct x86_instruction call;
 	struct x86_thunk thunk;
 
