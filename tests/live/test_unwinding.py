@@ -137,12 +137,10 @@ def test_debug_frame_gives_a_stripped_program_its_functions(lab, place):
 def test_go_on_the_system_stack_is_under_its_callers(lab, go, traced):  # noqa: F811
     options = functions(*traced) + EXACT if traced else SAMPLES_ONLY + FULL_RATE
     report, truth = lab.launch(options, build_go(["system_stack.go"], go=go))
-    runtimes_own = {"runtime.mcommoninit"}  # it walks the stack too, for each thread that it starts
-    among = {"main.request", "main.callC", "main.waitInC", "main.readClock", "main.walkStack",
-             *runtimes_own}
+    among = {"main.request", "main.callC", "main.waitInC", "main.readClock", "main.walkStack"}
     for name, caller in [("crunch_in_c", "callC"), ("usleep", "waitInC"), ("time.now", "readClock"),
-                         ("runtime.callers.func1", "walkStack")]:
-        paths = set(paths_to(report, name, among)) - runtimes_own
+                         ("runtime.Stack.func1", "walkStack")]:
+        paths = set(paths_to(report, name, among))
         assert paths == {f"main.request > main.{caller}"}, name
     assert any(node["children"] for node in report.nodes("time.now"))
     assert share_with_root(report, "runtime.goexit", "runtime.mstart0", "runtime.mcall",

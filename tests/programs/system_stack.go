@@ -40,13 +40,14 @@ func readClock() {
 	}
 }
 
-// The runtime walks a goroutine's stack from the system stack.
+var stackText [1024]byte
+
+// The runtime prints a goroutine's stack from the system stack, and never for its own purposes.
 //
 //go:noinline
 func walkStack() {
-	var callers [16]uintptr
-	for i := 0; i < 20000; i++ {
-		runtime.Callers(0, callers[:])
+	for i := 0; i < 8000; i++ {
+		runtime.Stack(stackText[:], false)
 	}
 }
 
