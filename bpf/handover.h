@@ -1,28 +1,46 @@
 /*
- * While a site moves to a new link it has two probes, and a hit runs the newer one first. If the
- * site's generation goes up between the two, each would leave the hit to the other. So the newer
- * one notes each hit that it declines, and the older one then reports it after all.
+ * While a site moves to a new link it has several probes, and exactly one must report each hit.
+ * The kernel runs them from the newest to the oldest, but a thread can be preempted at any point
+ * of that for as long as a whole move takes. It then misses a probe that came after its hit began,
+ * or one that has gone since. So the first probe that does run reports the hit, and each leaves a
+ * note for the next.
  */
 #ifndef BPF_HANDOVER_H
 #define BPF_HANDOVER_H
 
-#include "stack.h"
+#include <stdbool.h>
 
-/* Whether it falls to a probe of generation `own` to report this hit. Neither generation is 0. */
-static __always_inline bool is_reporter(__u32 site, __u8 own, __u8 live)
+#include "records.h"
+
+struct probe_run {
+	__u32 tid;
+	__u32 site;
+	__u8 generation; /* the probe's, and never 0 */
+	__u8 live;	 /* the site's, and never 0 */
+};
+
+/* A new link's probes run before their sites' generations go up. They have an age of 0 then. */
+static inline __u32 generation_age(__u32 generation, __u32 live)
 {
-	__u64 tid = (__u32)bpf_get_current_pid_tgid();
-	__u64 *note = &control.declined[tid & (DECLINED_NOTES - 1)], hit = tid << 32 | site << 8;
+	return (live + 1 + LAST_GENERATION - generation) % LAST_GENERATION;
+}
 
-	if (own == live % 255 + 1) {
-		*note = hit | own;
-		return false;
-	}
-	if (own != live && *note != (hit | live))
-		return false;
-	if (*note >> 32 == tid)
-		*note = 0;
-	return true;
+static inline bool is_first_at_hit(volatile __u64 *note, const struct probe_run *run)
+{
+	__u64 last = *note, hit = (__u64)run->tid << 32 | run->site << 8;
+	__u32 age = generation_age(run->generation, run->live);
+
+	*note = hit | run->generation;
+	/* Another thread has the same note. A probe that has been replaced is seldom the first. */
+	if (last && last >> 32 != run->tid)
+		return age <= 1;
+	return last >> 8 != hit >> 8 || generation_age((__u8)last, run->live) >= age;
+}
+
+/* Threads with neighbouring IDs get notes in different cache lines. */
+static inline __u32 note_of_thread(__u32 tid)
+{
+	return tid * 9 % HANDOVER_NOTES;
 }
 
 #endif

@@ -96,11 +96,13 @@ int on_probe(struct pt_regs *regs)
 	if (cookie & COOKIE_BURST) {
 		head.burst_role = take_burst_hit(cookie);
 	} else if (real) {
-		__u8 live = slot->generation, own = COOKIE_GENERATION(cookie);
+		const struct probe_run run = { task->pid, COOKIE_SITE(cookie),
+					       COOKIE_GENERATION(cookie), slot->generation };
+		__u64 *note = &control.handover_notes[note_of_thread(run.tid)];
 
-		if (!own || (live && !is_reporter(COOKIE_SITE(cookie), own, live)))
+		if (!run.generation || (run.live && !is_first_at_hit(note, &run)))
 			return 0;
-		is_leftover = !live;
+		is_leftover = !run.live;
 		control.hits++;
 		if (slot->is_urgent)
 			control.wake_hits = 0;

@@ -23,10 +23,11 @@
 #define MAX_STRING_SOURCES 128
 
 /*
- * A probe's cookie. The site is user space's number for the probed instruction. A probe reports
- * only while its generation is the site's, which is how a site moves to a new link with no gap
- * and no doubled record.
+ * A probe's cookie. The site is user space's number for the probed instruction. Each of a site's
+ * probes has the next generation, which is how a site moves to a new link with no gap and no
+ * doubled record; see handover.h. A probe of generation 0 never reports.
  */
+#define LAST_GENERATION 255
 #define COOKIE(site, generation) ((__u64)(generation) << 32 | (site))
 #define COOKIE_SITE(cookie) ((cookie) & (MAX_SITES - 1))
 #define COOKIE_GENERATION(cookie) ((__u8)((cookie) >> 32))
@@ -280,9 +281,9 @@ enum fork_wakes {
 	WAKE_ALWAYS,
 };
 
-/* Mapped into both sides, so that neither needs a system call to tell the other. */
-#define DECLINED_NOTES 256
+#define HANDOVER_NOTES 4096
 
+/* Mapped into both sides, so that neither needs a system call to tell the other. */
 struct control {
 	/* Calibration finds these three. */
 	__u64 pid_namespace; /* proftop's */
@@ -306,7 +307,6 @@ struct control {
 	__u64 wake_hits;    /* wake the reader when they reach this */
 	__u64 lost_probes;
 	__u64 lost_others;
-	__u64 declined[DECLINED_NOTES]; /* by thread; see handover.h */
 	struct scan_control scan;
 	struct burst_control burst;
 	/* Where huge frames have ended, between the parts of a stack that are always copied. */
@@ -317,6 +317,7 @@ struct control {
 	/* By CPU. A sample itself gives the period that its timer was opened with, whatever it is
 	 * now. */
 	__u32 timer_periods[MAX_CPUS];
+	__u64 handover_notes[HANDOVER_NOTES];
 	struct string_source strings[MAX_STRING_SOURCES];
 	struct site_control sites[MAX_SITES];
 };

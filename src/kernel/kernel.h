@@ -55,7 +55,7 @@ uint8_t kernel_prepare_arguments(const struct kernel *kernel,
 				 const struct entry_settings *settings);
 void kernel_set_entry(const struct kernel *kernel, uint32_t site,
 		      const struct entry_settings *settings);
-/* Only the site's probe of this generation reports from now on; for 0, none does. */
+/* That of the site's newest probe. With 0, its hits are only leftovers. */
 void kernel_set_generation(const struct kernel *kernel, uint32_t site, uint8_t generation);
 /* Whether a record of the site has been lost since the last call. */
 bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site);

@@ -132,11 +132,11 @@ void site_links_note_burst(struct site_links *links, uint32_t number)
 
 static uint8_t next_generation(const struct shared_site *site)
 {
-	return site->generation % UINT8_MAX + 1;
+	return site->generation % LAST_GENERATION + 1;
 }
 
 enum probe_kind {
-	PROBES_NEW,    /* they take over once their sites' generations go up */
+	PROBES_NEW,    /* of their sites' next generations */
 	PROBES_SAME,   /* as other processes have them */
 	PROBES_SILENT, /* of generation 0, which never reports */
 };
