@@ -375,6 +375,22 @@ static void replan_one(struct attacher *attacher)
 	vec_free(&batch);
 }
 
+/*
+ * Looking can open the very files that are watched, which must not wake this thread again. But the
+ * same events can be those of a debugger that came during the look, so they get one more.
+ */
+static unsigned look_and_take_events(struct attacher *attacher)
+{
+	look_for_debugger(attacher);
+
+	unsigned events = probe_guard_take_events(&attacher->guard);
+
+	if (!(events & GUARD_DEBUGGER_LIKELY))
+		return events;
+	look_for_debugger(attacher);
+	return events | probe_guard_take_events(&attacher->guard);
+}
+
 static uint64_t routine(void *owner)
 {
 	struct attacher *attacher = owner;
@@ -384,11 +400,8 @@ static uint64_t routine(void *owner)
 	if ((events & GUARD_FILE_WRITTEN) || (clock_now() >= burster_deadline(attacher->burster) &&
 					      !burster_go_on(attacher->burster)))
 		end_burst(attacher);
-	if (is_due || (events & GUARD_DEBUGGER_LIKELY)) {
-		look_for_debugger(attacher);
-		/* Looking can open the very files that are watched. */
-		events |= probe_guard_take_events(&attacher->guard);
-	}
+	if (is_due || (events & GUARD_DEBUGGER_LIKELY))
+		events |= look_and_take_events(attacher);
 	if (is_due || (events & GUARD_FILE_WRITTEN)) {
 		patrol(attacher, events & GUARD_FILE_WRITTEN);
 		site_links_tidy(attacher->links);
