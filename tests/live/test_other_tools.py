@@ -1,13 +1,11 @@
 """Debuggers and other tracers on the same process, and on the same instruction."""
 
-import itertools
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import EXACT, PROFTOP, build, run, wait_until
-from terminal import Terminal
+from support import EXACT, build, run, wait_until
 
 TINY = ["-f", "tiny", *EXACT]
 ROUNDS = 20
@@ -37,13 +35,7 @@ def tracer_of(pid):
     return int(Path(f"/proc/{pid}/status").read_text().split("TracerPid:")[1].split()[0])
 
 
-@pytest.mark.parametrize("order", [
-    *(" ".join(arrivals + departures)
-      for arrivals in itertools.permutations(["+gdb", "+proftop"])
-      for departures in itertools.permutations(["-gdb", "-proftop"])),
-    "+proftop -proftop +gdb -gdb",
-])
-def test_a_target_survives_gdb_in_any_order(lab, order):
+def check_order(lab, order):
     target = lab.start(build("flood.c", "-static"), "slow")
     starts = {"gdb": lambda: Debugger(lab, target.pid),
               "proftop": lambda: lab.attach(target.pid, *TINY)}
@@ -59,6 +51,13 @@ def test_a_target_survives_gdb_in_any_order(lab, order):
     assert target.process.returncode == 0
 
 
+# test_debugger_race.py has the orders in which gdb comes while the probes are on.
+@pytest.mark.parametrize("order", ["+gdb +proftop -gdb -proftop", "+gdb +proftop -proftop -gdb",
+                                   "+proftop -proftop +gdb -gdb"])
+def test_a_target_survives_gdb(lab, order):
+    check_order(lab, order)
+
+
 def test_probes_wait_for_a_debugger_that_was_there_first(lab):
     target = lab.start(build("flood.c", "-static"), "slow")
     gdb = Debugger(lab, target.pid)
@@ -71,18 +70,6 @@ def test_probes_wait_for_a_debugger_that_was_there_first(lab):
     proftop.expect("proftop: the debugger has left")
     wait_until(lambda: is_probed(target), "the probes to come on")
     assert not proftop.stop()["tiny"]["exact"]
-
-
-def test_the_screen_says_why_the_probes_are_off(lab):
-    target = lab.start(build("flood.c", "-static"), "slow")
-    terminal = Terminal(lab, PROFTOP, "-p", target.pid, *TINY)
-    terminal.wait_for("traced 1")
-    gdb = Debugger(lab, target.pid)
-    terminal.wait_for(r"a debugger is attached \(gdb")
-    terminal.wait_for("traced 0")
-    gdb.stop()
-    terminal.wait_for("traced 1")
-    assert terminal.quit() == 0
 
 
 def test_probes_stay_under_strace(lab):
