@@ -158,6 +158,7 @@ struct uprobe_task {
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
+	unsigned int ptrace;
 	int on_cpu;
 	int wake_cpu;
 	int pid;

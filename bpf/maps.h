@@ -67,10 +67,10 @@ struct {
 extern struct control control;
 
 /* Waking the reader costs more than a probe does, so it polls, and is woken only in need. */
-static __always_inline __u64 wake_flag(void)
+static __always_inline __u64 wake_flag(const struct record *head)
 {
 	if (control.reader_woken ||
-	    (control.hits < control.wake_hits &&
+	    (!(head->marks & RECORD_IS_PICKED) && control.hits < control.wake_hits &&
 	     bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < control.wake_bytes))
 		return BPF_RB_NO_WAKEUP;
 	control.reader_woken = 1;
@@ -79,7 +79,7 @@ static __always_inline __u64 wake_flag(void)
 
 static __always_inline bool send(const struct record *head)
 {
-	return bpf_ringbuf_output(&ring, (void *)head, sizeof(*head), wake_flag()) == 0;
+	return bpf_ringbuf_output(&ring, (void *)head, sizeof(*head), wake_flag(head)) == 0;
 }
 
 static __always_inline void count_loss(void)

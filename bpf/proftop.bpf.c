@@ -8,7 +8,6 @@
  * whether it should be.
  */
 #include "arguments.h"
-#include "bursts.h"
 #include "handover.h"
 #include "kernel_stack.h"
 #include "layout.h"
@@ -97,9 +96,7 @@ int on_probe(struct pt_regs *regs)
 
 	bool is_leftover = false;
 
-	if (cookie & COOKIE_BURST) {
-		head.burst_role = take_burst_hit(cookie);
-	} else if (real) {
+	if (real) {
 		const struct probe_run run = { task->pid, COOKIE_SITE(cookie),
 					       COOKIE_GENERATION(cookie), slot->generation };
 		__u64 *note = &control.handover_notes[note_of_thread(run.tid)];
@@ -127,10 +124,6 @@ int on_probe(struct pt_regs *regs)
 	__u64 limit = real ? slot->stack_kib * 1024ULL : COOKIE_GENERATION(cookie);
 	__u64 arguments = real ? slot->arguments : ARGUMENTS_NONE;
 
-	if (cookie & COOKIE_BURST) {
-		limit = burst_wants_stack(head.burst_role) ? STACK_COPY_MAX : 0;
-		arguments = BURST_ARGUMENTS(head.burst_role);
-	}
 	if (limit) {
 		head.kind = RECORD_ENTRY;
 		if (real && reads_python)
@@ -163,48 +156,99 @@ static __always_inline __u16 find_trap_flag(const struct record *head, struct ta
 	return page && head->ip - page < PAGE ? TRAP_FLAG : 0;
 }
 
+/* Returns whether the record is still to be sent, with its stack. */
+static __always_inline bool take_watch_hit(struct bpf_perf_event_data *context, struct record *head,
+					   __u64 cookie, struct task_struct *task)
+{
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	struct bpf_perf_event_value value;
+
+	if (samples_registers_only)
+		return false;
+	bpf_perf_prog_read_value(context, &value, sizeof(value));
+	head->burst_tag = COOKIE_TAG(cookie);
+	head->probe.ax = regs->rax;
+	head->probe.armed_ns = value.running < ~0U ? value.running : ~0U;
+	if (!COOKIE_IS_ENTRY(cookie, head->ip)) {
+		head->kind = RECORD_EXIT;
+		send_without_stack(head, true, task, READ_CURRENT);
+		return false;
+	}
+	head->kind = RECORD_ENTRY;
+	return !COOKIE_ARGUMENTS(cookie) || send_arguments(head, regs, COOKIE_ARGUMENTS(cookie));
+}
+
+/* Returns whether the record is still to be sent, with its stack. */
+static __always_inline bool take_sample(struct bpf_perf_event_data *context, struct record *head,
+					struct member *member, struct task_struct *task)
+{
+	/* The kernel has the upper half of the addresses. */
+	bool is_in_kernel = (__s64)context->regs.rip < 0;
+
+	head->weight = control.timer_periods[bpf_get_smp_processor_id() % MAX_CPUS];
+	/* No probe reports hits on inherited breakpoints, so samples are the only sign of them. */
+	head->probe.ax = task->utask->active_uprobe ? task->utask->vaddr : 0;
+	if (head->probe.ax && member->is_forked)
+		control.hits += HITS_PER_CHILD_SAMPLE;
+	if (member->membership != MEMBER_TARGET) {
+		head->kind = RECORD_CHILD_RUNNING;
+		head->parent = member->pid;
+		send_or_count(head);
+		return false;
+	}
+	if (is_in_kernel)
+		send_kernel_stack(head, context, task, false);
+	if (samples_registers_only) {
+		read_times(head, task);
+		send_or_count(head);
+		return false;
+	}
+	head->flags |= find_trap_flag(head, task) | (is_in_kernel ? KERNEL_FLAG : 0);
+	head->marks = task->ptrace ? RECORD_IS_PTRACED : 0;
+	if (bpf_get_prandom_u32() % CERTAIN < control.pick_chance)
+		head->marks |= RECORD_IS_PICKED;
+	return true;
+}
+
+/*
+ * For the timers, and for the debug registers, which have cookies. They share the code that copies
+ * a stack, because verifying it takes most of proftop's start. From Linux 6.10, a hit counts
+ * towards its register's limit only if the program returns nonzero.
+ */
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 time = bpf_ktime_get_ns();
+	__u64 cookie = bpf_get_attach_cookie(context);
 	struct member *member = repair_member(task);
+	bool is_target = member && member->membership == MEMBER_TARGET;
 
-	if (!member || (task->flags & TASK_IS_EXITING))
-		return 0;
-	if (member->membership == MEMBER_TARGET)
+	if (!member || (task->flags & TASK_IS_EXITING) || (cookie && !is_target))
+		return cookie != 0;
+	if (is_target && !cookie) {
 		send_layout(task, member);
+		/* The sample must not be older than the records of its layout. */
+		time = bpf_ktime_get_ns();
+	}
 
 	/* The context has the kernel's registers if the thread was in the kernel. */
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
-	struct record head = start_record(RECORD_RUNNING, task);
-	/* The kernel has the upper half of the addresses. */
-	bool is_in_kernel = (__s64)context->regs.rip < 0;
+	struct record head = { .time = time, .kind = RECORD_RUNNING };
 
-	head.weight = control.timer_periods[bpf_get_smp_processor_id() % MAX_CPUS];
-	/* No probe reports hits on inherited breakpoints, so samples are the only sign of them. */
-	head.probe.ax = task->utask->active_uprobe ? task->utask->vaddr : 0;
-	if (head.probe.ax && member->is_forked)
-		control.hits += HITS_PER_CHILD_SAMPLE;
-	if (member->membership == MEMBER_TARGET && is_in_kernel)
-		send_kernel_stack(&head, context, task, false);
-	if (member->membership == MEMBER_CHILD) {
-		head.kind = RECORD_CHILD_RUNNING;
-		head.ip = regs->rip;
-		head.parent = member->pid;
-		send_or_count(&head);
-	} else if (samples_registers_only) {
-		read_registers(&head, task, regs, READ_NOTHING);
-		read_times(&head, task);
-		send_or_count(&head);
-	} else {
-		read_registers(&head, task, regs, READ_CURRENT);
-		head.flags |= find_trap_flag(&head, task) | (is_in_kernel ? KERNEL_FLAG : 0);
-		if (reads_python)
-			send_python_frames(&head, regs, task, READ_CURRENT);
-		if (!send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))
-			count_loss();
-	}
-	return 0;
+	read_ids(&head, task);
+	head.ip = regs->rip;
+	if (is_target)
+		read_registers(&head, task, regs,
+			       samples_registers_only ? READ_NOTHING : READ_CURRENT);
+	if (!(cookie ? take_watch_hit(context, &head, cookie, task)
+		     : take_sample(context, &head, member, task)))
+		return cookie != 0;
+	if (reads_python)
+		send_python_frames(&head, regs, task, READ_CURRENT);
+	if (!send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))
+		count_loss();
+	return cookie != 0;
 }
 
 /* It runs in the parent, before the new thread or process can. */
@@ -236,7 +280,6 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 	} else {
 		wake_for_unfollowed_child();
 	}
-	wake_for_fork_in_burst(forker);
 	send_milestone(is_followed ? RECORD_PROCESS_START : RECORD_CHILD_START, child,
 		       RECORD_IS_RUNNABLE, forker->pid);
 	return 0;
@@ -388,6 +431,7 @@ static __always_inline bool scan_thread(struct task_struct *task, struct member 
 	struct record head = start_record(RECORD_THREAD, task);
 
 	head.activity = activity;
+	head.marks = task->ptrace ? RECORD_IS_PTRACED : 0;
 	head.cpu = task->wake_cpu;
 	head.inner_tid = number_in_own_namespace(task);
 	read_name(&head, task);
@@ -455,12 +499,5 @@ int on_check(struct bpf_iter__task *context)
 	    member->membership == MEMBER_TARGET && !task->utask &&
 	    task->signal->live.counter == 1 && !(task->flags & TASK_IS_EXITING))
 		control.checked_pid = 0;
-	return 0;
-}
-
-SEC("iter/task")
-int on_burst_edge(struct bpf_iter__task *context)
-{
-	pass_burst_edge(context->task);
 	return 0;
 }

@@ -35,26 +35,18 @@
 #define COOKIE_CALIBRATE (1ULL << 62)
 #define COOKIE_SIGNAL (1ULL << 63) /* raise HOLD_SIGNAL, to hold a command being launched */
 
-/* A burst's probe has no generation. Its cookie says what it is for, and its records repeat that.
+/*
+ * A debug register's cookie. Its records repeat the tag, which is never 0. A hit is an entry, and
+ * has the stack, if its address ends in the bits that the cookie has.
  */
-#define BURST_COOKIE(site, role) ((__u64)(role) << 32 | (site) | COOKIE_BURST)
-#define COOKIE_BURST (1ULL << 61)
-#define COOKIE_ROLE(cookie) ((__u32)((cookie) >> 32) & 0x1fffffff)
-
-enum burst_role {
-	BURST_PROBE = 1 << 0,
-	BURST_ENTRY = 1 << 1,
-	BURST_RETURN = 1 << 2,
-	BURST_CUT = 1 << 3,
-	BURST_LOOPS = 1 << 4, /* these two are as in the function's plan */
-	BURST_TAIL_CALLS = 1 << 5,
-};
-
-/* For an entry. One hit in two to the power of the rarity has the stack and the arguments. */
-#define BURST_DETAILS(rarity, arguments, depth) ((rarity) << 6 | (arguments) << 9 | (depth) << 17)
-#define BURST_STACK_RARITY(role) ((role) >> 6 & 7)
-#define BURST_ARGUMENTS(role) ((role) >> 9 & 0xff)
-#define BURST_DEPTH(role) ((role) >> 17)
+#define ENTRY_BITS 0x7fffffULL
+#define WATCH_COOKIE(tag) ((__u64)(tag))
+#define ENTRY_COOKIE(tag, address, arguments) \
+	(((address)&ENTRY_BITS) << 41 | (__u64)(arguments) << 33 | 1ULL << 32 | (tag))
+#define COOKIE_TAG(cookie) ((__u32)(cookie))
+#define COOKIE_IS_ENTRY(cookie, address) \
+	(((cookie) >> 32 & 1) && (cookie) >> 41 == ((address)&ENTRY_BITS))
+#define COOKIE_ARGUMENTS(cookie) ((__u8)((cookie) >> 33))
 
 #define HOLD_SIGNAL 23 /* SIGURG, which does nothing once nobody is tracing the command */
 
@@ -83,8 +75,6 @@ enum record_kind {
 	RECORD_KERNEL_STACK,  /* comes just before its sample, and has the time that that began */
 	RECORD_PYTHON_FRAMES, /* see python_records.h */
 	RECORD_PYTHON_CODE,
-	RECORD_BURST_OPENS, /* its cpu_time, reads and writes are the whole process's */
-	RECORD_BURST_CLOSES,
 	RECORD_FOUND_LATE, /* it has run unseen since a fork or an exec; see missed_hooks.h */
 };
 
@@ -92,6 +82,11 @@ enum record_activity {
 	RECORD_IS_ON_CPU,
 	RECORD_IS_RUNNABLE,
 	RECORD_IS_BLOCKED,
+};
+
+enum record_mark {
+	RECORD_IS_PICKED = 1 << 0,  /* a burst may start from this sample, so it wakes the reader */
+	RECORD_IS_PTRACED = 1 << 1, /* in samples and scans: a debugger has the thread */
 };
 
 /* What a process is to proftop. The programs ignore every process that is neither. */
@@ -131,7 +126,12 @@ struct record {
 		struct {
 			__u64 ax; /* in a sample: the instruction that is being stepped, or 0 */
 			__u32 site;
-			__u32 losses; /* control.lost_probes, so that a gap shows where it is */
+			union {
+				__u32 losses;	/* control.lost_probes, so that a gap shows where it
+						   is */
+				__u32 armed_ns; /* how long the thread has run since its burst began
+						 */
+			};
 		} probe;
 		char name[16]; /* the thread's, from scans and at its start, exit and exec */
 		struct {
@@ -143,8 +143,8 @@ struct record {
 	__u32 pid; /* these two are in proftop's PID namespace */
 	__u32 tid;
 	union {
-		__u32 weight;	  /* the nanoseconds that a sample stands for, beyond blocked_for */
-		__u32 burst_role; /* of a probe; 0 unless it is a burst's */
+		__u32 weight;	 /* the nanoseconds that a sample stands for, beyond blocked_for */
+		__u32 burst_tag; /* of an entry or an exit; 0 unless a debug register made it */
 	};
 	union {
 		__u32 blocked_for; /* nanoseconds, up to the most that fits */
@@ -158,7 +158,8 @@ struct record {
 	};
 	__u16 flags; /* the CPU's */
 	__u16 cpu;   /* from scans: where the thread last ran */
-	__u16 kind;
+	__u8 kind;
+	__u8 marks; /* enum record_mark */
 	__u8 activity;
 	__u8 has_extras;
 };
@@ -266,19 +267,6 @@ struct scan_control {
 	__u32 has_lost;
 };
 
-struct burst_control {
-	__u32 pid;
-	__u32 is_open;
-	__u32 has_opened;
-	__u32 is_awaited; /* its closing wakes the reader */
-	__u32 hits_left;  /* so does the last of these */
-	/* Sums over the threads, while an edge is being passed. */
-	__u64 cpu_time;
-	__u32 reads;
-	__u32 writes;
-	__u32 threads;
-};
-
 enum fork_wakes {
 	WAKE_NEVER,
 	WAKE_ONCE,
@@ -312,7 +300,7 @@ struct control {
 	__u64 lost_probes;
 	__u64 lost_others;
 	struct scan_control scan;
-	struct burst_control burst;
+	__u32 pick_chance; /* that a sample gets RECORD_IS_PICKED */
 	/* Where huge frames have ended, between the parts of a stack that are always copied. */
 	__u64 stack_hints[STACK_HINTS];
 	__u64 stack_hints_given;

@@ -172,7 +172,7 @@ static __always_inline bool submit(struct record *record, struct record *head, b
 		keep = false;
 	*record = *head;
 	if (keep)
-		bpf_ringbuf_submit(record, wake_flag());
+		bpf_ringbuf_submit(record, wake_flag(head));
 	else
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 	return true;

@@ -1,6 +1,7 @@
 #include "aggregate/aggregate.h"
 
 #include "aggregate/blockers.h"
+#include "aggregate/burst_calls.h"
 #include "aggregate/matching.h"
 #include "aggregate/stalls.h"
 #include "aggregate/threads.h"
@@ -22,8 +23,6 @@ struct aggregate {
 	uint64_t last_scan; /* when the last complete scan began */
 	uint64_t last_full_scan;
 	uint64_t cpu_ns; /* by the kernel's count, since the start */
-	uint32_t reads;
-	uint32_t writes;
 	uint64_t reported_cpu_ns;
 };
 
@@ -57,9 +56,9 @@ struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node
 	return aggregate->paths.nodes.items[node].info;
 }
 
-struct work aggregate_work(const struct aggregate *aggregate)
+uint64_t aggregate_cpu_time(const struct aggregate *aggregate)
 {
-	return (struct work){ aggregate->cpu_ns, aggregate->reads, aggregate->writes };
+	return aggregate->cpu_ns;
 }
 
 void aggregate_list_threads(const struct aggregate *aggregate, id_list *tids)
@@ -124,15 +123,6 @@ static struct thread *add_thread(struct aggregate *aggregate, const struct threa
 	return threads_add(&aggregate->threads, process, &first, is_new);
 }
 
-/* Of a count that wraps. A scan's record can be a little older than the one before it. */
-static uint32_t take_increase(uint32_t *known, uint32_t count)
-{
-	uint32_t increase = (int32_t)(count - *known) > 0 ? count - *known : 0;
-
-	*known += increase;
-	return increase;
-}
-
 /* Every event starts here, so that the thread's ledger is up to date. */
 static struct moment observe(struct aggregate *aggregate, const struct thread_state *state)
 {
@@ -153,8 +143,6 @@ static struct moment observe(struct aggregate *aggregate, const struct thread_st
 	aggregate->cpu_ns += cpu_ns;
 	thread->process->cpu_ns += cpu_ns;
 	thread->kernel_cpu_time += cpu_ns;
-	aggregate->reads += take_increase(&thread->reads, state->reads);
-	aggregate->writes += take_increase(&thread->writes, state->writes);
 	thread->last_sign = MAX(thread->last_sign, state->time);
 	aggregate->latest = MAX(aggregate->latest, state->time);
 	return (struct moment){ &aggregate->calls, &aggregate->paths, thread, state->time };
@@ -177,12 +165,34 @@ void aggregate_note_tail_calls(struct aggregate *aggregate, uint32_t node, uint3
 	paths_child(paths, paths_child(paths, node, TAIL_CALLS), callee);
 }
 
-void aggregate_count(struct aggregate *aggregate, const struct probe_hit *hit, uint32_t node)
+uint32_t aggregate_locate(struct aggregate *aggregate, const struct probe_hit *hit,
+			  const struct stack *stack)
 {
-	struct thread *thread = observe(aggregate, &hit->at).thread;
+	const struct moment at = observe(aggregate, &hit->at);
+	uint32_t node = matching_locate(&at, stack);
 
-	pools_find(&thread->pools, node)->counts.calls++;
-	matching_stray_hit(thread, hit);
+	matching_stray_hit(at.thread, hit);
+	return node;
+}
+
+void aggregate_add_burst_call(struct aggregate *aggregate, uint32_t tid,
+			      const struct burst_call *call)
+{
+	struct thread *thread = threads_find(&aggregate->threads, tid);
+
+	if (thread)
+		burst_calls_add(&(struct moment){ &aggregate->calls, &aggregate->paths, thread,
+						  call->end_ns },
+				call);
+}
+
+void aggregate_add_evidence(struct aggregate *aggregate, uint32_t tid, const evidence_list *rows)
+{
+	struct thread *thread = threads_find(&aggregate->threads, tid);
+
+	if (thread)
+		vec_each(row, rows)
+			vec_push(&thread->pools.burst_evidence, *row);
 }
 
 uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
@@ -213,21 +223,6 @@ void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, ui
 {
 	aggregate->latest = MAX(aggregate->latest, time);
 	calls_give_up(&aggregate->calls, functions, END_ABANDONED, time, abandoned);
-}
-
-bool aggregate_has_open_calls(const struct aggregate *aggregate, const id_list *functions)
-{
-	vec_each(call, &aggregate->calls.open)
-		vec_each(function, functions)
-			if ((*call)->frame.function == *function)
-				return true;
-	return false;
-}
-
-void aggregate_cut(struct aggregate *aggregate, const id_list *functions, uint64_t time)
-{
-	aggregate->latest = MAX(aggregate->latest, time);
-	calls_give_up(&aggregate->calls, functions, END_CUT, time, NULL);
 }
 
 void aggregate_exits_changed(struct aggregate *aggregate, const id_list *functions)

@@ -18,7 +18,6 @@
 
 #include "aggregate/ledger.h"
 #include "aggregate/wait_cause.h"
-#include "model/burst.h"
 #include "model/interval.h"
 #include "model/stack.h"
 #include "model/value.h"
@@ -79,6 +78,25 @@ struct call_entry {
 	bool has_unknown_exits;	   /* so none could have one, and the call counts as cut */
 };
 
+/* A call that a burst has seen. It never counts as open, so its time comes from samples. */
+struct burst_call {
+	uint32_t node;
+	uint32_t split; /* as in struct call_entry */
+	uint64_t start_ns;
+	const struct call_role *role;
+	const struct call_arguments *arguments;
+	bool has_arguments;
+	bool is_counted_already; /* by a lasting probe */
+	bool is_cut;
+	/* How many calls it stands for, in the counts and among the latencies. Either may be 0. */
+	uint64_t counted_weight;
+	uint64_t timed_weight;
+	/* These three are for one that was timed. */
+	uint64_t end_ns;
+	uint64_t latency_ns;
+	uint64_t result;
+};
+
 struct aggregate;
 
 struct aggregate *aggregate_create(const struct aggregate_options *options);
@@ -103,8 +121,13 @@ uint32_t aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hi
  * would then put the callee beside it. The note is a path through TAIL_CALLS that has no figures.
  */
 void aggregate_note_tail_calls(struct aggregate *aggregate, uint32_t node, uint32_t callee);
-/* An entry that has no stack, and is taken to have the path of an earlier one. */
-void aggregate_count(struct aggregate *aggregate, const struct probe_hit *hit, uint32_t node);
+/* For an entry that a burst has seen. Returns the node of the call, and counts nothing yet. */
+uint32_t aggregate_locate(struct aggregate *aggregate, const struct probe_hit *hit,
+			  const struct stack *stack);
+/* Both do nothing if the thread has ended. */
+void aggregate_add_burst_call(struct aggregate *aggregate, uint32_t tid,
+			      const struct burst_call *call);
+void aggregate_add_evidence(struct aggregate *aggregate, uint32_t tid, const evidence_list *rows);
 /*
  * Ends the calls at this frame, as cut if there is no result. Returns the outermost one's
  * function, or NO_FUNCTION.
@@ -122,10 +145,6 @@ void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hi
  */
 void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, uint64_t time,
 		       id_list *abandoned);
-
-/* The second ends them as cut. */
-bool aggregate_has_open_calls(const struct aggregate *aggregate, const id_list *functions);
-void aggregate_cut(struct aggregate *aggregate, const id_list *functions, uint64_t time);
 
 /*
  * These functions' exits have changed, so an open call that is inside a tail callee may end
@@ -187,7 +206,7 @@ void aggregate_exec(struct aggregate *aggregate, const struct thread_state *stat
 void aggregate_scan_ends(struct aggregate *aggregate, uint64_t began, bool is_full);
 
 /* That of all threads since the start, by the kernel's count. */
-struct work aggregate_work(const struct aggregate *aggregate);
+uint64_t aggregate_cpu_time(const struct aggregate *aggregate);
 /* Appends the IDs of those that are alive. */
 void aggregate_list_threads(const struct aggregate *aggregate, id_list *tids);
 struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node);

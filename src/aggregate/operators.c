@@ -19,13 +19,6 @@ void operators_free(struct operators *operators)
 	slow_list_free(&operators->slowest);
 }
 
-static void count_value(struct pool *pool, uint32_t counter, int64_t value)
-{
-	pool_count(pool, counter,
-		   (struct counter_total){ .sum = value < 0 ? 0 : (uint64_t)value,
-					   .errors = value < 0 });
-}
-
 static void visit(struct operators *operators, struct call *call, uint32_t operator_id)
 {
 	struct occupancy *occupancy = map_get_pointer(&operators->occupancies, operator_id);
@@ -67,7 +60,8 @@ void operators_count_entry(struct pool *pool, const struct call_role *role,
 
 		if (!value_find(value, TERM_RESULT) &&
 		    (arguments || !value_find(value, TERM_ARGUMENT)))
-			count_value(pool, source->counter, value_multiply(value, arguments, 0));
+			pool_count(pool, source->counter,
+				   counter_total_of(value_multiply(value, arguments, 0), 0));
 	}
 }
 
@@ -75,8 +69,9 @@ void operators_return(struct call *call, uint64_t result)
 {
 	vec_each(source, &call->role->counters)
 		if (value_find(&source->value, TERM_RESULT) && !call->has_split)
-			count_value(call->pool, source->counter,
-				    value_multiply(&source->value, NULL, result));
+			pool_count(
+				call->pool, source->counter,
+				counter_total_of(value_multiply(&source->value, NULL, result), 0));
 }
 
 void operators_add_callee(struct call *call, struct callee callee)
@@ -117,6 +112,11 @@ static void end_visits(struct operators *operators, struct call *call, uint64_t 
 	}
 }
 
+void operators_offer_slow(struct operators *operators, const struct slow_call *call)
+{
+	slow_list_offer(&operators->slowest, call, slow_limits);
+}
+
 static void offer_slow(struct operators *operators, struct call *call, uint64_t latency)
 {
 	/* As in the tree, the samples share out what the traced callees leave. */
@@ -139,7 +139,7 @@ static void offer_slow(struct operators *operators, struct call *call, uint64_t 
 					.subtracted_ns = call->subtracted_ns,
 					.callees = call->callees };
 
-	slow_list_offer(&operators->slowest, &slow, slow_limits);
+	operators_offer_slow(operators, &slow);
 	call->pool->slow_floor = slow_list_floor(&operators->slowest, slow.function, slow_limits);
 }
 

@@ -26,6 +26,7 @@ struct operators {
 };
 
 void operators_free(struct operators *operators);
+void operators_offer_slow(struct operators *operators, const struct slow_call *call);
 
 void operators_enter(struct operators *operators, struct call *call,
 		     const struct call_arguments *arguments);

@@ -73,6 +73,7 @@ void pools_free(struct pool_set *set)
 	vec_free(&set->pools);
 	map_free(&set->by_node);
 	map_free(&set->depths);
+	vec_free(&set->burst_evidence);
 }
 
 void time_sheet_add(struct time_sheet *sheet, uint32_t node, enum time_kind kind, uint64_t ns)
@@ -266,6 +267,7 @@ static void clear_calls(struct pool_set *set)
 		set->pools.items[kept++] = pool;
 	}
 	set->pools.count = kept;
+	set->burst_evidence.count = 0;
 }
 
 void pools_merge_calls(struct pool_set *set, struct pool_set *into)
@@ -281,6 +283,8 @@ void pools_merge_calls(struct pool_set *set, struct pool_set *into)
 		for (uint32_t i = 0; i < (*pool)->counters.count; i++)
 			pool_count(sum, i, (*pool)->counters.items[i]);
 	}
+	vec_each(row, &set->burst_evidence)
+		vec_push(&into->burst_evidence, *row);
 	clear_calls(set);
 }
 
@@ -306,6 +310,10 @@ void pools_report_calls(struct pool_set *set, uint32_t thread, struct interval *
 	vec_each(pool, &set->pools)
 		if (has_calls(*pool))
 			report_pool(*pool, thread, interval);
+	vec_each(row, &set->burst_evidence) {
+		row->thread = thread;
+		vec_push(&interval->evidence, *row);
+	}
 	clear_calls(set);
 }
 

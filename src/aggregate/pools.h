@@ -45,6 +45,7 @@ struct pool_set {
 	struct map by_node;
 	struct map depths;  /* by operator: how many of its calls are open */
 	uint64_t sample_ns; /* the weight of the thread's latest CPU sample */
+	evidence_list burst_evidence;
 };
 
 /* Rows of self time, one for each node. All zeroes is empty. */

@@ -25,8 +25,6 @@ struct thread {
 	uint64_t clock;		     /* all its time up to here is charged to some call */
 	struct time_split uncharged; /* from there to the ledger's time */
 	uint64_t kernel_cpu_time;    /* the highest that the kernel has reported */
-	uint32_t reads;		     /* likewise */
-	uint32_t writes;
 	uint64_t last_sign;
 	uint64_t in_probe_until;
 	struct wait wait;

@@ -61,8 +61,6 @@ struct thread *threads_add(struct threads *threads, struct process_account *proc
 	thread->ledger.state = *state;
 	thread->clock = thread->numbered_at = thread->reported_to = state->time;
 	thread->kernel_cpu_time = state->cpu_time;
-	thread->reads = state->reads;
-	thread->writes = state->writes;
 	thread->current = &thread->base;
 	thread->base.pool = pools_find(&thread->pools, ROOT_NODE);
 	thread->base.pool->users++;

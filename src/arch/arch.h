@@ -102,6 +102,19 @@ bool plan_can_probe(struct location location);
 
 bool site_condition_holds(uint8_t condition, uint32_t flags);
 
+/* Breakpoints in debug registers. */
+
+#define ARCH_DIRECT_CALL_SIZE 5
+/* On AMD's CPUs, a loop in the same aligned bytes as a breakpoint takes this much more time. */
+#define ARCH_WATCHED_LINE_SIZE 64
+#define ARCH_WATCHED_LINE_SLOWING 2.5
+
+/*
+ * The length of a function's first instruction; 0 if that one can jump. Negative if a thread can be
+ * at the function's start other than by calling it.
+ */
+int arch_first_step(struct module *module, const struct function *function);
+
 /* Frame rules: how to get from a frame to its caller's, at one instruction. */
 
 /* The general registers, in the CPU's own order. Compilers base frames on the three named. */
@@ -206,8 +219,12 @@ bool arch_list_references(const struct module *module, reference_list *reference
 
 /* A function that runs one instruction of each probe class, in order, at these offsets in it. */
 void arch_calibration_stub(void) __attribute__((visibility("hidden")));
+/* A function that only returns, and has no probes. */
+void arch_watched_stub(void) __attribute__((visibility("hidden")));
 uint64_t arch_calibration_offset(enum probe_class class);
 /* It counts at the CPU's nominal rate. */
 uint64_t arch_count_cycles(void);
+/* Whether a debug register may watch data that the kernel reads too. */
+bool arch_can_watch_data(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/histogram.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/bytes.h"
@@ -62,6 +63,11 @@ void histogram_add(struct histogram *histogram, uint64_t value)
 	add_to_bucket(histogram, histogram_bucket(value), 1);
 }
 
+void histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count)
+{
+	add_to_bucket(histogram, histogram_bucket(value), count);
+}
+
 void histogram_merge(struct histogram *into, const struct histogram *from)
 {
 	if (!into->bars && from->length) {
@@ -84,13 +90,29 @@ void histogram_free(struct histogram *histogram)
 	*histogram = (struct histogram){ 0 };
 }
 
-uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
+uint64_t histogram_count(const struct histogram *histogram)
 {
 	uint64_t total = 0;
 
 	for (uint32_t i = 0; i < histogram->length; i++)
 		total += histogram->bars[i].count;
-	return histogram_at_rank(histogram, MAX((total * percent + 99) / 100, 1));
+	return total;
+}
+
+double histogram_sum(const struct histogram *histogram, int power)
+{
+	double sum = 0;
+
+	for (uint32_t i = 0; i < histogram->length; i++)
+		sum += (double)histogram->bars[i].count *
+		       pow((double)histogram_bucket_middle(histogram->bars[i].bucket), power);
+	return sum;
+}
+
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
+{
+	return histogram_at_rank(histogram,
+				 MAX((histogram_count(histogram) * percent + 99) / 100, 1));
 }
 
 uint64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank)

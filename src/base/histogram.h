@@ -26,11 +26,15 @@ uint32_t histogram_bucket(uint64_t value);
 uint64_t histogram_bucket_middle(uint32_t bucket);
 
 void histogram_add(struct histogram *histogram, uint64_t value);
+void histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 /* Empties it, and keeps its memory. */
 void histogram_clear(struct histogram *histogram);
 void histogram_free(struct histogram *histogram);
 
+uint64_t histogram_count(const struct histogram *histogram);
+/* The sum of the values to this power, each taken at its bucket's middle. */
+double histogram_sum(const struct histogram *histogram, int power);
 /* The least value that `percent` percent of the values do not exceed; 0 if it is empty. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 /* The least value has rank 1. 0 if there are fewer values than that. */

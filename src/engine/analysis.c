@@ -38,7 +38,8 @@ struct analysis *analysis_create(const struct analysis_options *options)
 	analysis->tracer = tracing_create(
 		&(struct tracing_parts){ .selection = options->selection,
 					 .budget = options->governor.budget,
-					 .lacks_bursts = options->governor.detaches_slowly,
+					 .detaches_slowly = options->governor.detaches_slowly,
+					 .costs = &analysis->costs,
 					 .effects = &analysis->effects,
 					 .governor = analysis->governor,
 					 .aggregate = analysis->aggregate,
@@ -118,19 +119,19 @@ static void note_drained(struct analysis *analysis, const struct drained *draine
 	hits_note_losses(dispatch_hits(analysis->dispatch), (uint32_t)drained->losses.probes);
 	analysis->now = MAX(analysis->now, drained->time);
 	process_set_act(analysis->processes, analysis->now);
-	bursting_watch(analysis->bursting, analysis->now);
-	bursting_start_if_due(analysis->bursting, analysis->processes, analysis->now);
+	bursting_act(analysis->bursting, analysis->processes, analysis->now);
 }
 
 static void tick(struct analysis *analysis, uint64_t own_cpu_time)
 {
-	const struct work work = aggregate_work(analysis->aggregate);
-
 	analysis->own_cpu_time = own_cpu_time;
 	tracing_tick(analysis->tracer,
-		     (struct clocks){ analysis->now,
-				      work.cpu_ns + dispatch_children_cpu_time(analysis->dispatch),
-				      own_cpu_time, work, process_set_count(analysis->processes) });
+		     (struct clocks){ analysis->now, aggregate_cpu_time(analysis->aggregate),
+				      dispatch_children_cpu_time(analysis->dispatch), own_cpu_time,
+				      process_set_count(analysis->processes),
+				      hits_usual_cost(&analysis->costs),
+				      analysis->costs.breakpoint &&
+					      !tracing_is_hindered(analysis->tracer) });
 	if (!analysis->has_ended)
 		process_set_act(analysis->processes, analysis->now);
 }
@@ -150,8 +151,8 @@ static void add_results(struct analysis *analysis, const attach_result_list *res
 	/* Placing or removing a breakpoint interrupts a running thread as a timer does. */
 	vec_each(result, results)
 		if (analysis->has_begun && !result->refusal)
-			governor_charge_leftover(analysis->governor, 0,
-						 2ULL * result->probes * analysis->costs.timer);
+			governor_charge_passing(analysis->governor, 0,
+						2ULL * result->probes * analysis->costs.timer);
 }
 
 /* The input as a list of one of the types of VEC. */
@@ -210,7 +211,10 @@ void analysis_feed(struct analysis *analysis, enum input_kind kind, const void *
 	case INPUT_JOINED:
 		process_set_note_join(analysis->processes, data);
 		break;
-	case INPUT_BURST:
+	case INPUT_BURST_BEGINS:
+		bursting_begin(analysis->bursting, data);
+		break;
+	case INPUT_BURST_ENDS:
 		bursting_end(analysis->bursting, data, analysis->now);
 		break;
 	case INPUT_RENAMED:
@@ -249,9 +253,9 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 		vec_each(seen, &interval->observations)
 			row->traced_ns += seen->function == row->function ? seen->observed_ns : 0;
 
-	struct overhead overhead = governor_take_overhead(analysis->governor, interval->length_ns);
+	struct overhead overhead = governor_take_overhead(analysis->governor);
 
-	vitals->overhead_ns = (uint64_t)(overhead.worst_thread * (double)interval->length_ns);
+	vitals->overhead_ns = MIN(overhead.worst_thread_ns, interval->length_ns);
 	vitals->paid_ns = overhead.paid_ns;
 	vitals->lost_events = take_rise(&reported->lost_events, lost_events);
 	vitals->own_cpu_ns = take_rise(&reported->own_cpu_ns, analysis->own_cpu_time);
@@ -290,8 +294,7 @@ uint64_t analysis_now(const struct analysis *analysis)
 
 uint64_t analysis_next_due(const struct analysis *analysis)
 {
-	return MIN(process_set_next_due(analysis->processes),
-		   bursting_next_due(analysis->bursting));
+	return process_set_next_due(analysis->processes);
 }
 
 size_t analysis_count_traced(const struct analysis *analysis)

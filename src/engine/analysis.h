@@ -32,9 +32,10 @@ enum input_kind {
 	INPUT_LAYOUT,  /* struct process_layout */
 	INPUT_TITLE,   /* struct process_title */
 	INPUT_JOINED,  /* struct join_result */
-	INPUT_BURST,   /* struct burst_result */
-	INPUT_RENAMED, /* uint32_t: the first ID of a module whose names have changed */
-	INPUT_END,     /* nothing. No more is attached or parked. */
+	INPUT_BURST_BEGINS, /* struct burst_order, before any of its records */
+	INPUT_BURST_ENDS,   /* struct burst_result, after all of them */
+	INPUT_RENAMED,	    /* uint32_t: the first ID of a module whose names have changed */
+	INPUT_END,	    /* nothing. No more is attached or parked. */
 	/* These are arrays. */
 	INPUT_SITES,
 	INPUT_MATCHES,

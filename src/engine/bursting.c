@@ -1,44 +1,62 @@
 #include "engine/bursting.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/median.h"
+#include "engine/sightings.h"
 
-#define RECENT_SAMPLES 256
-#define WANTED_STACKS 16 /* for each function in a burst */
-#define USUAL_STACK_RARITY 3
-#define MOST_STACK_RARITY 5
-#define DISTURBANCE (20 * MICROSECOND) /* after each hit of a heavy burst */
-#define CALM_AFTER_FORK (100 * MILLISECOND)
-#define LONG_WAIT_FOR_CPU (50 * MILLISECOND)
-#define CALM_AFTER_CROWDING (500 * MILLISECOND)
-#define WATCH_PERIOD (500 * MICROSECOND)
+#define MOST_AT_ONCE 48
+/* A burst that starts later than this says nothing of its sample, whose thread may be gone. */
+#define LONGEST_DELAY (10 * MILLISECOND)
+#define LONGEST_BURST SECOND /* for a thread that waits, or is in one long call */
+#define KEPT_HIT_COSTS 31
+#define FEWEST_HIT_COSTS 7
+#define LAST_NUMBER (1U << 29)
 
-enum phase {
-	PHASE_NONE,
-	PHASE_ORDERED,
-	PHASE_OPEN,
-	PHASE_CLOSED,
+/* What the log does not need of each of its calls. */
+struct call_details {
+	struct burst_call call;
+	struct call_arguments arguments;
+};
+
+struct burst {
+	struct burst_order order;
+	struct burst_log log;
+	VEC(struct call_details) calls; /* beside the log's */
+	/* Of its thread, as last seen. */
+	uint64_t cpu_time;
+	uint32_t switches;
+	uint64_t last_ip;    /* of its latest hit */
+	uint64_t entered_at; /* the time of its latest hit, if that was an entry; else 0 */
+	/* It began before a hit's cost was known to a microsecond, so its lengths are not kept. */
+	bool is_scouting;
+	bool must_end;
+	bool is_ending;
+};
+
+/* A thread, at its last picked sample. */
+struct pick {
+	uint64_t cpu_time;
+	uint32_t sleeps;
 };
 
 struct bursting {
 	struct bursting_parts parts;
 	struct bursts *bursts;
-	/* The processes that the last samples fell on; 0 for one that can have no burst. */
-	uint32_t sampled_pids[RECENT_SAMPLES];
-	uint64_t samples;
-	enum phase phase;
-	/* Of the present burst, or the last. */
-	struct burst_plan plan;
-	id_list timed; /* the functions that depend on its exits */
-	uint32_t pid;
-	uint32_t hits;
-	uint64_t last_hit;
-	uint32_t last_tid;
-	uint64_t opened_at;
-	uint64_t watched_at;
-	bool was_cut_short;
-	bool has_forked;
-	bool is_ending;
-	bool has_lost;
+	struct sightings sightings;
+	struct map by_number;
+	struct map by_thread;		 /* those that are not ending */
+	VEC(struct burst_order) planned; /* since the last bursting_act() */
+	struct map picks;		 /* by tid */
+	struct map
+		slowing_sites; /* the return addresses whose calls are timed by their stack slot */
+	uint32_t last_number;
+	/* As calibrating bursts have measured it in the target. */
+	uint64_t hit_costs[KEPT_HIT_COSTS];
+	uint64_t hit_cost_count;
+	uint64_t hit_ns;
 };
 
 struct bursting *bursting_create(const struct bursting_parts *parts)
@@ -47,248 +65,434 @@ struct bursting *bursting_create(const struct bursting_parts *parts)
 
 	bursting->parts = *parts;
 	bursting->bursts = governor_bursts(parts->governor);
+	bursting->sightings.aggregate = parts->aggregate;
 	return bursting;
+}
+
+static void free_burst(struct burst *burst)
+{
+	burst_log_free(&burst->log);
+	vec_free(&burst->calls);
+	free(burst);
 }
 
 void bursting_destroy(struct bursting *bursting)
 {
-	vec_free(&bursting->timed);
+	map_each(entry, &bursting->by_number)
+		free_burst(entry->pointer);
+	map_free(&bursting->by_number);
+	map_free(&bursting->by_thread);
+	map_free_values(&bursting->picks);
+	map_free(&bursting->slowing_sites);
+	vec_free(&bursting->planned);
+	sightings_free(&bursting->sightings);
 	free(bursting);
 }
 
-static bool can_have_bursts(const struct profiled *process, uint64_t now)
+static uint64_t hit_cost(const struct bursting *bursting)
 {
-	return process && process->probing == PROBING_ON && now >= process->no_bursts_until;
+	return bursting->hit_ns ? bursting->hit_ns : MAX(bursting->parts.costs->breakpoint, 1);
 }
 
-static double share_of(const struct bursting *bursting, uint32_t pid)
+/* The timer's interrupt waits for the handler, and then finds the thread at the breakpoint. */
+bool bursting_is_in_hit(const struct bursting *bursting, const struct record *sample)
 {
-	size_t count = MIN(bursting->samples, RECENT_SAMPLES), found = 0;
+	const struct burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
 
-	for (size_t i = 0; i < count; i++)
-		found += bursting->sampled_pids[i] == pid;
-	return (double)found / (double)MAX(count, 1);
+	for (int watch = 0; burst && watch < WATCHES; watch++)
+		if (sample->ip == burst->order.addresses[watch])
+			return true;
+	return burst && sample->ip == burst->last_ip;
 }
 
-/* That of the latest sample, which gives each process a chance in proportion to its CPU time. */
-static const struct profiled *pick_process(const struct bursting *bursting,
-					   const struct process_set *processes, uint64_t now)
+bool bursting_wants_frames(const struct bursting *bursting, const struct record *sample)
 {
-	for (uint64_t age = 1; age <= MIN(bursting->samples, RECENT_SAMPLES); age++) {
-		const struct profiled *process = process_set_find(
-			processes,
-			bursting->sampled_pids[(bursting->samples - age) % RECENT_SAMPLES]);
+	const struct burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
 
-		if (can_have_bursts(process, now))
-			return process;
+	return (sample->marks & RECORD_IS_PICKED) ||
+	       (burst && burst->order.plan.kind == BURST_TIMING && !burst->log.has_left_origin);
+}
+
+static bool is_complete(struct burst *burst)
+{
+	return burst->must_end ||
+	       burst_log_is_complete(&burst->log, burst->cpu_time - burst->order.cpu_time);
+}
+
+static uint32_t find_anchor(void *context, uint32_t function)
+{
+	struct bursting *bursting = context;
+	uint32_t anchor;
+
+	while ((anchor = sightings_find_anchor(&bursting->sightings, function)) &&
+	       governor_state(bursting->parts.governor, anchor) == FUNCTION_BARRED)
+		sightings_rule_out_anchor(&bursting->sightings, anchor);
+	return anchor;
+}
+
+/* For how long the thread has worked between two waits, since its last picked sample. */
+static uint64_t measure_run(struct bursting *bursting, const struct record *sample)
+{
+	struct pick *last = map_get_pointer(&bursting->picks, sample->tid);
+	const struct pick now = { sample->cpu_time, sample->sleeps };
+	const struct pick before = last ? *last : now;
+
+	if (last)
+		*last = now;
+	else
+		map_put_pointer(&bursting->picks, sample->tid, memory_copy(&now, sizeof(now)));
+	return saturating_sub(now.cpu_time, before.cpu_time) / (now.sleeps - before.sleeps + 1ULL);
+}
+
+static void plan(struct bursting *bursting, const struct record *sample, uint64_t time,
+		 const struct stack *stack)
+{
+	const struct burst_chance chance = { stack->frames,
+					     stack->count,
+					     time,
+					     sample->weight,
+					     hit_cost(bursting),
+					     measure_run(bursting, sample),
+					     find_anchor,
+					     bursting };
+	struct burst *running = map_get_pointer(&bursting->by_thread, sample->tid);
+	struct burst_order order = { .pid = sample->pid,
+				     .tid = sample->tid,
+				     .time = time,
+				     .cpu_time = sample->cpu_time,
+				     .switches = sample->sleeps + sample->preemptions };
+	size_t place;
+
+	if ((running && !is_complete(running)) || (sample->marks & RECORD_IS_PTRACED) ||
+	    !governor_can_afford_burst(bursting->parts.governor, sample->tid) ||
+	    !bursts_plan(bursting->bursts, &chance, &order.plan, &place))
+		return;
+	if (order.plan.kind == BURST_TIMING) {
+		order.slot = stack->frames[place].slot;
+		order.is_callee =
+			place + 1 == stack->count || stack->frames[place + 1].slot != order.slot;
+		if (order.is_callee && map_get(&bursting->slowing_sites, order.plan.return_address))
+			order.slot_address = sample->sp + order.slot - stack->bottom;
 	}
-	return NULL;
+	if (order.plan.kind != BURST_CALIBRATING)
+		order.entry = traced_entry_settings(
+			tracing_find(bursting->parts.tracer, order.plan.function));
+	vec_each(earlier, &bursting->planned)
+		if (earlier->tid == order.tid)
+			*earlier = bursting->planned.items[--bursting->planned.count];
+	vec_push(&bursting->planned, order);
 }
 
-static struct burst_function order_function(struct bursting *bursting, size_t place)
+void bursting_take_sample(struct bursting *bursting, const struct record *sample, uint64_t time,
+			  const struct stack *stack, uint32_t node)
 {
-	struct traced *traced =
-		tracing_find(bursting->parts.tracer, bursting->plan.functions[place].function);
-	struct burst_function wanted = { traced->function, 0, traced_entry_settings(traced) };
-	uint32_t hits = bursting->plan.functions[place].expected_hits;
+	struct burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
 
-	traced->shown |= bursting->plan.functions[place].is_shown;
-	if (bursting->plan.is_timed)
-		vec_push(&bursting->timed, traced->function);
-	if (traced->has_entry || !traced->shown)
-		return (struct burst_function){ traced->function, MOST_STACK_RARITY, wanted.entry };
-	if (bursting->plan.is_timed || traced->role.counters.count || traced->splits.value)
-		return wanted;
-	if (!hits)
-		wanted.stack_rarity = USUAL_STACK_RARITY;
-	for (; hits >= 2 * WANTED_STACKS && wanted.stack_rarity < MOST_STACK_RARITY; hits /= 2)
-		wanted.stack_rarity++;
-	return wanted;
+	/* In the kernel, its ip is only where it will go on. */
+	sightings_add_sample(&bursting->sightings, sample->flags & KERNEL_FLAG ? 0 : sample->ip,
+			     node);
+	for (size_t i = 0; burst && burst->order.slot && i < stack->count; i++)
+		if (stack->frames[i].slot == burst->order.slot &&
+		    stack->frames[i].return_address == burst->order.plan.return_address)
+			burst_log_note_origin(&burst->log,
+					      sample->cpu_time - burst->order.cpu_time);
+	if (!(sample->marks & RECORD_IS_PICKED))
+		return;
+	for (size_t i = 0; i < stack->count; i++)
+		if (bursts_may_need_anchor(bursting->bursts, stack->frames[i].function))
+			sightings_add_path(&bursting->sightings, stack->frames[i].function, node);
+	plan(bursting, sample, time, stack);
 }
 
-void bursting_start_if_due(struct bursting *bursting, const struct process_set *processes,
-			   uint64_t now)
+void bursting_note_thread(struct bursting *bursting, const struct record *record, uint64_t cost_ns)
+{
+	struct burst *burst = map_get_pointer(&bursting->by_thread, record->tid);
+
+	if (!burst)
+		return;
+	burst->cpu_time = MAX(burst->cpu_time, record->cpu_time);
+	burst->must_end |= record->marks & RECORD_IS_PTRACED;
+	burst->entered_at = cost_ns ? 0 : burst->entered_at;
+	if (!burst->log.is_at_limit)
+		burst->switches = record->sleeps + record->preemptions;
+	burst_log_add_cost(&burst->log, cost_ns);
+}
+
+static void order_end(struct bursting *bursting, struct burst *burst)
 {
 	const struct effects *effects = bursting->parts.effects;
-	const struct profiled *process =
-		bursting->phase ? NULL : pick_process(bursting, processes, now);
-	const struct burst_plan *plan = &bursting->plan;
 
-	if (bursting->phase || tracing_is_hindered(bursting->parts.tracer))
-		return;
-
-	const struct burst_place place = { process ? governor_busy_cpus(bursting->parts.governor) *
-							     share_of(bursting, process->id.pid)
-						   : 0,
-					   share_of(bursting, 0) };
-
-	if (!bursts_plan(bursting->bursts, now, place, &bursting->plan) || !process)
-		return;
-
-	struct burst_order order = { process->id, plan->length_ns, plan->most_hits, plan->is_timed,
-				     .count = plan->count };
-
-	bursting->timed.count = 0;
-	for (size_t i = 0; i < plan->count; i++)
-		order.functions[i] = order_function(bursting, i);
-	bursting->phase = PHASE_ORDERED;
-	bursting->pid = process->id.pid;
-	bursting->hits = 0;
-	bursting->is_ending = bursting->has_lost = bursting->has_forked = false;
-	aggregate_expect_probe_change(bursting->parts.aggregate, now);
-	effects->start_burst(effects->context, &order);
+	if (map_get_pointer(&bursting->by_thread, burst->order.tid) == burst)
+		map_remove(&bursting->by_thread, burst->order.tid);
+	if (!burst->is_ending)
+		effects->end_burst(effects->context, burst->order.number);
+	burst->is_ending = true;
 }
 
-/* A function that has since got lasting exits no longer depends on the burst's. */
-static const id_list *list_timed(struct bursting *bursting)
-{
-	size_t kept = 0;
-
-	vec_each(function, &bursting->timed) {
-		const struct traced *traced =
-			tracing_of_function(bursting->parts.tracer, *function);
-
-		if (!traced || traced->why_untimed)
-			bursting->timed.items[kept++] = *function;
-	}
-	bursting->timed.count = kept;
-	return &bursting->timed;
-}
-
-void bursting_watch(struct bursting *bursting, uint64_t now)
+void bursting_act(struct bursting *bursting, const struct process_set *processes, uint64_t now)
 {
 	const struct effects *effects = bursting->parts.effects;
+	bool is_hindered = tracing_is_hindered(bursting->parts.tracer);
 
-	bursting->watched_at = now;
-	if (!bursting->phase || bursting->is_ending)
-		return;
-	bursting->is_ending =
-		bursting->has_forked || bursting->hits >= bursting->plan.most_hits ||
-		(bursting->phase == PHASE_CLOSED && bursting->plan.is_timed &&
-		 !aggregate_has_open_calls(bursting->parts.aggregate, list_timed(bursting)));
-	if (bursting->is_ending)
-		effects->end_burst(effects->context);
-}
+	map_each(entry, &bursting->by_number) {
+		struct burst *burst = entry->pointer;
 
-uint64_t bursting_next_due(const struct bursting *bursting)
-{
-	if (bursting->phase != PHASE_CLOSED || !bursting->plan.is_timed || bursting->is_ending)
-		return UINT64_MAX;
-	return bursting->watched_at +
-	       MAX(WATCH_PERIOD, saturating_sub(bursting->watched_at, bursting->last_hit) / 2);
-}
-
-void bursting_end(struct bursting *bursting, const struct burst_result *result, uint64_t now)
-{
-	struct burst_result judged = *result;
-
-	if (list_timed(bursting)->count)
-		aggregate_cut(bursting->parts.aggregate, &bursting->timed, now);
-	judged.has_run &= !bursting->has_lost &&
-			  (!bursting->was_cut_short || bursting->hits >= bursting->plan.most_hits);
-	/* Placing or removing a breakpoint interrupts a running thread as a timer does. */
-	governor_charge_burst(bursting->parts.governor, 0,
-			      2 * bursting->plan.count * bursting->parts.costs->timer);
-	aggregate_expect_probe_change(bursting->parts.aggregate, now);
-	bursts_end(bursting->bursts, now, &judged);
-	bursting->phase = PHASE_NONE;
-}
-
-void bursting_pass_edge(struct bursting *bursting, const struct record *record, uint64_t time)
-{
-	const struct work work = { record->cpu_time, record->reads, record->writes };
-
-	if (record->kind == RECORD_BURST_OPENS && bursting->phase == PHASE_ORDERED) {
-		bursting->phase = PHASE_OPEN;
-		bursting->opened_at = time;
-		bursts_open_window(bursting->bursts, time, work);
-	} else if (record->kind == RECORD_BURST_CLOSES && bursting->phase == PHASE_OPEN) {
-		bursting->phase = PHASE_CLOSED;
-		bursting->was_cut_short = time < bursting->opened_at + bursting->plan.length_ns / 2;
-		bursts_close_window(bursting->bursts, time, work);
+		if (is_hindered || now > burst->order.time + LONGEST_BURST || is_complete(burst))
+			order_end(bursting, burst);
 	}
-}
+	vec_each(order, &bursting->planned) {
+		const struct profiled *process = process_set_find(processes, order->pid);
 
-struct traced *bursting_note_hit(struct bursting *bursting, const struct record *record,
-				 const struct site *site, const struct probe_hit *hit)
-{
-	uint32_t role = record->burst_role;
-
-	bursting->hits += bursting->phase != PHASE_ORDERED;
-	bursting->last_hit = hit->at.time;
-	bursting->last_tid = hit->at.tid;
-	if (!(role & BURST_ENTRY) || bursting->phase != PHASE_OPEN)
-		return NULL;
-	bursts_add_call(bursting->bursts,
-			&(struct burst_call){ site->home, record->tid, record->reads,
-					      record->writes, hit->cost_before + hit->cost_after });
-
-	struct traced *traced = tracing_find(bursting->parts.tracer, site->home);
-
-	/* A counter of results is scaled by the calls that were counted, so all must have one. */
-	if (traced->has_entry || !traced->shown ||
-	    (!bursting->plan.is_timed && traced_needs_results(traced)))
-		return NULL;
-	traced->depth = BURST_DEPTH(role);
-	traced->role.flags = (role & BURST_LOOPS ? CALL_LOOPS : 0) |
-			     (role & BURST_TAIL_CALLS ? CALL_TAIL_CALLS : 0);
-	return record->kind == RECORD_ENTRY || traced->last_node ? traced : NULL;
-}
-
-uint64_t bursting_limit_cost(const struct bursting *bursting, const struct thread_state *state,
-			     uint64_t cost)
-{
-	return state->tid == bursting->last_tid
-		       ? MIN(cost, saturating_sub(state->time, bursting->last_hit))
-		       : cost;
-}
-
-bool bursting_is_timing(const struct bursting *bursting, uint32_t pid, uint32_t function)
-{
-	if (bursting->phase == PHASE_OPEN && pid == bursting->pid)
-		vec_each(timed, &bursting->timed)
-			if (*timed == function)
-				return true;
-	return false;
-}
-
-void bursting_note_fork(struct bursting *bursting, struct profiled *parent, uint64_t time)
-{
-	if (!parent)
-		return;
-	parent->no_bursts_until = MAX(parent->no_bursts_until, time + CALM_AFTER_FORK);
-	bursting->has_forked |= parent->id.pid == bursting->pid;
+		if (is_hindered || !process || now > order->time + LONGEST_DELAY ||
+		    bursting->by_thread.count >= MOST_AT_ONCE ||
+		    map_get(&bursting->by_thread, order->tid))
+			continue;
+		order->number = bursting->last_number = bursting->last_number % LAST_NUMBER + 1;
+		effects->start_burst(effects->context, order,
+				     unwinder_regions(process->layout->unwinder));
+	}
+	bursting->planned.count = 0;
 }
 
 /*
- * Placing a probe makes running threads wait for their memory's lock, and removing it must wait
- * until each of them has had a CPU again. Meanwhile the others pay for the probe.
+ * A small function's loop often shares a cache line with both its entry and the call to it. Its
+ * calls are then timed by their return address's slot, which the call writes and the return reads.
+ * That is only the second choice, because all else that uses the slot costs hits too.
  */
-void bursting_note_scanned(struct profiled *process, const struct record *record, uint64_t time)
+static void assess_slowing(struct bursting *bursting, struct burst *burst)
 {
-	if (record->activity == RECORD_IS_RUNNABLE && record->queued_for > LONG_WAIT_FOR_CPU &&
-	    record->tid != record->pid)
-		process->no_bursts_until = time + CALM_AFTER_CROWDING;
+	const struct burst_order *order = &burst->order;
+	uint32_t function = order->plan.function;
+	struct slowing slowing = { 0 };
+
+	if (!order->slot_address)
+		slowing = sightings_slowing(&bursting->sightings, function, order->addresses,
+					    WATCHES);
+	burst->log.own_slowing = slowing.of_function;
+	burst->log.thread_slowing = slowing.of_thread;
+	if (!order->slot_address && (!order->is_callee || slowing.of_function < MOST_SLOWING / 2))
+		return;
+
+	double by_data = sightings_slowing_by_data(&bursting->sightings, function,
+						   order->plan.return_address);
+
+	if (order->slot_address) {
+		burst->log.own_slowing = by_data;
+	} else if (by_data < slowing.of_function / 2 && bursting->parts.costs->can_watch_data) {
+		map_put(&bursting->slowing_sites, order->plan.return_address, 1);
+		burst->must_end = true;
+	}
 }
 
-void bursting_note_loss(struct bursting *bursting)
+void bursting_begin(struct bursting *bursting, const struct burst_order *order)
 {
-	bursting->has_lost = true;
+	const struct burst_plan *plan = &order->plan;
+
+	if (order->is_anchor_refused)
+		sightings_rule_out_anchor(&bursting->sightings,
+					  find_anchor(bursting, plan->function));
+	if (order->outcome == BURST_REFUSED)
+		bursts_refuse(bursting->bursts, plan);
+	if (order->outcome != BURST_ARMED || map_get(&bursting->by_number, order->number))
+		return;
+
+	struct burst *burst = NEW(struct burst);
+
+	*burst = (struct burst){ .order = *order,
+				 .log = { *plan, (double)hit_cost(bursting),
+					  .origin_slot = order->slot },
+				 .cpu_time = order->cpu_time,
+				 .switches = order->switches };
+	burst->is_scouting = !bursting->hit_ns && order->time < SECOND;
+	assess_slowing(bursting, burst);
+	map_put_pointer(&bursting->by_number, order->number, burst);
+	map_put_pointer(&bursting->by_thread, order->tid, burst);
 }
 
-bool bursting_admits_sample(struct bursting *bursting, const struct profiled *process,
-			    uint64_t time)
+const struct burst_order *bursting_find(const struct bursting *bursting,
+					const struct record *record)
 {
-	bursting->sampled_pids[bursting->samples++ % RECENT_SAMPLES] =
-		can_have_bursts(process, time) ? process->id.pid : 0;
-	return !bursting->plan.is_heavy || process->id.pid != bursting->pid ||
-	       time > bursting->last_hit + DISTURBANCE;
+	const struct burst *burst =
+		map_get_pointer(&bursting->by_number, TAG_NUMBER(record->burst_tag));
+
+	return burst && TAG_WATCH(record->burst_tag) < WATCHES ? &burst->order : NULL;
 }
 
-void bursting_note_function(struct bursting *bursting, const struct record *sample,
-			    uint32_t function)
+struct probe_hit bursting_price(const struct bursting *bursting, const struct record *record,
+				const struct thread_state *state)
 {
-	bursts_add_sample(bursting->bursts, function, sample->weight);
-	if (bursting->phase == PHASE_OPEN && sample->pid == bursting->pid)
-		bursts_add_window_sample(bursting->bursts, function);
+	uint32_t half = (uint32_t)hit_cost(bursting) / 2;
+
+	return (struct probe_hit){ *state, half + (uint32_t)MIN(record->spent, MAX_SPENT), half };
+}
+
+static void learn_hit_cost(struct bursting *bursting, uint64_t ns)
+{
+	uint64_t sorted[KEPT_HIT_COSTS];
+
+	bursting->hit_costs[bursting->hit_cost_count++ % KEPT_HIT_COSTS] = ns;
+	memcpy(sorted, bursting->hit_costs, sizeof(sorted));
+	if (bursting->hit_cost_count >= FEWEST_HIT_COSTS)
+		bursting->hit_ns = median_of(sorted, MIN(bursting->hit_cost_count, KEPT_HIT_COSTS));
+}
+
+static enum watch sight_of(const struct burst_order *order, const struct record *record)
+{
+	if (!order->slot_address || record->kind == RECORD_ENTRY)
+		return TAG_WATCH(record->burst_tag);
+	return record->ip == order->plan.return_address ? WATCH_EXIT : WATCHES;
+}
+
+void bursting_take_hit(struct bursting *bursting, const struct record *record, uint64_t time,
+		       const struct watched_call *call)
+{
+	struct burst *burst = map_get_pointer(&bursting->by_number, TAG_NUMBER(record->burst_tag));
+	const struct burst_hit hit = { TAG_WATCH(record->burst_tag),
+				       sight_of(&burst->order, record),
+				       saturating_sub(time, record->spent),
+				       record->probe.armed_ns,
+				       record->spent,
+				       record->sleeps + record->preemptions,
+				       call->slot,
+				       call->return_address,
+				       call->is_nested,
+				       call->is_recursive };
+
+	if (hit.sight == WATCH_EXIT && call->slot == burst->order.slot)
+		burst_log_note_origin(&burst->log,
+				      saturating_sub(record->cpu_time, burst->order.cpu_time));
+	if (hit.sight == WATCH_EXIT && burst->entered_at &&
+	    burst->order.plan.kind == BURST_CALIBRATING)
+		learn_hit_cost(bursting, saturating_sub(time, burst->entered_at));
+	burst->last_ip = record->ip;
+	burst->entered_at = hit.sight == WATCH_ENTRY ? time : 0;
+
+	const struct logged_call *logged = burst_log_add_hit(&burst->log, &hit);
+
+	if (logged && hit.sight == WATCH_ENTRY) {
+		vec_push(
+			&burst->calls,
+			{ .call = { .node = call->node, .split = call->split, .start_ns = time } });
+		if (call->arguments)
+			vec_last(&burst->calls)->arguments = *call->arguments;
+		vec_last(&burst->calls)->call.has_arguments = call->arguments;
+	} else if (logged) {
+		struct burst_call *ended =
+			&burst->calls.items[logged - burst->log.calls.items].call;
+
+		ended->end_ns = time;
+		ended->result = record->probe.ax;
+	}
+}
+
+static uint64_t whole_weight(double weight)
+{
+	return weight > 0 ? (uint64_t)fmin(fmax(weight + 0.5, 1), 0x1p40) : 0;
+}
+
+/* Counters of results need calls that have ended, so for those the timed calls are the sample. */
+static void add_calls(struct bursting *bursting, struct burst *burst)
+{
+	const struct traced *traced =
+		tracing_find(bursting->parts.tracer, burst->order.plan.function);
+	bool needs_results = traced_needs_results(traced);
+
+	for (size_t i = 0; i < burst->calls.count; i++) {
+		const struct logged_call *logged = &burst->log.calls.items[i];
+		struct call_details *details = &burst->calls.items[i];
+		struct burst_call *call = &details->call;
+
+		call->role = &traced->role;
+		call->arguments = call->has_arguments ? &details->arguments : NULL;
+		call->is_counted_already = traced->has_entry;
+		call->timed_weight = whole_weight(logged->timed_weight);
+		call->counted_weight =
+			needs_results ? call->timed_weight : whole_weight(logged->counted_weight);
+		call->is_cut = logged->is_awaited && !logged->has_ended;
+		call->latency_ns =
+			(uint64_t)fmax(logged->ended.elapsed_ns - logged->began.elapsed_ns, 0);
+		if (call->node == ROOT_NODE ||
+		    ((needs_results || traced->has_entry) && !logged->is_awaited))
+			continue;
+		aggregate_add_burst_call(bursting->parts.aggregate, burst->order.tid, call);
+		if (!traced->has_entry)
+			bursts_count(bursting->bursts, traced->function);
+	}
+}
+
+static void take_evidence(struct bursting *bursting, struct burst *burst, uint64_t armed_ns)
+{
+	const struct burst_plan *plan = &burst->order.plan;
+	evidence_list evidence = { 0 };
+
+	burst_log_read(&burst->log, armed_ns, &evidence);
+	for (size_t i = evidence.count; burst->is_scouting && i-- > 0;)
+		if (evidence.items[i].kind == EVIDENCE_LENGTH ||
+		    evidence.items[i].kind == EVIDENCE_SHORT)
+			evidence.items[i] = evidence.items[--evidence.count];
+	bursts_learn(bursting->bursts, &burst->log, &evidence);
+	aggregate_add_evidence(bursting->parts.aggregate, burst->order.tid, &evidence);
+	vec_free(&evidence);
+	if (plan->kind == BURST_COUNTING && burst->calls.count)
+		sightings_add_path(&bursting->sightings, plan->function,
+				   burst->calls.items[burst->calls.count / 2].call.node);
+	if (plan->kind != BURST_CALIBRATING && !burst->is_scouting &&
+	    bursts_stand_in(bursting->bursts, plan->function))
+		add_calls(bursting, burst);
+}
+
+/*
+ * Charges all but the hits. Each register interrupts the thread as it is closed, and the group as
+ * it is opened and started, for about half as much again as a hit. A switch writes the registers on
+ * the way out and on the way back. And any loop in a watched line has run slowly.
+ */
+static void finish(struct bursting *bursting, struct burst *burst, uint64_t armed_ns)
+{
+	const struct burst_log *log = &burst->log;
+	double interrupts = 2, switches = burst->switches - burst->order.switches;
+	double ran_ns = log->is_at_limit ? log->end_cpu_ns : (double)armed_ns;
+
+	for (int watch = 0; watch < WATCHES; watch++)
+		interrupts += burst->order.addresses[watch] != 0;
+	governor_charge_passing(
+		bursting->parts.governor, burst->order.tid,
+		(uint64_t)(interrupts * log->hit_ns * 1.5 +
+			   2 * switches * burst_log_switch_ns(log) +
+			   ran_ns * log->thread_slowing / (1 + log->thread_slowing)));
+	order_end(bursting, burst);
+	map_remove(&bursting->by_number, burst->order.number);
+	free_burst(burst);
+}
+
+/* The kernel drops a hit that comes while another tracing program runs on that CPU. */
+void bursting_end(struct bursting *bursting, const struct burst_result *result, uint64_t now)
+{
+	struct burst *burst = map_get_pointer(&bursting->by_number, result->number);
+	bool is_whole = burst && result->is_read && !burst->must_end;
+
+	if (!burst)
+		return;
+	for (int watch = 0; watch < WATCHES; watch++)
+		is_whole &= burst->log.hits[watch] >= result->hits[watch];
+	burst->log.elapsed_ns = burst->log.is_at_limit ? result->armed_ns : now - burst->order.time;
+	if (is_whole)
+		take_evidence(bursting, burst, result->armed_ns);
+	finish(bursting, burst, result->armed_ns);
+}
+
+void bursting_end_thread(struct bursting *bursting, const struct record *record, uint64_t time)
+{
+	struct burst *burst = map_get_pointer(&bursting->by_thread, record->tid);
+
+	free(map_get_pointer(&bursting->picks, record->tid));
+	map_remove(&bursting->picks, record->tid);
+	if (!burst)
+		return;
+
+	uint64_t armed_ns = saturating_sub(record->cpu_time, burst->order.cpu_time);
+
+	burst->log.elapsed_ns = saturating_sub(time, burst->order.time);
+	if (burst->log.calls.count)
+		take_evidence(bursting, burst, armed_ns);
+	finish(bursting, burst, armed_ns);
 }

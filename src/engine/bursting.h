@@ -1,6 +1,6 @@
 /*
- * Carries out the bursts that the governor plans: it picks the process, orders the probes, and
- * follows each burst through its records. Times count from the start of the run.
+ * Follows each burst from the sample that it starts at to the evidence and the calls that it
+ * leaves. Several can run at once, each on a thread of its own. Times count from the run's start.
  */
 #ifndef ENGINE_BURSTING_H
 #define ENGINE_BURSTING_H
@@ -19,32 +19,43 @@ struct bursting_parts {
 struct bursting *bursting_create(const struct bursting_parts *parts);
 void bursting_destroy(struct bursting *bursting);
 
-void bursting_start_if_due(struct bursting *bursting, const struct process_set *processes,
-			   uint64_t now);
-/* Ends the burst if it has cost too much, or if the calls that it is timing have ended. */
-void bursting_watch(struct bursting *bursting, uint64_t now);
-/* When that is next due; UINT64_MAX if only a record can make it so. */
-uint64_t bursting_next_due(const struct bursting *bursting);
+/* Whether a sample has found its thread in the handler of one of a burst's hits. */
+bool bursting_is_in_hit(const struct bursting *bursting, const struct record *sample);
+/* Whether bursting_take_sample() needs all of this sample's frames, past any traced call. */
+bool bursting_wants_frames(const struct bursting *bursting, const struct record *sample);
+/* For each timer sample that has a path. It may plan a burst. */
+void bursting_take_sample(struct bursting *bursting, const struct record *sample, uint64_t time,
+			  const struct stack *stack, uint32_t node);
+/* For every record that shows where a thread is. `cost_ns` is for one that interrupted it. */
+void bursting_note_thread(struct bursting *bursting, const struct record *record, uint64_t cost_ns);
+/* Call it before the aggregator learns of that. */
+void bursting_end_thread(struct bursting *bursting, const struct record *record, uint64_t time);
+
+/* Once every record so far has been read: orders bursts to end and to begin. */
+void bursting_act(struct bursting *bursting, const struct process_set *processes, uint64_t now);
+void bursting_begin(struct bursting *bursting, const struct burst_order *order);
 void bursting_end(struct bursting *bursting, const struct burst_result *result, uint64_t now);
 
-void bursting_pass_edge(struct bursting *bursting, const struct record *record, uint64_t time);
-/* For a burst's probe. Returns the function, if this is a call that is to be counted in a path. */
-struct traced *bursting_note_hit(struct bursting *bursting, const struct record *record,
-				 const struct site *site, const struct probe_hit *hit);
-/* Call it before that. Hits that follow each other closely cost no more than the time between. */
-uint64_t bursting_limit_cost(const struct bursting *bursting, const struct thread_state *state,
-			     uint64_t cost);
-/* Whether a call that begins now will have its exits seen by the burst. */
-bool bursting_is_timing(const struct bursting *bursting, uint32_t pid, uint32_t function);
-void bursting_note_fork(struct bursting *bursting, struct profiled *parent, uint64_t time);
-void bursting_note_scanned(struct profiled *process, const struct record *record, uint64_t time);
-void bursting_note_loss(struct bursting *bursting);
+/* The burst that a debug register's record is from; NULL if it is over. */
+const struct burst_order *bursting_find(const struct bursting *bursting,
+					const struct record *record);
+/* With what the hit costs its thread. */
+struct probe_hit bursting_price(const struct bursting *bursting, const struct record *record,
+				const struct thread_state *state);
 
-/* For each timer sample. It is false while a burst would make the sample untypical. */
-bool bursting_admits_sample(struct bursting *bursting, const struct profiled *process,
-			    uint64_t time);
-/* For each function on that sample's stack, and for NO_FUNCTION, if it has one. */
-void bursting_note_function(struct bursting *bursting, const struct record *sample,
-			    uint32_t function);
+/* What a hit of a burst has shown. Only an entry has more than the slot. */
+struct watched_call {
+	uint64_t slot;
+	uint64_t return_address;
+	uint32_t node;
+	uint32_t split;
+	bool is_nested;	   /* in another call of its function */
+	bool is_recursive; /* straight in one */
+	const struct call_arguments *arguments;
+};
+
+/* For a record that bursting_find() knows. */
+void bursting_take_hit(struct bursting *bursting, const struct record *record, uint64_t time,
+		       const struct watched_call *call);
 
 #endif

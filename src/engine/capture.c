@@ -32,6 +32,7 @@ struct capture {
 	struct sampler *sampler;
 	struct layout_gate *gate;
 	struct unused_files unused_files;
+	struct burst_runner bursts;
 	struct hindrances hindrances;
 	bool has_told_of_overflow;
 	bool is_ending; /* only the records in the gate are still to come */
@@ -129,8 +130,16 @@ static void drain(void *context)
 		return;
 	take_sites(capture);
 	capture->ring_state = ring_drain(capture->ring, BATCH);
-	if (capture->ring_state == RING_EMPTY)
-		FEED(capture, INPUT_DRAINED, &drained);
+	if (capture->ring_state != RING_EMPTY)
+		return;
+	/* Only now is it certain that the bursts which have ended have no more records. */
+	vec_each(result, &capture->bursts.ended)
+		FEED(capture, INPUT_BURST_ENDS, result);
+	capture->bursts.ended.count = 0;
+	FEED(capture, INPUT_DRAINED, &drained);
+	vec_each(order, &capture->bursts.begun)
+		FEED(capture, INPUT_BURST_BEGINS, order);
+	capture->bursts.begun.count = 0;
 }
 
 /* Reads every record so far, however long that takes. */
@@ -159,7 +168,10 @@ static void tick(struct capture *capture)
 	uint64_t own_cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - capture->own_cpu_before;
 
 	FEED(capture, INPUT_TICK, &own_cpu_time);
+	sampler_note_own_time(capture->sampler, analysis_now(capture->analysis), own_cpu_time);
 	ring_set_alarm(capture->ring, count_hits_to_alarm(capture));
+	ring_set_pick_chance(capture->ring, bursts_pick_chance(governor_bursts(
+						    analysis_governor(capture->analysis))));
 }
 
 /* Unlike a tick for the alarm, this comes no more often when probes are busy. */
@@ -220,7 +232,9 @@ static void end_run(struct capture *capture)
 	if (!capture->is_ending) {
 		catch_up(capture);
 		sampler_scan(capture->sampler);
+		burst_runner_end_all(&capture->bursts);
 		catch_up(capture);
+		burst_runner_end_all(&capture->bursts);
 		capture->is_ending = true;
 		capture->worker.wake_fd = -1;
 		sampler_stop_timers(capture->sampler);
@@ -357,6 +371,9 @@ struct capture *capture_create(const struct capture_parts *parts, struct error *
 		return NULL;
 	}
 	capture->parts = *parts;
+	capture->parts.others.bursts = &capture->bursts;
+	capture->bursts =
+		(struct burst_runner){ .kernel = kernel, .points.modules = parts->modules };
 	capture->analysis = analysis_create(&(struct analysis_options){
 		.selection = settings->selection,
 		.modules = parts->modules,
@@ -389,6 +406,7 @@ void capture_destroy(struct capture *capture)
 	if (!capture)
 		return;
 	sampler_destroy(capture->sampler);
+	burst_runner_free(&capture->bursts);
 	analysis_destroy(capture->analysis);
 	layout_gate_destroy(capture->gate);
 	ring_close(capture->ring);
@@ -470,8 +488,6 @@ static void on_input(void *owner, const void *items, size_t count)
 
 	(void)count;
 	/* The records so far come first: they may be from probes or modules that are leaving. */
-	if (input->kind == INPUT_BURST)
-		catch_up(capture);
 	if (input->kind == INPUT_RESULTS || input->kind == INPUT_REQUESTS ||
 	    (input->kind == INPUT_LAYOUT && leaves_code(capture, (const void *)input->data)))
 		drain(capture);
@@ -536,6 +552,7 @@ static void set_suspended(struct capture *capture, bool is_suspended)
 	capture->hindrances.is_suspended = is_suspended;
 	FEED(capture, INPUT_HINDRANCES, &capture->hindrances);
 	sampler_stop_timers(capture->sampler);
+	burst_runner_end_all(&capture->bursts);
 	if (!is_suspended && !capture->is_ending)
 		sampler_start_timers(capture->sampler,
 				     calibration_costs(capture->parts.calibration)->timer);

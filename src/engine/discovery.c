@@ -219,7 +219,8 @@ static void read_title(struct discovery *discovery, struct watched *watched)
 
 static void visit(struct discovery *discovery, struct watched *watched)
 {
-	bool is_thorough = ++watched->visits % THOROUGH_EVERY == 0;
+	size_t per_round = MIN(discovery->watched.all.count, VISITS_PER_ROUND);
+	bool is_thorough = ++watched->visits % (THOROUGH_EVERY * per_round) == 0;
 
 	if (process_has_exited(&watched->process))
 		return;

@@ -5,8 +5,6 @@
 #include "engine/wait_causes.h"
 
 #define HOOK_COST 500
-/* Functions that wait are worth tracing too, but must not crowd out those that work. */
-#define MAX_WAIT_HEAT (250 * MICROSECOND)
 
 struct dispatch {
 	struct dispatch_parts parts;
@@ -20,6 +18,7 @@ struct dispatch {
 	struct scripts *scripts;
 	struct spinning spinning;
 	struct tail_calls *tail_calls;
+	struct map last_paths; /* by tid: the node of its latest sample */
 	uint64_t children_cpu_time;
 };
 
@@ -80,6 +79,7 @@ void dispatch_destroy(struct dispatch *dispatch)
 	wait_causes_free(&dispatch->wait_causes);
 	tail_calls_destroy(dispatch->tail_calls);
 	spinning_free(&dispatch->spinning);
+	map_free(&dispatch->last_paths);
 	free(dispatch);
 }
 
@@ -157,25 +157,48 @@ static struct stack unwind_sample(struct dispatch *dispatch, const struct record
 	return stack;
 }
 
-static void warm(struct dispatch *dispatch, const struct record *record, uint32_t node,
-		 uint64_t weight)
+static void warm(struct dispatch *dispatch, uint32_t tid, uint32_t node, uint64_t cpu_ns,
+		 uint64_t wait_ns)
 {
+	const struct dispatch_parts *parts = &dispatch->parts;
+
 	if (node == ROOT_NODE)
 		return;
-	governor_next_stack(dispatch->parts.governor, weight);
-	if (record->kind == RECORD_RUNNING)
-		bursting_note_function(dispatch->parts.bursting, record, NO_FUNCTION);
-	while (node != ROOT_NODE) {
-		struct node_info info = aggregate_node(dispatch->parts.aggregate, node);
 
-		if (info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID &&
-		    governor_warm(
-			    dispatch->parts.governor, info.function,
-			    describer_is_interpreter(dispatch->parts.describer, info.function)) &&
-		    record->kind == RECORD_RUNNING)
-			bursting_note_function(dispatch->parts.bursting, record, info.function);
-		node = info.parent;
+	uint32_t earlier = (uint32_t)map_get(&dispatch->last_paths, tid);
+	bool has_earlier = earlier != ROOT_NODE;
+
+	map_put(&dispatch->last_paths, tid, node);
+	governor_next_stack(parts->governor, cpu_ns, wait_ns);
+	for (struct node_info info; node != ROOT_NODE; node = info.parent) {
+		info = aggregate_node(parts->aggregate, node);
+		/* A node is numbered after its parent. */
+		while (earlier > node)
+			earlier = aggregate_node(parts->aggregate, earlier).parent;
+		if (info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID)
+			governor_warm(
+				parts->governor, info.function,
+				(struct sampled_frame){
+					describer_is_interpreter(parts->describer, info.function),
+					has_earlier && earlier != node });
 	}
+}
+
+/* A burst can be for any function on the stack, also above a traced call. */
+static void offer_to_bursts(struct dispatch *dispatch, const struct record *record, uint64_t time,
+			    const struct stack_copy *copy, uint32_t node)
+{
+	struct stack stack = { 0 };
+	bool passed_open_call = false;
+
+	if (bursting_wants_frames(dispatch->parts.bursting, record)) {
+		dispatch->passed_open_call = &passed_open_call;
+		stack = unwinder_sample(unwinder_of(dispatch), copy);
+		dispatch->passed_open_call = NULL;
+		tail_calls_restore(dispatch->tail_calls, unwinder_regions(unwinder_of(dispatch)),
+				   &stack);
+	}
+	bursting_take_sample(dispatch->parts.bursting, record, time, &stack, node);
 }
 
 static void on_running(struct dispatch *dispatch, const struct record *record,
@@ -183,11 +206,14 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 {
 	const struct dispatch_parts *parts = &dispatch->parts;
 	const struct stack_copy copy = copy_of(dispatch, record);
+	/* Waking the reader costs about as much as a debug register's hit. */
+	uint64_t cost = (uint64_t)parts->costs->timer + MIN(record->spent, MAX_SPENT) +
+			(record->marks & RECORD_IS_PICKED ? parts->costs->breakpoint : 0);
 	struct stack stack = { 0 };
 
 	if (dispatch->current->is_forked && dispatch->current->probing != PROBING_ON)
 		hits_charge_inherited(dispatch->hits, dispatch->current, record, state->time);
-	if (bursting_admits_sample(parts->bursting, dispatch->current, state->time) &&
+	if (!bursting_is_in_hit(parts->bursting, record) &&
 	    !hits_is_in_probe(dispatch->hits, dispatch->current, record, state->time))
 		stack = unwind_sample(dispatch, record, &copy);
 	scripts_add_frames(dispatch->scripts, record, &stack);
@@ -195,13 +221,16 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 
 	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight);
 
-	if (node != ROOT_NODE && wait_causes_is_polling(record))
+	governor_charge_sampling(parts->governor, record->tid, cost);
+	bursting_note_thread(parts->bursting, record, cost);
+	if (node == ROOT_NODE)
+		return;
+	if (wait_causes_is_polling(record))
 		aggregate_note_poll(parts->aggregate, record->tid);
-	if (node != ROOT_NODE && wait_causes_is_reading_or_writing(record))
+	if (wait_causes_is_reading_or_writing(record))
 		aggregate_note_io(parts->aggregate, record->tid);
-	warm(dispatch, record, node, record->weight);
-	governor_charge_sampling(parts->governor, record->tid,
-				 parts->costs->timer + MIN(record->spent, MAX_SPENT));
+	warm(dispatch, record->tid, node, record->weight, 0);
+	offer_to_bursts(dispatch, record, state->time, &copy, node);
 }
 
 static void on_blocked(struct dispatch *dispatch, const struct record *record,
@@ -225,7 +254,7 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	scripts_explain_wait(dispatch->scripts, record, &cause);
 	if (stack.count)
 		aggregate_explain_wait(aggregate, record->tid, cause);
-	warm(dispatch, record, node, MAX_WAIT_HEAT);
+	warm(dispatch, record->tid, node, 0, MAX(record->weight + state->blocked_for, 1));
 }
 
 static void on_child_running(struct dispatch *dispatch, const struct record *record, uint64_t time)
@@ -245,6 +274,8 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 
 	governor_charge_sampling(parts->governor, 0, HOOK_COST);
 	if (kind == RECORD_THREAD_EXIT) {
+		bursting_end_thread(parts->bursting, record, state->time);
+		map_remove(&dispatch->last_paths, record->tid);
 		aggregate_thread_exits(parts->aggregate, state, record->name);
 		governor_end_thread(parts->governor, record->tid);
 		wait_causes_note_thread(&dispatch->wait_causes, record);
@@ -255,10 +286,6 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 	} else if (kind != RECORD_THREAD_START) {
 		process_set_note_record(dispatch->processes, record, state->time);
 	}
-	if (kind == RECORD_PROCESS_START || kind == RECORD_CHILD_START)
-		bursting_note_fork(parts->bursting,
-				   process_set_find(dispatch->processes, record->parent),
-				   state->time);
 	if (kind == RECORD_THREAD_START || kind == RECORD_PROCESS_START)
 		aggregate_thread_starts(parts->aggregate, state, record->name);
 	else if (kind == RECORD_EXEC)
@@ -282,10 +309,10 @@ static void on_sighting(struct dispatch *dispatch, const struct record *record,
 			const struct thread_state *state)
 {
 	dispatch->current = process_set_get(dispatch->processes, record->pid, state->time);
-	if (record->kind == RECORD_BLOCKED || record->kind == RECORD_THREAD)
+	if (record->kind == RECORD_BLOCKED || record->kind == RECORD_THREAD) {
 		wait_causes_note_thread(&dispatch->wait_causes, record);
-	if (record->kind == RECORD_THREAD)
-		bursting_note_scanned(dispatch->current, record, state->time);
+		bursting_note_thread(dispatch->parts.bursting, record, 0);
+	}
 	if (record->kind == RECORD_RUNNING)
 		on_running(dispatch, record, state);
 	else if (record->kind == RECORD_BLOCKED)
@@ -296,8 +323,6 @@ static void on_sighting(struct dispatch *dispatch, const struct record *record,
 		hits_take(dispatch->hits, dispatch->current, record, state);
 	if (unwinder_take_miss(unwinder_of(dispatch)))
 		process_set_note_unknown_code(dispatch->processes, dispatch->current);
-	governor_note_thread(dispatch->parts.governor,
-			     (struct sighting){ record->tid, record->cpu_time });
 }
 
 void dispatch_record(struct dispatch *dispatch, const struct record *record, uint64_t time)
@@ -325,10 +350,6 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, uin
 		break;
 	case RECORD_SCAN_END:
 		on_scan_end(dispatch, record, time);
-		break;
-	case RECORD_BURST_OPENS:
-	case RECORD_BURST_CLOSES:
-		bursting_pass_edge(dispatch->parts.bursting, record, time);
 		break;
 	case RECORD_CHILD_RUNNING:
 		on_child_running(dispatch, record, time);

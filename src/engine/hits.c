@@ -12,6 +12,8 @@
  * own lines and predictions, so the budget is charged this much more, in percent.
  */
 #define COST_IN_PRACTICE 150
+#define BREAKPOINT_COST_IN_PRACTICE \
+	110 /* a debug register's hit is measured in the target itself */
 /* A sample shows a thread to be in a probe for only about half of the time that the probe takes. */
 #define PROBE_TIME_PER_SIGHTING 2
 
@@ -71,7 +73,6 @@ void hits_note_losses(struct hits *hits, uint32_t losses)
 		return;
 	hits->losses = losses;
 	tracing_give_up_calls(hits->parts.tracer);
-	bursting_note_loss(hits->parts.bursting);
 }
 
 void hits_keep_arguments(struct hits *hits, const struct record *record)
@@ -128,14 +129,11 @@ static void on_entry(struct hits *hits, const struct record *record, struct trac
 	const struct stack_copy copy = stack_of_record(record, &hits->patches);
 	struct stack stack = unwinder_entry(hits->current->layout->unwinder, &copy,
 					    traced->function, traced->depth);
-	struct call_entry entry = {
-		.stack = &stack,
-		.role = &traced->role,
-		.is_only_counted =
-			(record->burst_role || traced->why_untimed) &&
-			!bursting_is_timing(parts->bursting, record->pid, traced->function),
-		.has_unknown_exits = traced->why_untimed && !traced->only_counts
-	};
+	struct call_entry entry = { .stack = &stack,
+				    .role = &traced->role,
+				    .is_only_counted = traced->why_untimed,
+				    .has_unknown_exits =
+					    traced->why_untimed && !traced->only_counts };
 	const region_list *regions = unwinder_regions(hits->current->layout->unwinder);
 
 	tail_calls_restore(parts->tail_calls, regions, &stack);
@@ -154,19 +152,17 @@ static void on_entry(struct hits *hits, const struct record *record, struct trac
 
 	struct call_arguments arguments;
 
-	if (!record->burst_role && !traced->why_untimed)
+	if (!traced->why_untimed)
 		entry.is_only_counted =
 			!caller_exits_admit(&hits->caller_exits, traced, record,
 					    locate(hits->current, stack.frames[0].return_address));
 	add_arguments(hits, record, hit->at.time, traced, &entry, &arguments);
 	if (aggregate_is_full(parts->aggregate))
 		tracing_give_up_calls(parts->tracer);
-	traced->last_node = aggregate_enter(parts->aggregate, hit, &entry);
 	tail_calls_note_entry(parts->tail_calls, regions, &stack.frames[0], parts->aggregate,
-			      traced->last_node);
-	bursts_count(governor_bursts(parts->governor), traced->function);
-	if (!record->burst_role)
-		tracing_tune_stack(parts->tracer, traced, copy.size, &stack);
+			      aggregate_enter(parts->aggregate, hit, &entry));
+	governor_count(parts->governor, traced->function);
+	tracing_tune_stack(parts->tracer, traced, copy.size, &stack);
 }
 
 static uint32_t on_exit_site(struct hits *hits, const struct record *record, enum site_exit exit,
@@ -188,11 +184,7 @@ static enum site_exit exit_at(const struct site *site, const struct record *reco
 	if (record->kind == RECORD_LEFTOVER ||
 	    !site_condition_holds(site->condition, record->flags))
 		return EXIT_NONE;
-	if (!record->burst_role)
-		return site->exit;
-	return record->burst_role & BURST_RETURN ? EXIT_RETURN
-	       : record->burst_role & BURST_CUT	 ? EXIT_CUT
-						 : EXIT_NONE;
+	return site->exit;
 }
 
 /* One instruction can end a callee's call, and be its own function's entry or exit, or both. */
@@ -214,19 +206,12 @@ static void on_probe(struct hits *hits, const struct record *record, const struc
 	uint32_t closed = NO_FUNCTION;
 
 	hits_note_losses(hits, record->probe.losses);
-	if (site->after.callee && !record->burst_role)
+	bursting_note_thread(parts->bursting, record, hit.cost_before + hit.cost_after);
+	if (site->after.callee)
 		closed = caller_exits_end_call(&hits->caller_exits, &site->after, record, &hit);
-	if (record->burst_role) {
-		cost = bursting_limit_cost(parts->bursting, state, cost);
-		site_index_note_hit(&hits->sites, site->number, state->time);
-		traced = bursting_note_hit(parts->bursting, record, site, &hit);
-	} else if (record->kind == RECORD_ENTRY) {
+	if (record->kind == RECORD_ENTRY)
 		traced = tracing_at_site(parts->tracer, site->number);
-	}
-	if (traced && record->kind != RECORD_ENTRY) {
-		aggregate_count(parts->aggregate, &hit, traced->last_node);
-		bursts_count(governor_bursts(parts->governor), traced->function);
-	} else if (traced) {
+	if (traced) {
 		struct probe_hit entry_hit = hit;
 
 		if (exit != EXIT_NONE)
@@ -240,15 +225,77 @@ static void on_probe(struct hits *hits, const struct record *record, const struc
 	/* A closed entry is on its way out. It must not pass for the cost of the exits that are
 	 * lent. */
 	is_leftover |= !traced && site->exit == EXIT_NONE && !site->after.callee;
-	if (record->burst_role)
-		governor_charge_burst(parts->governor, record->tid, cost);
-	else if (is_leftover)
-		governor_charge_leftover(parts->governor, record->tid, cost);
+	if (is_leftover)
+		governor_charge_passing(parts->governor, record->tid, cost);
 	else
 		governor_charge(parts->governor,
 				(struct charge){ state->time, record->tid,
 						 closed == NO_FUNCTION ? site->home : closed,
 						 cost });
+}
+
+static void on_burst_entry(struct hits *hits, const struct record *record,
+			   const struct burst_order *order, const struct probe_hit *hit)
+{
+	const struct hits_parts *parts = &hits->parts;
+	struct unwinder *unwinder = hits->current->layout->unwinder;
+	const struct stack_copy copy = stack_of_record(record, &hits->patches);
+	uint32_t function = order->plan.function;
+	struct stack stack = order->is_at_call ? unwinder_call(unwinder, &copy, function,
+							       order->plan.return_address)
+					       : unwinder_entry(unwinder, &copy, function, 0);
+	struct watched_call call = { 0 };
+	struct call_entry entry = { 0 };
+	struct call_arguments arguments;
+
+	tail_calls_restore(parts->tail_calls, unwinder_regions(unwinder), &stack);
+	for (size_t i = 1; i < stack.count; i++)
+		call.is_nested |= stack.frames[i].function == function;
+	if (stack.count) {
+		call.slot = stack.frames[0].slot;
+		call.return_address = stack.frames[0].return_address;
+		call.is_recursive = stack.count > 1 && stack.frames[1].function == function;
+	}
+	scripts_add_frames(parts->scripts, record, &stack);
+	call.node = aggregate_locate(parts->aggregate, hit, &stack);
+	if (stack.count)
+		tail_calls_note_entry(parts->tail_calls, unwinder_regions(unwinder),
+				      &stack.frames[0], parts->aggregate, call.node);
+	else
+		call.node = ROOT_NODE;
+	add_arguments(hits, record, hit->at.time, tracing_find(parts->tracer, function), &entry,
+		      &arguments);
+	/* Values whose calls are only sampled compete for rows by their number. */
+	if (entry.split_weight_ns)
+		*entry.split_weight_ns += MICROSECOND;
+	call.split = entry.split;
+	call.arguments = entry.arguments;
+	bursting_take_hit(parts->bursting, record, hit->at.time, &call);
+}
+
+static void on_burst_hit(struct hits *hits, const struct record *record,
+			 const struct thread_state *state)
+{
+	const struct hits_parts *parts = &hits->parts;
+	const struct burst_order *order = bursting_find(parts->bursting, record);
+	const struct probe_hit hit = bursting_price(parts->bursting, record, state);
+	const struct stack_copy copy = stack_of_record(record, &hits->patches);
+
+	bursting_note_thread(parts->bursting, record, 0);
+	governor_charge_passing(parts->governor, record->tid,
+				(uint64_t)(hit.cost_before + hit.cost_after) *
+					BREAKPOINT_COST_IN_PRACTICE / 100);
+	if (order && record->kind == RECORD_ENTRY) {
+		on_burst_entry(hits, record, order, &hit);
+		return;
+	}
+	aggregate_stray_hit(parts->aggregate, &hit);
+	/* At a return address, the call's slot has just been popped. */
+	if (order)
+		bursting_take_hit(
+			parts->bursting, record, state->time,
+			&(struct watched_call){
+				.slot = unwinder_slot(&copy, record->sp - sizeof(record->ip)) });
 }
 
 void hits_take(struct hits *hits, struct profiled *process, const struct record *record,
@@ -257,7 +304,9 @@ void hits_take(struct hits *hits, struct profiled *process, const struct record 
 	const struct site *site = site_index_find(&hits->sites, record->probe.site);
 
 	hits->current = process;
-	if (site)
+	if (record->burst_tag)
+		on_burst_hit(hits, record, state);
+	else if (site)
 		on_probe(hits, record, site, state);
 }
 

@@ -7,9 +7,6 @@
 #include "engine/scripts.h"
 #include "engine/tail_calls.h"
 
-/* In a BPF program. Any longer, and the program was preempted. */
-#define MAX_SPENT (20 * MICROSECOND)
-
 /* All of it must outlive the hits. */
 struct hits_parts {
 	const struct effects *effects;

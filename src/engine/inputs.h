@@ -3,8 +3,12 @@
 #define ENGINE_INPUTS_H
 
 #include "bpf/python_records.h"
+#include "engine/burst_order.h"
 #include "probes/order.h"
 #include "process/perf_map_file.h"
+
+/* In a BPF program. Any longer, and the program was preempted. */
+#define MAX_SPENT (20 * MICROSECOND)
 
 /* Why proftop probes a function for itself. */
 enum helper_role {
@@ -70,8 +74,10 @@ struct effects {
 	void (*probe_process)(void *context, const struct process_layout *layout);
 	void (*release_process)(void *context, struct process_id id);
 	void (*sweep_children)(void *context);
-	void (*start_burst)(void *context, const struct burst_order *order);
-	void (*end_burst)(void *context);
+	/* What comes of each is an input: INPUT_BURST_BEGINS, and INPUT_BURST_ENDS. */
+	void (*start_burst)(void *context, const struct burst_order *order,
+			    const region_list *regions);
+	void (*end_burst)(void *context, uint32_t number);
 	/* Has the stacks of blocked threads sent again. */
 	void (*rescan_stacks)(void *context);
 	void (*warn)(void *context, const char *text);

@@ -46,6 +46,7 @@ struct kernel_options kernel_choices_make(const struct engine_settings *settings
 		.ring_size = settings->budget > 0 ? RING_SIZE : UNLIMITED_RING_SIZE,
 		.avoid_multi_links = leader_is_gone || is_switched_on("PROFTOP_PERF_UPROBES"),
 		.samples_registers_only = must_sample_registers_only(events),
+		.avoid_debug_registers = is_switched_on("PROFTOP_NO_BURSTS"),
 		.follows_children = settings->follows_children,
 		.follows_cgroup = settings->cgroup,
 	};

@@ -51,14 +51,14 @@ static void sweep_children(void *context)
 	attacher_post_sweep(TARGETS(context)->attacher);
 }
 
-static void start_burst(void *context, const struct burst_order *order)
+static void start_burst(void *context, const struct burst_order *order, const region_list *regions)
 {
-	attacher_post_burst(TARGETS(context)->attacher, order);
+	burst_runner_start(TARGETS(context)->bursts, order, regions);
 }
 
-static void end_burst(void *context)
+static void end_burst(void *context, uint32_t number)
 {
-	attacher_post_burst_end(TARGETS(context)->attacher);
+	burst_runner_end(TARGETS(context)->bursts, number);
 }
 
 static void rescan_stacks(void *context)

@@ -2,6 +2,7 @@
 #ifndef ENGINE_LIVE_EFFECTS_H
 #define ENGINE_LIVE_EFFECTS_H
 
+#include "engine/burst_runner.h"
 #include "engine/discovery.h"
 #include "engine/lookup.h"
 #include "kernel/thread_scan.h"
@@ -14,6 +15,7 @@ struct effect_targets {
 	struct discovery *discovery;
 	struct events *events;
 	struct lookup *lookup;
+	struct burst_runner *bursts;
 };
 
 /* `targets` must outlive the effects. */

@@ -29,7 +29,6 @@ struct profiled {
 	uint64_t loading_until;	    /* after an exec, it may have code that is not known yet */
 	uint64_t checked_cpu_time;  /* when it was last seen whether it had run */
 	uint64_t last_ran_at;
-	uint64_t no_bursts_until;
 };
 
 #endif

@@ -27,6 +27,8 @@ struct sampler {
 	uint64_t last_activity;
 	uint64_t next_affinity_check;
 	uint64_t next_variation;
+	uint64_t own_noted_at;
+	uint64_t own_cpu_time;
 };
 
 struct sampler *sampler_create(const struct sampler_options *options)
@@ -89,6 +91,14 @@ void sampler_note_spent(struct sampler *sampler, uint64_t ns)
 void sampler_note_waking(struct sampler *sampler, uint64_t ns)
 {
 	sampler->inputs.waking_ns = ns;
+}
+
+void sampler_note_own_time(struct sampler *sampler, uint64_t now, uint64_t own_cpu_time)
+{
+	pace_note_own_time(&sampler->inputs, now, saturating_sub(now, sampler->own_noted_at),
+			   own_cpu_time - sampler->own_cpu_time);
+	sampler->own_noted_at = now;
+	sampler->own_cpu_time = own_cpu_time;
 }
 
 void sampler_adjust(struct sampler *sampler, uint64_t timer_cost_ns, double busy_cpus)

@@ -33,6 +33,8 @@ void sampler_note_cpu(struct sampler *sampler, pid_t tid, uint32_t cpu);
 void sampler_note_spent(struct sampler *sampler, uint64_t ns);
 /* The CPU time that sleeping until the next scan takes. */
 void sampler_note_waking(struct sampler *sampler, uint64_t ns);
+/* Both times are since the run began. */
+void sampler_note_own_time(struct sampler *sampler, uint64_t now, uint64_t own_cpu_time);
 /* Call it at each of the governor's ticks. */
 void sampler_adjust(struct sampler *sampler, uint64_t timer_cost_ns, double busy_cpus);
 

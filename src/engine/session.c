@@ -221,11 +221,6 @@ static void on_joined(void *context, const struct join_result *result)
 	post_input(context, INPUT_JOINED, result, sizeof(*result));
 }
 
-static void on_burst(void *context, const struct burst_result *result)
-{
-	post_input(context, INPUT_BURST, result, sizeof(*result));
-}
-
 static void on_debugger(void *context, const struct debugger *debugger)
 {
 	capture_post_debugger(((struct session *)context)->capture, debugger);
@@ -293,12 +288,12 @@ static int create_parts(struct session *session, struct error *error)
 		session->pace.idle_program = links_load_idle_program();
 	session->target.keeper = keeper_create(session->pace.idle_program, &session->closer);
 	session->lookup = lookup_create(session->modules, session->events);
-	session->attacher = attacher_create(&(struct attacher_options){
-		.target = session->target,
-		.listener = { session, on_results, on_callees, on_joined, on_burst, on_debugger,
-			      on_slow_changes },
-		.patrol_period_ns = check_period,
-		.parks_nothing = session->settings.budget <= 0 });
+	session->attacher = attacher_create(
+		&(struct attacher_options){ .target = session->target,
+					    .listener = { session, on_results, on_callees,
+							  on_joined, on_debugger, on_slow_changes },
+					    .patrol_period_ns = check_period,
+					    .parks_nothing = session->settings.budget <= 0 });
 	session->discovery = discovery_create(
 		&(struct discovery_parts){ .selection = session->settings.selection,
 					   .kernel = &session->kernel,

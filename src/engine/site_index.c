@@ -30,13 +30,6 @@ void site_index_update(struct site_index *index, const struct site *site, uint64
 		map_put(&index->by_run, site_key(at), site->number + 1);
 }
 
-void site_index_note_hit(struct site_index *index, uint32_t number, uint64_t time)
-{
-	uint64_t *until = &index->by_number.items[number].planted_until;
-
-	*until = MAX(*until, time + MILLISECOND);
-}
-
 const struct site *site_index_find(const struct site_index *index, uint32_t number)
 {
 	return number < index->by_number.count ? &index->by_number.items[number].site : NULL;

@@ -19,9 +19,6 @@ struct site_index {
 void site_index_free(struct site_index *index);
 void site_index_update(struct site_index *index, const struct site *site, uint64_t time);
 
-/* A burst has a probe there for now. */
-void site_index_note_hit(struct site_index *index, uint32_t number, uint64_t time);
-
 /* NULL if there is no such site. */
 const struct site *site_index_find(const struct site_index *index, uint32_t number);
 #define AT_ANY_TIME 0

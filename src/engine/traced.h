@@ -20,9 +20,8 @@ struct traced {
 	bool named;
 	bool shown; /* its calls are rows; a helper's need not be */
 	bool excluded;
-	bool only_counts;   /* as the governor last decided */
-	uint32_t last_node; /* of its last entry that had a stack */
-	uint64_t lossy_in;  /* the number of the last interval that was told so, plus one */
+	bool only_counts;  /* as the governor last decided */
+	uint64_t lossy_in; /* the number of the last interval that was told so, plus one */
 	/* These are for while its entry is open. */
 	bool has_entry;
 	const char *why_untimed; /* NULL unless its calls are only counted */

@@ -7,9 +7,9 @@
 #define TUNING_CALLS 1024
 #define SMALL_STACK 8192
 #define LEAST_STACK_COPY 4096
-#define NO_BURSTS                                                                                \
-	"hot functions get no call figures, because without multi links a probe takes too long " \
-	"to remove; Linux 6.10 or later has them"
+#define NO_BURSTS                                                                              \
+	"parked functions get no call figures, because bursts need the CPU's debug registers " \
+	"and whole samples, and this machine does not give both; a larger --overhead parks fewer"
 
 struct tracer {
 	struct tracing_parts parts;
@@ -118,6 +118,11 @@ void tracing_close_interval(struct tracer *tracer)
 		introduce(tracer, location->function);
 	vec_each(row, &tracer->parts.describer->interval->estimates)
 		introduce(tracer, row->function);
+	vec_each(row, &tracer->parts.describer->interval->evidence) {
+		introduce(tracer, row->function);
+		if (row->anchor)
+			introduce(tracer, row->anchor);
+	}
 	tracer->intervals++;
 }
 
@@ -164,7 +169,7 @@ bool tracing_has_budget(const struct tracer *tracer)
 void tracing_move_exits(struct tracer *tracer, struct traced *traced)
 {
 	/* Without multi links, probes are few and slow to remove. */
-	if (tracer->parts.lacks_bursts)
+	if (tracer->parts.detaches_slowly)
 		traced->exits.wish = EXITS_OWN;
 	else
 		order(tracer, traced, ORDER_ATTACH);
@@ -465,7 +470,7 @@ void tracing_add_results(struct tracer *tracer, const attach_result_list *result
 		if (!traced->has_entry || traced->why_untimed != result->why_untimed)
 			announce(tracer, traced, CHANGE_TRACED, result->why_untimed);
 		open_entry(tracer, traced, result);
-		governor_attached(governor, traced->function, *tracer->parts.now, result->link_ns);
+		governor_attached(governor, traced->function, *tracer->parts.now);
 	}
 	aggregate_exits_changed(tracer->parts.aggregate, &replanned);
 	vec_free(&replanned);
@@ -519,10 +524,27 @@ static enum order_kind lending_order(const struct traced *traced, enum borrowers
 	return borrowers == BORROWERS_NAMED ? ORDER_SPARE : ORDER_LEND;
 }
 
+static void park(struct tracer *tracer, struct traced *traced, const struct decision *decision)
+{
+	const struct effects *effects = tracer->parts.effects;
+	char *reason = decision_explain(decision, tracer->parts.budget);
+
+	traced->shown |= decision->had_no_probes;
+	if (traced->has_entry || decision->had_no_probes)
+		announce(tracer, traced, CHANGE_PARKED, reason);
+	free(reason);
+	if (traced->shown && tracing_has_budget(tracer) && !tracer->parts.costs->breakpoint &&
+	    !tracer->parks++)
+		effects->warn(effects->context, NO_BURSTS);
+	if (decision->borrowers != BORROWERS_ALL)
+		stop(tracer, traced, lending_order(traced, decision->borrowers));
+	else if (!decision->had_no_probes)
+		stop(tracer, traced, ORDER_DETACH);
+}
+
 static void carry_out(struct tracer *tracer, const struct decision *decision)
 {
 	struct traced *traced = tracing_find(tracer, decision->function);
-	bool parks = decision->action == ACTION_PARK;
 
 	if (decision->action == ACTION_LEND) {
 		order(tracer, traced, lending_order(traced, decision->borrowers));
@@ -531,15 +553,7 @@ static void carry_out(struct tracer *tracer, const struct decision *decision)
 		traced->only_counts = decision->only_counts;
 		request_attach(tracer, traced);
 	} else {
-		char *reason = decision_explain(decision, tracer->parts.budget);
-
-		if (traced->has_entry || decision->is_from_bursts)
-			announce(tracer, traced, parks ? CHANGE_PARKED : CHANGE_DROPPED, reason);
-		free(reason);
-		if (parks && traced->shown && tracer->parts.lacks_bursts && !tracer->parks++)
-			tracer->parts.effects->warn(tracer->parts.effects->context, NO_BURSTS);
-		stop(tracer, traced,
-		     parks ? lending_order(traced, decision->borrowers) : ORDER_DETACH);
+		park(tracer, traced, decision);
 	}
 }
 

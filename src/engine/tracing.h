@@ -17,7 +17,8 @@
 struct tracing_parts {
 	const struct selection *selection;
 	double budget;
-	bool lacks_bursts;
+	bool detaches_slowly;
+	const struct costs *costs;
 	const struct effects *effects;
 	struct governor *governor;
 	struct aggregate *aggregate;

@@ -89,9 +89,10 @@ struct tracing {
 	bool skipped;
 	const char *reason; /* may be NULL */
 	bool lossy;
-	bool lacked_row; /* a split value, for a part of the time; so it is lossy too */
-	bool was_named;	 /* at any time */
-	bool has_bursts; /* only a profile sets it, and counts their time as traced */
+	bool lacked_row;   /* a split value, for a part of the time; so it is lossy too */
+	bool was_named;	   /* at any time */
+	bool has_bursts;   /* only a profile sets it, and counts their time as traced */
+	bool has_evidence; /* likewise: its calls have weights; see model/evidence.h */
 };
 
 /* As of the end. A traced function has a reason only if it has no exits. */

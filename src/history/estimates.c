@@ -28,7 +28,20 @@ static void fill_operator(struct columns *columns, uint32_t id, const struct cal
 	set_estimate(columns, id, COLUMN_CALLS, (double)calls->counts.calls * scale);
 	for (uint32_t i = 0; i < calls->counters.count; i++)
 		set_estimate(columns, id, COLUMN_COUNTERS + i,
-			     (double)calls->counters.items[i].sum * scale);
+			     (double)calls->counts.calls * scale *
+				     call_figures_counter_mean(calls, i));
+}
+
+/* A split value's share of its function's calls. */
+static double share_of_source(const operator_sum_list *sums, const struct operator_sum *value,
+			      const struct estimate_row *source)
+{
+	double whole = (double)source->counted_calls;
+
+	vec_each(sum, sums)
+		if (sum->id == source->function && sum->calls)
+			whole = call_counts_weight(&sum->calls->counts);
+	return fmin(call_counts_weight(&value->calls->counts) / whole, 1);
 }
 
 void estimates_fill_columns(struct columns *columns, const struct catalog *catalog,
@@ -72,7 +85,8 @@ void estimates_fill_columns(struct columns *columns, const struct catalog *catal
 				      1 + shortfall->unseen / (double)sum->calls->counts.calls);
 		else if (source && !source->is_lower_bound && source->counted_calls)
 			fill_operator(columns, sum->id, sum->calls,
-				      (double)source->calls / (double)source->counted_calls);
+				      (double)source->calls * share_of_source(sums, sum, source) /
+					      (double)sum->calls->counts.calls);
 	}
 	map_free_values(&shortfalls);
 	map_free(&rows);

@@ -33,6 +33,11 @@ struct run_info {
 	/* As in format 1: threads' lives, processes and the whole target's cost were not measured.
 	 */
 	bool lacks_ledger;
+	/*
+	 * As in formats 1 and 2: bursts left only estimates, and a quiet target's cost was a share
+	 * of its CPU time.
+	 */
+	bool lacks_evidence;
 };
 
 struct run_info run_info_copy(const struct run_info *run);

@@ -87,15 +87,11 @@ static const struct operator_sum *find_sum(const operator_sum_list *sums, uint32
 
 /* Each burst is in one process, so a process gets the share of the calls that it has of the time.
  */
-static void share_estimates(const struct sieve *sieve, const operator_sum_list *all)
+static void share_estimates(const struct sieve *sieve, const operator_sum_list *all,
+			    const operator_sum_list *own)
 {
-	if (!all->count)
-		return;
-
-	operator_sum_list own = operator_sums_of(&sieve->history->catalog, sieve->interval);
-
 	vec_each(row, &sieve->interval->estimates) {
-		const struct operator_sum *part = find_sum(&own, row->function);
+		const struct operator_sum *part = find_sum(own, row->function);
 		uint64_t whole_ns = find_sum(all, row->function)->total_ns;
 
 		row->is_lower_bound |= !whole_ns;
@@ -110,7 +106,37 @@ static void share_estimates(const struct sieve *sieve, const operator_sum_list *
 					  (part->total_ns < whole_ns ? row->calls / SHARING_ERROR
 								     : 0);
 	}
-	operator_sums_free(&own);
+}
+
+/* Rows of a function's share are of the whole target, so they shrink to the process's part. */
+static void keep_evidence(const struct sieve *sieve, const operator_sum_list *all,
+			  const operator_sum_list *own, uint64_t cpu_ns)
+{
+	evidence_list *rows = &sieve->interval->evidence;
+	size_t kept = 0;
+
+	vec_each(row, rows) {
+		if (row->kind == EVIDENCE_SHARE) {
+			uint64_t part_ns = find_sum(own, row->function)->total_ns;
+			uint64_t whole_ns = find_sum(all, row->function)->total_ns;
+
+			row->amount = proportion(row->amount, part_ns, whole_ns);
+			row->doubt = proportion(row->doubt, part_ns, whole_ns);
+			row->base = proportion(row->base, cpu_ns, sieve->interval->vitals.cpu_ns);
+		}
+		if (row->kind == EVIDENCE_SHARE || map_get(&sieve->threads, row->thread))
+			rows->items[kept++] = *row;
+	}
+	rows->count = kept;
+}
+
+static uint64_t cpu_time_of(const struct interval *interval)
+{
+	uint64_t cpu_ns = 0;
+
+	vec_each(row, &interval->times)
+		cpu_ns += row->cpu_ns;
+	return cpu_ns;
 }
 
 /* Valid until the next call. */
@@ -120,15 +146,21 @@ static const struct interval *sieve_read(struct sieve *sieve, uint64_t number)
 
 	interval_unpack(history_interval(sieve->history, number), interval);
 
-	operator_sum_list all = interval->estimates.count
-					? operator_sums_of(&sieve->history->catalog, interval)
-					: (operator_sum_list){ 0 };
+	bool has_bursts = interval->estimates.count || interval->evidence.count;
+	operator_sum_list all = has_bursts ? operator_sums_of(&sieve->history->catalog, interval)
+					   : (operator_sum_list){ 0 };
 
 	keep_rows(&interval->times, &sieve->threads);
 	keep_rows(&interval->calls, &sieve->threads);
 	keep_rows(&interval->counters, &sieve->threads);
 	keep_rows(&interval->lines, &sieve->threads);
-	share_estimates(sieve, &all);
+	if (has_bursts) {
+		operator_sum_list own = operator_sums_of(&sieve->history->catalog, interval);
+
+		share_estimates(sieve, &all, &own);
+		keep_evidence(sieve, &all, &own, cpu_time_of(interval));
+		operator_sums_free(&own);
+	}
 	operator_sums_free(&all);
 	keep_slow_calls(&interval->slowest, &sieve->tids);
 	keep_stalls(interval, &sieve->threads);

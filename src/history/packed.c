@@ -7,6 +7,7 @@
 
 struct coder {
 	const uint8_t *in; /* NULL when packing */
+	size_t calls_at;
 	byte_list out;
 };
 
@@ -79,7 +80,8 @@ static void code_counts(struct coder *coder, struct call_counts *counts)
 				     &counts->slow,	   &counts->running,
 				     &counts->measured_ns, &counts->subtracted_ns,
 				     &counts->latency_ns,  &counts->min_ns,
-				     &counts->max_ns };
+				     &counts->max_ns,	   &counts->weighed_calls,
+				     &counts->unseen_calls };
 
 	_Static_assert(sizeof(*counts) == ARRAY_SIZE(fields) * sizeof(uint64_t), "one is missing");
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
@@ -119,6 +121,7 @@ static void code_counters(struct coder *coder, struct interval *interval)
 		CODE(coder, row->counter);
 		CODE(coder, row->total.sum);
 		CODE(coder, row->total.errors);
+		CODE(coder, row->total.unseen_sum);
 	}
 }
 
@@ -145,6 +148,21 @@ static void code_estimates(struct coder *coder, struct interval *interval)
 		CODE(coder, row->observed_ns);
 		CODE(coder, row->traced_ns);
 		CODE(coder, row->is_lower_bound);
+	}
+}
+
+static void code_evidence(struct coder *coder, struct interval *interval)
+{
+	CODE_COUNT(coder, &interval->evidence);
+	vec_each(row, &interval->evidence) {
+		CODE(coder, row->function);
+		CODE(coder, row->thread);
+		CODE(coder, row->kind);
+		CODE(coder, row->anchor);
+		CODE(coder, row->amount);
+		CODE(coder, row->base);
+		CODE(coder, row->doubt);
+		CODE(coder, row->stands_for_ns);
 	}
 }
 
@@ -213,10 +231,12 @@ static void code_interval(struct coder *coder, struct interval *interval)
 	code_times(coder, interval);
 	code_lines(coder, interval);
 	code_process_times(coder, interval);
+	coder->calls_at = coder->out.count;
 	code_calls(coder, interval);
 	code_counters(coder, interval);
 	code_concurrency(coder, interval);
 	code_estimates(coder, interval);
+	code_evidence(coder, interval);
 	code_slowest(coder, &interval->slowest);
 	code_holdups(coder, interval);
 	CODE(coder, interval->vitals.events);
@@ -242,6 +262,7 @@ struct packed_interval *interval_pack(const struct interval *interval)
 	packed->start_ns = interval->start_ns;
 	packed->length_ns = interval->length_ns;
 	packed->size = coder.out.count;
+	packed->calls_at = coder.calls_at;
 	memcpy(packed->bytes, coder.out.items, packed->size);
 	vec_free(&coder.out);
 	return packed;
@@ -266,4 +287,12 @@ void interval_unpack_times(const struct packed_interval *packed, struct interval
 	struct coder coder = start_unpacking(packed, into);
 
 	code_times(&coder, into);
+}
+
+void interval_unpack_calls(const struct packed_interval *packed, struct interval *into)
+{
+	struct coder coder = start_unpacking(packed, into);
+
+	coder.in += packed->calls_at;
+	code_calls(&coder, into);
 }

@@ -12,6 +12,7 @@ struct packed_interval {
 	uint64_t start_ns;
 	uint64_t length_ns;
 	size_t size;
+	size_t calls_at; /* in the bytes */
 	uint8_t bytes[];
 };
 
@@ -21,5 +22,7 @@ struct packed_interval *interval_pack(const struct interval *interval);
 void interval_unpack(const struct packed_interval *packed, struct interval *into);
 /* The same for just its start, length and `times`, which is quicker. */
 void interval_unpack_times(const struct packed_interval *packed, struct interval *into);
+/* And for its `calls`, with their histograms. */
+void interval_unpack_calls(const struct packed_interval *packed, struct interval *into);
 
 #endif

@@ -22,6 +22,14 @@ void call_figures_add_counters(struct call_figures *into, const struct call_figu
 	}
 }
 
+double call_figures_counter_mean(const struct call_figures *figures, size_t counter)
+{
+	const struct counter_total *total = &figures->counters.items[counter];
+
+	return ((double)total->sum + (double)total->unseen_sum) /
+	       call_counts_weight(&figures->counts);
+}
+
 void call_figures_add_row(struct call_figures *into, const struct interval *interval,
 			  const struct call_row *row)
 {
@@ -46,16 +54,19 @@ uint64_t call_figures_percentile(const struct call_figures *figures, unsigned pe
 bool call_figures_know_percentile(const struct call_figures *figures, unsigned percent)
 {
 	const struct call_counts *counts = &figures->counts;
-	uint64_t rank = ((counts->finished + counts->cut) * percent + 99) / 100;
+	/* A burst's call is in the histogram many times, and a cut one would have been too. */
+	uint64_t finished = histogram_count(&figures->latencies);
+	uint64_t cut = proportion(counts->cut, finished, counts->finished);
+	uint64_t rank = ((finished + cut) * percent + 99) / 100;
 
 	if (!counts->cut)
 		return counts->finished;
-	if (rank <= counts->cut || rank > counts->finished)
+	if (rank <= cut || rank > finished)
 		return false;
 
 	double value = (double)call_figures_percentile(figures, percent);
 
-	return value <= 1.25 * (double)histogram_at_rank(&figures->latencies, rank - counts->cut) &&
+	return value <= 1.25 * (double)histogram_at_rank(&figures->latencies, rank - cut) &&
 	       value >= 0.75 * (double)histogram_at_rank(&figures->latencies, rank);
 }
 
@@ -135,6 +146,13 @@ static void add_estimate(struct tally *tally, const struct interval *interval,
 	sum->length_ns += interval->length_ns;
 }
 
+static void add_evidence(struct tally *tally, const struct evidence_row *row)
+{
+	if (!map_get(&tally->evidence, row->function))
+		map_put_pointer(&tally->evidence, row->function, NEW(struct evidence_sums));
+	evidence_add(map_get_pointer(&tally->evidence, row->function), row);
+}
+
 void tally_add(struct tally *tally, const struct interval *interval)
 {
 	if (!tally->intervals++)
@@ -142,6 +160,10 @@ void tally_add(struct tally *tally, const struct interval *interval)
 	tally->length_ns += interval->length_ns;
 	tally->live_threads = interval->live_threads;
 	vitals_add(&tally->vitals, &interval->vitals);
+	if (interval->start_ns >= STARTING_TIME) {
+		tally->settled.length_ns += interval->length_ns;
+		vitals_add(&tally->settled.vitals, &interval->vitals);
+	}
 	vec_each(row, &interval->times) {
 		struct tally_entry *entry = find_entry(tally, row->node, row->thread);
 
@@ -157,6 +179,8 @@ void tally_add(struct tally *tally, const struct interval *interval)
 	add_calls(tally, interval);
 	vec_each(row, &interval->estimates)
 		add_estimate(tally, interval, row);
+	vec_each(row, &interval->evidence)
+		add_evidence(tally, row);
 	vec_each(row, &interval->concurrency) {
 		struct concurrency *sum = map_get_pointer(&tally->concurrency, row->operator_id);
 
@@ -225,6 +249,7 @@ void tally_free(struct tally *tally)
 	node_index_free(&tally->places);
 	map_free_values(&tally->concurrency);
 	map_free_values(&tally->estimates);
+	map_free_values(&tally->evidence);
 	map_free(&tally->process_cpu);
 	line_sums_free(&tally->lines);
 	slow_list_free(&tally->slowest);

@@ -39,17 +39,25 @@ struct tally_entry {
 	struct call_figures *calls; /* NULL if it was only sampled */
 };
 
+/* Of the intervals that began after STARTING_TIME. */
+struct settled_vitals {
+	uint64_t length_ns;
+	struct vitals vitals;
+};
+
 struct tally {
 	uint64_t start_ns;
 	uint64_t length_ns;
 	uint64_t intervals;
 	struct vitals vitals;
+	struct settled_vitals settled;
 	uint32_t live_threads;
 	VEC(struct tally_entry) entries;
 	struct node_index places; /* in `entries`, plus one */
 	id_list running;	  /* the entries that had open calls at the end */
 	struct map concurrency;	  /* operator to struct concurrency */
 	struct map estimates;	  /* function to struct estimate_sum */
+	struct map evidence;	  /* function to struct evidence_sums */
 	struct map process_cpu;	  /* process to nanoseconds */
 	struct line_sums lines;
 	slow_list slowest;
@@ -65,6 +73,8 @@ void tally_free(struct tally *tally);
 void call_figures_add_counter(struct call_figures *into, size_t counter,
 			      struct counter_total total);
 void call_figures_add_counters(struct call_figures *into, const struct call_figures *from);
+/* A counter's value for each call. There must be calls. */
+double call_figures_counter_mean(const struct call_figures *figures, size_t counter);
 /* Adds the counts and the latencies, but not the counters. */
 void call_figures_add_row(struct call_figures *into, const struct interval *interval,
 			  const struct call_row *row);

@@ -9,6 +9,7 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/median.h"
+#include "kernel/debug_registers.h"
 #include "kernel/timers.h"
 
 #define ROUNDS 15
@@ -27,6 +28,7 @@ struct calibration {
 	const struct kernel *kernel;
 	struct link_closer *closer;
 	VEC(int) links;
+	struct register_group registers;
 	struct costs costs;
 	uint64_t measurements;
 	uint64_t measured_at;
@@ -137,6 +139,10 @@ static int start(struct calibration *calibration, struct error *error)
 				 "probes do not fire, or their clock is not proftop's; run proftop "
 				 "outside any sandbox or time namespace");
 	measure_timer(calibration);
+	calibration->costs.can_watch_data = arch_can_watch_data();
+	if (calibration->kernel->allows_bursts)
+		calibration->costs.breakpoint =
+			debug_registers_test(&calibration->registers, calibration->kernel);
 	return 0;
 }
 
@@ -160,6 +166,7 @@ void calibration_close(struct calibration *calibration)
 	vec_each(fd, &calibration->links)
 		link_closer_close(calibration->closer, *fd);
 	vec_free(&calibration->links);
+	debug_registers_close(&calibration->registers);
 	free(calibration);
 }
 

@@ -102,7 +102,6 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 						      ATTACH_UPROBE_MULTI);
 	bpf_program__set_autoattach(skeleton->progs.on_scan, false);
 	bpf_program__set_autoattach(skeleton->progs.on_check, false);
-	bpf_program__set_autoattach(skeleton->progs.on_burst_edge, false);
 
 	int status = probes__load(skeleton);
 
@@ -121,6 +120,8 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
 	*kernel = (struct kernel){
 		.ring_size = options->ring_size,
 		.follows_children = options->follows_children,
+		.allows_bursts =
+			!options->samples_registers_only && !options->avoid_debug_registers,
 		.has_multi_links = !options->avoid_multi_links && links_multi_works(),
 	};
 
@@ -138,7 +139,6 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
 	kernel->timer_program = bpf_program__fd(kernel->skeleton->progs.on_timer);
 	kernel->scan_program = bpf_program__fd(kernel->skeleton->progs.on_scan);
 	kernel->check_program = bpf_program__fd(kernel->skeleton->progs.on_check);
-	kernel->edge_program = bpf_program__fd(kernel->skeleton->progs.on_burst_edge);
 	kernel->members_map = bpf_map__fd(kernel->skeleton->maps.members);
 	return 0;
 }

@@ -14,6 +14,7 @@ struct kernel_options {
 	size_t ring_size; /* a power of two */
 	bool avoid_multi_links;
 	bool samples_registers_only; /* the timer's program reads no user memory */
+	bool avoid_debug_registers;
 	bool follows_children;
 	bool follows_cgroup;
 };
@@ -25,13 +26,13 @@ struct kernel {
 	int timer_program;
 	int scan_program;
 	int check_program;
-	int edge_program;
 	int ring_map;
 	int members_map;
 	size_t ring_size;
 	bool has_multi_links;
 	bool scans_registers_only; /* before Linux 5.18, BPF cannot read another thread's stack */
 	bool reads_python;
+	bool allows_bursts; /* they start from samples, and need those to have stacks */
 	bool follows_children;
 	struct probes *skeleton;
 };

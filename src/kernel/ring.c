@@ -131,6 +131,11 @@ void ring_expect_forks(struct ring *ring, enum fork_wakes wakes)
 		ring->control->child_wakes = wakes;
 }
 
+void ring_set_pick_chance(struct ring *ring, double chance)
+{
+	ring->control->pick_chance = (uint32_t)(chance * CERTAIN);
+}
+
 bool ring_is_filling(const struct ring *ring)
 {
 	return *ring->positions[WRITE_POSITION] - *ring->positions[READ_POSITION] >

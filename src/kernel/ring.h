@@ -36,6 +36,8 @@ void ring_hasten_alarm(struct ring *ring, uint64_t hits);
  * are not followed, it rings only once after each WAKE_ONCE.
  */
 void ring_expect_forks(struct ring *ring, enum fork_wakes wakes);
+/* The chance, from 0 to 1, that a sample gets RECORD_IS_PICKED. */
+void ring_set_pick_chance(struct ring *ring, double chance);
 /* Whether much is waiting to be read. */
 bool ring_is_filling(const struct ring *ring);
 /* As of the last drain. */

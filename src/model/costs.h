@@ -16,6 +16,8 @@ struct costs {
 	uint32_t before;	       /* from a probe's breakpoint to its timestamp */
 	uint32_t after[PROBE_CLASSES]; /* from there until the thread goes on */
 	uint32_t timer;
+	uint32_t breakpoint; /* a hit in a debug register; 0 if those cannot be used */
+	bool can_watch_data;
 };
 
 #endif

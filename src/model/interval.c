@@ -73,6 +73,7 @@ void interval_destroy(struct interval *interval)
 	vec_free(&interval->split_changes);
 	vec_free(&interval->lines);
 	vec_free(&interval->estimates);
+	vec_free(&interval->evidence);
 	vec_free(&interval->stalls);
 	vec_free(&interval->stall_times);
 	vec_free(&interval->blockers);
@@ -153,6 +154,7 @@ struct interval *interval_copy(const struct interval *interval)
 	unshare_list(&copy->split_changes);
 	unshare_list(&copy->lines);
 	unshare_list(&copy->estimates);
+	unshare_list(&copy->evidence);
 	unshare_list(&copy->stalls);
 	unshare_list(&copy->stall_times);
 	unshare_list(&copy->blockers);
@@ -175,6 +177,8 @@ void call_counts_add(struct call_counts *into, const struct call_counts *from)
 	into->measured_ns += from->measured_ns;
 	into->subtracted_ns += from->subtracted_ns;
 	into->latency_ns += from->latency_ns;
+	into->weighed_calls += from->weighed_calls;
+	into->unseen_calls += from->unseen_calls;
 }
 
 void vitals_add(struct vitals *into, const struct vitals *from)
@@ -191,9 +195,24 @@ void vitals_add(struct vitals *into, const struct vitals *from)
 }
 
 /* A sum stops at the largest number that the reports' readers can hold. */
+static uint64_t add_amounts(uint64_t sum, uint64_t amount)
+{
+	return MIN(sum + MIN(amount, (uint64_t)INT64_MAX), (uint64_t)INT64_MAX);
+}
+
+struct counter_total counter_total_of(int64_t value, uint64_t unseen_calls)
+{
+	struct counter_total total = { .sum = (uint64_t)MAX(value, 0), .errors = value < 0 };
+
+	if (__builtin_mul_overflow(total.sum, unseen_calls, &total.unseen_sum))
+		total.unseen_sum = INT64_MAX;
+	return total;
+}
+
 void counter_total_add(struct counter_total *into, struct counter_total from)
 {
-	into->sum = MIN(into->sum + MIN(from.sum, (uint64_t)INT64_MAX), (uint64_t)INT64_MAX);
+	into->sum = add_amounts(into->sum, from.sum);
+	into->unseen_sum = add_amounts(into->unseen_sum, from.unseen_sum);
 	into->errors += from.errors;
 }
 

@@ -10,6 +10,7 @@
 #define MODEL_INTERVAL_H
 
 #include "base/histogram.h"
+#include "model/evidence.h"
 #include "model/stack.h"
 
 /* A node is a call path. Node 0 is the empty path, and a parent always has a lower number. */
@@ -207,7 +208,7 @@ struct line_row {
 	uint64_t runqueue_ns;
 };
 
-/* A function's calls in the whole interval, from bursts. Its call rows share them among paths. */
+/* A function's calls in the whole interval, by the bursts of the last few seconds. */
 struct estimate_row {
 	uint32_t function;
 	uint64_t calls;
@@ -263,19 +264,29 @@ struct call_counts {
 	uint64_t latency_ns;	/* these three are over the finished calls */
 	uint64_t min_ns;
 	uint64_t max_ns;
+	uint64_t weighed_calls; /* those that bursts saw as a fair sample of all */
+	uint64_t unseen_calls;	/* that they stand for, beyond themselves */
 };
+
+/* How many calls those that began stand for. With bursts, that is good only for shares. */
+static inline double call_counts_weight(const struct call_counts *counts)
+{
+	return (double)counts->calls + (double)counts->unseen_calls;
+}
 
 struct call_row {
 	uint32_t node;
 	uint32_t thread;
 	struct call_counts counts;
-	uint32_t histogram_at; /* in the interval's `histograms` */
+	/* In the interval's `histograms`. A burst's call is in it as often as it stands for. */
+	uint32_t histogram_at;
 	uint32_t histogram_size;
 };
 
 struct counter_total {
 	uint64_t sum;
 	uint64_t errors;
+	uint64_t unseen_sum; /* of the unseen_calls */
 };
 
 struct counter_row {
@@ -344,6 +355,9 @@ struct finished_call {
 typedef VEC(struct finished_call) finished_list;
 
 /* About the run as a whole. */
+/* At first proftop reads its target's files. Its own CPU time is held to the budget after this. */
+#define STARTING_TIME 2000000000ULL
+
 struct vitals {
 	uint64_t events;
 	uint64_t lost_events;
@@ -380,6 +394,7 @@ struct interval {
 	VEC(struct split_change) split_changes;
 	VEC(struct line_row) lines;
 	VEC(struct estimate_row) estimates;
+	evidence_list evidence;
 	VEC(struct stall) stalls; /* that ended */
 	stall_time_list stall_times;
 	blocker_list blockers;
@@ -391,6 +406,8 @@ struct function_info function_info_copy(const struct function_info *info);
 void function_info_free(struct function_info *info);
 /* Adds everything, `running` too: that is right across nodes and threads, but not across time. */
 void call_counts_add(struct call_counts *into, const struct call_counts *from);
+/* Of one call, which stands for so many more. A negative value is an error. */
+struct counter_total counter_total_of(int64_t value, uint64_t unseen_calls);
 void counter_total_add(struct counter_total *into, struct counter_total from);
 void concurrency_add(struct concurrency *into, const struct concurrency *from);
 void vitals_add(struct vitals *into, const struct vitals *from);

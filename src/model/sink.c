@@ -26,7 +26,8 @@ static size_t measure(const struct interval *interval)
 	       bytes_of(&interval->counters) + bytes_of(&interval->histograms) +
 	       bytes_of(&interval->slowest) + bytes_of(&interval->threads) +
 	       bytes_of(&interval->lines) + bytes_of(&interval->estimates) +
-	       bytes_of(&interval->stall_times) + bytes_of(&interval->blockers);
+	       bytes_of(&interval->evidence) + bytes_of(&interval->stall_times) +
+	       bytes_of(&interval->blockers);
 }
 
 static void warn(const struct sink *sink, const struct error *error)

@@ -2,62 +2,28 @@
 
 #include <math.h>
 
-/* Shares of the budget. It is a ceiling, and costs are only estimates. */
-#define AIM 0.6
-#define AIM_WITHOUT_BURSTS 0.73
-#define MANY_HOT_FUNCTIONS 8.0 /* with which bursts need all that the aim leaves */
-#define ROOM_MARGIN 0.03
-#define AUTOMATIC_LIMIT 0.75
-#define TRIAL_CEILING 0.85
-#define ONE_FUNCTION_LIMIT 0.4
-#define MOST_TO_BE_COUNTED 0.16 /* what it cost while it was timed */
-#define BURST_CEILING 0.92	/* bursts get what all else leaves of this */
-#define LEAST_FOR_BURSTS 0.12
-#define MOST_FOR_BURSTS 0.6
-/* Sampling has limits of its own, and a passing excess of it must not push every probe out. */
-#define MOST_FIXED_LOAD 0.45
-/* Set aside for proftop's own CPU time. What it uses beyond this comes out of the aim. */
-#define OWN_ALLOWANCE 0.15
-
-/* The least CPU that is credited, so that a quiet service is still traced. */
-#define THREAD_CPU_FLOOR 0.2
-#define TARGET_CPU_FLOOR 0.02
+/* Shares of the budget. */
+#define NAMED_AIM 0.7 /* what parking brings the load down to, which leaves some for bursts */
+#define MOST_STEADY_LOAD 0.5 /* under a tiny budget, sampling must not push every probe out */
 
 /* Lengths of time whose whole budget may be spent at once. */
+#define SAVINGS (200 * MILLISECOND)
 #define TRIAL_SLACK (10 * MILLISECOND)
-#define LENDING_SLACK (20 * MILLISECOND)
-static const uint64_t bucket_depth[COST_CLASSES] = { 250 * MILLISECOND, 800 * MILLISECOND };
-/* With the time to notice and detach, that parks even the hottest function within 100 ms. */
-#define MAX_BUCKET_NS (50.0 * MILLISECOND)
+#define NAMED_SLACK (800 * MILLISECOND)
+#define LONGEST_DEBT SECOND /* so that reading a large file holds up bursts for no longer */
+/* With the time to notice and detach, this parks even the hottest function within 100 ms. */
+#define MOST_EXCESS_NS (40.0 * MILLISECOND)
 
-#define FIRST_RETRY (15 * SECOND)
-#define PAUSE_BEFORE_COUNTING (250 * MILLISECOND)
 #define DETACH_TIME (20 * MILLISECOND)
-/* The cost of a failed trial goes on for this long where probes come off slowly. */
-#define SLOW_DETACH_COST (30 * MILLISECOND)
 
 /* What one function costs one account. */
 struct use {
 	struct subject *subject;
-	uint64_t since;	   /* the subject's, to notice that it was parked or attached anew */
-	uint64_t first_at; /* the time of the first cost since then */
+	uint64_t since; /* the subject's, to notice that it was parked or attached anew */
 	uint64_t tick_ns;
-	uint64_t total_ns;
 	double recent_ns; /* fading */
-	double load;	  /* as of this tick */
-};
-
-/* One account, while it is being judged. */
-struct review {
-	struct account *account;
-	struct tick *tick;
-	double load[COST_CLASSES];
-	double tick_cost_ns;
-	double lent_cost_ns;  /* the part of that from functions that only lend their exits */
-	uint32_t active_uses; /* that cost in this tick */
-	double running_trials_ns;
-	bool has_trial_ended;
-	bool lenders_cost_too_much;
+	double excess_ns; /* over what one function may cost */
+	double load;	  /* as of this tick, in CPUs */
 };
 
 void account_free(struct account *account)
@@ -70,7 +36,7 @@ static void renew_use(struct account *account, struct use *use)
 {
 	if (use->since == use->subject->since)
 		return;
-	account->tick_leftover_ns += use->tick_ns;
+	account->tick_passing_ns += use->tick_ns;
 	*use = (struct use){ .subject = use->subject, .since = use->subject->since };
 }
 
@@ -81,7 +47,7 @@ void account_charge(struct account *account, struct subject *subject, struct cha
 	/* Any later than this, the cost is for exits that the function has lent. */
 	if (subject->state != FUNCTION_TRACED && subject->since &&
 	    charge.time < subject->since + DETACH_TIME) {
-		account->tick_leftover_ns += charge.ns;
+		account->tick_passing_ns += charge.ns;
 		return;
 	}
 	if (!use) {
@@ -90,357 +56,153 @@ void account_charge(struct account *account, struct subject *subject, struct cha
 		map_put_pointer(&account->uses, subject->function, use);
 	}
 	renew_use(account, use);
-	if (!use->first_at)
-		use->first_at = MAX(charge.time, 1);
 	use->tick_ns += charge.ns;
 }
 
-/* Of all but the named functions. Without the automatic choice, all is there for their sake. */
-static enum cost_class common_class(const struct tick *tick)
+static bool only_lends(const struct subject *subject)
 {
-	return tick->options->automatic ? COST_AUTOMATIC : COST_NAMED;
+	return !function_state_has_probes(subject->state);
 }
 
 /* Exits that only named functions may borrow are there for those functions' sake. */
-static enum cost_class class_of(const struct tick *tick, const struct use *use)
+static bool serves_named(const struct tick *tick, const struct subject *subject)
 {
-	const struct subject *subject = use->subject;
-	bool serves_named =
-		!function_state_has_probes(subject->state) && subject->borrowers == BORROWERS_NAMED;
-
-	return subject->named || serves_named ? COST_NAMED : common_class(tick);
+	return subject->named || !tick->subjects->options->automatic ||
+	       (only_lends(subject) && subject->borrowers == BORROWERS_NAMED);
 }
 
-/* What probes are parked down to. */
-static double aim_of(const struct tick *tick, enum cost_class class)
+static double *load_of(struct account *account, const struct tick *tick, const struct use *use)
 {
-	double need = fmin(tick->subjects->too_hot_count / MANY_HOT_FUNCTIONS, 1);
-
-	return class == COST_NAMED ? AIM : AIM_WITHOUT_BURSTS - need * (AIM_WITHOUT_BURSTS - AIM);
-}
-
-/* One that is not traced has only lent its exits, and nothing tells when but its first cost. */
-static uint64_t age_of(const struct tick *tick, const struct use *use)
-{
-	return saturating_sub(tick->now,
-			      use->subject->state == FUNCTION_TRACED ? use->since : use->first_at);
-}
-
-static void update_use(struct account *account, const struct tick *tick, struct use *use)
-{
-	enum cost_class class = class_of(tick, use);
-
-	renew_use(account, use);
-	if (use->tick_ns)
-		use->subject->last_cost_at = account->last_active = tick->now;
-	use->total_ns += use->tick_ns;
-	use->recent_ns = use->recent_ns * tick->fade + (double)use->tick_ns;
-
-	double age = (double)MIN(MAX(age_of(tick, use), MILLISECOND), RECENT_MEMORY);
-
-	use->load = use->subject->state == FUNCTION_PLACING ? 0 : use->recent_ns / age;
-	account->interval_cost_ns[class] += use->tick_ns;
-	account->level_ns[class] += (double)use->tick_ns;
-}
-
-/* The work of getting started is spread over a whole memory, because it will not come again. */
-static double own_load(const struct tick *tick)
-{
-	return tick->recent_own_ns / fmax(tick->recent_ns, RECENT_MEMORY);
-}
-
-static void update_bases(struct account *account, const struct tick *tick)
-{
-	double busy = account->recent_cpu_ns / tick->recent_ns;
-	double sampling = account->recent_sampling_ns / tick->recent_ns, own_share = 0;
-
-	if (account->is_whole_target) {
-		account->base[COST_AUTOMATIC] = fmax(busy, TARGET_CPU_FLOOR);
-		account->base[COST_NAMED] = fmax(busy, 1);
-		own_share = fmax(
-			own_load(tick) / fmax(busy, 1) - tick->options->budget * OWN_ALLOWANCE, 0);
-	} else {
-		account->base[COST_AUTOMATIC] = fmin(fmax(busy, THREAD_CPU_FLOOR), 1);
-		account->base[COST_NAMED] = 1;
-	}
-
-	double base = account->base[common_class(tick)];
-
-	account->fixed_load =
-		fmin(sampling + own_share * base, tick->options->budget * base * MOST_FIXED_LOAD);
-}
-
-static void update_bursts(struct account *account, struct tick *tick)
-{
-	enum cost_class class = common_class(tick);
-
-	account->recent_burst_ns =
-		account->recent_burst_ns * tick->fade + (double)account->tick_burst_ns;
-	account->interval_cost_ns[class] += account->tick_burst_ns;
-	if (account->tick_burst_ns)
-		account->last_active = tick->now;
-	if (account->is_whole_target)
-		tick->burst_price_ns = (double)account->tick_burst_ns / account->base[class];
-	else
-		tick->bursts_must_wait |=
-			account->recent_burst_ns / RECENT_MEMORY >
-			tick->options->budget * MOST_FOR_BURSTS * account->base[class];
-	account->tick_burst_ns = 0;
-}
-
-void account_update(struct account *account, struct tick *tick)
-{
-	enum cost_class class = common_class(tick);
-
-	account->recent_cpu_ns = account->recent_cpu_ns * tick->fade + (double)account->tick_cpu_ns;
-	account->recent_sampling_ns =
-		account->recent_sampling_ns * tick->fade + (double)account->tick_sampling_ns;
-	update_bases(account, tick);
-	map_each(entry, &account->uses)
-		update_use(account, tick, entry->pointer);
-	if (account->tick_sampling_ns || account->tick_leftover_ns)
-		account->last_active = tick->now;
-	account->level_ns[class] += account->fixed_load * tick->elapsed_ns;
-	account->recent_leftover_ns =
-		account->recent_leftover_ns * tick->fade + (double)account->tick_leftover_ns;
-	account->interval_cpu_ns += account->tick_cpu_ns;
-	account->interval_cost_ns[class] += account->tick_sampling_ns + account->tick_leftover_ns;
-	tick->leftover_ns =
-		fmax(tick->leftover_ns, (double)account->tick_leftover_ns /
-						fmax(account->base[class], THREAD_CPU_FLOOR));
-	account->tick_sampling_ns = account->tick_leftover_ns = 0;
-	update_bursts(account, tick);
-}
-
-static bool is_on_trial(const struct tick *tick, const struct use *use)
-{
-	if (function_state_has_probes(use->subject->state))
-		return use->subject->on_trial;
-	return class_of(tick, use) == COST_AUTOMATIC && use->total_ns &&
-	       age_of(tick, use) < TRIAL_LENGTH;
-}
-
-/* Its entry alone may still fit, and bursts would seldom see a function this slow. */
-static void fall_back_to_counting(struct subject *subject, const struct tick *tick)
-{
-	if (subject->named || subject->helper || subject->needs_exits || subject->is_only_counted ||
-	    tick->options->detaches_slowly)
-		return;
-	subject->is_only_counted = subject->is_worth_a_trial = true;
-	subject->strikes--;
-	subject->retry_at = tick->now + PAUSE_BEFORE_COUNTING;
+	return serves_named(tick, use->subject) ? &account->named_load : &account->automatic_load;
 }
 
 /*
  * What a function's own probes cost says nothing of its exits alone: a hit that ends a borrower's
- * call is charged to the borrower. So named functions lose those exits only when the other hits on
- * them are more than named functions may spend.
+ * call is charged to the borrower. So named functions lose those exits only to the other hits
+ * there.
  */
-static enum borrowers borrowers_after_park(const struct review *review, const struct use *use)
+static void park(struct account *account, const struct tick *tick, struct use *use,
+		 enum park_reason reason)
 {
-	bool is_for_lending = !function_state_has_probes(use->subject->state);
-
-	return is_for_lending && (review->lenders_cost_too_much ||
-				  class_of(review->tick, use) == COST_NAMED)
-		       ? BORROWERS_NONE
-		       : MAX(use->subject->borrowers, BORROWERS_NAMED);
-}
-
-static void park(struct review *review, struct use *use, bool crowded)
-{
-	struct account *account = review->account;
-	struct tick *tick = review->tick;
 	struct subject *subject = use->subject;
-	enum cost_class class = class_of(tick, use);
-	double share = use->load / account->base[class];
-	enum borrowers borrowers = borrowers_after_park(review, use);
+	bool takes_all =
+		only_lends(subject) && (reason == PARKED_TOO_HOT || serves_named(tick, subject));
 
-	vec_push(tick->decisions,
-		 { ACTION_PARK, subject->function, MIN(share, 1), crowded,
-		   .is_whole_target = account->is_whole_target, .borrowers = borrowers });
-	if (is_on_trial(tick, use)) {
-		tick->failed_trials_ns += (double)use->total_ns / account->base[class];
-		tick->failed_trials_ns +=
-			tick->options->detaches_slowly ? SLOW_DETACH_COST * MIN(share, 1) : 0;
-	}
-	/* One that was far off is unlikely to fit soon. */
-	subject->strikes += 1 + (!subject->named && share > 4 * tick->options->budget);
-	subject->retry_at = tick->now + (FIRST_RETRY << MIN(2 * (subject->strikes - 1), 10));
-	if (crowded && share < tick->options->budget * MOST_TO_BE_COUNTED)
-		fall_back_to_counting(subject, tick);
-	subject->was_crowded_out = crowded;
-	subject->since = tick->now;
-	subject->was_parked_on_trial = is_on_trial(tick, use);
-	subject->borrowers = borrowers;
-	subject_apply(subject, FUNCTION_IS_PARKED);
-	review->load[class] -= use->load;
+	*load_of(account, tick, use) -= use->load;
+	subject_park(
+		subject, tick->subjects->clocks.time,
+		(struct decision){
+			.borrowers = takes_all ? BORROWERS_NONE
+					       : MAX(subject->borrowers, BORROWERS_NAMED),
+			.reason = reason,
+			.load = use->load * tick->subjects->options->budget / account->allowance,
+			.is_whole_target = account->is_whole_target },
+		tick->decisions);
 	use->load = 0;
 }
 
-/* A quiet target may spend no less at once than a quiet thread, or one call could be too much. */
-static double burst_scale(const struct account *account, enum cost_class class)
-{
-	return account->is_whole_target ? fmax(account->base[class], THREAD_CPU_FLOOR) : 1;
-}
-
-static void judge_trial(struct review *review, struct use *use)
-{
-	const struct tick *tick = review->tick;
-	enum cost_class class = class_of(tick, use);
-	double base = review->account->base[class];
-	double limit = base * (class == COST_NAMED ? AIM : ONE_FUNCTION_LIMIT);
-	double slack = TRIAL_SLACK * burst_scale(review->account, class);
-	uint64_t age = age_of(tick, use);
-
-	if ((double)use->total_ns > tick->options->budget * (slack + limit * (double)age))
-		park(review, use, false);
-	else if (age >= TRIAL_LENGTH)
-		review->has_trial_ended = true;
-	else
-		review->running_trials_ns += (double)use->total_ns / base;
-}
-
 /*
- * A hit on a lent exit that ends no call measures nothing, so such hits get little room for bursts.
- * Otherwise one call that frees a million objects would be stretched by tens of milliseconds.
+ * A function that nobody named may not by itself cost more than all such functions together. Hits
+ * on a lent exit that end no call measure nothing, so those are always on trial. Otherwise one call
+ * that frees a million objects would be stretched by tens of milliseconds.
  */
-static bool lenders_cost_too_much(const struct review *review)
+static void judge_alone(struct account *account, const struct tick *tick, struct use *use)
 {
-	double budget = review->tick->options->budget * review->account->base[COST_NAMED];
-	double *level = &review->account->lending_level_ns;
+	const struct subject *subject = use->subject;
+	uint64_t age = tick->subjects->clocks.time - subject->since;
+	bool is_wished = (subject->named || subject->helper) && !only_lends(subject);
+	bool is_on_trial =
+		only_lends(subject) || (age < TRIAL_LENGTH && (!is_wished || subject->failures));
+	double limit = account->allowance *
+		       (is_wished || only_lends(subject) ? NAMED_AIM : AUTOMATIC_SHARE);
+	double slack = account->allowance * (double)(is_on_trial ? TRIAL_SLACK : SAVINGS);
 
-	*level = fmax(*level + review->lent_cost_ns -
-			      budget * ONE_FUNCTION_LIMIT * review->tick->elapsed_ns,
-		      0);
-	if (*level <= budget * LENDING_SLACK)
-		return false;
-	*level = budget * LENDING_SLACK;
-	return true;
+	use->excess_ns = fmax(use->excess_ns + (double)use->tick_ns - limit * tick->elapsed_ns, 0);
+	if (use->excess_ns <= slack || (subject->named && is_wished && !is_on_trial))
+		return;
+	use->load = fmax(use->load, (double)use->tick_ns / tick->elapsed_ns);
+	park(account, tick, use, PARKED_TOO_HOT);
 }
 
-static bool is_busy_lender(const struct review *review, const struct use *use)
+/* Returns what lasting probes have cost in this tick. */
+static double update_uses(struct account *account, const struct tick *tick)
 {
-	return !function_state_has_probes(use->subject->state) &&
-	       (double)use->tick_ns * 4 * review->active_uses > review->lent_cost_ns;
-}
+	uint64_t now = tick->subjects->clocks.time;
+	double cost_ns = 0;
 
-struct victim {
-	struct use *use;
-	double keep; /* the lowest goes first */
-};
-
-static int compare_victims(const void *a, const void *b)
-{
-	return COMPARE(((const struct victim *)a)->keep, ((const struct victim *)b)->keep);
-}
-
-/*
- * In a flood, the recent average lags, and the probes slow the thread so much that they hide how
- * hot it is. So judge by this tick alone, against the time that the thread had left for itself.
- * A bystander's one call would look like a flood too in so short a time, so it is left out.
- */
-static void use_flood_loads(struct review *review, enum cost_class class)
-{
-	double elapsed = review->tick->elapsed_ns;
-	double own_ns = fmax(elapsed - review->tick_cost_ns / review->account->base[COST_NAMED],
-			     elapsed / 10);
-
-	map_each(entry, &review->account->uses) {
-		struct use *use = entry->pointer;
-		double load = (double)use->tick_ns / own_ns;
-
-		if (use->load > 0 && load > use->load &&
-		    (double)use->tick_ns * 4 * review->active_uses >= review->tick_cost_ns &&
-		    class_of(review->tick, use) == class) {
-			review->load[class] += load - use->load;
-			use->load = load;
-		}
-	}
-}
-
-/* Parks until the rest fit: first those too hot by themselves, then the least worth their cost. */
-static void shed(struct review *review, enum cost_class class)
-{
-	const struct tick *tick = review->tick;
-	double budget = tick->options->budget * review->account->base[class];
-	double alone = budget * (class == COST_NAMED ? 1 : ONE_FUNCTION_LIMIT);
-	VEC(struct victim) victims = { 0 };
-
-	map_each(entry, &review->account->uses) {
-		struct use *use = entry->pointer;
-		bool by_cost = class == COST_NAMED || use->load > alone;
-
-		if (use->load > budget / 10000 && class_of(tick, use) == class)
-			vec_push(&victims, { use, by_cost ? -use->load
-							  : subject_worth(tick->subjects,
-									  use->subject, tick->now) /
-								    use->load });
-	}
-	vec_sort(&victims, compare_victims);
-	vec_each(victim, &victims)
-		if (review->load[class] > budget * aim_of(tick, class))
-			park(review, victim->use, victim->use->load <= alone);
-	vec_free(&victims);
-}
-
-static void drain_bucket(struct review *review, enum cost_class class, double earned_ns)
-{
-	struct account *account = review->account;
-	double budget = review->tick->options->budget, *level = &account->level_ns[class];
-	double depth = burst_scale(account, class) * fmin(budget * (double)bucket_depth[class],
-							  MAX_BUCKET_NS * fmax(1 - budget, 0.1));
-	bool is_flood = review->tick_cost_ns > review->tick->elapsed_ns * fmin(2 * budget, 0.25) *
-						       account->base[COST_NAMED];
-
-	*level = fmax(*level - budget * earned_ns, 0);
-	if (*level > depth) {
-		if (is_flood)
-			use_flood_loads(review, class);
-		shed(review, class);
-		/* Left nearly full: with the hottest gone, the next hottest speed up. */
-		*level = depth * 0.9;
-	} else if (class == COST_AUTOMATIC &&
-		   (review->has_trial_ended || (*level > depth / 2 && !is_flood))) {
-		shed(review, class);
-	}
-}
-
-/* A function that an earlier account has parked in this tick is no longer this one's concern. */
-static void add_up(struct review *review)
-{
-	struct account *account = review->account;
-
-	review->load[common_class(review->tick)] = account->fixed_load;
+	account->named_load = account->automatic_load = 0;
 	map_each(entry, &account->uses) {
 		struct use *use = entry->pointer;
+		/* A few calls in a moment are no load yet. */
+		double age = fmax((double)saturating_sub(now, use->subject->since), TRIAL_SLACK);
 
-		if (use->since != use->subject->since) {
-			use->load = 0;
-			continue;
-		}
-		review->load[class_of(review->tick, use)] += use->load;
-		review->tick_cost_ns += (double)use->tick_ns;
-		if (!function_state_has_probes(use->subject->state))
-			review->lent_cost_ns += (double)use->tick_ns;
-		review->active_uses += use->tick_ns > 0;
+		renew_use(account, use);
+		cost_ns += (double)use->tick_ns;
+		use->recent_ns = use->recent_ns * tick->fade + (double)use->tick_ns;
+		use->load = use->recent_ns / fmin(age, tick->recent_ns);
+		*load_of(account, tick, use) += use->load;
+		if (use->subject->state != FUNCTION_PLACING)
+			judge_alone(account, tick, use);
 	}
+	return cost_ns;
 }
 
-static void judge_uses(struct review *review)
+/* Of the named functions the dearest, and of the others the least worth its cost. May be NULL. */
+static struct use *find_victim(const struct account *account, const struct tick *tick,
+			       bool is_named)
 {
-	review->lenders_cost_too_much = lenders_cost_too_much(review);
-	map_each(entry, &review->account->uses) {
-		struct use *use = entry->pointer;
-		double *level = &review->account->level_ns[class_of(review->tick, use)];
+	struct use *victim = NULL;
+	double highest = 0;
 
-		if (use->since == use->subject->since && is_on_trial(review->tick, use))
-			judge_trial(review, use);
-		else if (use->since == use->subject->since && review->lenders_cost_too_much &&
-			 is_busy_lender(review, use))
-			park(review, use, false);
-		/* A failed trial is paid for from the funds for trials. */
-		if (use->since != use->subject->since && use->subject->was_parked_on_trial)
-			*level = fmax(*level - (double)use->total_ns, 0);
+	map_each(entry, &account->uses) {
+		struct use *use = entry->pointer;
+		/* The recent load lags behind a function that has just turned hot. */
+		double price = use->load + (double)use->tick_ns / tick->elapsed_ns;
+
+		if (use->load <= 0 || serves_named(tick, use->subject) != is_named)
+			continue;
+		if (!is_named)
+			price /= subject_worth(tick->subjects, use->subject) + 1e-9;
+		if (price > highest) {
+			victim = use;
+			highest = price;
+		}
+	}
+	return victim;
+}
+
+double account_automatic_limit(const struct account *account, const struct subjects *subjects)
+{
+	double room =
+		account->allowance * SPENDING_AIM - account->steady_load - account->named_load;
+	double share = subjects->are_bursts_starved ? LEAN_AUTOMATIC_SHARE : AUTOMATIC_SHARE;
+
+	return fmin(account->allowance * share, room);
+}
+
+static void shed_automatic(struct account *account, const struct tick *tick)
+{
+	double limit = account_automatic_limit(account, tick->subjects);
+
+	/* The margin keeps functions from coming and going with every swing of the load. */
+	if (account->automatic_load * SPENDING_AIM <= limit)
+		return;
+	for (struct use *victim;
+	     account->automatic_load > limit && (victim = find_victim(account, tick, false));)
+		park(account, tick, victim, PARKED_CROWDED);
+}
+
+static void shed_named(struct account *account, const struct tick *tick, double tick_load)
+{
+	double room = account->allowance * NAMED_AIM - account->steady_load;
+
+	for (struct use *victim; fmax(account->named_load, tick_load) > room &&
+				 (victim = find_victim(account, tick, true));) {
+		double own_load = (double)victim->tick_ns / tick->elapsed_ns;
+
+		tick_load -= own_load;
+		park(account, tick, victim,
+		     fmax(victim->load, own_load) > room ? PARKED_TOO_HOT : PARKED_CROWDED);
 	}
 }
 
@@ -460,65 +222,40 @@ static void end_tick(struct account *account)
 		map_remove(&account->uses, *function);
 	}
 	vec_free(&stale);
-	account->tick_cpu_ns = 0;
+	account->tick_steady_ns = account->tick_passing_ns = 0;
 }
 
-/* In the terms of the overhead that is shown, but for bursts, and with this load of probes. */
-static double count_everything(const struct account *account, const struct tick *tick, double load)
+void account_settle(struct account *account, const struct tick *tick)
 {
-	double paid = fmax(load - account->fixed_load, 0) +
-		      (account->recent_sampling_ns + account->recent_leftover_ns) / tick->recent_ns;
+	double budget = tick->subjects->options->budget;
+	double cpus = account->is_whole_target ? fmax(tick->busy_cpus, 1) : 1;
+	double allowance = account->allowance = budget * cpus;
+	double probes_ns = update_uses(account, tick);
+	double cost_ns = probes_ns + (double)(account->tick_steady_ns + account->tick_passing_ns);
+	double most_excess_ns =
+		cpus * fmin(budget * NAMED_SLACK, MOST_EXCESS_NS * fmax(1 - budget, 0.1));
 
-	return paid / account->base[common_class(tick)] +
-	       own_load(tick) / account->base[COST_NAMED];
-}
-
-void account_judge(struct account *account, struct tick *tick)
-{
-	struct review review = { .account = account, .tick = tick };
-	double least_cpu = account->is_whole_target ? TARGET_CPU_FLOOR : THREAD_CPU_FLOOR;
-	double cpu_ns = (double)account->tick_cpu_ns;
-
-	if (tick->options->budget > 0) {
-		add_up(&review);
-		judge_uses(&review);
-		drain_bucket(&review, COST_AUTOMATIC,
-			     AUTOMATIC_LIMIT * fmax(cpu_ns, tick->elapsed_ns * least_cpu));
-		drain_bucket(&review, COST_NAMED, tick->elapsed_ns * account->base[COST_NAMED]);
+	account->recent_steady_ns =
+		account->recent_steady_ns * tick->fade + (double)account->tick_steady_ns;
+	account->steady_load =
+		fmin(account->recent_steady_ns / tick->recent_ns, allowance * MOST_STEADY_LOAD);
+	account->balance_ns += allowance * SPENDING_AIM * tick->elapsed_ns - cost_ns;
+	account->balance_ns =
+		fmax(fmin(account->balance_ns, allowance * SAVINGS / 2), -allowance * LONGEST_DEBT);
+	account->excess_ns = fmax(account->excess_ns + probes_ns +
+					  (account->steady_load - allowance) * tick->elapsed_ns,
+				  0);
+	shed_automatic(account, tick);
+	if (account->excess_ns > most_excess_ns) {
+		shed_named(account, tick, probes_ns / tick->elapsed_ns);
+		/* It stays at the limit: with the hottest gone, the next hottest speed up. */
+		account->excess_ns = most_excess_ns;
 	}
-	tick->is_crowded |= review.load[COST_AUTOMATIC] >
-			    tick->options->budget * AUTOMATIC_LIMIT * account->base[COST_AUTOMATIC];
-	tick->room_share =
-		fmin(tick->room_share,
-		     tick->options->budget * (aim_of(tick, COST_AUTOMATIC) - ROOM_MARGIN) -
-			     review.load[COST_AUTOMATIC] / account->base[COST_AUTOMATIC]);
-	tick->running_trials_ns = fmax(tick->running_trials_ns, review.running_trials_ns);
-
-	double probes = review.load[COST_AUTOMATIC] + review.load[COST_NAMED] - account->fixed_load;
-
-	/* Trials take proftop's own time too, so they wait while all costs together are near it. */
-	if (account->is_whole_target && tick->options->budget > 0)
-		tick->is_crowded |= count_everything(account, tick, review.load[COST_AUTOMATIC]) >
-				    tick->options->budget * TRIAL_CEILING;
-	if (account->is_whole_target)
-		tick->spare_share = fmin(
-			fmax(tick->options->budget * BURST_CEILING -
-				     count_everything(account, tick, probes + account->fixed_load),
-			     tick->options->budget * LEAST_FOR_BURSTS),
-			tick->options->budget * MOST_FOR_BURSTS);
-	if (account->is_whole_target && probes <= tick->options->budget * account->base[COST_NAMED])
-		tick->probe_load = probes;
 	end_tick(account);
 }
 
-double account_take_overhead(struct account *account, uint64_t elapsed_ns)
+double account_wealth(const struct account *account)
 {
-	double wall = (double)MAX(elapsed_ns, 1);
-	double cpu = fmax((double)account->interval_cpu_ns, wall * THREAD_CPU_FLOOR);
-	double share = (double)account->interval_cost_ns[COST_AUTOMATIC] / cpu +
-		       (double)account->interval_cost_ns[COST_NAMED] / wall;
-
-	account->interval_cost_ns[COST_AUTOMATIC] = account->interval_cost_ns[COST_NAMED] = 0;
-	account->interval_cpu_ns = 0;
-	return share;
+	return account->balance_ns > 0 ? account->balance_ns / (account->allowance * SAVINGS / 2)
+				       : 0;
 }

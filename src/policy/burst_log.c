@@ -1,118 +1,286 @@
-/*
- * A window's edges cut two of an anchor's periods, and not at random: probes make the part of a
- * period that has the most calls much longer. So a thread's calls count from its first tick of the
- * anchor to its last. A thread that woke for a moment has no whole period, and then all its calls
- * count, at the price of some doubt.
- */
 #include "policy/burst_log.h"
 
 #include <math.h>
 
-#define MAX_LOGGED 16384
-#define MOST_LEFT_OUT 3 /* periods, for each thread */
-#define MOST_DOUBT 1.0	/* periods: half of one at each edge */
+#include "base/clock.h"
 
-/* One thread, with one anchor. */
-struct span {
-	bool is_seen;
-	uint32_t count; /* of the anchor, as of the thread's latest call */
-	uint32_t ticks;
-	uint32_t whole_ticks;
-	size_t first, last; /* the calls at which it first and last ticked, plus one */
-};
-
-void burst_log_add(struct burst_log *log, uint32_t tid, struct logged_call call)
-{
-	if (!map_get(&log->threads, tid))
-		map_put(&log->threads, tid, log->threads.count + 1);
-	call.thread = (uint32_t)map_get(&log->threads, tid) - 1;
-	log->totals[TICKS_FIRST_FUNCTION + call.place]++;
-	if (log->calls.count < MAX_LOGGED)
-		vec_push(&log->calls, call);
-}
-
-static uint32_t take_ticks(struct span *span, const struct logged_call *call, uint32_t anchor)
-{
-	if (anchor >= TICKS_FIRST_FUNCTION)
-		return call->place == anchor - TICKS_FIRST_FUNCTION;
-
-	uint32_t ticks = span->is_seen ? call->system_calls[anchor] - span->count : 0;
-
-	span->is_seen = true;
-	span->count = call->system_calls[anchor];
-	return ticks;
-}
-
-static struct span *find_spans(const struct burst_log *log, uint32_t anchor)
-{
-	struct span *spans = memory_zeroed(log->threads.count + 1, sizeof(*spans));
-
-	for (size_t i = 0; i < log->calls.count; i++) {
-		struct span *span = &spans[log->calls.items[i].thread];
-		uint32_t ticks = take_ticks(span, &log->calls.items[i], anchor);
-
-		if (!ticks)
-			continue;
-		span->ticks += ticks;
-		span->whole_ticks += span->first ? ticks : 0;
-		span->first = span->first ? span->first : i + 1;
-		span->last = i + 1;
-	}
-	return spans;
-}
-
-/*
- * An anchor may tick in runs, with long gaps between them. Whole periods would then leave out the
- * gaps at the edges, which shows in how many calls they leave out.
+/* Shares of a hit's cost. The code after a hit runs with cold caches, which no calibration shows.
  */
-static struct pairing choose_pairing(struct pairing trimmed, struct pairing all, double threads)
-{
-	double left_out = all.calls - trimmed.calls;
-	double periods = trimmed.calls ? left_out * trimmed.units / trimmed.calls
-			 : left_out    ? all.units
-				       : 0;
-
-	if (periods <= MOST_LEFT_OUT * threads)
-		return trimmed;
-	all.doubt += fmin(periods - MOST_LEFT_OUT * threads, all.units) / 2;
-	return all;
-}
-
-void burst_log_pair(const struct burst_log *log, uint32_t anchor,
-		    struct pairing pairings[MAX_BURST_FUNCTIONS])
-{
-	struct span *spans = find_spans(log, anchor);
-	double units = 0, loose_threads = 0, unseen = log->totals[anchor];
-
-	for (size_t i = 0; i < log->threads.count; i++) {
-		units += spans[i].whole_ticks ? spans[i].whole_ticks : spans[i].ticks;
-		loose_threads += !spans[i].whole_ticks;
-		/* One more system call before its first call and after its last is only an edge. */
-		unseen -= spans[i].ticks + (spans[i].whole_ticks ? 2 : 0);
-	}
-	/* The rest were made where none of the functions was called. */
-	units += MAX(unseen, 0);
-	for (size_t i = 0; i < MAX_BURST_FUNCTIONS; i++)
-		pairings[i] = (struct pairing){ 0, units, MIN(loose_threads, MOST_DOUBT) };
-	for (size_t i = 0; i < log->calls.count; i++) {
-		const struct logged_call *call = &log->calls.items[i];
-		const struct span *span = &spans[call->thread];
-
-		pairings[call->place].calls +=
-			!span->whole_ticks || (i + 1 >= span->first && i + 1 < span->last);
-	}
-	for (size_t i = 0; i < MAX_BURST_FUNCTIONS; i++)
-		pairings[i] =
-			choose_pairing(pairings[i],
-				       (struct pairing){ log->totals[TICKS_FIRST_FUNCTION + i],
-							 log->totals[anchor], MOST_DOUBT },
-				       (double)log->threads.count - loose_threads);
-	free(spans);
-}
+#define HIT_DOUBT 0.03
+#define SWITCH_COST 0.5	       /* the kernel writes the registers at each switch */
+#define INTERRUPTION_DOUBT 0.3 /* of the cost of a switch, a sample or a lasting probe */
+#define BATCHING_DOUBT 0.4     /* of the share by which hits slow the thread */
+#define ARMING_TAIL 2	       /* the thread's clock starts in the interrupt that arms it */
 
 void burst_log_free(struct burst_log *log)
 {
 	vec_free(&log->calls);
-	map_free(&log->threads);
-	*log = (struct burst_log){ 0 };
+	vec_free(&log->periods);
+}
+
+double burst_log_switch_ns(const struct burst_log *log)
+{
+	return log->hit_ns * SWITCH_COST;
+}
+
+double burst_log_span_ns(const struct burst_log *log)
+{
+	return fmax(log->end_cpu_ns - ARMING_TAIL * log->hit_ns, fmax(log->doubt_ns, 1));
+}
+
+static void add_cost(struct burst_log *log, double ns)
+{
+	log->cost_ns += ns;
+	log->doubt_ns += ns * INTERRUPTION_DOUBT;
+}
+
+void burst_log_add_cost(struct burst_log *log, uint64_t ns)
+{
+	if (!log->is_at_limit)
+		add_cost(log, (double)ns);
+}
+
+void burst_log_note_origin(struct burst_log *log, uint64_t cpu_ns)
+{
+	log->has_outlasted |=
+		!log->has_left_origin && (double)cpu_ns - log->cost_ns > (double)log->plan.long_ns;
+}
+
+/* Half of a hit's cost comes before its timestamp. */
+static struct burst_moment pass_hit(struct burst_log *log, const struct burst_hit *hit)
+{
+	bool is_first = !(log->hits[WATCH_ENTRY] | log->hits[WATCH_EXIT] | log->hits[WATCH_ANCHOR]);
+
+	if (!is_first)
+		add_cost(log, (hit->switches - log->switches) * burst_log_switch_ns(log));
+	log->switches = hit->switches;
+	log->doubt_ns += log->hit_ns * HIT_DOUBT;
+
+	double cost_ns = log->cost_ns + log->hit_ns / 2;
+
+	log->cost_ns += log->hit_ns + hit->spent_ns;
+	return (struct burst_moment){ (double)hit->time - cost_ns, (double)hit->armed_ns - cost_ns,
+				      log->doubt_ns };
+}
+
+static struct logged_call *find_open(const struct burst_log *log, uint64_t slot)
+{
+	for (struct logged_call *call = log->calls.items + log->calls.count;
+	     call-- > log->calls.items;)
+		if (call->slot == slot && !call->has_ended && !call->is_lost)
+			return call;
+	return NULL;
+}
+
+static struct logged_call *enter(struct burst_log *log, const struct burst_hit *hit,
+				 struct burst_moment now)
+{
+	struct logged_call *earlier = log->calls.count ? find_open(log, hit->slot) : NULL;
+
+	if (earlier)
+		earlier->is_lost = true;
+	log->nested_calls += hit->is_nested;
+	log->recursive_calls += hit->is_recursive;
+	vec_push(&log->calls, { .slot = hit->slot,
+				.return_address = hit->return_address,
+				.began = now,
+				.is_awaited = log->plan.return_address && !log->is_at_limit &&
+					      !log->is_closing &&
+					      hit->return_address == log->plan.return_address });
+	return vec_last(&log->calls);
+}
+
+struct logged_call *burst_log_add_hit(struct burst_log *log, const struct burst_hit *hit)
+{
+	struct logged_call *call = NULL;
+
+	if (log->is_at_limit) {
+		log->hits[hit->watch]++;
+		return NULL;
+	}
+
+	const struct burst_moment now = pass_hit(log, hit);
+
+	log->is_at_limit = ++log->hits[hit->watch] >= log->plan.most_hits[hit->watch];
+	log->end_cpu_ns = fmax(now.cpu_ns, log->doubt_ns);
+	if (hit->sight == WATCHES)
+		return NULL;
+	if (hit->sight == WATCH_ANCHOR) {
+		vec_push(&log->periods, { now.cpu_ns, log->calls.count });
+		return NULL;
+	}
+	log->has_left_origin |= hit->slot == log->origin_slot;
+	if (hit->sight == WATCH_ENTRY)
+		return enter(log, hit, now);
+	if (log->calls.count && (call = find_open(log, hit->slot))) {
+		call->has_ended = true;
+		call->ended = now;
+	}
+	return call;
+}
+
+bool burst_log_is_complete(struct burst_log *log, uint64_t armed_ns)
+{
+	log->is_closing |= (double)armed_ns - log->cost_ns >= BURST_PATIENCE;
+	vec_each(call, &log->calls)
+		if (call->is_awaited && !call->has_ended && !call->is_lost)
+			return log->is_at_limit;
+	return log->is_at_limit || log->is_closing;
+}
+
+static void add_row(const struct burst_log *log, evidence_list *evidence, enum evidence_kind kind,
+		    double amount, double base, double doubt)
+{
+	bool has_anchor = kind == EVIDENCE_ANCHOR || kind == EVIDENCE_CHECK;
+
+	vec_push(evidence, { .function = log->plan.function,
+			     .kind = kind,
+			     .anchor = has_anchor ? log->plan.anchor : NO_FUNCTION,
+			     .amount = (uint64_t)fmin(amount + 0.5, 0x1p62),
+			     .base = (uint64_t)fmin(base + 0.5, 0x1p62),
+			     .doubt = (uint64_t)fmin(doubt + 0.5, 0x1p62),
+			     .stands_for_ns = has_anchor ? log->plan.stands_for_ns : 0 });
+}
+
+static bool is_timed(const struct logged_call *call)
+{
+	return call->is_awaited && call->has_ended;
+}
+
+static double cpu_of(const struct burst_log *log, const struct logged_call *call)
+{
+	return fmin(fmax(call->ended.cpu_ns - call->began.cpu_ns, -log->hit_ns * HIT_DOUBT),
+		    (double)log->plan.long_ns);
+}
+
+/*
+ * The burst stands for some of the function's time, and so for more calls if calls are short just
+ * then. Each call's weight comes from the lengths of the others. If its own had a part in it, a
+ * burst that happened to meet a slow call would count for less, and the tail would shrink.
+ */
+static void read_lengths(struct burst_log *log, evidence_list *evidence)
+{
+	double time_ns = (double)log->plan.stands_for_ns, least_ns = log->hit_ns * HIT_DOUBT / 2;
+	double count = 0, sum_ns = 0, calls = 0, weighted_ns = 0, doubt_ns = 0;
+
+	vec_each(call, &log->calls) {
+		count += is_timed(call);
+		sum_ns += is_timed(call) ? cpu_of(log, call) : 0;
+	}
+	vec_each(call, &log->calls) {
+		if (!is_timed(call))
+			continue;
+
+		double others_ns = count > 1		? (sum_ns - cpu_of(log, call)) / (count - 1)
+				   : log->plan.usual_ns ? (double)log->plan.usual_ns
+							: sum_ns;
+
+		call->timed_weight = time_ns / count / fmax(others_ns, least_ns);
+		calls += call->timed_weight;
+		weighted_ns += call->timed_weight * cpu_of(log, call);
+		doubt_ns += call->timed_weight * (call->ended.doubt_ns - call->began.doubt_ns);
+	}
+	if (count) {
+		add_row(log, evidence, EVIDENCE_LENGTH, fmax(weighted_ns, 0), calls * MILLICALLS,
+			doubt_ns);
+		if (sum_ns < count * SHORTEST_WEIGHED)
+			add_row(log, evidence, EVIDENCE_SHORT, calls * MILLICALLS, 0, 0);
+		add_row(log, evidence, EVIDENCE_SLOWING, time_ns * log->own_slowing, time_ns, 0);
+	}
+	add_row(log, evidence, EVIDENCE_OUTLASTING, log->has_outlasted * time_ns, time_ns,
+		!count && !log->has_outlasted ? time_ns : 0);
+}
+
+/*
+ * The calls in a fixed window estimate the rate without bias, which calls over the time that they
+ * took would not. Weights that taper towards its ends keep a periodic load from adding noise. If
+ * the hits ran out within the window, the rest of it is a guess, and counts as doubt.
+ */
+static void read_rate(const struct burst_log *log, evidence_list *evidence)
+{
+	double start_ns = ARMING_TAIL * log->hit_ns, span_ns = burst_log_span_ns(log), seen = 0;
+	/* A function's first burst takes what time it had, which will do unless calls are dense. */
+	double window_ns = fmin(log->plan.window_ns ? (double)log->plan.window_ns : span_ns,
+				log->is_at_limit ? INFINITY : span_ns);
+	double scale = (double)log->plan.stands_for_ns * MILLICALLS;
+
+	if (!log->plan.window_ns && span_ns < 2 * log->cost_ns)
+		return;
+	vec_each(call, &log->calls) {
+		double at = (call->began.cpu_ns - start_ns) / window_ns;
+
+		seen += at > 0 && at < 1 ? 6 * at * (1 - at) / window_ns : 0;
+	}
+
+	double rate = span_ns < window_ns ? (double)log->calls.count / span_ns : seen;
+	/* The start is uncertain by about a hit, which the taper makes little of in a long window.
+	 */
+	double hits_ns = (double)log->calls.count * log->hit_ns;
+	double late = log->hit_ns / window_ns;
+	double least =
+		fmin(seen, rate) * span_ns / (span_ns + log->doubt_ns) / (1 + 3 * late * late);
+
+	/* A server that is slowed works in larger batches, and so makes more calls in its CPU time.
+	 */
+	least /= 1 + BATCHING_DOUBT * hits_ns / (hits_ns + span_ns);
+	rate *= 1 + log->thread_slowing;
+	add_row(log, evidence, EVIDENCE_RATE, rate * scale, (double)log->plan.stands_for_ns,
+		(rate - least) * scale);
+}
+
+/* The calls between the anchor's first entry and its last, which slowing the thread cannot change.
+ */
+static void read_periods(const struct burst_log *log, evidence_list *evidence)
+{
+	double time_ns = (double)log->plan.stands_for_ns;
+	bool is_cut_short = log->hits[WATCH_ENTRY] >= log->plan.most_hits[WATCH_ENTRY];
+	double periods = fmax((double)log->periods.count - 1, 0), calls = 0, length_ns = 1;
+	enum evidence_kind kind =
+		log->plan.kind == BURST_COUNTING ? EVIDENCE_ANCHOR : EVIDENCE_CHECK;
+
+	if (periods) {
+		const struct burst_period *first = log->periods.items,
+					  *last = vec_last(&log->periods);
+
+		calls = (double)(last->calls_before - first->calls_before);
+		length_ns = fmax(last->cpu_ns - first->cpu_ns, log->doubt_ns);
+	}
+
+	/* Counting bursts fall as time does, and checking bursts as the function's calls do. */
+	double weight =
+		time_ns * MILLICALLS / (kind == EVIDENCE_ANCHOR ? length_ns : fmax(calls, 1));
+
+	if (is_cut_short || (kind == EVIDENCE_ANCHOR ? periods : calls))
+		add_row(log, evidence, kind, weight * (kind == EVIDENCE_ANCHOR ? calls : periods),
+			weight * (kind == EVIDENCE_ANCHOR ? periods : calls),
+			is_cut_short * time_ns);
+}
+
+void burst_log_read(struct burst_log *log, uint64_t armed_ns, evidence_list *evidence)
+{
+	double timed = 0;
+
+	if (!log->is_at_limit)
+		log->end_cpu_ns = fmax((double)armed_ns - log->cost_ns, fmax(log->end_cpu_ns, 1));
+	vec_each(call, &log->calls)
+		timed += is_timed(call);
+	if (log->plan.kind == BURST_TIMING)
+		read_lengths(log, evidence);
+	if (log->plan.kind == BURST_COUNTING) {
+		double weight = (double)log->plan.stands_for_ns / log->end_cpu_ns;
+
+		read_rate(log, evidence);
+		/* Its one exit was drawn from all the calls, so those that it timed stand for all.
+		 */
+		vec_each(call, &log->calls) {
+			call->counted_weight = weight;
+			call->timed_weight =
+				is_timed(call) ? weight * (double)log->calls.count / timed : 0;
+		}
+	}
+	if (log->plan.anchor)
+		read_periods(log, evidence);
+	if (log->nested_calls)
+		add_row(log, evidence, EVIDENCE_RECURSION, log->nested_calls,
+			(double)log->calls.count, log->recursive_calls);
 }

@@ -2,359 +2,450 @@
 
 #include <math.h>
 
-#include "policy/burst_choice.h"
-#include "policy/methods.h"
+#include "policy/needs.h"
 
-#define SAVINGS (300 * MILLISECOND) /* whose whole budget may be saved up, and is at the start */
-#define LEAST_PAUSE (5 * MILLISECOND)
-#define LONGEST_DELAY (50 * MILLISECOND)
-#define REVIEW_PERIOD (400 * MILLISECOND)
-#define LESSON_PERIOD (80 * MILLISECOND)
-#define SETTLING_PERIOD (2 * SECOND)
-#define REFUSAL_TIME (20 * SECOND)
-#define TIMED_SHARE 0.2 /* of what bursts cost */
-#define NAMED_TIMED_SHARE 0.5
-#define REPAID_SHARE 0.1 /* of their income */
-#define FEW_TOO_HOT 2
-#define BUSY_TARGET 0.25 /* CPUs */
-#define MOST_UNSEEN_SHARE (1.0 / 3)
-/* What a burst takes of proftop's CPU time, beyond what was measured as it was placed. */
-#define MOST_CLOSING_NS (1500 * MICROSECOND)
-#define FIXED_OWN_NS (150 * MICROSECOND)
-#define OWN_NS_PER_CALL 400
-/* Others wait for a link only if they fork or map its file just then. */
-#define LINK_TIME_WEIGHT 0.25
+#define MOST_STUDIES 128
+/* Bursts a second, for each percent of the budget. More would double proftop's own CPU time. */
+#define MOST_PICKS_PER_PERCENT 30
+#define MOST_PICKS_PER_BURST 2
+#define SURPLUS 4 /* where few functions need bursts, each gets up to this many times its need */
 
-struct bursts {
-	const struct governor_options *options;
-	struct subjects *subjects;
-	struct rates rates;
-	struct burst_tick last;	   /* tick */
-	struct burst_tick settled; /* the one up to which the open interval has its estimates */
-	struct burst_tick lesson;  /* the one up to which lasting probes have been learnt from */
-	double interval_cpu_ns;
-	double unseen_share;
-	bool has_place;
-	uint64_t reviewed_at;
-	double funds_ns;
-	double loan_ns;	  /* for planning, which is needed once, and would hold up the first figures
-			   */
-	double debt_base; /* the most CPUs that the target has kept busy since they ran out */
-	double timed_funds_ns; /* a part of those */
-	double timed_share;
-	uint64_t own_ns;
-	uint64_t random;
-	/* The present burst, or the last. */
-	bool is_running;
-	bool is_timed;
-	bool is_whole;	 /* both edges have been seen */
-	uint64_t due_at; /* of the next; 0 until it can be afforded */
-	uint64_t opened_at;
-	uint64_t ended_at;
-	struct observed_burst burst;
+#define MOST_DUE 3.0 /* bursts, past which a longer wait makes the next no likelier */
+
+#define MOST_HITS 160
+/* A burst starts about 0.1 ms after its sample, so samples cannot speak for shorter calls. */
+#define LEAST_LONG_CALL (400 * MICROSECOND)
+#define LONG_CALL_RATIO 8 /* to the usual call */
+
+/* One of the bursts that could start from a sample. */
+struct ticket {
+	struct study *study;
+	struct turns *turns;
+	enum burst_kind kind;
+	double weight;
 };
 
-struct bursts *bursts_create(const struct governor_options *options, struct subjects *subjects)
+struct bursts {
+	struct subjects *subjects;
+	VEC(struct study *) studies;
+	struct clocks reviewed; /* as of the last review */
+	uint64_t sampled_ns;	/* since then */
+	uint64_t sample_ns;	/* the weight of the latest sample */
+	struct demand demand;
+	double spare_picks; /* for each burst */
+	double pick_chance;
+	double supply; /* the bursts that there have lately been, for each that was needed */
+	double hunger; /* the share of recent ticks in which the budget held back needed bursts */
+	struct turns calibrations;
+	VEC(struct ticket) tickets; /* of the sample in hand */
+	unsigned short seed[3];
+};
+
+struct bursts *bursts_create(struct subjects *subjects)
 {
 	struct bursts *bursts = NEW(struct bursts);
 
-	bursts->options = options;
 	bursts->subjects = subjects;
-	bursts->funds_ns = options->detaches_slowly ? 0 : options->budget * SAVINGS;
 	return bursts;
 }
 
 void bursts_destroy(struct bursts *bursts)
 {
-	burst_log_free(&bursts->burst.log);
-	rates_free(&bursts->rates);
+	vec_each(study, &bursts->studies)
+		free(*study);
+	vec_free(&bursts->studies);
+	vec_free(&bursts->tickets);
 	free(bursts);
 }
 
-/* From 0 to 1. The same inputs must give the same run, so it is not the C library's. */
-static double draw(struct bursts *bursts)
+static struct study *find_study(const struct bursts *bursts, uint32_t function)
 {
-	bursts->random = bursts->random * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (double)(bursts->random >> 11) * 0x1p-53;
+	const struct subject *subject = map_get_pointer(&bursts->subjects->by_function, function);
+
+	return subject ? subject->study : NULL;
 }
 
-bool bursts_plan(struct bursts *bursts, uint64_t now, struct burst_place place,
-		 struct burst_plan *plan)
+void bursts_note_sample(struct bursts *bursts, uint64_t cpu_ns)
 {
-	bursts->unseen_share = place.unseen_share;
-	bursts->has_place = place.busy > 0;
-	if (bursts->is_running || bursts->funds_ns <= 0 || bursts->last.must_wait ||
-	    place.busy <= 0)
-		return false;
-	/* At random, so that bursts cannot keep step with the load. */
-	if (!bursts->due_at)
-		bursts->due_at = MAX(now, bursts->ended_at + LEAST_PAUSE) +
-				 (uint64_t)(draw(bursts) * LONGEST_DELAY);
-	if (now < bursts->due_at)
-		return false;
-	bursts->due_at = 0;
+	bursts->sampled_ns += cpu_ns;
+	bursts->sample_ns = cpu_ns ? cpu_ns : bursts->sample_ns;
+}
 
-	struct burst_outlook outlook = {
-		now, place.busy, bursts->options->budget * SAVINGS * bursts->last.busy_cpus / 2,
-		draw(bursts),
-		bursts->timed_funds_ns > 0 && !burst_counting_is_urgent(&bursts->rates)
-	};
+static bool can_have_bursts(const struct subject *subject)
+{
+	return !subject_is_timed(subject) && subject->state != FUNCTION_HELD &&
+	       (!subject->helper || subject->named);
+}
 
-	burst_log_free(&bursts->burst.log);
-	bursts->burst = (struct observed_burst){ 0 };
-	bursts->is_running = burst_choose(&bursts->rates, &outlook, plan, &bursts->burst);
-	if (!bursts->is_running) {
-		outlook.is_timed = !outlook.is_timed;
-		bursts->is_running = burst_choose(&bursts->rates, &outlook, plan, &bursts->burst);
+static void settle(struct bursts *bursts)
+{
+	const struct clocks *now = &bursts->subjects->clocks;
+	const struct stretch stretch = { bursts->reviewed.time, now->time - bursts->reviewed.time,
+					 saturating_sub(now->cpu_time, bursts->reviewed.cpu_time),
+					 bursts->sampled_ns };
+
+	vec_each(study, &bursts->studies)
+		study_update(*study, bursts->subjects, &stretch);
+	bursts->reviewed = *now;
+	bursts->sampled_ns = 0;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+	return COMPARE((*(struct study *const *)a)->rank, (*(struct study *const *)b)->rank);
+}
+
+/* Those that rely on bursts come first, because a wide pattern can name thousands that do not. */
+static void choose_studies(struct bursts *bursts)
+{
+	size_t rank = 0, counts[2] = { 0 };
+
+	vec_each(study, &bursts->studies)
+		(*study)->rank = SIZE_MAX;
+	vec_each(place, &bursts->subjects->ranking) {
+		struct subject *subject = *place;
+
+		if (counts[can_have_bursts(subject)]++ >= MOST_STUDIES)
+			continue;
+		if (!subject->study) {
+			subject->study = NEW(struct study);
+			subject->study->subject = subject;
+			vec_push(&bursts->studies, subject->study);
+		}
+		subject->study->rank = rank++;
 	}
-	bursts->is_timed = outlook.is_timed;
-	bursts->subjects->is_in_burst = bursts->is_running;
-	bursts->is_whole = false;
-	bursts->opened_at = 0;
-	return bursts->is_running;
+	vec_sort(&bursts->studies, compare_ranks);
 }
 
-static struct work work_since(struct work now, struct work before)
-{
-	return (struct work){ saturating_sub(now.cpu_ns, before.cpu_ns), now.reads - before.reads,
-			      now.writes - before.writes };
-}
-
-void bursts_open_window(struct bursts *bursts, uint64_t time, struct work work)
-{
-	bursts->opened_at = MAX(time, 1);
-	bursts->burst.work = work;
-}
-
-void bursts_close_window(struct bursts *bursts, uint64_t time, struct work work)
-{
-	struct observed_burst *burst = &bursts->burst;
-
-	/* A thread that is being reaped can be counted twice at an edge, or not at all. */
-	bursts->is_whole = bursts->opened_at && work.cpu_ns >= burst->work.cpu_ns &&
-			   (int32_t)(work.reads - burst->work.reads) >= 0 &&
-			   (double)(work.cpu_ns - burst->work.cpu_ns) <=
-				   (double)(time - bursts->opened_at + MILLISECOND) *
-					   (4 * bursts->last.busy_cpus + 4);
-	burst->work = work_since(work, burst->work);
-	burst->time = time;
-}
-
-static size_t find_place(const struct bursts *bursts, uint32_t function)
+void bursts_review(struct bursts *bursts)
 {
 	size_t place = 0;
 
-	while (place < bursts->burst.count && bursts->is_running &&
-	       bursts->burst.functions[place]->subject->function != function)
-		place++;
-	return bursts->is_running ? place : bursts->burst.count;
-}
-
-void bursts_add_call(struct bursts *bursts, const struct burst_call *call)
-{
-	size_t place = find_place(bursts, call->function);
-
-	if (place == bursts->burst.count)
+	if (bursts->subjects->options->budget <= 0)
 		return;
-	bursts->burst.cost_ns[place] += call->cost_ns;
-	burst_log_add(&bursts->burst.log, call->tid,
-		      (struct logged_call){ .place = (uint32_t)place,
-					    .system_calls = { call->reads, call->writes } });
-}
-
-void bursts_add_window_sample(struct bursts *bursts, uint32_t function)
-{
-	size_t place = find_place(bursts, function);
-
-	bursts->burst.all_samples += function == NO_FUNCTION;
-	if (place < bursts->burst.count)
-		bursts->burst.samples[place]++;
-}
-
-static void pay(struct bursts *bursts, double price_ns)
-{
-	bursts->funds_ns -= price_ns;
-	bursts->timed_funds_ns += price_ns * (bursts->timed_share - bursts->is_timed);
-	bursts->timed_funds_ns =
-		fmin(fmax(bursts->timed_funds_ns, -bursts->options->budget * SAVINGS),
-		     bursts->options->budget * SAVINGS / 8);
-}
-
-void bursts_end(struct bursts *bursts, uint64_t now, const struct burst_result *result)
-{
-	struct observed_burst *burst = &bursts->burst;
-	uint64_t own_ns = result->own_ns + MIN(result->own_ns, MOST_CLOSING_NS) / 2 + FIXED_OWN_NS +
-			  burst->log.calls.count * OWN_NS_PER_CALL;
-
-	if (!bursts->is_running)
-		return;
-	for (size_t i = 0; i < burst->count; i++) {
-		struct rate *rate = burst->functions[i];
-
-		if (result->refused & 1U << i) {
-			rate->refused_until[bursts->is_timed] = now + REFUSAL_TIME;
-			rate->subject->is_worth_a_trial = true;
-			burst->functions[i] = NULL;
-		} else if (bursts->is_whole && rate->subject->state != FUNCTION_TRACED) {
-			rate->interval.observed_ns += burst->time - bursts->opened_at;
-		}
+	settle(bursts);
+	choose_studies(bursts);
+	bursts->demand.total = bursts->demand.rarest = 0;
+	vec_each(study, &bursts->studies) {
+		for (int kind = 0; kind < BURST_KINDS; kind++)
+			(*study)->turns[kind].need = 0;
+		if ((*study)->rank != SIZE_MAX && can_have_bursts((*study)->subject))
+			needs_assess(*study, bursts->subjects, place++, &bursts->demand);
 	}
-	if (result->has_run && bursts->is_whole && !bursts->is_timed)
-		rates_learn(burst);
-	bursts->own_ns += own_ns + result->planning_ns;
-	bursts->loan_ns += (double)result->planning_ns / fmax(bursts->last.busy_cpus, 1);
-	pay(bursts,
-	    (double)own_ns / fmax(bursts->last.busy_cpus, 1) +
-		    LINK_TIME_WEIGHT * (double)saturating_sub(result->link_ns, result->own_ns));
-	bursts->is_running = bursts->subjects->is_in_burst = false;
-	bursts->ended_at = now;
-	if (burst_counting_is_urgent(&bursts->rates))
-		bursts->reviewed_at = 0;
+	/* Every length depends on a hit's cost, so the first calibrations come before all else. */
+	bursts->calibrations.need =
+		bursts->demand.total *
+		(bursts->calibrations.count < FEWEST_BURSTS ? 1 : MINOR_NEED / 4);
+}
+
+void bursts_set_pace(struct bursts *bursts, double wealth, double busy_cpus, double fade)
+{
+	double samples = busy_cpus * SECOND / (double)MAX(bursts->sample_ns, 1);
+	double most = MOST_PICKS_PER_PERCENT * 100 * bursts->subjects->options->budget;
+	double wanted = fmin(bursts->demand.total * SURPLUS, most) * wealth;
+	double supply = fmin(wanted, samples) / (bursts->demand.total + MINOR_NEED);
+	bool is_hungry = wanted < fmin(bursts->demand.total, fmin(most, samples));
+	/* A pick costs a twentieth of a burst, so it pays to pass over some for the rarer rows. */
+	double picks_per_burst =
+		fmin(fmin(2 * bursts->demand.rarest, samples) / (wanted + 1), MOST_PICKS_PER_BURST);
+
+	bursts->demand.is_stretched = 2 * bursts->demand.total > fmin(most, samples);
+	bursts->supply = bursts->supply * fade + supply * (1 - fade);
+	bursts->hunger = bursts->hunger * fade + is_hungry * (1 - fade);
+	bursts->spare_picks = fmax(picks_per_burst - 1, 0) * (1 - bursts->hunger);
+	bursts->pick_chance = bursts->subjects->clocks.can_burst && wanted > 0
+				      ? fmin(wanted * (1 + bursts->spare_picks) / samples, 1)
+				      : 0;
+}
+
+bool bursts_are_starved(const struct bursts *bursts)
+{
+	return bursts->hunger > 0.5;
+}
+
+double bursts_pick_chance(const struct bursts *bursts)
+{
+	return bursts->pick_chance;
+}
+
+/* A burst that is overdue is far likelier, so that each function gets its few at an even pace. */
+static void offer(struct bursts *bursts, struct ticket ticket, double share, uint64_t now)
+{
+	double waited = (double)saturating_sub(now, ticket.turns->last_at) / SECOND;
+	double due = ticket.turns->last_at
+			     ? ticket.turns->need * bursts->supply * waited + MINOR_NEED
+			     : MOST_DUE;
+
+	due = fmin(due, MOST_DUE);
+	ticket.weight = ticket.turns->need * due * due * due / share;
+	if (ticket.weight > 0 && can_have_bursts(ticket.study->subject))
+		vec_push(&bursts->tickets, ticket);
+}
+
+static bool is_further_out(const struct burst_chance *chance, size_t place)
+{
+	for (size_t i = 0; i < place; i++)
+		if (chance->frames[i].function == chance->frames[place].function)
+			return true;
+	return false;
+}
+
+static void list_tickets(struct bursts *bursts, const struct burst_chance *chance)
+{
+	struct study *innermost = NULL;
+
+	bursts->tickets.count = 0;
+	for (size_t i = 0; i < chance->count; i++) {
+		struct study *study = find_study(bursts, chance->frames[i].function);
+
+		if (!study || is_further_out(chance, i))
+			continue;
+
+		/* A function that few samples find must win on more of those. */
+		double share = fmax(study_share(bursts->subjects, study), BUSY_SHARE / 2);
+
+		offer(bursts,
+		      (struct ticket){ study, &study->turns[BURST_TIMING], .kind = BURST_TIMING },
+		      share, chance->time);
+		offer(bursts,
+		      (struct ticket){ study, &study->turns[BURST_CHECKING],
+				       .kind = BURST_CHECKING },
+		      share, chance->time);
+		if (!innermost && study_calls_per_ns(study) > 0 &&
+		    !study->turns[BURST_CALIBRATING].is_refused)
+			innermost = study;
+	}
+	vec_each(study, &bursts->studies)
+		offer(bursts,
+		      (struct ticket){ *study, &(*study)->turns[BURST_COUNTING],
+				       .kind = BURST_COUNTING },
+		      1, chance->time);
+	if (innermost)
+		offer(bursts,
+		      (struct ticket){ innermost, &bursts->calibrations,
+				       .kind = BURST_CALIBRATING },
+		      1, chance->time);
+}
+
+/*
+ * Returns NULL if it draws a blank. A burst stands for all the samples that it could have started
+ * from since the last of its kind.
+ */
+static const struct ticket *draw(struct bursts *bursts, const struct burst_chance *chance,
+				 uint64_t *stands_for_ns)
+{
+	const struct ticket *winner = NULL;
+	double total = 0, left;
+
+	list_tickets(bursts, chance);
+	vec_each(ticket, &bursts->tickets)
+		total += ticket->weight;
+	/* The blanks weigh about as much as the tickets do while none is overdue. */
+	left = erand48(bursts->seed) * (total + bursts->spare_picks * bursts->demand.total / 2);
+	vec_each(ticket, &bursts->tickets) {
+		struct turns *turns = ticket->turns;
+
+		turns->waited_ns += (uint64_t)((double)chance->weight_ns / bursts->pick_chance);
+		winner = left >= 0 ? ticket : winner;
+		left -= ticket->weight;
+	}
+	if (!winner || left >= 0)
+		return NULL;
+	*stands_for_ns = winner->turns->waited_ns;
+	winner->turns->waited_ns = 0;
+	winner->turns->last_at = MAX(chance->time, 1);
+	return winner;
+}
+
+/* It gives up an anchor whose periods seldom fit in a burst, until those bursts have faded. */
+static uint32_t choose_anchor(const struct study *study, const struct burst_chance *chance)
+{
+	const struct moments *counted = &study->sums.of[EVIDENCE_ANCHOR];
+
+	if (!study_needs_anchor(study) ||
+	    (counted->rows > FEWEST_BURSTS && counted->doubt > counted->stands_for_ns / 2))
+		return NO_FUNCTION;
+	return chance->find_anchor(chance->context, study->subject->function);
+}
+
+/* In recursion the sample's time is in the length of several calls, and any may be the one. */
+static bool choose_frame(struct bursts *bursts, const struct burst_chance *chance,
+			 struct burst_plan *plan, size_t *frame)
+{
+	uint64_t calls = 0;
+
+	for (size_t i = 0; i < chance->count; i++)
+		if (chance->frames[i].function == plan->function &&
+		    (uint64_t)nrand48(bursts->seed) % ++calls == 0)
+			*frame = i;
+	plan->stands_for_ns *= calls;
+	plan->return_address = chance->frames[*frame].return_address;
+	return plan->return_address && plan->return_address != RETURN_ADDRESS_NOT_COPIED;
+}
+
+/*
+ * How many hits delay no request by much. More do no harm if they lie far apart, or if the thread
+ * works for so long at a stretch that requests queue anyway.
+ */
+static uint32_t afford_hits(const struct burst_chance *chance, double gap_ns, uint32_t most)
+{
+	double in_a_stretch = fmax(DELAY_NS, (double)chance->run_ns / 4) / (double)chance->hit_ns;
+	double far_apart = DELAY_NS / fmax((double)chance->hit_ns - gap_ns / 4, 1);
+
+	return (uint32_t)fmin(fmax(fmax(in_a_stretch, far_apart), FEWEST_HITS), most);
+}
+
+static void watch_pairs(struct burst_plan *plan, uint32_t hits)
+{
+	/* The last entry ends the burst, and there may be one exit before the first. */
+	plan->most_hits[WATCH_ENTRY] = hits / 2 + 1;
+	plan->most_hits[WATCH_EXIT] = hits / 2 + 2;
+}
+
+static void plan_counting(struct bursts *bursts, const struct study *study,
+			  const struct burst_chance *chance, struct burst_plan *plan)
+{
+	plan->anchor = choose_anchor(study, chance);
+	plan->window_ns = study->window_ns;
+	plan->most_hits[WATCH_ENTRY] = FEWEST_HITS;
+	if (plan->anchor) {
+		double calls = plan->anchor == study->sums.anchor
+				       ? evidence_ratio(&study->sums, EVIDENCE_ANCHOR)
+				       : 0;
+
+		subjects_find(bursts->subjects, plan->anchor)->anchors_until =
+			bursts->subjects->clocks.time + MINUTE;
+		plan->most_hits[WATCH_ENTRY] = afford_hits(chance, 0, MOST_HITS) + 2;
+		plan->most_hits[WATCH_ANCHOR] =
+			2 + (uint32_t)(calls > 0 ? FEWEST_HITS / 2.0 / (calls + 1) : 0);
+	} else if (plan->kind == BURST_COUNTING && study->return_address &&
+		   study_share(bursts->subjects, study) < BUSY_SHARE && study->subject->named) {
+		/* Samples seldom find this function, so timing bursts would hardly ever start. */
+		plan->return_address = study->return_address;
+		watch_pairs(plan, afford_hits(chance, 0, 2 * FEWEST_HITS));
+	}
+}
+
+bool bursts_plan(struct bursts *bursts, const struct burst_chance *chance, struct burst_plan *plan,
+		 size_t *frame)
+{
+	uint64_t stands_for_ns;
+	const struct ticket *ticket =
+		bursts->pick_chance > 0 ? draw(bursts, chance, &stands_for_ns) : NULL;
+
+	if (!ticket)
+		return false;
+
+	const struct study *study = ticket->study;
+	uint64_t usual_ns = (uint64_t)(evidence_ratio(&study->sums, EVIDENCE_LENGTH) * MILLICALLS);
+
+	*plan = (struct burst_plan){ .kind = ticket->kind,
+				     .function = study->subject->function,
+				     .stands_for_ns = stands_for_ns,
+				     .long_ns = MAX(LEAST_LONG_CALL, LONG_CALL_RATIO * usual_ns),
+				     .usual_ns = usual_ns };
+	if (plan->kind == BURST_CALIBRATING) {
+		watch_pairs(plan, FEWEST_HITS / 2);
+		return true;
+	}
+	if (plan->kind != BURST_TIMING) {
+		plan_counting(bursts, study, chance, plan);
+		return plan->kind == BURST_COUNTING || plan->anchor;
+	}
+
+	/* A count is best had from many short bursts, and a p99 from few long ones. */
+	bool wants_calls = bursts->demand.is_stretched && study->timed_calls > 0 &&
+			   !study_needs_lengths(study, bursts->subjects);
+
+	watch_pairs(plan, afford_hits(chance, study->call_gap_ns / 2,
+				      wants_calls ? MOST_HITS : 2 * FEWEST_HITS));
+	return choose_frame(bursts, chance, plan, frame);
+}
+
+bool bursts_may_need_anchor(const struct bursts *bursts, uint32_t function)
+{
+	const struct study *study = find_study(bursts, function);
+
+	return study && study_is_short(study);
+}
+
+void bursts_refuse(struct bursts *bursts, const struct burst_plan *plan)
+{
+	struct study *study = find_study(bursts, plan->function);
+
+	if (!study)
+		return;
+	study->turns[plan->kind].is_refused = true;
+	study->turns[plan->kind].need = 0;
+}
+
+/* A window should end just before the hits run out, or the calls at its end go unseen. */
+static void fit_window(struct study *study, const struct burst_log *log)
+{
+	uint64_t longer = study->window_ns ? study->window_ns * 5 / 4 : BURST_PATIENCE;
+
+	study->window_ns = MIN(longer, BURST_PATIENCE);
+	if (log->is_at_limit)
+		study->window_ns =
+			MIN(study->window_ns, (uint64_t)(burst_log_span_ns(log) * 0.8) + 1);
+}
+
+void bursts_learn(struct bursts *bursts, const struct burst_log *log, const evidence_list *evidence)
+{
+	const struct burst_plan *plan = &log->plan;
+	struct study *study = find_study(bursts, plan->function);
+
+	bursts->calibrations.count += plan->kind == BURST_CALIBRATING && log->calls.count;
+	if (!study || plan->kind == BURST_CALIBRATING)
+		return;
+	vec_each(row, evidence)
+		evidence_add(&study->sums, row);
+	study->turns[plan->kind].count++;
+	study->turns[plan->kind].calls += (double)log->calls.count;
+	vec_each(call, &log->calls)
+		study->timed_calls += call->timed_weight > 0;
+	study->turns[plan->kind].idle_count += !log->calls.count;
+	/* It follows a dense phase at once, and forgets it slowly. */
+	if (plan->kind == BURST_TIMING && log->calls.count > 1)
+		study->call_gap_ns = fmin((vec_last(&log->calls)->began.elapsed_ns -
+					   log->calls.items->began.elapsed_ns) /
+						  (double)log->calls.count,
+					  2 * study->call_gap_ns + log->hit_ns);
+	study->last_burst_at = MAX(bursts->subjects->clocks.time, 1);
+	study->observed_ns += study_relies_on_bursts(study) ? log->elapsed_ns : 0;
+	if (plan->kind == BURST_COUNTING || (!study->window_ns && log->is_at_limit))
+		fit_window(study, log);
+	if (plan->kind == BURST_COUNTING && log->calls.count)
+		study->return_address =
+			log->calls.items[nrand48(bursts->seed) % log->calls.count].return_address;
+	/* The first burst is all that the choice of lasting probes has to go by. */
+	if (log->calls.count && study->count.calls <= 0)
+		study->first_rate = (double)log->calls.count / fmax(log->end_cpu_ns, 1);
+}
+
+bool bursts_stand_in(const struct bursts *bursts, uint32_t function)
+{
+	const struct study *study = find_study(bursts, function);
+
+	return study && study_relies_on_bursts(study);
 }
 
 void bursts_count(struct bursts *bursts, uint32_t function)
 {
-	struct rate *rate = map_get_pointer(&bursts->rates.by_function, function);
+	struct study *study = find_study(bursts, function);
 
-	if (!rate)
-		return;
-	rate->counted++;
-	rate->lesson_calls++;
-}
-
-void bursts_add_sample(struct bursts *bursts, uint32_t function, uint64_t weight)
-{
-	struct rate *rate = map_get_pointer(&bursts->rates.by_function, function);
-
-	if (!rate)
-		return;
-	rate->samples++;
-	rate->sampled_ns += (double)weight;
-}
-
-static struct stretch resolve(struct bursts *bursts)
-{
-	const struct stretch stretch = { bursts->settled.now,
-					 work_since(bursts->last.work, bursts->settled.work) };
-
-	rates_resolve(&bursts->rates, &stretch);
-	return stretch;
-}
-
-/* Adds the time since the last settling to the open interval. */
-static void settle(struct bursts *bursts)
-{
-	const struct stretch stretch = resolve(bursts);
-	double cpu = (double)stretch.work.cpu_ns, unseen = bursts->unseen_share;
-
-	if (rates_check_for_jumps(&bursts->rates, &stretch))
-		resolve(bursts);
-	vec_each(place, &bursts->rates.all) {
-		struct rate *rate = *place;
-		double error = rate->is_suspect ? INFINITY : rate->error + unseen,
-		       counted = (double)rate->counted;
-		double least = error <= MOST_ERROR ? rate->value * (1 - error) : rate->least;
-
-		if (error <= MOST_ERROR && unseen <= MOST_UNSEEN_SHARE) {
-			rate->interval.calls += fmax(rate->value * cpu, counted);
-			rate->interval.error_calls += rate->value * cpu * error;
-			rate->interval.cpu_ns += cpu;
-		}
-		rate->interval.least_calls += fmax(least * cpu * (1 - unseen), counted);
-		rate->interval.counted += rate->counted;
-		rate->counted = rate->samples = 0;
-		rate->sampled_ns = 0;
-	}
-	bursts->interval_cpu_ns += cpu;
-	bursts->settled = bursts->last;
-}
-
-static struct estimate_row make_row(const struct bursts *bursts, const struct rate *rate)
-{
-	double covered = bursts->interval_cpu_ns > 0
-				 ? rate->interval.cpu_ns / bursts->interval_cpu_ns
-				 : rate->bursts > 0;
-	struct estimate_row row = { .function = rate->subject->function,
-				    .calls = (uint64_t)rate->interval.least_calls,
-				    .counted_calls = rate->interval.counted,
-				    .observed_ns = rate->interval.observed_ns,
-				    .is_lower_bound = covered < 0.5 };
-
-	if (!row.is_lower_bound) {
-		row.calls = (uint64_t)(rate->interval.calls / covered + 0.5);
-		row.error_calls = (uint64_t)(rate->interval.error_calls / covered +
-					     (double)row.calls * (1 - covered) * MOST_ERROR);
-	}
-	row.calls = MAX(row.calls, row.counted_calls);
-	return row;
+	study->counted_calls++;
+	study->has_relied_on_bursts = true;
 }
 
 void bursts_close_interval(struct bursts *bursts, struct interval *interval)
 {
 	settle(bursts);
-	vec_each(place, &bursts->rates.all) {
-		struct rate *rate = *place;
-		const struct subject *subject = rate->subject;
-		bool was_traced_throughout =
-			subject->state == FUNCTION_TRACED && subject->since <= interval->start_ns;
-
-		if (subject->wants_figures && !was_traced_throughout &&
-		    (rate->bursts || (rate->has_lessons && subject->was_crowded_out)) &&
-		    (subject->state == FUNCTION_PARKED || rate->interval.cpu_ns > 0 ||
-		     rate->interval.counted) &&
-		    (subject->state != FUNCTION_TRACED || rate->interval.cpu_ns > 0))
-			vec_push(&interval->estimates, make_row(bursts, rate));
-		rate->interval = (__typeof__(rate->interval)){ 0 };
+	vec_each(study, &bursts->studies)
+		study_close_interval(*study, interval);
+	for (; bursts->studies.count && (*vec_last(&bursts->studies))->rank == SIZE_MAX;
+	     bursts->studies.count--) {
+		(*vec_last(&bursts->studies))->subject->study = NULL;
+		free(*vec_last(&bursts->studies));
 	}
-	bursts->interval_cpu_ns = 0;
-}
-
-static void take_lesson(struct bursts *bursts)
-{
-	const struct stretch stretch = { bursts->lesson.now,
-					 work_since(bursts->last.work, bursts->lesson.work) };
-
-	rates_learn_from_probes(&bursts->rates, &stretch, bursts->last.now);
-	bursts->lesson = bursts->last;
-}
-
-uint64_t bursts_tick(struct bursts *bursts, const struct burst_tick *tick, decision_list *decisions)
-{
-	uint64_t own_ns = bursts->own_ns;
-	double instalment = fmin(bursts->loan_ns, tick->income_ns * REPAID_SHARE);
-
-	/* A debt from quiet times is a smaller share of a busy target. */
-	if (bursts->funds_ns < 0 && tick->busy_cpus > bursts->debt_base)
-		bursts->funds_ns *= bursts->debt_base / tick->busy_cpus;
-	bursts->debt_base =
-		bursts->funds_ns < 0 ? fmax(bursts->debt_base, tick->busy_cpus) : tick->busy_cpus;
-	bursts->last = *tick;
-	bursts->own_ns = 0;
-	/* Where they have found next to nothing too hot, a trial will probably pass. */
-	bursts->subjects->bursts_go_first =
-		tick->busy_cpus >= BUSY_TARGET &&
-		(tick->now < SETTLING_PERIOD || bursts->subjects->too_hot_count > FEW_TOO_HOT) &&
-		(bursts->has_place || tick->now < REVIEW_PERIOD / 2);
-	pay(bursts, tick->price_ns);
-	bursts->loan_ns -= instalment;
-	bursts->funds_ns = fmin(bursts->funds_ns + tick->income_ns - instalment,
-				bursts->options->budget * SAVINGS);
-	if (tick->now >= bursts->lesson.now + LESSON_PERIOD)
-		take_lesson(bursts);
-	if (tick->now >= bursts->settled.now + SETTLING_PERIOD)
-		settle(bursts);
-	if (bursts->is_running || (bursts->reviewed_at && bursts->rates.all.count &&
-				   tick->now < bursts->reviewed_at + REVIEW_PERIOD))
-		return own_ns;
-	/* The counts of a very short time would say little about the anchors. */
-	if (tick->now >= bursts->settled.now + REVIEW_PERIOD / 8)
-		resolve(bursts);
-
-	const struct method_review review = { bursts->options, bursts->subjects, &bursts->rates,
-					      tick->now,       tick->busy_cpus,	 tick->room_share,
-					      decisions };
-
-	bursts->timed_share = methods_review(&review) ? NAMED_TIMED_SHARE : TIMED_SHARE;
-	bursts->reviewed_at = tick->now;
-	return own_ns;
 }

@@ -1,71 +1,73 @@
 /*
- * The part of the governor that gets figures for functions which are too hot to trace. It plans
- * bursts with what the budget has left, and turns what they saw into estimates for each interval.
- * There is one burst at a time. No clock and no I/O.
+ * Plans bursts: which function, of what kind, and how long. No clock and no I/O.
+ *
+ * Every burst starts from a timer sample, which the kernel picks at random. So it falls on threads,
+ * processes and phases as their CPU time does, however many there are and however seldom they run.
+ * A lottery then chooses among the bursts that could start there, by their needs (needs.h), and
+ * favours the overdue.
+ *
+ * - A timing burst is for a function on the sample's stack, and watches the place that called it.
+ *   Such bursts fall on its callers and phases as its time does, and need only one exit.
+ * - A counting burst is for any function, and watches its entry. It sees the callers that take no
+ *   time. If the calls are too close together for their rate to be told, it watches an anchor too.
+ * - A checking burst is a counting burst for a function on the sample's stack.
+ *
+ * burst_log.h turns the hits into evidence, and model/evidence.h turns that into counts.
  */
 #ifndef POLICY_BURSTS_H
 #define POLICY_BURSTS_H
 
-#include "model/burst.h"
-#include "model/interval.h"
+#include "policy/burst_log.h"
 #include "policy/decision.h"
 
 struct bursts;
+struct interval;
 
-/* The processes that a burst can go to, and the one that the next would. */
-struct burst_place {
-	double busy;	     /* how many CPUs that one keeps busy */
-	double unseen_share; /* of the target's CPU time, in the processes that can have none */
+/* A sample that the kernel has picked. */
+struct burst_chance {
+	const struct frame *frames; /* its whole stack */
+	size_t count;
+	uint64_t time;
+	uint64_t weight_ns;
+	uint64_t hit_ns;
+	uint64_t run_ns; /* for how long its thread has lately worked between two waits */
+	/* The nearest caller that nearly all of a function's calls are under, or NO_FUNCTION. */
+	uint32_t (*find_anchor)(void *context, uint32_t function);
+	void *context;
 };
 
-/* Returns whether a burst is to start now. If so, bursts_end() must follow. */
-bool bursts_plan(struct bursts *bursts, uint64_t now, struct burst_place place,
-		 struct burst_plan *plan);
-/* The process's work so far, at each edge of the window. */
-void bursts_open_window(struct bursts *bursts, uint64_t time, struct work work);
-void bursts_close_window(struct bursts *bursts, uint64_t time, struct work work);
-
-struct burst_call {
-	uint32_t function;
-	uint32_t tid;
-	uint32_t reads; /* these two are the thread's so far */
-	uint32_t writes;
-	uint32_t cost_ns; /* calibrated */
-};
-
-/* These two are for inside the window. Each sample is added for NO_FUNCTION, and for its own. */
-void bursts_add_call(struct bursts *bursts, const struct burst_call *call);
-void bursts_add_window_sample(struct bursts *bursts, uint32_t function);
-/* Leave `has_run` unset if records were lost. */
-void bursts_end(struct bursts *bursts, uint64_t now, const struct burst_result *result);
-
-/* For every call that is counted in a path, by whatever probe. */
+/* The chance with which the kernel is to pick each sample. */
+double bursts_pick_chance(const struct bursts *bursts);
+/* Returns whether a burst is to start. `frame` gets the place of a timing burst's call. */
+bool bursts_plan(struct bursts *bursts, const struct burst_chance *chance, struct burst_plan *plan,
+		 size_t *frame);
+bool bursts_may_need_anchor(const struct bursts *bursts, uint32_t function);
+/* The function cannot have bursts of that kind. */
+void bursts_refuse(struct bursts *bursts, const struct burst_plan *plan);
+/* Takes what burst_log_read() has made of a burst. */
+void bursts_learn(struct bursts *bursts, const struct burst_log *log,
+		  const evidence_list *evidence);
+/* Whether the calls that bursts see of it are to be shown, because it has no lasting probes. */
+bool bursts_stand_in(const struct bursts *bursts, uint32_t function);
+/* For each call of such a function that has been put in a path. */
 void bursts_count(struct bursts *bursts, uint32_t function);
-/* CPU time with this function on the stack, once for each sample. */
-void bursts_add_sample(struct bursts *bursts, uint32_t function, uint64_t weight);
-
-/* Fills in the estimates, as of the last tick. */
+/* Adds the estimates, as of the last tick. */
 void bursts_close_interval(struct bursts *bursts, struct interval *interval);
 
 /* The rest is for the governor. */
 
 struct subjects;
 
-struct burst_tick {
-	uint64_t now;
-	struct work work; /* of the whole target since the start, less what bursts have cost */
-	double busy_cpus;
-	double income_ns;  /* these two are in nanoseconds of what the budget is a share of */
-	double price_ns;   /* of their hits since the last tick, and of failed trials */
-	double room_share; /* what lasting probes may grow by, as a fraction like the budget */
-	bool must_wait;	   /* some thread has paid too much lately */
-};
-
-/* Both must outlive it. */
-struct bursts *bursts_create(const struct governor_options *options, struct subjects *subjects);
+/* The subjects must outlive it. */
+struct bursts *bursts_create(struct subjects *subjects);
 void bursts_destroy(struct bursts *bursts);
-/* Appends decisions. Returns proftop's own CPU time for bursts since the last tick. */
-uint64_t bursts_tick(struct bursts *bursts, const struct burst_tick *tick,
-		     decision_list *decisions);
+void bursts_note_sample(struct bursts *bursts, uint64_t cpu_ns);
+/* Follows each new ranking. */
+void bursts_review(struct bursts *bursts);
+/* `wealth` is account_wealth() of the whole target, and `fade` is for the time since the last call.
+ */
+void bursts_set_pace(struct bursts *bursts, double wealth, double busy_cpus, double fade);
+/* Whether the budget has lately left busy rows without the bursts that they need. */
+bool bursts_are_starved(const struct bursts *bursts);
 
 #endif

@@ -2,153 +2,263 @@
 
 #include <math.h>
 
-#define CHOICE_PERIOD (40 * MILLISECOND)
-#define HEAT_MEMORY (4 * SECOND)
-#define MIN_SHARE 0.005 /* of all sampled time */
-#define MIN_HEAT (200.0 * MICROSECOND)
-#define BATCH 8
+#include "policy/study.h"
+
+/* A call must be this many times longer than its probes, so that a quiet server stays quick. */
+#define LEAST_LENGTH_RATIO 10
+#define BATCH 8 /* new probes in one review */
 /* A function needs a link in each process, and the kernel visits every process for each link. */
-#define MOST_LINKS 400
-#define FEWEST_AUTOMATIC 4
-#define FORGIVEN_AFTER MINUTE /* within the budget, after which earlier parks do not count */
-#define SILENT_FOR (3 * SECOND)
+#define MOST_LINKS 200
+#define FEWEST_PLACES 4
+#define BLIND_RETRY_AFTER (15 * SECOND) /* if no burst tells whether it has cooled */
+#define FORGIVEN_AFTER MINUTE		/* with probes, after which failures do not count */
 
-struct ranked {
-	struct subject *subject;
-	double worth;
-};
-
-typedef VEC(struct ranked) ranked_list;
-
-/* One round of choosing. */
-struct round {
+struct review {
 	struct subjects *subjects;
-	const struct governor_options *options;
-	uint64_t now;
 	decision_list *decisions;
-	ranked_list candidates;
-	ranked_list chosen; /* automatically, in earlier rounds */
+	uint64_t now;
+	double allowance;
+	/* What new probes may add to the load. */
+	double named_room;
+	double automatic_room;
+	size_t starts_left;
+	size_t places; /* that are free for automatic functions */
 };
 
-static bool is_candidate(const struct round *round, const struct subject *subject)
+static bool is_automatic(const struct subject *subject)
 {
-	bool may_retry = subject->state == FUNCTION_PARKED && round->now >= subject->retry_at;
-	bool is_hot = subject->heat >= fmax(round->subjects->total_heat * MIN_SHARE, MIN_HEAT);
-
-	if (subject->state != FUNCTION_UNTRACED && !may_retry)
-		return false;
-	return subject->named || subject->helper || subject->expanded_until > round->now ||
-	       (round->options->automatic && is_hot &&
-		(!subject->is_hidden || subject->seems_idle ||
-		 subject->on_screen_until > round->now) &&
-		(subject->is_worth_a_trial || !round->subjects->bursts_go_first));
+	return !subject->named && !subject->helper;
 }
 
-static int compare_ranked(const void *first, const void *second)
+static bool holds_place(const struct subject *subject)
 {
-	const struct ranked *a = first, *b = second;
-
-	return a->worth != b->worth ? COMPARE(b->worth, a->worth)
-				    : COMPARE(a->subject->function, b->subject->function);
+	return is_automatic(subject) &&
+	       (function_state_has_probes(subject->state) || subject->state == FUNCTION_HELD);
 }
 
-/* A function that is never called again, as main is not, is worth nothing traced. */
-static double worth_keeping(const struct round *round, const struct subject *subject)
+/* Bursts do not see the forked children that are not profiled, and those inherit probes too. */
+static bool has_news(const struct review *review, const struct subject *subject)
 {
-	if (subject->state == FUNCTION_PLACING)
-		return INFINITY;
-	return round->now > subject->last_cost_at + SILENT_FOR && round->options->budget > 0
+	const struct clocks *clocks = &review->subjects->clocks;
+
+	return subject->study && subject->study->last_burst_at > subject->since &&
+	       clocks->children_cpu_time < clocks->cpu_time / LEAST_LENGTH_RATIO;
+}
+
+/* Of a function that has lost its probes, only later bursts or another trial can tell. */
+static double calls_per_ns(const struct review *review, const struct subject *subject)
+{
+	return subject->state == FUNCTION_PARKED && subject->failures && !has_news(review, subject)
 		       ? 0
-		       : subject_worth(round->subjects, subject, round->now);
+		       : study_calls_per_ns(subject->study);
 }
 
-/* A function that was parked lends its exits to all only once it has passed a trial of its own. */
-static enum borrowers allowed_borrowers(const struct round *round, const struct subject *subject)
+/* What timing it would cost, in CPUs. Its own probes tell best, since exits vary in number. */
+static double timed_load(const struct review *review, const struct subject *subject)
 {
-	if (round->now < subject->retry_at)
-		return subject->borrowers;
-	if (subject->state == FUNCTION_PARKED)
-		return MIN(subject->borrowers, BORROWERS_NAMED);
-	return !subject->on_trial && !subject->is_only_counted &&
-			       (subject->state == FUNCTION_UNTRACED ||
-				subject->state == FUNCTION_TRACED)
-		       ? BORROWERS_ALL
-		       : subject->borrowers;
+	double call_ns = subject->timed_calls
+				 ? (double)subject->timed_cost_ns / (double)subject->timed_calls
+				 : 2.0 * (double)review->subjects->clocks.probe_hit_ns;
+
+	return calls_per_ns(review, subject) * call_ns;
 }
 
-static void survey(struct round *round, double fade)
+static bool is_too_short(const struct review *review, const struct subject *subject, double load)
 {
-	round->subjects->total_heat *= fade;
-	map_each(entry, &round->subjects->by_function) {
-		struct subject *subject = entry->pointer;
-		bool is_chosen = function_state_has_probes(subject->state) ||
-				 subject->state == FUNCTION_HELD;
+	return subject->wall_ns / review->subjects->elapsed_ns < load * LEAST_LENGTH_RATIO;
+}
 
-		subject->heat *= fade;
-		if (subject->state == FUNCTION_TRACED &&
-		    round->now > subject->since + FORGIVEN_AFTER)
-			subject->strikes = subject->retries = 0;
-		if (allowed_borrowers(round, subject) != subject->borrowers) {
-			subject->borrowers = allowed_borrowers(round, subject);
-			vec_push(round->decisions, { .action = ACTION_LEND,
-						     .function = subject->function,
-						     .borrowers = subject->borrowers });
-		}
-		if (is_candidate(round, subject))
-			vec_push(&round->candidates,
-				 { subject, subject_worth(round->subjects, subject, round->now) });
-		else if (is_chosen && !subject->named && !subject->helper)
-			vec_push(&round->chosen, { subject, worth_keeping(round, subject) });
-	}
-	vec_sort(&round->candidates, compare_ranked);
-	vec_sort(&round->chosen, compare_ranked);
+/* Each further failure makes the wait four times as long. */
+static bool may_retry(const struct review *review, const struct subject *subject)
+{
+	uint64_t wait = has_news(review, subject) ? TRIAL_LENGTH : BLIND_RETRY_AFTER;
+
+	return !subject->failures ||
+	       review->now >= subject->since + (wait << 2 * MIN(subject->failures - 1, 8));
+}
+
+static void trace(struct review *review, struct subject *subject, bool only_counts, double load)
+{
+	review->starts_left--;
+	review->places -= is_automatic(subject);
+	review->named_room -= load;
+	review->automatic_room -= load;
+	subject->is_only_counted = only_counts;
+	subject_apply(subject, FUNCTION_IS_CHOSEN);
+	vec_push(review->decisions,
+		 { ACTION_TRACE, subject->function, .only_counts = only_counts });
+}
+
+/* Its exits stay lent unless they are hot, or a slow function that jumps to it would lose calls. */
+static void park(struct review *review, struct subject *subject, enum park_reason reason,
+		 double load)
+{
+	bool is_hot = load > review->allowance * AUTOMATIC_SHARE;
+
+	subject_park(subject, review->now,
+		     (struct decision){ .borrowers = MAX(subject->borrowers,
+							 is_hot ? BORROWERS_NAMED : BORROWERS_ALL),
+					.reason = is_hot ? PARKED_TOO_HOT : reason,
+					.load = load * review->subjects->options->budget /
+						review->allowance,
+					.is_whole_target = true,
+					.had_no_probes = subject->state == FUNCTION_UNTRACED },
+		     review->decisions);
+}
+
+/* It gets the best method that is likely to fit. Its trial settles whether that one does. */
+static void consider_wished(struct review *review, struct subject *subject)
+{
+	double timed = timed_load(review, subject);
+	double counted =
+		calls_per_ns(review, subject) * (double)review->subjects->clocks.probe_hit_ns / 2;
+	bool is_counted = subject->state == FUNCTION_TRACED && subject->is_only_counted;
+
+	if ((subject->state != FUNCTION_PARKED && !is_counted) || !review->starts_left ||
+	    !may_retry(review, subject))
+		return;
+	if (2 * timed <= review->named_room)
+		trace(review, subject, false, timed);
+	else if (!is_counted && subject->named && !subject->needs_exits &&
+		 counted <= review->named_room)
+		trace(review, subject, true, counted);
 }
 
 /* Only for one that is clearly better, or two would keep changing places. */
-static bool make_room(struct round *round, double worth)
+static bool make_place(struct review *review, const struct subject *newcomer)
 {
-	if (!round->chosen.count || vec_last(&round->chosen)->worth * 2 >= worth)
+	struct subject *loser = NULL;
+	double least = subject_worth(review->subjects, newcomer) / 2;
+
+	map_each(entry, &review->subjects->by_function) {
+		struct subject *subject = entry->pointer;
+
+		if (!holds_place(subject) || subject->state == FUNCTION_PLACING)
+			continue;
+
+		/* A function that is never called again, as main is not, is worth nothing traced.
+		 */
+		bool is_silent = !subject->timed_calls && review->subjects->options->budget > 0 &&
+				 review->now > subject->since + BLIND_RETRY_AFTER / 5;
+		double worth = is_silent ? 0 : subject_worth(review->subjects, subject);
+
+		if (worth < least) {
+			loser = subject;
+			least = worth;
+		}
+	}
+	if (!loser)
 		return false;
-
-	struct subject *loser = round->chosen.items[--round->chosen.count].subject;
-
-	subject_apply(loser, FUNCTION_IS_PARKED);
-	loser->since = round->now;
-	loser->retry_at = round->now + MINUTE;
-	vec_push(round->decisions, { .action = ACTION_DROP, .function = loser->function });
+	park(review, loser, PARKED_NO_PLACE, 0);
+	loser->failures += 3;
+	review->places++;
 	return true;
 }
 
-void choice_tick(struct subjects *subjects, const struct governor_options *options, uint64_t now,
-		 enum room room, decision_list *decisions)
+/* Whether bursts have told how often it is called, or are not going to. */
+static bool is_scouted(const struct review *review, const struct subject *subject)
 {
-	struct round round = { subjects, options, now, decisions, { 0 }, { 0 } };
-	uint64_t elapsed = now - subjects->last_choice;
-	bool are_links_dear = options->detaches_slowly || subjects->processes > MANY_PROCESSES;
-	size_t started = 0, batch = are_links_dear ? 1 : BATCH;
-	size_t most = MIN(options->max_automatic,
-			  MAX(MOST_LINKS / MAX(subjects->processes, 1), FEWEST_AUTOMATIC));
+	const struct study *study = subject->study;
 
-	/* Placing other probes would cut the burst short. */
-	if (elapsed < CHOICE_PERIOD || subjects->is_in_burst)
+	if (!review->subjects->clocks.can_burst)
+		return true;
+	/* Bursts start from samples of the CPU, so a function that only waits gets none. */
+	return study && (study_has_met_calls(study) || study->turns[BURST_COUNTING].is_refused ||
+			 subject->cpu_ns < subject->heat / LEAST_LENGTH_RATIO);
+}
+
+/*
+ * Much of the time is in functions that are never called again, such as main. Finding that out by a
+ * trial is cheap in a few processes, but in many it would take the budget of seconds.
+ */
+static bool is_worth_a_trial(const struct review *review, const struct subject *subject)
+{
+	return review->subjects->clocks.processes <= FEWEST_PLACES ||
+	       study_calls_per_ns(subject->study) > 0 || subject->beginnings > FEWEST_PLACES ||
+	       subject->expanded_until > review->now;
+}
+
+static void consider_automatic(struct review *review, struct subject *subject)
+{
+	double load = timed_load(review, subject);
+	enum park_reason reason = PARKED_NO_PLACE;
+
+	if (subject->state == FUNCTION_TRACED && review->now > subject->since + TRIAL_LENGTH &&
+	    is_too_short(review, subject, load / 2))
+		park(review, subject, PARKED_TOO_SHORT, load);
+	if ((subject->state != FUNCTION_UNTRACED && subject->state != FUNCTION_PARKED) ||
+	    (!review->subjects->options->automatic && subject->expanded_until <= review->now) ||
+	    !may_retry(review, subject) || !is_scouted(review, subject))
 		return;
-	subjects->last_choice = now;
-	survey(&round, exp(-(double)elapsed / HEAT_MEMORY));
-	vec_each(candidate, &round.candidates) {
-		struct subject *subject = candidate->subject;
-		bool needs_place =
-			!subject->named && !subject->helper && round.chosen.count + started >= most;
+	/* An interpreter's own functions have no rows, so bursts will do for those that they see.
+	 */
+	if (is_too_short(review, subject, load) ||
+	    (subject->is_hidden && load > 0 && subject->on_screen_until <= review->now))
+		reason = PARKED_TOO_SHORT;
+	else if (load > fmax(review->automatic_room, 0))
+		reason = PARKED_CROWDED;
+	else if (!review->starts_left || !is_worth_a_trial(review, subject))
+		return;
+	else if (review->places || make_place(review, subject))
+		return trace(review, subject, false, load);
+	if (subject->state == FUNCTION_UNTRACED && load > 0)
+		park(review, subject, reason, load);
+}
 
-		if (started == batch || room < (subject->named ? ROOM_FOR_NAMED : ROOM_FOR_ANY) ||
-		    (needs_place && !make_room(&round, candidate->worth)))
-			break;
-		subject->retries += subject->state == FUNCTION_PARKED;
-		subject_apply(subject, FUNCTION_IS_CHOSEN);
-		vec_push(decisions, { .action = ACTION_TRACE,
-				      .function = subject->function,
-				      .only_counts = subject->is_only_counted });
-		started++;
+/* A function that was parked lends its exits to all only once it has passed a trial of its own. */
+static enum borrowers allowed_borrowers(const struct review *review, const struct subject *subject)
+{
+	if (subject->state == FUNCTION_TRACED)
+		return subject->is_only_counted || review->now < subject->since + TRIAL_LENGTH
+			       ? subject->borrowers
+			       : BORROWERS_ALL;
+	if (review->now < subject->since + (BLIND_RETRY_AFTER << 2 * MIN(subject->failures, 8)) / 4)
+		return subject->borrowers;
+	if (subject->state == FUNCTION_PARKED)
+		return MIN(subject->borrowers, BORROWERS_NAMED);
+	return subject->state == FUNCTION_UNTRACED ? BORROWERS_ALL : subject->borrowers;
+}
+
+static void survey(struct review *review)
+{
+	map_each(entry, &review->subjects->by_function) {
+		struct subject *subject = entry->pointer;
+
+		review->places -= review->places && holds_place(subject);
+		if (subject->state == FUNCTION_TRACED &&
+		    review->now > subject->since + FORGIVEN_AFTER)
+			subject->failures = 0;
+		if (subject->borrowers == BORROWERS_ALL ||
+		    allowed_borrowers(review, subject) == subject->borrowers)
+			continue;
+		subject->borrowers = allowed_borrowers(review, subject);
+		vec_push(review->decisions,
+			 { ACTION_LEND, subject->function, .borrowers = subject->borrowers });
 	}
-	vec_free(&round.candidates);
-	vec_free(&round.chosen);
+}
+
+void choice_review(struct subjects *subjects, const struct account *whole, decision_list *decisions)
+{
+	const struct governor_options *options = subjects->options;
+	size_t processes = MAX(subjects->clocks.processes, 1);
+	double spare = whole->allowance * SPENDING_AIM - whole->steady_load - whole->named_load;
+	struct review review = {
+		.subjects = subjects,
+		.decisions = decisions,
+		.now = subjects->clocks.time,
+		.allowance = whole->allowance,
+		.named_room = spare,
+		.automatic_room = account_automatic_limit(whole, subjects) * SPENDING_AIM -
+				  whole->automatic_load,
+		.starts_left = options->detaches_slowly ? 1 : MAX(BATCH / processes, 1),
+		.places = MIN(options->max_automatic, MAX(MOST_LINKS / processes, FEWEST_PLACES)),
+	};
+
+	if (options->budget <= 0)
+		review.named_room = review.automatic_room = INFINITY;
+	else if (whole->balance_ns < 0)
+		review.starts_left = 0;
+	survey(&review);
+	vec_each(subject, &subjects->ranking)
+		(is_automatic(*subject) ? consider_automatic : consider_wished)(&review, *subject);
 }

@@ -1,17 +1,11 @@
-/* Picks the functions to try next. Private to src/policy. */
+/* Picks the functions that get lasting probes. Private to src/policy. */
 #ifndef POLICY_CHOICE_H
 #define POLICY_CHOICE_H
 
-#include "policy/subjects.h"
+#include "policy/account.h"
 
-/* What the budget has room for. */
-enum room {
-	ROOM_FOR_NOTHING,
-	ROOM_FOR_NAMED,
-	ROOM_FOR_ANY,
-};
-
-void choice_tick(struct subjects *subjects, const struct governor_options *options, uint64_t now,
-		 enum room room, decision_list *decisions);
+/* Follows the ranking and the review of the studies. Appends decisions. */
+void choice_review(struct subjects *subjects, const struct account *whole,
+		   decision_list *decisions);
 
 #endif

@@ -3,12 +3,11 @@
 #define POLICY_DECISION_H
 
 #include "base/memory.h"
-#include "model/burst.h"
 
 struct governor_options {
 	double budget; /* a fraction; 0 parks nothing */
 	bool automatic;
-	bool detaches_slowly; /* so there are no bursts */
+	bool detaches_slowly; /* each probe takes a tenth of a second to remove */
 	size_t max_automatic; /* functions */
 };
 
@@ -19,25 +18,28 @@ struct charge {
 	uint64_t ns;
 };
 
-struct sighting {
-	uint32_t tid;
-	uint64_t cpu_time;
-};
-
-/* The clocks at one instant, each counted from the start of the run. */
+/* The state of the run at one instant. The times count from its start. */
 struct clocks {
 	uint64_t time;
-	uint64_t target_cpu_time; /* with its forked children's */
+	uint64_t cpu_time;	    /* of the profiled processes */
+	uint64_t children_cpu_time; /* of their forked children that are not profiled */
 	uint64_t own_cpu_time;
-	struct work work; /* of the profiled processes */
-	size_t processes; /* how many of those there are */
+	size_t processes;
+	uint64_t probe_hit_ns; /* what a lasting probe's hit is charged, roughly */
+	bool can_burst;
 };
 
 enum action {
 	ACTION_TRACE,
 	ACTION_PARK, /* take its own probes off, and those that it no longer lends */
-	ACTION_DROP, /* it is not too hot, but its place is needed */
 	ACTION_LEND, /* more functions may borrow its exits again */
+};
+
+enum park_reason {
+	PARKED_TOO_HOT,	  /* by itself */
+	PARKED_CROWDED,	  /* others have used up the budget */
+	PARKED_TOO_SHORT, /* beside its probes */
+	PARKED_NO_PLACE,  /* only so many functions get probes */
 };
 
 /* A function that ends in a tail call borrows its callee's exits. These say who may. */
@@ -50,18 +52,18 @@ enum borrowers {
 struct decision {
 	enum action action;
 	uint32_t function;
-	/* The rest is for a park. */
-	double load;		  /* what it cost, in the budget's terms */
-	bool crowded;		  /* it would have fitted alone */
-	bool is_whole_target;	  /* the load is on all threads together, not on one */
-	bool is_from_bursts;	  /* it had no trial */
 	bool only_counts;	  /* for ACTION_TRACE */
 	enum borrowers borrowers; /* for ACTION_PARK and ACTION_LEND */
+	/* The rest is for ACTION_PARK. */
+	enum park_reason reason;
+	double load;	      /* what its probes cost, or would, in the budget's terms */
+	bool is_whole_target; /* that load is on all threads together, not on one */
+	bool had_no_probes;   /* bursts have shown that it should get none */
 };
 
 typedef VEC(struct decision) decision_list;
 
-/* Why a function was parked or dropped, for the user. The caller frees it. */
+/* Why a function was parked, for the user. The caller frees it. */
 char *decision_explain(const struct decision *decision, double budget);
 
 #endif

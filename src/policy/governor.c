@@ -2,38 +2,34 @@
 
 #include <math.h>
 
-#include "policy/account.h"
+#include "model/interval.h"
 #include "policy/choice.h"
+#include "policy/pace.h"
 
 #define TICK (50 * MILLISECOND)
-#define SMALL_BUDGET 0.025
-#define MAX_UNWATCHED_NS (5.0 * MILLISECOND)
-#define CLOSE_WATCH (12 * MILLISECOND)
-#define CLOSE_WATCH_PERIOD (10 * MILLISECOND) /* whose budget may be spent between two looks */
+/* How fast the accounts' loads fade. Reviews come with every tick at first, and in the end this far
+ * apart. */
+#define RECENT_MEMORY (500 * MILLISECOND)
+#define MOST_UNWATCHED_NS (5.0 * MILLISECOND) /* that probes may cost between two ticks */
 #define EXPANDED_FOR MINUTE
 #define ON_SCREEN_FOR (10 * SECOND)
-#define FORGET_AFTER (5 * SECOND)
-#define TRIAL_INCOME 0.15		  /* of the budget */
-#define TRIAL_SAVINGS (150 * MILLISECOND) /* whose whole budget may be saved up */
-/* Others wait for a link only if they fork or map its file just then. */
-#define LINK_TIME_WEIGHT 0.25
+/* Functions that wait are worth tracing too, but must not crowd out those that work. */
+#define MOST_WAIT_HEAT (250 * MICROSECOND)
 
 struct governor {
 	struct governor_options options;
 	struct subjects subjects;
 	struct bursts *bursts;
-	uint64_t burst_cost_ns; /* since the start */
-	uint64_t burst_own_ns;	/* that has yet to be taken out of recent_own_ns */
 	struct account whole;
 	struct map accounts; /* by tid, for the threads that have lately paid something */
-	struct clocks clocks;
-	double recent_ns; /* these two fade as the accounts' figures do */
-	double recent_own_ns;
-	double probe_load;
-	double trial_funds_ns;
+	double recent_ns;    /* these two fade */
+	double recent_cpu_ns;
+	uint64_t reviewed_at;
+	uint64_t attached_at;
+	/* Of the sampled stack in hand. */
 	uint64_t stack_number;
-	uint64_t stack_weight;
-	uint64_t last_attach;
+	uint64_t stack_cpu_ns;
+	uint64_t stack_wait_ns;
 };
 
 struct governor *governor_create(const struct governor_options *options)
@@ -41,9 +37,11 @@ struct governor *governor_create(const struct governor_options *options)
 	struct governor *governor = NEW(struct governor);
 
 	governor->options = *options;
-	governor->bursts = bursts_create(&governor->options, &governor->subjects);
+	governor->subjects.options = &governor->options;
+	governor->bursts = bursts_create(&governor->subjects);
 	governor->whole.is_whole_target = true;
-	governor->trial_funds_ns = options->budget * TRIAL_SAVINGS;
+	/* The first tick trims this to what may be saved up. */
+	governor->whole.balance_ns = INFINITY;
 	return governor;
 }
 
@@ -75,42 +73,33 @@ enum function_state governor_state(const struct governor *governor, uint32_t fun
 bool governor_wish(struct governor *governor, uint32_t function, enum wish wish)
 {
 	struct subject *subject = subjects_find(&governor->subjects, function);
+	uint64_t now = governor->subjects.clocks.time;
 
 	if (wish == WISH_EXPANDED)
-		subject->expanded_until = governor->clocks.time + EXPANDED_FOR;
+		subject->expanded_until = now + EXPANDED_FOR;
 	if (wish == WISH_ON_SCREEN)
-		subject->on_screen_until = governor->clocks.time + ON_SCREEN_FOR;
+		subject->on_screen_until = now + ON_SCREEN_FOR;
 	subject->needs_exits |= wish == WISH_EXITS;
-	if (wish != WISH_HELPER && wish != WISH_NAMED)
-		return false;
-	if (wish == WISH_HELPER && subject->state != FUNCTION_UNTRACED)
+	if (wish != WISH_NAMED && (wish != WISH_HELPER || subject->state != FUNCTION_UNTRACED))
 		return false;
 	subject->helper |= wish == WISH_HELPER;
 	subject->named |= wish == WISH_NAMED;
-	subject->on_trial = false;
-	subject->strikes = subject->retries = 0;
+	subject->failures = 0;
 	subject->is_only_counted &= function_state_has_probes(subject->state);
 	return subject_apply(subject, wish == WISH_NAMED ? FUNCTION_IS_NAMED : FUNCTION_IS_CHOSEN);
 }
 
-void governor_attached(struct governor *governor, uint32_t function, uint64_t time,
-		       uint64_t link_ns)
+void governor_attached(struct governor *governor, uint32_t function, uint64_t time)
 {
 	struct subject *subject = subjects_find(&governor->subjects, function);
 
 	if (!subject_apply(subject, FUNCTION_IS_PLACED))
 		return;
-	subject->since = subject->last_cost_at = governor->last_attach = time;
-	subject->on_trial = subject->strikes || !(subject->named || subject->helper);
-	if (!subject->on_trial)
-		return;
-	vec_push(&governor->subjects.trials, subject);
-
-	/* With many processes it is all CPU time. Removing the probes will take as long again. */
-	double weight = governor->subjects.processes > MANY_PROCESSES ? 1 : LINK_TIME_WEIGHT;
-
-	if (governor->options.budget > 0)
-		governor->trial_funds_ns -= 2 * (double)link_ns * weight;
+	subject->since = time;
+	if (!subject->is_only_counted)
+		subject->timed_calls = subject->timed_cost_ns = 0;
+	if (subject->failures || !(subject->named || subject->helper))
+		governor->attached_at = time;
 }
 
 void governor_apply(struct governor *governor, uint32_t function, enum function_event event)
@@ -121,23 +110,45 @@ void governor_apply(struct governor *governor, uint32_t function, enum function_
 	subject->named &= event != FUNCTION_IS_BARRED;
 }
 
-void governor_next_stack(struct governor *governor, uint64_t weight)
+static double heat_of_stack(const struct governor *governor)
 {
-	governor->stack_number++;
-	governor->stack_weight = weight;
-	governor->subjects.total_heat += (double)weight;
+	return (double)(governor->stack_cpu_ns + (governor->stack_wait_ns ? MOST_WAIT_HEAT : 0));
 }
 
-bool governor_warm(struct governor *governor, uint32_t function, bool is_hidden)
+void governor_next_stack(struct governor *governor, uint64_t cpu_ns, uint64_t wait_ns)
+{
+	governor->stack_number++;
+	governor->stack_cpu_ns = cpu_ns;
+	governor->stack_wait_ns = wait_ns;
+	governor->subjects.total_heat += heat_of_stack(governor);
+	governor->subjects.total_cpu_ns += (double)cpu_ns;
+	bursts_note_sample(governor->bursts, cpu_ns);
+}
+
+void governor_warm(struct governor *governor, uint32_t function, struct sampled_frame frame)
 {
 	struct subject *subject = subjects_find(&governor->subjects, function);
 
-	subject->is_hidden = is_hidden;
 	if (subject->stack_number == governor->stack_number)
-		return false;
-	subject->heat += (double)governor->stack_weight;
+		return;
 	subject->stack_number = governor->stack_number;
-	return true;
+	subject->is_hidden = frame.is_hidden;
+	subject->beginnings += frame.is_new;
+	subject->heat += heat_of_stack(governor);
+	subject->wall_ns += (double)(governor->stack_cpu_ns + governor->stack_wait_ns);
+	subject->cpu_ns += (double)governor->stack_cpu_ns;
+	if (!subject->study)
+		return;
+	subject->new_cpu_ns += governor->stack_cpu_ns;
+	subject->new_samples += governor->stack_cpu_ns > 0;
+}
+
+void governor_count(struct governor *governor, uint32_t function)
+{
+	struct subject *subject = subjects_find(&governor->subjects, function);
+
+	subject->new_calls += subject->study != NULL;
+	subject->timed_calls += subject_is_timed(subject);
 }
 
 static struct account *find_account(struct governor *governor, uint32_t tid)
@@ -146,58 +157,63 @@ static struct account *find_account(struct governor *governor, uint32_t tid)
 
 	if (!account) {
 		account = NEW(struct account);
-		account->last_active = governor->clocks.time;
 		map_put_pointer(&governor->accounts, tid, account);
 	}
 	return account;
 }
 
-/* Parking more would not help, but trials can wait until it has been paid for. */
-void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns)
+/* Returns the thread's account, or NULL for a cost that falls on none. */
+static struct account *book(struct governor *governor, uint32_t tid, uint64_t ns)
 {
-	governor->whole.tick_leftover_ns += ns;
-	if (tid)
-		find_account(governor, tid)->tick_leftover_ns += ns;
+	struct account *account = tid ? find_account(governor, tid) : NULL;
+
+	governor->whole.paid_ns += ns;
+	if (account) {
+		account->paid_ns += ns;
+		account->last_active = governor->subjects.clocks.time;
+	}
+	return account;
 }
 
 void governor_charge(struct governor *governor, struct charge charge)
 {
-	if (governor->options.budget <= 0) {
-		governor_charge_leftover(governor, charge.tid, charge.ns);
+	struct account *account = book(governor, charge.tid, charge.ns);
+
+	if (governor->options.budget <= 0)
 		return;
-	}
 
 	struct subject *subject = subjects_find(&governor->subjects, charge.function);
 
+	subject->timed_cost_ns += subject_is_timed(subject) ? charge.ns : 0;
 	account_charge(&governor->whole, subject, charge);
-	if (charge.tid)
-		account_charge(find_account(governor, charge.tid), subject, charge);
+	if (account)
+		account_charge(account, subject, charge);
 }
 
-void governor_charge_burst(struct governor *governor, uint32_t tid, uint64_t ns)
+void governor_charge_passing(struct governor *governor, uint32_t tid, uint64_t ns)
 {
-	governor->burst_cost_ns += ns;
-	governor->whole.tick_burst_ns += ns;
-	if (tid)
-		find_account(governor, tid)->tick_burst_ns += ns;
+	struct account *account = book(governor, tid, ns);
+
+	governor->whole.tick_passing_ns += ns;
+	if (account)
+		account->tick_passing_ns += ns;
 }
 
 void governor_charge_sampling(struct governor *governor, uint32_t tid, uint64_t ns)
 {
-	governor->whole.tick_sampling_ns += ns;
-	if (tid)
-		find_account(governor, tid)->tick_sampling_ns += ns;
+	struct account *account = book(governor, tid, ns);
+
+	governor->whole.tick_steady_ns += ns;
+	if (account)
+		account->tick_steady_ns += ns;
 }
 
-void governor_note_thread(struct governor *governor, struct sighting sighting)
+bool governor_can_afford_burst(const struct governor *governor, uint32_t tid)
 {
-	struct account *account = map_get_pointer(&governor->accounts, sighting.tid);
+	const struct account *account = map_get_pointer(&governor->accounts, tid);
 
-	if (!account)
-		return;
-	account->tick_cpu_ns +=
-		account->cpu_time ? saturating_sub(sighting.cpu_time, account->cpu_time) : 0;
-	account->cpu_time = MAX(account->cpu_time, sighting.cpu_time);
+	return (!account || account->balance_ns >= 0) &&
+	       governor->whole.balance_ns >= (double)governor->whole.tick_passing_ns / 2;
 }
 
 static void close_account(struct governor *governor, uint32_t tid)
@@ -213,123 +229,101 @@ void governor_end_thread(struct governor *governor, uint32_t tid)
 {
 	struct account *account = map_get_pointer(&governor->accounts, tid);
 
-	if (!account)
-		return;
 	/* One that has been through a tick may be the interval's worst-hit thread. */
-	if (account->base[COST_NAMED] > 0)
+	if (account && (account->allowance > 0 || account->paid_ns > MILLISECOND))
 		account->has_ended = true;
-	else
+	else if (account)
 		close_account(governor, tid);
 }
 
-static void tick_bursts(struct governor *governor, const struct tick *tick)
+static void review(struct governor *governor, decision_list *decisions)
 {
-	struct burst_tick news = { .now = tick->now,
-				   .work = governor->clocks.work,
-				   .busy_cpus = governor_busy_cpus(governor),
-				   .income_ns = tick->spare_share * tick->elapsed_ns,
-				   .price_ns = tick->burst_price_ns + tick->failed_trials_ns,
-				   .room_share = tick->is_crowded ? 0 : tick->room_share,
-				   .must_wait = tick->bursts_must_wait };
+	uint64_t now = governor->subjects.clocks.time, elapsed = now - governor->reviewed_at;
 
-	news.work.cpu_ns = saturating_sub(news.work.cpu_ns, governor->burst_cost_ns);
-	governor->burst_own_ns += bursts_tick(governor->bursts, &news, tick->decisions);
+	if (elapsed < MAX(MIN(now / 8, RECENT_MEMORY), TICK / 2))
+		return;
+	governor->reviewed_at = now;
+	subjects_rank(&governor->subjects, elapsed);
+	bursts_review(governor->bursts);
+	choice_review(&governor->subjects, &governor->whole, decisions);
 }
 
 void governor_tick(struct governor *governor, struct clocks clocks, decision_list *decisions)
 {
-	const struct clocks before = governor->clocks;
+	const struct clocks before = governor->subjects.clocks;
 
 	if (clocks.time <= before.time)
 		return;
 
-	double budget = governor->options.budget, elapsed = (double)(clocks.time - before.time);
-	struct tick tick = { .options = &governor->options,
-			     .subjects = &governor->subjects,
-			     .decisions = decisions,
-			     .now = clocks.time,
-			     .elapsed_ns = elapsed,
-			     .room_share = budget,
-			     .fade = exp(-elapsed / RECENT_MEMORY) };
+	double elapsed = (double)(clocks.time - before.time), fade = exp(-elapsed / RECENT_MEMORY);
+	uint64_t cpu_ns = saturating_sub(clocks.cpu_time + clocks.children_cpu_time,
+					 before.cpu_time + before.children_cpu_time);
 
-	uint64_t own_ns = saturating_sub(clocks.own_cpu_time, before.own_cpu_time);
-	/* Bursts pay for their own part from their own funds. */
-	uint64_t for_bursts = MIN(governor->burst_own_ns, own_ns);
+	clocks.can_burst &= governor->options.budget > 0;
+	governor->subjects.clocks = clocks;
+	governor->recent_ns = governor->recent_ns * fade + elapsed;
+	governor->recent_cpu_ns = governor->recent_cpu_ns * fade + (double)cpu_ns;
+	governor->whole.tick_steady_ns +=
+		MIN(saturating_sub(clocks.own_cpu_time, before.own_cpu_time),
+		    clocks.time < STARTING_TIME
+			    ? (uint64_t)(elapsed * governor->options.budget * OWN_SHARE)
+			    : UINT64_MAX);
 
-	governor->burst_own_ns -= for_bursts;
-	governor->clocks = clocks;
-	governor->subjects.processes = clocks.processes;
-	tick.recent_ns = governor->recent_ns = governor->recent_ns * tick.fade + elapsed;
-	tick.recent_own_ns = governor->recent_own_ns =
-		governor->recent_own_ns * tick.fade + (double)(own_ns - for_bursts);
-	governor->whole.tick_cpu_ns =
-		saturating_sub(clocks.target_cpu_time, before.target_cpu_time);
-	account_update(&governor->whole, &tick);
-	map_each(entry, &governor->accounts)
-		account_update(entry->pointer, &tick);
-	map_each(entry, &governor->accounts)
-		account_judge(entry->pointer, &tick);
-	account_judge(&governor->whole, &tick);
-	subjects_end_trials(&governor->subjects, clocks.time);
-	governor->probe_load = fmax(tick.probe_load, 0);
-	governor->trial_funds_ns = fmin(governor->trial_funds_ns + budget * TRIAL_INCOME * elapsed,
-					budget * TRIAL_SAVINGS);
-	if (budget > 0)
-		governor->trial_funds_ns -= tick.failed_trials_ns + tick.leftover_ns;
-	if (budget > 0 && !governor->options.detaches_slowly)
-		tick_bursts(governor, &tick);
+	const struct tick tick = {
+		&governor->subjects,	     decisions, elapsed, fade, governor->recent_ns,
+		governor_busy_cpus(governor)
+	};
 
-	enum room room = tick.is_crowded ? ROOM_FOR_NAMED : ROOM_FOR_ANY;
-
-	choice_tick(&governor->subjects, &governor->options, clocks.time,
-		    governor->trial_funds_ns < tick.running_trials_ns ? ROOM_FOR_NOTHING : room,
-		    decisions);
+	if (governor->options.budget > 0) {
+		map_each(entry, &governor->accounts)
+			account_settle(entry->pointer, &tick);
+		account_settle(&governor->whole, &tick);
+	}
+	review(governor, decisions);
+	bursts_set_pace(governor->bursts, account_wealth(&governor->whole), tick.busy_cpus, fade);
+	governor->subjects.are_bursts_starved = bursts_are_starved(governor->bursts);
 }
 
-/* Long, because a tick costs CPU time, which a busy machine takes from the target. */
+/* A tick costs CPU time, so they are rarer once the first choices have been made. */
 uint64_t governor_tick_period(const struct governor *governor)
 {
-	double budget = governor->options.budget;
-
-	return budget > 0 && budget < SMALL_BUDGET ? 2 * TICK : TICK;
+	return governor->subjects.clocks.time < STARTING_TIME ? TICK : 2 * TICK;
 }
 
-/* A function that is far too hot shows it at once, and each further call is costly. */
+/* A function on trial that is far too hot shows it at once, and each further call is costly. */
 uint64_t governor_alarm_cost(const struct governor *governor)
 {
-	double budget = governor->options.budget;
+	const struct account *whole = &governor->whole;
+	double budget = governor->options.budget, period = (double)governor_tick_period(governor);
+	double usual_ns =
+		whole->excess_ns > 0 ? 0 : (whole->named_load + whole->automatic_load) * period;
 
 	if (budget <= 0)
 		return 0;
-	if (governor->subjects.trials.count &&
-	    governor->clocks.time < governor->last_attach + CLOSE_WATCH)
-		return (uint64_t)(budget * CLOSE_WATCH_PERIOD) + 1;
-
-	double period = (double)governor_tick_period(governor);
-
-	return (uint64_t)(governor->probe_load * period + MIN(budget * period, MAX_UNWATCHED_NS)) +
-	       1;
+	if (governor->attached_at &&
+	    governor->subjects.clocks.time < governor->attached_at + TICK / 4)
+		return (uint64_t)(budget * TICK / 4) + 1;
+	return (uint64_t)(fmax(usual_ns, 0) + fmin(budget * TICK, MOST_UNWATCHED_NS)) + 1;
 }
 
 double governor_busy_cpus(const struct governor *governor)
 {
-	return governor->whole.recent_cpu_ns / fmax(governor->recent_ns, 1);
+	return governor->recent_cpu_ns / fmax(governor->recent_ns, 1);
 }
 
-struct overhead governor_take_overhead(struct governor *governor, uint64_t elapsed_ns)
+struct overhead governor_take_overhead(struct governor *governor)
 {
-	const uint64_t *paid = governor->whole.interval_cost_ns;
-	struct overhead overhead = { .paid_ns = paid[COST_AUTOMATIC] + paid[COST_NAMED] };
+	struct overhead overhead = { .paid_ns = governor->whole.paid_ns };
 	id_list idle = { 0 };
 
-	account_take_overhead(&governor->whole, elapsed_ns);
+	governor->whole.paid_ns = 0;
 	map_each(entry, &governor->accounts) {
 		struct account *account = entry->pointer;
 
-		overhead.worst_thread = fmax(overhead.worst_thread,
-					     fmin(account_take_overhead(account, elapsed_ns), 1));
+		overhead.worst_thread_ns = MAX(overhead.worst_thread_ns, account->paid_ns);
+		account->paid_ns = 0;
 		if (account->has_ended ||
-		    governor->clocks.time > account->last_active + FORGET_AFTER)
+		    governor->subjects.clocks.time > account->last_active + HEAT_MEMORY)
 			vec_push(&idle, (uint32_t)entry->key);
 	}
 	vec_each(tid, &idle)

@@ -1,15 +1,26 @@
 /*
- * Decides what to trace and what to park. Figures in, decisions out; no clock and no I/O.
+ * Decides how each function is observed. Figures in, decisions out; no clock and no I/O.
  *
- * The budget bounds what each thread pays, and what the whole target pays: its threads and forked
- * children together, with proftop's own CPU time. Automatic probes and sampling may cost a share of
- * CPU time, and functions that the user named that share of wall time. Each has a leaky bucket, so
- * a short burst is free and a sustained excess parks the worst functions within a few ticks.
+ * THE BUDGET is one rule. No thread loses more than a share of its elapsed time. Nor does the whole
+ * target, with proftop's own CPU time, lose more than that share of its CPU time or of one core,
+ * whichever is more. Each thread has an account, and so has the whole (account.h).
  *
- * A function's call rate is unknown until it is traced, so each automatic one starts with a
- * trial, in which it is parked as soon as it shows itself too hot. Failed trials are paid for
- * from a small allowance, which paces them. A parked function gets its figures from bursts, which
- * also tell when it could be counted, or timed again. Otherwise it is retried ever more rarely.
+ * ONE RANKING says who gets it: named functions, then those on the screen, then the rest by their
+ * time (subjects.h).
+ *
+ * ONE STATE MACHINE says where each function stands (trace_state.h). There are two ways to see its
+ * calls:
+ *
+ * - Lasting probes see every call (choice.h). A named function gets them at once, and keeps them
+ *   while the budget holds. Any other gets them if bursts show that its calls are long and few.
+ * - Bursts see a few calls at a time, at a cost that does not depend on the function (bursts.h).
+ *   They get what sampling and lasting probes leave. A function that relies on them is parked.
+ *
+ * Each tick charges the accounts, which park what they cannot afford. A review, every few ticks,
+ * ranks the functions and places new probes.
+ *
+ * tests/unit/test_governor.c and test_bursts.c run all this against simulated programs. A rule
+ * belongs here only if one of their scores gets worse without it.
  */
 #ifndef POLICY_GOVERNOR_H
 #define POLICY_GOVERNOR_H
@@ -34,30 +45,29 @@ enum wish {
 enum function_state governor_state(const struct governor *governor, uint32_t function);
 /* Returns whether the caller should attach it now. Other wishes wait for a decision. */
 bool governor_wish(struct governor *governor, uint32_t function, enum wish wish);
-/* `link_ns` is how long placing its probes took, for which every fork on the host waited. */
-void governor_attached(struct governor *governor, uint32_t function, uint64_t time,
-		       uint64_t link_ns);
+void governor_attached(struct governor *governor, uint32_t function, uint64_t time);
 /* For the events that come from outside: hindered, released and barred. */
 void governor_apply(struct governor *governor, uint32_t function, enum function_event event);
 
-/* Sampled time with this function on the stack. Call governor_next_stack() before each stack. */
-void governor_next_stack(struct governor *governor, uint64_t weight);
-/*
- * Returns false if the function has been on this stack already. One that is hidden unless the user
- * asks, as an interpreter's are, is counted in bursts, and gets lasting probes only if those see no
- * call.
- */
-bool governor_warm(struct governor *governor, uint32_t function, bool is_hidden);
+struct sampled_frame {
+	bool is_hidden; /* it has no row unless the user asks for it */
+	bool is_new;	/* the thread's sample before was not in this call */
+};
+
+/* Call it before each sampled stack, with the time that the stack stands for. One of them is 0. */
+void governor_next_stack(struct governor *governor, uint64_t cpu_ns, uint64_t wait_ns);
+/* For each function on that stack. */
+void governor_warm(struct governor *governor, uint32_t function, struct sampled_frame frame);
+/* For each call that a lasting probe counts. */
+void governor_count(struct governor *governor, uint32_t function);
 
 /* A function that is not traced can cost too, when one that is has borrowed its exits. */
 void governor_charge(struct governor *governor, struct charge charge);
-/* For placing and removing probes, and for hits on those that are on their way out. */
-void governor_charge_leftover(struct governor *governor, uint32_t tid, uint64_t ns);
-void governor_charge_burst(struct governor *governor, uint32_t tid, uint64_t ns);
+/* For what no parking would save: bursts, placing probes, and hits on those that are leaving. */
+void governor_charge_passing(struct governor *governor, uint32_t tid, uint64_t ns);
 /* For timer samples and hooks. */
 void governor_charge_sampling(struct governor *governor, uint32_t tid, uint64_t ns);
-
-void governor_note_thread(struct governor *governor, struct sighting sighting);
+bool governor_can_afford_burst(const struct governor *governor, uint32_t tid);
 void governor_end_thread(struct governor *governor, uint32_t tid);
 
 /* Appends decisions. */
@@ -69,11 +79,11 @@ uint64_t governor_alarm_cost(const struct governor *governor);
 double governor_busy_cpus(const struct governor *governor);
 
 struct overhead {
-	double worst_thread; /* as a share of what its budget is a share of */
-	uint64_t paid_ns;    /* by the whole target */
+	uint64_t worst_thread_ns;
+	uint64_t paid_ns; /* by the whole target */
 };
 
 /* From the last call to the last tick. */
-struct overhead governor_take_overhead(struct governor *governor, uint64_t elapsed_ns);
+struct overhead governor_take_overhead(struct governor *governor);
 
 #endif

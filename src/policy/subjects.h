@@ -1,4 +1,4 @@
-/* What the governor knows of each function. Private to src/policy. */
+/* What the governor knows of each function, and the one ranking. Private to src/policy. */
 #ifndef POLICY_SUBJECTS_H
 #define POLICY_SUBJECTS_H
 
@@ -7,10 +7,10 @@
 #include "policy/decision.h"
 #include "policy/trace_state.h"
 
+/* For so long after an automatic function gets probes, the least excess parks it. */
 #define TRIAL_LENGTH (300 * MILLISECOND)
-#define MANY_PROCESSES                                                             \
-	16 /* with more, placing probes in them all is the larger part of the cost \
-	    */
+/* How fast sampled time fades, and for how long an account that pays nothing is kept. */
+#define HEAT_MEMORY (4 * SECOND)
 
 struct subject {
 	uint32_t function;
@@ -19,43 +19,56 @@ struct subject {
 	bool named;
 	bool helper;
 	bool is_hidden;
-	bool on_trial;
-	bool was_parked_on_trial;
-	bool was_crowded_out;  /* when it was last parked, it would have fitted alone */
-	bool is_only_counted;  /* when it has lasting probes, or next gets them */
-	bool needs_exits;      /* counting alone would not do */
-	bool wants_figures;    /* it is in bursts for its own sake, and not only as an anchor */
-	bool is_worth_a_trial; /* bursts have seen few calls of it, or cannot tell */
-	bool seems_idle;       /* they have seen none */
-	uint32_t retries;
-	uint32_t strikes;
-	double heat; /* sampled nanoseconds, fading */
-	uint64_t stack_number;
-	uint64_t since; /* when its probes last came on or went off */
-	uint64_t last_cost_at;
-	uint64_t retry_at;
+	bool needs_exits;
+	bool is_only_counted; /* while it has probes */
+	uint32_t failures;    /* how often its probes have lately been taken off */
+	uint64_t since;	      /* when they last came on or went off */
 	uint64_t expanded_until;
 	uint64_t on_screen_until;
+	uint64_t anchors_until; /* another function's count rests on its own */
+	uint64_t stack_number;	/* of the last sampled stack that it was on */
+	/* These four fade. */
+	double beginnings; /* how often samples have shown that it was called anew */
+	double heat;	   /* sampled time, in which a wait counts for little */
+	double wall_ns;	   /* sampled time, with all of its waits */
+	double cpu_ns;
+	/* Of the last time that lasting probes timed it. */
+	uint64_t timed_calls;
+	uint64_t timed_cost_ns;
+	/* Since the last review. */
+	uint64_t new_calls;
+	uint64_t new_cpu_ns;
+	uint64_t new_samples;
+	struct study *study; /* NULL unless it is among the first in the ranking; see study.h */
 };
 
-/* All zeroes is empty. */
+/* All zeroes but for the options is empty. */
 struct subjects {
+	const struct governor_options *options;
+	struct clocks clocks; /* as of the last tick */
+	bool are_bursts_starved;
 	struct map by_function;
-	VEC(struct subject *) trials;
+	VEC(struct subject *) ranking; /* as of the last review: all that deserve call figures */
+	/* These three fade as each subject's figures do. */
 	double total_heat;
-	uint64_t last_choice;
-	size_t processes;
-	uint32_t too_hot_count; /* of the notable functions that only bursts can give figures for */
-	bool is_in_burst;
-	bool bursts_go_first; /* they find the hot functions more cheaply than trials do */
+	double total_cpu_ns;
+	double elapsed_ns;
 };
 
 struct subject *subjects_find(struct subjects *subjects, uint32_t function);
 void subjects_free(struct subjects *subjects);
+/* Lets this much time pass over the figures, and ranks the functions anew. */
+void subjects_rank(struct subjects *subjects, uint64_t elapsed_ns);
+/* How much the user would miss its figures: its share of the time, plus one for each higher tier.
+ */
+double subject_worth(const struct subjects *subjects, const struct subject *subject);
+
 /* Returns whether its state has changed. */
 bool subject_apply(struct subject *subject, enum function_event event);
-/* How much the user would miss it, from 0 up. */
-double subject_worth(const struct subjects *subjects, const struct subject *subject, uint64_t now);
-void subjects_end_trials(struct subjects *subjects, uint64_t now);
+/* Whether lasting probes time it, or are about to. */
+bool subject_is_timed(const struct subject *subject);
+/* Appends the decision, of which the caller has filled in the reason, load and borrowers. */
+void subject_park(struct subject *subject, uint64_t now, struct decision decision,
+		  decision_list *decisions);
 
 #endif

@@ -22,6 +22,8 @@ enum function_state function_state_after(enum function_state state, enum functio
 		return state == FUNCTION_HELD ? FUNCTION_PLACING : state;
 	case FUNCTION_IS_PARKED:
 		return is_chosen ? FUNCTION_PARKED : state;
+	case FUNCTION_IS_SPARED:
+		return state == FUNCTION_UNTRACED ? FUNCTION_PARKED : state;
 	case FUNCTION_IS_BARRED:
 		return FUNCTION_BARRED;
 	}

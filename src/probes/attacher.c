@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "kernel/members.h"
 #include "probes/attachments.h"
-#include "probes/burster.h"
 #include "probes/link_pace.h"
 #include "probes/patrol.h"
 
@@ -17,7 +16,6 @@ struct attacher {
 	struct probe_guard guard;
 	struct site_links *links;
 	struct attachments *attachments;
-	struct burster *burster;
 	struct debugger debugger;
 	struct patrol patrol;
 	uint64_t patrol_at;
@@ -26,21 +24,8 @@ struct attacher {
 	bool may_need_plans; /* since functions began or ceased to lend */
 };
 
-static void end_burst(struct attacher *attacher)
-{
-	const struct attacher_listener *listener = &attacher->options.listener;
-
-	if (burster_deadline(attacher->burster) == UINT64_MAX)
-		return;
-
-	const struct burst_result result = burster_end(attacher->burster);
-
-	listener->on_burst(listener->context, &result);
-}
-
 void attacher_remove_probes(struct attacher *attacher)
 {
-	end_burst(attacher);
 	probe_guard_forget(&attacher->guard);
 	attacher->postponed.count = 0;
 	attachments_detach_all(attacher->attachments);
@@ -154,8 +139,6 @@ static void on_orders(void *owner, const void *items, size_t count)
 		bool parks = order->kind == ORDER_SPARE || order->kind == ORDER_PARK ||
 			     order->kind == ORDER_EXCLUDE;
 
-		if (order->kind == ORDER_EXCLUDE)
-			burster_exclude(attacher->burster, order->function);
 		if (parks || order->kind == ORDER_DETACH)
 			attachments_detach(attacher->attachments, order->function);
 		if (parks || order->kind == ORDER_DETACH || order->kind == ORDER_ATTACH)
@@ -170,9 +153,6 @@ static void on_orders(void *owner, const void *items, size_t count)
 	send_results(attacher, &results);
 	for (const struct order *order = orders; order < end && !attacher->worker.stopping;
 	     order++) {
-		/* Planning can take long enough to hold a burst's probes in place far too long. */
-		if (order->kind == ORDER_ATTACH || order->kind == ORDER_FIND_CALLEES)
-			end_burst(attacher);
 		if (order->kind == ORDER_ATTACH && must_postpone(attacher, order))
 			vec_push(&attacher->postponed, *order);
 		else if (order->kind == ORDER_ATTACH)
@@ -202,34 +182,6 @@ static void retry_postponed(struct attacher *attacher)
 void attacher_post_orders(struct attacher *attacher, const order_list *orders)
 {
 	worker_post_list(&attacher->worker, on_orders, orders);
-}
-
-static void on_burst(void *owner, const void *items, size_t count)
-{
-	struct attacher *attacher = owner;
-	struct burst_order order = *(const struct burst_order *)items;
-
-	(void)count;
-	if (attacher->debugger.pid)
-		order.process = (struct process_id){ 0 };
-	burster_start(attacher->burster, &order);
-}
-
-void attacher_post_burst(struct attacher *attacher, const struct burst_order *order)
-{
-	worker_post_one(&attacher->worker, on_burst, order);
-}
-
-static void on_burst_end(void *owner, const void *items, size_t count)
-{
-	(void)items;
-	(void)count;
-	end_burst(owner);
-}
-
-void attacher_post_burst_end(struct attacher *attacher)
-{
-	worker_post(&attacher->worker, on_burst_end, NULL, 0, 0);
 }
 
 static void recheck_all(struct attacher *attacher, struct recheck recheck)
@@ -287,12 +239,9 @@ static struct join_result join(struct attacher *attacher, const struct process_l
 static void on_layout(void *owner, const void *items, size_t count)
 {
 	struct attacher *attacher = owner;
-
-	(void)count;
-	end_burst(attacher);
-
 	const struct join_result result = join(attacher, items);
 
+	(void)count;
 	attacher->options.listener.on_joined(attacher->options.listener.context, &result);
 }
 
@@ -310,7 +259,6 @@ static void on_release(void *owner, const void *items, size_t count)
 	(void)count;
 	if (!probed)
 		return;
-	end_burst(attacher);
 	probe_guard_forget(&attacher->guard);
 	site_links_leave(attacher->links, probed);
 	probe_guard_remove(&attacher->guard, probed);
@@ -355,7 +303,6 @@ static void on_barrier(void *owner, const void *items, size_t count)
 
 	(void)items;
 	(void)count;
-	end_burst(attacher);
 	link_closer_wait(attacher->options.target.closer);
 }
 
@@ -399,9 +346,6 @@ static uint64_t routine(void *owner)
 	unsigned events = probe_guard_take_events(&attacher->guard);
 	bool is_due = clock_now() >= attacher->patrol_at;
 
-	if ((events & GUARD_FILE_WRITTEN) || (clock_now() >= burster_deadline(attacher->burster) &&
-					      !burster_go_on(attacher->burster)))
-		end_burst(attacher);
 	if (is_due || (events & GUARD_DEBUGGER_LIKELY))
 		events |= look_and_take_events(attacher);
 	if (is_due || (events & GUARD_FILE_WRITTEN)) {
@@ -410,24 +354,21 @@ static uint64_t routine(void *owner)
 		patrol_go_on(&attacher->patrol, events & GUARD_FILE_WRITTEN, &results);
 		attacher->may_need_plans = true;
 		send_results(attacher, &results);
-		if (burster_deadline(attacher->burster) == UINT64_MAX) {
-			site_links_review_covers(attacher->links);
-			retry_postponed(attacher);
-		}
+		site_links_review_covers(attacher->links);
+		retry_postponed(attacher);
 		site_links_tidy(attacher->links);
 		attacher->patrol_at =
 			clock_next_multiple(clock_now(), attacher->options.patrol_period_ns);
 	}
 	patrol_sweep_if_due(&attacher->patrol);
-	if (attacher->may_need_plans && burster_deadline(attacher->burster) == UINT64_MAX) {
+	if (attacher->may_need_plans) {
 		replan_one(attacher);
 		return 0;
 	}
 
-	uint64_t next = MIN(attacher->patrol_at, burster_deadline(attacher->burster));
 	uint64_t retire_at = attachments_retire(attacher->attachments);
+	uint64_t next = MIN(attacher->patrol_at, retire_at);
 
-	next = MIN(next, retire_at);
 	return saturating_sub(MIN(next, patrol_next_sweep(&attacher->patrol)), clock_now());
 }
 
@@ -440,7 +381,6 @@ struct attacher *attacher_create(const struct attacher_options *options)
 	probe_guard_open(&attacher->guard);
 	attacher->links = site_links_create(target, &attacher->guard);
 	attacher->attachments = attachments_create(target, &attacher->guard, attacher->links);
-	attacher->burster = burster_create(target, &attacher->guard, attacher->links);
 	attacher->patrol = (struct patrol){ .guard = &attacher->guard,
 					    .links = attacher->links,
 					    .attachments = attacher->attachments };
@@ -454,7 +394,6 @@ void attacher_destroy(struct attacher *attacher)
 {
 	if (!attacher)
 		return;
-	burster_destroy(attacher->burster);
 	attachments_destroy(attacher->attachments);
 	site_links_destroy(attacher->links);
 	patrol_free(&attacher->patrol);

@@ -15,7 +15,6 @@ struct attacher_listener {
 	void (*on_results)(void *context, const attach_result_list *results);
 	void (*on_callees)(void *context, const id_list *functions);
 	void (*on_joined)(void *context, const struct join_result *result);
-	void (*on_burst)(void *context, const struct burst_result *result);
 	/* One has attached, and every probe is about to come off; or it has left. */
 	void (*on_debugger)(void *context, const struct debugger *debugger);
 	/* For the first module in which probes that can wait are held back for long. */
@@ -37,9 +36,6 @@ struct worker *attacher_worker(struct attacher *attacher);
 
 /* These post a job, and may be called from any thread. */
 void attacher_post_orders(struct attacher *attacher, const order_list *orders);
-/* Each burst gets one result, and the next must wait for that. The second ends it early. */
-void attacher_post_burst(struct attacher *attacher, const struct burst_order *order);
-void attacher_post_burst_end(struct attacher *attacher);
 /* The process is to have every probe that lies in these regions, from now on. */
 void attacher_post_layout(struct attacher *attacher, const struct process_layout *layout);
 void attacher_post_release(struct attacher *attacher, struct process_id id);

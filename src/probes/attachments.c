@@ -25,7 +25,6 @@ struct attachment {
 	bool may_retry;		    /* the plan's refusal will pass */
 	/* Since the plan was made, a function has begun or ceased to lend, or a slot was bound. */
 	bool is_outdated;
-	uint64_t link_ns;
 	struct attachment *replaced; /* if that had exits in callers, until they retire */
 };
 
@@ -268,7 +267,6 @@ struct attachment *attachments_prepare(struct attachments *attachments, const st
 
 static int place(struct attachments *attachments, struct attachment **group, size_t count)
 {
-	uint64_t start = clock_now();
 	id_list numbers = { 0 };
 
 	for (size_t i = 0; i < count; i++)
@@ -277,10 +275,7 @@ static int place(struct attachments *attachments, struct attachment **group, siz
 				vec_push(&numbers, *number);
 
 	int status = site_links_place(attachments->links, &numbers);
-	uint64_t length = clock_now() - start;
 
-	for (size_t i = 0; i < count; i++)
-		group[i]->link_ns += length / count;
 	vec_free(&numbers);
 	return status;
 }
@@ -363,7 +358,6 @@ struct attach_result attachments_complete(struct attachments *attachments,
 					      .probes = (uint32_t)attachment->sites.count,
 					      .depth = plan->entry_depth,
 					      .flags = plan->flags,
-					      .link_ns = attachment->link_ns,
 					      .placed_at = clock_now() };
 
 	if (plan->refusal) {

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "probes/covers.h"
 
-/* A program may have saved the bytes and not yet patched them. Bursts also come back to a site. */
+/* A program may have saved the bytes and not yet patched them. */
 #define LINGERING (2 * SECOND)
 #define PATCHED_REVIEW_GAP SECOND /* such a review reads the process's mappings */
 /* A patched site gets a cover of its own that clears its breakpoint, but is slow to close. */

@@ -40,7 +40,7 @@ struct probe_test {
 	const void *context;
 };
 
-/* Looks at the covers, and closes those that are no longer needed. Not during a burst. */
+/* Looks at the covers, and closes those that are no longer needed. */
 void keeper_review(struct keeper *keeper, struct probe_test test);
 /* Closes the covers on code that the process no longer has, so that they hold no file. */
 void keeper_follow_regions(struct keeper *keeper, const struct probed_process *probed);

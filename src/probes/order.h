@@ -4,7 +4,6 @@
 
 #include "binary/module_store.h"
 #include "kernel/links.h"
-#include "model/burst.h"
 #include "probes/site.h"
 #include "process/space.h"
 
@@ -16,7 +15,7 @@ enum order_kind {
 	ORDER_DETACH,
 	ORDER_SPARE,   /* detach it, and follow tail calls into it only for named functions */
 	ORDER_PARK,    /* detach it, and stop following tail calls into it */
-	ORDER_EXCLUDE, /* the same for good, and in bursts too */
+	ORDER_EXCLUDE, /* the same for good */
 	ORDER_LEND,    /* follow tail calls into it again */
 	ORDER_FIND_CALLEES,
 };
@@ -46,26 +45,10 @@ struct attach_result {
 	uint32_t probes;
 	uint32_t depth;
 	uint32_t flags;	    /* enum plan_flag */
-	uint64_t link_ns;   /* how long the kernel took to place them */
 	uint64_t placed_at; /* by clock_now(): all of them were live by then */
 };
 
 typedef VEC(struct attach_result) attach_result_list;
-
-struct burst_function {
-	uint32_t function;
-	uint8_t stack_rarity;	     /* see BURST_DETAILS() */
-	struct entry_settings entry; /* for its arguments */
-};
-
-struct burst_order {
-	struct process_id process;
-	uint64_t length_ns;
-	uint32_t most_hits;
-	bool is_timed;
-	size_t count;
-	struct burst_function functions[MAX_BURST_FUNCTIONS];
-};
 
 /* A process and its executable regions, in one piece so that it can be posted. */
 struct process_layout {

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 
 #define PATROL_LENGTH (50 * MICROSECOND) /* it goes on next time from where it stopped */
+#define PATROL_REST \
+	500 /* times its CPU time, since one function in many processes takes far longer */
 #define SWEEP_PERIOD (100 * MILLISECOND)
 #define SWEEP_REST 50 /* times a sweep's length, because every fork on the host waits for one */
 
@@ -24,9 +26,12 @@ void patrol_recheck_all(const struct patrol *patrol, struct recheck recheck,
 
 void patrol_go_on(struct patrol *patrol, bool is_whole, attach_result_list *results)
 {
-	uint64_t until = is_whole ? UINT64_MAX : clock_now() + PATROL_LENGTH;
+	uint64_t start = clock_now(), until = is_whole ? UINT64_MAX : start + PATROL_LENGTH;
+	uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	id_list *waiting = &patrol->waiting;
 
+	if (!is_whole && start < patrol->rests_until)
+		return;
 	if (is_whole || !waiting->count) {
 		waiting->count = 0;
 		attachments_list(patrol->attachments, waiting);
@@ -39,6 +44,8 @@ void patrol_go_on(struct patrol *patrol, bool is_whole, attach_result_list *resu
 		if (clock_now() >= until)
 			break;
 	}
+	patrol->rests_until =
+		start + MIN((clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * PATROL_REST, SECOND);
 }
 
 void patrol_want_sweep(struct patrol *patrol)

@@ -13,6 +13,7 @@ struct patrol {
 	struct site_links *links;
 	struct attachments *attachments;
 	id_list waiting; /* the functions that this round of checks has yet to reach */
+	uint64_t rests_until;
 	bool is_sweep_wanted;
 	uint64_t next_sweep_allowed;
 };

@@ -32,7 +32,6 @@ struct dead_link {
 struct shared_site {
 	struct site site;
 	uint8_t generation; /* of its latest probe; 0 if it has never had one */
-	bool has_had_burst;
 	uint32_t users;
 	uint32_t cut_users;
 	struct link *link;
@@ -70,7 +69,7 @@ static void announce(const struct site_links *links, struct shared_site *shared)
 	site_feed_post(links->target->feed, &shared->site);
 }
 
-int64_t site_links_number(struct site_links *links, const struct planned_site *planned)
+static int64_t number_site(struct site_links *links, const struct planned_site *planned)
 {
 	uint64_t key = site_key(planned->location), found = map_get(&links->by_location, key);
 	uint32_t number = (uint32_t)(found ? found - 1 : links->sites.count);
@@ -93,7 +92,7 @@ int64_t site_links_number(struct site_links *links, const struct planned_site *p
 
 int64_t site_links_take(struct site_links *links, const struct planned_site *planned)
 {
-	int64_t number = site_links_number(links, planned);
+	int64_t number = number_site(links, planned);
 
 	if (number < 0)
 		return number;
@@ -123,7 +122,7 @@ void site_links_release(struct site_links *links, uint32_t number, enum site_exi
 
 bool site_links_was_ever_probed(const struct site_links *links, uint32_t number)
 {
-	return site_at(links, number)->generation || site_at(links, number)->has_had_burst;
+	return site_at(links, number)->generation;
 }
 
 bool site_links_has_link(const struct site_links *links, uint32_t number)
@@ -139,13 +138,6 @@ static bool has_probe(const void *links, uint32_t number)
 void site_links_review_covers(const struct site_links *links)
 {
 	keeper_review(links->target->keeper, (struct probe_test){ has_probe, links });
-}
-
-void site_links_note_burst(struct site_links *links, uint32_t number)
-{
-	if (!site_links_was_ever_probed(links, number))
-		announce(links, site_at(links, number));
-	site_at(links, number)->has_had_burst = true;
 }
 
 static uint8_t next_generation(const struct shared_site *site)

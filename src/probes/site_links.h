@@ -12,14 +12,10 @@ struct site_links *site_links_create(const struct probe_target *target, struct p
 /* It removes every probe, and does not wait for the kernel. */
 void site_links_destroy(struct site_links *links);
 
-/* A site's number; -1 if there is no room for another site. */
-int64_t site_links_number(struct site_links *links, const struct planned_site *planned);
-/* The same, and it adds a user.  */
+/* Adds a user of the site, and returns its number; -1 if there is no room for another site. */
 int64_t site_links_take(struct site_links *links, const struct planned_site *planned);
 void site_links_release(struct site_links *links, uint32_t number, enum site_exit exit);
 bool site_links_has_link(const struct site_links *links, uint32_t number);
-/* A burst is about to put a probe of its own there. */
-void site_links_note_burst(struct site_links *links, uint32_t number);
 bool site_links_was_ever_probed(const struct site_links *links, uint32_t number);
 
 /* Places probes at those of the sites that have none. Returns a negative errno on failure. */
@@ -34,7 +30,7 @@ void site_links_join(struct site_links *links, struct probed_process *probed);
  */
 void site_links_leave(struct site_links *links, const struct probed_process *probed);
 void site_links_tidy(struct site_links *links);
-/* Has the keeper look at the sites that have lost their probes. Not during a burst. */
+/* Has the keeper look at the sites that have lost their probes. */
 void site_links_review_covers(const struct site_links *links);
 /* Whether a child that was forked at this time still has just the probes that its parent has. */
 bool site_links_are_unchanged_since(const struct site_links *links, uint64_t time);

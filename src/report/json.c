@@ -146,15 +146,16 @@ static void put_percentile(json_t *object, struct latency latency, const char *k
 	put(object, bound_key, latency.is_upper_bound ? rounded(latency.ns) : json_null());
 }
 
-static void put_estimates(json_t *object, const struct row *row)
+static void put_estimates(json_t *object, const struct profile *profile, const struct row *row)
 {
 	const struct call_estimate *estimate = &row->estimate;
+	bool has_bound = !estimate->is_known && row_was_traced(row) &&
+			 (estimate->least >= 1 || profile->history->run.lacks_evidence);
 
 	put(object, "method", json_string(method_names[tracing_method(row->tracing)]));
 	put(object, "calls_estimate", rounded(estimate->is_known ? estimate->calls : NAN));
 	put(object, "calls_error", estimate->is_known ? json_real(estimate->error) : json_null());
-	put(object, "calls_at_least",
-	    rounded(!estimate->is_known && row_was_traced(row) ? floor(estimate->least) : NAN));
+	put(object, "calls_at_least", rounded(has_bound ? floor(estimate->least) : NAN));
 	put(object, "mean_estimate_ns", rounded(floor(row_mean_estimate(row))));
 	put(object, "timed_calls", number_if(row_was_traced(row), row_counts(row)->finished));
 }
@@ -199,7 +200,7 @@ static json_t *make_row(const struct profile *profile, const struct row *row)
 	put(object, "mean_ns", rounded(floor(row_timed_mean(row))));
 	put_percentile(object, row_latency(row, 50), "p50_ns", "p50_at_most_ns");
 	put_percentile(object, row_latency(row, 99), "p99_ns", "p99_at_most_ns");
-	put_estimates(object, row);
+	put_estimates(object, profile, row);
 	put(object, "max_ns", number_if(finished && !max_is_bound, counts->max_ns));
 	put(object, "max_at_least_ns", number_if(finished && max_is_bound, counts->max_ns));
 	put(object, "slow_calls", number_if(traced, counts->slow));

@@ -206,11 +206,18 @@ static void add_latencies(struct adder *adder, const struct call_row *row)
 		if (!series || !row->histogram_size ||
 		    !finished_calls_are_typical(use->finished, use->cut))
 			continue;
-		series->finished += row->counts.finished;
-		series->latency_ns += row->counts.latency_ns;
-		histogram_unpack(&series->latencies,
-				 adder->interval->histograms.items + row->histogram_at,
+
+		struct histogram added = { 0 };
+
+		histogram_unpack(&added, adder->interval->histograms.items + row->histogram_at,
 				 row->histogram_size);
+		histogram_merge(&series->latencies, &added);
+		series->finished += histogram_count(&added);
+		/* A burst's call is in the histogram as often as it stands for. */
+		series->latency_ns += histogram_count(&added) == row->counts.finished
+					      ? row->counts.latency_ns
+					      : (uint64_t)histogram_sum(&added, 1);
+		histogram_free(&added);
 	}
 }
 

@@ -139,6 +139,10 @@ static bool observations_are_sound(const struct checker *checker, const struct i
 	vec_each(row, &interval->estimates)
 		sound &= is_function(checker, row->function) && row->counted_calls <= row->calls &&
 			 row->observed_ns <= MAX_TIME;
+	vec_each(row, &interval->evidence)
+		sound &= is_function(checker, row->function) &&
+			 is_zero_or_in(&checker->kinds, row->anchor) &&
+			 is_zero_or_in(&checker->threads, row->thread);
 	vec_each(change, &interval->split_changes)
 		sound &= map_get(&checker->kinds, change->function) == KIND_SPLIT + 1;
 	return sound;

@@ -418,6 +418,12 @@ static void rewrite_figures(struct cutter *cutter, struct interval *interval)
 	rewrite_paths_and_threads(cutter, &interval->counters);
 	vec_each(row, &interval->estimates)
 		need_function(cutter, row->function);
+	vec_each(row, &interval->evidence) {
+		need_function(cutter, row->function);
+		if (row->anchor)
+			need_function(cutter, row->anchor);
+		need_thread(cutter, &row->thread);
+	}
 	rewrite_paths_and_threads(cutter, &interval->stalls);
 	vec_each(stall, &interval->stalls)
 		shift(cutter, &stall->start_ns);

@@ -135,6 +135,7 @@ static void read_run(struct loader *loader, struct run_info *run)
 		vec_push(&run->counters, name.name);
 	each_row(loader, TABLE_PHASES, 0, &name)
 		vec_push(&run->phases, name.name);
+	run->lacks_evidence = loader->version <= 2;
 	if (loader->version == 1)
 		run->lacks_runqueue = run->lacks_ledger = true;
 }

@@ -69,7 +69,8 @@ static const char *const *names_of(enum column_type type)
 	static const char *const *const names[] = { [ROW_KIND] = row_kind_names,
 						    [CHANGE_KIND] = change_kind_names,
 						    [LANGUAGE] = language_names,
-						    [METHOD] = method_names };
+						    [METHOD] = method_names,
+						    [EVIDENCE_KIND] = evidence_names };
 
 	return names[type];
 }

@@ -23,6 +23,7 @@
 #define PROCESS_TIME(field) offsetof(struct process_row, field)
 #define LINE(field) offsetof(struct line_row, field)
 #define ESTIMATE(field) offsetof(struct estimate_row, field)
+#define EVIDENCE(field) offsetof(struct evidence_row, field)
 #define STALL(field) offsetof(struct stall, field)
 #define STALL_TIME(field) offsetof(struct stall_time, field)
 #define BLOCKER(field) offsetof(struct blocker_row, field)
@@ -32,7 +33,7 @@
 
 const struct stored_table stored_tables[TABLES] = {
 	[TABLE_RUN] = {
-		"run", "id", .older_widths = { 8 },
+		"run", "id", .older_widths = { 8, 9 },
 		.columns = {
 			{ "pid", U32, RUN(pid) },
 			{ "command", TEXT, RUN(command) },
@@ -46,25 +47,25 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_COUNTERS] = {
-		"counters", "id", .older_widths = { 1 },
+		"counters", "id", .older_widths = { 1, 1 },
 		.columns = {
 			{ "name", TEXT, offsetof(struct stored_name, name) },
 		},
 	},
 	[TABLE_PHASES] = {
-		"phases", "id", .older_widths = { 1 },
+		"phases", "id", .older_widths = { 1, 1 },
 		.columns = {
 			{ "name", TEXT, offsetof(struct stored_name, name) },
 		},
 	},
 	[TABLE_ROTATION] = {
-		"rotation", "id",
+		"rotation", "id", .older_widths = { 0, 1 },
 		.columns = {
 			{ "file_name", TEXT, offsetof(struct stored_name, name) },
 		},
 	},
 	[TABLE_PROCESSES] = {
-		"processes", "id", LIST(processes),
+		"processes", "id", .older_widths = { 0, 4 }, LIST(processes),
 		.columns = {
 			{ "pid", U32, PROCESS(pid) },
 			{ "parent", U32, PROCESS(parent) },
@@ -73,7 +74,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_MODULES] = {
-		"modules", "id", LIST(modules),
+		"modules", "id", .older_widths = { 0, 3 }, LIST(modules),
 		.columns = {
 			{ "name", TEXT, MODULE(name) },
 			{ "path", OPTIONAL_TEXT, MODULE(path) },
@@ -81,7 +82,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_FUNCTIONS] = {
-		"functions", "id", .older_widths = { 8 }, LIST(functions),
+		"functions", "id", .older_widths = { 8, 13 }, LIST(functions),
 		.columns = {
 			{ "kind", ROW_KIND, FUNCTION(kind) },
 			{ "name", TEXT, FUNCTION(name) },
@@ -99,21 +100,21 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_MEMBERS] = {
-		"members", "id", .older_widths = { 2 },
+		"members", "id", .older_widths = { 2, 2 },
 		.columns = {
 			{ "function", U32, offsetof(struct stored_member, function) },
 			{ "operator", U32, offsetof(struct stored_member, group) },
 		},
 	},
 	[TABLE_ALIASES] = {
-		"aliases", "id",
+		"aliases", "id", .older_widths = { 0, 2 },
 		.columns = {
 			{ "function", U32, ALIAS(function) },
 			{ "name", TEXT, ALIAS(name) },
 		},
 	},
 	[TABLE_LOCATIONS] = {
-		"locations", "id", LIST(locations),
+		"locations", "id", .older_widths = { 0, 6 }, LIST(locations),
 		.columns = {
 			{ "module_id", U32, LOCATION(module_number) },
 			{ "file_offset", U64, LOCATION(offset) },
@@ -124,21 +125,21 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_CHAINS] = {
-		"chains", "id", LIST(chains),
+		"chains", "id", .older_widths = { 0, 2 }, LIST(chains),
 		.columns = {
 			{ "parent", U32, CHAIN(parent) },
 			{ "location", U32, CHAIN(location) },
 		},
 	},
 	[TABLE_NODES] = {
-		"nodes", "id", .older_widths = { 2 },
+		"nodes", "id", .older_widths = { 2, 2 },
 		.columns = {
 			{ "parent", U32, offsetof(struct node_info, parent) },
 			{ "function", U32, offsetof(struct node_info, function) },
 		},
 	},
 	[TABLE_THREADS] = {
-		"threads", "id", .older_widths = { 2 },
+		"threads", "id", .older_widths = { 2, 6 },
 		.columns = {
 			{ "tid", U32, THREAD(info.tid) },
 			{ "name", TEXT, THREAD(info.name) },
@@ -149,7 +150,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_INTERVALS] = {
-		"intervals", "id", .older_widths = { 7 },
+		"intervals", "id", .older_widths = { 7, 12 },
 		.columns = {
 			{ "start_ns", U64, INTERVAL(start_ns) },
 			{ "length_ns", U64, INTERVAL(length_ns) },
@@ -166,7 +167,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_CHANGES] = {
-		"changes", "interval", .older_widths = { 5 }, LIST(changes),
+		"changes", "interval", .older_widths = { 5, 5 }, LIST(changes),
 		.columns = {
 			{ "function", U32, CHANGE(function) },
 			{ "kind", CHANGE_KIND, CHANGE(kind) },
@@ -176,7 +177,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_OBSERVATIONS] = {
-		"observations", "interval", LIST(observations),
+		"observations", "interval", .older_widths = { 0, 7 }, LIST(observations),
 		.columns = {
 			{ "function", U32, SEEN(function) },
 			{ "method", METHOD, SEEN(method) },
@@ -188,7 +189,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_SPLIT_CHANGES] = {
-		"split_changes", "interval", LIST(split_changes),
+		"split_changes", "interval", .older_widths = { 0, 3 }, LIST(split_changes),
 		.columns = {
 			{ "function", U32, SPLIT(function) },
 			{ "has_row", FLAG, SPLIT(has_row) },
@@ -196,7 +197,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_TIMES] = {
-		"times", "interval", .older_widths = { 4 }, LIST(times),
+		"times", "interval", .older_widths = { 4, 6 }, LIST(times),
 		.columns = {
 			{ "node", U32, TIME(node) },
 			{ "thread", U32, TIME(thread) },
@@ -207,14 +208,14 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_PROCESS_TIMES] = {
-		"process_times", "interval", LIST(process_times),
+		"process_times", "interval", .older_widths = { 0, 2 }, LIST(process_times),
 		.columns = {
 			{ "process", U32, PROCESS_TIME(process) },
 			{ "cpu_ns", U64, PROCESS_TIME(cpu_ns) },
 		},
 	},
 	[TABLE_LINE_TIMES] = {
-		"line_times", "interval", LIST(lines),
+		"line_times", "interval", .older_widths = { 0, 8 }, LIST(lines),
 		.columns = {
 			{ "node", U32, LINE(node) },
 			{ "thread", U32, LINE(thread) },
@@ -227,7 +228,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_CALLS] = {
-		"calls", "interval", .older_widths = { 14 },
+		"calls", "interval", .older_widths = { 14, 14 },
 		.columns = {
 			{ "node", U32, CALLS(node) },
 			{ "thread", U32, CALLS(thread) },
@@ -243,10 +244,12 @@ const struct stored_table stored_tables[TABLES] = {
 			{ "min_ns", U64, CALLS(counts.min_ns) },
 			{ "max_ns", U64, CALLS(counts.max_ns) },
 			{ "histogram", HISTOGRAM, 0 },
+			{ "weighed_calls", U64, CALLS(counts.weighed_calls) },
+			{ "unseen_calls", U64, CALLS(counts.unseen_calls) },
 		},
 	},
 	[TABLE_ESTIMATES] = {
-		"estimates", "interval", LIST(estimates),
+		"estimates", "interval", .older_widths = { 0, 7 }, LIST(estimates),
 		.columns = {
 			{ "function", U32, ESTIMATE(function) },
 			{ "calls", U64, ESTIMATE(calls) },
@@ -257,18 +260,32 @@ const struct stored_table stored_tables[TABLES] = {
 			{ "is_lower_bound", FLAG, ESTIMATE(is_lower_bound) },
 		},
 	},
+	[TABLE_EVIDENCE] = {
+		"evidence", "interval", LIST(evidence),
+		.columns = {
+			{ "function", U32, EVIDENCE(function) },
+			{ "thread", U32, EVIDENCE(thread) },
+			{ "kind", EVIDENCE_KIND, EVIDENCE(kind) },
+			{ "anchor", U32, EVIDENCE(anchor) },
+			{ "amount", U64, EVIDENCE(amount) },
+			{ "base", U64, EVIDENCE(base) },
+			{ "doubt", U64, EVIDENCE(doubt) },
+			{ "stands_for_ns", U64, EVIDENCE(stands_for_ns) },
+		},
+	},
 	[TABLE_COUNTS] = {
-		"counts", "interval", .older_widths = { 5 }, LIST(counters),
+		"counts", "interval", .older_widths = { 5, 5 }, LIST(counters),
 		.columns = {
 			{ "node", U32, COUNT(node) },
 			{ "thread", U32, COUNT(thread) },
 			{ "counter", U32, COUNT(counter) },
 			{ "amount", U64, COUNT(total.sum) },
 			{ "errors", U64, COUNT(total.errors) },
+			{ "unseen_amount", U64, COUNT(total.unseen_sum) },
 		},
 	},
 	[TABLE_CONCURRENCY] = {
-		"concurrency", "interval", .older_widths = { 5 }, LIST(concurrency),
+		"concurrency", "interval", .older_widths = { 5, 5 }, LIST(concurrency),
 		.columns = {
 			{ "operator", U32, OVERLAP(operator_id) },
 			{ "single_calls", U64, OVERLAP(concurrency.calls[0]) },
@@ -278,7 +295,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_SLOW_CALLS] = {
-		"slow_calls", "interval", .older_widths = { 7 }, LIST(slowest),
+		"slow_calls", "interval", .older_widths = { 7, 7 }, LIST(slowest),
 		.columns = {
 			{ "node", U32, SLOW(node) },
 			{ "function", U32, SLOW(function) },
@@ -290,7 +307,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_SLOW_CALLEES] = {
-		"slow_callees", "interval", .older_widths = { 4 },
+		"slow_callees", "interval", .older_widths = { 4, 4 },
 		.columns = {
 			{ "place", U32, CALLEE(place) },
 			{ "function", U32, CALLEE(callee.function) },
@@ -299,7 +316,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_STALLS] = {
-		"stalls", "interval", LIST(stalls),
+		"stalls", "interval", .older_widths = { 0, 7 }, LIST(stalls),
 		.columns = {
 			{ "thread", U32, STALL(thread) },
 			{ "node", U32, STALL(node) },
@@ -311,7 +328,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_STALL_TIMES] = {
-		"stall_times", "interval", LIST(stall_times),
+		"stall_times", "interval", .older_widths = { 0, 5 }, LIST(stall_times),
 		.columns = {
 			{ "place", U32, STALL_TIME(place) },
 			{ "node", U32, STALL_TIME(node) },
@@ -321,7 +338,7 @@ const struct stored_table stored_tables[TABLES] = {
 		},
 	},
 	[TABLE_BLOCKERS] = {
-		"blockers", "interval", LIST(blockers),
+		"blockers", "interval", .older_widths = { 0, 5 }, LIST(blockers),
 		.columns = {
 			{ "waiter", U32, BLOCKER(waiter) },
 			{ "holder", U32, BLOCKER(holder) },

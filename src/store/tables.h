@@ -11,7 +11,7 @@
 
 #include "history/history.h"
 
-#define SCHEMA_VERSION 2
+#define SCHEMA_VERSION 3
 #define APPLICATION_ID 0x70746f70 /* "ptop" */
 
 /* The tables from FIRST_INTERVAL_TABLE on start with the number of their interval. */
@@ -38,6 +38,7 @@ enum table_id {
 	TABLE_LINE_TIMES,
 	TABLE_CALLS,
 	TABLE_ESTIMATES,
+	TABLE_EVIDENCE,
 	TABLE_COUNTS,
 	TABLE_CONCURRENCY,
 	TABLE_SLOW_CALLS,
@@ -61,6 +62,7 @@ enum column_type {
 	CHANGE_KIND,
 	LANGUAGE,
 	METHOD,
+	EVIDENCE_KIND,
 };
 
 struct stored_column {
@@ -82,7 +84,7 @@ struct stored_table {
 	/* How many of the other columns it had, by format from 1; 0 if it did not exist. */
 	int older_widths[SCHEMA_VERSION - 1];
 	struct stored_list list;
-	struct stored_column columns[16];
+	struct stored_column columns[20];
 };
 
 extern const struct stored_table stored_tables[TABLES];

@@ -320,15 +320,12 @@ struct stack unwinder_sample(struct unwinder *unwinder, const struct stack_copy 
 	return finish(unwinder, copy, point->is_probe ? STACK_BROKEN : unwind(unwinder, point));
 }
 
-struct stack unwinder_entry(struct unwinder *unwinder, const struct stack_copy *copy,
-			    uint32_t function, uint32_t depth)
+/* The cursor's ip is the return address of a call that has just begun. */
+static struct stack unwind_new_call(struct unwinder *unwinder, const struct stack_copy *copy,
+				    uint32_t function, uint64_t slot)
 {
 	struct cursor *cursor = &unwinder->cursor;
-	uint64_t slot = copy->sp + depth;
 
-	begin(unwinder, copy);
-	if (!cursor_load(cursor, slot, &cursor->ip))
-		return (struct stack){ .end = STACK_BROKEN };
 	unwinder->frames[unwinder->count++] = (struct frame){ .slot = unwinder_slot(copy, slot),
 							      .return_address = cursor->ip,
 							      .function = function };
@@ -343,4 +340,21 @@ struct stack unwinder_entry(struct unwinder *unwinder, const struct stack_copy *
 	return finish(unwinder, copy,
 		      point->can_be_returned_to || point->is_go ? unwind(unwinder, point)
 								: STACK_BROKEN);
+}
+
+struct stack unwinder_entry(struct unwinder *unwinder, const struct stack_copy *copy,
+			    uint32_t function, uint32_t depth)
+{
+	begin(unwinder, copy);
+	if (!cursor_load(&unwinder->cursor, copy->sp + depth, &unwinder->cursor.ip))
+		return (struct stack){ .end = STACK_BROKEN };
+	return unwind_new_call(unwinder, copy, function, copy->sp + depth);
+}
+
+struct stack unwinder_call(struct unwinder *unwinder, const struct stack_copy *copy,
+			   uint32_t function, uint64_t return_address)
+{
+	begin(unwinder, copy);
+	unwinder->cursor.ip = return_address;
+	return unwind_new_call(unwinder, copy, function, copy->sp - sizeof(return_address));
 }

@@ -35,6 +35,9 @@ struct stack unwinder_sample(struct unwinder *unwinder, const struct stack_copy 
 /* At the entry probe of `function`, whose return address is `depth` bytes above sp. */
 struct stack unwinder_entry(struct unwinder *unwinder, const struct stack_copy *copy,
 			    uint32_t function, uint32_t depth);
+/* At an instruction that is about to call `function`. */
+struct stack unwinder_call(struct unwinder *unwinder, const struct stack_copy *copy,
+			   uint32_t function, uint64_t return_address);
 /* If the last stack ended in a huge frame: the address that was not in the copy. Otherwise 0. */
 uint64_t unwinder_gap(const struct unwinder *unwinder);
 

@@ -107,7 +107,7 @@ static const char *explain_frame(const struct row *row)
 
 static char *explain_bursts(const struct row *row)
 {
-	const char *start = "Too hot to trace all the time, so it has probes in short bursts";
+	const char *start = "Not traced all the time, but watched in short bursts";
 
 	if (row->estimate.is_known)
 		return string_format("%s. Its calls are estimated to within %.0f%%, and its mean "
@@ -115,8 +115,8 @@ static char *explain_bursts(const struct row *row)
 				     start, ceil(100 * row->estimate.error));
 	if (!row_counts(row)->calls)
 		return string_format("%s. None has seen a call on this path yet.", start);
-	return string_format("%s. So far they give only a lower bound: that takes a few, and some "
-			     "slower function or system call to count its calls against.",
+	return string_format("%s. They give no count yet: that takes several, and calls of a "
+			     "few microseconds or a caller that makes only a few of them.",
 			     start);
 }
 

@@ -4,7 +4,9 @@
 
 #include "view/missing_time.h"
 
-#define CALLS_BEYOND 10 /* that a percentile must have on its rarer side */
+#define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
+#define FEWEST_WEIGHED 40		 /* calls, so that they come from several bursts */
+#define SHORTEST_TAIL (20 * MICROSECOND) /* one hit in a hundred takes some microseconds more */
 
 bool row_is_timed_in_part(const struct row *row)
 {
@@ -32,18 +34,62 @@ bool row_rate_is_own(const struct row *row)
 	       !row->tracing.has_bursts && !row->tracing.lossy;
 }
 
+/* The latency at this share of the calls, if bursts of short calls counted this many times. */
+static double find_reweighed(const struct row *row, double share, double short_weight)
+{
+	const struct histogram *histogram = &row->calls->latencies;
+	double all = (double)histogram_count(histogram), shorts = 0;
+
+	for (uint32_t i = 0; i < histogram->length; i++)
+		if (histogram->bars[i].bucket < histogram_bucket(SHORTEST_WEIGHED))
+			shorts += (double)histogram->bars[i].count;
+	/* A path may have more than its share of the function's short bursts. */
+	shorts = fmin(shorts, row->estimate.short_share * all * SHORT_CALLS_DOUBT);
+
+	double rank = fmin(share, 1) * (all + shorts * (short_weight - 1));
+
+	rank = rank <= shorts * short_weight ? rank / short_weight
+					     : rank - shorts * (short_weight - 1);
+	return (double)histogram_at_rank(histogram, (uint64_t)fmax(fmin(ceil(rank), all), 1));
+}
+
+/*
+ * A timed call stands for as many as would fit in its burst's time, and for a very short one that
+ * is known only roughly. So a percentile that depends on how many of those there are is a bound.
+ * So is one that the hits' own spread could account for.
+ */
+static struct latency judge_weighed(const struct row *row, unsigned percent)
+{
+	double share = percent / 100.0, ns = (double)row_percentile(row, percent);
+	double chance = 2.5 * sqrt(share * (1 - share) / (double)row_counts(row)->finished);
+
+	if (ns >= (percent > 50 ? SHORTEST_TAIL : SHORTEST_TIMED) &&
+	    !row->estimate.overstates_lengths &&
+	    find_reweighed(row, share, SHORT_CALLS_DOUBT) >= 0.75 * ns &&
+	    find_reweighed(row, share, 0.5) <= 1.25 * ns)
+		return (struct latency){ ns, false };
+	return (struct latency){
+		fmax(1.25 * find_reweighed(row, share + chance, 0.5), SHORTEST_TIMED), true
+	};
+}
+
 struct latency row_latency(const struct row *row, unsigned percent)
 {
 	const struct call_counts *counts = row_counts(row);
 	uint64_t ns = row_percentile(row, percent);
 
+	if (percent == 99 && row->earlier_p99.ns > 0)
+		return row->earlier_p99;
 	if (!row->calls || !call_figures_know_percentile(row->calls, percent))
 		return (struct latency){ NAN, false };
 	if (!row_is_timed_in_part(row))
 		return (struct latency){ (double)ns, false };
 	if (counts->finished * (100 - percent) < 100ULL * CALLS_BEYOND)
 		return (struct latency){ NAN, false };
-	return (struct latency){ (double)MAX(ns, SHORTEST_TIMED), ns < SHORTEST_TIMED };
+	if (!row->tracing.has_evidence)
+		return (struct latency){ (double)MAX(ns, SHORTEST_TIMED), ns < SHORTEST_TIMED };
+	return counts->finished < FEWEST_WEIGHED ? (struct latency){ NAN, false }
+						 : judge_weighed(row, percent);
 }
 
 /* Sampled time over calls needs nothing taken away, so it holds far below a probe's cost. */
@@ -51,7 +97,7 @@ static double sampled_mean(const struct row *row)
 {
 	return row->estimate.is_known && row->estimate.calls >= 1 && row_total(row) &&
 			       row_total_kind(row) == TOTAL_IS_FIGURE
-		       ? (double)row_total(row) / row->estimate.calls
+		       ? ((double)row_total(row) + row->recursive_ns) / row->estimate.calls
 		       : NAN;
 }
 
@@ -63,7 +109,10 @@ double row_timed_mean(const struct row *row)
 	if (!row_has_lengths(row))
 		return NAN;
 
-	double mean = (double)counts->latency_ns / (double)counts->finished;
+	const struct histogram *histogram = &row->calls->latencies;
+	double mean = row->tracing.has_evidence
+			      ? histogram_sum(histogram, 1) / (double)histogram_count(histogram)
+			      : (double)counts->latency_ns / (double)counts->finished;
 
 	return !counts->cut || fabs(mean / sampled_mean(row) - 1) <= 0.25 ? mean : NAN;
 }

@@ -8,11 +8,6 @@
 /* A shorter call is mostly its probes' cost, which is not known well enough to take away. */
 #define SHORTEST_TIMED (3 * MICROSECOND)
 
-struct latency {
-	double ns; /* NAN if there is no figure */
-	bool is_upper_bound;
-};
-
 /* Whether its timed calls are only those of bursts or of a trial. */
 bool row_is_timed_in_part(const struct row *row);
 /* Whether it has a shortest call, a longest one and a histogram to show. */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "view/missing_time.h"
 
-/* An idle target counts as using this much of a core, or any cost at all would look vast. */
+/* In formats 1 and 2, an idle target counted as using this much of a core. */
 #define LEAST_CPU_SHARE 0.02
 
 const char *const sizing_names[SIZINGS] = { "wall", "cpu", "wait" };
@@ -16,6 +16,8 @@ static void add_bursts(const struct profile *profile, uint32_t id, struct tracin
 {
 	const struct estimate_sum *sum = map_get_pointer(&profile->estimates, id);
 
+	tracing->has_evidence |= map_get(&profile->evidence, id) &&
+				 (sum || tracing_method(*tracing) == METHOD_COUNTED);
 	if (!sum)
 		return;
 	tracing->has_bursts = true;
@@ -66,16 +68,25 @@ double profile_target_overhead_percent(const struct profile *profile)
 	const struct vitals *vitals = &profile->vitals;
 	double cpu = (double)vitals->cpu_ns + (double)vitals->children_cpu_ns;
 	double elapsed = (double)MAX(profile->elapsed_ns, 1);
+	double least_share = profile->history->run.lacks_evidence ? LEAST_CPU_SHARE : 1;
 
 	if (profile->history->run.lacks_ledger)
 		return NAN;
-	return 100 * ((double)vitals->paid_ns / fmax(cpu, LEAST_CPU_SHARE * elapsed) +
+	return 100 * ((double)vitals->paid_ns / fmax(cpu, least_share * elapsed) +
 		      (double)vitals->own_cpu_ns / fmax(cpu, elapsed));
 }
 
 double profile_shown_overhead_percent(const struct profile *profile)
 {
-	return fmax(profile_overhead_percent(profile), profile_target_overhead_percent(profile));
+	struct profile span = *profile;
+
+	/* A last sliver of an interval is no fair sample. */
+	if (profile->settled.length_ns >= STARTING_TIME / 4 &&
+	    !profile->history->run.lacks_evidence) {
+		span.vitals = profile->settled.vitals;
+		span.elapsed_ns = profile->settled.length_ns;
+	}
+	return fmax(profile_overhead_percent(&span), profile_target_overhead_percent(&span));
 }
 
 uint64_t profile_thread_life(const struct profile *profile, const struct row *row)

@@ -63,12 +63,9 @@ struct profile_options {
 	const struct basis *basis; /* for the earlier run of a comparison; otherwise NULL */
 };
 
-/* A row's calls in the whole window. All zeroes says nothing. */
-struct call_estimate {
-	bool is_known;
-	double calls;
-	double error; /* the relative half-width of its 95% interval; 0 if the count is complete */
-	double least;
+struct latency {
+	double ns; /* NAN if there is no figure */
+	bool is_upper_bound;
 };
 
 struct row {
@@ -97,13 +94,17 @@ struct row {
 	uint64_t subtracted_ns;
 	uint64_t missing_ns; /* time in other rows that may be its own; see missing_time.h */
 	struct tracing tracing;
-	struct call_estimate estimate;
+	struct call_estimate estimate; /* its calls in the whole window */
+	double recursive_ns; /* time that is in the lengths of its calls twice or more; NAN if
+				unknown */
+	struct latency earlier_p99; /* from a longer window, if this one has too few calls; or 0 */
 	struct call_figures *calls; /* NULL if it has neither calls nor counters */
 	struct concurrency *concurrency;
 	const struct row *baseline; /* the same row in the earlier run, or NULL */
 	uint64_t idle_wait_ns;	    /* the part of wait_ns that a comparison leaves out */
 	double variance; /* in a comparison: of its time per unit, judged by the batches */
 	enum coverage counter_coverage; /* the worst of the functions that fed its counters */
+	bool has_rough_counters;	/* they are good only as a part of its function's */
 	bool is_idle_group;
 	bool has_callees;
 	bool shares_calls;    /* inlined callers divide its path, so its calls are not known */
@@ -164,6 +165,7 @@ struct profile {
 	bool counters_are_partial; /* a named function was untraced for some of the window */
 	bool has_teams;		   /* OpenMP is in use */
 	struct vitals vitals;
+	struct settled_vitals settled;
 	uint32_t live_threads;
 	uint32_t traced_functions; /* these two at the end */
 	uint32_t parked_functions;
@@ -187,6 +189,7 @@ struct profile {
 	struct process_figures only_process; /* its number is 0 if it shows all */
 	struct columns process_samples;	     /* that one's; see profile_sample() */
 	struct map estimates;		     /* by function: struct estimate_sum */
+	struct map evidence;		     /* by function: struct evidence_sums */
 	struct map function_calls;	     /* private to profile_estimates.c */
 	slow_list slowest;
 	struct stall_log stalls;

@@ -84,6 +84,7 @@ static void work_out(struct profile *profile, const struct tally *tally,
 	profile->start_ns = tally->start_ns;
 	profile->elapsed_ns = tally->length_ns;
 	profile->vitals = tally->vitals;
+	profile->settled = tally->settled;
 	profile->live_threads = tally->live_threads;
 	vec_each(call, &tally->slowest)
 		slow_list_offer(&profile->slowest, call,
@@ -94,6 +95,9 @@ static void work_out(struct profile *profile, const struct tally *tally,
 	map_each(entry, &tally->estimates)
 		map_put_pointer(&profile->estimates, entry->key,
 				memory_copy(entry->pointer, sizeof(struct estimate_sum)));
+	map_each(entry, &tally->evidence)
+		map_put_pointer(&profile->evidence, entry->key,
+				memory_copy(entry->pointer, sizeof(struct evidence_sums)));
 	profile_build_tree(profile, tally, options);
 	profile_add_teams(profile);
 	profile_estimate_tree(profile);
@@ -191,6 +195,25 @@ static void measure_noise(struct profile *profile, const struct profile_options 
 		row->variance *= scale;
 }
 
+static void look_further_back(struct profile *profile)
+{
+	struct tally tally = { 0 };
+
+	if (profile->evidence.count)
+		profile_tally_longer_calls(profile, &tally);
+	if (!tally.intervals)
+		return;
+
+	struct profile *longer =
+		profile_of_tally(profile->history, &tally,
+				 &(struct profile_options){ .grouping = profile->grouping,
+							    .frames = profile->frames });
+
+	profile_borrow_percentiles(profile, longer);
+	profile_destroy(longer);
+	tally_free(&tally);
+}
+
 static struct profile *build(const struct history *history, const struct profile *baseline,
 			     const struct profile_options *options)
 {
@@ -218,6 +241,8 @@ static struct profile *build(const struct history *history, const struct profile
 	tally_free(&window);
 	if (options->basis)
 		measure_noise(profile, options);
+	else if (options->window.kind == WINDOW_RECENT && !options->process)
+		look_further_back(profile);
 	return profile;
 }
 
@@ -256,6 +281,7 @@ void profile_destroy(struct profile *profile)
 	map_free(&profile->process_cpu);
 	profile_free_processes(profile);
 	map_free_values(&profile->estimates);
+	map_free_values(&profile->evidence);
 	map_free_values(&profile->function_calls);
 	free(profile->phase_ns);
 	free(profile);

@@ -184,7 +184,7 @@ void profile_build_operators(struct profile *profile, const struct tally *tally,
 
 		if (found)
 			row->concurrency = memory_copy(found, sizeof(*found));
-		row->estimate = profile_estimate_operator(profile, row);
+		profile_estimate_operator(profile, row);
 	}
 	if (options->with_trends)
 		add_trends(profile);
@@ -253,17 +253,16 @@ static void estimate_callers(const struct profile *profile, uint32_t operator_id
 		return;
 
 	const struct row *all = &callers->rows.items[1];
-	const struct row whole = { .kind = all->kind,
-				   .function = catalog_function(&profile->history->catalog,
-								operator_id),
-				   .tracing = all->tracing,
-				   .calls = all->calls };
-	const struct call_estimate estimate = profile_estimate_operator(profile, &whole);
+	struct row whole = { .kind = all->kind,
+			     .function = catalog_function(&profile->history->catalog, operator_id),
+			     .cpu_ns = all->cpu_ns,
+			     .wait_ns = all->wait_ns,
+			     .tracing = all->tracing,
+			     .calls = all->calls };
 
+	profile_estimate_operator(profile, &whole);
 	vec_each(row, &callers->rows)
-		row->estimate =
-			call_estimate_share(estimate, row_counts(row)->calls,
-					    row_counts(all)->calls, whole.tracing.has_bursts);
+		profile_estimate_share(row, &whole);
 }
 
 void profile_callers(const struct profile *profile, uint32_t operator_id, struct table *callers)

@@ -20,11 +20,13 @@ void profile_build_named(struct profile *profile);
 void profile_build_lock_waits(struct profile *profile, const blocker_list *blockers);
 
 /* The first comes between the tree and the operators, and the second relies on it. */
+/* Sums only the calls of the last minute. It adds nothing if the window has all of those. */
+void profile_tally_longer_calls(const struct profile *profile, struct tally *tally);
+/* From the profile of that tally. */
+void profile_borrow_percentiles(struct profile *profile, const struct profile *longer);
 void profile_estimate_tree(struct profile *profile);
-struct call_estimate profile_estimate_operator(const struct profile *profile,
-					       const struct row *row);
-/* The estimate for some of the calls that were counted. */
-struct call_estimate call_estimate_share(struct call_estimate whole, uint64_t counted,
-					 uint64_t of_counted, bool has_bursts);
+void profile_estimate_operator(const struct profile *profile, struct row *row);
+/* For a row that has some of the calls of another, on whatever paths. */
+void profile_estimate_share(struct row *part, const struct row *whole);
 
 #endif

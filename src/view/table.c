@@ -1,5 +1,7 @@
 #include "view/profile.h"
 
+#include <math.h>
+
 uint32_t table_find_or_add(struct table *table, uint64_t key, uint32_t parent,
 			   const struct function_record *function)
 {
@@ -105,6 +107,7 @@ void row_add_counters(struct row *row, const struct row *from)
 		return;
 	call_figures_add_counters(row_calls(row), from->calls);
 	row->counter_coverage = MAX(row->counter_coverage, from->counter_coverage);
+	row->has_rough_counters |= from->has_rough_counters && row->kind == KIND_SPLIT;
 }
 
 const struct call_counts *row_counts(const struct row *row)
@@ -133,6 +136,8 @@ struct counter_total row_counter(const struct row *row, size_t counter)
 
 double row_counter_estimate(const struct row *row, size_t counter)
 {
+	if (row->has_rough_counters)
+		return NAN;
 	return row->calls && counter < row->calls->counter_estimates.count
 		       ? row->calls->counter_estimates.items[counter]
 		       : 0;

@@ -9,6 +9,7 @@ from builds import paths_to
 from guests import KERNELS, attached, unharmed, unpack_results
 from pythons import sums_by_path
 from support import Report
+from test_bursts import check_frozen
 from test_kernel_faults import WARNING, check_preemption, check_registers_only
 from test_signal_stacks import AMONG, IN_HANDLER, in_each_place
 from timed_cases import check_shape
@@ -76,6 +77,10 @@ def test_samples_lack_stacks_only_on_request(results):
 def test_parking(results):
     assert (results / "flood-5.during").read_text() == "probed 0\n"
     assert Report(results / "flood-5.json")["tiny"]["state"] == "parked"
+
+
+def test_bursts_count_calls_and_end_at_their_limits(results):
+    check_frozen(*attached(results, "frozen"), results / "frozen.db")
 
 
 def test_a_kill_detaches(results):

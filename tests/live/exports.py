@@ -13,7 +13,9 @@ from support import BUILT, PROFTOP, ROOT, Attached, Lab, Report, Row, run, wait_
 
 RECORDINGS = ROOT / "tests" / "recordings"
 VERSION_1 = RECORDINGS / "version1.db"
-VERSION_2 = RECORDINGS / "version2.db"  # made up by tests/unit/test_store.c, to fill every table
+# These two were made up by tests/unit/test_store.c, to fill every table.
+VERSION_2 = RECORDINGS / "version2.db"
+VERSION_3 = RECORDINGS / "version3.db"
 NO_PROBES = ["-x", "*"]
 # A recording grows by whole intervals, so a test that waits on one wants them short.
 BRISK = ["-d", "50ms"]

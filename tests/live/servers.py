@@ -13,12 +13,12 @@ from support import Child, Lab, children_of, free_port, run, wait_until
 
 
 class Redis:
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, *options: object) -> None:
         self.lab = lab
         self.port = free_port()
         self.server = lab.spawn("redis-server", "--port", self.port, "--bind", "127.0.0.1",
                                 "--save", "", "--enable-debug-command", "yes",
-                                "--logfile", "redis.log", cwd=lab.folder)
+                                "--logfile", "redis.log", *options, cwd=lab.folder)
         self.pid = self.server.pid
         wait_until(lambda: self.ask("ping") == "PONG", "redis")
 

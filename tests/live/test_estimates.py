@@ -19,12 +19,11 @@ def test_a_tight_loop_gets_no_estimate_and_no_false_bound(lab):
     assert 0 < max(row["calls"], row["calls_at_least"] or 0) < truth["tiny"]
 
 
-def test_without_multi_links_the_lack_of_figures_is_explained(lab):
-    report, truth = lab.trace(lab.start(build("rates.c"), "steady", 1000), *NAMED,
+def test_bursts_need_no_multi_links(lab):
+    report, truth = lab.trace(lab.start(build("rates.c"), "steady", 1500), "-f", "tiny",
                               env={**os.environ, "PROFTOP_PERF_UPROBES": "1"})
-    assert (report["tiny"]["state"], report["tiny"]["calls_estimate"]) == ("parked", None)
-    assert report["tiny"]["calls"] < truth["tiny"]
-    assert "no call figures, because without multi links" in report.messages
+    assert (report["tiny"]["state"], report["tiny"]["method"]) == ("parked", "bursts")
+    assert 0 < report.calls("first_request", "tiny") < truth["tiny"]
 
 
 def test_a_recording_has_the_runs_own_estimates(lab):

@@ -16,7 +16,7 @@ from support import (EXACT, PROFTOP, Report, breakpoints, build, count_links, fu
                      wait_until)
 from terminal import Terminal
 from test_command_line import check_error
-from test_recording import VERSION_1, VERSION_2, calls_in, count_intervals, export
+from test_recording import VERSION_1, VERSION_2, VERSION_3, calls_in, count_intervals, export
 from tiers import full
 
 
@@ -112,7 +112,7 @@ def test_a_recording_that_is_being_written_is_refused(lab, demo):
 
 
 @pytest.mark.parametrize("missing", [1, 7, 4095, 4096])
-@pytest.mark.parametrize("recording", [VERSION_1, VERSION_2], ids=["1", "2"])
+@pytest.mark.parametrize("recording", [VERSION_1, VERSION_2, VERSION_3], ids=["1", "2", "3"])
 def test_a_recording_that_lacks_its_last_bytes_is_refused(tmp_path, recording, missing):
     (tmp_path / "cut.db").write_bytes(recording.read_bytes()[:-missing])
     check_error(run(PROFTOP, "-r", tmp_path / "cut.db"), 1, "damaged")

@@ -55,7 +55,7 @@ def test_samples_without_a_stack_name_the_innermost_function(lab, monkeypatch):
 def programs_that_call(helper, pid):
     """Those of a process's BPF programs that call such a helper, as the kernel has loaded them."""
     return {program["name"] for program in loaded(pid, "prog")
-            if helper in bpftool("prog", "dump", "xlated", "id", program["id"])}
+            if f"call {helper}" in bpftool("prog", "dump", "xlated", "id", program["id"])}
 
 
 def test_probes_stay_on_the_threads_own_stack(lab):
@@ -90,7 +90,7 @@ def test_careful_samplers_cannot_read_user_memory(lab, monkeypatch, switch, pref
     target = lab.start(build("shape.c"))
     proftop = lab.attach(target.pid, *SHAPE, *EXACT, prefix=prefix)
     assert cause in proftop.heard
-    assert programs_that_call("probe_read_user", proftop.pid) == {"on_probe"}
+    assert programs_that_call("bpf_probe_read_user", proftop.pid) == {"on_probe"}
     target.finish()
     check_registers_only(proftop.report())
 
@@ -99,7 +99,7 @@ def test_a_sound_kernel_samples_stacks(lab, monkeypatch):
     monkeypatch.setenv("PROFTOP_REGISTERS_ONLY", "0")
     target = lab.start(build("shape.c"))
     proftop = lab.attach(target.pid, *SHAPE, *EXACT)
-    assert programs_that_call("probe_read_user", proftop.pid) == {"on_probe", "on_timer"}
+    assert programs_that_call("bpf_probe_read_user", proftop.pid) == {"on_probe", "on_timer"}
     target.finish()
     report = proftop.report()
     assert WARNING not in report.messages

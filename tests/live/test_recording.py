@@ -14,9 +14,9 @@ from contextlib import closing, suppress
 import pytest
 from pytest import approx
 
-from exports import (BRISK, NO_PROBES, RECORDINGS, VERSION_1, VERSION_2, calls_in, count_intervals,
-                     export, pprof, read_boxes, read_csv, read_folded, replay, start_recording,
-                     wait_for_intervals, wait_for_message, wait_for_replay)
+from exports import (BRISK, NO_PROBES, RECORDINGS, VERSION_1, VERSION_2, VERSION_3, calls_in,
+                     count_intervals, export, pprof, read_boxes, read_csv, read_folded, replay,
+                     start_recording, wait_for_intervals, wait_for_message, wait_for_replay)
 from odd_names import ESCAPED, build_names
 from support import EXACT, PROFTOP, Report, build, functions, run
 from test_command_line import check_error, manual
@@ -51,9 +51,11 @@ def is_within(old, new):
     return old == new
 
 
-def test_a_version_1_recording_opens_whole(tmp_path):
-    saved = json.loads(gzip.decompress((RECORDINGS / "version1.json.gz").read_bytes()))
-    assert is_within(saved, json.loads(export(VERSION_1, tmp_path / "now.json").read_text()))
+@pytest.mark.parametrize("name", ["version1", "version2", "version2_bursts"])
+def test_a_released_recording_gives_the_report_that_its_release_gave(tmp_path, name):
+    saved = json.loads(gzip.decompress((RECORDINGS / f"{name}.json.gz").read_bytes()))
+    now = export(RECORDINGS / f"{name}.db", tmp_path / "now.json")
+    assert is_within(saved, json.loads(now.read_text()))
 
 
 def test_what_version_1_did_not_measure_is_not_zero(tmp_path):
@@ -74,8 +76,9 @@ def columns_of(path):
                 for table, in database.execute("SELECT name FROM sqlite_master").fetchall()}
 
 
-def test_version_2_only_adds_to_version_1_and_is_documented():
-    old, new = columns_of(VERSION_1), columns_of(VERSION_2)
+@pytest.mark.parametrize("earlier", [VERSION_1, VERSION_2], ids=["1", "2"])
+def test_version_3_only_adds_to_the_earlier_ones_and_is_documented(earlier):
+    old, new = columns_of(earlier), columns_of(VERSION_3)
     assert all(new[table][:len(columns)] == columns for table, columns in old.items())
     # A name that two of these tables share would make a working join ambiguous.
     names = [name for table in old for name, _ in new[table]]
@@ -178,7 +181,7 @@ def test_only_a_recording_is_overwritten(lab):
 
 
 @pytest.mark.parametrize("change, complaint", [
-    ("PRAGMA user_version = 3", "upgrade proftop"),
+    ("PRAGMA user_version = 4", "upgrade proftop"),
     ("DROP TABLE times", "damaged"),
     ("DROP TABLE times; CREATE VIEW times AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL "
      "SELECT i FROM n) SELECT i, 1, 1, 1, 1 FROM n", "damaged"),
@@ -227,7 +230,7 @@ def test_an_altered_recording_is_refused(tmp_path, change, complaint):
     "UPDATE blockers SET interval = 9",
 ])
 def test_an_altered_version_2_recording_is_refused(tmp_path, change):
-    path = shutil.copy(VERSION_2, tmp_path)
+    path = shutil.copy(VERSION_3, tmp_path)
     assert run(PROFTOP, "-r", path).returncode == 0
     assert run("sqlite3", path, change).returncode == 0
     check_error(run(PROFTOP, "-r", path), 1, "damaged")

@@ -123,7 +123,8 @@ struct item_types {
 	struct process_layout *INPUT_LAYOUT;
 	struct process_title *INPUT_TITLE;
 	struct join_result *INPUT_JOINED;
-	struct burst_result *INPUT_BURST;
+	struct burst_order *INPUT_BURST_BEGINS;
+	struct burst_result *INPUT_BURST_ENDS;
 	uint32_t *INPUT_RENAMED;
 	struct site (*INPUT_SITES)[];
 	struct function_match (*INPUT_MATCHES)[];
@@ -164,6 +165,7 @@ struct item_types {
 struct enum_fields {
 	enum record_kind record__kind;
 	enum record_activity record__activity;
+	enum record_mark record__marks;
 	enum record_kind python_frames_record__stack_kind;
 	enum plan_flag attach_result__flags;
 	enum function_flag function__flags;

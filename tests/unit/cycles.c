@@ -1,5 +1,7 @@
 #include "cycles.h"
 
+#include "base/clock.h"
+
 static void enter(struct program *program, int function, uint64_t self_ns)
 {
 	struct step *step = &program->next;
@@ -27,12 +29,11 @@ void program_call(struct program *program, int function, uint64_t self_ns, int t
 
 struct program make_server(int pipeline)
 {
-	struct program program = { .hit_ns = 1700 };
+	struct program program = { 0 };
 
 	enter(&program, 1, 5000);
 	for (int client = 0; client < 40; client++) {
 		enter(&program, 2, 300);
-		program.next.reads++;
 		program_call(&program, 3, 1200, 1);
 		for (int command = 0; command < pipeline; command++) {
 			enter(&program, 4, 40);
@@ -50,10 +51,8 @@ struct program make_server(int pipeline)
 	return program;
 }
 
-struct program make_database(void)
+static struct program add_transaction(struct program program)
 {
-	struct program program = { .hit_ns = 2000 };
-
 	for (int statement = 0; statement < 5; statement++) {
 		enter(&program, 1, 2000);
 		for (int stage = 0; stage < (statement % 4 ? 10 : 3); stage++) {
@@ -67,9 +66,34 @@ struct program make_database(void)
 	return program;
 }
 
+struct program make_database(void)
+{
+	return add_transaction((struct program){ 0 });
+}
+
+struct program make_backend(void)
+{
+	struct program program = { .next = { .stack = { 90, 91, 92, 93, 94, 95 }, .depth = 6 } };
+
+	for (int transaction = 0; transaction < 4; transaction++)
+		program = add_transaction(program);
+	program_call(&program, 80, 100 * MICROSECOND, 1);
+	return program;
+}
+
+struct program make_uneven(void)
+{
+	struct program program = { 0 };
+
+	program_call(&program, 1, 4 * MICROSECOND, 1);
+	program_call(&program, 2, 15 * MICROSECOND, 1);
+	program_call(&program, 3, 100 * MICROSECOND, 1);
+	return program;
+}
+
 struct program make_loops(void)
 {
-	struct program program = { .hit_ns = 1300 };
+	struct program program = { 0 };
 
 	for (int loop = 0; loop < 3; loop++) {
 		for (int i = 0; i < 3; i++)
@@ -87,7 +111,7 @@ struct program make_loops(void)
 
 struct program make_phases(uint64_t period_ns)
 {
-	struct program program = { .hit_ns = 1300 };
+	struct program program = { 0 };
 
 	for (int kind = 0; kind < 2; kind++) {
 		while (program.next.start_ns < period_ns * (kind + 1) / 2) {
@@ -98,5 +122,33 @@ struct program make_phases(uint64_t period_ns)
 			leave(&program, 1);
 		}
 	}
+	return program;
+}
+
+static void add_request(struct program *program, int items, uint64_t item_ns)
+{
+	enter(program, 1, 200);
+	program_call(program, 2, 5000, 1);
+	program_call(program, 3, item_ns, items);
+	leave(program, 1);
+}
+
+struct program make_dense_phase(void)
+{
+	struct program program = { 0 };
+
+	while (program.next.start_ns < 90 * MILLISECOND)
+		add_request(&program, 4, 5000);
+	while (program.next.start_ns < 100 * MILLISECOND)
+		add_request(&program, 400, 50);
+	return program;
+}
+
+struct program make_heavy_tail(void)
+{
+	struct program program = { 0 };
+
+	for (int request = 0; request < 500; request++)
+		add_request(&program, request ? 5 : 20000, 100);
 	return program;
 }

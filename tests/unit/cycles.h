@@ -5,12 +5,11 @@
 #include "base/memory.h"
 
 #define FUNCTIONS 100
-#define DEPTH 8
+#define DEPTH 14
 
 /* A call begins, and then this much of its own time passes. */
 struct step {
 	uint64_t start_ns;
-	uint32_t reads; /* so far in the cycle */
 	uint8_t stack[DEPTH];
 	uint8_t depth;
 };
@@ -21,18 +20,25 @@ struct program {
 	struct step next;
 	double calls[FUNCTIONS];
 	double total_ns[FUNCTIONS];
-	uint64_t hit_ns; /* what a probe really costs in it */
 };
 
 void program_call(struct program *program, int function, uint64_t self_ns, int times);
 
 /* Like redis: it reads from every client, runs their pipelines, and then writes to them all. */
 struct program make_server(int pipeline);
-/* Like PostgreSQL: unlike statements, deep stacks of slow functions, and no read(). */
+/* Like PostgreSQL: unlike statements, deep stacks of slow functions. */
 struct program make_database(void);
+/* The same under six functions that never return, and with a slow call now and then. */
+struct program make_backend(void);
+/* Three functions, of which one has only a thirtieth of the time. */
+struct program make_uneven(void);
 /* Like an interpreter: a few slow functions, each with a long loop of very short ones. */
 struct program make_loops(void);
 /* Two kinds of request, which take turns. */
 struct program make_phases(uint64_t period_ns);
+/* One function, with nearly all of its calls in a tenth of the time. */
+struct program make_dense_phase(void);
+/* A rare request has half of the time. */
+struct program make_heavy_tail(void);
 
 #endif

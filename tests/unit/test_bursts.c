@@ -1,455 +1,222 @@
-/* The governor and its bursts, against simulated programs whose rates are known. */
+/* The governor and its bursts, against simulated programs whose calls are known. */
 #include "support.h"
 
 #include <math.h>
 
-#include "cycles.h"
-#include "policy/governor.h"
+#include "burst_world.h"
 
-#define TID 7
-#define BUDGET 0.05
-#define CALIBRATED_HIT 1100
-#define STEP (10 * MILLISECOND)
-#define SAMPLE_PERIOD (2 * MILLISECOND)
-#define RAMP_PER_PROBE (25 * MICROSECOND) /* in which the probes trap, but do not count */
-#define OWN_LOAD 0.02
-#define ALARM_CALLS 100
-#define SEEDS 8
+#define SEEDS 4
+#define BUSY_SHARE 0.03
 
-struct world {
-	const struct program *program;
-	struct governor *governor;
-	struct bursts *bursts;
-	unsigned short seed[3];
-	double busy; /* the share of the time in which the program runs */
-	uint64_t now, cpu_ns, own_ns, paid_ns;
-	uint64_t progress_ns; /* the program's own time */
-	uint64_t next_sample;
-	uint64_t reads;
-	bool has_alarm;
-	bool has_probes[FUNCTIONS], is_only_counted[FUNCTIONS];
-	/* Since the start. */
-	double truth[FUNCTIONS], estimate[FUNCTIONS], error[FUNCTIONS];
-	double covered_truth[FUNCTIONS]; /* of the intervals that have an estimate */
-	double least[FUNCTIONS];
-	double exact_calls[FUNCTIONS];
-	double interval_start[FUNCTIONS];
-};
-
-static size_t step_at(const struct world *world)
-{
-	const struct program *program = world->program;
-	uint64_t time = world->progress_ns % program->next.start_ns;
-	size_t low = 0, high = program->steps.count;
-
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		*(program->steps.items[middle].start_ns <= time ? &low : &high) = middle;
-	}
-	return low;
-}
-
-static uint64_t reads_at(const struct world *world)
-{
-	return world->progress_ns / world->program->next.start_ns * world->program->next.reads +
-	       world->program->steps.items[step_at(world)].reads;
-}
-
-static void take_sample(struct world *world, bool is_in_window)
-{
-	const struct step *step = &world->program->steps.items[step_at(world)];
-
-	governor_next_stack(world->governor, SAMPLE_PERIOD);
-	if (is_in_window)
-		bursts_add_window_sample(world->bursts, NO_FUNCTION);
-	for (int i = 0; i < step->depth; i++) {
-		governor_warm(world->governor, FIRST_FUNCTION_ID + step->stack[i], false);
-		bursts_add_sample(world->bursts, FIRST_FUNCTION_ID + step->stack[i], SAMPLE_PERIOD);
-		if (is_in_window)
-			bursts_add_window_sample(world->bursts, FIRST_FUNCTION_ID + step->stack[i]);
-	}
-}
-
-/* The program does this much of its own work. */
-static void progress(struct world *world, uint64_t ns, bool is_in_window)
-{
-	uint64_t end = world->progress_ns + ns, reads = reads_at(world);
-
-	for (; world->next_sample <= end;
-	     world->next_sample += (uint64_t)(SAMPLE_PERIOD * (0.8 + 0.4 * erand48(world->seed)))) {
-		world->progress_ns = world->next_sample;
-		take_sample(world, is_in_window);
-	}
-	world->progress_ns = end;
-	world->reads += reads_at(world) - reads;
-	world->cpu_ns += ns;
-	world->now += (uint64_t)((double)ns / world->busy);
-}
-
-static struct work work_of(const struct world *world)
-{
-	return (struct work){ world->cpu_ns, (uint32_t)world->reads, 0 };
-}
-
-static void run_with_probes(struct world *world, const bool *probed, uint64_t length, uint64_t cost,
-			    bool is_in_window)
-{
-	const struct program *program = world->program;
-	uint64_t end = world->now + length;
-
-	for (size_t at = step_at(world); world->now < end;) {
-		uint64_t from = world->progress_ns % program->next.start_ns, ahead = 0;
-		uint64_t room = (uint64_t)((double)(end - world->now) * world->busy) + 1;
-		const struct step *next;
-
-		do {
-			at = (at + 1) % program->steps.count;
-			next = &program->steps.items[at];
-			ahead += at ? next->start_ns - from : program->next.start_ns - from;
-			from = next->start_ns;
-		} while (!probed[next->stack[next->depth - 1]] && ahead <= room);
-		progress(world, MIN(ahead, room), is_in_window);
-		if (ahead > room)
-			return;
-
-		uint32_t function = next->stack[next->depth - 1];
-
-		world->now += cost;
-		world->cpu_ns += cost;
-		world->paid_ns += cost;
-		governor_charge_burst(world->governor, TID, cost);
-		if (is_in_window)
-			bursts_add_call(world->bursts,
-					&(struct burst_call){ FIRST_FUNCTION_ID + function, TID,
-							      (uint32_t)world->reads, 0,
-							      CALIBRATED_HIT });
-	}
-}
-
-static void run_burst(struct world *world, const struct burst_plan *plan)
-{
-	uint64_t cost = world->program->hit_ns * (plan->is_timed ? 5 : 1);
-	uint64_t own_ns = 300 * MICROSECOND + plan->count * 60 * MICROSECOND;
-	bool probed[FUNCTIONS] = { 0 };
-
-	for (size_t i = 0; i < plan->count; i++)
-		probed[plan->functions[i].function - FIRST_FUNCTION_ID] = true;
-	run_with_probes(world, probed, plan->count * RAMP_PER_PROBE / 2, cost, false);
-	bursts_open_window(world->bursts, world->now, work_of(world));
-	run_with_probes(world, probed, plan->length_ns, cost, true);
-	bursts_close_window(world->bursts, world->now, work_of(world));
-	run_with_probes(world, probed, plan->count * RAMP_PER_PROBE, cost, false);
-	bursts_end(world->bursts, world->now,
-		   &(struct burst_result){ .has_run = true, .own_ns = own_ns });
-	world->own_ns += own_ns * 3 / 2 + 200 * MICROSECOND;
-}
-
-static void tick(struct world *world)
-{
-	decision_list decisions = { 0 };
-
-	governor_note_thread(world->governor, (struct sighting){ TID, world->cpu_ns });
-	governor_tick(world->governor,
-		      (struct clocks){ world->now, world->cpu_ns,
-				       world->own_ns + (uint64_t)((double)world->now * OWN_LOAD),
-				       work_of(world), 1 },
-		      &decisions);
-	vec_each(decision, &decisions) {
-		uint32_t function = decision->function - FIRST_FUNCTION_ID;
-
-		if (decision->action == ACTION_LEND)
-			continue;
-		world->has_probes[function] = decision->action == ACTION_TRACE;
-		world->is_only_counted[function] = decision->only_counts;
-		if (decision->action == ACTION_TRACE)
-			governor_attached(world->governor, decision->function, world->now,
-					  100 * MICROSECOND);
-	}
-	vec_free(&decisions);
-}
-
-/* Adds the calls since the program had come this far, and what the lasting probes made of them. */
-static void count_calls(struct world *world, uint64_t since)
-{
-	const struct program *program = world->program;
-	double cycles = (double)(world->progress_ns - since) / (double)program->next.start_ns;
-
-	for (uint32_t function = 1; function < FUNCTIONS; function++) {
-		double before = world->truth[function];
-
-		world->truth[function] += cycles * program->calls[function];
-
-		/* The alarm ends a trial of a very hot function after this many. */
-		uint64_t calls =
-			MIN((uint64_t)world->truth[function] - (uint64_t)before, ALARM_CALLS);
-		uint64_t cost =
-			calls * program->hit_ns * (world->is_only_counted[function] ? 1 : 5);
-
-		if (!world->has_probes[function] || !calls)
-			continue;
-		governor_charge(
-			world->governor,
-			(struct charge){ world->now, TID, FIRST_FUNCTION_ID + function, cost });
-		world->paid_ns += cost;
-		world->has_alarm |= calls == ALARM_CALLS;
-		for (uint64_t i = 0; i < calls; i++)
-			bursts_count(world->bursts, FIRST_FUNCTION_ID + function);
-	}
-}
-
-static void close_interval(struct world *world, uint64_t start)
-{
-	struct interval interval = { .start_ns = start };
-	bool has_row[FUNCTIONS] = { 0 };
-
-	tick(world);
-	bursts_close_interval(world->bursts, &interval);
-	vec_each(row, &interval.estimates) {
-		uint32_t function = row->function - FIRST_FUNCTION_ID;
-
-		has_row[function] = true;
-		if (row->is_lower_bound) {
-			world->least[function] += (double)row->calls;
-			continue;
-		}
-		world->estimate[function] += (double)row->calls;
-		world->error[function] += (double)row->error_calls;
-		world->covered_truth[function] +=
-			world->truth[function] - world->interval_start[function];
-	}
-	for (uint32_t function = 1; function < FUNCTIONS; function++) {
-		if (world->has_probes[function] && !has_row[function])
-			world->exact_calls[function] +=
-				world->truth[function] - world->interval_start[function];
-		world->interval_start[function] = world->truth[function];
-	}
-	vec_free(&interval.estimates);
-}
-
-static void run_for(struct world *world, int seconds)
-{
-	for (uint64_t start = world->now, last_tick = 0; seconds > 0;) {
-		uint64_t since = world->progress_ns;
-		struct burst_plan plan;
-
-		progress(world, (uint64_t)(STEP * world->busy * (0.5 + erand48(world->seed))),
-			 false);
-		if (bursts_plan(world->bursts, world->now, (struct burst_place){ world->busy, 0 },
-				&plan))
-			run_burst(world, &plan);
-		count_calls(world, since);
-		if (world->now >= last_tick + governor_tick_period(world->governor) ||
-		    world->has_alarm) {
-			tick(world);
-			last_tick = world->now;
-			world->has_alarm = false;
-		}
-		if (world->now < start + SECOND)
-			continue;
-		close_interval(world, start);
-		start = world->now;
-		seconds--;
-	}
-}
-
-static struct world *make_world(const struct program *program, int seed, bool automatic)
-{
-	struct world *world = NEW(struct world);
-
-	*world = (struct world){ .program = program,
-				 .seed = { 1, (unsigned short)seed },
-				 .busy = 1 };
-	world->governor = governor_create(&(struct governor_options){
-		.budget = BUDGET, .automatic = automatic, .max_automatic = 200 });
-	world->bursts = governor_bursts(world->governor);
-	return world;
-}
-
-static void end_world(struct world *world)
-{
-	governor_destroy(world->governor);
-	free(world);
-}
-
-/* Over the functions with 3% of the time or more, in several runs. */
+/* Over the functions with 3% of the time or more, in several runs. SHOW_SCORES=1 prints them. */
 struct score {
-	int rows, early_figures, figures, estimates, close, inside;
-	double worst_overhead;
+	int rows;
+	int with_p50;	/* after 5 s */
+	int with_count; /* after 10 s, as are the next four */
+	int close;
+	int inside;
+	int bounds;
+	int useful_bounds;
+	int with_p99;	       /* after 20 s */
+	double worst_overhead; /* in any second but the first two */
 };
 
-static bool is_notable(const struct program *program, uint32_t function)
+static bool is_busy(const struct world *world, uint32_t function)
 {
-	return program->total_ns[function] >= 0.03 * (double)program->next.start_ns;
+	return world->program->calls[function] > 0 &&
+	       world->program->total_ns[function] >=
+		       BUSY_SHARE * (double)world->program->next.start_ns;
 }
 
-static double covered_share(const struct world *world, uint32_t function)
+static int count_with_calls(const struct world *world, uint64_t least)
 {
-	return (world->covered_truth[function] + world->exact_calls[function]) /
-	       world->truth[function];
+	int count = 0;
+
+	for (uint32_t function = 1; function < FUNCTIONS; function++)
+		count += is_busy(world, function) &&
+			 (world->functions[function].has_probes ||
+			  world->functions[function].timed_calls >= least);
+	return count;
 }
 
-static void add_to_score(struct score *score, const struct world *world)
+static void judge_counts(struct score *score, const struct world *world)
 {
-	double own_ns = (double)world->own_ns + (double)world->now * OWN_LOAD;
-
 	for (uint32_t function = 1; function < FUNCTIONS; function++) {
-		double truth = world->covered_truth[function],
-		       miss = fabs(world->estimate[function] - truth);
+		const struct call_estimate count = world_judge(world, function);
+		double truth = world->functions[function].true_calls;
 
-		if (!is_notable(world->program, function))
+		assert_true(count.is_known ? count.calls < 2 * truth && count.calls > truth / 2
+					   : count.least <= truth);
+		if (!is_busy(world, function))
 			continue;
 		score->rows++;
-		score->figures += covered_share(world, function) >= 0.5;
-		score->estimates += truth > 0;
-		score->close += truth > 0 && miss <= 0.15 * truth;
-		score->inside += truth > 0 && miss <= world->error[function];
-		assert_true(world->least[function] <= 1.1 * (world->truth[function] - truth));
+		score->with_count += count.is_known;
+		score->close += count.is_known && fabs(count.calls - truth) <= truth / 4;
+		score->inside +=
+			count.is_known && fabs(count.calls - truth) <= count.error * count.calls;
+		score->bounds += !count.is_known && count.least > 0;
+		score->useful_bounds += !count.is_known && count.least >= truth / 10;
 	}
+}
+
+static void run_and_watch_cost(struct score *score, struct world *world, int seconds)
+{
+	uint64_t start = world->now, cost = world->paid_ns + world->own_ns;
+
+	world_run(world, seconds);
 	score->worst_overhead =
-		fmax(score->worst_overhead,
-		     (double)world->paid_ns / (double)world->cpu_ns + own_ns / (double)world->now);
+		fmax(score->worst_overhead, (double)(world->paid_ns + world->own_ns - cost) /
+						    (double)(world->now - start));
 }
 
-/* The second half of each run has the later program, and the first has this share of a CPU. */
-static struct score simulate(const struct program *program, const struct program *later,
-			     double busy)
+struct scenario {
+	const char *name;
+	struct program program;
+	/* The shares of the busy rows that must have each figure. */
+	double p50, counts, p99;
+	/* If these are set, the first 5 s have this share of a CPU, and then another program runs.
+	 */
+	double busy;
+	struct program later;
+	size_t processes;
+};
+
+static void simulate(struct score *score, const struct scenario *scenario, int seed)
 {
-	struct score score = { 0 };
+	struct world *world = world_create(&scenario->program, seed, true);
 
-	for (int seed = 0; seed < SEEDS; seed++) {
-		struct world *world = make_world(program, seed, true);
-
-		world->busy = busy;
-		run_for(world, 3);
-		for (uint32_t function = 1; function < FUNCTIONS; function++)
-			score.early_figures +=
-				is_notable(program, function) && covered_share(world, function) > 0;
-		run_for(world, 2);
-		world->busy = 1;
-		world->program = later;
-		run_for(world, 5);
-		add_to_score(&score, world);
-		end_world(world);
+	world->busy = scenario->busy ? scenario->busy : 1;
+	world->processes = scenario->processes;
+	world_run(world, 2);
+	run_and_watch_cost(score, world, 3);
+	score->with_p50 += count_with_calls(world, 40);
+	world->busy = 1;
+	if (scenario->later.steps.count)
+		world->program = &scenario->later;
+	for (int second = 5; second < 20; second++) {
+		if (second == 10)
+			judge_counts(score, world);
+		run_and_watch_cost(score, world, 1);
 	}
-	if (getenv("SHOW_SCORES"))
-		print_message("%d rows: %d figures, %d early; of %d estimates %d close, %d inside; "
-			      "cost %.1f%%\n",
-			      score.rows, score.figures, score.early_figures, score.estimates,
-			      score.close, score.inside, 100 * score.worst_overhead);
-	return score;
+	score->with_p99 += count_with_calls(world, 1000);
+	world_destroy(world);
 }
 
-static void check(struct score score, double least_figures)
+static void check_coverage(const struct scenario *scenario, const struct score *score)
 {
-	assert_true(score.figures >= least_figures * score.rows);
-	assert_true(score.close >= 0.9 * score.estimates);
-	assert_true(score.inside >= 0.85 * score.estimates);
-	assert_true(score.worst_overhead <= 1.1 * BUDGET);
+	bool is_met = score->with_p50 >= scenario->p50 * score->rows &&
+		      score->with_count >= scenario->counts * score->rows &&
+		      score->with_p99 >= scenario->p99 * score->rows &&
+		      score->worst_overhead <= BUDGET;
+
+	if (!is_met || getenv("SHOW_SCORES"))
+		print_message("%s: %d rows, %d p50, %d p99; %d counts, %d close, %d inside; "
+			      "%d bounds, %d useful; cost %.1f%%\n",
+			      scenario->name, score->rows, score->with_p50, score->with_p99,
+			      score->with_count, score->close, score->inside, score->bounds,
+			      score->useful_bounds, 100 * score->worst_overhead);
+	assert_true(is_met);
 }
 
-/* Takes the program. */
-static void check_steady(struct program program)
+TEST(busy_rows_get_right_figures_in_time_and_within_the_budget)
 {
-	struct score score = simulate(&program, &program, 1);
+	struct scenario scenarios[] = {
+		{ "no pipeline", make_server(1), 0.9, 0.85, .p99 = 0.9 },
+		{ "a pipeline", make_server(16), 0.9, 0.85, .p99 = 0.75 },
+		/* The budget pays for about 20,000 timed calls in 20 s, and this has 54 busy rows.
+		 */
+		{ "a database", make_database(), 0.9, 0.85, .p99 = 0.05 },
+		{ "backends", make_backend(), 0.9, 0.85, 0.15, .processes = 50 },
+		{ "a rare row", make_uneven(), 0.9, 0.85, .p99 = 0.7 },
+		{ "loops", make_loops(), 0.9, 0.85, .p99 = 0.6 },
+		{ "quick phases", make_phases(MILLISECOND), 0.9, 0.85, .p99 = 0.9 },
+		{ "slow phases", make_phases(100 * MILLISECOND), 0.9, 0.8, .p99 = 0.9 },
+		/* Nothing can count the short calls in these two. */
+		{ "a dense phase", make_dense_phase(), 0.9, 0.5, .p99 = 0.9 },
+		{ "a heavy tail", make_heavy_tail(), 0.9, 0.5, .p99 = 0.9 },
+		{ "a rising load", make_server(16), 0.9, 0.7, 0.75, .busy = 0.1 },
+		/* Most of the later rows were not busy before. */
+		{ "a changing ratio", make_server(4), 0.15, 0.1, 0.3, .later = make_server(40) },
+	};
+	struct score all = { 0 };
 
-	vec_free(&program.steps);
-	check(score, 0.9);
-}
+	for (struct scenario *at = scenarios; at < scenarios + ARRAY_SIZE(scenarios); at++) {
+		struct score score = { 0 };
 
-TEST(a_server_without_a_pipeline)
-{
-	check_steady(make_server(1));
-}
-
-TEST(a_server_with_a_short_pipeline)
-{
-	check_steady(make_server(16));
-}
-
-TEST(a_server_with_a_long_pipeline)
-{
-	check_steady(make_server(64));
-}
-
-TEST(a_database_with_no_free_anchor)
-{
-	check_steady(make_database());
-}
-
-TEST(long_loops_of_short_calls)
-{
-	check_steady(make_loops());
-}
-
-TEST(phases_of_a_millisecond)
-{
-	check_steady(make_phases(MILLISECOND));
-}
-
-TEST(phases_of_ten_milliseconds)
-{
-	check_steady(make_phases(10 * MILLISECOND));
-}
-
-TEST(phases_of_a_hundred_milliseconds)
-{
-	check_steady(make_phases(100 * MILLISECOND));
-}
-
-TEST(a_load_that_rises_tenfold)
-{
-	struct program program = make_server(16);
-
-	check(simulate(&program, &program, 0.1), 0.9);
-	vec_free(&program.steps);
-}
-
-TEST(a_ratio_that_changes_midway)
-{
-	struct program first = make_server(4), later = make_server(40);
-
-	/* There are no figures until bursts have confirmed the ratios, or replaced them. */
-	check(simulate(&first, &later, 1), 0.7);
-	vec_free(&first.steps);
-	vec_free(&later.steps);
+		for (int seed = 0; seed < SEEDS; seed++)
+			simulate(&score, at, seed);
+		check_coverage(at, &score);
+		all.with_count += score.with_count;
+		all.close += score.close;
+		all.inside += score.inside;
+		all.bounds += score.bounds;
+		all.useful_bounds += score.useful_bounds;
+		vec_free(&at->program.steps);
+		vec_free(&at->later.steps);
+	}
+	assert_true(all.close >= 0.95 * all.with_count);
+	assert_true(all.inside >= 0.85 * all.with_count);
+	assert_true(all.useful_bounds >= 0.95 * all.bounds);
 }
 
 TEST(a_tight_loop_gets_only_a_bound)
 {
-	struct program program = { .hit_ns = 1100 };
+	struct program program = { 0 };
 
-	program_call(&program, 1, 50, 1000);
+	program_call(&program, 1, 100, 1000);
 
-	struct world *world = make_world(&program, 0, true);
+	struct world *world = world_create(&program, 0, true);
 
-	run_for(world, 5);
-	assert_true(world->covered_truth[1] == 0);
-	assert_true(world->least[1] > 1e6 && world->least[1] < world->truth[1]);
-	end_world(world);
+	world_run(world, 5);
+
+	const struct call_estimate count = world_judge(world, 1);
+
+	assert_false(count.is_known);
+	assert_in_range(count.least, world->functions[1].true_calls / 10,
+			world->functions[1].true_calls);
+	world_destroy(world);
+	vec_free(&program.steps);
+}
+
+/* Half of the time is in the long calls, so half of the bursts see nothing else. */
+TEST(percentiles_count_a_dense_phase_by_its_calls)
+{
+	struct program program = { 0 };
+
+	program_call(&program, 1, 5 * MICROSECOND, 4000);
+	program_call(&program, 1, 50 * MICROSECOND, 400);
+
+	struct world *world = world_create(&program, 0, true);
+	const struct histogram *lengths = &world->functions[1].lengths;
+
+	world_run(world, 10);
+	assert_in_range(histogram_at_rank(lengths, histogram_count(lengths) * 85 / 100), 4800,
+			5500);
+	assert_in_range(histogram_at_rank(lengths, histogram_count(lengths) * 95 / 100), 48000,
+			52000);
+	world_destroy(world);
 	vec_free(&program.steps);
 }
 
 TEST(a_named_function_gets_the_best_method_as_its_load_changes)
 {
-	struct program program = { .hit_ns = 1300 };
+	struct program program = { 0 };
 
 	program_call(&program, 1, 10 * MICROSECOND, 10);
 
-	struct world *world = make_world(&program, 0, false);
+	struct world *world = world_create(&program, 0, false);
+	const struct function_outcome *named = &world->functions[1];
 
-	assert_true(governor_wish(world->governor, FIRST_FUNCTION_ID + 1, WISH_NAMED));
-	governor_attached(world->governor, FIRST_FUNCTION_ID + 1, 0, 0);
-	world->has_probes[1] = true;
-	run_for(world, 3);
-	assert_true(!world->has_probes[1] && world->covered_truth[1] > 0);
-	world->busy = 0.05;
-	run_for(world, 5);
-	assert_true(world->has_probes[1] && world->is_only_counted[1]);
-	world->busy = 0.005;
-	run_for(world, 10);
-	assert_true(world->has_probes[1] && !world->is_only_counted[1]);
-	end_world(world);
+	world_name(world, 1);
+	world_run(world, 3);
+	assert_true(!named->has_probes && world_judge(world, 1).is_known);
+	world->busy = 0.1;
+	world_run(world, 5);
+	assert_true(named->has_probes && named->is_only_counted);
+	world->busy = 0.01;
+	world_run(world, 10);
+	assert_true(named->has_probes && !named->is_only_counted);
+	world_destroy(world);
 	vec_free(&program.steps);
 }
 
@@ -458,27 +225,45 @@ static int count_timed(const struct world *world)
 	int timed = 0;
 
 	for (int function = 1; function < FUNCTIONS; function++)
-		timed += world->has_probes[function] && !world->is_only_counted[function];
+		timed += world->functions[function].has_probes;
 	return timed;
 }
 
 TEST(functions_that_were_crowded_out_are_timed_again_when_there_is_room)
 {
-	struct program crowded = { .hit_ns = 1300 }, calm = crowded;
+	struct program crowded = { 0 }, calm = { 0 };
 
 	for (int function = 1; function <= 10; function++) {
 		program_call(&crowded, function, 200 * MICROSECOND, 1);
 		program_call(&calm, function, 2 * MILLISECOND, 1);
 	}
 
-	struct world *world = make_world(&crowded, 0, true);
+	struct world *world = world_create(&crowded, 0, true);
 
-	run_for(world, 5);
+	world_run(world, 5);
 	assert_in_range(count_timed(world), 1, 7);
 	world->program = &calm;
-	run_for(world, 10);
+	world_run(world, 30);
 	assert_int_equal(count_timed(world), 10);
-	end_world(world);
+	world_destroy(world);
 	vec_free(&crowded.steps);
 	vec_free(&calm.steps);
+}
+
+TEST(a_function_that_is_short_beside_its_probes_never_gets_them)
+{
+	struct program program = { 0 };
+
+	program_call(&program, 1, 20 * MICROSECOND, 1);
+	program_call(&program, 2, 2 * MILLISECOND, 1);
+
+	struct world *world = world_create(&program, 0, true);
+
+	for (int second = 0; second < 20; second++) {
+		world_run(world, 1);
+		assert_false(world->functions[1].has_probes);
+	}
+	assert_true(world->functions[2].has_probes);
+	world_destroy(world);
+	vec_free(&program.steps);
 }

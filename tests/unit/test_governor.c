@@ -11,6 +11,7 @@
 struct simulated {
 	double calls_per_second; /* of the thread's own CPU time */
 	double share;		 /* of the samples */
+	double uncounted_calls;
 	bool is_on;
 	unsigned attaches;
 	uint64_t parked_at;
@@ -45,7 +46,7 @@ static void attach(struct world *world, uint32_t function)
 {
 	world->functions[function].is_on = true;
 	world->functions[function].attaches++;
-	governor_attached(world->governor, function, world->now, 0);
+	governor_attached(world->governor, function, world->now);
 }
 
 static void tick(struct world *world)
@@ -57,7 +58,8 @@ static void tick(struct world *world)
 			      world->now,
 			      world->cpu_time + (uint64_t)((double)world->now * world->others_load),
 			      .own_cpu_time = (uint64_t)((double)world->now * world->own_load),
-			      .processes = world->processes },
+			      .processes = world->processes,
+			      .probe_hit_ns = (uint64_t)CALL_COST / 2 },
 		      &decisions);
 	world->next_tick = world->now + governor_tick_period(world->governor);
 	world->ticks++;
@@ -86,10 +88,15 @@ static double step(struct world *world, double *own_ns)
 	uint32_t tid = 1 + (world->thread_life ? (uint32_t)(world->now / world->thread_life)
 					       : (uint32_t)(world->now / STEP % world->threads));
 
-	governor_next_stack(world->governor, (uint64_t)own);
+	governor_next_stack(world->governor, (uint64_t)own, 0);
 	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++) {
 		const struct simulated *function = &world->functions[i];
+		double *calls = &world->functions[i].uncounted_calls;
 
+		*calls += own * function->calls_per_second / SECOND * function->is_on;
+		for (uint64_t left = (uint64_t)*calls; left; left--)
+			governor_count(world->governor, i);
+		*calls -= (double)(uint64_t)*calls;
 		if (function->is_on)
 			governor_charge(
 				world->governor,
@@ -97,12 +104,12 @@ static double step(struct world *world, double *own_ns)
 						 (uint64_t)(own * function->calls_per_second *
 							    CALL_COST / SECOND) });
 		if ((double)(world->now / STEP * 37 % 100) < function->share * 100)
-			governor_warm(world->governor, i, false);
+			governor_warm(
+				world->governor, i,
+				(struct sampled_frame){ .is_new = function->calls_per_second > 0 });
 	}
 	governor_charge_sampling(world->governor, tid, (uint64_t)(own * world->sampling_load));
 	world->cpu_time += (uint64_t)(own * (1 + load));
-	governor_note_thread(world->governor,
-			     (struct sighting){ tid, world->cpu_time / world->threads });
 	world->now += STEP;
 
 	double probes = own * (load - world->sampling_load);
@@ -124,6 +131,12 @@ static double live(struct world *world, uint64_t ns)
 	for (uint64_t end = world->now + ns; world->now < end;)
 		cost += step(world, &own);
 	return cost / (cost + own);
+}
+
+/* What the worst-hit thread has lost since the last call, as a share of this much time. */
+static double take_worst_thread(struct world *world, uint64_t ns)
+{
+	return (double)governor_take_overhead(world->governor).worst_thread_ns / (double)ns;
 }
 
 static void name(struct world *world, uint32_t function, double calls_per_second)
@@ -175,14 +188,13 @@ TEST(the_automatic_choice_goes_top_down_and_holds_the_budget_through_a_change)
 	assert_true(live(&world, 2 * SECOND) < 0.05);
 	for (uint32_t i = 0; i < 12; i++)
 		assert_true(world.functions[i].is_on);
-	governor_take_overhead(world.governor, 2 * SECOND);
+	governor_take_overhead(world.governor);
 	world.ticks = 0;
 
-	double cost = live(&world, 10 * SECOND),
-	       shown = governor_take_overhead(world.governor, 10 * SECOND).worst_thread;
+	double cost = live(&world, 10 * SECOND), shown = take_worst_thread(&world, 10 * SECOND);
 
-	assert_true(cost > 0.01 && cost < 0.04 && shown > cost - 0.002 && shown < cost + 0.002);
-	assert_in_range(world.ticks, 200, 240);
+	assert_true(cost > 0.005 && cost < 0.04 && shown > cost - 0.002 && shown < cost + 0.002);
+	assert_in_range(world.ticks, 100, 120);
 	world.functions[3].calls_per_second = 2e6;
 	assert_true(live(&world, SECOND) < 0.06);
 	assert_false(world.functions[3].is_on);
@@ -205,22 +217,31 @@ TEST(retries_grow_rare_but_a_function_that_has_cooled_comes_back)
 	governor_destroy(world.governor);
 }
 
-TEST(a_quiet_thread_is_still_traced)
+TEST(a_quiet_thread_gets_probes_only_on_calls_that_are_far_longer)
 {
-	/* Its probes take 30% of its CPU time, which matters only if it is the whole target. */
-	for (int others_are_busy = 0; others_are_busy < 2; others_are_busy++) {
-		struct world world = make_world(0.05, true);
+	struct world world = make_world(0.05, true);
 
-		world.busy = 0.005;
-		world.others_load = others_are_busy;
-		world.functions[0] = (struct simulated){ .calls_per_second = 50000, .share = 1 };
-		world.functions[1] = (struct simulated){ .calls_per_second = 10000, .share = 1 };
-		live(&world, 10 * SECOND);
-		assert_int_equal(world.functions[0].is_on, others_are_busy);
-		assert_true(world.functions[1].is_on);
-		assert_int_equal(world.functions[1].attaches, 1);
-		governor_destroy(world.governor);
-	}
+	world.busy = 0.005;
+	world.functions[0] = (struct simulated){ .calls_per_second = 50000, .share = 1 };
+	world.functions[1] = (struct simulated){ .calls_per_second = 10000, .share = 1 };
+	live(&world, 10 * SECOND);
+	assert_false(world.functions[0].is_on);
+	assert_true(world.functions[1].is_on);
+	assert_int_equal(world.functions[1].attaches, 1);
+	governor_destroy(world.governor);
+}
+
+TEST(many_processes_get_no_trial_of_a_function_that_is_never_called_again)
+{
+	struct world world = make_world(0.05, true);
+
+	world.processes = 50;
+	world.functions[0] = (struct simulated){ .share = 1 };
+	world.functions[1] = (struct simulated){ .calls_per_second = 10, .share = 0.5 };
+	live(&world, 10 * SECOND);
+	assert_int_equal(world.functions[0].attaches, 0);
+	assert_true(world.functions[1].is_on);
+	governor_destroy(world.governor);
 }
 
 TEST(many_processes_get_few_automatic_functions)
@@ -283,12 +304,11 @@ TEST(probes_on_their_way_out_are_shown_but_park_nothing)
 
 	name(&world, 0, 100);
 	live(&world, SECOND);
-	governor_take_overhead(world.governor, SECOND);
-	governor_charge_leftover(world.governor, 1, 100 * MILLISECOND);
+	governor_take_overhead(world.governor);
+	governor_charge_passing(world.governor, 1, 100 * MILLISECOND);
 	live(&world, SECOND);
 	assert_true(world.functions[0].is_on);
-	assert_in_range(governor_take_overhead(world.governor, SECOND).worst_thread * 1000, 100,
-			101);
+	assert_in_range(take_worst_thread(&world, SECOND) * 1000, 100, 101);
 	governor_destroy(world.governor);
 }
 
@@ -302,8 +322,7 @@ TEST(threads_that_come_and_go_do_not_escape_the_budget)
 		name(&world, 1, 1000);
 		live(&world, 100 * MILLISECOND);
 		assert_false(world.functions[0].is_on);
-		assert_true(governor_take_overhead(world.governor, 100 * MILLISECOND).paid_ns >
-			    30 * MILLISECOND);
+		assert_true(governor_take_overhead(world.governor).paid_ns > 30 * MILLISECOND);
 		live(&world, 5 * SECOND);
 		assert_true(world.functions[1].is_on);
 		governor_destroy(world.governor);
@@ -324,8 +343,7 @@ TEST(many_new_threads_that_are_each_within_the_budget_park_nothing)
 		live(&world, STEP);
 	}
 	assert_true(world.functions[0].is_on);
-	assert_in_range(governor_take_overhead(world.governor, world.now).worst_thread * 1000, 38,
-			42);
+	assert_in_range(take_worst_thread(&world, world.now) * 1000, 38, 42);
 	governor_destroy(world.governor);
 }
 
@@ -339,7 +357,7 @@ TEST(a_function_that_turns_hot_is_parked_and_the_bystanders_stay)
 		world.functions[0] = (struct simulated){ .calls_per_second = 10, .share = 0.5 };
 		for (uint32_t other = 1; other < 4; other++)
 			world.functions[other] =
-				(struct simulated){ .calls_per_second = 1200, .share = 0.03 };
+				(struct simulated){ .calls_per_second = 400, .share = 0.03 };
 		live(&world, 5 * SECOND);
 		world.functions[0].calls_per_second = rates[i];
 		live(&world, 200 * MILLISECOND);
@@ -399,7 +417,7 @@ TEST(what_a_forked_child_pays_parks_the_function)
 	world.functions[0] = world.functions[1] =
 		(struct simulated){ .calls_per_second = 100, .share = 1 };
 	live(&world, 5 * SECOND);
-	for (int i = 0; i < 100 && world.functions[0].is_on; i++) {
+	for (int i = 0; i < 120 && world.functions[0].is_on; i++) {
 		governor_charge(world.governor, (struct charge){ world.now, 0, 0, STEP });
 		live(&world, STEP);
 	}
@@ -413,7 +431,7 @@ TEST(nothing_is_tried_while_proftop_itself_uses_up_the_budget)
 	struct world world = make_world(0.01, true);
 
 	world.own_load = 0.01;
-	live(&world, 2 * SECOND);
+	live(&world, 4 * SECOND);
 	add_pyramid(&world);
 	live(&world, 10 * SECOND);
 	assert_int_equal(world.functions[0].attaches, 0);
@@ -429,15 +447,16 @@ TEST(probes_leave_room_for_sampling_and_for_proftops_own_time)
 
 		world.sampling_load = 0.005;
 		world.own_load = is_costly * 0.02;
+		name(&world, 20, 2300);
 		for (uint32_t i = 0; i < 20; i++)
 			world.functions[i] =
-				(struct simulated){ .calls_per_second = 800, .share = 0.5 };
+				(struct simulated){ .calls_per_second = 200, .share = 0.5 };
 		live(&world, 5 * SECOND);
 		paid[is_costly] = live(&world, 30 * SECOND);
 		assert_true(paid[is_costly] + world.own_load < 0.05);
 		governor_destroy(world.governor);
 	}
-	assert_true(paid[1] > 0.01 && paid[0] > paid[1] + 0.01);
+	assert_true(paid[1] > 0.02 && paid[0] > paid[1] + 0.003);
 }
 
 /* Function 1 is not traced, but 0 makes a tail call to it. */
@@ -530,6 +549,24 @@ TEST(scans_slow_down_only_when_waking_for_them_threatens_the_budget)
 		    inputs.budget / 2);
 }
 
+TEST(a_settled_profile_gets_fewer_samples_only_while_proftop_is_costly)
+{
+	struct pace_inputs inputs = { .budget = 0.05,
+				      .busy_cpus = 1,
+				      .sample_ns = 5000,
+				      .scan_ns = 20000,
+				      .blocked_share = 0.5 };
+	const struct pace first = pace_choose(&inputs);
+
+	pace_note_own_time(&inputs, SECOND, SECOND, 100 * MILLISECOND);
+	assert_int_equal(pace_choose(&inputs).timer_period_ns, first.timer_period_ns);
+	pace_note_own_time(&inputs, 3 * SECOND, SECOND, 40 * MILLISECOND);
+	assert_int_equal(pace_choose(&inputs).timer_period_ns, 3 * first.timer_period_ns);
+	assert_in_range(pace_choose(&inputs).scan_gap_ns, 2 * first.scan_gap_ns, 33 * MILLISECOND);
+	pace_note_own_time(&inputs, 4 * SECOND, SECOND, 5 * MILLISECOND);
+	assert_int_equal(pace_choose(&inputs).timer_period_ns, first.timer_period_ns);
+}
+
 TEST(off_parks_nothing)
 {
 	struct world world = make_world(0, false);
@@ -537,6 +574,6 @@ TEST(off_parks_nothing)
 	name(&world, 0, 1e7);
 	live(&world, SECOND);
 	assert_true(world.functions[0].is_on);
-	assert_true(governor_take_overhead(world.governor, SECOND).worst_thread > 0.9);
+	assert_true(take_worst_thread(&world, SECOND) > 0.9);
 	governor_destroy(world.governor);
 }

@@ -25,23 +25,22 @@ static void step(struct lender *lender, double load, bool is_sampled)
 	decision_list decisions = { 0 };
 
 	lender->now += MILLISECOND;
-	governor_next_stack(lender->governor, MILLISECOND / 10);
+	governor_next_stack(lender->governor, MILLISECOND / 10, 0);
 	if (is_sampled) {
-		governor_warm(lender->governor, CALLEE, false);
+		governor_warm(lender->governor, CALLEE, (struct sampled_frame){ 0 });
 		governor_wish(lender->governor, CALLEE, WISH_EXPANDED);
 	}
 	if (load > 0)
 		governor_charge(lender->governor,
 				(struct charge){ lender->now, TID, CALLEE,
 						 (uint64_t)(load * MILLISECOND) });
-	governor_note_thread(lender->governor, (struct sighting){ TID, lender->now / 10 });
 	governor_tick(lender->governor,
-		      (struct clocks){ .time = lender->now, .target_cpu_time = lender->now / 10 },
+		      (struct clocks){ .time = lender->now, .cpu_time = lender->now / 10 },
 		      &decisions);
 	vec_each(decision, &decisions) {
 		lender->is_traced = decision->action == ACTION_TRACE;
 		if (lender->is_traced)
-			governor_attached(lender->governor, CALLEE, lender->now, 0);
+			governor_attached(lender->governor, CALLEE, lender->now);
 		else
 			lender->borrowers = decision->borrowers;
 	}
@@ -77,8 +76,8 @@ TEST(exits_that_are_lent_to_named_functions_come_out_of_their_budget)
 {
 	struct lender lender = make_lender();
 
-	/* That is a tenth of the service's CPU time, but only 1% of its wall time. */
-	lend(&lender, 0.01, 5 * SECOND);
+	/* That is more than the automatic choice may spend, but within the budget. */
+	lend(&lender, 0.025, 5 * SECOND);
 	assert_int_equal(lender.borrowers, BORROWERS_NAMED);
 	lend(&lender, 0.5, 5 * MILLISECOND);
 	assert_int_equal(lender.borrowers, BORROWERS_NONE);

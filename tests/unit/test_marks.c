@@ -237,10 +237,11 @@ TEST(a_count_that_lost_calls_is_a_bound_unless_samples_limit_the_loss)
 	static const struct {
 		uint64_t call_ns, sampled_ns;
 		bool is_known;
-	} cases[] = { { MS, 0, true },
-		      { MS, 20 * MS, true },
-		      { MS, 40 * MS, false },
-		      { MICROSECOND, 0, false } };
+		int least; /* 0 where the loss may be so large that a bound would be of no use */
+	} cases[] = { { MS, 0, true, 100 },
+		      { MS, 20 * MS, true, 100 },
+		      { MS, 40 * MS, false, 100 },
+		      { MICROSECOND, 0, false, 0 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct history *history = made_history(1);
@@ -260,7 +261,7 @@ TEST(a_count_that_lost_calls_is_a_bound_unless_samples_limit_the_loss)
 			table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE));
 
 		assert_int_equal(row->estimate.is_known, cases[i].is_known);
-		assert_int_equal(row->estimate.least, 100);
+		assert_int_equal(row->estimate.least, cases[i].least);
 		profile_destroy(profile);
 		history_destroy(history);
 	}

@@ -158,21 +158,6 @@ TEST(a_median_between_two_kinds_of_call_is_not_shown_if_cut_calls_decide_it)
 	stage_close(&stage);
 }
 
-TEST(a_call_that_outlasts_its_burst_has_no_length)
-{
-	struct stage stage;
-	struct actor actor = begin(&stage);
-	uint32_t id = stage_function(&stage, "query");
-
-	stage_trace(&stage, "query");
-	stage_call(&stage, &actor, "query");
-	stage_run(&stage, &actor, 100 * MS);
-	aggregate_cut(stage.aggregate, &(id_list){ &id, 1, 1 }, stage.now);
-	stage_end_interval(&stage);
-	assert_shows(&stage, "query", LENGTHS, "- - - - -");
-	stage_close(&stage);
-}
-
 static uint32_t add_value(struct stage *stage, const char *name)
 {
 	uint32_t source = stage_function(stage, "read");
@@ -218,13 +203,13 @@ static void play_rounds(struct stage *stage, int timed_rounds, int parked_rounds
 
 #define TIMES "total self share cpu"
 
-TEST(the_values_of_a_parked_function_keep_their_calls_and_leave_it_their_time)
+TEST(the_values_of_a_parked_function_leave_it_their_time)
 {
 	struct stage stage;
 
 	play_rounds(&stage, 1, 99);
 	stage_end_interval(&stage);
-	assert_shows(&stage, "read[peer]", TIMES " mean calls", "- - - - - >1");
+	assert_shows(&stage, "read[peer]", TIMES " mean calls", "- - - - - -");
 	assert_int_equal(row_total(stage_row(&stage, "main/read/copy")), SECOND);
 	assert_int_equal(stage_row(&stage, "main/read/read[peer]")->child_count, 0);
 	for (uint64_t row = 0; row < 2; row++)

@@ -7,7 +7,7 @@
 #include "store/cutter.h"
 #include "store/store.h"
 
-#define SAMPLE "tests/recordings/version2.db"
+#define SAMPLE "tests/recordings/version3.db"
 
 /* A live run that is being recorded. */
 struct taping {
@@ -106,6 +106,9 @@ static const struct process_row process_row = { 1, 41 };
 static const struct split_change split_change = { FIRST_SPLIT_ID, true, 42 };
 static const struct line_row line_row = { STEADY_NODE, 2, { 2, 2, 1 }, 43, 42, 41 };
 static const struct estimate_row estimate_row = { STEADY, 44, 45, 4, 5, 6, true };
+static const struct evidence_row evidence_row = {
+	STEADY, 2, EVIDENCE_ANCHOR, MAIN, 54, 55, 56, 57
+};
 static const struct stall stall = { 2, STEADY_NODE, 46, 900, 47, 48, true };
 static const struct stall_time stall_time = { 1, STEADY_NODE, 49, 51, 50 };
 static const struct blocker_row blocker_row = { SERVE_NODE, STEADY_NODE, 52, 53, true };
@@ -118,6 +121,7 @@ static void measure_everything(struct interval *interval)
 	vec_push(&interval->split_changes, split_change);
 	vec_push(&interval->lines, line_row);
 	vec_push(&interval->estimates, estimate_row);
+	vec_push(&interval->evidence, evidence_row);
 	vec_push(&interval->stalls, stall);
 	vec_push(&interval->stalls, stall);
 	vec_push(&interval->stall_times, stall_time);
@@ -125,6 +129,9 @@ static void measure_everything(struct interval *interval)
 	vec_push(&interval->observations,
 		 { SERVE, METHOD_BURSTS, 53, true, true, CHANGE_PARKED, string_copy("too hot") });
 	made_calls(interval, SERVE_NODE, 1, 2);
+	vec_last(&interval->calls)->counts.weighed_calls = 3;
+	vec_last(&interval->calls)->counts.unseen_calls = 58;
+	vec_last(&interval->counters)->total.unseen_sum = 59;
 }
 
 /* Padding is zero both in a constant and in what the reader fills. */
@@ -178,6 +185,10 @@ static void check_everything(void *context, const struct interval *interval)
 	assert_starts_with(&interval->split_changes, split_change, 1);
 	assert_starts_with(&interval->lines, line_row, 1);
 	assert_starts_with(&interval->estimates, estimate_row, 1);
+	assert_starts_with(&interval->evidence, evidence_row, 1);
+	assert_int_equal(interval->calls.items->counts.weighed_calls, 3);
+	assert_int_equal(interval->calls.items->counts.unseen_calls, 58);
+	assert_int_equal(interval->counters.items->total.unseen_sum, 59);
 	assert_starts_with(&interval->stalls, stall, 2);
 	assert_starts_with(&interval->stall_times, stall_time, 1);
 	assert_starts_with(&interval->blockers, blocker_row, 1);

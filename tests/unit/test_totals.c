@@ -111,7 +111,7 @@ TEST(the_larger_overhead_is_shown)
 	history_destroy(history);
 }
 
-TEST(an_idle_target_counts_as_a_fiftieth_of_a_core)
+TEST(an_idle_target_counts_as_one_core_but_not_in_older_recordings)
 {
 	struct history *history = made_history(1);
 	const struct profile profile = {
@@ -123,7 +123,30 @@ TEST(an_idle_target_counts_as_a_fiftieth_of_a_core)
 			    .overhead_ns = 70 * MS },
 	};
 
-	assert_float_equal(profile_target_overhead_percent(&profile), 5 + 1, 1e-6);
+	assert_float_equal(profile_target_overhead_percent(&profile), 0.1 + 1, 1e-6);
 	assert_float_equal(profile_shown_overhead_percent(&profile), 7, 1e-6);
+	history->run.lacks_evidence = true;
+	assert_float_equal(profile_target_overhead_percent(&profile), 5 + 1, 1e-6);
+	history_destroy(history);
+}
+
+TEST(the_header_leaves_out_the_start_once_there_is_more)
+{
+	struct history *history = made_history(4);
+
+	for (int second = 0; second < 3; second++) {
+		struct interval *interval = made_interval(history);
+
+		interval->vitals.own_cpu_ns = (second < 2 ? 100 : 10) * MS;
+		history_add(history, interval);
+
+		struct profile *profile = profile_build(history, &(struct profile_options){ 0 });
+
+		assert_float_equal(profile_shown_overhead_percent(profile), second < 2 ? 10 : 1,
+				   1e-6);
+		assert_float_equal(profile_target_overhead_percent(profile), second < 2 ? 10 : 7,
+				   1e-6);
+		profile_destroy(profile);
+	}
 	history_destroy(history);
 }

@@ -152,6 +152,37 @@ bool plan_can_count(const struct plan *plan, const struct function *function)
 	return !(plan->flags & PLAN_LOOPS) || (function->flags & FUNCTION_IS_GO);
 }
 
+static bool avoids_all(void *context, uint32_t id)
+{
+	(void)context;
+	(void)id;
+	return true;
+}
+
+/* The vDSO can have no probes, but debug registers need no file. */
+int arch_first_step(struct module *module, const struct function *function)
+{
+	const struct plan_options options = { .avoids = avoids_all };
+	struct plan plan = { 0 };
+	struct walk walk = { .plan = &plan, .options = &options };
+	struct x86_instruction first;
+
+	if ((!module->in_memory && x86_check_function(module, function)) ||
+	    !x86_decode_at(module, function->start, &first))
+		return -1;
+	x86_walk_run(&walk, module, function);
+	if (walk.parts.count && is_jump_target(walk.parts.items[0], function->start))
+		plan.flags |= PLAN_LOOPS;
+
+	bool can_count = plan_can_count(&plan, function);
+
+	x86_walk_free(&walk);
+	plan_free(&plan);
+	if (!can_count)
+		return -1;
+	return first.flow == X86_NEXT && !first.is_slow ? first.length : 0;
+}
+
 bool plan_can_probe(struct location location)
 {
 	struct x86_instruction at;

@@ -19,6 +19,12 @@ static bool starts_sigreturn(const struct module *module, uint64_t address)
 
 bool arch_is_signal_return(const struct module *module, uint64_t address, bool is_return_address)
 {
+	uint8_t around[2 * sizeof(sigreturn)];
+
+	/* Nearly every sample asks, so one read settles the usual case. */
+	if (module_read(module, address - sizeof(sigreturn), around, sizeof(around)) &&
+	    !memmem(around, sizeof(around), sigreturn, sizeof(sigreturn)))
+		return false;
 	if (starts_sigreturn(module, address))
 		return true;
 	if (is_return_address)

@@ -1,0 +1,108 @@
+/*
+ * What bursts have shown of a function, in a form that adds up over any span of time, and the
+ * count of calls that follows from it. A window's count rests on that window's own bursts, so
+ * nothing has to notice that a load has changed.
+ *
+ * A burst slows its thread, and no one way of allowing for that suits every program. There are
+ * three sources. Each has an error that grows where the source does not apply, and a count is
+ * given only if some source is good and none contradicts it.
+ *
+ *   length   sampled time over the mean call; for calls much longer than a hit's uncertainty
+ *   rate     calls for each CPU second; for calls that lie that far apart
+ *   anchor   calls for each call of a caller that has a count; for short calls
+ */
+#ifndef MODEL_EVIDENCE_H
+#define MODEL_EVIDENCE_H
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#define MOST_COUNT_ERROR 0.25
+#define FEWEST_BURSTS 4.0
+#define PERCENTILE_MEMORY MINUTE /* how far back a short window looks for timed calls */
+#define MOST_SLOWING 0.1	 /* of timed calls, for their lengths to be more than bounds */
+/* Where a burst's calls are shorter on average, up to this many times more may fit in its time. */
+#define SHORTEST_WEIGHED 600 /* nanoseconds */
+#define SHORT_CALLS_DOUBT 4
+#define MILLICALLS \
+	1000 /* in a call. Rows count these, since a burst can stand for less than one. */
+
+/* Each kind of row is one observation of a ratio, `amount` for each `base`. */
+enum evidence_kind {
+	EVIDENCE_LENGTH,     /* CPU time, for each millicall */
+	EVIDENCE_SHORT,	     /* those of the millicalls above that are from bursts of short calls */
+	EVIDENCE_OUTLASTING, /* the function's time that is in the long part of calls, for all its
+				time */
+	EVIDENCE_SLOWING,    /* time that breakpoints may have added to calls, for all its time */
+	EVIDENCE_RATE,	     /* millicalls, for each nanosecond of the target's CPU time */
+	EVIDENCE_ANCHOR,     /* millicalls for each of the anchor's, from counting bursts */
+	EVIDENCE_CHECK,	     /* the anchor's millicalls for each of its own, from checking bursts */
+	EVIDENCE_RECURSION,  /* calls inside another of its own, for all that a burst saw */
+	EVIDENCE_SHARE,	     /* its CPU time, for the target's, while it could have bursts */
+	EVIDENCE_KINDS,
+};
+
+/* By kind, and then NULL. */
+extern const char *const evidence_names[];
+
+struct evidence_row {
+	uint32_t function;
+	uint32_t thread; /* OTHER_THREADS for EVIDENCE_SHARE */
+	enum evidence_kind kind;
+	uint32_t anchor;
+	uint64_t amount;
+	uint64_t base;
+	/*
+	 * By how much the amount may be wrong, in a way that more bursts would not mend. For the
+	 * anchor's two kinds it is the CPU time that the burst stands for if a limit cut it short,
+	 * for EVIDENCE_RECURSION the calls that came straight from the function itself, and for
+	 * EVIDENCE_SHARE the number of samples.
+	 */
+	uint64_t doubt;
+	uint64_t stands_for_ns;
+};
+
+typedef VEC(struct evidence_row) evidence_list;
+
+/* Sums over rows of one kind. */
+struct moments {
+	double rows, amount, base, doubt, stands_for_ns;
+	double amount2, product, base2;
+};
+
+/* All zeroes is empty. */
+struct evidence_sums {
+	struct moments of[EVIDENCE_KINDS];
+	uint32_t anchor; /* of the latest row that had one. Rows with an earlier anchor are dropped.
+			  */
+};
+
+void evidence_add(struct evidence_sums *sums, const struct evidence_row *row);
+/* Makes all rows so far count for this much less. */
+void evidence_fade(struct evidence_sums *sums, double factor);
+/* 0 if there are no such rows. */
+double evidence_ratio(const struct evidence_sums *sums, enum evidence_kind kind);
+
+/* A number of calls. All zeroes says nothing. */
+struct call_estimate {
+	bool is_known;
+	double calls;
+	double error; /* the relative half-width of its 95% interval; 0 if the count is complete */
+	double least; /* 0 unless there is a bound that is likely to be within ten times */
+	double short_share;	 /* of the timed calls' weight, what bursts of short calls have */
+	bool overstates_lengths; /* timed calls were slowed, or many shorter ones were missed */
+};
+
+/* The span that the evidence is from. */
+struct evidence_span {
+	double target_cpu_ns;
+	double function_cpu_ns; /* with its callees' */
+	bool lacks_time;	/* samples cannot tell some of those to be its own */
+	struct call_estimate anchor;
+};
+
+/* Its calls are the best guess, even if they are not known. */
+struct call_estimate evidence_judge(const struct evidence_sums *sums,
+				    const struct evidence_span *span);
+
+#endif

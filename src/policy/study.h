@@ -1,0 +1,66 @@
+/*
+ * What bursts have lately shown of one function. It guides the next bursts and the choice of
+ * lasting probes, and gives each interval its estimate. Private to src/policy.
+ */
+#ifndef POLICY_STUDY_H
+#define POLICY_STUDY_H
+
+#include "model/burst.h"
+#include "model/interval.h"
+#include "policy/subjects.h"
+
+/* A function's bursts of one kind. */
+struct turns {
+	double need; /* bursts a second */
+	bool is_refused;
+	uint64_t last_at;
+	uint64_t waited_ns; /* CPU time that the next one will stand for */
+	/* These three fade. */
+	double count;
+	double calls;
+	double idle_count; /* of those that met no call */
+};
+
+struct study {
+	struct subject *subject;
+	size_t rank;
+	struct evidence_sums sums;  /* fading, and with what lasting probes have counted */
+	struct call_estimate count; /* over the span of those */
+	double first_rate; /* calls for each nanosecond of CPU time in one burst, until there is a
+			      count */
+	double busy_cpus;
+	uint64_t last_burst_at;
+	struct turns turns[BURST_KINDS];
+	double timed_calls; /* fading over the time that a percentile may rest on */
+	double call_gap_ns; /* the elapsed time from call to call, in recent timing bursts */
+	/* For the next counting burst. */
+	uint64_t window_ns;
+	uint64_t return_address; /* of a recent call */
+	/* Of the open interval. */
+	struct evidence_row share;
+	uint64_t counted_calls;
+	uint64_t observed_ns;
+	bool has_relied_on_bursts;
+};
+
+/* What the whole target has done since the last review. */
+struct stretch {
+	uint64_t since;
+	uint64_t elapsed_ns;
+	uint64_t cpu_ns;
+	uint64_t sampled_ns;
+};
+
+/* Lets the stretch pass, and judges the count anew. Do an anchor's study before its callees'. */
+void study_update(struct study *study, const struct subjects *subjects,
+		  const struct stretch *stretch);
+/* The best guess, in elapsed time; 0 for NULL, and if no call has been seen. */
+double study_calls_per_ns(const struct study *study);
+/* Whether bursts have seen calls of it, or one that goes on for long, or have looked often. */
+bool study_has_met_calls(const struct study *study);
+/* Whether the calls that bursts see of it are to be shown. */
+bool study_relies_on_bursts(const struct study *study);
+/* Adds its share and its estimate to the interval, if it has relied on bursts in it. */
+void study_close_interval(struct study *study, struct interval *interval);
+
+#endif

@@ -1,0 +1,143 @@
+/* From one burst's hits to evidence, and from evidence to what a window shows. */
+#include "made_run.h"
+
+#include <math.h>
+
+#include "policy/burst_log.h"
+#include "view/latencies.h"
+
+#define HIT_NS 4000
+#define SITE 0x1234
+#define SLOT 64
+
+/* The thread runs for this long, and then has a hit, of which half comes before the timestamp. */
+static void hit_after(struct burst_log *log, uint64_t *now, uint64_t ns, enum watch watch)
+{
+	*now += ns + HIT_NS / 2;
+	burst_log_add_hit(log, &(struct burst_hit){ watch, watch, *now, *now, .slot = SLOT,
+						    .return_address = SITE });
+	*now += HIT_NS / 2;
+}
+
+static struct evidence_sums read_log(struct burst_log *log, uint64_t now)
+{
+	struct evidence_sums sums = { 0 };
+	evidence_list rows = { 0 };
+
+	burst_log_read(log, now, &rows);
+	vec_each(row, &rows)
+		evidence_add(&sums, row);
+	vec_free(&rows);
+	return sums;
+}
+
+TEST(a_timed_call_has_its_hits_taken_out_and_stands_for_as_many_as_fill_the_time)
+{
+	struct burst_log log = { { BURST_TIMING, SERVE, .most_hits = { 5, 6 },
+				   .return_address = SITE, .stands_for_ns = MILLISECOND,
+				   .long_ns = MILLISECOND },
+				 .hit_ns = HIT_NS };
+	uint64_t now = 0;
+
+	for (int call = 0; call < 5; call++) {
+		hit_after(&log, &now, 777, WATCH_ENTRY);
+		hit_after(&log, &now, 10 * MICROSECOND, WATCH_EXIT);
+	}
+
+	const struct evidence_sums sums = read_log(&log, now);
+
+	assert_float_equal(evidence_ratio(&sums, EVIDENCE_LENGTH) * MILLICALLS, 10 * MICROSECOND,
+			   1);
+	assert_float_equal(log.calls.items[0].timed_weight, 25, 1e-6);
+	/* The last entry ended the burst, so nothing could have seen that call's exit. */
+	assert_false(vec_last(&log.calls)->is_awaited);
+	burst_log_free(&log);
+}
+
+TEST(only_whole_periods_of_an_anchor_count)
+{
+	struct burst_log log = {
+		{ BURST_COUNTING, SERVE, MAIN, { 100, 0, 3 }, .stands_for_ns = MILLISECOND },
+		.hit_ns = HIT_NS
+	};
+	uint64_t now = 0;
+
+	for (int call = 3; call < 30; call++)
+		hit_after(&log, &now, 100, call % 8 ? WATCH_ENTRY : WATCH_ANCHOR);
+
+	const struct evidence_sums sums = read_log(&log, now);
+
+	assert_float_equal(evidence_ratio(&sums, EVIDENCE_ANCHOR), 7, 1e-3);
+	burst_log_free(&log);
+}
+
+static void add_rates(struct evidence_sums *sums, int bursts, uint64_t stands_for_ns)
+{
+	for (int i = 0; i < bursts; i++)
+		evidence_add(sums, &(struct evidence_row){ .kind = EVIDENCE_RATE,
+							   .amount = stands_for_ns / 100,
+							   .base = stands_for_ns });
+}
+
+TEST(bursts_that_agree_give_a_count_unless_one_outweighs_the_rest)
+{
+	const struct evidence_span span = { .target_cpu_ns = SECOND };
+	struct evidence_sums sums = { 0 };
+
+	evidence_add(&sums, &(struct evidence_row){ .kind = EVIDENCE_SHARE, .base = SECOND });
+	add_rates(&sums, 8, MILLISECOND);
+	assert_true(evidence_judge(&sums, &span).is_known);
+	assert_float_equal(evidence_judge(&sums, &span).calls, 10000, 1e-3);
+	add_rates(&sums, 1, SECOND);
+	assert_false(evidence_judge(&sums, &span).is_known);
+}
+
+/* In each second bursts time 50 calls of `serve`, of which one is ten times as long. */
+static void add_second(struct history *history, uint64_t usual_ns)
+{
+	struct interval *interval = made_interval(history);
+	struct histogram lengths = { 0 };
+
+	histogram_add_many(&lengths, usual_ns, 4900);
+	histogram_add_many(&lengths, 10 * usual_ns, 100);
+	histogram_pack(&lengths, &interval->histograms);
+	histogram_free(&lengths);
+	if (!interval->start_ns)
+		vec_push(&interval->changes, { SERVE, CHANGE_PARKED, 0, false, NULL });
+	vec_push(&interval->times, { .node = SERVE_NODE, .thread = 1, .cpu_ns = SECOND / 2 });
+	vec_push(&interval->calls,
+		 { SERVE_NODE,
+		   1,
+		   { .calls = 50, .finished = 50, .min_ns = usual_ns, .max_ns = 10 * usual_ns },
+		   0,
+		   (uint32_t)interval->histograms.count });
+	vec_push(&interval->estimates, { SERVE, 50, .counted_calls = 50, .is_lower_bound = true });
+	vec_push(&interval->evidence, { SERVE, .kind = EVIDENCE_SHARE, .amount = 1, .base = 2 });
+	history_add(history, interval);
+}
+
+static double recent_p99(const struct history *history)
+{
+	struct profile *profile =
+		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_RECENT });
+	double ns =
+		row_latency(table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE)), 99).ns;
+
+	profile_destroy(profile);
+	return ns;
+}
+
+TEST(the_recent_window_borrows_a_p99_from_the_last_minute_unless_calls_have_changed)
+{
+	struct history *history = made_history(100);
+
+	for (int second = 0; second < 19; second++)
+		add_second(history, 100 * MICROSECOND);
+	assert_true(isnan(recent_p99(history)));
+	add_second(history, 100 * MICROSECOND);
+	assert_in_range(recent_p99(history), 980 * MICROSECOND, 1020 * MICROSECOND);
+	for (int second = 0; second < 10; second++)
+		add_second(history, 30 * MICROSECOND);
+	assert_true(isnan(recent_p99(history)));
+	history_destroy(history);
+}
