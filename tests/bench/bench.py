@@ -13,9 +13,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Iterator
 
+import busy_rows
 import debug_info
+import deceivers
 import estimates
 import figures
+import tails
 import throughput
 import truth
 from checks import run_checks
@@ -26,11 +29,12 @@ from tracers import TRACERS
 from verdicts import CRASHED, MET, MISSED, Line, Verdict
 
 MEASURES = {measure.__name__.replace("_", "-"): measure
-            for measure in (*truth.MEASURES, *estimates.MEASURES, *figures.MEASURES,
+            for measure in (*truth.MEASURES, *estimates.MEASURES, *deceivers.MEASURES,
+                            *busy_rows.MEASURES, *tails.MEASURES, *figures.MEASURES,
                             *debug_info.MEASURES)}
 CHECKS = {path.stem.replace("_", "-"): path
           for path in sorted(Path(__file__).parent.glob("check_*.py"))}
-ONLY_ON_REQUEST = ["memory", "estimates-intervals"]  # they take 25 minutes, and 4
+ONLY_ON_REQUEST = ["memory"]  # it takes 25 minutes
 
 
 def measure(name: str, options: argparse.Namespace) -> Iterator[Line]:

@@ -89,7 +89,12 @@ def test_idle_processes_get_automatic_probes_only_once_they_run(lab):
     def probed():
         return [child for child in children if breakpoints(child.pid, "family")]
 
-    wait_until(lambda: len(probed()) >= 8, "the first probes")
+    def have_first_probes():
+        """Among so many processes, a function is tried only once it is seen to be called."""
+        following.tell(children[0], 1)
+        return len(probed()) >= 8
+
+    wait_until(have_first_probes, "the first probes")
     idle = next(child for child in children if child not in probed())
     following.tell(idle, 1)
     wait_until(lambda: idle in probed(), "probes in the one that ran")

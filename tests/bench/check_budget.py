@@ -22,7 +22,10 @@ def usual_speed(twins, clock):
 
 
 def check_cost(lab, row, *options, clock="cpu"):
-    """The cost is what the target loses beside its twin, plus proftop's own CPU time."""
+    """
+    The cost is what the target loses beside its twin, plus proftop's own CPU time. That of a
+    target which is mostly idle counts against one core.
+    """
     twins = Twins(lab, row)
     before = usual_speed(twins, clock)
     proftop = lab.attach(twins.traced.pid, *options)
@@ -32,7 +35,8 @@ def check_cost(lab, row, *options, clock="cpu"):
     spell, own = twins.traced.progress().since(start), cpu_seconds(proftop.pid) - own
     report = proftop.stop()
     speed = traced / ((before + usual_speed(twins, clock)) / 2)
-    lost_percent = 100 - 100 * speed
+    busy = min(spell.cpu_seconds / spell.seconds, 1) if row.is_paced else 1
+    lost_percent = (100 - 100 * speed) * busy
     own_percent = 100 * own / max(spell.cpu_seconds, spell.seconds)
     assert report.data["lost_events"] == 0
     assert 0 < report.data["target_overhead_percent"] < 2 * BUDGET

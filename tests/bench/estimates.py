@@ -9,7 +9,7 @@ from rows import ROWS
 from servers import Redis
 from support import Lab, Report, build
 from tracers import judge_accuracy
-from verdicts import Line, Verdict, at_least, judge, near_truth
+from verdicts import Line, Verdict, at_most, judge, near_truth
 from workloads import busy_redis
 
 SECONDS = 10
@@ -61,25 +61,32 @@ def estimates_shapes(lab: Lab, _rounds: int) -> Iterator[Line]:
             yield from judge_estimates(label, report, name, truth[name], truth[f"ns_{name}"])
 
 
-def estimates_intervals(lab: Lab, rounds: int) -> Iterator[Line]:
-    """How often the stated 95% interval holds the truth. A round gives about 30 estimates."""
-    misses: list[tuple[float, float]] = []
-    for mode, period in LOADS * rounds:
-        report, truth = trace_shapes(lab, mode, period)
-        misses += [(abs(truth[row["name"]] / row["calls_estimate"] - 1), row["calls_error"])
-                   for row in report.operators if row["method"] == "bursts"
-                   and row["name"] in truth and row["calls_estimate"]]
-    yield at_least(f"of {len(misses)} estimates, the truth is in the interval of",
-                   sum(miss <= error for miss, error in misses) / len(misses), 0.85, "{:.0%}")
-    yield f"{sum(miss <= 0.15 for miss, _ in misses)} are within 15%"
+def count_lookups(redis: Redis) -> int:
+    return int(redis.ask("info", "stats").split("keyspace_hits:")[1].split()[0])
 
 
-def estimates_coverage(lab: Lab, _rounds: int) -> Iterator[Line]:
-    for name in ("postgres", "python3"):
-        workload = ROWS[name].start(lab)
-        report = lab.attach(workload.pid, "-T", SECONDS).report()
-        os.killpg(workload.driver, signal.SIGSTOP)
-        yield judge_coverage(name, report)
+def estimates_mget(lab: Lab, _rounds: int) -> Iterator[Line]:
+    """Large MGETs take a tenth of the time, and make most of the lookups."""
+    redis = Redis(lab)
+    redis.ask("set", "key", "value")
+    redis.benchmark("-n", 2_000_000_000, "-c", 4, "get", "key")
+    tracer = lab.attach(redis.pid)
+    before = count_lookups(redis)
+    for _ in range(SECONDS):
+        redis.benchmark("-n", 1000, "-c", 1, "mget", *["key"] * 1000).finish()
+        time.sleep(0.8)
+    lookups = count_lookups(redis) - before
+    row = tracer.stop()["lookupKey"]
+    if row["calls_estimate"] is not None:
+        yield near_truth("the count of lookupKey", row["calls_estimate"], lookups, 0.25)
+    else:
+        yield at_most("lookupKey has no count, and a bound of",
+                      (row["calls_at_least"] or 0) / lookups, 1, "{:.2f} of the truth")
 
 
-MEASURES = [estimates_redis, estimates_shapes, estimates_intervals, estimates_coverage]
+def estimates_python(lab: Lab, _rounds: int) -> Iterator[Line]:
+    workload = ROWS["python3"].start(lab)
+    yield judge_coverage("python3", lab.attach(workload.pid, "-T", SECONDS).report())
+
+
+MEASURES = [estimates_redis, estimates_shapes, estimates_mget, estimates_python]

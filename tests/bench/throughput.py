@@ -29,19 +29,21 @@ def describe(label: str, spells: list[Figures], is_paced: bool) -> Iterator[Line
     if label not in BUDGETS:
         yield figure
         return
+    # A target that is mostly idle may lose the budget's share of one core.
+    busy = fmean(column("busy")) if is_paced else 1
     if is_paced:
-        most = 1 + BUDGETS[label]
+        most = 1 + BUDGETS[label] / busy
         yield judge(fmean(column("cpu")) <= most, figure, f"at most {most:.0%}")
     else:
         least = 1 - BUDGETS[label]
         yield judge(fmean(column("wall")) >= least, figure, f"throughput at least {least:.0%}")
     own, shown = fmean(column("own%")), fmean(column("shown%"))
-    measured = 100 - 100 / fmean(column("cpu")) + own
+    measured = (100 - 100 / fmean(column("cpu"))) * busy + own
     yield judge(abs(shown - measured) <= SHOWN_POINTS,
                 f"{label:12} overhead shown {shown:.1f}%, measured {measured:.1f}% "
                 f"({own:.1f}% is proftop's own)", f"within {SHOWN_POINTS} points")
     medians = {name: median(column(name)) for name in spells[0]
-               if name not in ("wall", "cpu", "own%", "shown%")}
+               if name not in ("wall", "cpu", "own%", "shown%", "busy")}
     if label == "proftop":
         yield from judge_time(f"{label:12}", medians)
     yield f"{label:12} " + ", ".join(f"{name} {value:.3g}" for name, value in medians.items())

@@ -64,6 +64,7 @@ def proftop(*options: str) -> Tracer:
         cpu = spell.cpu_seconds if workload.is_family else cpu
         report = child.stop()
         figures["own%"] = 100 * own / max(spell.cpu_seconds, spell.seconds)
+        figures["busy"] = min(spell.cpu_seconds / spell.seconds, 1)
         figures["shown%"] = max(report.data["overhead_percent"],
                                 report.data.get("target_overhead_percent", 0))
         figures.update(judge_accuracy(report, cpu))

@@ -1,0 +1,340 @@
+/*
+ * Loads that are made to fool estimates from bursts. Usage: deceivers MODE MILLISECONDS. It says
+ * how often each function was called, and the percentiles of those that it has timed itself.
+ */
+#include "harness.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#define KEPT_LENGTHS (1 << 22)
+
+#define FUNCTIONS(X) \
+	X(leaf)      \
+	X(request)   \
+	X(parse)     \
+	X(flush) X(cheap) X(dear) X(tree) X(even) X(odd) X(forward) X(brief) X(medium) X(lengthy)
+#define AS_INDEX(name) OF_##name,
+#define AS_NAME(name) #name,
+
+enum {
+	FUNCTIONS(AS_INDEX) FUNCTION_COUNT
+};
+
+/* Children share these, and each thread counts in a set of its own. */
+static struct counts {
+	long calls[FUNCTION_COUNT];
+	char apart[64];
+} * all_counts;
+static __thread struct counts *counts;
+static struct {
+	int *ns;
+	long count;
+} lengths[FUNCTION_COUNT];
+
+static long steps_per_microsecond, end;
+static int null_fd;
+static __thread unsigned seed = 1;
+static __thread volatile long sink;
+
+/* Each step waits for the one before, so its time hardly depends on the code around it. */
+INLINED void work(int function, long ns)
+{
+	long value = sink;
+
+	counts->calls[function]++;
+	for (long i = 0, steps = steps_per_microsecond * ns / US; i < steps; i++) {
+		value *= value | 3;
+		__asm__ volatile("" : "+r"(value));
+	}
+	sink = value;
+}
+
+#define TIMED(name, ...)                                                           \
+	do {                                                                       \
+		long start = now();                                                \
+		name(__VA_ARGS__);                                                 \
+		lengths[OF_##name].ns[lengths[OF_##name].count++ % KEPT_LENGTHS] = \
+			(int)(now() - start);                                      \
+	} while (0)
+
+#define WORKER(name)                 \
+	REAL void name(long ns)      \
+	{                            \
+		work(OF_##name, ns); \
+	}
+
+WORKER(leaf)
+WORKER(parse)
+WORKER(brief)
+WORKER(medium)
+WORKER(lengthy)
+
+#define LOOP(name)                               \
+	REAL void name(long count, long ns)      \
+	{                                        \
+		work(OF_##name, 0);              \
+		for (long i = 0; i < count; i++) \
+			leaf(ns);                \
+		KEEP_FRAME();                    \
+	}
+
+LOOP(cheap)
+LOOP(dear)
+
+REAL void flush(void)
+{
+	work(OF_flush, 0);
+	sink += write(null_fd, "x", 1);
+}
+
+REAL void request(long count, long ns)
+{
+	work(OF_request, 0);
+	parse(4 * US);
+	for (long i = 0; i < count; i++)
+		leaf(ns);
+	flush();
+	KEEP_FRAME();
+}
+
+/* NOLINTBEGIN(misc-no-recursion) */
+REAL void tree(int depth)
+{
+	work(OF_tree, 20);
+	for (int i = 0; i < 2 && depth; i++)
+		tree(depth - 1);
+	KEEP_FRAME();
+}
+
+REAL void odd(int depth);
+
+REAL void even(int depth)
+{
+	work(OF_even, 300);
+	if (depth)
+		odd(depth - 1);
+	KEEP_FRAME();
+}
+
+REAL void odd(int depth)
+{
+	work(OF_odd, 300);
+	even(depth - 1);
+	KEEP_FRAME();
+}
+/* NOLINTEND(misc-no-recursion) */
+
+/* It ends in a jump, so it is on no stack while its callee runs. */
+REAL void forward(long ns)
+{
+	work(OF_forward, ns);
+	medium(ns);
+}
+
+static long pick(long most)
+{
+	return rand_r(&seed) % most;
+}
+
+/* One call in 50 is 20 times as long. */
+static long with_tail(long ns)
+{
+	return (ns * 3 / 4 + pick(ns / 2)) * (pick(50) ? 1 : 20);
+}
+
+/* A write by the clock does not slow down with the calls around it. */
+static void clocked(void)
+{
+	for (long next = now() + 200 * US; now() < next;)
+		for (int i = 0; i < 10; i++)
+			leaf(100);
+	flush();
+}
+
+static void tight(void)
+{
+	for (int i = 0; i < 10000; i++)
+		leaf(100);
+}
+
+static void logging(void)
+{
+	nap(100 * US);
+	flush();
+}
+
+/* A tenth of the time has nearly all the calls. */
+static void phases(void)
+{
+	if (now() % (1000 * MS) < 900 * MS)
+		request(4, 5 * US);
+	else
+		request(400, 50);
+}
+
+static void fast_phases(void)
+{
+	if (now() % (3 * MS) < 2 * MS)
+		TIMED(medium, 40 * US);
+	else
+		TIMED(medium, 5 * US);
+}
+
+static void dense_requests(void)
+{
+	request(20, 100);
+}
+
+static void sparse_requests(void)
+{
+	request(1, 30 * US);
+}
+
+static void two_paths(void)
+{
+	cheap(50000, 100);
+	dear(250, 20 * US);
+}
+
+static void recursion(void)
+{
+	tree(7);
+	even(20);
+}
+
+/* A rare request has half of the time, and nearly all the calls. */
+static void heavy_tail(void)
+{
+	request(pick(500) ? 5 : 20000, 100);
+}
+
+static void rare_long_call(void)
+{
+	TIMED(medium, pick(1000) ? 10 * US : 10 * MS);
+}
+
+static void batches(void)
+{
+	for (long i = 0, count = 1 + pick(200); i < count; i++)
+		TIMED(request, 3, 300);
+	nap(pick(4 * MS));
+}
+
+static void indirect(void)
+{
+	static void (*volatile targets[])(long) = { brief, lengthy, forward, brief };
+	long choice = pick(4);
+
+	targets[choice](choice ? 8 * US : 1 * US);
+	KEEP_FRAME();
+}
+
+/* The load is ten times as dense in the last third of the run. */
+static void step(void)
+{
+	request(2, end - now() > 2000 * MS ? 40 * US : 2 * US);
+}
+
+static void forking(void)
+{
+	if (!fork()) {
+		for (int i = 0; i < 400; i++)
+			request(4, 2 * US);
+		_exit(0);
+	}
+	wait(NULL);
+}
+
+static void busy(void)
+{
+	TIMED(brief, with_tail(4 * US));
+	TIMED(medium, with_tail(15 * US));
+	TIMED(lengthy, with_tail(60 * US));
+}
+
+/* About 2% of a CPU. */
+static void quiet(void)
+{
+	busy();
+	nap(5 * MS);
+}
+
+static const struct mode {
+	const char *name;
+	void (*round)(void);
+	void (*second_thread)(void);
+} modes[] = {
+	{ "clocked", clocked, NULL },	  { "logger", tight, logging },
+	{ "phases", phases, NULL },	  { "fast_phases", fast_phases, NULL },
+	{ "two_paths", two_paths, NULL }, { "two_threads", dense_requests, sparse_requests },
+	{ "recursion", recursion, NULL }, { "heavy_tail", heavy_tail, NULL },
+	{ "batches", batches, NULL },	  { "rare_long_call", rare_long_call, NULL },
+	{ "indirect", indirect, NULL },	  { "step", step, NULL },
+	{ "forking", forking, NULL },	  { "busy", busy, NULL },
+	{ "quiet", quiet, NULL },	  { "steady", dense_requests, NULL },
+};
+
+static void *run_second_thread(void *mode)
+{
+	counts = &all_counts[1];
+	while (now() < end)
+		((const struct mode *)mode)->second_thread();
+	return NULL;
+}
+
+static int compare(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+static void report(int function, const char *name)
+{
+	long count =
+		lengths[function].count < KEPT_LENGTHS ? lengths[function].count : KEPT_LENGTHS;
+
+	say(name, all_counts[0].calls[function] + all_counts[1].calls[function]);
+	if (!count)
+		return;
+	qsort(lengths[function].ns, count, sizeof(int), compare);
+	printf("ns_p50_%s %d\n", name, lengths[function].ns[count / 2]);
+	printf("ns_p99_%s %d\n", name, lengths[function].ns[count * 99 / 100]);
+}
+
+int main(int argc, char **argv)
+{
+	static const char *const names[] = { FUNCTIONS(AS_NAME) };
+	const struct mode *mode = modes;
+	pthread_t second = 0;
+
+	while (!is_mode(argc, argv, mode->name))
+		if (++mode == modes + sizeof(modes) / sizeof(*modes) || argc != 3)
+			return 2;
+	counts = all_counts = mmap(NULL, 2 * sizeof(*counts), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	for (int i = 0; i < FUNCTION_COUNT; i++)
+		lengths[i].ns = malloc(KEPT_LENGTHS * sizeof(int));
+	null_fd = open("/dev/null", O_WRONLY);
+
+	long start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	steps_per_microsecond = 1000;
+	leaf(10 * MS);
+	steps_per_microsecond = 10 * MS * US / (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start);
+	counts->calls[OF_leaf] = 0;
+	pause_for_test();
+	end = now() + strtol(argv[2], NULL, 10) * MS;
+	if (mode->second_thread)
+		pthread_create(&second, NULL, run_second_thread, (void *)mode);
+	while (now() < end)
+		mode->round();
+	if (mode->second_thread)
+		pthread_join(second, NULL);
+	/* Sorting is no part of the load, so the test stops proftop first. */
+	pause_for_test();
+	for (int i = 0; i < FUNCTION_COUNT; i++)
+		report(i, names[i]);
+	return 0;
+}
