@@ -312,7 +312,7 @@ static int create_parts(struct session *session, struct error *error)
 					 .calibration = session->calibration,
 					 .others = { &session->kernel, session->scan,
 						     session->attacher, session->discovery,
-						     session->events, session->lookup },
+						     session->events, .lookup = session->lookup },
 					 .deliver = deliver,
 					 .context = session },
 		error);

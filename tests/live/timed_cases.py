@@ -292,6 +292,6 @@ TAPED = {
     "wrapper": watched("known_mix.c", ["wrapper"], "-T", 0.5),
     "stripped": lambda lab: run_stripped(lab, 2),
     "brief_processes": brief_processes(60),
-    "scaled_counters": traced("rates.c", ["steady", 1500], *SCALED, "-f", "copy_out",
-                              "--overhead", 15),
+    "scaled_counters": traced("rates.c", ["steady", 3500], *SCALED, "-f", "copy_out",
+                              "--overhead", 15, "-d", "200ms"),
 }
