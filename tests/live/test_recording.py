@@ -250,10 +250,10 @@ def test_text_in_a_recording_stays_text(tmp_path):
     assert "\\x1b[2Jmain" in output and "\033" not in output
 
 
-@pytest.mark.parametrize("version", [1, pytest.param(2, marks=pytest.mark.full)])
+@pytest.mark.parametrize("version", [1, pytest.param(3, marks=pytest.mark.full)])
 def test_the_sqlite_shell_runs_the_manuals_queries(lab, version):
     recording = VERSION_1 if version == 1 else lab.folder / "run.db"
-    if version == 2:
+    if version == 3:
         lab.launch([*EVERYTHING, "-w", recording], build("operators.c"))
     expected = Report(export(recording, lab.folder / "expected.json"))
     assert run("sqlite3", "-readonly", recording, "PRAGMA user_version").stdout == f"{version}\n"
