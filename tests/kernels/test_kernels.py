@@ -8,7 +8,7 @@ import pytest
 from builds import paths_to
 from guests import KERNELS, attached, unharmed, unpack_results
 from pythons import sums_by_path
-from support import Report
+from support import Report, truth_of
 from test_bursts import check_frozen
 from test_kernel_faults import WARNING, check_preemption, check_registers_only
 from test_signal_stacks import AMONG, IN_HANDLER, in_each_place
@@ -80,7 +80,9 @@ def test_parking(results):
 
 
 def test_bursts_count_calls_and_end_at_their_limits(results):
-    check_frozen(*attached(results, "frozen"), results / "frozen.db")
+    """A stop during the function's trial overflows the ring, so events may be lost."""
+    check_frozen(Report(results / "frozen.json"), truth_of((results / "frozen.truth").read_text()),
+                 results / "frozen.db")
 
 
 def test_a_kill_detaches(results):

@@ -12,7 +12,7 @@
 
 #define LEAVES 5
 #define FROZEN_REQUESTS 2000
-#define MOST_STOPS 3000
+#define PATIENCE (45000 * MS) /* on a crowded machine, few stops catch a burst */
 #define MOST_REGISTERS 4
 
 static volatile long sink;
@@ -86,10 +86,11 @@ int main(int argc, char **argv)
 	say("ready", 1);
 	if (!fgets(line, sizeof(line), stdin))
 		return 1;
-	for (long pid = strtol(line, NULL, 10), stops = 0; caught < wanted && stops < MOST_STOPS;
-	     stops++) {
-		for (long end = now() + 5 * MS; now() < end;)
-			for (int i = 0; i < 100; i++)
+	for (long pid = strtol(line, NULL, 10), last = now() + PATIENCE;
+	     caught < wanted && now() < last;) {
+		for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 10 * MS;
+		     clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+			for (int i = 0; i < 1000; i++)
 				request();
 		kill((pid_t)pid, SIGSTOP);
 		while (!has_stopped(pid))
