@@ -208,6 +208,7 @@ TEST(a_named_function_gets_the_best_method_as_its_load_changes)
 	const struct function_outcome *named = &world->functions[1];
 
 	world_name(world, 1);
+	assert_true(named->has_probes);
 	world_run(world, 3);
 	assert_true(!named->has_probes && world_judge(world, 1).is_known);
 	world->busy = 0.1;

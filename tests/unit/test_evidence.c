@@ -54,6 +54,20 @@ TEST(a_timed_call_has_its_hits_taken_out_and_stands_for_as_many_as_fill_the_time
 	burst_log_free(&log);
 }
 
+TEST(a_call_that_outlasts_its_burst_has_no_length)
+{
+	struct burst_log log = { { BURST_TIMING, SERVE, .most_hits = { 5, 6 },
+				   .return_address = SITE, .stands_for_ns = MILLISECOND,
+				   .long_ns = MILLISECOND },
+				 .hit_ns = HIT_NS };
+	uint64_t now = 0;
+
+	hit_after(&log, &now, 777, WATCH_ENTRY);
+	assert_true(read_log(&log, now + 100 * MILLISECOND).of[EVIDENCE_LENGTH].rows == 0);
+	assert_true(log.calls.items->is_awaited && log.calls.items->timed_weight == 0);
+	burst_log_free(&log);
+}
+
 TEST(only_whole_periods_of_an_anchor_count)
 {
 	struct burst_log log = {

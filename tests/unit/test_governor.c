@@ -22,8 +22,7 @@ struct world {
 	struct simulated functions[MAX_FUNCTIONS];
 	double busy; /* the share of the time that the thread wants the CPU */
 	double sampling_load;
-	double others_load; /* of threads that hit no probe */
-	double own_load;    /* proftop's */
+	double own_load; /* proftop's */
 	size_t processes;
 	uint32_t threads;     /* that take turns */
 	uint64_t thread_life; /* after which another thread takes over; 0 for never */
@@ -53,14 +52,13 @@ static void tick(struct world *world)
 {
 	decision_list decisions = { 0 };
 
-	governor_tick(world->governor,
-		      (struct clocks){
-			      world->now,
-			      world->cpu_time + (uint64_t)((double)world->now * world->others_load),
-			      .own_cpu_time = (uint64_t)((double)world->now * world->own_load),
-			      .processes = world->processes,
-			      .probe_hit_ns = (uint64_t)CALL_COST / 2 },
-		      &decisions);
+	governor_tick(
+		world->governor,
+		(struct clocks){ world->now, world->cpu_time,
+				 .own_cpu_time = (uint64_t)((double)world->now * world->own_load),
+				 .processes = world->processes,
+				 .probe_hit_ns = (uint64_t)CALL_COST / 2 },
+		&decisions);
 	world->next_tick = world->now + governor_tick_period(world->governor);
 	world->ticks++;
 	vec_each(decision, &decisions) {
@@ -193,7 +191,7 @@ TEST(the_automatic_choice_goes_top_down_and_holds_the_budget_through_a_change)
 
 	double cost = live(&world, 10 * SECOND), shown = take_worst_thread(&world, 10 * SECOND);
 
-	assert_true(cost > 0.005 && cost < 0.04 && shown > cost - 0.002 && shown < cost + 0.002);
+	assert_true(cost > 0.01 && cost < 0.04 && shown > cost - 0.002 && shown < cost + 0.002);
 	assert_in_range(world.ticks, 100, 120);
 	world.functions[3].calls_per_second = 2e6;
 	assert_true(live(&world, SECOND) < 0.06);
