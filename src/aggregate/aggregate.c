@@ -459,6 +459,7 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 			stalls_release(&aggregate->stalls, entry->pointer);
 	}
 	calls_flush(&aggregate->calls, time);
+	aggregate->threads.is_last_report = aggregate->is_ending;
 	threads_report(&aggregate->threads, time, interval);
 	vec_each(row, &interval->times) {
 		if (row->node == ROOT_NODE)

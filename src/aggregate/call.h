@@ -4,6 +4,10 @@
 
 #include "aggregate/aggregate.h"
 #include "aggregate/pools.h"
+#include "base/clock.h"
+
+/* Threads vanish one by one when a process exits. Their calls are still running at the end. */
+#define STRANDED_GRACE (200 * MILLISECOND)
 
 /* A call's stay in one operator. */
 struct visit {

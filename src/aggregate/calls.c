@@ -4,8 +4,6 @@
 
 #include "base/clock.h"
 
-/* Threads vanish one by one when a process exits. Their calls are still running at the end. */
-#define STRANDED_GRACE (200 * MILLISECOND)
 #define LONGEST_THROW (10 * MILLISECOND)
 
 static void free_call(struct call *call)

@@ -123,7 +123,6 @@ static void free_if_done(struct threads *threads, struct thread *thread)
 void threads_end(struct threads *threads, struct thread *thread)
 {
 	thread->has_exited = true;
-	thread->is_reported = false;
 	thread->process->live_threads--;
 	threads->last_found = NULL;
 	map_remove(&threads->live, thread->ledger.state.tid);
@@ -165,23 +164,33 @@ uint64_t threads_add_ending(struct threads *threads, const struct thread_state *
 	return ns;
 }
 
-static void report_thread(struct threads *threads, struct thread *thread, struct interval *interval)
+/* A call that it left open may yet count as unwound, and that belongs in the thread's own rows. */
+static bool is_finished(const struct threads *threads, const struct thread *thread, uint64_t time)
 {
-	if (!thread->is_reported)
-		vec_push(&interval->threads,
-			 { .number = thread->number,
-			   .tid = (int32_t)thread->ledger.state.tid,
-			   .name = text_clean(thread->name),
-			   .process = thread->process->number,
-			   .started_ns = thread->numbered_at,
-			   .ended_ns = thread->has_exited ? MAX(thread->clock, 1) : 0 });
+	return thread->has_exited &&
+	       (threads->is_last_report || !pools_have_open_calls(&thread->pools) ||
+		time > thread->ledger.state.time + STRANDED_GRACE);
+}
+
+static void report_thread(struct threads *threads, struct thread *thread, uint64_t time,
+			  struct interval *interval)
+{
+	bool ends = is_finished(threads, thread, time);
+
+	if (!thread->is_reported || ends)
+		vec_push(&interval->threads, { .number = thread->number,
+					       .tid = (int32_t)thread->ledger.state.tid,
+					       .name = text_clean(thread->name),
+					       .process = thread->process->number,
+					       .started_ns = thread->numbered_at,
+					       .ended_ns = ends ? MAX(thread->clock, 1) : 0 });
 	thread->is_reported = true;
 	calls_settle(&thread->base);
 	share_time(threads, thread, &threads->scratch);
 	time_sheet_report(&threads->scratch, thread->number, interval);
 	pools_report_calls(&thread->pools, thread->number, interval);
 	/* Calls that it began can go on elsewhere, but its number is finished with. */
-	if (thread->has_exited)
+	if (ends)
 		thread->number = OTHER_THREADS;
 }
 
@@ -197,7 +206,7 @@ void threads_report(struct threads *threads, uint64_t time, struct interval *int
 		if (thread->number == OTHER_THREADS)
 			merge_with_others(threads, thread);
 		else
-			report_thread(threads, thread, interval);
+			report_thread(threads, thread, time, interval);
 		free_if_done(threads, thread);
 	}
 	map_clear(&threads->ended);

@@ -16,6 +16,7 @@ struct threads {
 	uint32_t live_numbers;	/* of those */
 	uint32_t brief_numbers; /* given to threads at their start */
 	uint64_t life_ns;
+	bool is_last_report; /* the run ends with the open interval */
 	struct processes processes;
 	struct time_sheet scratch;
 };

@@ -148,6 +148,29 @@ TEST(a_thread_whose_exit_went_unseen_lives_until_the_last_that_was_seen)
 	stage_close(&stage);
 }
 
+TEST(a_call_that_its_thread_left_open_is_unwound_in_that_threads_rows)
+{
+	struct stage stage;
+	struct actor leader = begin(&stage), helper = stage_actor(&stage, 2, "helper");
+
+	stage_trace(&stage, "help");
+	stage_call(&stage, &helper, "help");
+	stage_run(&stage, &helper, MS);
+
+	const struct thread_state last = stage_state(&stage, &helper);
+
+	aggregate_thread_exits(stage.aggregate, &last, "helper");
+	for (int i = 0; i < 3; i++) {
+		stage_end_interval(&stage);
+		stage_run(&stage, &leader, 150 * MS);
+	}
+	assert_int_equal(row_counts(stage_row(&stage, "help"))->unwound, 1);
+	vec_each(entry, &stage.history->since_reset.entries)
+		assert_false(thread_is_shared(entry->thread));
+	assert_int_equal(catalog_thread(&stage.history->catalog, 2)->ended_ns, last.time);
+	stage_close(&stage);
+}
+
 /* A thread that goes through steps, watched by a timer and by scans at random times. */
 struct watched {
 	struct stage stage;
