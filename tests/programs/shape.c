@@ -8,10 +8,11 @@
 static _Atomic long leaf_ns, left_ns, right_ns, sleeper_ns;
 static long leaf_lengths[2 * ROUNDS * 5];
 static _Atomic int leaf_calls;
+static long leaf_length = 100 * US;
 
 REAL void leaf(void)
 {
-	long length = spin(100 * US);
+	long length = spin(leaf_length);
 
 	leaf_ns += length;
 	leaf_lengths[leaf_calls++] = length;
@@ -67,6 +68,8 @@ int main(void)
 {
 	pthread_t thread;
 
+	if (getenv("LEAVES_LONG"))
+		leaf_length *= 30;
 	pause_for_test();
 	pthread_create(&thread, NULL, work, NULL);
 	work(NULL);
