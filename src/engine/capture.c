@@ -1,12 +1,9 @@
-#include "engine/capture.h"
+#include "engine/capture_state.h"
 
 #include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "engine/layout_gate.h"
-#include "engine/sampler.h"
-#include "engine/unused_files.h"
 #include "kernel/members.h"
 #include "process/cgroup.h"
 
@@ -21,30 +18,6 @@
 #define MAX_AUTOMATIC_WITHOUT_MULTI 10
 #define MAX_PROBED_PROCESSES 64
 #define MAX_PROBED_WITHOUT_MULTI 8
-
-struct capture {
-	struct worker worker;
-	struct capture_parts parts;
-	struct ring *ring;
-	enum ring_state ring_state; /* as of the last drain */
-	uint64_t held_up_since;
-	struct analysis *analysis;
-	struct sampler *sampler;
-	struct layout_gate *gate;
-	struct unused_files unused_files;
-	struct burst_runner bursts;
-	struct hindrances hindrances;
-	bool has_told_of_overflow;
-	bool is_ending; /* only the records in the gate are still to come */
-	bool has_ended;
-	struct beginning beginning; /* its origin is 0 until the run begins */
-	uint64_t own_cpu_before;
-	uint64_t next_tick;
-	uint64_t next_close;
-	uint64_t intervals;
-};
-
-#define FEED(capture, kind, item) analysis_feed((capture)->analysis, kind, item, sizeof(*(item)))
 
 /* The time since the run began. */
 static uint64_t run_clock(const struct capture *capture)
@@ -121,7 +94,7 @@ static void list_threads(void *context, id_list *tids)
 		process_set_list(analysis_processes(analysis), tids);
 }
 
-static void drain(void *context)
+void capture_drain(void *context)
 {
 	struct capture *capture = context;
 	const struct drained drained = { run_clock(capture), ring_losses(capture->ring) };
@@ -148,14 +121,14 @@ static void catch_up(struct capture *capture)
 	uint64_t until = run_clock(capture);
 	const struct timespec pause = clock_timespec(HELD_UP_PAUSE);
 
-	for (drain(capture); capture->ring_state != RING_EMPTY && !capture->is_ending &&
-			     analysis_now(capture->analysis) < until;
-	     drain(capture))
+	for (capture_drain(capture); capture->ring_state != RING_EMPTY && !capture->is_ending &&
+				     analysis_now(capture->analysis) < until;
+	     capture_drain(capture))
 		if (capture->ring_state == RING_HELD_UP)
 			nanosleep(&pause, NULL);
 }
 
-static uint64_t count_hits_to_alarm(const struct capture *capture)
+uint64_t capture_count_hits_to_alarm(const struct capture *capture)
 {
 	const struct costs *costs = calibration_costs(capture->parts.calibration);
 	uint64_t cost = governor_alarm_cost(analysis_governor(capture->analysis));
@@ -169,7 +142,7 @@ static void tick(struct capture *capture)
 
 	FEED(capture, INPUT_TICK, &own_cpu_time);
 	sampler_note_own_time(capture->sampler, analysis_now(capture->analysis), own_cpu_time);
-	ring_set_alarm(capture->ring, count_hits_to_alarm(capture));
+	ring_set_alarm(capture->ring, capture_count_hits_to_alarm(capture));
 	ring_set_pick_chance(capture->ring, bursts_pick_chance(governor_bursts(
 						    analysis_governor(capture->analysis))));
 }
@@ -227,7 +200,7 @@ static void close_interval(struct capture *capture)
 	capture->parts.deliver(capture->parts.context, event);
 }
 
-static void end_run(struct capture *capture)
+void capture_end_run(struct capture *capture)
 {
 	if (!capture->is_ending) {
 		catch_up(capture);
@@ -271,7 +244,7 @@ static void on_boundary(struct capture *capture)
 
 	if (capture->intervals + 1 == settings->intervals ||
 	    (settings->duration_ns && analysis_now(capture->analysis) >= settings->duration_ns)) {
-		end_run(capture);
+		capture_end_run(capture);
 		return;
 	}
 	if (layout_gate_deadline(capture->gate))
@@ -328,10 +301,10 @@ static uint64_t routine(void *owner)
 	struct capture *capture = owner;
 
 	layout_gate_check_deadline(capture->gate);
-	drain(capture);
+	capture_drain(capture);
 	if (capture->is_ending ||
 	    !(has_targets(capture) || capture->parts.settings->outlasts_targets)) {
-		end_run(capture);
+		capture_end_run(capture);
 		return capture->has_ended
 			       ? HOUR
 			       : saturating_sub(layout_gate_deadline(capture->gate), clock_now());
@@ -388,8 +361,9 @@ struct capture *capture_create(const struct capture_parts *parts, struct error *
 		.slow_ns = settings->slow_ns,
 		.keeps_calls = settings->keeps_calls,
 		.expects_processes = settings_expect_processes(settings) });
-	capture->sampler = sampler_create(&(struct sampler_options){
-		kernel, parts->others.scan, settings->budget, drain, list_threads, capture });
+	capture->sampler = sampler_create(
+		&(struct sampler_options){ kernel, parts->others.scan, settings->budget,
+					   capture_drain, list_threads, capture });
 	capture->gate = layout_gate_create(&(struct gate_listener){
 		capture, on_passed_record, on_passed_layout, on_new_file, may_wait });
 	capture->unused_files = (struct unused_files){ .modules = parts->modules,
@@ -465,132 +439,4 @@ int capture_begin(struct capture *capture, uint64_t *started_unix_ns, struct err
 	worker_start(&capture->worker, "capture");
 	worker_wait(&capture->worker);
 	return 0;
-}
-
-static bool leaves_code(const struct capture *capture, const struct process_layout *layout)
-{
-	const struct profiled *profiled =
-		process_set_find(analysis_processes(capture->analysis), layout->id.pid);
-
-	return profiled && layout->count < unwinder_regions(profiled->layout->unwinder)->count;
-}
-
-struct posted_input {
-	enum input_kind kind;
-	size_t size;
-	uint64_t data[];
-};
-
-static void on_input(void *owner, const void *items, size_t count)
-{
-	struct capture *capture = owner;
-	const struct posted_input *input = items;
-
-	(void)count;
-	/* The records so far come first: they may be from probes or modules that are leaving. */
-	if (input->kind == INPUT_RESULTS || input->kind == INPUT_REQUESTS ||
-	    (input->kind == INPUT_LAYOUT && leaves_code(capture, (const void *)input->data)))
-		drain(capture);
-	capture->unused_files.may_have_any |= input->kind == INPUT_LAYOUT;
-	if (!capture->is_ending || input->kind == INPUT_RENAMED || input->kind == INPUT_MATCHES)
-		analysis_feed(capture->analysis, input->kind, input->data, input->size);
-	ring_hasten_alarm(capture->ring, count_hits_to_alarm(capture));
-}
-
-void capture_post_input(struct capture *capture, enum input_kind kind, const void *data,
-			size_t size)
-{
-	struct posted_input *input = memory_zeroed(1, sizeof(*input) + size);
-
-	*input = (struct posted_input){ kind, size };
-	if (size)
-		memcpy(input->data, data, size);
-	worker_post(&capture->worker, on_input, input, 1, sizeof(*input) + size);
-	free(input);
-}
-
-static void on_file(void *owner, const void *items, size_t count)
-{
-	(void)count;
-	layout_gate_add_file(((struct capture *)owner)->gate, items);
-}
-
-void capture_post_file(struct capture *capture, const struct found_file *found)
-{
-	worker_post_one(&capture->worker, on_file, found);
-}
-
-static void on_debugger(void *owner, const void *items, size_t count)
-{
-	struct capture *capture = owner;
-	const struct debugger *debugger = items;
-
-	(void)count;
-	drain(capture);
-	if (capture->is_ending)
-		return;
-	if (debugger->pid)
-		events_tell(capture->parts.others.events, EVENT_WARNING,
-			    "a debugger is attached (%s, %d), so probes are off until it leaves, "
-			    "and it cannot stop where one was; sampling goes on",
-			    debugger->name, debugger->pid);
-	else
-		events_tell(capture->parts.others.events, EVENT_WARNING,
-			    "the debugger has left, so probes are on again");
-	capture->hindrances.is_debugged = debugger->pid;
-	FEED(capture, INPUT_HINDRANCES, &capture->hindrances);
-}
-
-void capture_post_debugger(struct capture *capture, const struct debugger *debugger)
-{
-	worker_post_one(&capture->worker, on_debugger, debugger);
-}
-
-static void set_suspended(struct capture *capture, bool is_suspended)
-{
-	drain(capture);
-	capture->hindrances.is_suspended = is_suspended;
-	FEED(capture, INPUT_HINDRANCES, &capture->hindrances);
-	sampler_stop_timers(capture->sampler);
-	burst_runner_end_all(&capture->bursts);
-	if (!is_suspended && !capture->is_ending)
-		sampler_start_timers(capture->sampler,
-				     calibration_costs(capture->parts.calibration)->timer);
-}
-
-static void on_suspend(void *owner, const void *items, size_t count)
-{
-	(void)items;
-	(void)count;
-	set_suspended(owner, true);
-	attacher_post_barrier(((struct capture *)owner)->parts.others.attacher);
-}
-
-void capture_post_suspend(struct capture *capture)
-{
-	worker_post(&capture->worker, on_suspend, NULL, 0, 0);
-}
-
-static void on_resume(void *owner, const void *items, size_t count)
-{
-	(void)items;
-	(void)count;
-	set_suspended(owner, false);
-}
-
-void capture_post_resume(struct capture *capture)
-{
-	worker_post(&capture->worker, on_resume, NULL, 0, 0);
-}
-
-static void on_finish(void *owner, const void *items, size_t count)
-{
-	(void)items;
-	(void)count;
-	end_run(owner);
-}
-
-void capture_post_finish(struct capture *capture)
-{
-	worker_post(&capture->worker, on_finish, NULL, 0, 0);
 }
