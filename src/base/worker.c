@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/waiting.h"
 
+#define MEASURED_EVERY 7     /* sleeps */
 #define SLEEP_COST_MEMORY 16 /* sleeps */
 
 struct job {
@@ -85,9 +86,13 @@ static void make_urgent(void)
 
 static void sleep_for(struct worker *worker, uint64_t ns)
 {
-	uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	/* Reading this clock is a system call, and two cost half as much as the sleep. */
+	bool is_measured = worker->sleeps++ % MEASURED_EVERY == 0;
+	uint64_t cpu_time = is_measured ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
 
 	mailbox_wait(&worker->mailbox, worker->wake_fd, ns);
+	if (!is_measured)
+		return;
 
 	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 

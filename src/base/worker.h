@@ -20,7 +20,8 @@ struct worker {
 	worker_routine *routine; /* may be NULL */
 	int wake_fd;		 /* also ends a sleep; -1 if there is none */
 	bool is_urgent;		 /* its thread is to run as soon as it wakes, and to wake on time */
-	uint64_t sleep_cost_ns;	 /* the thread's CPU time for going to sleep and waking, lately */
+	uint64_t sleeps;
+	uint64_t sleep_cost_ns; /* the thread's CPU time for going to sleep and waking, lately */
 	pthread_t thread;
 	bool started;
 	_Atomic bool stopping;

@@ -6,6 +6,7 @@
 
 #define JOIN_COST (2.0 * MILLISECOND) /* of proftop's CPU time, with the leaving */
 #define JOIN_SHARE 0.3		      /* of the budget */
+#define UNHURRIED_JOIN_SHARE 0.05     /* the same, while no row rests on lasting probes */
 #define KEPT_FOR_SETTLED 8	      /* of the joins that can be afforded */
 #define IDLE_ENOUGH (2 * SECOND)      /* to give up its place to a busy one */
 #define MOST_UNPROVEN 8 /* that get automatic probes without having been seen to run */
@@ -170,8 +171,12 @@ uint64_t probed_set_offer(struct probed_set *set, struct profiled *profiled, uin
 
 	if (profiled->probing != PROBING_NONE)
 		return UINT64_MAX;
+
+	double share = set->has_names || tracing_counts_calls(set->tracer) ? JOIN_SHARE
+									   : UNHURRIED_JOIN_SHARE;
+
 	set->spent_joins = fmax(set->spent_joins - (double)(now - set->drained_at) * set->budget *
-							   JOIN_SHARE / JOIN_COST,
+							   share / JOIN_COST,
 				0);
 	set->drained_at = now;
 	if (!is_settled && !probed_set_is_eager(set))

@@ -126,10 +126,13 @@ void sampler_scan(struct sampler *sampler)
 	bool is_first = !sampler->last_scan;
 	/* After a long delay, as when proftop was stopped, one look says little of the gap. */
 	uint64_t gap = MIN(now - sampler->last_scan, 3 * sampler->pace.scan_gap_ns);
-	const struct scan_request request = { .gap_ns = is_first ? 0 : gap,
-					      .least_stacks = is_first ? MOST_STACKS : LEAST_STACKS,
-					      .most_stacks = MOST_STACKS,
-					      .is_full = now >= sampler->next_full_scan };
+	const struct scan_request request = {
+		.gap_ns = is_first ? 0 : gap,
+		.least_stacks = is_first ? MOST_STACKS
+					 : (uint32_t)(LEAST_STACKS * sampler->pace.stack_share),
+		.most_stacks = MOST_STACKS,
+		.is_full = now >= sampler->next_full_scan
+	};
 
 	if (request.is_full)
 		sampler->next_full_scan = now + FULL_SCAN_PERIOD;

@@ -9,7 +9,7 @@
 #define LEAST_STACK_COPY 4096
 #define NO_BURSTS                                                                              \
 	"parked functions get no call figures, because bursts need the CPU's debug registers " \
-	"and whole samples, and this machine does not give both; a larger --overhead parks fewer"
+	"and whole samples, and this run does not have both; a larger --overhead parks fewer"
 
 struct tracer {
 	struct tracing_parts parts;
@@ -211,6 +211,14 @@ bool tracing_is_hindered(const struct tracer *tracer)
 {
 	return tracer->hindrances.is_suspended || tracer->hindrances.is_debugged ||
 	       tracer->hindrances.is_blind;
+}
+
+bool tracing_counts_calls(const struct tracer *tracer)
+{
+	map_each(entry, &tracer->entries)
+		if (((const struct traced *)entry->pointer)->shown)
+			return true;
+	return false;
 }
 
 /* The entry probe opens calls only while it sends stacks, and by then the exits are live. */

@@ -59,6 +59,8 @@ void tracing_rename(struct tracer *tracer, const struct module *module);
 struct traced *tracing_find(struct tracer *tracer, uint32_t function);
 /* Whether no probe at all may be placed just now. */
 bool tracing_is_hindered(const struct tracer *tracer);
+/* Whether any function has lasting probes for its own sake, and not only as a helper. */
+bool tracing_counts_calls(const struct tracer *tracer);
 
 /* Both return NULL unless that function's entry is open. */
 struct traced *tracing_at_site(const struct tracer *tracer, uint32_t site);

@@ -61,7 +61,7 @@ struct pace pace_choose(const struct pace_inputs *inputs)
 	double slowdown = pow(MOST_SLOWDOWN, inputs->thrift);
 	double period = fmax((double)inputs->sample_ns / (budget * TIMER_SHARE), MIN_PERIOD);
 	double scan_ns = (double)inputs->scan_ns + USUAL_WAKING;
-	double gap = fmax(scan_ns / SCAN_SHARE,
+	double gap = fmax(scan_ns / SCAN_SHARE * sqrt(slowdown),
 			  (double)(inputs->scan_ns + inputs->waking_ns) / MOST_SCAN_SHARE) /
 		     (budget * fmax(inputs->busy_cpus, 1));
 
@@ -74,5 +74,6 @@ struct pace pace_choose(const struct pace_inputs *inputs)
 		gap = fmax(gap, LOOKOUT_GAP);
 	gap = fmax(gap, inputs->quiet_ns < QUIET_AFTER ? MIN_GAP : QUIET_GAP);
 	gap = fmax(gap, fmin(gap * slowdown, LOOKOUT_GAP));
-	return (struct pace){ (uint64_t)period, (uint64_t)fmin(gap, MAX_GAP) };
+	return (struct pace){ (uint64_t)period, (uint64_t)fmin(gap, MAX_GAP),
+			      1 / (slowdown * slowdown) };
 }

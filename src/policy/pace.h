@@ -23,6 +23,7 @@ struct pace_inputs {
 struct pace {
 	uint64_t timer_period_ns;
 	uint64_t scan_gap_ns;
+	double stack_share; /* of the stacks of new waits that a scan would usually copy */
 };
 
 struct pace pace_choose(const struct pace_inputs *inputs);
