@@ -85,7 +85,6 @@ struct burst_call {
 	uint64_t start_ns;
 	const struct call_role *role;
 	const struct call_arguments *arguments;
-	bool has_arguments;
 	bool is_counted_already; /* by a lasting probe */
 	bool is_cut;
 	/* How many calls it stands for, in the counts and among the latencies. Either may be 0. */

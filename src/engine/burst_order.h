@@ -12,8 +12,9 @@
 
 enum burst_outcome {
 	BURST_ARMED,
-	BURST_FAILED,  /* the thread has gone, or a debugger has left it too few registers */
-	BURST_REFUSED, /* the function cannot be watched in this way */
+	BURST_FAILED,	/* the thread has gone, or a debugger has left it too few registers */
+	BURST_REFUSED,	/* the function cannot be watched in this way */
+	BURST_UNMAPPED, /* the thread's process does not have the function */
 };
 
 /* It comes back as an input, so that a burst's records explain themselves in a replay too. */
@@ -28,6 +29,7 @@ struct burst_order {
 	uint64_t time;
 	uint64_t cpu_time;
 	uint32_t switches;
+	bool is_crowded; /* the thread has lately waited for a CPU for longer than it ran */
 	uint64_t slot;
 	/* If not 0: watch the call's stack slot, at this address, in place of two instructions. */
 	uint64_t slot_address;
@@ -36,7 +38,7 @@ struct burst_order {
 	enum burst_outcome outcome;
 	uint64_t addresses[WATCHES];
 	bool is_at_call; /* the entry's watch is on the instruction that calls the function */
-	bool is_anchor_refused;
+	uint32_t refused_anchor; /* the plan had this one, which no burst can watch */
 };
 
 /* The kernel's own counts, once the registers are off. */

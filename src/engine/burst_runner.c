@@ -18,12 +18,26 @@ static void drop_watch(struct burst_order *order, enum watch watch)
 		order->plan.anchor = NO_FUNCTION;
 }
 
+static void find_anchor(struct burst_runner *runner, struct burst_order *order,
+			const region_list *regions)
+{
+	const struct entry_point entry =
+		watch_points_entry(&runner->points, regions, order->plan.anchor);
+
+	order->addresses[WATCH_ANCHOR] = entry.address;
+	if (!entry.address && !entry.is_unmapped)
+		order->refused_anchor = order->plan.anchor;
+	if (!entry.address)
+		drop_watch(order, WATCH_ANCHOR);
+}
+
 /*
- * A timing burst prefers the call to the entry. Other callers then cost no hits, Go's restarts
- * after growing a stack are not seen, and a loop at the function's start is not slowed.
+ * Returns BURST_ARMED if it can be. A timing burst prefers the call to the entry. Other callers
+ * then cost no hits, Go's restarts after growing a stack are not seen, and a loop at the function's
+ * start is not slowed.
  */
-static bool find_addresses(struct burst_runner *runner, struct burst_order *order,
-			   const region_list *regions)
+static enum burst_outcome find_addresses(struct burst_runner *runner, struct burst_order *order,
+					 const region_list *regions)
 {
 	const struct burst_plan *plan = &order->plan;
 	uint64_t *addresses = order->addresses;
@@ -34,26 +48,25 @@ static bool find_addresses(struct burst_runner *runner, struct burst_order *orde
 							   plan->return_address, order->is_callee);
 	order->is_at_call = addresses[WATCH_ENTRY];
 	if (order->is_at_call)
-		return true;
+		return BURST_ARMED;
 
 	const struct entry_point entry =
 		watch_points_entry(&runner->points, regions, plan->function);
 
+	if (!entry.address)
+		return entry.is_unmapped ? BURST_UNMAPPED : BURST_REFUSED;
 	addresses[WATCH_ENTRY] = entry.address;
 	if (order->slot_address) {
 		order->plan.most_hits[WATCH_ENTRY] += plan->most_hits[WATCH_EXIT] - 2;
 		drop_watch(order, WATCH_EXIT);
 	}
-	if (plan->kind == BURST_CALIBRATING)
-		return (addresses[WATCH_EXIT] = entry.next);
-	if (plan->anchor) {
-		addresses[WATCH_ANCHOR] =
-			watch_points_entry(&runner->points, regions, plan->anchor).address;
-		order->is_anchor_refused = !addresses[WATCH_ANCHOR];
+	if (plan->kind == BURST_CALIBRATING) {
+		addresses[WATCH_EXIT] = entry.next;
+		return entry.next ? BURST_ARMED : BURST_REFUSED;
 	}
-	if (order->is_anchor_refused)
-		drop_watch(order, WATCH_ANCHOR);
-	return entry.address;
+	if (plan->anchor)
+		find_anchor(runner, order, regions);
+	return BURST_ARMED;
 }
 
 static int arm(const struct burst_runner *runner, const struct burst_order *order,
@@ -105,8 +118,9 @@ void burst_runner_start(struct burst_runner *runner, const struct burst_order *o
 {
 	struct burst_order begun = *order;
 
-	begun.outcome =
-		find_addresses(runner, &begun, regions) ? start(runner, &begun) : BURST_REFUSED;
+	begun.outcome = find_addresses(runner, &begun, regions);
+	if (begun.outcome == BURST_ARMED)
+		begun.outcome = start(runner, &begun);
 	vec_push(&runner->begun, begun);
 }
 

@@ -18,6 +18,7 @@
 /* What the log does not need of each of its calls. */
 struct call_details {
 	struct burst_call call;
+	bool has_arguments;
 	struct call_arguments arguments;
 };
 
@@ -39,6 +40,7 @@ struct burst {
 /* A thread, at its last picked sample. */
 struct pick {
 	uint64_t cpu_time;
+	uint64_t runqueue_time;
 	uint32_t sleeps;
 };
 
@@ -130,29 +132,32 @@ static uint32_t find_anchor(void *context, uint32_t function)
 	return anchor;
 }
 
-/* For how long the thread has worked between two waits, since its last picked sample. */
-static uint64_t measure_run(struct bursting *bursting, const struct record *sample)
+/* What the thread has done since its last picked sample. */
+static struct pick take_pick(struct bursting *bursting, const struct record *sample)
 {
 	struct pick *last = map_get_pointer(&bursting->picks, sample->tid);
-	const struct pick now = { sample->cpu_time, sample->sleeps };
+	const struct pick now = { sample->cpu_time, sample->runqueue_time, sample->sleeps };
 	const struct pick before = last ? *last : now;
 
 	if (last)
 		*last = now;
 	else
 		map_put_pointer(&bursting->picks, sample->tid, memory_copy(&now, sizeof(now)));
-	return saturating_sub(now.cpu_time, before.cpu_time) / (now.sleeps - before.sleeps + 1ULL);
+	return (struct pick){ saturating_sub(now.cpu_time, before.cpu_time),
+			      saturating_sub(now.runqueue_time, before.runqueue_time),
+			      now.sleeps - before.sleeps };
 }
 
 static void plan(struct bursting *bursting, const struct record *sample, uint64_t time,
 		 const struct stack *stack)
 {
+	const struct pick since = take_pick(bursting, sample);
 	const struct burst_chance chance = { stack->frames,
 					     stack->count,
 					     time,
 					     sample->weight,
 					     hit_cost(bursting),
-					     measure_run(bursting, sample),
+					     since.cpu_time / (since.sleeps + 1ULL),
 					     find_anchor,
 					     bursting };
 	struct burst *running = map_get_pointer(&bursting->by_thread, sample->tid);
@@ -160,7 +165,8 @@ static void plan(struct bursting *bursting, const struct record *sample, uint64_
 				     .tid = sample->tid,
 				     .time = time,
 				     .cpu_time = sample->cpu_time,
-				     .switches = sample->sleeps + sample->preemptions };
+				     .switches = sample->sleeps + sample->preemptions,
+				     .is_crowded = since.runqueue_time > since.cpu_time };
 	size_t place;
 
 	if ((running && !is_complete(running)) || (sample->marks & RECORD_IS_PTRACED) ||
@@ -284,13 +290,32 @@ static void assess_slowing(struct bursting *bursting, struct burst *burst)
 	}
 }
 
+static void share_evidence(struct bursting *bursting, uint32_t tid, const struct burst_log *log,
+			   evidence_list *evidence)
+{
+	bursts_learn(bursting->bursts, log, evidence);
+	aggregate_add_evidence(bursting->parts.aggregate, tid, evidence);
+	vec_free(evidence);
+}
+
+/* A rate is over the whole target's CPU time, so processes without the function count too. */
+static void count_no_calls(struct bursting *bursting, const struct burst_order *order)
+{
+	struct burst_log log = { order->plan, .hit_ns = (double)hit_cost(bursting) };
+	evidence_list evidence = { 0 };
+
+	burst_log_read(&log, BURST_PATIENCE, &evidence);
+	share_evidence(bursting, order->tid, &log, &evidence);
+}
+
 void bursting_begin(struct bursting *bursting, const struct burst_order *order)
 {
 	const struct burst_plan *plan = &order->plan;
 
-	if (order->is_anchor_refused)
-		sightings_rule_out_anchor(&bursting->sightings,
-					  find_anchor(bursting, plan->function));
+	if (order->refused_anchor)
+		sightings_rule_out_anchor(&bursting->sightings, order->refused_anchor);
+	if (order->outcome == BURST_UNMAPPED && plan->kind == BURST_COUNTING)
+		count_no_calls(bursting, order);
 	if (order->outcome == BURST_REFUSED)
 		bursts_refuse(bursting->bursts, plan);
 	if (order->outcome != BURST_ARMED || map_get(&bursting->by_number, order->number))
@@ -300,7 +325,8 @@ void bursting_begin(struct bursting *bursting, const struct burst_order *order)
 
 	*burst = (struct burst){ .order = *order,
 				 .log = { *plan, (double)hit_cost(bursting),
-					  .origin_slot = order->slot },
+					  .origin_slot = order->slot,
+					  .is_crowded = order->is_crowded },
 				 .cpu_time = order->cpu_time,
 				 .switches = order->switches };
 	burst->is_scouting = !bursting->hit_ns && order->time < SECOND;
@@ -375,7 +401,7 @@ void bursting_take_hit(struct bursting *bursting, const struct record *record, u
 			{ .call = { .node = call->node, .split = call->split, .start_ns = time } });
 		if (call->arguments)
 			vec_last(&burst->calls)->arguments = *call->arguments;
-		vec_last(&burst->calls)->call.has_arguments = call->arguments;
+		vec_last(&burst->calls)->has_arguments = call->arguments;
 	} else if (logged) {
 		struct burst_call *ended =
 			&burst->calls.items[logged - burst->log.calls.items].call;
@@ -403,7 +429,7 @@ static void add_calls(struct bursting *bursting, struct burst *burst)
 		struct burst_call *call = &details->call;
 
 		call->role = &traced->role;
-		call->arguments = call->has_arguments ? &details->arguments : NULL;
+		call->arguments = details->has_arguments ? &details->arguments : NULL;
 		call->is_counted_already = traced->has_entry;
 		call->timed_weight = whole_weight(logged->timed_weight);
 		call->counted_weight =
@@ -430,9 +456,7 @@ static void take_evidence(struct bursting *bursting, struct burst *burst, uint64
 		if (evidence.items[i].kind == EVIDENCE_LENGTH ||
 		    evidence.items[i].kind == EVIDENCE_SHORT)
 			evidence.items[i] = evidence.items[--evidence.count];
-	bursts_learn(bursting->bursts, &burst->log, &evidence);
-	aggregate_add_evidence(bursting->parts.aggregate, burst->order.tid, &evidence);
-	vec_free(&evidence);
+	share_evidence(bursting, burst->order.tid, &burst->log, &evidence);
 	if (plan->kind == BURST_COUNTING && burst->calls.count)
 		sightings_add_path(&bursting->sightings, plan->function,
 				   burst->calls.items[burst->calls.count / 2].call.node);
@@ -443,8 +467,8 @@ static void take_evidence(struct bursting *bursting, struct burst *burst, uint64
 
 /*
  * Charges all but the hits. Each register interrupts the thread as it is closed, and the group as
- * it is opened and started, for about half as much again as a hit. A switch writes the registers on
- * the way out and on the way back. And any loop in a watched line has run slowly.
+ * it is opened and started, for about half as much again as a hit. Each switch has written the
+ * registers, and any loop in a watched line has run slowly.
  */
 static void finish(struct bursting *bursting, struct burst *burst, uint64_t armed_ns)
 {
@@ -456,8 +480,7 @@ static void finish(struct bursting *bursting, struct burst *burst, uint64_t arme
 		interrupts += burst->order.addresses[watch] != 0;
 	governor_charge_passing(
 		bursting->parts.governor, burst->order.tid,
-		(uint64_t)(interrupts * log->hit_ns * 1.5 +
-			   2 * switches * burst_log_switch_ns(log) +
+		(uint64_t)(interrupts * log->hit_ns * 1.5 + switches * burst_log_switch_ns(log) +
 			   ran_ns * log->thread_slowing / (1 + log->thread_slowing)));
 	order_end(bursting, burst);
 	map_remove(&bursting->by_number, burst->order.number);
@@ -492,7 +515,8 @@ void bursting_end_thread(struct bursting *bursting, const struct record *record,
 	uint64_t armed_ns = saturating_sub(record->cpu_time, burst->order.cpu_time);
 
 	burst->log.elapsed_ns = saturating_sub(time, burst->order.time);
-	if (burst->log.calls.count)
+	burst->log.has_lost_thread = true;
+	if (!burst->must_end)
 		take_evidence(bursting, burst, armed_ns);
 	finish(bursting, burst, armed_ns);
 }

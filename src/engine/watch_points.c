@@ -24,10 +24,10 @@ struct entry_point watch_points_entry(struct watch_points *points, const region_
 		int64_t step = (int64_t)map_get(&points->steps, function) - 2;
 		uint64_t address = code->start + region->bias;
 
-		if (step >= 0)
-			return (struct entry_point){ address, step ? address + (uint64_t)step : 0 };
+		return (struct entry_point){ step >= 0 ? address : 0,
+					     .next = step > 0 ? address + (uint64_t)step : 0 };
 	}
-	return (struct entry_point){ 0 };
+	return (struct entry_point){ .is_unmapped = code };
 }
 
 uint64_t watch_points_call(const struct watch_points *points, const region_list *regions,

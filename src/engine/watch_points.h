@@ -17,6 +17,7 @@ struct watch_points {
 struct entry_point {
 	uint64_t address; /* 0 if its hits would not be calls */
 	uint64_t next;	  /* of the instruction that runs straight after; 0 if that is unknown */
+	bool is_unmapped; /* this process does not have the function, though another may */
 };
 
 void watch_points_free(struct watch_points *points);

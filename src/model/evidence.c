@@ -198,7 +198,7 @@ static struct source from_anchor(const struct evidence_sums *sums, const struct 
 	const struct moments *counted = &sums->of[EVIDENCE_ANCHOR],
 			     *checked = &sums->of[EVIDENCE_CHECK];
 
-	if (!span->anchor.is_known || counted->amount <= 0)
+	if (span->anchor.calls <= 0 || counted->amount <= 0)
 		return no_source;
 
 	double low = ratio_of(counted), high = low, spread = spread_of(counted, checked->rows);
@@ -213,6 +213,16 @@ static struct source from_anchor(const struct evidence_sums *sums, const struct 
 	}
 
 	double calls = span->anchor.calls * low;
+
+	/* A bound on the anchor's calls still gives one on these. */
+	if (!span->anchor.is_known) {
+		struct source bound =
+			make_source(calls, span->anchor.least * low, INFINITY, spread);
+
+		bound.error = INFINITY;
+		return bound;
+	}
+
 	struct source source = make_source(calls, calls, calls * high / low, spread);
 
 	/* A period that did not fit in a burst may have held any number of calls. */
@@ -265,5 +275,6 @@ struct call_estimate evidence_judge(const struct evidence_sums *sums,
 				       is_known || least * USEFUL_BOUND >= most ? least : 0,
 				       find_short_share(sums),
 				       evidence_ratio(sums, EVIDENCE_SLOWING) > MOST_SLOWING ||
-					       least > by_length->most };
+					       least > by_length->most,
+				       most };
 }

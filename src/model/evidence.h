@@ -1,6 +1,6 @@
 /*
  * What bursts have shown of a function, in a form that adds up over any span of time, and the
- * count of calls that follows from it. A window's count rests on that window's own bursts, so
+ * count of calls that follows from it. A window with enough bursts rests on those alone, so
  * nothing has to notice that a load has changed.
  *
  * A burst slows its thread, and no one way of allowing for that suits every program. There are
@@ -24,6 +24,9 @@
 /* Where a burst's calls are shorter on average, up to this many times more may fit in its time. */
 #define SHORTEST_WEIGHED 600 /* nanoseconds */
 #define SHORT_CALLS_DOUBT 4
+/* A mean up to this gives useful bounds on the percentiles, with no timed calls. */
+#define LONGEST_BOUNDING_MEAN MICROSECOND
+#define FEWEST_TIMED 40 /* calls for a median, so that they come from several bursts */
 #define MILLICALLS \
 	1000 /* in a call. Rows count these, since a burst can stand for less than one. */
 
@@ -55,6 +58,7 @@ struct evidence_row {
 	/*
 	 * By how much the amount may be wrong, in a way that more bursts would not mend. For the
 	 * anchor's two kinds it is the CPU time that the burst stands for if a limit cut it short,
+	 * for EVIDENCE_OUTLASTING the same time if it met no call,
 	 * for EVIDENCE_RECURSION the calls that came straight from the function itself, and for
 	 * EVIDENCE_SHARE the number of samples.
 	 */
@@ -91,6 +95,7 @@ struct call_estimate {
 	double least; /* 0 unless there is a bound that is likely to be within ten times */
 	double short_share;	 /* of the timed calls' weight, what bursts of short calls have */
 	bool overstates_lengths; /* timed calls were slowed, or many shorter ones were missed */
+	double most; /* only from evidence_judge(): a rough ceiling, which may be infinite */
 };
 
 /* The span that the evidence is from. */

@@ -354,10 +354,10 @@ struct finished_call {
 
 typedef VEC(struct finished_call) finished_list;
 
-/* About the run as a whole. */
 /* At first proftop reads its target's files. Its own CPU time is held to the budget after this. */
 #define STARTING_TIME 2000000000ULL
 
+/* About the run as a whole. */
 struct vitals {
 	uint64_t events;
 	uint64_t lost_events;

@@ -7,7 +7,7 @@
 /* Shares of a hit's cost. The code after a hit runs with cold caches, which no calibration shows.
  */
 #define HIT_DOUBT 0.03
-#define SWITCH_COST 0.5	       /* the kernel writes the registers at each switch */
+#define SWITCH_COST 0.5	       /* out and back, by way of an idle CPU */
 #define INTERRUPTION_DOUBT 0.3 /* of the cost of a switch, a sample or a lasting probe */
 #define BATCHING_DOUBT 0.4     /* of the share by which hits slow the thread */
 #define ARMING_TAIL 2	       /* the thread's clock starts in the interrupt that arms it */
@@ -18,9 +18,10 @@ void burst_log_free(struct burst_log *log)
 	vec_free(&log->periods);
 }
 
+/* Half of it is the hypervisor's, which takes the registers back when a CPU goes idle. */
 double burst_log_switch_ns(const struct burst_log *log)
 {
-	return log->hit_ns * SWITCH_COST;
+	return log->hit_ns * SWITCH_COST / (log->is_crowded ? 2 : 1);
 }
 
 double burst_log_span_ns(const struct burst_log *log)
@@ -194,17 +195,17 @@ static void read_lengths(struct burst_log *log, evidence_list *evidence)
 /*
  * The calls in a fixed window estimate the rate without bias, which calls over the time that they
  * took would not. Weights that taper towards its ends keep a periodic load from adding noise. If
- * the hits ran out within the window, the rest of it is a guess, and counts as doubt.
+ * the hits ran out or the thread ended within the window, the rest is a guess, and counts as doubt.
  */
 static void read_rate(const struct burst_log *log, evidence_list *evidence)
 {
 	double start_ns = ARMING_TAIL * log->hit_ns, span_ns = burst_log_span_ns(log), seen = 0;
 	/* A function's first burst takes what time it had, which will do unless calls are dense. */
 	double window_ns = fmin(log->plan.window_ns ? (double)log->plan.window_ns : span_ns,
-				log->is_at_limit ? INFINITY : span_ns);
+				log->is_at_limit || log->has_lost_thread ? INFINITY : span_ns);
 	double scale = (double)log->plan.stands_for_ns * MILLICALLS;
 
-	if (!log->plan.window_ns && span_ns < 2 * log->cost_ns)
+	if (!log->plan.window_ns && (span_ns < 2 * log->cost_ns || log->has_lost_thread))
 		return;
 	vec_each(call, &log->calls) {
 		double at = (call->began.cpu_ns - start_ns) / window_ns;

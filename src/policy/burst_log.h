@@ -46,7 +46,7 @@ struct logged_call {
 	double timed_weight;
 };
 
-/* All zeroes but for the first five is a log with no hits. */
+/* All zeroes but for the first six is a log with no hits. */
 struct burst_log {
 	struct burst_plan plan;
 	double hit_ns;
@@ -54,6 +54,7 @@ struct burst_log {
 	/* What the breakpoints may add to the time of the function, and of the whole thread. */
 	double own_slowing;
 	double thread_slowing;
+	bool is_crowded; /* its thread waits for a CPU, so a switch seldom leaves one idle */
 
 	VEC(struct logged_call) calls;
 	VEC(struct burst_period) periods;
@@ -64,6 +65,7 @@ struct burst_log {
 	double cost_ns; /* so far */
 	double doubt_ns;
 	bool is_at_limit;
+	bool has_lost_thread; /* the thread ended first */
 	bool is_closing;      /* it only waits for the calls that are open */
 	bool has_left_origin; /* the call that the sample was in is known to have ended */
 	bool has_outlasted;   /* that call went on for plan.long_ns after the sample */

@@ -10,8 +10,6 @@
 #define MOST_PICKS_PER_BURST 2
 #define SURPLUS 4 /* where few functions need bursts, each gets up to this many times its need */
 
-#define MOST_DUE 3.0 /* bursts, past which a longer wait makes the next no likelier */
-
 #define MOST_HITS 160
 /* A burst starts about 0.1 ms after its sample, so samples cannot speak for shorter calls. */
 #define LEAST_LONG_CALL (400 * MICROSECOND)
@@ -119,18 +117,16 @@ static void choose_studies(struct bursts *bursts)
 
 void bursts_review(struct bursts *bursts)
 {
-	size_t place = 0;
-
 	if (bursts->subjects->options->budget <= 0)
 		return;
 	settle(bursts);
 	choose_studies(bursts);
-	bursts->demand.total = bursts->demand.rarest = 0;
+	bursts->demand = (struct demand){ .is_stretched = bursts->demand.is_stretched };
 	vec_each(study, &bursts->studies) {
 		for (int kind = 0; kind < BURST_KINDS; kind++)
 			(*study)->turns[kind].need = 0;
 		if ((*study)->rank != SIZE_MAX && can_have_bursts((*study)->subject))
-			needs_assess(*study, bursts->subjects, place++, &bursts->demand);
+			needs_assess(*study, bursts->subjects, &bursts->demand);
 	}
 	/* Every length depends on a hit's cost, so the first calibrations come before all else. */
 	bursts->calibrations.need =
@@ -174,9 +170,8 @@ static void offer(struct bursts *bursts, struct ticket ticket, double share, uin
 	double waited = (double)saturating_sub(now, ticket.turns->last_at) / SECOND;
 	double due = ticket.turns->last_at
 			     ? ticket.turns->need * bursts->supply * waited + MINOR_NEED
-			     : MOST_DUE;
+			     : 1;
 
-	due = fmin(due, MOST_DUE);
 	ticket.weight = ticket.turns->need * due * due * due / share;
 	if (ticket.weight > 0 && can_have_bursts(ticket.study->subject))
 		vec_push(&bursts->tickets, ticket);
@@ -318,9 +313,7 @@ static void plan_counting(struct bursts *bursts, const struct study *study,
 		plan->most_hits[WATCH_ENTRY] = afford_hits(chance, 0, MOST_HITS) + 2;
 		plan->most_hits[WATCH_ANCHOR] =
 			2 + (uint32_t)(calls > 0 ? FEWEST_HITS / 2.0 / (calls + 1) : 0);
-	} else if (plan->kind == BURST_COUNTING && study->return_address &&
-		   study_share(bursts->subjects, study) < BUSY_SHARE && study->subject->named) {
-		/* Samples seldom find this function, so timing bursts would hardly ever start. */
+	} else if (plan->kind == BURST_COUNTING && study->is_timed_by_counting) {
 		plan->return_address = study->return_address;
 		watch_pairs(plan, afford_hits(chance, 0, 2 * FEWEST_HITS));
 	}
@@ -354,7 +347,7 @@ bool bursts_plan(struct bursts *bursts, const struct burst_chance *chance, struc
 	}
 
 	/* A count is best had from many short bursts, and a p99 from few long ones. */
-	bool wants_calls = bursts->demand.is_stretched && study->timed_calls > 0 &&
+	bool wants_calls = bursts->demand.is_stretched && study->timed_calls >= FEWEST_TIMED &&
 			   !study_needs_lengths(study, bursts->subjects);
 
 	watch_pairs(plan, afford_hits(chance, study->call_gap_ns / 2,
@@ -407,10 +400,11 @@ void bursts_learn(struct bursts *bursts, const struct burst_log *log, const evid
 	study->turns[plan->kind].idle_count += !log->calls.count;
 	/* It follows a dense phase at once, and forgets it slowly. */
 	if (plan->kind == BURST_TIMING && log->calls.count > 1)
-		study->call_gap_ns = fmin((vec_last(&log->calls)->began.elapsed_ns -
-					   log->calls.items->began.elapsed_ns) /
-						  (double)log->calls.count,
-					  2 * study->call_gap_ns + log->hit_ns);
+		study->call_gap_ns = fmin(
+			(vec_last(&log->calls)->began.elapsed_ns -
+			 log->calls.items->began.elapsed_ns) /
+				(double)log->calls.count,
+			study->call_gap_ns != 0 ? 2 * study->call_gap_ns + log->hit_ns : INFINITY);
 	study->last_burst_at = MAX(bursts->subjects->clocks.time, 1);
 	study->observed_ns += study_relies_on_bursts(study) ? log->elapsed_ns : 0;
 	if (plan->kind == BURST_COUNTING || (!study->window_ns && log->is_at_limit))

@@ -10,6 +10,7 @@
 /* A function needs a link in each process, and the kernel visits every process for each link. */
 #define MOST_LINKS 200
 #define FEWEST_PLACES 4
+#define FEW_PROCESSES 4
 #define BLIND_RETRY_AFTER (15 * SECOND) /* if no burst tells whether it has cooled */
 #define FORGIVEN_AFTER MINUTE		/* with probes, after which failures do not count */
 
@@ -155,6 +156,19 @@ static bool make_place(struct review *review, const struct subject *newcomer)
 	return true;
 }
 
+/* In many processes, placing probes and taking them off costs the whole budget of seconds. */
+static bool are_trials_dear(const struct review *review)
+{
+	return review->subjects->clocks.processes > FEW_PROCESSES;
+}
+
+/* Bursts would go without for that long, so they are tried first, and kept if they will do. */
+static bool prefers_bursts(const struct review *review)
+{
+	return are_trials_dear(review) && review->subjects->clocks.can_burst &&
+	       (review->subjects->are_bursts_starved || review->now < SECOND);
+}
+
 /* Whether bursts have told how often it is called, or are not going to. */
 static bool is_scouted(const struct review *review, const struct subject *subject)
 {
@@ -162,20 +176,17 @@ static bool is_scouted(const struct review *review, const struct subject *subjec
 
 	if (!review->subjects->clocks.can_burst)
 		return true;
-	/* Bursts start from samples of the CPU, so a function that only waits gets none. */
-	return study && (study_has_met_calls(study) || study->turns[BURST_COUNTING].is_refused ||
-			 subject->cpu_ns < subject->heat / LEAST_LENGTH_RATIO);
+	/* Bursts start from samples of the CPU, so a function that only waits gets few. */
+	return study &&
+	       (study_has_met_calls(study) || study->turns[BURST_COUNTING].is_refused ||
+		(subject->cpu_ns < subject->heat / LEAST_LENGTH_RATIO && !prefers_bursts(review)));
 }
 
-/*
- * Much of the time is in functions that are never called again, such as main. Finding that out by a
- * trial is cheap in a few processes, but in many it would take the budget of seconds.
- */
+/* Much of the time is in functions that are never called again, such as main. */
 static bool is_worth_a_trial(const struct review *review, const struct subject *subject)
 {
-	return review->subjects->clocks.processes <= FEWEST_PLACES ||
-	       study_calls_per_ns(subject->study) > 0 || subject->beginnings > FEWEST_PLACES ||
-	       subject->expanded_until > review->now;
+	return !are_trials_dear(review) || study_calls_per_ns(subject->study) > 0 ||
+	       subject->beginnings > FEWEST_BURSTS || subject->expanded_until > review->now;
 }
 
 static void consider_automatic(struct review *review, struct subject *subject)
@@ -195,7 +206,8 @@ static void consider_automatic(struct review *review, struct subject *subject)
 	if (is_too_short(review, subject, load) ||
 	    (subject->is_hidden && load > 0 && subject->on_screen_until <= review->now))
 		reason = PARKED_TOO_SHORT;
-	else if (load > fmax(review->automatic_room, 0))
+	else if (load > fmax(review->automatic_room, 0) ||
+		 (prefers_bursts(review) && study_suits_bursts(subject->study)))
 		reason = PARKED_CROWDED;
 	else if (!review->starts_left || !is_worth_a_trial(review, subject))
 		return;

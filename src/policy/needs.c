@@ -6,7 +6,8 @@
 /* Timed calls a second. */
 #define URGENT_CALLS 120.0 /* for a leading row that lacks its p99 */
 #define BUSY_CALLS 16.0
-#define CALLS_FOR_P99 950 /* as they fade, this many are more than a thousand */
+#define FIRST_FIGURES 4 /* times the need, since a count or a p50 takes a tenth of a p99's cost */
+#define CALLS_FOR_P99 1030 /* with some to spare, since the count fades */
 
 double study_share(const struct subjects *subjects, const struct study *study)
 {
@@ -38,26 +39,48 @@ enum standing {
 	LEADING,
 };
 
+/* Much of the top of the ranking is functions such as main, which are never called again. */
 static enum standing find_standing(const struct subjects *subjects, const struct study *study,
-				   size_t place)
+				   const struct demand *demand)
 {
+	const struct turns *turns = study->turns;
 	bool is_in_sight = subject_worth(subjects, study->subject) >= 1;
 	double share = study_share(subjects, study);
 
-	if (place < LEADING_ROWS &&
+	if (!is_in_sight && turns[BURST_TIMING].count + turns[BURST_COUNTING].count > 1 &&
+	    turns[BURST_TIMING].calls + turns[BURST_COUNTING].calls <= 0)
+		return MINOR;
+	if (demand->leading_rows < LEADING_ROWS &&
 	    (is_in_sight || (share >= BUSY_SHARE / 2 && !study->subject->is_hidden)))
 		return LEADING;
 	return is_in_sight || share >= BUSY_SHARE ? BUSY : MINOR;
 }
 
-static double need_for_percentiles(const struct study *study, enum standing standing)
+static bool mean_bounds_percentiles(const struct study *study)
+{
+	return study->count.is_known &&
+	       study->sums.of[EVIDENCE_SHARE].amount <=
+		       study->count.calls * LONGEST_BOUNDING_MEAN * (1 - MOST_COUNT_ERROR);
+}
+
+/*
+ * The leading rows go at one pace. Taking them in turn would give the first a p99 sooner, but the
+ * few calls timed after its turn would stand for most of the time, and so decide the figure.
+ */
+static double need_for_percentiles(const struct study *study, enum standing standing,
+				   struct demand *demand)
 {
 	const struct turns *turns = &study->turns[BURST_TIMING];
-	double calls = standing == LEADING && study->timed_calls < CALLS_FOR_P99 ? URGENT_CALLS
-										 : BUSY_CALLS;
+	double calls = BUSY_CALLS;
 
-	/* Its first bursts are the most urgent of all, since they give its p50. */
-	calls *= study->timed_calls < URGENT_CALLS ? 2 : 1;
+	if (mean_bounds_percentiles(study)) {
+		calls *= demand->is_stretched ? MINOR_NEED : 1;
+	} else if (study->timed_calls < CALLS_FOR_P99 && standing == LEADING) {
+		calls = URGENT_CALLS * (study->timed_calls < FEWEST_TIMED ? FIRST_FIGURES : 1);
+		demand->hurried_rows++;
+	} else if (study->timed_calls < CALLS_FOR_P99 && demand->hurried_rows < LEADING_ROWS / 4) {
+		calls *= 3;
+	}
 	/* Where a burst times few calls, they are long, and more bursts would only get in line. */
 	return calls / fmax(turns->calls / fmax(turns->count, 1), FEWEST_HITS);
 }
@@ -82,12 +105,14 @@ bool study_needs_lengths(const struct study *study, const struct subjects *subje
 }
 
 /* After some bursts, a count that is still lacking gets only those that nothing else needs. */
-static bool needs_counting(const struct study *study, const struct subjects *subjects,
-			   const struct demand *demand)
+static double need_for_count(const struct study *study, const struct subjects *subjects,
+			     const struct demand *demand)
 {
-	return lacks_count(study, subjects) &&
-	       (study->turns[BURST_COUNTING].count < 1.5 * FEWEST_BURSTS ||
-		(!demand->is_stretched && !study_is_short(study)));
+	if (!lacks_count(study, subjects))
+		return COUNT_NEED * MINOR_NEED;
+	if (study->turns[BURST_COUNTING].count < 1.5 * FEWEST_BURSTS)
+		return COUNT_NEED * FIRST_FIGURES;
+	return COUNT_NEED * (demand->is_stretched || study_is_short(study) ? MINOR_NEED : 1);
 }
 
 static bool lacks_checks(const struct study *study)
@@ -96,24 +121,38 @@ static bool lacks_checks(const struct study *study)
 	       study->turns[BURST_CHECKING].count < 2 * FEWEST_BURSTS;
 }
 
-void needs_assess(struct study *study, const struct subjects *subjects, size_t place,
-		  struct demand *demand)
+void needs_assess(struct study *study, const struct subjects *subjects, struct demand *demand)
 {
-	enum standing standing = find_standing(subjects, study, place);
+	enum standing standing = find_standing(subjects, study, demand);
 	struct turns *turns = study->turns;
-	double for_count =
-		COUNT_NEED * (standing && needs_counting(study, subjects, demand) ? 1 : MINOR_NEED);
-	double for_lengths = standing && study_needs_lengths(study, subjects) ? 2 * COUNT_NEED : 0;
+	bool needs_lengths = standing && study_needs_lengths(study, subjects);
 
-	turns[BURST_TIMING].need = fmax(need_for_percentiles(study, standing), for_lengths);
-	turns[BURST_COUNTING].need = for_count;
+	demand->leading_rows += standing == LEADING;
+	turns[BURST_TIMING].need =
+		fmax(need_for_percentiles(study, standing, demand), needs_lengths * 2 * COUNT_NEED);
+	turns[BURST_COUNTING].need =
+		standing ? need_for_count(study, subjects, demand) : COUNT_NEED * MINOR_NEED;
 	if (study_needs_anchor(study))
 		turns[BURST_CHECKING].need =
-			COUNT_NEED * (standing && lacks_checks(study) ? 2 : MINOR_NEED);
+			COUNT_NEED * (standing && lacks_checks(study) ? FIRST_FIGURES : MINOR_NEED);
 	/* A named function's counters and splits rest on the calls that bursts see. */
 	if (study->subject->named)
 		turns[study->subject->needs_exits ? BURST_TIMING : BURST_COUNTING].need +=
 			2 * URGENT_CALLS / FEWEST_HITS;
+	/* Timing bursts start where a sample finds the function, so a rare one would get few. */
+	study->is_timed_by_counting = study->subject->named && study->return_address &&
+				      study_share(subjects, study) < BUSY_SHARE && !needs_lengths &&
+				      !study_needs_anchor(study);
+	if (study->is_timed_by_counting) {
+		turns[BURST_COUNTING].need =
+			fmax(turns[BURST_COUNTING].need, turns[BURST_TIMING].need);
+		turns[BURST_TIMING].need = 0;
+	}
+	/* Calls are kept only once it is parked, and one counting burst usually settles that. */
+	if (demand->is_stretched && study->subject->state == FUNCTION_UNTRACED &&
+	    (turns[BURST_COUNTING].count <= 0 || turns[BURST_COUNTING].calls > 0) &&
+	    !turns[BURST_COUNTING].is_refused)
+		turns[BURST_TIMING].need = 0;
 	/* A function that is never called needs no more. */
 	for (struct turns *kind = turns; kind < turns + BURST_CALIBRATING; kind++) {
 		kind->need *= kind->is_refused ? 0 : 1 - kind->idle_count / (kind->count + 1);

@@ -17,14 +17,15 @@
 
 /* Of all functions together. */
 struct demand {
+	size_t leading_rows;
+	size_t hurried_rows; /* of those: they lack a p99 */
 	double total;
 	double rarest;	   /* the picks a second that would find every leading row often enough */
 	bool is_stretched; /* they need about all the bursts that there can be */
 };
 
-/* Sets the needs of the function with that place in the ranking, and adds them to the demand. */
-void needs_assess(struct study *study, const struct subjects *subjects, size_t place,
-		  struct demand *demand);
+/* Sets the needs of the next function in the ranking, and adds them to the demand. */
+void needs_assess(struct study *study, const struct subjects *subjects, struct demand *demand);
 
 /* Of the target's recent CPU time. */
 double study_share(const struct subjects *subjects, const struct study *study);

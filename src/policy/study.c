@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "policy/burst_log.h"
+
 #define MEMORY (10 * SECOND)
 /* A function with far more samples than this has its calls when it has its time. */
 #define SAMPLES_TO_FOLLOW 100
@@ -50,7 +52,9 @@ void study_update(struct study *study, const struct subjects *subjects,
 		  const struct stretch *stretch)
 {
 	const struct subject *anchor = map_get_pointer(&subjects->by_function, study->sums.anchor);
-	double fade = exp(-(double)stretch->elapsed_ns / MEMORY);
+	/* Keeping dozens of counts as fresh as usual would take half of all bursts. */
+	double fade =
+		exp(-(double)stretch->elapsed_ns / MEMORY / (subjects->are_bursts_starved ? 2 : 1));
 
 	evidence_fade(&study->sums, fade);
 	study->first_rate *= fade;
@@ -59,7 +63,8 @@ void study_update(struct study *study, const struct subjects *subjects,
 		study->turns[kind].calls *= fade;
 		study->turns[kind].idle_count *= fade;
 	}
-	study->timed_calls *= exp(-(double)stretch->elapsed_ns / PERCENTILE_MEMORY);
+	if (stretch->since > PERCENTILE_MEMORY)
+		study->timed_calls *= exp(-(double)stretch->elapsed_ns / PERCENTILE_MEMORY);
 	add_share(study, stretch);
 	if (stretch->elapsed_ns)
 		study->busy_cpus = (double)stretch->cpu_ns / (double)stretch->elapsed_ns;
@@ -70,6 +75,7 @@ void study_update(struct study *study, const struct subjects *subjects,
 	if (anchor && anchor->study) {
 		span.anchor = anchor->study->count;
 		span.anchor.calls *= span_of(study) / span_of(anchor->study);
+		span.anchor.least *= span_of(study) / span_of(anchor->study);
 	}
 	study->count = evidence_judge(&study->sums, &span);
 }
@@ -87,6 +93,11 @@ bool study_has_met_calls(const struct study *study)
 	return study_calls_per_ns(study) > 0 || study->sums.of[EVIDENCE_OUTLASTING].amount > 0 ||
 	       study->turns[BURST_TIMING].count + study->turns[BURST_COUNTING].count >=
 		       FEWEST_BURSTS;
+}
+
+bool study_suits_bursts(const struct study *study)
+{
+	return study && study_calls_per_ns(study) * BURST_PATIENCE > study->busy_cpus;
 }
 
 /* The part of the calls in the study's span that the open interval has. */

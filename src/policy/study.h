@@ -35,7 +35,8 @@ struct study {
 	double call_gap_ns; /* the elapsed time from call to call, in recent timing bursts */
 	/* For the next counting burst. */
 	uint64_t window_ns;
-	uint64_t return_address; /* of a recent call */
+	uint64_t return_address;   /* of a recent call */
+	bool is_timed_by_counting; /* it watches that too, in place of timing bursts */
 	/* Of the open interval. */
 	struct evidence_row share;
 	uint64_t counted_calls;
@@ -58,6 +59,8 @@ void study_update(struct study *study, const struct subjects *subjects,
 double study_calls_per_ns(const struct study *study);
 /* Whether bursts have seen calls of it, or one that goes on for long, or have looked often. */
 bool study_has_met_calls(const struct study *study);
+/* Whether a burst usually meets a call of it; false for NULL. */
+bool study_suits_bursts(const struct study *study);
 /* Whether the calls that bursts see of it are to be shown. */
 bool study_relies_on_bursts(const struct study *study);
 /* Adds its share and its estimate to the interval, if it has relied on bursts in it. */

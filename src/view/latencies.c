@@ -5,7 +5,6 @@
 #include "view/missing_time.h"
 
 #define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
-#define FEWEST_WEIGHED 40		 /* calls, so that they come from several bursts */
 #define SHORTEST_TAIL (20 * MICROSECOND) /* one hit in a hundred takes some microseconds more */
 
 bool row_is_timed_in_part(const struct row *row)
@@ -73,7 +72,7 @@ static struct latency judge_weighed(const struct row *row, unsigned percent)
 	};
 }
 
-struct latency row_latency(const struct row *row, unsigned percent)
+struct latency row_timed_latency(const struct row *row, unsigned percent)
 {
 	const struct call_counts *counts = row_counts(row);
 	uint64_t ns = row_percentile(row, percent);
@@ -88,8 +87,8 @@ struct latency row_latency(const struct row *row, unsigned percent)
 		return (struct latency){ NAN, false };
 	if (!row->tracing.has_evidence)
 		return (struct latency){ (double)MAX(ns, SHORTEST_TIMED), ns < SHORTEST_TIMED };
-	return counts->finished < FEWEST_WEIGHED ? (struct latency){ NAN, false }
-						 : judge_weighed(row, percent);
+	return counts->finished < FEWEST_TIMED ? (struct latency){ NAN, false }
+					       : judge_weighed(row, percent);
 }
 
 /* Sampled time over calls needs nothing taken away, so it holds far below a probe's cost. */
@@ -99,6 +98,27 @@ static double sampled_mean(const struct row *row)
 			       row_total_kind(row) == TOTAL_IS_FIGURE
 		       ? ((double)row_total(row) + row->recursive_ns) / row->estimate.calls
 		       : NAN;
+}
+
+/*
+ * If a hundredth of the calls took over a hundred times the mean, those alone would take more than
+ * all the time. So the mean bounds every percentile, which for very short calls is about all that
+ * timing them could tell.
+ */
+struct latency row_latency(const struct row *row, unsigned percent)
+{
+	const struct latency timed = row_timed_latency(row, percent);
+
+	if (!row->tracing.has_evidence || !row_is_timed_in_part(row) ||
+	    (!isnan(timed.ns) && !timed.is_upper_bound))
+		return timed;
+
+	double mean_ns = sampled_mean(row);
+	double most_ns = mean_ns * (1 + 2 * row->estimate.error) * 100 / (100 - percent);
+
+	return mean_ns <= LONGEST_BOUNDING_MEAN
+		       ? (struct latency){ fmin(timed.ns, fmax(most_ns, SHORTEST_TIMED)), true }
+		       : timed;
 }
 
 /* One cut call can outweigh all the others, so samples must show that none did. */

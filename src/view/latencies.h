@@ -16,6 +16,8 @@ bool row_has_lengths(const struct row *row);
 bool row_extremes_are_bounds(const struct row *row, const struct profile *profile);
 /* Whether its calls over its traced time say more of its rate than its estimate does. */
 bool row_rate_is_own(const struct row *row);
+/* From the timed calls alone; and from all that is known, which may be only a bound. */
+struct latency row_timed_latency(const struct row *row, unsigned percent);
 struct latency row_latency(const struct row *row, unsigned percent);
 /* Of the calls that were timed, and of all calls. Both are NAN if there is no figure. */
 double row_timed_mean(const struct row *row);

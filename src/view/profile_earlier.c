@@ -32,14 +32,19 @@ static void borrow(struct table *table, const struct table *longer)
 		const struct row *other =
 			row->tracing.has_evidence ? table_find(longer, row->key) : NULL;
 
-		if (!other || !other->calls || !row->calls || !isnan(row_latency(row, 99).ns))
+		if (!other || !other->calls || !row->calls || !isnan(row_timed_latency(row, 99).ns))
 			continue;
 
 		struct row whole = *row;
 
 		whole.calls = other->calls;
-		if (fabs(row_latency(row, 50).ns / row_latency(&whole, 50).ns - 1) <= MOST_CHANGE)
-			row->earlier_p99 = row_latency(&whole, 99);
+
+		double median = (double)row_percentile(&whole, 50);
+
+		if (!isnan(row_timed_latency(row, 50).ns) &&
+		    fabs((double)row_percentile(row, 50) - median) <=
+			    MOST_CHANGE * fmax(median, SHORTEST_TIMED))
+			row->earlier_p99 = row_timed_latency(&whole, 99);
 	}
 }
 

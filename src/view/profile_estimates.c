@@ -109,9 +109,8 @@ static struct call_estimate add_up_intervals(const struct profile *profile,
 	/* A function is parked when its calls have multiplied, so its count so far says little. */
 	bool is_typical = parts->tracing.state != STATE_PARKED;
 
-	estimate.is_known &=
-		is_typical ? parts->estimated_share <= 0 || estimate.error <= MOST_COUNT_ERROR
-			   : covered > 1 - LEAST_LOSS_ERROR && estimate.error <= MOST_COUNT_ERROR;
+	estimate.is_known &= estimate.error <= MOST_COUNT_ERROR &&
+			     (is_typical || covered > 1 - LEAST_LOSS_ERROR);
 	if (!estimate.is_known &&
 	    (!is_typical ||
 	     (parts->lasting_share + (double)sum->traced_ns / (double)MAX(profile->elapsed_ns, 1)) *
@@ -145,12 +144,14 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 	if (sums->anchor && depth < LONGEST_CHAIN) {
 		span.anchor = judge(profile, sums->anchor, depth + 1);
 		span.anchor.calls *= rest;
+		span.anchor.least *= rest;
 	}
 
 	struct call_estimate estimate = evidence_judge(sums, &span);
 
 	estimate.error *= estimate.calls / fmax(estimate.calls + parts->lasting_calls, 1);
 	estimate.calls = fmax(estimate.calls + parts->lasting_calls, (double)calls->counts.calls);
+	estimate.most += parts->lasting_calls;
 	if (estimate.least > 0)
 		estimate.least =
 			fmax(estimate.least + parts->lasting_calls, (double)calls->counts.calls);
@@ -175,9 +176,13 @@ static struct call_estimate judge(struct profile *profile, uint32_t id, int dept
 
 	struct call_estimate weighed = weigh_evidence(profile, sums, &parts, calls, depth);
 
+	bool is_refuted = weighed.least > summed.calls * (1 + summed.error) ||
+			  weighed.most < summed.calls * (1 - summed.error);
+
 	/* A short window has too few bursts, but its intervals' estimates rest on earlier ones. */
-	if ((summed.is_known && (!weighed.is_known || parts.estimated_share <= 0)) ||
-	    (!weighed.is_known && summed.least > weighed.least)) {
+	if ((summed.is_known && parts.estimated_share <= 0) ||
+	    (!weighed.is_known && !is_refuted &&
+	     (summed.is_known || summed.least > weighed.least))) {
 		weighed.is_known = summed.is_known;
 		weighed.calls = summed.calls;
 		weighed.error = summed.error;
@@ -212,6 +217,12 @@ static struct call_estimate scale(struct call_estimate whole, double share, doub
 	return part;
 }
 
+/* A split's values are many, so each has few of the calls that bursts see. */
+static double most_error_of(const struct row *row)
+{
+	return row->kind == KIND_SPLIT ? 2 * MOST_COUNT_ERROR : MOST_COUNT_ERROR;
+}
+
 /* Of the calls of a function that bursts have weighed. */
 struct whole {
 	struct call_estimate estimate;
@@ -235,9 +246,7 @@ static struct call_estimate share_by_weight(const struct row *row, const struct 
 			     fabs(share / of_time - 1) +
 				     2 * sqrt((1 - of_time) / (whole->samples * of_time + 1)));
 
-	struct call_estimate part =
-		scale(whole->estimate, share, doubt,
-		      row->kind == KIND_SPLIT ? 2 * MOST_COUNT_ERROR : MOST_COUNT_ERROR);
+	struct call_estimate part = scale(whole->estimate, share, doubt, most_error_of(row));
 
 	/* A bound on a rough share is of no more use than one on rough calls. */
 	if (doubt > 0.5)
@@ -254,7 +263,8 @@ static struct call_estimate estimate_share(const struct row *row, const struct w
 	if (row->tracing.has_bursts && row->tracing.has_evidence && whole->counts->weighed_calls)
 		return share_by_weight(row, whole);
 	if (row->tracing.has_bursts)
-		part = scale(whole->estimate, share, doubt_of_share(share, counted), MOST_ERROR);
+		part = scale(whole->estimate, share, doubt_of_share(share, counted),
+			     row->tracing.has_evidence ? most_error_of(row) : MOST_ERROR);
 	part.least = row->tracing.has_bursts ? fmax(part.least, (double)counted) : (double)counted;
 	if (!whole->estimate.is_known && whole->estimate.least <= 0)
 		part.least = 0;

@@ -1,5 +1,6 @@
 """How soon the busy rows of real servers get calls and percentiles, given only a PID."""
 
+import math
 from contextlib import closing
 from typing import Callable, Iterator, NamedTuple
 
@@ -52,7 +53,8 @@ def has_percentile(row: Row, name: str) -> bool:
     """A bound will do for a row whose calls are too short to time."""
     return row[f"{name}_ns"] is not None or (
         row[f"{name}_at_most_ns"] is not None
-        and (row["p50_ns"] or row["p50_at_most_ns"]) <= SHORTEST_TIMED_NS)
+        and min(row[field] or math.inf for field in ("p50_ns", "p50_at_most_ns", "mean_estimate_ns"))
+        <= SHORTEST_TIMED_NS)
 
 
 def judge_server(lab: Lab, label: str, server: Server) -> Iterator[Line]:

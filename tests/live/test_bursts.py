@@ -59,6 +59,24 @@ def test_a_debugger_gets_all_four_hardware_watchpoints(lab):
     assert target.process.poll() is None
 
 
+def test_a_process_that_lacks_a_function_counts_as_making_no_calls(lab):
+    recording = lab.folder / "run.db"
+    caller = lab.start(build("rates.c", "-g"), "steady", 600_000)
+    caller.go()
+    other = lab.spawn("sha256sum", "/dev/zero")
+    lab.attach(f"{caller.pid},{other.pid}", "-f", "tiny", "-w", recording, "-d", "200ms")
+
+    def count_bursts(condition):
+        query = ("SELECT count(*) FROM evidence JOIN threads ON threads.id = thread "
+                 f"WHERE kind = 'rate' AND {condition}")
+        return int(run("sqlite3", "-readonly", recording, query).stdout or 0)
+
+    wait_until(lambda: count_bursts(f"tid = {other.pid}") >= 3, "bursts in the other process")
+    before = count_bursts(f"tid = {caller.pid} AND amount > 0")
+    wait_until(lambda: count_bursts(f"tid = {caller.pid} AND amount > 0") > before, "more bursts")
+    assert count_bursts(f"tid = {other.pid} AND amount > 0") == 0
+
+
 def test_without_debug_registers_the_lack_of_figures_is_explained(lab):
     report, truth = lab.trace(lab.start(build("rates.c"), "steady", 1000), "-f", "tiny",
                               "--overhead", 1, env={**os.environ, "PROFTOP_NO_BURSTS": "1"})

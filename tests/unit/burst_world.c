@@ -18,6 +18,9 @@
 #define ARMING_DELAY (100 * MICROSECOND)
 #define PROBE_COST 3000
 #define ALARM_CALLS 100
+/* A server of many processes, each of which switches at every request. */
+#define SERVER_OWN_LOAD 0.02
+#define SWITCHING_SHARE 0.04 /* of the time for which registers are armed */
 
 #define ID(function) ((uint32_t)FIRST_FUNCTION_ID + (function))
 
@@ -163,6 +166,12 @@ static void run_burst(struct world *world, const struct burst_plan *plan, uint64
 		     world->cpu_ns < look && !log.is_at_limit;)
 			at = pass_step(world, &log, armed_at, at);
 	burst_log_read(&log, world->cpu_ns - armed_at, &evidence);
+	if (world->processes > 1) {
+		uint64_t switching_ns = (uint64_t)(SWITCHING_SHARE * log.end_cpu_ns);
+
+		governor_charge_passing(world->governor, TID, switching_ns);
+		world->paid_ns += switching_ns;
+	}
 	bursts_learn(governor_bursts(world->governor), &log, &evidence);
 	keep_evidence(world, &evidence);
 	keep_calls(world, &log);
@@ -218,7 +227,8 @@ static void tick(struct world *world)
 {
 	decision_list decisions = { 0 };
 
-	world->own_ns += (uint64_t)((double)(world->now - world->last_tick) * OWN_LOAD);
+	world->own_ns += (uint64_t)((double)(world->now - world->last_tick) *
+				    (world->processes > 1 ? SERVER_OWN_LOAD : OWN_LOAD));
 	world->last_tick = world->now;
 	world->has_alarm = false;
 	governor_tick(world->governor,

@@ -7,12 +7,14 @@
 
 #define SEEDS 4
 #define BUSY_SHARE 0.03
+#define LEADING_ROWS 20
 
 /* Over the functions with 3% of the time or more, in several runs. SHOW_SCORES=1 prints them. */
 struct score {
 	int rows;
-	int with_p50;	/* after 5 s */
-	int with_count; /* after 10 s, as are the next four */
+	int leading_rows; /* of those; only these count for the percentiles */
+	int with_p50;	  /* after 5 s */
+	int with_count;	  /* after 10 s, as are the next four */
 	int close;
 	int inside;
 	int bounds;
@@ -28,15 +30,32 @@ static bool is_busy(const struct world *world, uint32_t function)
 		       BUSY_SHARE * (double)world->program->next.start_ns;
 }
 
+static bool is_leading(const struct world *world, uint32_t function)
+{
+	const struct program *program = world->program;
+	int ahead = 0;
+
+	for (uint32_t other = 1; other < FUNCTIONS; other++)
+		ahead += is_busy(world, other) &&
+			 program->total_ns[other] > program->total_ns[function];
+	return is_busy(world, function) && ahead < LEADING_ROWS;
+}
+
+/* A very short mean bounds the percentiles, which will do. */
 static int count_with_calls(const struct world *world, uint64_t least)
 {
 	int count = 0;
 
-	for (uint32_t function = 1; function < FUNCTIONS; function++)
-		count += is_busy(world, function) &&
-			 (world->functions[function].has_probes ||
-			  world->functions[function].timed_calls >= least);
-	return count;
+	for (uint32_t function = 1; function < FUNCTIONS; function++) {
+		const struct function_outcome *outcome = &world->functions[function];
+		const struct call_estimate calls = world_judge(world, function);
+
+		count += is_leading(world, function) &&
+			 (outcome->has_probes || outcome->timed_calls >= least ||
+			  (calls.is_known &&
+			   outcome->sampled_ns <= calls.calls * LONGEST_BOUNDING_MEAN));
+	}
+	return MIN(count, LEADING_ROWS); /* there can be ties */
 }
 
 static void judge_counts(struct score *score, const struct world *world)
@@ -72,7 +91,7 @@ static void run_and_watch_cost(struct score *score, struct world *world, int sec
 struct scenario {
 	const char *name;
 	struct program program;
-	/* The shares of the busy rows that must have each figure. */
+	/* The shares of the rows that must have each figure. */
 	double p50, counts, p99;
 	/* If these are set, the first 5 s have this share of a CPU, and then another program runs.
 	 */
@@ -98,23 +117,25 @@ static void simulate(struct score *score, const struct scenario *scenario, int s
 			judge_counts(score, world);
 		run_and_watch_cost(score, world, 1);
 	}
+	score->leading_rows += count_with_calls(world, 0);
 	score->with_p99 += count_with_calls(world, 1000);
 	world_destroy(world);
 }
 
 static void check_coverage(const struct scenario *scenario, const struct score *score)
 {
-	bool is_met = score->with_p50 >= scenario->p50 * score->rows &&
+	bool is_met = score->with_p50 >= scenario->p50 * score->leading_rows &&
 		      score->with_count >= scenario->counts * score->rows &&
-		      score->with_p99 >= scenario->p99 * score->rows &&
+		      score->with_p99 >= scenario->p99 * score->leading_rows &&
 		      score->worst_overhead <= BUDGET;
 
 	if (!is_met || getenv("SHOW_SCORES"))
-		print_message("%s: %d rows, %d p50, %d p99; %d counts, %d close, %d inside; "
-			      "%d bounds, %d useful; cost %.1f%%\n",
-			      scenario->name, score->rows, score->with_p50, score->with_p99,
-			      score->with_count, score->close, score->inside, score->bounds,
-			      score->useful_bounds, 100 * score->worst_overhead);
+		print_message(
+			"%s: %d leading, %d p50, %d p99; %d rows, %d counts, %d close, %d inside; "
+			"%d bounds, %d useful; cost %.1f%%\n",
+			scenario->name, score->leading_rows, score->with_p50, score->with_p99,
+			score->rows, score->with_count, score->close, score->inside, score->bounds,
+			score->useful_bounds, 100 * score->worst_overhead);
 	assert_true(is_met);
 }
 
@@ -122,19 +143,19 @@ TEST(busy_rows_get_right_figures_in_time_and_within_the_budget)
 {
 	struct scenario scenarios[] = {
 		{ "no pipeline", make_server(1), 0.9, 0.85, .p99 = 0.9 },
-		{ "a pipeline", make_server(16), 0.9, 0.85, .p99 = 0.75 },
-		/* The budget pays for about 20,000 timed calls in 20 s, and this has 54 busy rows.
-		 */
-		{ "a database", make_database(), 0.9, 0.85, .p99 = 0.05 },
-		{ "backends", make_backend(), 0.9, 0.85, 0.15, .processes = 50 },
-		{ "a rare row", make_uneven(), 0.9, 0.85, .p99 = 0.7 },
-		{ "loops", make_loops(), 0.9, 0.85, .p99 = 0.6 },
+		{ "a pipeline", make_server(16), 0.9, 0.85, .p99 = 0.9 },
+		/* Beside 54 counts, the budget pays for about 20,000 timed calls in 20 s. */
+		{ "a database", make_database(), 0.9, 0.85, .p99 = 0.5 },
+		/* Switches make each call dearer, so its p99s come later; see the next test. */
+		{ "backends", make_backend(), 0.9, 0.85, .processes = 50 },
+		{ "a rare row", make_uneven(), 0.9, 0.85, .p99 = 0.8 },
+		{ "loops", make_loops(), 0.9, 0.85, .p99 = 0.9 },
 		{ "quick phases", make_phases(MILLISECOND), 0.9, 0.85, .p99 = 0.9 },
-		{ "slow phases", make_phases(100 * MILLISECOND), 0.9, 0.8, .p99 = 0.9 },
+		{ "slow phases", make_phases(100 * MILLISECOND), 0.9, 0.85, .p99 = 0.9 },
 		/* Nothing can count the short calls in these two. */
 		{ "a dense phase", make_dense_phase(), 0.9, 0.5, .p99 = 0.9 },
 		{ "a heavy tail", make_heavy_tail(), 0.9, 0.5, .p99 = 0.9 },
-		{ "a rising load", make_server(16), 0.9, 0.7, 0.75, .busy = 0.1 },
+		{ "a rising load", make_server(16), 0.9, 0.7, 0.9, .busy = 0.1 },
 		/* Most of the later rows were not busy before. */
 		{ "a changing ratio", make_server(4), 0.15, 0.1, 0.3, .later = make_server(40) },
 	};
@@ -157,6 +178,28 @@ TEST(busy_rows_get_right_figures_in_time_and_within_the_budget)
 	assert_true(all.close >= 0.95 * all.with_count);
 	assert_true(all.inside >= 0.85 * all.with_count);
 	assert_true(all.useful_bounds >= 0.95 * all.bounds);
+}
+
+TEST(a_minute_gives_the_leading_rows_of_a_costly_server_their_p99_and_then_others)
+{
+	struct program program = make_backend();
+	int leading = 0, all = 0;
+
+	for (int seed = 0; seed < SEEDS; seed++) {
+		struct world *world = world_create(&program, seed, true);
+
+		world->processes = 50;
+		world_run(world, 60);
+		leading += count_with_calls(world, 1000);
+		for (int function = 1; function < FUNCTIONS; function++)
+			all += world->functions[function].timed_calls >= 1000;
+		world_destroy(world);
+	}
+	if (getenv("SHOW_SCORES"))
+		print_message("a minute: %d leading, %d in all\n", leading, all);
+	assert_true(leading >= 0.9 * LEADING_ROWS * SEEDS);
+	assert_true(all > leading);
+	vec_free(&program.steps);
 }
 
 TEST(a_tight_loop_gets_only_a_bound)
@@ -249,6 +292,30 @@ TEST(functions_that_were_crowded_out_are_timed_again_when_there_is_room)
 	world_destroy(world);
 	vec_free(&crowded.steps);
 	vec_free(&calm.steps);
+}
+
+static bool gets_probes_beside_many_busy_rows(size_t processes)
+{
+	struct program program = make_backend();
+
+	program_call(&program, 81, 2400 * MICROSECOND, 1);
+
+	struct world *world = world_create(&program, 0, true);
+
+	world->processes = processes;
+	world_run(world, 3);
+
+	bool has_probes = world->functions[81].has_probes;
+
+	world_destroy(world);
+	vec_free(&program.steps);
+	return has_probes;
+}
+
+TEST(many_processes_get_no_probes_where_bursts_will_do_and_are_short_of_budget)
+{
+	assert_true(gets_probes_beside_many_busy_rows(2));
+	assert_false(gets_probes_beside_many_busy_rows(50));
 }
 
 TEST(a_function_that_is_short_beside_its_probes_never_gets_them)

@@ -85,6 +85,22 @@ TEST(only_whole_periods_of_an_anchor_count)
 	burst_log_free(&log);
 }
 
+TEST(a_thread_that_ends_early_in_the_window_leaves_its_rate_in_doubt)
+{
+	struct burst_log log = { { BURST_COUNTING, SERVE, .most_hits = { 16 },
+				   .stands_for_ns = MILLISECOND, .window_ns = 4 * MILLISECOND },
+				 .hit_ns = HIT_NS,
+				 .has_lost_thread = true };
+	uint64_t now = 0;
+
+	hit_after(&log, &now, 100 * MICROSECOND, WATCH_ENTRY);
+
+	const struct moments rate = read_log(&log, now + 100 * MICROSECOND).of[EVIDENCE_RATE];
+
+	assert_true(rate.amount > 0 && rate.doubt > 0.9 * rate.amount);
+	burst_log_free(&log);
+}
+
 static void add_rates(struct evidence_sums *sums, int bursts, uint64_t stands_for_ns)
 {
 	for (int i = 0; i < bursts; i++)
@@ -104,6 +120,95 @@ TEST(bursts_that_agree_give_a_count_unless_one_outweighs_the_rest)
 	assert_float_equal(evidence_judge(&sums, &span).calls, 10000, 1e-3);
 	add_rates(&sums, 1, SECOND);
 	assert_false(evidence_judge(&sums, &span).is_known);
+}
+
+/* Seven calls for each of the anchor's, which samples find in too little time to check. */
+static struct call_estimate judge_by_anchor(struct call_estimate anchor)
+{
+	struct evidence_sums sums = { 0 };
+
+	for (int i = 0; i < 8; i++) {
+		evidence_add(&sums, &(struct evidence_row){ .kind = EVIDENCE_ANCHOR,
+							    .anchor = MAIN,
+							    .amount = 7000,
+							    .base = 1000,
+							    .stands_for_ns = MILLISECOND });
+		evidence_add(&sums, &(struct evidence_row){ .kind = EVIDENCE_LENGTH,
+							    .amount = 100,
+							    .base = MILLICALLS,
+							    .doubt = 300 });
+		evidence_add(&sums, &(struct evidence_row){ .kind = EVIDENCE_OUTLASTING,
+							    .base = MILLISECOND });
+	}
+	return evidence_judge(
+		&sums, &(struct evidence_span){ SECOND, 200 * MICROSECOND, .anchor = anchor });
+}
+
+TEST(an_anchor_passes_on_its_count_or_its_bound)
+{
+	const struct call_estimate known =
+		judge_by_anchor((struct call_estimate){ true, .calls = 1000 });
+	const struct call_estimate bound =
+		judge_by_anchor((struct call_estimate){ .calls = 1000, .least = 800 });
+
+	assert_true(known.is_known && !bound.is_known);
+	assert_float_equal(known.calls, 7000, 1e-3);
+	assert_in_range(bound.least, 4000, 5600);
+	assert_false(judge_by_anchor((struct call_estimate){ .is_known = true }).is_known);
+}
+
+/* `serve` takes half of a second, and the policy's estimate is this many calls. */
+static struct history *make_estimated_second(uint64_t calls, int bursts, uint64_t bursts_calls)
+{
+	struct history *history = made_history(100);
+	struct interval *interval = made_interval(history);
+
+	interval->vitals.cpu_ns = SECOND;
+	vec_push(&interval->changes, { SERVE, CHANGE_PARKED, 0, false, NULL });
+	vec_push(&interval->times, { .node = SERVE_NODE, .thread = 1, .cpu_ns = SECOND / 2 });
+	vec_push(&interval->calls, { SERVE_NODE, 1, .counts.calls = 16 });
+	vec_push(&interval->estimates,
+		 { SERVE, calls, .error_calls = calls / 10, .counted_calls = 16 });
+	vec_push(&interval->evidence,
+		 { SERVE, .kind = EVIDENCE_SHARE, .amount = SECOND / 2, .base = SECOND });
+	for (int i = 0; i < bursts; i++)
+		vec_push(&interval->evidence,
+			 { SERVE, 1, EVIDENCE_RATE, .amount = bursts_calls * MILLICALLS,
+			   .base = SECOND });
+	history_add(history, interval);
+	return history;
+}
+
+static struct row look_at_serve(struct history *history, struct latency *p99)
+{
+	struct profile *profile =
+		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_RECENT });
+	const struct row row = *table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE));
+
+	*p99 = row_latency(&row, 99);
+	profile_destroy(profile);
+	history_destroy(history);
+	return row;
+}
+
+TEST(a_very_short_mean_bounds_the_p99_without_timed_calls)
+{
+	struct latency p99;
+
+	look_at_serve(make_estimated_second(2000000, 0, 0), &p99);
+	assert_true(p99.is_upper_bound);
+	assert_float_equal(p99.ns, 250 * 100 * 1.2, 1);
+	look_at_serve(make_estimated_second(200000, 0, 0), &p99);
+	assert_true(isnan(p99.ns));
+}
+
+TEST(an_estimate_from_earlier_bursts_gives_way_to_a_few_that_contradict_it)
+{
+	struct latency p99;
+
+	assert_true(look_at_serve(make_estimated_second(1000, 2, 1000), &p99).estimate.is_known);
+	assert_false(look_at_serve(make_estimated_second(1000, 2, 20000), &p99).estimate.is_known);
+	assert_false(look_at_serve(make_estimated_second(1000, 2, 100), &p99).estimate.is_known);
 }
 
 /* In each second bursts time 50 calls of `serve`, of which one is ten times as long. */
