@@ -104,15 +104,22 @@ bool study_needs_lengths(const struct study *study, const struct subjects *subje
 	       rate->doubt > rate->amount * MOST_COUNT_ERROR / 3;
 }
 
+/* A short function's count can come only from an anchor whose periods fit in a burst. */
+static bool may_get_count(const struct study *study)
+{
+	const struct moments *counted = &study->sums.of[EVIDENCE_ANCHOR];
+
+	return !study_is_short(study) || counted->doubt < counted->stands_for_ns * MOST_COUNT_ERROR;
+}
+
 /* After some bursts, a count that is still lacking gets only those that nothing else needs. */
-static double need_for_count(const struct study *study, const struct subjects *subjects,
-			     const struct demand *demand)
+static double need_for_count(const struct study *study, const struct subjects *subjects)
 {
 	if (!lacks_count(study, subjects))
 		return COUNT_NEED * MINOR_NEED;
 	if (study->turns[BURST_COUNTING].count < 1.5 * FEWEST_BURSTS)
 		return COUNT_NEED * FIRST_FIGURES;
-	return COUNT_NEED * (demand->is_stretched || study_is_short(study) ? MINOR_NEED : 1);
+	return COUNT_NEED * (may_get_count(study) && !subjects->are_bursts_starved ? 2 : MINOR_NEED);
 }
 
 static bool lacks_checks(const struct study *study)
@@ -131,10 +138,10 @@ void needs_assess(struct study *study, const struct subjects *subjects, struct d
 	turns[BURST_TIMING].need =
 		fmax(need_for_percentiles(study, standing, demand), needs_lengths * 2 * COUNT_NEED);
 	turns[BURST_COUNTING].need =
-		standing ? need_for_count(study, subjects, demand) : COUNT_NEED * MINOR_NEED;
+		standing ? need_for_count(study, subjects) : COUNT_NEED * MINOR_NEED;
 	if (study_needs_anchor(study))
 		turns[BURST_CHECKING].need =
-			COUNT_NEED * (standing && lacks_checks(study) ? FIRST_FIGURES : MINOR_NEED);
+			standing && lacks_checks(study) ? COUNT_NEED * FIRST_FIGURES : fmin(turns[BURST_COUNTING].need, COUNT_NEED);
 	/* A named function's counters and splits rest on the calls that bursts see. */
 	if (study->subject->named)
 		turns[study->subject->needs_exits ? BURST_TIMING : BURST_COUNTING].need +=

@@ -53,7 +53,7 @@ def test_rare_slow_calls_show_in_the_latencies(lab):
     row = estimate(lab, "uneven", "-f", "uneven")[0]["uneven"]
     assert row["method"] in ("bursts", "counted") and row["timed_calls"] > 300
     assert row["max_at_least_ns"] > 50 * row["p50_ns"] > 100_000
-    assert (row["p99_ns"] is None) == (row["timed_calls"] < 1000)
+    assert ((row["p99_ns"] or row["p99_at_most_ns"]) is None) == (row["timed_calls"] < 1000)
 
 
 def test_a_named_function_that_cannot_be_timed_is_counted(lab):
