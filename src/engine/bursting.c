@@ -13,6 +13,7 @@
 #define LONGEST_BURST SECOND /* for a thread that waits, or is in one long call */
 #define KEPT_HIT_COSTS 31
 #define FEWEST_HIT_COSTS 7
+#define COLD_COST 1.5 /* of kernel code that seldom runs, over its cost in a loop */
 #define LAST_NUMBER (1U << 29)
 
 /* What the log does not need of each of its calls. */
@@ -467,7 +468,7 @@ static void take_evidence(struct bursting *bursting, struct burst *burst, uint64
 
 /*
  * Charges all but the hits. Each register interrupts the thread as it is closed, and the group as
- * it is opened and started, for about half as much again as a hit. Each switch has written the
+ * it is opened and started, for about as much as a hit. Each switch has written the
  * registers, and any loop in a watched line has run slowly.
  */
 static void finish(struct bursting *bursting, struct burst *burst, uint64_t armed_ns)
@@ -480,7 +481,8 @@ static void finish(struct bursting *bursting, struct burst *burst, uint64_t arme
 		interrupts += burst->order.addresses[watch] != 0;
 	governor_charge_passing(
 		bursting->parts.governor, burst->order.tid,
-		(uint64_t)(interrupts * log->hit_ns * 1.5 + switches * burst_log_switch_ns(log) +
+		(uint64_t)((interrupts * log->hit_ns + switches * burst_log_switch_ns(log)) *
+				   COLD_COST +
 			   ran_ns * log->thread_slowing / (1 + log->thread_slowing)));
 	order_end(bursting, burst);
 	map_remove(&bursting->by_number, burst->order.number);
