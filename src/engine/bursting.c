@@ -475,15 +475,15 @@ static void finish(struct bursting *bursting, struct burst *burst, uint64_t arme
 {
 	const struct burst_log *log = &burst->log;
 	double interrupts = 2, switches = burst->switches - burst->order.switches;
-	double ran_ns = log->is_at_limit ? log->end_cpu_ns : (double)armed_ns;
 
+	burst_log_note_end(&burst->log, armed_ns);
 	for (int watch = 0; watch < WATCHES; watch++)
 		interrupts += burst->order.addresses[watch] != 0;
 	governor_charge_passing(
 		bursting->parts.governor, burst->order.tid,
 		(uint64_t)((interrupts * log->hit_ns + switches * burst_log_switch_ns(log)) *
 				   COLD_COST +
-			   ran_ns * log->thread_slowing / (1 + log->thread_slowing)));
+			   burst_log_slowed_ns(log)));
 	order_end(bursting, burst);
 	map_remove(&bursting->by_number, burst->order.number);
 	free_burst(burst);

@@ -171,18 +171,17 @@ static struct use *find_victim(const struct account *account, const struct tick 
 	return victim;
 }
 
-double account_automatic_limit(const struct account *account, const struct subjects *subjects)
+double account_automatic_limit(const struct account *account)
 {
 	double room =
 		account->allowance * SPENDING_AIM - account->steady_load - account->named_load;
-	double share = subjects->are_bursts_starved ? LEAN_AUTOMATIC_SHARE : AUTOMATIC_SHARE;
 
-	return fmin(account->allowance * share, room);
+	return fmin(account->allowance * AUTOMATIC_SHARE, room);
 }
 
 static void shed_automatic(struct account *account, const struct tick *tick)
 {
-	double limit = account_automatic_limit(account, tick->subjects);
+	double limit = account_automatic_limit(account);
 
 	/* The margin keeps functions from coming and going with every swing of the load. */
 	if (account->automatic_load * SPENDING_AIM <= limit)

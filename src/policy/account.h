@@ -10,9 +10,7 @@
 /* Shares of the budget. It is a ceiling, and costs are only estimates, so all spending aims lower.
  */
 #define SPENDING_AIM 0.85
-#define AUTOMATIC_SHARE 0.25 /* for the lasting probes that nobody named, together */
-/* The same while bursts are starved, since those tell more for their cost. */
-#define LEAN_AUTOMATIC_SHARE 0.06
+#define AUTOMATIC_SHARE 0.4 /* for the lasting probes that nobody named, together */
 
 /* All zeroes is that of a thread that has paid nothing. */
 struct account {
@@ -50,7 +48,7 @@ void account_charge(struct account *account, struct subject *subject, struct cha
 /* Books the costs since the last tick, and parks the functions that it cannot afford. */
 void account_settle(struct account *account, const struct tick *tick);
 /* What the lasting probes that nobody named may cost together, in CPUs. */
-double account_automatic_limit(const struct account *account, const struct subjects *subjects);
+double account_automatic_limit(const struct account *account);
 /* From 0, if it is in debt, to 1, if it has saved up all that it may. */
 double account_wealth(const struct account *account);
 

@@ -24,6 +24,11 @@ double burst_log_switch_ns(const struct burst_log *log)
 	return log->hit_ns * SWITCH_COST / (log->is_crowded ? 2 : 1);
 }
 
+double burst_log_slowed_ns(const struct burst_log *log)
+{
+	return log->end_cpu_ns * log->thread_slowing / (1 + log->thread_slowing);
+}
+
 double burst_log_span_ns(const struct burst_log *log)
 {
 	return fmax(log->end_cpu_ns - ARMING_TAIL * log->hit_ns, fmax(log->doubt_ns, 1));
@@ -257,12 +262,17 @@ static void read_periods(const struct burst_log *log, evidence_list *evidence)
 			is_cut_short * time_ns);
 }
 
+void burst_log_note_end(struct burst_log *log, uint64_t armed_ns)
+{
+	if (!log->is_at_limit)
+		log->end_cpu_ns = fmax((double)armed_ns - log->cost_ns, fmax(log->end_cpu_ns, 1));
+}
+
 void burst_log_read(struct burst_log *log, uint64_t armed_ns, evidence_list *evidence)
 {
 	double timed = 0;
 
-	if (!log->is_at_limit)
-		log->end_cpu_ns = fmax((double)armed_ns - log->cost_ns, fmax(log->end_cpu_ns, 1));
+	burst_log_note_end(log, armed_ns);
 	vec_each(call, &log->calls)
 		timed += is_timed(call);
 	if (log->plan.kind == BURST_TIMING)

@@ -82,6 +82,8 @@ struct burst_period {
 void burst_log_free(struct burst_log *log);
 /* What an armed register adds to each context switch of its thread. */
 double burst_log_switch_ns(const struct burst_log *log);
+/* What a loop in a watched line has lost. Its end must have been noted. */
+double burst_log_slowed_ns(const struct burst_log *log);
 /* The CPU time in which it has been able to see calls. */
 double burst_log_span_ns(const struct burst_log *log);
 
@@ -95,7 +97,9 @@ void burst_log_note_origin(struct burst_log *log, uint64_t cpu_ns);
 /* Returns whether it has all that it will get, now that the thread has run for this long. */
 bool burst_log_is_complete(struct burst_log *log, uint64_t armed_ns);
 
-/* Once the registers are off, and the thread has run for this long. Weighs the calls too. */
+/* The registers are off, and the thread has run for this long. */
+void burst_log_note_end(struct burst_log *log, uint64_t armed_ns);
+/* Notes that too, and weighs the calls. */
 void burst_log_read(struct burst_log *log, uint64_t armed_ns, evidence_list *evidence);
 
 #endif

@@ -164,13 +164,16 @@ double bursts_pick_chance(const struct bursts *bursts)
 	return bursts->pick_chance;
 }
 
-/* A burst that is overdue is far likelier, so that each function gets its few at an even pace. */
+/*
+ * A burst that is overdue is far likelier, so that each function gets its few at an even pace. So
+ * is the first of a function whose method waits for it.
+ */
 static void offer(struct bursts *bursts, struct ticket ticket, double share, uint64_t now)
 {
 	double waited = (double)saturating_sub(now, ticket.turns->last_at) / SECOND;
 	double due = ticket.turns->last_at
 			     ? ticket.turns->need * bursts->supply * waited + MINOR_NEED
-			     : 1;
+			     : 1 + (ticket.study->subject->state == FUNCTION_UNTRACED);
 
 	ticket.weight = ticket.turns->need * due * due * due / share;
 	if (ticket.weight > 0 && can_have_bursts(ticket.study->subject))
@@ -278,16 +281,29 @@ static bool choose_frame(struct bursts *bursts, const struct burst_chance *chanc
 	return plan->return_address && plan->return_address != RETURN_ADDRESS_NOT_COPIED;
 }
 
-/*
- * How many hits delay no request by much. More do no harm if they lie far apart, or if the thread
- * works for so long at a stretch that requests queue anyway.
- */
+/* Where a thread works for long at a stretch, requests queue anyway, and more does no harm. */
+static double afford_delay(const struct burst_chance *chance)
+{
+	return fmax(DELAY_NS, (double)chance->run_ns / 4);
+}
+
+/* How many hits delay no request by much. More do no harm if they lie far apart. */
 static uint32_t afford_hits(const struct burst_chance *chance, double gap_ns, uint32_t most)
 {
-	double in_a_stretch = fmax(DELAY_NS, (double)chance->run_ns / 4) / (double)chance->hit_ns;
+	double in_a_stretch = afford_delay(chance) / (double)chance->hit_ns;
 	double far_apart = DELAY_NS / fmax((double)chance->hit_ns - gap_ns / 4, 1);
 
 	return (uint32_t)fmin(fmax(fmax(in_a_stretch, far_apart), FEWEST_HITS), most);
+}
+
+/* No limit on hits keeps a burst from slowing a loop for milliseconds, so such bursts are rare. */
+static bool thin_out(struct bursts *bursts, const struct burst_chance *chance,
+		     const struct turns *turns, uint64_t *stands_for_ns)
+{
+	double excess = fmax(turns->slowed_ns / afford_delay(chance), 1);
+
+	*stands_for_ns = (uint64_t)((double)*stands_for_ns * excess);
+	return excess > 1 && erand48(bursts->seed) * excess > 1;
 }
 
 static void watch_pairs(struct burst_plan *plan, uint32_t hits)
@@ -326,7 +342,7 @@ bool bursts_plan(struct bursts *bursts, const struct burst_chance *chance, struc
 	const struct ticket *ticket =
 		bursts->pick_chance > 0 ? draw(bursts, chance, &stands_for_ns) : NULL;
 
-	if (!ticket)
+	if (!ticket || thin_out(bursts, chance, ticket->turns, &stands_for_ns))
 		return false;
 
 	const struct study *study = ticket->study;
@@ -388,9 +404,13 @@ void bursts_learn(struct bursts *bursts, const struct burst_log *log, const evid
 	const struct burst_plan *plan = &log->plan;
 	struct study *study = find_study(bursts, plan->function);
 
-	bursts->calibrations.count += plan->kind == BURST_CALIBRATING && log->calls.count;
+	if (plan->kind == BURST_CALIBRATING) {
+		bursts->calibrations.count += log->calls.count > 0;
+		bursts->calibrations.slowed_ns = burst_log_slowed_ns(log);
+	}
 	if (!study || plan->kind == BURST_CALIBRATING)
 		return;
+	study->turns[plan->kind].slowed_ns = burst_log_slowed_ns(log);
 	vec_each(row, evidence)
 		evidence_add(&study->sums, row);
 	study->turns[plan->kind].count++;

@@ -162,24 +162,35 @@ static bool are_trials_dear(const struct review *review)
 	return review->subjects->clocks.processes > FEW_PROCESSES;
 }
 
-/* Bursts would go without for that long, so they are tried first, and kept if they will do. */
-static bool prefers_bursts(const struct review *review)
+/* Where bursts meet its calls they will do, and they tell more for their cost. */
+static bool prefers_bursts(const struct review *review, const struct subject *subject)
 {
-	return are_trials_dear(review) && review->subjects->clocks.can_burst &&
-	       (review->subjects->are_bursts_starved || review->now < SECOND);
+	double calls = study_calls_per_burst(subject->study);
+
+	if (!review->subjects->clocks.can_burst)
+		return false;
+	return are_trials_dear(review)
+		       ? calls > 1
+		       : calls > FEWEST_BURSTS && review->subjects->are_bursts_starved;
 }
 
 /* Whether bursts have told how often it is called, or are not going to. */
 static bool is_scouted(const struct review *review, const struct subject *subject)
 {
 	const struct study *study = subject->study;
+	/* Whether they are starved takes a second to show. */
+	bool has_many_bursts = review->subjects->are_bursts_starved || review->now < SECOND;
 
 	if (!review->subjects->clocks.can_burst)
 		return true;
-	/* Bursts start from samples of the CPU, so a function that only waits gets few. */
-	return study &&
-	       (study_has_met_calls(study) || study->turns[BURST_COUNTING].is_refused ||
-		(subject->cpu_ns < subject->heat / LEAST_LENGTH_RATIO && !prefers_bursts(review)));
+	if (!study)
+		return false;
+	/* Bursts start from samples of the CPU, so a function that only waits may get none. */
+	if (subject->cpu_ns < subject->heat / LEAST_LENGTH_RATIO &&
+	    !(are_trials_dear(review) && has_many_bursts))
+		return true;
+	return study_has_met_calls(study) || study_has_looked(study) ||
+	       study->turns[BURST_COUNTING].is_refused;
 }
 
 /* Much of the time is in functions that are never called again, such as main. */
@@ -194,9 +205,12 @@ static void consider_automatic(struct review *review, struct subject *subject)
 	double load = timed_load(review, subject);
 	enum park_reason reason = PARKED_NO_PLACE;
 
-	if (subject->state == FUNCTION_TRACED && review->now > subject->since + TRIAL_LENGTH &&
-	    is_too_short(review, subject, load / 2))
-		park(review, subject, PARKED_TOO_SHORT, load);
+	if (subject->state == FUNCTION_TRACED && review->now > subject->since + TRIAL_LENGTH) {
+		if (is_too_short(review, subject, load / 2))
+			park(review, subject, PARKED_TOO_SHORT, load);
+		else if (!are_trials_dear(review) && prefers_bursts(review, subject))
+			park(review, subject, PARKED_CROWDED, load);
+	}
 	if ((subject->state != FUNCTION_UNTRACED && subject->state != FUNCTION_PARKED) ||
 	    (!review->subjects->options->automatic && subject->expanded_until <= review->now) ||
 	    !may_retry(review, subject) || !is_scouted(review, subject))
@@ -206,8 +220,7 @@ static void consider_automatic(struct review *review, struct subject *subject)
 	if (is_too_short(review, subject, load) ||
 	    (subject->is_hidden && load > 0 && subject->on_screen_until <= review->now))
 		reason = PARKED_TOO_SHORT;
-	else if (load > fmax(review->automatic_room, 0) ||
-		 (prefers_bursts(review) && study_suits_bursts(subject->study)))
+	else if (load > fmax(review->automatic_room, 0) || prefers_bursts(review, subject))
 		reason = PARKED_CROWDED;
 	else if (!review->starts_left || !is_worth_a_trial(review, subject))
 		return;
@@ -260,8 +273,8 @@ void choice_review(struct subjects *subjects, const struct account *whole, decis
 		.now = subjects->clocks.time,
 		.allowance = whole->allowance,
 		.named_room = spare,
-		.automatic_room = account_automatic_limit(whole, subjects) * SPENDING_AIM -
-				  whole->automatic_load,
+		.automatic_room =
+			account_automatic_limit(whole) * SPENDING_AIM - whole->automatic_load,
 		.starts_left = options->detaches_slowly ? 1 : MAX(BATCH / processes, 1),
 		.places = MIN(options->max_automatic, MAX(MOST_LINKS / processes, FEWEST_PLACES)),
 	};

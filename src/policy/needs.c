@@ -47,7 +47,7 @@ static enum standing find_standing(const struct subjects *subjects, const struct
 	bool is_in_sight = subject_worth(subjects, study->subject) >= 1;
 	double share = study_share(subjects, study);
 
-	if (!is_in_sight && turns[BURST_TIMING].count + turns[BURST_COUNTING].count > 1 &&
+	if (!is_in_sight && study_has_looked(study) &&
 	    turns[BURST_TIMING].calls + turns[BURST_COUNTING].calls <= 0)
 		return MINOR;
 	if (demand->leading_rows < LEADING_ROWS &&
@@ -119,7 +119,8 @@ static double need_for_count(const struct study *study, const struct subjects *s
 		return COUNT_NEED * MINOR_NEED;
 	if (study->turns[BURST_COUNTING].count < 1.5 * FEWEST_BURSTS)
 		return COUNT_NEED * FIRST_FIGURES;
-	return COUNT_NEED * (may_get_count(study) && !subjects->are_bursts_starved ? 2 : MINOR_NEED);
+	return COUNT_NEED *
+	       (may_get_count(study) && !subjects->are_bursts_starved ? 2 : MINOR_NEED);
 }
 
 static bool lacks_checks(const struct study *study)
@@ -140,8 +141,9 @@ void needs_assess(struct study *study, const struct subjects *subjects, struct d
 	turns[BURST_COUNTING].need =
 		standing ? need_for_count(study, subjects) : COUNT_NEED * MINOR_NEED;
 	if (study_needs_anchor(study))
-		turns[BURST_CHECKING].need =
-			standing && lacks_checks(study) ? COUNT_NEED * FIRST_FIGURES : fmin(turns[BURST_COUNTING].need, COUNT_NEED);
+		turns[BURST_CHECKING].need = standing && lacks_checks(study)
+						     ? COUNT_NEED * FIRST_FIGURES
+						     : fmin(turns[BURST_COUNTING].need, COUNT_NEED);
 	/* A named function's counters and splits rest on the calls that bursts see. */
 	if (study->subject->named)
 		turns[study->subject->needs_exits ? BURST_TIMING : BURST_COUNTING].need +=

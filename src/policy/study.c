@@ -88,16 +88,25 @@ double study_calls_per_ns(const struct study *study)
 	       study->busy_cpus;
 }
 
-bool study_has_met_calls(const struct study *study)
+bool study_has_looked(const struct study *study)
 {
-	return study_calls_per_ns(study) > 0 || study->sums.of[EVIDENCE_OUTLASTING].amount > 0 ||
-	       study->turns[BURST_TIMING].count + study->turns[BURST_COUNTING].count >=
-		       FEWEST_BURSTS;
+	const struct turns *timing = &study->turns[BURST_TIMING],
+			   *counting = &study->turns[BURST_COUNTING];
+
+	return (timing->count > 0 && counting->count > 0) ||
+	       timing->count + counting->count >= FEWEST_BURSTS;
 }
 
-bool study_suits_bursts(const struct study *study)
+bool study_has_met_calls(const struct study *study)
 {
-	return study && study_calls_per_ns(study) * BURST_PATIENCE > study->busy_cpus;
+	return study_calls_per_ns(study) > 0 || study->sums.of[EVIDENCE_OUTLASTING].amount > 0;
+}
+
+double study_calls_per_burst(const struct study *study)
+{
+	return study && study->busy_cpus > 0
+		       ? study_calls_per_ns(study) / study->busy_cpus * BURST_PATIENCE
+		       : 0;
 }
 
 /* The part of the calls in the study's span that the open interval has. */

@@ -15,6 +15,7 @@ struct turns {
 	bool is_refused;
 	uint64_t last_at;
 	uint64_t waited_ns; /* CPU time that the next one will stand for */
+	double slowed_ns;   /* what the last one cost by slowing a loop */
 	/* These three fade. */
 	double count;
 	double calls;
@@ -57,10 +58,12 @@ void study_update(struct study *study, const struct subjects *subjects,
 		  const struct stretch *stretch);
 /* The best guess, in elapsed time; 0 for NULL, and if no call has been seen. */
 double study_calls_per_ns(const struct study *study);
-/* Whether bursts have seen calls of it, or one that goes on for long, or have looked often. */
+/* Whether it has had a timing and a counting burst, or several of one kind. */
+bool study_has_looked(const struct study *study);
+/* Whether bursts have seen calls of it, or one that goes on for long. */
 bool study_has_met_calls(const struct study *study);
-/* Whether a burst usually meets a call of it; false for NULL. */
-bool study_suits_bursts(const struct study *study);
+/* How many calls come in the time for which a burst waits; 0 for NULL. */
+double study_calls_per_burst(const struct study *study);
 /* Whether the calls that bursts see of it are to be shown. */
 bool study_relies_on_bursts(const struct study *study);
 /* Adds its share and its estimate to the interval, if it has relied on bursts in it. */

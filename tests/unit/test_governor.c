@@ -354,7 +354,7 @@ TEST(a_function_that_turns_hot_is_parked_and_the_bystanders_stay)
 		world.functions[0] = (struct simulated){ .calls_per_second = 10, .share = 0.5 };
 		for (uint32_t other = 1; other < 4; other++)
 			world.functions[other] =
-				(struct simulated){ .calls_per_second = 400, .share = 0.03 };
+				(struct simulated){ .calls_per_second = 800, .share = 0.03 };
 		live(&world, 5 * SECOND);
 		world.functions[0].calls_per_second = rates[i];
 		live(&world, 200 * MILLISECOND);
@@ -453,7 +453,7 @@ TEST(probes_leave_room_for_sampling_and_for_proftops_own_time)
 		assert_true(paid[is_costly] + world.own_load < 0.05);
 		governor_destroy(world.governor);
 	}
-	assert_true(paid[1] > 0.02 && paid[0] > paid[1] + 0.003);
+	assert_true(paid[1] > 0.02 && paid[0] > paid[1] + 0.01);
 }
 
 /* Function 1 is not traced, but 0 makes a tail call to it. */
