@@ -76,7 +76,7 @@ static double need_for_percentiles(const struct study *study, enum standing stan
 	if (mean_bounds_percentiles(study)) {
 		calls *= demand->is_stretched ? MINOR_NEED : 1;
 	} else if (study->timed_calls < CALLS_FOR_P99 && standing == LEADING) {
-		calls = URGENT_CALLS * (study->timed_calls < FEWEST_TIMED ? FIRST_FIGURES : 1);
+		calls = URGENT_CALLS * (study->timed_calls < FEWEST_TIMED ? 2 * FIRST_FIGURES : 1);
 		demand->hurried_rows++;
 	} else if (study->timed_calls < CALLS_FOR_P99 && demand->hurried_rows < LEADING_ROWS / 4) {
 		calls *= 3;
