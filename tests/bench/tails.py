@@ -32,8 +32,9 @@ def measure_latencies(lab: Lab, rounds: int, rate: int, depth: int) -> dict[str,
             time.sleep(STARTING_SECONDS)
             spells[label].append(truth_of(client.finish()))
         time.sleep(PERF_LINGERS if label == "perf" else 0)
-    return {label: {name: median(spell[name] for spell in values) / 1000
-                    for name in ("p50", "p99", "p99.9")} for label, values in spells.items()}
+    return {label: {"worst p99.9": max(spell["p99.9"] for spell in values) / 1000,
+                    **{name: median(spell[name] for spell in values) / 1000
+                       for name in ("p50", "p99", "p99.9")}} for label, values in spells.items()}
 
 
 def describe(figures: dict[str, dict[str, float]]) -> Iterator[Line]:
