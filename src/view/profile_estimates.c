@@ -109,8 +109,9 @@ static struct call_estimate add_up_intervals(const struct profile *profile,
 	/* A function is parked when its calls have multiplied, so its count so far says little. */
 	bool is_typical = parts->tracing.state != STATE_PARKED;
 
-	estimate.is_known &= estimate.error <= MOST_COUNT_ERROR &&
-			     (is_typical || covered > 1 - LEAST_LOSS_ERROR);
+	estimate.is_known &=
+		is_typical ? parts->estimated_share <= 0 || estimate.error <= MOST_COUNT_ERROR
+			   : covered > 1 - LEAST_LOSS_ERROR && estimate.error <= MOST_COUNT_ERROR;
 	if (!estimate.is_known &&
 	    (!is_typical ||
 	     (parts->lasting_share + (double)sum->traced_ns / (double)MAX(profile->elapsed_ns, 1)) *
