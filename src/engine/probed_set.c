@@ -172,8 +172,7 @@ uint64_t probed_set_offer(struct probed_set *set, struct profiled *profiled, uin
 	if (profiled->probing != PROBING_NONE)
 		return UINT64_MAX;
 
-	double share = set->has_names || tracing_counts_calls(set->tracer) ? JOIN_SHARE
-									   : UNHURRIED_JOIN_SHARE;
+	double share = set->has_names || set->counts_calls ? JOIN_SHARE : UNHURRIED_JOIN_SHARE;
 
 	set->spent_joins = fmax(set->spent_joins - (double)(now - set->drained_at) * set->budget *
 							   share / JOIN_COST,

@@ -18,7 +18,8 @@ struct probed_set {
 	struct tracer *tracer;
 	size_t most;
 	double budget;
-	bool has_names; /* so a new process is not left to settle first */
+	bool has_names;	   /* so a new process is not left to settle first */
+	bool counts_calls; /* some row rests on lasting probes just now */
 	VEC(struct profiled *) list;
 	struct map departed_modules; /* those of processes that have left the list */
 	double spent_joins;	     /* it drains with time */

@@ -323,6 +323,7 @@ void process_set_act(struct process_set *set, uint64_t now)
 
 	if (now < set->next_due)
 		return;
+	set->probed.counts_calls = tracing_counts_calls(set->parts.tracer);
 	vec_each(profiled, &set->all) {
 		uint64_t offer_at = probed_set_offer(&set->probed, *profiled, now);
 		uint64_t read_at = read_mappings_if_due(set, *profiled, now);

@@ -31,6 +31,19 @@ TEST(idle_processes_get_automatic_probes_only_once_they_run)
 	probed_set_free(&crowd.set);
 }
 
+TEST(busy_processes_join_slowly_until_a_row_rests_on_their_probes)
+{
+	struct crowd crowd = { .set = { .most = 64, .budget = 0.05 } };
+
+	for (size_t i = 0; i < PROCESSES; i++)
+		crowd.processes[i].checked_cpu_time = SECOND;
+	assert_int_equal(offer_all(&crowd, 0), 16);
+	assert_int_equal(offer_all(&crowd, SECOND), 17);
+	crowd.set.counts_calls = true;
+	assert_int_equal(offer_all(&crowd, 2 * SECOND), PROCESSES);
+	probed_set_free(&crowd.set);
+}
+
 TEST(named_functions_have_probes_in_idle_processes_too)
 {
 	struct crowd crowd = { .set = { .most = 64, .budget = 0.05, .has_names = true } };
