@@ -51,10 +51,9 @@ def ending_rows(report: Report, loop: str) -> list[Row]:
 
 def has_percentile(row: Row, name: str) -> bool:
     """A bound will do for a row whose calls are too short to time."""
+    length = min(row[key] or math.inf for key in ("p50_ns", "p50_at_most_ns", "mean_estimate_ns"))
     return row[f"{name}_ns"] is not None or (
-        row[f"{name}_at_most_ns"] is not None
-        and min(row[field] or math.inf for field in ("p50_ns", "p50_at_most_ns", "mean_estimate_ns"))
-        <= SHORTEST_TIMED_NS)
+        row[f"{name}_at_most_ns"] is not None and length <= SHORTEST_TIMED_NS)
 
 
 def judge_server(lab: Lab, label: str, server: Server) -> Iterator[Line]:
