@@ -103,6 +103,7 @@ struct source {
 	double least; /* these two are far outside the error, so that they all but always hold */
 	double most;
 	double likely_least; /* at the edge of the error */
+	double low;	     /* with all the doubt taken off, but nothing for chance */
 };
 
 static const struct source no_source = { .error = INFINITY, .most = INFINITY };
@@ -112,9 +113,12 @@ static struct source make_source(double calls, double low, double high, double s
 {
 	if (calls <= 0)
 		return no_source;
-	return (struct source){ calls, hypot(hypot(spread, MODEL_ERROR), 1 - low / calls),
-				low / (1 + 2 * (spread + MODEL_ERROR)), high * (1 + spread),
-				low / (1 + spread + MODEL_ERROR) };
+	return (struct source){ calls,
+				hypot(hypot(spread, MODEL_ERROR), 1 - low / calls),
+				low / (1 + 2 * (spread + MODEL_ERROR)),
+				high * (1 + spread),
+				low / (1 + spread + MODEL_ERROR),
+				low };
 }
 
 static double sampling_error(const struct evidence_sums *sums)
@@ -225,8 +229,9 @@ static struct source from_anchor(const struct evidence_sums *sums, const struct 
 
 	struct source source = make_source(calls, calls, calls * high / low, spread);
 
-	/* A period that did not fit in a burst may have held any number of calls. */
-	source.error = hypot(hypot(spread, span->anchor.error), high / low - 1) + 2 * cut_short;
+	/* The periods that did not fit in a burst may be filled with the shortest of calls. */
+	source.error = hypot(hypot(spread, span->anchor.error), high / low - 1) +
+		       cut_short * fmax(span->function_cpu_ns / SHORTEST_CALL_NS / calls, 2);
 	source.least /= 1 + span->anchor.error;
 	source.likely_least /= 1 + span->anchor.error;
 	source.most = cut_short > 0 ? INFINITY : source.most * (1 + span->anchor.error);
@@ -267,6 +272,9 @@ struct call_estimate evidence_judge(const struct evidence_sums *sums,
 	for (const struct source *source = sources; source < sources + ARRAY_SIZE(sources);
 	     source++)
 		is_known &= !contradicts(source, best);
+	/* One timing burst in a dense phase shows that there is one, which the others missed. */
+	is_known &= find_short_share(sums) < MOST_COUNT_ERROR ||
+		    by_length->low < best->calls * (1 + 2 * MOST_COUNT_ERROR);
 	if (is_known)
 		least = fmax(least, best->calls / (1 + 2 * best->error));
 	return (struct call_estimate){ is_known,

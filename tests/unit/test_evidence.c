@@ -157,6 +157,59 @@ TEST(an_anchor_passes_on_its_count_or_its_bound)
 	assert_false(judge_by_anchor((struct call_estimate){ .is_known = true }).is_known);
 }
 
+TEST(one_period_that_did_not_fit_in_a_burst_may_hide_most_of_the_calls)
+{
+	const struct evidence_span span = { SECOND, 0.8 * SECOND,
+					    .anchor = { true, .calls = 40000 } };
+	const struct evidence_row whole = { .kind = EVIDENCE_ANCHOR,
+					    .anchor = MAIN,
+					    .amount = 4000,
+					    .base = 1000,
+					    .stands_for_ns = MILLISECOND };
+	struct evidence_sums sums = { 0 };
+
+	for (int i = 0; i < 40; i++)
+		evidence_add(&sums, &whole);
+	assert_true(evidence_judge(&sums, &span).is_known);
+	evidence_add(&sums, &(struct evidence_row){ .kind = EVIDENCE_ANCHOR,
+						    .anchor = MAIN,
+						    .doubt = MILLISECOND,
+						    .stands_for_ns = MILLISECOND });
+	assert_false(evidence_judge(&sums, &span).is_known);
+}
+
+static void add_length(struct evidence_sums *sums, uint64_t call_ns)
+{
+	uint64_t millicalls = MILLISECOND * MILLICALLS / call_ns;
+
+	evidence_add(sums, &(struct evidence_row){ .kind = EVIDENCE_LENGTH,
+						   .amount = MILLISECOND,
+						   .base = millicalls,
+						   .doubt = millicalls / 8 });
+	evidence_add(sums,
+		     &(struct evidence_row){ .kind = EVIDENCE_OUTLASTING, .base = MILLISECOND });
+	if (call_ns < SHORTEST_WEIGHED)
+		evidence_add(sums, &(struct evidence_row){ .kind = EVIDENCE_SHORT,
+							   .amount = millicalls });
+}
+
+TEST(one_timing_burst_in_a_dense_phase_outweighs_counting_bursts_that_all_missed_it)
+{
+	const struct evidence_span span = { SECOND, .function_cpu_ns = SECOND / 20.0 };
+	struct evidence_sums sums = { 0 };
+
+	evidence_add(&sums, &(struct evidence_row){ .kind = EVIDENCE_SHARE,
+						    .amount = SECOND / 20,
+						    .base = SECOND,
+						    .doubt = 1000 });
+	add_rates(&sums, 20, MILLISECOND);
+	for (int i = 0; i < 30; i++)
+		add_length(&sums, 5 * MICROSECOND);
+	assert_true(evidence_judge(&sums, &span).is_known);
+	add_length(&sums, 100);
+	assert_false(evidence_judge(&sums, &span).is_known);
+}
+
 /* `serve` takes half of a second, and the policy's estimate is this many calls. */
 static struct history *make_estimated_second(uint64_t calls, int bursts, uint64_t bursts_calls)
 {
