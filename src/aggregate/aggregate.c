@@ -459,8 +459,7 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 			stalls_release(&aggregate->stalls, entry->pointer);
 	}
 	calls_flush(&aggregate->calls, time);
-	aggregate->threads.is_last_report = aggregate->is_ending;
-	threads_report(&aggregate->threads, time, interval);
+	threads_report(&aggregate->threads, time, aggregate->is_ending, interval);
 	vec_each(row, &interval->times) {
 		if (row->node == ROOT_NODE)
 			row->node = paths_child(&aggregate->paths, ROOT_NODE, NOT_OBSERVED);

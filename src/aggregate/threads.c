@@ -165,18 +165,15 @@ uint64_t threads_add_ending(struct threads *threads, const struct thread_state *
 }
 
 /* A call that it left open may yet count as unwound, and that belongs in the thread's own rows. */
-static bool is_finished(const struct threads *threads, const struct thread *thread, uint64_t time)
+static bool is_finished(const struct thread *thread, uint64_t time, bool is_last_report)
 {
-	return thread->has_exited &&
-	       (threads->is_last_report || !pools_have_open_calls(&thread->pools) ||
-		time > thread->ledger.state.time + STRANDED_GRACE);
+	return thread->has_exited && (is_last_report || !pools_have_open_calls(&thread->pools) ||
+				      time > thread->ledger.state.time + STRANDED_GRACE);
 }
 
-static void report_thread(struct threads *threads, struct thread *thread, uint64_t time,
+static void report_thread(struct threads *threads, struct thread *thread, bool ends,
 			  struct interval *interval)
 {
-	bool ends = is_finished(threads, thread, time);
-
 	if (!thread->is_reported || ends)
 		vec_push(&interval->threads, { .number = thread->number,
 					       .tid = (int32_t)thread->ledger.state.tid,
@@ -194,7 +191,7 @@ static void report_thread(struct threads *threads, struct thread *thread, uint64
 		thread->number = OTHER_THREADS;
 }
 
-void threads_report(struct threads *threads, uint64_t time, struct interval *interval)
+void threads_report(struct threads *threads, uint64_t time, bool is_last, struct interval *interval)
 {
 	/* Freeing a thread moves the last one into its place, so go from the last. */
 	for (size_t i = threads->all.count; i-- > 0;) {
@@ -206,7 +203,8 @@ void threads_report(struct threads *threads, uint64_t time, struct interval *int
 		if (thread->number == OTHER_THREADS)
 			merge_with_others(threads, thread);
 		else
-			report_thread(threads, thread, time, interval);
+			report_thread(threads, thread, is_finished(thread, time, is_last),
+				      interval);
 		free_if_done(threads, thread);
 	}
 	map_clear(&threads->ended);

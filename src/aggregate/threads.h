@@ -16,7 +16,6 @@ struct threads {
 	uint32_t live_numbers;	/* of those */
 	uint32_t brief_numbers; /* given to threads at their start */
 	uint64_t life_ns;
-	bool is_last_report; /* the run ends with the open interval */
 	struct processes processes;
 	struct time_sheet scratch;
 };
@@ -36,6 +35,7 @@ uint64_t threads_add_ending(struct threads *threads, const struct thread_state *
 			    uint32_t node);
 
 /* All time up to the interval's end must have been charged. Its rows may name ROOT_NODE. */
-void threads_report(struct threads *threads, uint64_t time, struct interval *interval);
+void threads_report(struct threads *threads, uint64_t time, bool is_last,
+		    struct interval *interval);
 
 #endif
