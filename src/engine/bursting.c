@@ -1,8 +1,5 @@
 #include "engine/bursting.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/median.h"
 #include "engine/sightings.h"
@@ -11,32 +8,8 @@
 /* A burst that starts later than this says nothing of its sample, whose thread may be gone. */
 #define LONGEST_DELAY (10 * MILLISECOND)
 #define LONGEST_BURST SECOND /* for a thread that waits, or is in one long call */
-#define KEPT_HIT_COSTS 31
 #define FEWEST_HIT_COSTS 7
-#define COLD_COST 1.5 /* of kernel code that seldom runs, over its cost in a loop */
 #define LAST_NUMBER (1U << 29)
-
-/* What the log does not need of each of its calls. */
-struct call_details {
-	struct burst_call call;
-	bool has_arguments;
-	struct call_arguments arguments;
-};
-
-struct burst {
-	struct burst_order order;
-	struct burst_log log;
-	VEC(struct call_details) calls; /* beside the log's */
-	/* Of its thread, as last seen. */
-	uint64_t cpu_time;
-	uint32_t switches;
-	uint64_t last_ip;    /* of its latest hit */
-	uint64_t entered_at; /* the time of its latest hit, if that was an entry; else 0 */
-	/* It began before a hit's cost was known to a microsecond, so its lengths are not kept. */
-	bool is_scouting;
-	bool must_end;
-	bool is_ending;
-};
 
 /* A thread, at its last picked sample. */
 struct pick {
@@ -53,12 +26,11 @@ struct bursting {
 	struct map by_thread;		 /* those that are not ending */
 	VEC(struct burst_order) planned; /* since the last bursting_act() */
 	struct map picks;		 /* by tid */
-	struct map
-		slowing_sites; /* the return addresses whose calls are timed by their stack slot */
+	/* The return addresses whose calls are timed by their stack slot. */
+	struct map slowing_sites;
 	uint32_t last_number;
 	/* As calibrating bursts have measured it in the target. */
-	uint64_t hit_costs[KEPT_HIT_COSTS];
-	uint64_t hit_cost_count;
+	struct recent_values hit_costs;
 	uint64_t hit_ns;
 };
 
@@ -72,17 +44,10 @@ struct bursting *bursting_create(const struct bursting_parts *parts)
 	return bursting;
 }
 
-static void free_burst(struct burst *burst)
-{
-	burst_log_free(&burst->log);
-	vec_free(&burst->calls);
-	free(burst);
-}
-
 void bursting_destroy(struct bursting *bursting)
 {
 	map_each(entry, &bursting->by_number)
-		free_burst(entry->pointer);
+		running_burst_destroy(entry->pointer);
 	map_free(&bursting->by_number);
 	map_free(&bursting->by_thread);
 	map_free_values(&bursting->picks);
@@ -97,29 +62,19 @@ static uint64_t hit_cost(const struct bursting *bursting)
 	return bursting->hit_ns ? bursting->hit_ns : MAX(bursting->parts.costs->breakpoint, 1);
 }
 
-/* The timer's interrupt waits for the handler, and then finds the thread at the breakpoint. */
 bool bursting_is_in_hit(const struct bursting *bursting, const struct record *sample)
 {
-	const struct burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
+	const struct running_burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
 
-	for (int watch = 0; burst && watch < WATCHES; watch++)
-		if (sample->ip == burst->order.addresses[watch])
-			return true;
-	return burst && sample->ip == burst->last_ip;
+	return burst && running_burst_is_in_hit(burst, sample);
 }
 
 bool bursting_wants_frames(const struct bursting *bursting, const struct record *sample)
 {
-	const struct burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
+	const struct running_burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
 
 	return (sample->marks & RECORD_IS_PICKED) ||
 	       (burst && burst->order.plan.kind == BURST_TIMING && !burst->log.has_left_origin);
-}
-
-static bool is_complete(struct burst *burst)
-{
-	return burst->must_end ||
-	       burst_log_is_complete(&burst->log, burst->cpu_time - burst->order.cpu_time);
 }
 
 static uint32_t find_anchor(void *context, uint32_t function)
@@ -161,7 +116,7 @@ static void plan(struct bursting *bursting, const struct record *sample, uint64_
 					     since.cpu_time / (since.sleeps + 1ULL),
 					     find_anchor,
 					     bursting };
-	struct burst *running = map_get_pointer(&bursting->by_thread, sample->tid);
+	struct running_burst *running = map_get_pointer(&bursting->by_thread, sample->tid);
 	struct burst_order order = { .pid = sample->pid,
 				     .tid = sample->tid,
 				     .time = time,
@@ -170,7 +125,8 @@ static void plan(struct bursting *bursting, const struct record *sample, uint64_
 				     .is_crowded = since.runqueue_time > since.cpu_time };
 	size_t place;
 
-	if ((running && !is_complete(running)) || (sample->marks & RECORD_IS_PTRACED) ||
+	if ((running && !running_burst_is_complete(running)) ||
+	    (sample->marks & RECORD_IS_PTRACED) ||
 	    !governor_can_afford_burst(bursting->parts.governor, sample->tid) ||
 	    !bursts_plan(bursting->bursts, &chance, &order.plan, &place))
 		return;
@@ -193,16 +149,13 @@ static void plan(struct bursting *bursting, const struct record *sample, uint64_
 void bursting_take_sample(struct bursting *bursting, const struct record *sample, uint64_t time,
 			  const struct stack *stack, uint32_t node)
 {
-	struct burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
+	struct running_burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
 
 	/* In the kernel, its ip is only where it will go on. */
 	sightings_add_sample(&bursting->sightings, sample->flags & KERNEL_FLAG ? 0 : sample->ip,
 			     node);
-	for (size_t i = 0; burst && burst->order.slot && i < stack->count; i++)
-		if (stack->frames[i].slot == burst->order.slot &&
-		    stack->frames[i].return_address == burst->order.plan.return_address)
-			burst_log_note_origin(&burst->log,
-					      sample->cpu_time - burst->order.cpu_time);
+	if (burst)
+		running_burst_take_sample(burst, sample, stack);
 	if (!(sample->marks & RECORD_IS_PICKED))
 		return;
 	for (size_t i = 0; i < stack->count; i++)
@@ -213,19 +166,13 @@ void bursting_take_sample(struct bursting *bursting, const struct record *sample
 
 void bursting_note_thread(struct bursting *bursting, const struct record *record, uint64_t cost_ns)
 {
-	struct burst *burst = map_get_pointer(&bursting->by_thread, record->tid);
+	struct running_burst *burst = map_get_pointer(&bursting->by_thread, record->tid);
 
-	if (!burst)
-		return;
-	burst->cpu_time = MAX(burst->cpu_time, record->cpu_time);
-	burst->must_end |= record->marks & RECORD_IS_PTRACED;
-	burst->entered_at = cost_ns ? 0 : burst->entered_at;
-	if (!burst->log.is_at_limit)
-		burst->switches = record->sleeps + record->preemptions;
-	burst_log_add_cost(&burst->log, cost_ns);
+	if (burst)
+		running_burst_note_thread(burst, record, cost_ns);
 }
 
-static void order_end(struct bursting *bursting, struct burst *burst)
+static void order_end(struct bursting *bursting, struct running_burst *burst)
 {
 	const struct effects *effects = bursting->parts.effects;
 
@@ -242,9 +189,10 @@ void bursting_act(struct bursting *bursting, const struct process_set *processes
 	bool is_hindered = tracing_is_hindered(bursting->parts.tracer);
 
 	map_each(entry, &bursting->by_number) {
-		struct burst *burst = entry->pointer;
+		struct running_burst *burst = entry->pointer;
 
-		if (is_hindered || now > burst->order.time + LONGEST_BURST || is_complete(burst))
+		if (is_hindered || now > burst->order.time + LONGEST_BURST ||
+		    running_burst_is_complete(burst))
 			order_end(bursting, burst);
 	}
 	vec_each(order, &bursting->planned) {
@@ -266,7 +214,7 @@ void bursting_act(struct bursting *bursting, const struct process_set *processes
  * calls are then timed by their return address's slot, which the call writes and the return reads.
  * That is only the second choice, because all else that uses the slot costs hits too.
  */
-static void assess_slowing(struct bursting *bursting, struct burst *burst)
+static void assess_slowing(struct bursting *bursting, struct running_burst *burst)
 {
 	const struct burst_order *order = &burst->order;
 	uint32_t function = order->plan.function;
@@ -305,7 +253,8 @@ static void count_no_calls(struct bursting *bursting, const struct burst_order *
 	struct burst_log log = { order->plan, .hit_ns = (double)hit_cost(bursting) };
 	evidence_list evidence = { 0 };
 
-	burst_log_read(&log, BURST_PATIENCE, &evidence);
+	burst_log_note_end(&log, BURST_PATIENCE);
+	burst_log_read(&log, &evidence);
 	share_evidence(bursting, order->tid, &log, &evidence);
 }
 
@@ -322,14 +271,8 @@ void bursting_begin(struct bursting *bursting, const struct burst_order *order)
 	if (order->outcome != BURST_ARMED || map_get(&bursting->by_number, order->number))
 		return;
 
-	struct burst *burst = NEW(struct burst);
+	struct running_burst *burst = running_burst_create(order, hit_cost(bursting));
 
-	*burst = (struct burst){ .order = *order,
-				 .log = { *plan, (double)hit_cost(bursting),
-					  .origin_slot = order->slot,
-					  .is_crowded = order->is_crowded },
-				 .cpu_time = order->cpu_time,
-				 .switches = order->switches };
 	burst->is_scouting = !bursting->hit_ns && order->time < SECOND;
 	assess_slowing(bursting, burst);
 	map_put_pointer(&bursting->by_number, order->number, burst);
@@ -339,7 +282,7 @@ void bursting_begin(struct bursting *bursting, const struct burst_order *order)
 const struct burst_order *bursting_find(const struct bursting *bursting,
 					const struct record *record)
 {
-	const struct burst *burst =
+	const struct running_burst *burst =
 		map_get_pointer(&bursting->by_number, TAG_NUMBER(record->burst_tag));
 
 	return burst && TAG_WATCH(record->burst_tag) < WATCHES ? &burst->order : NULL;
@@ -353,172 +296,76 @@ struct probe_hit bursting_price(const struct bursting *bursting, const struct re
 	return (struct probe_hit){ *state, half + (uint32_t)MIN(record->spent, MAX_SPENT), half };
 }
 
-static void learn_hit_cost(struct bursting *bursting, uint64_t ns)
-{
-	uint64_t sorted[KEPT_HIT_COSTS];
-
-	bursting->hit_costs[bursting->hit_cost_count++ % KEPT_HIT_COSTS] = ns;
-	memcpy(sorted, bursting->hit_costs, sizeof(sorted));
-	if (bursting->hit_cost_count >= FEWEST_HIT_COSTS)
-		bursting->hit_ns = median_of(sorted, MIN(bursting->hit_cost_count, KEPT_HIT_COSTS));
-}
-
-static enum watch sight_of(const struct burst_order *order, const struct record *record)
-{
-	if (!order->slot_address || record->kind == RECORD_ENTRY)
-		return TAG_WATCH(record->burst_tag);
-	return record->ip == order->plan.return_address ? WATCH_EXIT : WATCHES;
-}
-
 void bursting_take_hit(struct bursting *bursting, const struct record *record, uint64_t time,
 		       const struct watched_call *call)
 {
-	struct burst *burst = map_get_pointer(&bursting->by_number, TAG_NUMBER(record->burst_tag));
-	const struct burst_hit hit = { TAG_WATCH(record->burst_tag),
-				       sight_of(&burst->order, record),
-				       saturating_sub(time, record->spent),
-				       record->probe.armed_ns,
-				       record->spent,
-				       record->sleeps + record->preemptions,
-				       call->slot,
-				       call->return_address,
-				       call->is_nested,
-				       call->is_recursive };
+	struct running_burst *burst =
+		map_get_pointer(&bursting->by_number, TAG_NUMBER(record->burst_tag));
+	uint64_t measured_ns = running_burst_take_hit(burst, record, time, call);
 
-	if (hit.sight == WATCH_EXIT && call->slot == burst->order.slot)
-		burst_log_note_origin(&burst->log,
-				      saturating_sub(record->cpu_time, burst->order.cpu_time));
-	if (hit.sight == WATCH_EXIT && burst->entered_at &&
-	    burst->order.plan.kind == BURST_CALIBRATING)
-		learn_hit_cost(bursting, saturating_sub(time, burst->entered_at));
-	burst->last_ip = record->ip;
-	burst->entered_at = hit.sight == WATCH_ENTRY ? time : 0;
+	if (!measured_ns)
+		return;
 
-	const struct logged_call *logged = burst_log_add_hit(&burst->log, &hit);
+	uint64_t median = recent_values_add(&bursting->hit_costs, MOST_RECENT_VALUES, measured_ns);
 
-	if (logged && hit.sight == WATCH_ENTRY) {
-		vec_push(
-			&burst->calls,
-			{ .call = { .node = call->node, .split = call->split, .start_ns = time } });
-		if (call->arguments)
-			vec_last(&burst->calls)->arguments = *call->arguments;
-		vec_last(&burst->calls)->has_arguments = call->arguments;
-	} else if (logged) {
-		struct burst_call *ended =
-			&burst->calls.items[logged - burst->log.calls.items].call;
-
-		ended->end_ns = time;
-		ended->result = record->probe.ax;
-	}
+	if (bursting->hit_costs.count >= FEWEST_HIT_COSTS)
+		bursting->hit_ns = median;
 }
 
-static uint64_t whole_weight(double weight)
-{
-	return weight > 0 ? (uint64_t)fmin(fmax(weight + 0.5, 1), 0x1p40) : 0;
-}
-
-/* Counters of results need calls that have ended, so for those the timed calls are the sample. */
-static void add_calls(struct bursting *bursting, struct burst *burst)
-{
-	const struct traced *traced =
-		tracing_find(bursting->parts.tracer, burst->order.plan.function);
-	bool needs_results = traced_needs_results(traced);
-
-	for (size_t i = 0; i < burst->calls.count; i++) {
-		const struct logged_call *logged = &burst->log.calls.items[i];
-		struct call_details *details = &burst->calls.items[i];
-		struct burst_call *call = &details->call;
-
-		call->role = &traced->role;
-		call->arguments = details->has_arguments ? &details->arguments : NULL;
-		call->is_counted_already = traced->has_entry;
-		call->timed_weight = whole_weight(logged->timed_weight);
-		call->counted_weight =
-			needs_results ? call->timed_weight : whole_weight(logged->counted_weight);
-		call->is_cut = logged->is_awaited && !logged->has_ended;
-		call->latency_ns =
-			(uint64_t)fmax(logged->ended.elapsed_ns - logged->began.elapsed_ns, 0);
-		if (call->node == ROOT_NODE ||
-		    ((needs_results || traced->has_entry) && !logged->is_awaited))
-			continue;
-		aggregate_add_burst_call(bursting->parts.aggregate, burst->order.tid, call);
-		if (!traced->has_entry)
-			bursts_count(bursting->bursts, traced->function);
-	}
-}
-
-static void take_evidence(struct bursting *bursting, struct burst *burst, uint64_t armed_ns)
+static void take_evidence(struct bursting *bursting, struct running_burst *burst)
 {
 	const struct burst_plan *plan = &burst->order.plan;
 	evidence_list evidence = { 0 };
 
-	burst_log_read(&burst->log, armed_ns, &evidence);
-	for (size_t i = evidence.count; burst->is_scouting && i-- > 0;)
-		if (evidence.items[i].kind == EVIDENCE_LENGTH ||
-		    evidence.items[i].kind == EVIDENCE_SHORT)
-			evidence.items[i] = evidence.items[--evidence.count];
+	running_burst_read(burst, &evidence);
 	share_evidence(bursting, burst->order.tid, &burst->log, &evidence);
 	if (plan->kind == BURST_COUNTING && burst->calls.count)
 		sightings_add_path(&bursting->sightings, plan->function,
 				   burst->calls.items[burst->calls.count / 2].call.node);
 	if (plan->kind != BURST_CALIBRATING && !burst->is_scouting &&
 	    bursts_stand_in(bursting->bursts, plan->function))
-		add_calls(bursting, burst);
+		bursts_count(bursting->bursts, plan->function,
+			     running_burst_add_calls(
+				     burst, tracing_find(bursting->parts.tracer, plan->function),
+				     bursting->parts.aggregate));
 }
 
-/*
- * Charges all but the hits. Each register interrupts the thread as it is closed, and the group as
- * it is opened and started, for about as much as a hit. Each switch has written the
- * registers, and any loop in a watched line has run slowly.
- */
-static void finish(struct bursting *bursting, struct burst *burst, uint64_t armed_ns)
+static void finish(struct bursting *bursting, struct running_burst *burst, uint64_t armed_ns,
+		   bool has_all_hits)
 {
-	const struct burst_log *log = &burst->log;
-	double interrupts = 2, switches = burst->switches - burst->order.switches;
-
 	burst_log_note_end(&burst->log, armed_ns);
-	for (int watch = 0; watch < WATCHES; watch++)
-		interrupts += burst->order.addresses[watch] != 0;
-	governor_charge_passing(
-		bursting->parts.governor, burst->order.tid,
-		(uint64_t)((interrupts * log->hit_ns + switches * burst_log_switch_ns(log)) *
-				   COLD_COST +
-			   burst_log_slowed_ns(log)));
+	if (has_all_hits && !burst->must_end)
+		take_evidence(bursting, burst);
+	governor_charge_passing(bursting->parts.governor, burst->order.tid,
+				running_burst_cost_ns(burst));
 	order_end(bursting, burst);
 	map_remove(&bursting->by_number, burst->order.number);
-	free_burst(burst);
+	running_burst_destroy(burst);
 }
 
 /* The kernel drops a hit that comes while another tracing program runs on that CPU. */
 void bursting_end(struct bursting *bursting, const struct burst_result *result, uint64_t now)
 {
-	struct burst *burst = map_get_pointer(&bursting->by_number, result->number);
-	bool is_whole = burst && result->is_read && !burst->must_end;
+	struct running_burst *burst = map_get_pointer(&bursting->by_number, result->number);
+	bool has_all_hits = result->is_read;
 
 	if (!burst)
 		return;
 	for (int watch = 0; watch < WATCHES; watch++)
-		is_whole &= burst->log.hits[watch] >= result->hits[watch];
+		has_all_hits &= burst->log.hits[watch] >= result->hits[watch];
 	burst->log.elapsed_ns = burst->log.is_at_limit ? result->armed_ns : now - burst->order.time;
-	if (is_whole)
-		take_evidence(bursting, burst, result->armed_ns);
-	finish(bursting, burst, result->armed_ns);
+	finish(bursting, burst, result->armed_ns, has_all_hits);
 }
 
 void bursting_end_thread(struct bursting *bursting, const struct record *record, uint64_t time)
 {
-	struct burst *burst = map_get_pointer(&bursting->by_thread, record->tid);
+	struct running_burst *burst = map_get_pointer(&bursting->by_thread, record->tid);
 
 	free(map_get_pointer(&bursting->picks, record->tid));
 	map_remove(&bursting->picks, record->tid);
 	if (!burst)
 		return;
-
-	uint64_t armed_ns = saturating_sub(record->cpu_time, burst->order.cpu_time);
-
 	burst->log.elapsed_ns = saturating_sub(time, burst->order.time);
 	burst->log.has_lost_thread = true;
-	if (!burst->must_end)
-		take_evidence(bursting, burst, armed_ns);
-	finish(bursting, burst, armed_ns);
+	finish(bursting, burst, saturating_sub(record->cpu_time, burst->order.cpu_time), true);
 }

@@ -1,11 +1,12 @@
 /*
- * Follows each burst from the sample that it starts at to the evidence and the calls that it
- * leaves. Several can run at once, each on a thread of its own. Times count from the run's start.
+ * Starts bursts from samples, ends them, and passes on the evidence and the calls that they
+ * leave. Several can run at once, each on a thread of its own. Times count from the run's start.
  */
 #ifndef ENGINE_BURSTING_H
 #define ENGINE_BURSTING_H
 
 #include "engine/process_set.h"
+#include "engine/running_burst.h"
 
 /* All of it must outlive the bursting. */
 struct bursting_parts {
@@ -42,17 +43,6 @@ const struct burst_order *bursting_find(const struct bursting *bursting,
 /* With what the hit costs its thread. */
 struct probe_hit bursting_price(const struct bursting *bursting, const struct record *record,
 				const struct thread_state *state);
-
-/* What a hit of a burst has shown. Only an entry has more than the slot. */
-struct watched_call {
-	uint64_t slot;
-	uint64_t return_address;
-	uint32_t node;
-	uint32_t split;
-	bool is_nested;	   /* in another call of its function */
-	bool is_recursive; /* straight in one */
-	const struct call_arguments *arguments;
-};
 
 /* For a record that bursting_find() knows. */
 void bursting_take_hit(struct bursting *bursting, const struct record *record, uint64_t time,

@@ -33,8 +33,7 @@ struct calibration {
 	uint64_t measurements;
 	uint64_t measured_at;
 	uint64_t measured_at_hits;
-	uint64_t timer_costs[TIMER_MEMORY];
-	uint64_t timer_measurements;
+	struct recent_values timer_costs;
 	uint64_t timer_due_at;
 };
 
@@ -109,14 +108,11 @@ static bool measure(const struct calibration *calibration, struct costs *costs)
 /* One measurement can be out by a factor of two, and the first is taken when proftop is busiest. */
 static void measure_timer(struct calibration *calibration)
 {
-	uint64_t number = calibration->timer_measurements++, sorted[TIMER_MEMORY];
+	uint64_t doublings = MIN(calibration->timer_costs.count, MAX_DOUBLINGS);
+	uint64_t cost = recent_values_add(&calibration->timer_costs, TIMER_MEMORY,
+					  timers_measure_cost(calibration->kernel));
 
-	calibration->timer_costs[number % TIMER_MEMORY] = timers_measure_cost(calibration->kernel);
-	calibration->timer_due_at = clock_now() + (FIRST_TIMER_GAP << MIN(number, MAX_DOUBLINGS));
-	memcpy(sorted, calibration->timer_costs, sizeof(sorted));
-
-	uint64_t cost = median_of(sorted, MIN(number + 1, TIMER_MEMORY));
-
+	calibration->timer_due_at = clock_now() + (FIRST_TIMER_GAP << doublings);
 	/* Bounded, so that a disturbed measurement cannot starve or flood the sampling. */
 	calibration->costs.timer = (uint32_t)MIN(MAX(cost, 500), 50 * MICROSECOND);
 }

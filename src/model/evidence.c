@@ -10,9 +10,8 @@
 /* Where bursts did not look, calls are taken to be as long as elsewhere, to within this. */
 #define EXTRAPOLATION_ERROR 0.25
 #define COLD_DOUBT 1.5
-#define SAMPLES_TO_TRUST                                                                          \
-	10.0		      /* with fewer, a function's own time is a poor measure of its calls \
-			       */
+/* With fewer, a function's own time is a poor measure of its calls. */
+#define SAMPLES_TO_TRUST 10.0
 #define SHORTEST_CALL_NS 20.0 /* for judging whether a bound is of any use */
 #define USEFUL_BOUND 10	      /* times below the most that the calls can be */
 
@@ -104,6 +103,9 @@ struct source {
 	double most;
 	double likely_least; /* at the edge of the error */
 	double low;	     /* with all the doubt taken off, but nothing for chance */
+	/* Its bursts have met a dense phase, so chance cannot be why it has more calls than others.
+	 */
+	bool has_dense_phase;
 };
 
 static const struct source no_source = { .error = INFINITY, .most = INFINITY };
@@ -118,7 +120,7 @@ static struct source make_source(double calls, double low, double high, double s
 				low / (1 + 2 * (spread + MODEL_ERROR)),
 				high * (1 + spread),
 				low / (1 + spread + MODEL_ERROR),
-				low };
+				.low = low };
 }
 
 static double sampling_error(const struct evidence_sums *sums)
@@ -161,6 +163,7 @@ static struct source from_length(const struct evidence_sums *sums, const struct 
 
 	source.error = fmax(source.error, cold_error(doubt_ns / mean_ns)) + slowed - 1 +
 		       (SHORT_CALLS_DOUBT - 1) * find_short_share(sums);
+	source.has_dense_phase = find_short_share(sums) >= MOST_COUNT_ERROR;
 	/* Time in a call within a call is sampled once, but is in the length of both. */
 	if (sums->of[EVIDENCE_RECURSION].amount > 0 || span->lacks_time)
 		source.error = source.most = INFINITY;
@@ -217,18 +220,15 @@ static struct source from_anchor(const struct evidence_sums *sums, const struct 
 	}
 
 	double calls = span->anchor.calls * low;
+	struct source source =
+		make_source(calls, span->anchor.is_known ? calls : span->anchor.least * low,
+			    calls * high / low, spread);
 
 	/* A bound on the anchor's calls still gives one on these. */
 	if (!span->anchor.is_known) {
-		struct source bound =
-			make_source(calls, span->anchor.least * low, INFINITY, spread);
-
-		bound.error = INFINITY;
-		return bound;
+		source.error = source.most = INFINITY;
+		return source;
 	}
-
-	struct source source = make_source(calls, calls, calls * high / low, spread);
-
 	/* The periods that did not fit in a burst may be filled with the shortest of calls. */
 	source.error = hypot(hypot(spread, span->anchor.error), high / low - 1) +
 		       cut_short * fmax(span->function_cpu_ns / SHORTEST_CALL_NS / calls, 2);
@@ -241,6 +241,7 @@ static struct source from_anchor(const struct evidence_sums *sums, const struct 
 static bool contradicts(const struct source *other, const struct source *best)
 {
 	return other->likely_least > best->calls * (1 + MOST_COUNT_ERROR) ||
+	       (other->has_dense_phase && other->low >= best->calls * (1 + 2 * MOST_COUNT_ERROR)) ||
 	       (other->error <= 2 * MOST_COUNT_ERROR &&
 		fabs(other->calls - best->calls) >
 			other->calls * other->error + best->calls * best->error);
@@ -272,9 +273,6 @@ struct call_estimate evidence_judge(const struct evidence_sums *sums,
 	for (const struct source *source = sources; source < sources + ARRAY_SIZE(sources);
 	     source++)
 		is_known &= !contradicts(source, best);
-	/* One timing burst in a dense phase shows that there is one, which the others missed. */
-	is_known &= find_short_share(sums) < MOST_COUNT_ERROR ||
-		    by_length->low < best->calls * (1 + 2 * MOST_COUNT_ERROR);
 	if (is_known)
 		least = fmax(least, best->calls / (1 + 2 * best->error));
 	return (struct call_estimate){ is_known,

@@ -268,11 +268,10 @@ void burst_log_note_end(struct burst_log *log, uint64_t armed_ns)
 		log->end_cpu_ns = fmax((double)armed_ns - log->cost_ns, fmax(log->end_cpu_ns, 1));
 }
 
-void burst_log_read(struct burst_log *log, uint64_t armed_ns, evidence_list *evidence)
+void burst_log_read(struct burst_log *log, evidence_list *evidence)
 {
 	double timed = 0;
 
-	burst_log_note_end(log, armed_ns);
 	vec_each(call, &log->calls)
 		timed += is_timed(call);
 	if (log->plan.kind == BURST_TIMING)

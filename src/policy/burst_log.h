@@ -99,7 +99,7 @@ bool burst_log_is_complete(struct burst_log *log, uint64_t armed_ns);
 
 /* The registers are off, and the thread has run for this long. */
 void burst_log_note_end(struct burst_log *log, uint64_t armed_ns);
-/* Notes that too, and weighs the calls. */
-void burst_log_read(struct burst_log *log, uint64_t armed_ns, evidence_list *evidence);
+/* Weighs the calls. Its end must have been noted. */
+void burst_log_read(struct burst_log *log, evidence_list *evidence);
 
 #endif

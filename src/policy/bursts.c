@@ -404,20 +404,24 @@ void bursts_learn(struct bursts *bursts, const struct burst_log *log, const evid
 	const struct burst_plan *plan = &log->plan;
 	struct study *study = find_study(bursts, plan->function);
 
-	if (plan->kind == BURST_CALIBRATING) {
-		bursts->calibrations.count += log->calls.count > 0;
-		bursts->calibrations.slowed_ns = burst_log_slowed_ns(log);
-	}
-	if (!study || plan->kind == BURST_CALIBRATING)
+	if (!study && plan->kind != BURST_CALIBRATING)
 		return;
-	study->turns[plan->kind].slowed_ns = burst_log_slowed_ns(log);
+
+	struct turns *turns =
+		plan->kind == BURST_CALIBRATING ? &bursts->calibrations : &study->turns[plan->kind];
+
+	turns->slowed_ns = burst_log_slowed_ns(log);
+	if (plan->kind == BURST_CALIBRATING) {
+		turns->count += log->calls.count > 0;
+		return;
+	}
+	turns->count++;
+	turns->calls += (double)log->calls.count;
+	turns->idle_count += !log->calls.count;
 	vec_each(row, evidence)
 		evidence_add(&study->sums, row);
-	study->turns[plan->kind].count++;
-	study->turns[plan->kind].calls += (double)log->calls.count;
 	vec_each(call, &log->calls)
 		study->timed_calls += call->timed_weight > 0;
-	study->turns[plan->kind].idle_count += !log->calls.count;
 	/* It follows a dense phase at once, and forgets it slowly. */
 	if (plan->kind == BURST_TIMING && log->calls.count > 1)
 		study->call_gap_ns = fmin(
@@ -444,12 +448,12 @@ bool bursts_stand_in(const struct bursts *bursts, uint32_t function)
 	return study && study_relies_on_bursts(study);
 }
 
-void bursts_count(struct bursts *bursts, uint32_t function)
+void bursts_count(struct bursts *bursts, uint32_t function, uint64_t calls)
 {
 	struct study *study = find_study(bursts, function);
 
-	study->counted_calls++;
-	study->has_relied_on_bursts = true;
+	study->counted_calls += calls;
+	study->has_relied_on_bursts |= calls > 0;
 }
 
 void bursts_close_interval(struct bursts *bursts, struct interval *interval)

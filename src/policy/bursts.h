@@ -49,8 +49,8 @@ void bursts_learn(struct bursts *bursts, const struct burst_log *log,
 		  const evidence_list *evidence);
 /* Whether the calls that bursts see of it are to be shown, because it has no lasting probes. */
 bool bursts_stand_in(const struct bursts *bursts, uint32_t function);
-/* For each call of such a function that has been put in a path. */
-void bursts_count(struct bursts *bursts, uint32_t function);
+/* For the calls of such a function that have been put in paths. */
+void bursts_count(struct bursts *bursts, uint32_t function, uint64_t calls);
 /* Adds the estimates, as of the last tick. */
 void bursts_close_interval(struct bursts *bursts, struct interval *interval);
 

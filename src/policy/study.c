@@ -80,12 +80,14 @@ void study_update(struct study *study, const struct subjects *subjects,
 	study->count = evidence_judge(&study->sums, &span);
 }
 
+static double find_calls_per_cpu_ns(const struct study *study)
+{
+	return study->count.calls > 0 ? study->count.calls / span_of(study) : study->first_rate;
+}
+
 double study_calls_per_ns(const struct study *study)
 {
-	if (!study)
-		return 0;
-	return (study->count.calls > 0 ? study->count.calls / span_of(study) : study->first_rate) *
-	       study->busy_cpus;
+	return study ? find_calls_per_cpu_ns(study) * study->busy_cpus : 0;
 }
 
 bool study_has_looked(const struct study *study)
@@ -104,9 +106,7 @@ bool study_has_met_calls(const struct study *study)
 
 double study_calls_per_burst(const struct study *study)
 {
-	return study && study->busy_cpus > 0
-		       ? study_calls_per_ns(study) / study->busy_cpus * BURST_PATIENCE
-		       : 0;
+	return study && study->busy_cpus > 0 ? find_calls_per_cpu_ns(study) * BURST_PATIENCE : 0;
 }
 
 /* The part of the calls in the study's span that the open interval has. */

@@ -165,7 +165,8 @@ static void run_burst(struct world *world, const struct burst_plan *plan, uint64
 		for (uint64_t look = world->cpu_ns + ARMING_DELAY;
 		     world->cpu_ns < look && !log.is_at_limit;)
 			at = pass_step(world, &log, armed_at, at);
-	burst_log_read(&log, world->cpu_ns - armed_at, &evidence);
+	burst_log_note_end(&log, world->cpu_ns - armed_at);
+	burst_log_read(&log, &evidence);
 	if (world->processes > 1) {
 		uint64_t switching_ns = (uint64_t)(SWITCHING_SHARE * log.end_cpu_ns);
 

@@ -10,6 +10,11 @@
 #define SITE 0x1234
 #define SLOT 64
 
+static const struct burst_log timing_log = { { BURST_TIMING, SERVE, .most_hits = { 5, 6 },
+					       .return_address = SITE, .stands_for_ns = MILLISECOND,
+					       .long_ns = MILLISECOND },
+					     .hit_ns = HIT_NS };
+
 /* The thread runs for this long, and then has a hit, of which half comes before the timestamp. */
 static void hit_after(struct burst_log *log, uint64_t *now, uint64_t ns, enum watch watch)
 {
@@ -24,7 +29,8 @@ static struct evidence_sums read_log(struct burst_log *log, uint64_t now)
 	struct evidence_sums sums = { 0 };
 	evidence_list rows = { 0 };
 
-	burst_log_read(log, now, &rows);
+	burst_log_note_end(log, now);
+	burst_log_read(log, &rows);
 	vec_each(row, &rows)
 		evidence_add(&sums, row);
 	vec_free(&rows);
@@ -33,10 +39,7 @@ static struct evidence_sums read_log(struct burst_log *log, uint64_t now)
 
 TEST(a_timed_call_has_its_hits_taken_out_and_stands_for_as_many_as_fill_the_time)
 {
-	struct burst_log log = { { BURST_TIMING, SERVE, .most_hits = { 5, 6 },
-				   .return_address = SITE, .stands_for_ns = MILLISECOND,
-				   .long_ns = MILLISECOND },
-				 .hit_ns = HIT_NS };
+	struct burst_log log = timing_log;
 	uint64_t now = 0;
 
 	for (int call = 0; call < 5; call++) {
@@ -56,10 +59,7 @@ TEST(a_timed_call_has_its_hits_taken_out_and_stands_for_as_many_as_fill_the_time
 
 TEST(a_call_that_outlasts_its_burst_has_no_length)
 {
-	struct burst_log log = { { BURST_TIMING, SERVE, .most_hits = { 5, 6 },
-				   .return_address = SITE, .stands_for_ns = MILLISECOND,
-				   .long_ns = MILLISECOND },
-				 .hit_ns = HIT_NS };
+	struct burst_log log = timing_log;
 	uint64_t now = 0;
 
 	hit_after(&log, &now, 777, WATCH_ENTRY);
