@@ -10,7 +10,10 @@ static void add_counts(const struct calls *calls, struct pool *pool, const struc
 		counts.unseen_calls = saturating_sub(call->counted_weight, 1);
 	}
 	if (call->timed_weight) {
+		uint64_t weight = MIN(call->timed_weight, INT32_MAX);
+
 		counts.finished = 1;
+		counts.weight_squares = weight * weight - 1;
 		counts.latency_ns = counts.min_ns = counts.max_ns = call->latency_ns;
 		counts.slow = call->latency_ns >= calls->slow_ns;
 		histogram_add_many(&pool->latencies, call->latency_ns, call->timed_weight);

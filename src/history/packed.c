@@ -75,13 +75,13 @@ static void code_process_times(struct coder *coder, struct interval *interval)
 
 static void code_counts(struct coder *coder, struct call_counts *counts)
 {
-	uint64_t *const fields[] = { &counts->calls,	   &counts->finished,
-				     &counts->unwound,	   &counts->cut,
-				     &counts->slow,	   &counts->running,
-				     &counts->measured_ns, &counts->subtracted_ns,
-				     &counts->latency_ns,  &counts->min_ns,
-				     &counts->max_ns,	   &counts->weighed_calls,
-				     &counts->unseen_calls };
+	uint64_t *const fields[] = { &counts->calls,	    &counts->finished,
+				     &counts->unwound,	    &counts->cut,
+				     &counts->slow,	    &counts->running,
+				     &counts->measured_ns,  &counts->subtracted_ns,
+				     &counts->latency_ns,   &counts->min_ns,
+				     &counts->max_ns,	    &counts->weighed_calls,
+				     &counts->unseen_calls, &counts->weight_squares };
 
 	_Static_assert(sizeof(*counts) == ARRAY_SIZE(fields) * sizeof(uint64_t), "one is missing");
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)

@@ -133,6 +133,8 @@ static void add_estimate(struct tally *tally, const struct interval *interval,
 
 	struct estimate_sum *sum = map_get_pointer(&tally->estimates, row->function);
 
+	sum->all_cpu_ns += interval->vitals.cpu_ns;
+	sum->all_length_ns += interval->length_ns;
 	sum->counted_calls += row->counted_calls;
 	sum->observed_ns += row->observed_ns;
 	sum->traced_ns += row->traced_ns;

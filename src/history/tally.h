@@ -23,7 +23,9 @@ struct estimate_sum {
 	double error_calls;
 	uint64_t cpu_ns;
 	uint64_t length_ns;
-	double least_calls; /* of the others */
+	double least_calls;  /* of the others */
+	uint64_t all_cpu_ns; /* from here on, of both */
+	uint64_t all_length_ns;
 	uint64_t counted_calls;
 	uint64_t observed_ns;
 	uint64_t traced_ns;

@@ -179,6 +179,7 @@ void call_counts_add(struct call_counts *into, const struct call_counts *from)
 	into->latency_ns += from->latency_ns;
 	into->weighed_calls += from->weighed_calls;
 	into->unseen_calls += from->unseen_calls;
+	into->weight_squares += MIN(from->weight_squares, INT64_MAX - into->weight_squares);
 }
 
 void vitals_add(struct vitals *into, const struct vitals *from)

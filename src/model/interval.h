@@ -266,6 +266,8 @@ struct call_counts {
 	uint64_t max_ns;
 	uint64_t weighed_calls; /* those that bursts saw as a fair sample of all */
 	uint64_t unseen_calls;	/* that they stand for, beyond themselves */
+	/* Over the finished calls: the square of how many each stands for, less one. */
+	uint64_t weight_squares;
 };
 
 /* How many calls those that began stand for. With bursts, that is good only for shares. */

@@ -246,6 +246,7 @@ const struct stored_table stored_tables[TABLES] = {
 			{ "histogram", HISTOGRAM, 0 },
 			{ "weighed_calls", U64, CALLS(counts.weighed_calls) },
 			{ "unseen_calls", U64, CALLS(counts.unseen_calls) },
+			{ "weight_squares", U64, CALLS(counts.weight_squares) },
 		},
 	},
 	[TABLE_ESTIMATES] = {

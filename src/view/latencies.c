@@ -4,12 +4,33 @@
 
 #include "view/missing_time.h"
 
+/* Bursts weigh short calls more on purpose. That alone makes calls seem this many times fewer. */
+#define UNEVEN_WEIGHTS 4
 #define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
 #define SHORTEST_TAIL (20 * MICROSECOND) /* one hit in a hundred takes some microseconds more */
 
+/* Whether the calls that bursts stand for are enough to move its p99. */
+static bool has_weighed_lengths(const struct row *row)
+{
+	return row_counts(row)->weight_squares &&
+	       0.99 * (double)histogram_count(&row->calls->latencies) >
+		       (double)row_counts(row)->finished;
+}
+
+/* Where a few timed calls stand for most of all, the many others tell little. */
+static double count_telling_calls(const struct row *row)
+{
+	const struct call_counts *counts = row_counts(row);
+	double weight = (double)histogram_count(&row->calls->latencies);
+
+	return fmin((double)counts->finished,
+		    UNEVEN_WEIGHTS * weight * weight /
+			    ((double)counts->weight_squares + (double)counts->finished));
+}
+
 bool row_is_timed_in_part(const struct row *row)
 {
-	return row->tracing.state == STATE_PARKED ||
+	return has_weighed_lengths(row) || row->tracing.state == STATE_PARKED ||
 	       tracing_method(row->tracing) == METHOD_COUNTED ||
 	       (row->tracing.state != STATE_TRACED && row->tracing.has_bursts);
 }
@@ -60,7 +81,7 @@ static double find_reweighed(const struct row *row, double share, double short_w
 static struct latency judge_weighed(const struct row *row, unsigned percent)
 {
 	double share = percent / 100.0, ns = (double)row_percentile(row, percent);
-	double chance = 2.5 * sqrt(share * (1 - share) / (double)row_counts(row)->finished);
+	double chance = 2.5 * sqrt(share * (1 - share) / count_telling_calls(row));
 
 	if (ns >= (percent > 50 ? SHORTEST_TAIL : SHORTEST_TIMED) &&
 	    !row->estimate.overstates_lengths &&
@@ -74,7 +95,6 @@ static struct latency judge_weighed(const struct row *row, unsigned percent)
 
 struct latency row_timed_latency(const struct row *row, unsigned percent)
 {
-	const struct call_counts *counts = row_counts(row);
 	uint64_t ns = row_percentile(row, percent);
 
 	if (percent == 99 && row->earlier_p99.ns > 0)
@@ -83,12 +103,14 @@ struct latency row_timed_latency(const struct row *row, unsigned percent)
 		return (struct latency){ NAN, false };
 	if (!row_is_timed_in_part(row))
 		return (struct latency){ (double)ns, false };
-	if (counts->finished * (100 - percent) < 100ULL * CALLS_BEYOND)
+
+	double calls = count_telling_calls(row);
+
+	if (calls * (100 - percent) < 100.0 * CALLS_BEYOND)
 		return (struct latency){ NAN, false };
 	if (!row->tracing.has_evidence)
 		return (struct latency){ (double)MAX(ns, SHORTEST_TIMED), ns < SHORTEST_TIMED };
-	return counts->finished < FEWEST_TIMED ? (struct latency){ NAN, false }
-					       : judge_weighed(row, percent);
+	return calls < FEWEST_TIMED ? (struct latency){ NAN, false } : judge_weighed(row, percent);
 }
 
 /* Sampled time over calls needs nothing taken away, so it holds far below a probe's cost. */

@@ -8,7 +8,7 @@
 /* A shorter call is mostly its probes' cost, which is not known well enough to take away. */
 #define SHORTEST_TIMED (3 * MICROSECOND)
 
-/* Whether its timed calls are only those of bursts or of a trial. */
+/* Whether its timed calls are only a part of all, such as those of bursts or of a trial. */
 bool row_is_timed_in_part(const struct row *row);
 /* Whether it has a shortest call, a longest one and a histogram to show. */
 bool row_has_lengths(const struct row *row);

@@ -80,6 +80,19 @@ static struct division divide(const struct profile *profile, uint32_t id,
 					  : (double)sum->length_ns / elapsed };
 }
 
+/*
+ * Whether the part of the window that had no count had far more of the function's time than its
+ * share. A function is parked when its calls have multiplied, so its count so far says little.
+ */
+static bool has_uncounted_spike(const struct division *parts, const struct function_calls *calls,
+				double covered)
+{
+	return parts->tracing.state == STATE_PARKED ||
+	       (parts->tracing.has_bursts && parts->estimated_share <= 0 && calls->measured_ns &&
+		covered * ((double)calls->total_ns - UNSAMPLED_NS) >
+			(1 + MOST_COUNT_ERROR) * (double)calls->measured_ns);
+}
+
 /* From each interval's own count or estimate. */
 static struct call_estimate add_up_intervals(const struct profile *profile,
 					     const struct division *parts,
@@ -106,9 +119,11 @@ static struct call_estimate add_up_intervals(const struct profile *profile,
 	if (profile->history->run.lacks_evidence)
 		return estimate;
 
-	/* A function is parked when its calls have multiplied, so its count so far says little. */
-	bool is_typical = parts->tracing.state != STATE_PARKED;
+	bool is_typical = !has_uncounted_spike(parts, calls, covered);
 
+	if (parts->tracing.lossy && parts->estimated_share > 0)
+		estimate.error += parts->lasting_share;
+	estimate.is_known &= estimate.least <= estimate.calls * (1 + estimate.error);
 	estimate.is_known &=
 		is_typical ? parts->estimated_share <= 0 || estimate.error <= MOST_COUNT_ERROR
 			   : covered > 1 - LEAST_LOSS_ERROR && estimate.error <= MOST_COUNT_ERROR;
@@ -123,15 +138,33 @@ static struct call_estimate add_up_intervals(const struct profile *profile,
 
 static struct call_estimate judge(struct profile *profile, uint32_t id, int depth);
 
-/* The evidence is for the part of the window in which it had no lasting probes. */
+/* The share of the target's CPU time that fell outside the time with lasting probes. */
+static double find_rest(const struct profile *profile, const struct division *parts)
+{
+	double rest = fmax(1 - parts->lasting_share, 0);
+
+	if (!profile->vitals.cpu_ns || !parts->lasting_ns || !parts->sum->all_length_ns)
+		return rest;
+
+	/* These are of the intervals in which it relied on bursts. */
+	double length = (double)parts->sum->all_length_ns / (double)profile->elapsed_ns;
+	double cpu = (double)parts->sum->all_cpu_ns / (double)profile->vitals.cpu_ns;
+
+	return rest <= length ? cpu * rest / length
+			      : cpu + (1 - cpu) * (rest - length) / (1 - length);
+}
+
+/* The evidence is for the part of the window in which lasting probes did not count every call. */
 /* NOLINTNEXTLINE(misc-no-recursion): as judge() does */
 static struct call_estimate weigh_evidence(struct profile *profile,
 					   const struct evidence_sums *sums,
 					   const struct division *parts,
 					   const struct function_calls *calls, int depth)
 {
-	double rest = fmax(1 - parts->lasting_share, 0);
-	double unmeasured = calls->measured_ns && parts->lasting_ns
+	bool is_lossy = parts->tracing.lossy;
+	double rest = is_lossy ? 1 : find_rest(profile, parts);
+	double lasting_calls = is_lossy ? 0 : parts->lasting_calls;
+	double unmeasured = calls->measured_ns && parts->lasting_ns && !is_lossy
 				    ? 1 - (double)calls->measured_ns / (double)calls->total_ns
 				    : rest;
 	struct evidence_span span = { rest * (double)(profile->only_process.number
@@ -150,12 +183,11 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 
 	struct call_estimate estimate = evidence_judge(sums, &span);
 
-	estimate.error *= estimate.calls / fmax(estimate.calls + parts->lasting_calls, 1);
-	estimate.calls = fmax(estimate.calls + parts->lasting_calls, (double)calls->counts.calls);
-	estimate.most += parts->lasting_calls;
+	estimate.error *= estimate.calls / fmax(estimate.calls + lasting_calls, 1);
+	estimate.calls = fmax(estimate.calls + lasting_calls, (double)calls->counts.calls);
+	estimate.most += lasting_calls;
 	if (estimate.least > 0)
-		estimate.least =
-			fmax(estimate.least + parts->lasting_calls, (double)calls->counts.calls);
+		estimate.least = fmax(estimate.least + lasting_calls, (double)calls->counts.calls);
 	return estimate;
 }
 
@@ -181,7 +213,8 @@ static struct call_estimate judge(struct profile *profile, uint32_t id, int dept
 			  weighed.most < summed.calls * (1 - summed.error);
 
 	/* A short window has too few bursts, but its intervals' estimates rest on earlier ones. */
-	if ((summed.is_known && parts.estimated_share <= 0) ||
+	if ((summed.is_known && parts.estimated_share <= 0 &&
+	     !(is_refuted && parts.tracing.has_bursts)) ||
 	    (!weighed.is_known && !is_refuted &&
 	     (summed.is_known || summed.least > weighed.least))) {
 		weighed.is_known = summed.is_known;

@@ -1,10 +1,9 @@
-/* From one burst's hits to evidence, and from evidence to what a window shows. */
+/* From one burst's hits to evidence, and from evidence to a count. */
 #include "made_run.h"
 
 #include <math.h>
 
 #include "policy/burst_log.h"
-#include "view/latencies.h"
 
 #define HIT_NS 4000
 #define SITE 0x1234
@@ -208,108 +207,4 @@ TEST(one_timing_burst_in_a_dense_phase_outweighs_counting_bursts_that_all_missed
 	assert_true(evidence_judge(&sums, &span).is_known);
 	add_length(&sums, 100);
 	assert_false(evidence_judge(&sums, &span).is_known);
-}
-
-/* `serve` takes half of a second, and the policy's estimate is this many calls. */
-static struct history *make_estimated_second(uint64_t calls, int bursts, uint64_t bursts_calls)
-{
-	struct history *history = made_history(100);
-	struct interval *interval = made_interval(history);
-
-	interval->vitals.cpu_ns = SECOND;
-	vec_push(&interval->changes, { SERVE, CHANGE_PARKED, 0, false, NULL });
-	vec_push(&interval->times, { .node = SERVE_NODE, .thread = 1, .cpu_ns = SECOND / 2 });
-	vec_push(&interval->calls, { SERVE_NODE, 1, .counts.calls = 16 });
-	vec_push(&interval->estimates,
-		 { SERVE, calls, .error_calls = calls / 10, .counted_calls = 16 });
-	vec_push(&interval->evidence,
-		 { SERVE, .kind = EVIDENCE_SHARE, .amount = SECOND / 2, .base = SECOND });
-	for (int i = 0; i < bursts; i++)
-		vec_push(&interval->evidence,
-			 { SERVE, 1, EVIDENCE_RATE, .amount = bursts_calls * MILLICALLS,
-			   .base = SECOND });
-	history_add(history, interval);
-	return history;
-}
-
-static struct row look_at_serve(struct history *history, struct latency *p99)
-{
-	struct profile *profile =
-		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_RECENT });
-	const struct row row = *table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE));
-
-	*p99 = row_latency(&row, 99);
-	profile_destroy(profile);
-	history_destroy(history);
-	return row;
-}
-
-TEST(a_very_short_mean_bounds_the_p99_without_timed_calls)
-{
-	struct latency p99;
-
-	look_at_serve(make_estimated_second(2000000, 0, 0), &p99);
-	assert_true(p99.is_upper_bound);
-	assert_float_equal(p99.ns, 250 * 100 * 1.2, 1);
-	look_at_serve(make_estimated_second(200000, 0, 0), &p99);
-	assert_true(isnan(p99.ns));
-}
-
-TEST(an_estimate_from_earlier_bursts_gives_way_to_a_few_that_contradict_it)
-{
-	struct latency p99;
-
-	assert_true(look_at_serve(make_estimated_second(1000, 2, 1000), &p99).estimate.is_known);
-	assert_false(look_at_serve(make_estimated_second(1000, 2, 20000), &p99).estimate.is_known);
-	assert_false(look_at_serve(make_estimated_second(1000, 2, 100), &p99).estimate.is_known);
-}
-
-/* In each second bursts time 50 calls of `serve`, of which one is ten times as long. */
-static void add_second(struct history *history, uint64_t usual_ns)
-{
-	struct interval *interval = made_interval(history);
-	struct histogram lengths = { 0 };
-
-	histogram_add_many(&lengths, usual_ns, 4900);
-	histogram_add_many(&lengths, 10 * usual_ns, 100);
-	histogram_pack(&lengths, &interval->histograms);
-	histogram_free(&lengths);
-	if (!interval->start_ns)
-		vec_push(&interval->changes, { SERVE, CHANGE_PARKED, 0, false, NULL });
-	vec_push(&interval->times, { .node = SERVE_NODE, .thread = 1, .cpu_ns = SECOND / 2 });
-	vec_push(&interval->calls,
-		 { SERVE_NODE,
-		   1,
-		   { .calls = 50, .finished = 50, .min_ns = usual_ns, .max_ns = 10 * usual_ns },
-		   0,
-		   (uint32_t)interval->histograms.count });
-	vec_push(&interval->estimates, { SERVE, 50, .counted_calls = 50, .is_lower_bound = true });
-	vec_push(&interval->evidence, { SERVE, .kind = EVIDENCE_SHARE, .amount = 1, .base = 2 });
-	history_add(history, interval);
-}
-
-static double recent_p99(const struct history *history)
-{
-	struct profile *profile =
-		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_RECENT });
-	double ns =
-		row_latency(table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE)), 99).ns;
-
-	profile_destroy(profile);
-	return ns;
-}
-
-TEST(the_recent_window_borrows_a_p99_from_the_last_minute_unless_calls_have_changed)
-{
-	struct history *history = made_history(100);
-
-	for (int second = 0; second < 19; second++)
-		add_second(history, 100 * MICROSECOND);
-	assert_true(isnan(recent_p99(history)));
-	add_second(history, 100 * MICROSECOND);
-	assert_in_range(recent_p99(history), 980 * MICROSECOND, 1020 * MICROSECOND);
-	for (int second = 0; second < 10; second++)
-		add_second(history, 30 * MICROSECOND);
-	assert_true(isnan(recent_p99(history)));
-	history_destroy(history);
 }

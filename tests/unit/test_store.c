@@ -131,6 +131,7 @@ static void measure_everything(struct interval *interval)
 	made_calls(interval, SERVE_NODE, 1, 2);
 	vec_last(&interval->calls)->counts.weighed_calls = 3;
 	vec_last(&interval->calls)->counts.unseen_calls = 58;
+	vec_last(&interval->calls)->counts.weight_squares = 60;
 	vec_last(&interval->counters)->total.unseen_sum = 59;
 }
 
@@ -188,6 +189,7 @@ static void check_everything(void *context, const struct interval *interval)
 	assert_starts_with(&interval->evidence, evidence_row, 1);
 	assert_int_equal(interval->calls.items->counts.weighed_calls, 3);
 	assert_int_equal(interval->calls.items->counts.unseen_calls, 58);
+	assert_int_equal(interval->calls.items->counts.weight_squares, 60);
 	assert_int_equal(interval->counters.items->total.unseen_sum, 59);
 	assert_starts_with(&interval->stalls, stall, 2);
 	assert_starts_with(&interval->stall_times, stall_time, 1);
