@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "policy/study.h"
+#include "policy/needs.h"
 
 /* A call must be this many times longer than its probes, so that a quiet server stays quick. */
 #define LEAST_LENGTH_RATIO 10
@@ -193,11 +193,12 @@ static bool is_scouted(const struct review *review, const struct subject *subjec
 	       study->turns[BURST_COUNTING].is_refused;
 }
 
-/* Much of the time is in functions that are never called again, such as main. */
+/* A dear trial is only for a busy row that is called again and again, as main is not. */
 static bool is_worth_a_trial(const struct review *review, const struct subject *subject)
 {
-	return !are_trials_dear(review) || study_calls_per_ns(subject->study) > 0 ||
-	       subject->beginnings > FEWEST_BURSTS || subject->expanded_until > review->now;
+	return !are_trials_dear(review) || subject->expanded_until > review->now ||
+	       (subject_worth(review->subjects, subject) >= BUSY_SHARE &&
+		(study_calls_per_ns(subject->study) > 0 || subject->beginnings > FEWEST_BURSTS));
 }
 
 static void consider_automatic(struct review *review, struct subject *subject)
@@ -220,8 +221,10 @@ static void consider_automatic(struct review *review, struct subject *subject)
 	if (is_too_short(review, subject, load) ||
 	    (subject->is_hidden && load > 0 && subject->on_screen_until <= review->now))
 		reason = PARKED_TOO_SHORT;
-	else if (load > fmax(review->automatic_room, 0) || prefers_bursts(review, subject))
+	else if (load > fmax(review->automatic_room, 0))
 		reason = PARKED_CROWDED;
+	else if (prefers_bursts(review, subject))
+		reason = are_trials_dear(review) ? PARKED_WIDESPREAD : PARKED_CROWDED;
 	else if (!review->starts_left || !is_worth_a_trial(review, subject))
 		return;
 	else if (review->places || make_place(review, subject))

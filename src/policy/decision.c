@@ -8,6 +8,8 @@ char *decision_explain(const struct decision *decision, double budget)
 	switch (decision->reason) {
 	case PARKED_NO_PLACE:
 		return string_copy("functions with more time have all the places for probes");
+	case PARKED_WIDESPREAD:
+		return string_copy("bursts cost less than placing its probes in so many processes");
 	case PARKED_TOO_SHORT:
 		return string_copy("its calls are so short that probes would slow them noticeably");
 	case PARKED_CROWDED:

@@ -36,10 +36,11 @@ enum action {
 };
 
 enum park_reason {
-	PARKED_TOO_HOT,	  /* by itself */
-	PARKED_CROWDED,	  /* others have used up the budget */
-	PARKED_TOO_SHORT, /* beside its probes */
-	PARKED_NO_PLACE,  /* only so many functions get probes */
+	PARKED_TOO_HOT,	   /* by itself */
+	PARKED_CROWDED,	   /* others have used up the budget */
+	PARKED_TOO_SHORT,  /* beside its probes */
+	PARKED_WIDESPREAD, /* it would need probes in many processes */
+	PARKED_NO_PLACE,   /* only so many functions get probes */
 };
 
 /* A function that ends in a tail call borrows its callee's exits. These say who may. */

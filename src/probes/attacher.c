@@ -354,7 +354,7 @@ static uint64_t routine(void *owner)
 		patrol_go_on(&attacher->patrol, events & GUARD_FILE_WRITTEN, &results);
 		attacher->may_need_plans = true;
 		send_results(attacher, &results);
-		site_links_review_covers(attacher->links);
+		patrol_review_covers(&attacher->patrol);
 		retry_postponed(attacher);
 		site_links_tidy(attacher->links);
 		attacher->patrol_at =

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 
 #define PATROL_LENGTH (50 * MICROSECOND) /* it goes on next time from where it stopped */
-#define PATROL_REST \
-	500 /* times its CPU time, since one function in many processes takes far longer */
+/* Times a round's CPU time, since one function in many processes takes far longer. */
+#define PATROL_REST 500
 #define SWEEP_PERIOD (100 * MILLISECOND)
 #define SWEEP_REST 50 /* times a sweep's length, because every fork on the host waits for one */
 
@@ -22,6 +22,12 @@ void patrol_recheck_all(const struct patrol *patrol, struct recheck recheck,
 	vec_each(function, &functions)
 		attachments_recheck(patrol->attachments, *function, recheck, results);
 	vec_free(&functions);
+}
+
+/* For a round that began at these readings of the two clocks. */
+static uint64_t end_of_rest(uint64_t start, uint64_t cpu_time)
+{
+	return start + MIN((clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * PATROL_REST, SECOND);
 }
 
 void patrol_go_on(struct patrol *patrol, bool is_whole, attach_result_list *results)
@@ -44,8 +50,17 @@ void patrol_go_on(struct patrol *patrol, bool is_whole, attach_result_list *resu
 		if (clock_now() >= until)
 			break;
 	}
-	patrol->rests_until =
-		start + MIN((clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * PATROL_REST, SECOND);
+	patrol->rests_until = end_of_rest(start, cpu_time);
+}
+
+void patrol_review_covers(struct patrol *patrol)
+{
+	uint64_t start = clock_now(), cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	if (start < patrol->covers_rest_until)
+		return;
+	site_links_review_covers(patrol->links);
+	patrol->covers_rest_until = end_of_rest(start, cpu_time);
 }
 
 void patrol_want_sweep(struct patrol *patrol)

@@ -14,6 +14,7 @@ struct patrol {
 	struct attachments *attachments;
 	id_list waiting; /* the functions that this round of checks has yet to reach */
 	uint64_t rests_until;
+	uint64_t covers_rest_until;
 	bool is_sweep_wanted;
 	uint64_t next_sweep_allowed;
 };
@@ -27,6 +28,9 @@ void patrol_free(struct patrol *patrol);
 void patrol_recheck_all(const struct patrol *patrol, struct recheck recheck,
 			attach_result_list *results);
 void patrol_go_on(struct patrol *patrol, bool is_whole, attach_result_list *results);
+
+/* As site_links_review_covers(), but less often where there are many processes to look at. */
+void patrol_review_covers(struct patrol *patrol);
 
 void patrol_want_sweep(struct patrol *patrol);
 /* UINT64_MAX while none is wanted. */

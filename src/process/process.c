@@ -164,7 +164,14 @@ bool process_has_shadow_stack(const struct process *process)
 
 uint64_t process_status_number(const struct process *process, const char *field, int base)
 {
-	char *status = process_read_file(process, "status");
+	char *status = proc_read_file("/proc/%d/status", process->pid);
+
+	/* This is asked often, so a live thread is looked for only if the first is a zombie. */
+	if (status && strstr(status, "\nState:\tZ")) {
+		free(status);
+		status = process_read_file(process, "status");
+	}
+
 	char *label = string_format("\n%s:", field);
 	const char *at = status ? strstr(status, label) : NULL;
 	uint64_t number = at ? strtoull(at + strlen(label), NULL, base) : 0;
