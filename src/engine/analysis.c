@@ -294,7 +294,8 @@ uint64_t analysis_now(const struct analysis *analysis)
 
 uint64_t analysis_next_due(const struct analysis *analysis)
 {
-	return process_set_next_due(analysis->processes);
+	return MIN(process_set_next_due(analysis->processes),
+		   bursting_next_due(analysis->bursting, analysis->now));
 }
 
 size_t analysis_count_traced(const struct analysis *analysis)

@@ -152,8 +152,8 @@ void bursting_take_sample(struct bursting *bursting, const struct record *sample
 	struct running_burst *burst = map_get_pointer(&bursting->by_thread, sample->tid);
 
 	/* In the kernel, its ip is only where it will go on. */
-	sightings_add_sample(&bursting->sightings, sample->flags & KERNEL_FLAG ? 0 : sample->ip,
-			     node);
+	sightings_add_sample(&bursting->sightings, sample->tid,
+			     sample->flags & KERNEL_FLAG ? 0 : sample->ip, node);
 	if (burst)
 		running_burst_take_sample(burst, sample, stack);
 	if (!(sample->marks & RECORD_IS_PICKED))
@@ -209,6 +209,21 @@ void bursting_act(struct bursting *bursting, const struct process_set *processes
 	bursting->planned.count = 0;
 }
 
+/* No limit on hits ends a burst that slows a loop. The looks thin out, as its thread may sleep. */
+uint64_t bursting_next_due(const struct bursting *bursting, uint64_t now)
+{
+	uint64_t due = UINT64_MAX;
+
+	map_each(entry, &bursting->by_thread) {
+		const struct running_burst *burst = entry->pointer;
+		uint64_t age = saturating_sub(now, burst->order.time);
+
+		if (burst->log.thread_slowing > MOST_SLOWING)
+			due = MIN(due, burst->order.time + MAX(age, BURST_PATIENCE) * 3 / 2);
+	}
+	return due;
+}
+
 /*
  * A small function's loop often shares a cache line with both its entry and the call to it. Its
  * calls are then timed by their return address's slot, which the call writes and the return reads.
@@ -221,8 +236,8 @@ static void assess_slowing(struct bursting *bursting, struct running_burst *burs
 	struct slowing slowing = { 0 };
 
 	if (!order->slot_address)
-		slowing = sightings_slowing(&bursting->sightings, function, order->addresses,
-					    WATCHES);
+		slowing = sightings_slowing(&bursting->sightings, function, order->tid,
+					    order->addresses, WATCHES);
 	burst->log.own_slowing = slowing.of_function;
 	burst->log.thread_slowing = slowing.of_thread;
 	if (!order->slot_address && (!order->is_callee || slowing.of_function < MOST_SLOWING / 2))
@@ -357,15 +372,24 @@ void bursting_end(struct bursting *bursting, const struct burst_result *result, 
 	finish(bursting, burst, result->armed_ns, has_all_hits);
 }
 
+static struct running_burst *find_any(const struct bursting *bursting, uint32_t tid)
+{
+	map_each(entry, &bursting->by_number)
+		if (((struct running_burst *)entry->pointer)->order.tid == tid)
+			return entry->pointer;
+	return NULL;
+}
+
+/* A burst that is ending cannot wait for its result, because its calls need their thread. */
 void bursting_end_thread(struct bursting *bursting, const struct record *record, uint64_t time)
 {
-	struct running_burst *burst = map_get_pointer(&bursting->by_thread, record->tid);
-
 	free(map_get_pointer(&bursting->picks, record->tid));
 	map_remove(&bursting->picks, record->tid);
-	if (!burst)
-		return;
-	burst->log.elapsed_ns = saturating_sub(time, burst->order.time);
-	burst->log.has_lost_thread = true;
-	finish(bursting, burst, saturating_sub(record->cpu_time, burst->order.cpu_time), true);
+	for (struct running_burst *burst; (burst = find_any(bursting, record->tid));) {
+		uint64_t cpu_time = burst->is_ending ? burst->cpu_time : record->cpu_time;
+
+		burst->log.elapsed_ns = saturating_sub(time, burst->order.time);
+		burst->log.has_lost_thread = !burst->is_ending;
+		finish(bursting, burst, saturating_sub(cpu_time, burst->order.cpu_time), true);
+	}
 }

@@ -34,6 +34,8 @@ void bursting_end_thread(struct bursting *bursting, const struct record *record,
 
 /* Once every record so far has been read: orders bursts to end and to begin. */
 void bursting_act(struct bursting *bursting, const struct process_set *processes, uint64_t now);
+/* When that is to be done again at the latest; UINT64_MAX if it can wait. */
+uint64_t bursting_next_due(const struct bursting *bursting, uint64_t now);
 void bursting_begin(struct bursting *bursting, const struct burst_order *order);
 void bursting_end(struct bursting *bursting, const struct burst_result *result, uint64_t now);
 

@@ -9,6 +9,7 @@
 #define OTHER_FILE_DISTANCE (1 << 20)
 #define TIGHT_LOOP_SIZE 24
 #define STRAY_SHARE 0.03
+#define SAMPLES_TO_DIFFER 16 /* a thread with far fewer is taken to be like the others */
 
 struct recent_paths {
 	uint32_t nodes[KEPT_PATHS];
@@ -22,12 +23,13 @@ void sightings_free(struct sightings *sightings)
 	map_free(&sightings->unfit_anchors);
 }
 
-void sightings_add_sample(struct sightings *sightings, uint64_t ip, uint32_t node)
+void sightings_add_sample(struct sightings *sightings, uint32_t tid, uint64_t ip, uint32_t node)
 {
 	size_t place = sightings->sample_count++ % RECENT_SAMPLES;
 
 	sightings->samples[place].ip = ip;
 	sightings->samples[place].node = node;
+	sightings->samples[place].tid = tid;
 }
 
 void sightings_add_path(struct sightings *sightings, uint32_t function, uint32_t node)
@@ -116,23 +118,27 @@ static bool is_watched(uint64_t ip, const uint64_t *addresses, size_t count)
 	return false;
 }
 
-struct slowing sightings_slowing(const struct sightings *sightings, uint32_t function,
+struct slowing sightings_slowing(const struct sightings *sightings, uint32_t function, uint32_t tid,
 				 const uint64_t *addresses, size_t count)
 {
 	size_t samples = MIN(sightings->sample_count, RECENT_SAMPLES);
-	double watched = 0, own_watched = 0, own = 0;
+	double watched = 0, own_watched = 0, own = 0, thread_watched = 0, of_thread = 0;
 
 	for (size_t i = 0; i < samples; i++) {
+		of_thread += sightings->samples[i].tid == tid;
 		if (!is_watched(sightings->samples[i].ip, addresses, count))
 			continue;
 		watched++;
+		thread_watched += sightings->samples[i].tid == tid;
 		own_watched += find_above(sightings, sightings->samples[i].node, function) != 0;
 	}
 	/* Samples gather just after a call or a return, so a stray one is no sign of a loop. */
 	for (size_t i = 0; i < samples && own_watched > 1; i++)
 		own += find_above(sightings, sightings->samples[i].node, function) != 0;
+	thread_watched += SAMPLES_TO_DIFFER * watched / (double)MAX(samples, 1);
 	return (struct slowing){ own ? ARCH_WATCHED_LINE_SLOWING * (own_watched - 1) / own : 0,
-				 ARCH_WATCHED_LINE_SLOWING * watched / (double)MAX(samples, 1) };
+				 ARCH_WATCHED_LINE_SLOWING * thread_watched /
+					 (of_thread + SAMPLES_TO_DIFFER) };
 }
 
 double sightings_slowing_by_data(const struct sightings *sightings, uint32_t function,

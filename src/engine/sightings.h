@@ -13,6 +13,7 @@ struct sightings {
 	struct {
 		uint64_t ip;
 		uint32_t node;
+		uint32_t tid;
 	} samples[RECENT_SAMPLES];
 	uint64_t sample_count;
 	struct map paths;	  /* by function: a few of its recent nodes */
@@ -20,7 +21,7 @@ struct sightings {
 };
 
 void sightings_free(struct sightings *sightings);
-void sightings_add_sample(struct sightings *sightings, uint64_t ip, uint32_t node);
+void sightings_add_sample(struct sightings *sightings, uint32_t tid, uint64_t ip, uint32_t node);
 /* The node is the function's own, or one below it. */
 void sightings_add_path(struct sightings *sightings, uint32_t function, uint32_t node);
 
@@ -38,7 +39,7 @@ struct slowing {
  * On some CPUs all code in the same cache line as a breakpoint runs slowly. This is how much that
  * may add, judged by the samples in the lines of these addresses. An address of 0 is none.
  */
-struct slowing sightings_slowing(const struct sightings *sightings, uint32_t function,
+struct slowing sightings_slowing(const struct sightings *sightings, uint32_t function, uint32_t tid,
 				 const uint64_t *addresses, size_t count);
 /*
  * A breakpoint on data slows string instructions instead, wherever they are. This is how much that
