@@ -104,19 +104,24 @@ static struct pick take_pick(struct bursting *bursting, const struct record *sam
 			      now.sleeps - before.sleeps };
 }
 
+static bool is_barred(const struct bursting *bursting, const struct record *sample)
+{
+	struct running_burst *running = map_get_pointer(&bursting->by_thread, sample->tid);
+
+	return (running && !running_burst_is_complete(running)) ||
+	       (sample->marks & RECORD_IS_PTRACED) ||
+	       !governor_can_afford_burst(bursting->parts.governor, sample->tid);
+}
+
 static void plan(struct bursting *bursting, const struct record *sample, uint64_t time,
 		 const struct stack *stack)
 {
 	const struct pick since = take_pick(bursting, sample);
-	const struct burst_chance chance = { stack->frames,
-					     stack->count,
-					     time,
-					     sample->weight,
-					     hit_cost(bursting),
-					     since.cpu_time / (since.sleeps + 1ULL),
-					     find_anchor,
-					     bursting };
-	struct running_burst *running = map_get_pointer(&bursting->by_thread, sample->tid);
+	const struct burst_chance chance = {
+		stack->frames,	stack->count,	    time,
+		sample->weight, hit_cost(bursting), since.cpu_time / (since.sleeps + 1ULL),
+		find_anchor,	bursting,	    is_barred(bursting, sample)
+	};
 	struct burst_order order = { .pid = sample->pid,
 				     .tid = sample->tid,
 				     .time = time,
@@ -125,10 +130,7 @@ static void plan(struct bursting *bursting, const struct record *sample, uint64_
 				     .is_crowded = since.runqueue_time > since.cpu_time };
 	size_t place;
 
-	if ((running && !running_burst_is_complete(running)) ||
-	    (sample->marks & RECORD_IS_PTRACED) ||
-	    !governor_can_afford_burst(bursting->parts.governor, sample->tid) ||
-	    !bursts_plan(bursting->bursts, &chance, &order.plan, &place))
+	if (!bursts_plan(bursting->bursts, &chance, &order.plan, &place))
 		return;
 	if (order.plan.kind == BURST_TIMING) {
 		order.slot = stack->frames[place].slot;

@@ -31,7 +31,7 @@ struct burst_plan {
 	uint32_t most_hits[WATCHES]; /* 0 for a register that is not used */
 	uint64_t return_address;     /* of the calls to be timed; 0 for none */
 	/* The rest is in CPU time. */
-	uint64_t stands_for_ns; /* of the target: the sample's, over the chance of this burst */
+	uint64_t stands_for_ns; /* of the target, that has passed since the last such burst */
 	uint64_t window_ns;	/* over which a rate is taken; 0 if a good length is unknown yet */
 	uint64_t long_ns;	/* what a call takes beyond this is left to samples */
 	uint64_t usual_ns;	/* the mean call so far; 0 if unknown */

@@ -7,7 +7,7 @@
 #define MOST_STUDIES 128
 /* Bursts a second, for each percent of the budget. More would double proftop's own CPU time. */
 #define MOST_PICKS_PER_PERCENT 30
-#define MOST_PICKS_PER_BURST 2
+#define MOST_PICKS_PER_BURST 2.5
 #define SURPLUS 4 /* where few functions need bursts, each gets up to this many times its need */
 
 #define MOST_HITS 160
@@ -21,6 +21,7 @@ struct ticket {
 	struct turns *turns;
 	enum burst_kind kind;
 	double weight;
+	struct wait *wait; /* of its turns */
 };
 
 struct bursts {
@@ -164,18 +165,10 @@ double bursts_pick_chance(const struct bursts *bursts)
 	return bursts->pick_chance;
 }
 
-/*
- * A burst that is overdue is far likelier, so that each function gets its few at an even pace. So
- * is the first of a function whose method waits for it.
- */
-static void offer(struct bursts *bursts, struct ticket ticket, double share, uint64_t now)
+/* `share` is of the samples that it could start from. */
+static void offer(struct bursts *bursts, struct ticket ticket, double share)
 {
-	double waited = (double)saturating_sub(now, ticket.turns->last_at) / SECOND;
-	double due = ticket.turns->last_at
-			     ? ticket.turns->need * bursts->supply * waited + MINOR_NEED
-			     : 1 + (ticket.study->subject->state == FUNCTION_UNTRACED);
-
-	ticket.weight = ticket.turns->need * due * due * due / share;
+	ticket.weight = ticket.turns->need / share;
 	if (ticket.weight > 0 && can_have_bursts(ticket.study->subject))
 		vec_push(&bursts->tickets, ticket);
 }
@@ -204,11 +197,11 @@ static void list_tickets(struct bursts *bursts, const struct burst_chance *chanc
 
 		offer(bursts,
 		      (struct ticket){ study, &study->turns[BURST_TIMING], .kind = BURST_TIMING },
-		      share, chance->time);
+		      share);
 		offer(bursts,
 		      (struct ticket){ study, &study->turns[BURST_CHECKING],
 				       .kind = BURST_CHECKING },
-		      share, chance->time);
+		      share);
 		if (!innermost && study_calls_per_ns(study) > 0 &&
 		    !study->turns[BURST_CALIBRATING].is_refused)
 			innermost = study;
@@ -217,42 +210,74 @@ static void list_tickets(struct bursts *bursts, const struct burst_chance *chanc
 		offer(bursts,
 		      (struct ticket){ *study, &(*study)->turns[BURST_COUNTING],
 				       .kind = BURST_COUNTING },
-		      1, chance->time);
+		      1);
 	if (innermost)
 		offer(bursts,
 		      (struct ticket){ innermost, &bursts->calibrations,
 				       .kind = BURST_CALIBRATING },
-		      1, chance->time);
+		      1);
+}
+
+/* The other tickets' claim on a sample is 1 on average. The sorts part at 0.7, 1.4 and 2.8. */
+static int sort_by_contest(double claim)
+{
+	return ilogb(fmin(fmax(2.8 * claim, 1), 1 << (CONTESTS - 1)));
 }
 
 /*
- * Returns NULL if it draws a blank. A burst stands for all the samples that it could have started
- * from since the last of its kind.
+ * A burst that is overdue is far likelier, so that each function gets its few at an even pace. So
+ * is the first of a function whose method waits for it. Returns the weight of all the tickets.
+ */
+static double weigh_tickets(struct bursts *bursts, const struct burst_chance *chance)
+{
+	double wanted = 0, total = 0;
+
+	vec_each(ticket, &bursts->tickets)
+		wanted += ticket->weight;
+	vec_each(ticket, &bursts->tickets) {
+		struct turns *turns = ticket->turns;
+		struct wait *wait = ticket->wait = &turns->waits[sort_by_contest(
+			(wanted - ticket->weight) / bursts->demand.total)];
+		double due = 1 + (ticket->study->subject->state == FUNCTION_UNTRACED);
+
+		wait->cpu_ns += (uint64_t)((double)chance->weight_ns / bursts->pick_chance);
+		if (turns->offered_at) {
+			wait->elapsed_ns += saturating_sub(chance->time, turns->offered_at);
+			turns->offered_at = MAX(chance->time, turns->offered_at);
+			due = turns->need * bursts->supply * (double)wait->elapsed_ns / SECOND +
+			      MINOR_NEED;
+		}
+		ticket->weight *= due * due * due;
+		total += ticket->weight;
+	}
+	return total;
+}
+
+/*
+ * Returns NULL if it draws a blank. A burst stands for all the samples of its sort that it could
+ * have started from since the last.
  */
 static const struct ticket *draw(struct bursts *bursts, const struct burst_chance *chance,
 				 uint64_t *stands_for_ns)
 {
-	const struct ticket *winner = NULL;
-	double total = 0, left;
-
 	list_tickets(bursts, chance);
-	vec_each(ticket, &bursts->tickets)
-		total += ticket->weight;
-	/* The blanks weigh about as much as the tickets do while none is overdue. */
-	left = erand48(bursts->seed) * (total + bursts->spare_picks * bursts->demand.total / 2);
-	vec_each(ticket, &bursts->tickets) {
-		struct turns *turns = ticket->turns;
 
-		turns->waited_ns += (uint64_t)((double)chance->weight_ns / bursts->pick_chance);
-		winner = left >= 0 ? ticket : winner;
-		left -= ticket->weight;
-	}
-	if (!winner || left >= 0)
+	/* The blanks weigh about as much as the tickets do while none is overdue. */
+	double left = erand48(bursts->seed) * (weigh_tickets(bursts, chance) +
+					       bursts->spare_picks * bursts->demand.total / 2);
+
+	if (chance->is_barred)
 		return NULL;
-	*stands_for_ns = winner->turns->waited_ns;
-	winner->turns->waited_ns = 0;
-	winner->turns->last_at = MAX(chance->time, 1);
-	return winner;
+	vec_each(ticket, &bursts->tickets) {
+		left -= ticket->weight;
+		if (left >= 0)
+			continue;
+		*stands_for_ns = ticket->wait->cpu_ns;
+		*ticket->wait = (struct wait){ 0 };
+		ticket->turns->offered_at = MAX(chance->time, 1);
+		return ticket;
+	}
+	return NULL;
 }
 
 /* It gives up an anchor whose periods seldom fit in a burst, until those bursts have faded. */

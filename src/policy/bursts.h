@@ -4,7 +4,7 @@
  * Every burst starts from a timer sample, which the kernel picks at random. So it falls on threads,
  * processes and phases as their CPU time does, however many there are and however seldom they run.
  * A lottery then chooses among the bursts that could start there, by their needs (needs.h), and
- * favours the overdue.
+ * favours the overdue. Weights make up for the stacks on which a burst seldom wins (study.h).
  *
  * - A timing burst is for a function on the sample's stack, and watches the place that called it.
  *   Such bursts fall on its callers and phases as its time does, and need only one exit.
@@ -34,6 +34,7 @@ struct burst_chance {
 	/* The nearest caller that nearly all of a function's calls are under, or NO_FUNCTION. */
 	uint32_t (*find_anchor)(void *context, uint32_t function);
 	void *context;
+	bool is_barred; /* its thread cannot have a burst now, so a later one must stand for it */
 };
 
 /* The chance with which the kernel is to pick each sample. */

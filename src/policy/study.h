@@ -9,13 +9,26 @@
 #include "model/interval.h"
 #include "policy/subjects.h"
 
+/*
+ * On a stack that many functions want bursts from, each wins seldom. So samples are sorted by how
+ * contested their stack is, and each sort gets its own bursts, which stand for its time alone.
+ */
+#define CONTESTS 4
+
+/* Since the last burst from one sort of sample. */
+struct wait {
+	uint64_t elapsed_ns;
+	uint64_t cpu_ns; /* which the next burst will stand for */
+};
+
 /* A function's bursts of one kind. */
 struct turns {
 	double need; /* bursts a second */
 	bool is_refused;
-	uint64_t last_at;
-	uint64_t waited_ns; /* CPU time that the next one will stand for */
-	double slowed_ns;   /* what the last one cost by slowing a loop */
+	uint64_t offered_at; /* by the latest sample that one could start from; 0 before the first
+				win */
+	struct wait waits[CONTESTS];
+	double slowed_ns; /* what the last one cost by slowing a loop */
 	/* These three fade. */
 	double count;
 	double calls;

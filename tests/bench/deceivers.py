@@ -7,7 +7,8 @@ from support import Lab, Report, Row, build, truth_of
 from verdicts import Line, at_least, at_most, near_truth
 
 MODES = ("clocked", "logger", "phases", "fast_phases", "two_paths", "two_threads", "recursion",
-         "heavy_tail", "batches", "rare_long_call", "indirect", "step", "forking", "busy", "steady")
+         "heavy_tail", "batches", "rare_long_call", "indirect", "step", "forking", "busy", "steady",
+         "two_depths")
 SECONDS = 6
 # A percentile's least true length at which it is judged, and how far off it may be.
 PERCENTILES = {"p50": (3000, 0.10), "p99": (30_000, 0.25)}
@@ -70,7 +71,7 @@ class Scores:
 
 
 def deceivers(lab: Lab, rounds: int) -> Iterator[Line]:
-    """Each figure is shown as its ratio to the truth. A round gives about 30 counts."""
+    """Each figure is shown as its ratio to the truth. A round gives about 40 counts."""
     scores = Scores()
     for mode in MODES * rounds:
         report, truth = run_deceiver(lab, "deceivers.c", mode, SECONDS)

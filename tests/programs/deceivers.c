@@ -11,11 +11,13 @@
 
 #define KEPT_LENGTHS (1 << 22)
 
-#define FUNCTIONS(X) \
-	X(leaf)      \
-	X(request)   \
-	X(parse)     \
-	X(flush) X(cheap) X(dear) X(tree) X(even) X(odd) X(forward) X(brief) X(medium) X(lengthy)
+#define FUNCTIONS(X)                                                                               \
+	X(leaf)                                                                                    \
+	X(request)                                                                                 \
+	X(parse)                                                                                   \
+	X(flush)                                                                                   \
+	X(cheap) X(dear) X(tree) X(even) X(odd) X(forward) X(brief) X(medium) X(lengthy) X(layer1) \
+		X(layer2) X(layer3) X(layer4) X(layer5) X(layer6) X(layer7) X(layer8)
 #define AS_INDEX(name) OF_##name,
 #define AS_NAME(name) #name,
 
@@ -134,6 +136,23 @@ REAL void forward(long ns)
 	medium(ns);
 }
 
+#define LAYER(name, below)            \
+	REAL void name(long ns)       \
+	{                             \
+		work(OF_##name, 500); \
+		below(ns);            \
+		KEEP_FRAME();         \
+	}
+
+LAYER(layer1, medium)
+LAYER(layer2, layer1)
+LAYER(layer3, layer2)
+LAYER(layer4, layer3)
+LAYER(layer5, layer4)
+LAYER(layer6, layer5)
+LAYER(layer7, layer6)
+LAYER(layer8, layer7)
+
 static long pick(long most)
 {
 	return rand_r(&seed) % most;
@@ -191,6 +210,18 @@ static void dense_requests(void)
 static void sparse_requests(void)
 {
 	request(1, 30 * US);
+}
+
+/* Many functions want bursts from the one thread's samples, and few from the other's. */
+static void deep(void)
+{
+	layer8(8 * US);
+}
+
+static void shallow(void)
+{
+	medium(40 * US);
+	brief(20 * US);
 }
 
 static void two_paths(void)
@@ -275,6 +306,7 @@ static const struct mode {
 	{ "indirect", indirect, NULL },	  { "step", step, NULL },
 	{ "forking", forking, NULL },	  { "busy", busy, NULL },
 	{ "quiet", quiet, NULL },	  { "steady", dense_requests, NULL },
+	{ "two_depths", deep, shallow },
 };
 
 static void *run_second_thread(void *mode)

@@ -214,13 +214,13 @@ static void offer_burst(struct world *world)
 	for (int i = 0; i < step->depth; i++)
 		frames[i] = frame_at(step, step->depth - 1 - i);
 
-	const struct burst_chance chance = { frames,	  step->depth,
-					     world->now,  SAMPLE_PERIOD,
-					     HIT_COST,	  world->busy < 1 ? 0 : SECOND,
-					     find_anchor, world };
+	const struct burst_chance chance = {
+		frames,	       step->depth, world->now,
+		SAMPLE_PERIOD, HIT_COST,    world->busy < 1 ? 0 : SECOND,
+		find_anchor,   world,	    !governor_can_afford_burst(world->governor, TID)
+	};
 
-	if (governor_can_afford_burst(world->governor, TID) &&
-	    bursts_plan(bursts, &chance, &plan, &place))
+	if (bursts_plan(bursts, &chance, &plan, &place))
 		run_burst(world, &plan, plan.kind == BURST_TIMING ? frames[place].slot : 0);
 }
 

@@ -125,6 +125,23 @@ struct program make_phases(uint64_t period_ns)
 	return program;
 }
 
+struct program make_deep_and_shallow(void)
+{
+	struct program program = { 0 };
+
+	while (program.next.start_ns < 20 * MILLISECOND) {
+		for (int level = 0; level < 12; level++)
+			enter(&program, 10 + level, 300);
+		program_call(&program, 1, 8 * MICROSECOND, 1);
+		leave(&program, 12);
+	}
+	while (program.next.start_ns < 40 * MILLISECOND) {
+		program_call(&program, 1, 40 * MICROSECOND, 1);
+		program_call(&program, 2, 20 * MICROSECOND, 1);
+	}
+	return program;
+}
+
 static void add_request(struct program *program, int items, uint64_t item_ns)
 {
 	enter(program, 1, 200);

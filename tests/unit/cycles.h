@@ -36,6 +36,8 @@ struct program make_uneven(void);
 struct program make_loops(void);
 /* Two kinds of request, which take turns. */
 struct program make_phases(uint64_t period_ns);
+/* Two phases that share a function. In one, a dozen more are on the stack and want bursts too. */
+struct program make_deep_and_shallow(void);
 /* One function, with nearly all of its calls in a tenth of the time. */
 struct program make_dense_phase(void);
 /* A rare request has half of the time. */

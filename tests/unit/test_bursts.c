@@ -156,8 +156,9 @@ TEST(busy_rows_get_right_figures_in_time_and_within_the_budget)
 		{ "a dense phase", make_dense_phase(), 0.9, 0.5, .p99 = 0.9 },
 		{ "a heavy tail", make_heavy_tail(), 0.9, 0.5, .p99 = 0.9 },
 		{ "a rising load", make_server(16), 0.9, 0.7, 0.9, .busy = 0.1 },
-		/* Most of the later rows were not busy before. */
-		{ "a changing ratio", make_server(4), 0.15, 0.1, 0.3, .later = make_server(40) },
+		/* Most later rows were not busy before, and the change leaves most counts in doubt.
+		 */
+		{ "a changing ratio", make_server(4), 0.15, 0.05, 0.3, .later = make_server(40) },
 	};
 	struct score all = { 0 };
 
@@ -238,6 +239,31 @@ TEST(percentiles_count_a_dense_phase_by_its_calls)
 	assert_in_range(histogram_at_rank(lengths, histogram_count(lengths) * 95 / 100), 48000,
 			52000);
 	world_destroy(world);
+	vec_free(&program.steps);
+}
+
+/* Otherwise the functions of the deep phase would win it, and leave the other bursts the rest. */
+TEST(bursts_fall_on_deep_stacks_as_often_as_on_shallow_ones)
+{
+	struct program program = make_deep_and_shallow();
+
+	for (int function = 1; function <= 2; function++) {
+		double by_rate = 0, by_length = 0;
+
+		for (int seed = 0; seed < SEEDS; seed++) {
+			struct world *world = world_create(&program, seed, true);
+			const struct function_outcome *outcome = &world->functions[function];
+
+			world_run(world, 60);
+			by_rate += evidence_ratio(&outcome->evidence, EVIDENCE_RATE) *
+				   (double)world->progress_ns / outcome->true_calls;
+			by_length += outcome->sampled_ns / outcome->true_calls /
+				     evidence_ratio(&outcome->evidence, EVIDENCE_LENGTH);
+			world_destroy(world);
+		}
+		assert_float_equal(by_rate / SEEDS / MILLICALLS, 1, 0.15);
+		assert_float_equal(by_length / SEEDS / MILLICALLS, 1, 0.05);
+	}
 	vec_free(&program.steps);
 }
 
