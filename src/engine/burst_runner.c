@@ -5,7 +5,7 @@
 #include "kernel/debug_registers.h"
 #include "model/stack.h"
 
-struct running_burst {
+struct armed_burst {
 	struct register_group group;
 	enum watch watches[WATCHES]; /* in the group's order */
 };
@@ -70,7 +70,7 @@ static enum burst_outcome find_addresses(struct burst_runner *runner, struct bur
 }
 
 static int arm(const struct burst_runner *runner, const struct burst_order *order,
-	       struct running_burst *burst)
+	       struct armed_burst *burst)
 {
 	uint8_t arguments = kernel_prepare_arguments(runner->kernel, &order->entry);
 	struct register_request requests[WATCHES];
@@ -98,7 +98,7 @@ static int arm(const struct burst_runner *runner, const struct burst_order *orde
 /* A debugger's registers stay reserved after it has left. One is enough to count calls. */
 static enum burst_outcome start(struct burst_runner *runner, struct burst_order *order)
 {
-	struct running_burst burst = { 0 };
+	struct armed_burst burst = { 0 };
 	int status = arm(runner, order, &burst);
 
 	if (status == -ENOSPC && order->plan.kind == BURST_COUNTING) {
@@ -126,7 +126,7 @@ void burst_runner_start(struct burst_runner *runner, const struct burst_order *o
 
 void burst_runner_end(struct burst_runner *runner, uint32_t number)
 {
-	struct running_burst *burst = map_get_pointer(&runner->running, number);
+	struct armed_burst *burst = map_get_pointer(&runner->running, number);
 
 	if (!burst)
 		return;
