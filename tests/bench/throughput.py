@@ -29,8 +29,8 @@ def describe(label: str, spells: list[Figures], is_paced: bool) -> Iterator[Line
     if label not in BUDGETS:
         yield figure
         return
-    # A target that is mostly idle may lose the budget's share of one core.
-    busy = fmean(column("busy")) if is_paced else 1
+    # The budget is a share of one core at least, and a twin's turns leave part of that idle.
+    busy = fmean(column("busy"))
     if is_paced:
         most = 1 + BUDGETS[label] / busy
         yield judge(fmean(column("cpu")) <= most, figure, f"at most {most:.0%}")
