@@ -88,7 +88,8 @@ static bool has_uncounted_spike(const struct division *parts, const struct funct
 				double covered)
 {
 	return parts->tracing.state == STATE_PARKED ||
-	       (parts->tracing.has_bursts && parts->estimated_share <= 0 && calls->measured_ns &&
+	       (parts->tracing.has_bursts && parts->estimated_share <= 0 &&
+		tracing_method(parts->tracing) == METHOD_TIMED &&
 		covered * ((double)calls->total_ns - UNSAMPLED_NS) >
 			(1 + MOST_COUNT_ERROR) * (double)calls->measured_ns);
 }

@@ -217,6 +217,19 @@ TEST(a_spike_between_times_with_probes_is_counted_or_leaves_no_count)
 	assert_true(look_at_three(calm, spike, 1, calm, &p99_ns).is_known);
 }
 
+TEST(time_in_which_calls_were_only_counted_is_no_spike)
+{
+	const struct second parked = { METHOD_BURSTS, calm.calls, calm.call_ns,
+				       .target_cpu_ns = SECOND };
+	const struct second counted = { METHOD_COUNTED, calm.calls, calm.call_ns,
+					.target_cpu_ns = SECOND };
+	double p99_ns;
+	const struct call_estimate estimate = look_at_three(calm, parked, 1, counted, &p99_ns);
+
+	assert_true(estimate.is_known);
+	assert_float_equal(estimate.calls, 4000, 1);
+}
+
 TEST(bursts_count_the_calls_that_lasting_probes_have_lost)
 {
 	const struct second lossy = { METHOD_COUNTED, 9000, 2000, SECOND, 4, .lost_calls = 6000 };
