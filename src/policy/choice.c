@@ -174,12 +174,16 @@ static bool prefers_bursts(const struct review *review, const struct subject *su
 		       : calls > FEWEST_BURSTS && review->subjects->are_bursts_starved;
 }
 
+/* Whether they are starved takes a second to show. */
+static bool has_many_bursts(const struct review *review)
+{
+	return review->subjects->are_bursts_starved || review->now < SECOND;
+}
+
 /* Whether bursts have told how often it is called, or are not going to. */
 static bool is_scouted(const struct review *review, const struct subject *subject)
 {
 	const struct study *study = subject->study;
-	/* Whether they are starved takes a second to show. */
-	bool has_many_bursts = review->subjects->are_bursts_starved || review->now < SECOND;
 
 	if (!review->subjects->clocks.can_burst)
 		return true;
@@ -187,18 +191,28 @@ static bool is_scouted(const struct review *review, const struct subject *subjec
 		return false;
 	/* Bursts start from samples of the CPU, so a function that only waits may get none. */
 	if (subject->cpu_ns < subject->heat / LEAST_LENGTH_RATIO &&
-	    !(are_trials_dear(review) && has_many_bursts))
+	    !(are_trials_dear(review) && has_many_bursts(review)))
 		return true;
 	return study_has_met_calls(study) || study_has_looked(study) ||
 	       study->turns[BURST_COUNTING].is_refused;
 }
 
-/* A dear trial is only for a busy row that is called again and again, as main is not. */
+/*
+ * A dear trial is only for a busy row that is called again and again, as main is not. It would hold
+ * up the bursts of all other rows, so several must have agreed that the calls are few.
+ */
 static bool is_worth_a_trial(const struct review *review, const struct subject *subject)
 {
-	return !are_trials_dear(review) || subject->expanded_until > review->now ||
-	       (subject_worth(review->subjects, subject) >= BUSY_SHARE &&
-		(study_calls_per_ns(subject->study) > 0 || subject->beginnings > FEWEST_BURSTS));
+	const struct study *study = subject->study;
+
+	if (!are_trials_dear(review) || subject->expanded_until > review->now)
+		return true;
+	if (review->subjects->clocks.can_burst && has_many_bursts(review) &&
+	    study->turns[BURST_COUNTING].count < FEWEST_BURSTS &&
+	    !study->turns[BURST_COUNTING].is_refused)
+		return false;
+	return subject_worth(review->subjects, subject) >= BUSY_SHARE &&
+	       (study_calls_per_ns(study) > 0 || subject->beginnings > FEWEST_BURSTS);
 }
 
 static void consider_automatic(struct review *review, struct subject *subject)

@@ -320,16 +320,16 @@ TEST(functions_that_were_crowded_out_are_timed_again_when_there_is_room)
 	vec_free(&calm.steps);
 }
 
-static bool gets_probes_beside_many_busy_rows(size_t processes)
+static bool gets_probes_beside_many_busy_rows(size_t processes, uint64_t call_ns, int seconds)
 {
 	struct program program = make_backend();
 
-	program_call(&program, 81, 2400 * MICROSECOND, 1);
+	program_call(&program, 81, call_ns, 1);
 
 	struct world *world = world_create(&program, 0, true);
 
 	world->processes = processes;
-	world_run(world, 3);
+	world_run(world, seconds);
 
 	bool has_probes = world->functions[81].has_probes;
 
@@ -340,8 +340,14 @@ static bool gets_probes_beside_many_busy_rows(size_t processes)
 
 TEST(many_processes_get_no_probes_where_bursts_will_do_and_are_short_of_budget)
 {
-	assert_true(gets_probes_beside_many_busy_rows(2));
-	assert_false(gets_probes_beside_many_busy_rows(50));
+	assert_true(gets_probes_beside_many_busy_rows(2, 2400 * MICROSECOND, 3));
+	assert_false(gets_probes_beside_many_busy_rows(50, 2400 * MICROSECOND, 3));
+}
+
+TEST(many_processes_get_probes_for_long_calls_once_several_bursts_have_looked)
+{
+	assert_false(gets_probes_beside_many_busy_rows(50, 10 * MILLISECOND, 1));
+	assert_true(gets_probes_beside_many_busy_rows(50, 10 * MILLISECOND, 10));
 }
 
 TEST(a_function_that_is_short_beside_its_probes_never_gets_them)
