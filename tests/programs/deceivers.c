@@ -11,13 +11,10 @@
 
 #define KEPT_LENGTHS (1 << 22)
 
-#define FUNCTIONS(X)                                                                               \
-	X(leaf)                                                                                    \
-	X(request)                                                                                 \
-	X(parse)                                                                                   \
-	X(flush)                                                                                   \
-	X(cheap) X(dear) X(tree) X(even) X(odd) X(forward) X(brief) X(medium) X(lengthy) X(layer1) \
-		X(layer2) X(layer3) X(layer4) X(layer5) X(layer6) X(layer7) X(layer8)
+#define REQUEST_PARTS(X) X(leaf) X(request) X(parse) X(flush) X(cheap) X(dear)
+#define SINGLES(X) X(tree) X(even) X(odd) X(forward) X(brief) X(medium) X(lengthy)
+#define LAYERS(X) X(layer1) X(layer2) X(layer3) X(layer4) X(layer5) X(layer6) X(layer7) X(layer8)
+#define FUNCTIONS(X) REQUEST_PARTS(X) SINGLES(X) LAYERS(X)
 #define AS_INDEX(name) OF_##name,
 #define AS_NAME(name) #name,
 
