@@ -80,11 +80,14 @@ static double scatter_of(const struct moments *sum)
 	       sum->base;
 }
 
-/* A burst that stands for far more than the others leaves them little to say. */
+double evidence_effective_count(double count, double weight, double squares, double unevenness)
+{
+	return squares > 0 ? fmin(count, unevenness * weight * weight / squares) : 0;
+}
+
 static double count_bursts(const struct moments *sum)
 {
-	return sum->base2 > 0 ? fmin(sum->rows, UNEVEN_WEIGHTS * sum->base * sum->base / sum->base2)
-			      : 0;
+	return evidence_effective_count(sum->rows, sum->base, sum->base2, UNEVEN_WEIGHTS);
 }
 
 /* The scatter as a share of the ratio, with what its few bursts may have missed. */

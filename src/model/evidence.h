@@ -87,6 +87,13 @@ void evidence_fade(struct evidence_sums *sums, double factor);
 /* 0 if there are no such rows. */
 double evidence_ratio(const struct evidence_sums *sums, enum evidence_kind kind);
 
+/*
+ * How many observations these are worth, given the sums of their weights and of their squares. One
+ * that stands for far more than the others leaves them little to say. Weights that are uneven by up
+ * to the given factor cost nothing.
+ */
+double evidence_effective_count(double count, double weight, double squares, double unevenness);
+
 /* A number of calls. All zeroes says nothing. */
 struct call_estimate {
 	bool is_known;

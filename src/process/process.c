@@ -153,9 +153,20 @@ bool process_is_stopped(const struct process *process)
 	return stat_field(process->pid, STAT_STATE) == 'T';
 }
 
+/* It is read often, so a live thread is looked for only if the first is a zombie. */
+static char *read_status(const struct process *process)
+{
+	char *status = proc_read_file("/proc/%d/status", process->pid);
+
+	if (!status || !strstr(status, "\nState:\tZ"))
+		return status;
+	free(status);
+	return process_read_file(process, "status");
+}
+
 bool process_has_shadow_stack(const struct process *process)
 {
-	char *status = process_read_file(process, "status");
+	char *status = read_status(process);
 	bool enabled = status && strstr(status, "\nx86_Thread_features:\tshstk");
 
 	free(status);
@@ -164,14 +175,7 @@ bool process_has_shadow_stack(const struct process *process)
 
 uint64_t process_status_number(const struct process *process, const char *field, int base)
 {
-	char *status = proc_read_file("/proc/%d/status", process->pid);
-
-	/* This is asked often, so a live thread is looked for only if the first is a zombie. */
-	if (status && strstr(status, "\nState:\tZ")) {
-		free(status);
-		status = process_read_file(process, "status");
-	}
-
+	char *status = read_status(process);
 	char *label = string_format("\n%s:", field);
 	const char *at = status ? strstr(status, label) : NULL;
 	uint64_t number = at ? strtoull(at + strlen(label), NULL, base) : 0;

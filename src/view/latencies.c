@@ -21,11 +21,10 @@ static bool has_weighed_lengths(const struct row *row)
 static double count_telling_calls(const struct row *row)
 {
 	const struct call_counts *counts = row_counts(row);
-	double weight = (double)histogram_count(&row->calls->latencies);
+	double calls = (double)counts->finished;
 
-	return fmin((double)counts->finished,
-		    UNEVEN_WEIGHTS * weight * weight /
-			    ((double)counts->weight_squares + (double)counts->finished));
+	return evidence_effective_count(calls, (double)histogram_count(&row->calls->latencies),
+					(double)counts->weight_squares + calls, UNEVEN_WEIGHTS);
 }
 
 bool row_is_timed_in_part(const struct row *row)

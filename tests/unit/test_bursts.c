@@ -243,7 +243,7 @@ TEST(percentiles_count_a_dense_phase_by_its_calls)
 }
 
 /* Otherwise the functions of the deep phase would win it, and leave the other bursts the rest. */
-TEST(bursts_fall_on_deep_stacks_as_often_as_on_shallow_ones)
+TEST(deep_stacks_weigh_as_much_as_shallow_ones_though_bursts_win_there_less)
 {
 	struct program program = make_deep_and_shallow();
 
