@@ -147,6 +147,12 @@ static double update_uses(struct account *account, const struct tick *tick)
 	return cost_ns;
 }
 
+/* Ticks come fast while a function is hot, and then a single call of another would fill one. */
+static double load_in_tick(const struct tick *tick, double cost_ns)
+{
+	return cost_ns / fmax(tick->elapsed_ns, TRIAL_SLACK);
+}
+
 /* Of the named functions the dearest, and of the others the least worth its cost. May be NULL. */
 static struct use *find_victim(const struct account *account, const struct tick *tick,
 			       bool is_named)
@@ -157,7 +163,7 @@ static struct use *find_victim(const struct account *account, const struct tick 
 	map_each(entry, &account->uses) {
 		struct use *use = entry->pointer;
 		/* The recent load lags behind a function that has just turned hot. */
-		double price = use->load + (double)use->tick_ns / tick->elapsed_ns;
+		double price = use->load + load_in_tick(tick, (double)use->tick_ns);
 
 		if (use->load <= 0 || serves_named(tick, use->subject) != is_named)
 			continue;
@@ -197,7 +203,7 @@ static void shed_named(struct account *account, const struct tick *tick, double 
 
 	for (struct use *victim; fmax(account->named_load, tick_load) > room &&
 				 (victim = find_victim(account, tick, true));) {
-		double own_load = (double)victim->tick_ns / tick->elapsed_ns;
+		double own_load = load_in_tick(tick, (double)victim->tick_ns);
 
 		tick_load -= own_load;
 		park(account, tick, victim,
@@ -246,7 +252,7 @@ void account_settle(struct account *account, const struct tick *tick)
 				  0);
 	shed_automatic(account, tick);
 	if (account->excess_ns > most_excess_ns) {
-		shed_named(account, tick, probes_ns / tick->elapsed_ns);
+		shed_named(account, tick, load_in_tick(tick, probes_ns));
 		/* It stays at the limit: with the hottest gone, the next hottest speed up. */
 		account->excess_ns = most_excess_ns;
 	}

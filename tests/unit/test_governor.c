@@ -158,6 +158,24 @@ TEST(hot_named_functions_are_parked_within_100_ms_and_cheap_ones_stay)
 	governor_destroy(world.governor);
 }
 
+/* A hot function rings the alarm, and so ticks come a fraction of a millisecond apart. */
+TEST(one_call_in_a_short_tick_does_not_park_a_cheap_function)
+{
+	struct world world = make_world(0.02, false);
+
+	name(&world, 0, 0);
+	name(&world, 1, 0);
+	live(&world, SECOND);
+	tick(&world);
+	world.now += STEP / 4;
+	governor_charge(world.governor, (struct charge){ world.now, 1, 0, (uint64_t)CALL_COST });
+	governor_charge(world.governor, (struct charge){ world.now, 1, 1, 20 * MILLISECOND });
+	tick(&world);
+	assert_false(world.functions[1].is_on);
+	assert_true(world.functions[0].is_on);
+	governor_destroy(world.governor);
+}
+
 TEST(a_named_function_may_use_the_whole_budget_and_burst)
 {
 	struct world world = make_world(0.05, false);
