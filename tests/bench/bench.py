@@ -18,6 +18,7 @@ import debug_info
 import deceivers
 import estimates
 import figures
+import server_truth
 import tails
 import throughput
 import truth
@@ -30,8 +31,8 @@ from verdicts import CRASHED, MET, MISSED, Line, Verdict
 
 MEASURES = {measure.__name__.replace("_", "-"): measure
             for measure in (*truth.MEASURES, *estimates.MEASURES, *deceivers.MEASURES,
-                            *busy_rows.MEASURES, *tails.MEASURES, *figures.MEASURES,
-                            *debug_info.MEASURES)}
+                            *busy_rows.MEASURES, *server_truth.MEASURES, *tails.MEASURES,
+                            *figures.MEASURES, *debug_info.MEASURES)}
 CHECKS = {path.stem.replace("_", "-"): path
           for path in sorted(Path(__file__).parent.glob("check_*.py"))}
 ONLY_ON_REQUEST = ["memory"]  # it takes 25 minutes

@@ -2,9 +2,10 @@
 
 import math
 from contextlib import closing
+from functools import partial
 from typing import Callable, Iterator, NamedTuple
 
-from servers import Nginx, Postgres, Redis
+from servers import Nginx, Postgres, Redis, Settings
 from support import PROFTOP, Lab, Report, Row, run
 from verdicts import Line, at_least, at_most
 from workloads import busy_postgres, busy_redis
@@ -17,23 +18,30 @@ SHORTEST_TIMED_NS = 3000
 
 
 class Server(NamedTuple):
-    start: Callable[[Lab], int]
+    start: Callable[[Lab, Settings], int]
     loop: str  # this function and its callers never return
     most_own_percent: float = 2.5
 
 
-def start_nginx(lab: Lab) -> int:
-    nginx = Nginx(lab, 1)
+def start_redis(pipeline: int, lab: Lab, env: Settings) -> int:
+    return busy_redis(Redis(lab, env=env), pipeline).pid
+
+
+def start_postgres(backends: int, lab: Lab, env: Settings) -> int:
+    return busy_postgres(Postgres(lab, env=env), backends).pid
+
+
+def start_nginx(lab: Lab, env: Settings) -> int:
+    nginx = Nginx(lab, 1, env)
     nginx.load()
     return nginx.workers().pop()
 
 
 SERVERS = {
-    "redis -P 1": Server(lambda lab: busy_redis(Redis(lab), 1).pid, "aeMain"),
-    "redis -P 16": Server(lambda lab: busy_redis(Redis(lab), 16).pid, "aeMain"),
-    "postgres, 2 backends": Server(lambda lab: busy_postgres(Postgres(lab), 2).pid, "PostgresMain"),
-    "postgres, 50 backends": Server(lambda lab: busy_postgres(Postgres(lab), 50).pid,
-                                    "PostgresMain", 3.5),
+    "redis -P 1": Server(partial(start_redis, 1), "aeMain"),
+    "redis -P 16": Server(partial(start_redis, 16), "aeMain"),
+    "postgres, 2 backends": Server(partial(start_postgres, 2), "PostgresMain"),
+    "postgres, 50 backends": Server(partial(start_postgres, 50), "PostgresMain", 3.5),
     "nginx": Server(start_nginx, "ngx_spawn_process"),
 }
 
@@ -58,7 +66,8 @@ def has_percentile(row: Row, name: str) -> bool:
 
 def judge_server(lab: Lab, label: str, server: Server) -> Iterator[Line]:
     recording = lab.report_path().with_suffix(".db")
-    whole = lab.attach(server.start(lab), "--children", "-T", SECONDS, "-w", recording).report()
+    whole = lab.attach(server.start(lab, None), "--children", "-T", SECONDS,
+                       "-w", recording).report()
     rows = ending_rows(whole, server.loop)
     leading = [row["name"] for row in rows[:LEADING_ROWS]]
     busy = [row["name"] for row in rows if row["cpu_ns"] >= BUSY_SHARE * whole.total("cpu_ns")]

@@ -7,18 +7,20 @@ import signal
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from support import Child, Lab, children_of, free_port, run, wait_until
 
+Settings = Optional[dict[str, str]]  # a server's whole environment; None for that of the tests
+
 
 class Redis:
-    def __init__(self, lab: Lab, *options: object) -> None:
+    def __init__(self, lab: Lab, *options: object, env: Settings = None) -> None:
         self.lab = lab
         self.port = free_port()
         self.server = lab.spawn("redis-server", "--port", self.port, "--bind", "127.0.0.1",
                                 "--save", "", "--enable-debug-command", "yes",
-                                "--logfile", "redis.log", *options, cwd=lab.folder)
+                                "--logfile", "redis.log", *options, cwd=lab.folder, env=env)
         self.pid = self.server.pid
         wait_until(lambda: self.ask("ping") == "PONG", "redis")
 
@@ -45,7 +47,7 @@ class Redis:
 class Postgres:
     """It will not run as root, so it gets a folder of its own that nobody can use."""
 
-    def __init__(self, lab: Lab, *options: str) -> None:
+    def __init__(self, lab: Lab, *options: str, env: Settings = None) -> None:
         self.lab = lab
         self.tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
         self.folder = tempfile.mkdtemp()
@@ -56,7 +58,7 @@ class Postgres:
         assert run(self.tools / "initdb", "-N", "-A", "trust", "data", **as_user).returncode == 0
         self.server = lab.spawn(self.tools / "postgres", "-D", "data", "-k", self.folder, "-h", "",
                                 "-p", "5432", "-F", "-c", "autovacuum=off", *options,
-                                stderr=subprocess.DEVNULL, **as_user)
+                                stderr=subprocess.DEVNULL, env=env, **as_user)
         lab.cleanups.append(self.stop)
         wait_until(lambda: self.ask("select 1") == "1", "postgres")
         self.pgbench("-i", "-q").finish()
@@ -93,7 +95,7 @@ class Postgres:
 
 
 class Nginx:
-    def __init__(self, lab: Lab, workers: int) -> None:
+    def __init__(self, lab: Lab, workers: int, env: Settings = None) -> None:
         self.lab = lab
         self.port = free_port()
         paths = "".join(f"{kind}_temp_path temp; "
@@ -103,7 +105,7 @@ class Nginx:
             f"http {{ {paths} access_log access.log;\n"
             f"server {{ listen 127.0.0.1:{self.port}; return 200 hello; }} }}\n")
         self.server = lab.spawn("/usr/sbin/nginx", "-p", lab.folder, "-c", "nginx.conf",
-                                "-e", "error.log")
+                                "-e", "error.log", env=env)
         self.pid = self.server.pid
         lab.cleanups.append(self.stop)
         wait_until(lambda: len(self.workers()) == workers, "nginx")

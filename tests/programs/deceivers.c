@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #define KEPT_LENGTHS (1 << 22)
+#define MOST_ARRIVALS 50
 
 #define REQUEST_PARTS(X) X(leaf) X(request) X(parse) X(flush) X(cheap) X(dear)
 #define SINGLES(X) X(tree) X(even) X(odd) X(forward) X(brief) X(medium) X(lengthy)
@@ -276,6 +277,45 @@ static void forking(void)
 	wait(NULL);
 }
 
+/*
+ * Requests come by the clock, and each turn serves all that have come. So whatever delays the
+ * thread makes its turns longer and fewer.
+ */
+static void serve_arrivals(long poll_ns, long gap_ns, long request_ns)
+{
+	static long served_until;
+
+	parse(poll_ns);
+	brief(200);
+
+	long arrived = (now() - served_until) / gap_ns;
+
+	served_until += arrived * gap_ns;
+	if (arrived)
+		TIMED(dear, arrived < MOST_ARRIVALS ? arrived : MOST_ARRIVALS, request_ns);
+}
+
+static void event_loop(void)
+{
+	serve_arrivals(4 * US, 12 * US, 8 * US);
+}
+
+static void full_loop(void)
+{
+	serve_arrivals(2 * US, 5 * US, 4500);
+}
+
+static void polling_loop(void)
+{
+	serve_arrivals(100, 6 * US, 4 * US);
+}
+
+/* The requests are too short for any count but one for each turn. */
+static void dense_loop(void)
+{
+	serve_arrivals(20 * US, 2 * US, 1 * US);
+}
+
 static void busy(void)
 {
 	TIMED(brief, with_tail(4 * US));
@@ -295,15 +335,27 @@ static const struct mode {
 	void (*round)(void);
 	void (*second_thread)(void);
 } modes[] = {
-	{ "clocked", clocked, NULL },	  { "logger", tight, logging },
-	{ "phases", phases, NULL },	  { "fast_phases", fast_phases, NULL },
-	{ "two_paths", two_paths, NULL }, { "two_threads", dense_requests, sparse_requests },
-	{ "recursion", recursion, NULL }, { "heavy_tail", heavy_tail, NULL },
-	{ "batches", batches, NULL },	  { "rare_long_call", rare_long_call, NULL },
-	{ "indirect", indirect, NULL },	  { "step", step, NULL },
-	{ "forking", forking, NULL },	  { "busy", busy, NULL },
-	{ "quiet", quiet, NULL },	  { "steady", dense_requests, NULL },
+	{ "clocked", clocked, NULL },
+	{ "logger", tight, logging },
+	{ "phases", phases, NULL },
+	{ "fast_phases", fast_phases, NULL },
+	{ "two_paths", two_paths, NULL },
+	{ "two_threads", dense_requests, sparse_requests },
+	{ "recursion", recursion, NULL },
+	{ "heavy_tail", heavy_tail, NULL },
+	{ "batches", batches, NULL },
+	{ "rare_long_call", rare_long_call, NULL },
+	{ "indirect", indirect, NULL },
+	{ "step", step, NULL },
+	{ "forking", forking, NULL },
+	{ "busy", busy, NULL },
+	{ "quiet", quiet, NULL },
+	{ "steady", dense_requests, NULL },
 	{ "two_depths", deep, shallow },
+	{ "event_loop", event_loop, NULL },
+	{ "full_loop", full_loop, NULL },
+	{ "dense_loop", dense_loop, NULL },
+	{ "polling_loop", polling_loop, NULL },
 };
 
 static void *run_second_thread(void *mode)
