@@ -160,9 +160,12 @@ void bursting_take_sample(struct bursting *bursting, const struct record *sample
 		running_burst_take_sample(burst, sample, stack);
 	if (!(sample->marks & RECORD_IS_PICKED))
 		return;
-	for (size_t i = 0; i < stack->count; i++)
-		if (bursts_may_need_anchor(bursting->bursts, stack->frames[i].function))
-			sightings_add_path(&bursting->sightings, stack->frames[i].function, node);
+	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count;
+	     frame++) {
+		if (bursts_may_need_anchor(bursting->bursts, frame->function))
+			sightings_add_path(&bursting->sightings, frame->function, node);
+		sightings_add_caller(&bursting->sightings, frame->function, frame->return_address);
+	}
 	plan(bursting, sample, time, stack);
 }
 
@@ -291,6 +294,8 @@ void bursting_begin(struct bursting *bursting, const struct burst_order *order)
 	struct running_burst *burst = running_burst_create(order, hit_cost(bursting));
 
 	burst->is_scouting = !bursting->hit_ns && order->time < SECOND;
+	burst->log.caller_share =
+		sightings_caller_share(&bursting->sightings, plan->function, plan->return_address);
 	assess_slowing(bursting, burst);
 	map_put_pointer(&bursting->by_number, order->number, burst);
 	map_put_pointer(&bursting->by_thread, order->tid, burst);

@@ -11,6 +11,7 @@ struct running_burst *running_burst_create(const struct burst_order *order, uint
 	*burst = (struct running_burst){ .order = *order,
 					 .log = { order->plan, (double)hit_ns,
 						  .origin_slot = order->slot,
+
 						  .is_crowded = order->is_crowded },
 					 .cpu_time = order->cpu_time,
 					 .switches = order->switches };
@@ -70,6 +71,7 @@ uint64_t running_burst_take_hit(struct running_burst *burst, const struct record
 				       record->probe.armed_ns,
 				       record->spent,
 				       record->sleeps + record->preemptions,
+				       record->sleeps,
 				       call->slot,
 				       call->return_address,
 				       call->is_nested,
@@ -109,12 +111,17 @@ bool running_burst_is_complete(struct running_burst *burst)
 	       burst_log_is_complete(&burst->log, burst->cpu_time - burst->order.cpu_time);
 }
 
+static bool is_of_lengths(enum evidence_kind kind)
+{
+	return kind == EVIDENCE_LENGTH || kind == EVIDENCE_SHORT || kind == EVIDENCE_SLEEPING ||
+	       kind == EVIDENCE_SPACING;
+}
+
 void running_burst_read(struct running_burst *burst, evidence_list *evidence)
 {
 	burst_log_read(&burst->log, evidence);
 	for (size_t i = evidence->count; burst->is_scouting && i-- > 0;)
-		if (evidence->items[i].kind == EVIDENCE_LENGTH ||
-		    evidence->items[i].kind == EVIDENCE_SHORT)
+		if (is_of_lengths(evidence->items[i].kind))
 			evidence->items[i] = evidence->items[--evidence->count];
 }
 

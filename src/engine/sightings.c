@@ -17,8 +17,14 @@ struct recent_paths {
 	uint32_t anchor; /* it is kept while it fits, because a change drops its evidence */
 };
 
+struct recent_callers {
+	uint64_t return_addresses[KEPT_PATHS];
+	uint32_t count;
+};
+
 void sightings_free(struct sightings *sightings)
 {
+	map_free_values(&sightings->callers);
 	map_free_values(&sightings->paths);
 	map_free(&sightings->unfit_anchors);
 }
@@ -41,6 +47,34 @@ void sightings_add_path(struct sightings *sightings, uint32_t function, uint32_t
 		map_put_pointer(&sightings->paths, function, paths);
 	}
 	paths->nodes[paths->count++ % KEPT_PATHS] = node;
+}
+
+void sightings_add_caller(struct sightings *sightings, uint32_t function, uint64_t return_address)
+{
+	struct recent_callers *callers = map_get_pointer(&sightings->callers, function);
+
+	if (!callers) {
+		callers = NEW(struct recent_callers);
+		map_put_pointer(&sightings->callers, function, callers);
+	}
+	callers->return_addresses[callers->count++ % KEPT_PATHS] = return_address;
+}
+
+/* It is asked about a caller because a sample found it, so one of its sightings does not count. */
+double sightings_caller_share(const struct sightings *sightings, uint32_t function,
+			      uint64_t return_address)
+{
+	const struct recent_callers *callers = map_get_pointer(&sightings->callers, function);
+	uint32_t count = callers ? MIN(callers->count, KEPT_PATHS) : 0, same = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		same += callers->return_addresses[i] == return_address;
+	if (same < 2)
+		return 0;
+
+	double others = count - 1, share = (same - 1) / others;
+
+	return fmax(share - 2 * sqrt(share * (1 - share) / others), 0);
 }
 
 /* The nearest node of the function, from this one up; ROOT_NODE if there is none. */

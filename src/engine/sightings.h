@@ -17,6 +17,7 @@ struct sightings {
 	} samples[RECENT_SAMPLES];
 	uint64_t sample_count;
 	struct map paths;	  /* by function: a few of its recent nodes */
+	struct map callers;	  /* by function */
 	struct map unfit_anchors; /* a set of functions */
 };
 
@@ -27,6 +28,10 @@ void sightings_add_path(struct sightings *sightings, uint32_t function, uint32_t
 
 /* The nearest caller that nearly all of a function's recent paths go through, or NO_FUNCTION. */
 uint32_t sightings_find_anchor(struct sightings *sightings, uint32_t function);
+void sightings_add_caller(struct sightings *sightings, uint32_t function, uint64_t return_address);
+/* The least share of the function's time in which it is likely to be called from there. */
+double sightings_caller_share(const struct sightings *sightings, uint32_t function,
+			      uint64_t return_address);
 void sightings_rule_out_anchor(struct sightings *sightings, uint32_t function);
 
 /* Shares of their time. */

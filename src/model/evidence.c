@@ -13,14 +13,25 @@
 /* With fewer, a function's own time is a poor measure of its calls. */
 #define SAMPLES_TO_TRUST 10.0
 #define SHORTEST_CALL_NS 20.0 /* for judging whether a bound is of any use */
-#define USEFUL_BOUND 10	      /* times below the most that the calls can be */
+/* Of bursts. Up to one in eight drifts by chance, and more where a load has quick phases. */
+#define MOST_DRIFT 0.25
+#define PRECISE 0.2	/* the most error of a source whose disagreement tells of the program */
+#define USEFUL_BOUND 10 /* times below the most that the calls can be */
 
 const char *const evidence_names[] = {
-	[EVIDENCE_LENGTH] = "length",	    [EVIDENCE_OUTLASTING] = "outlasting",
-	[EVIDENCE_SLOWING] = "slowing",	    [EVIDENCE_RATE] = "rate",
-	[EVIDENCE_ANCHOR] = "anchor",	    [EVIDENCE_CHECK] = "check",
-	[EVIDENCE_RECURSION] = "recursion", [EVIDENCE_SHARE] = "share",
-	[EVIDENCE_SHORT] = "short",	    [EVIDENCE_KINDS] = NULL,
+	[EVIDENCE_LENGTH] = "length",
+	[EVIDENCE_OUTLASTING] = "outlasting",
+	[EVIDENCE_SLOWING] = "slowing",
+	[EVIDENCE_RATE] = "rate",
+	[EVIDENCE_ANCHOR] = "anchor",
+	[EVIDENCE_CHECK] = "check",
+	[EVIDENCE_RECURSION] = "recursion",
+	[EVIDENCE_SHARE] = "share",
+	[EVIDENCE_SHORT] = "short",
+	[EVIDENCE_SPACING] = "spacing",
+	[EVIDENCE_SLEEPING] = "sleeping",
+	[EVIDENCE_DRIFT] = "drift",
+	[EVIDENCE_KINDS] = NULL,
 };
 
 void evidence_add(struct evidence_sums *sums, const struct evidence_row *row)
@@ -109,6 +120,9 @@ struct source {
 	/* Its bursts have met a dense phase, so chance cannot be why it has more calls than others.
 	 */
 	bool has_dense_phase;
+	/* The time that would lie between `low` calls, over all that the target has outside them.
+	 */
+	double excess;
 };
 
 static const struct source no_source = { .error = INFINITY, .most = INFINITY };
@@ -137,9 +151,10 @@ static double cold_error(double doubt)
 	return COLD_DOUBT * doubt / fmax(1 - COLD_DOUBT * doubt, 0);
 }
 
-static double find_short_share(const struct evidence_sums *sums)
+/* For the kinds that are a part of the timed calls. */
+static double share_of_timed(const struct evidence_sums *sums, enum evidence_kind kind)
 {
-	return sums->of[EVIDENCE_SHORT].amount / fmax(sums->of[EVIDENCE_LENGTH].base, 1);
+	return sums->of[kind].amount / fmax(sums->of[EVIDENCE_LENGTH].base, 1);
 }
 
 static struct source from_length(const struct evidence_sums *sums, const struct evidence_span *span)
@@ -165,11 +180,18 @@ static struct source from_length(const struct evidence_sums *sums, const struct 
 				  sampling_error(sums)));
 
 	source.error = fmax(source.error, cold_error(doubt_ns / mean_ns)) + slowed - 1 +
-		       (SHORT_CALLS_DOUBT - 1) * find_short_share(sums);
-	source.has_dense_phase = find_short_share(sums) >= MOST_COUNT_ERROR;
+		       (SHORT_CALLS_DOUBT - 1) * share_of_timed(sums, EVIDENCE_SHORT);
+	source.has_dense_phase = share_of_timed(sums, EVIDENCE_SHORT) >= MOST_COUNT_ERROR;
+	source.excess = source.low * evidence_ratio(sums, EVIDENCE_SPACING) * MILLICALLS /
+			fmax(span->target_cpu_ns * (1 + MODEL_ERROR) -
+				     span->function_cpu_ns / (1 + sampling_error(sums)),
+			     1);
 	/* Time in a call within a call is sampled once, but is in the length of both. */
-	if (sums->of[EVIDENCE_RECURSION].amount > 0 || span->lacks_time)
+	if (sums->of[EVIDENCE_RECURSION].amount > 0 || span->lacks_time) {
 		source.error = source.most = INFINITY;
+		source.excess = 0;
+	}
+	source.least /= fmax(source.excess, 1);
 	return source;
 }
 
@@ -195,6 +217,9 @@ static struct source from_rate(const struct evidence_sums *sums, const struct ev
 	source.error = fmax(source.error, cold_error(doubt));
 	/* A few bursts can all have fallen in the part of a cycle that has the calls. */
 	source.least /= 1 + FEWEST_BURSTS / count_bursts(rate);
+	/* A program with time to spare keeps its pace, so all of the hits' cost may be in the rate.
+	 */
+	source.least /= 1 + 2 * doubt;
 	return source;
 }
 
@@ -208,7 +233,8 @@ static struct source from_anchor(const struct evidence_sums *sums, const struct 
 	const struct moments *counted = &sums->of[EVIDENCE_ANCHOR],
 			     *checked = &sums->of[EVIDENCE_CHECK];
 
-	if (span->anchor.calls <= 0 || counted->amount <= 0)
+	/* A turn that a burst has made longer holds too many calls. */
+	if (span->anchor.calls <= 0 || span->anchor.reaction || counted->amount <= 0)
 		return no_source;
 
 	double low = ratio_of(counted), high = low, spread = spread_of(counted, checked->rows);
@@ -250,12 +276,62 @@ static bool contradicts(const struct source *other, const struct source *best)
 			other->calls * other->error + best->calls * best->error);
 }
 
+/* Whether more bursts have drifted than chance explains. */
+static bool is_beyond_chance(double drifted, double bursts)
+{
+	return drifted > MOST_DRIFT * bursts + 0.6 * sqrt(bursts + 1);
+}
+
+/* Whether its excess is beyond chance. One burst can outweigh the others, and is then the very
+ * sign. */
+static bool is_too_many(const struct source *by_length, const struct evidence_sums *sums)
+{
+	const struct moments *spacing = &sums->of[EVIDENCE_SPACING];
+	double chance = fmin(spread_of(spacing, 0), 2 * FEWEST_BURSTS / spacing->rows);
+
+	return by_length->excess > (1 + MOST_COUNT_ERROR) * (1 + chance);
+}
+
+/*
+ * A program that adapts slowly shows it by drifting: a burst's first calls are unlike its later
+ * ones. One that adapts at once does so twice as much to a timing burst's two hits for each call
+ * as to a counting burst's one, so that length and rate disagree. A function that has no length to
+ * go by is taken to adapt if it runs about once in each call of a caller that does.
+ */
+static enum reaction find_reaction(const struct source *by_length, const struct source *by_rate,
+				   const struct evidence_sums *sums,
+				   const struct evidence_span *span)
+{
+	const struct moments *drift = &sums->of[EVIDENCE_DRIFT];
+	bool has_length = by_length->error <= PRECISE;
+	bool disagree =
+		has_length && (by_rate->likely_least > by_length->calls ||
+			       (by_rate->error <= PRECISE && contradicts(by_rate, by_length)));
+	bool is_firm = span->function_cpu_ns >=
+		       fmax(by_length->calls, by_rate->calls) * SHORTEST_FIRM_CALL;
+
+	if (is_too_many(by_length, sums) || (span->holds_slack && !is_firm) ||
+	    (disagree && by_length->calls > by_rate->calls) ||
+	    (has_length && by_length->least > by_rate->most))
+		return REACTION_SHORTER;
+	if (!has_length && !span->anchor.is_known &&
+	    fabs(span->turns - by_rate->calls) < by_rate->calls / 3)
+		return REACTION_LONGER;
+	if (!disagree && !is_beyond_chance(drift->amount, drift->base) &&
+	    !is_beyond_chance(drift->doubt, sums->of[EVIDENCE_LENGTH].rows))
+		return REACTION_NONE;
+	/* With nearly all of the time, it leaves too little between its calls to show an excess. */
+	return span->function_cpu_ns > 0.75 * span->target_cpu_ns && !is_firm ? REACTION_SHORTER
+									      : REACTION_LONGER;
+}
+
 struct call_estimate evidence_judge(const struct evidence_sums *sums,
 				    const struct evidence_span *span)
 {
 	const struct source sources[] = { from_length(sums, span), from_rate(sums, span),
 					  from_anchor(sums, span) };
-	const struct source *by_length = sources, *best = sources;
+	const struct source *by_length = &sources[0], *by_rate = &sources[1], *best = sources;
+	enum reaction reaction = find_reaction(by_length, by_rate, sums, span);
 	double least = 0, most = INFINITY, guess = 0;
 
 	for (const struct source *source = sources; source < sources + ARRAY_SIZE(sources);
@@ -270,20 +346,28 @@ struct call_estimate evidence_judge(const struct evidence_sums *sums,
 		most = source->most >= guess ? fmin(most, source->most) : most;
 
 	/* Timing bursts go where the time is, so only counting ones see calls that take none. */
-	bool is_known = best->error <= MOST_COUNT_ERROR &&
+	bool is_known = !reaction && best->error <= MOST_COUNT_ERROR &&
 			(best != by_length || sums->of[EVIDENCE_RATE].rows >= FEWEST_BURSTS / 2);
+	bool overstates_lengths =
+		reaction || least > by_length->most ||
+		evidence_ratio(sums, EVIDENCE_SLOWING) > MOST_SLOWING ||
+		2 * sums->of[EVIDENCE_DRIFT].doubt > sums->of[EVIDENCE_LENGTH].rows;
 
 	for (const struct source *source = sources; source < sources + ARRAY_SIZE(sources);
 	     source++)
 		is_known &= !contradicts(source, best);
 	if (is_known)
 		least = fmax(least, best->calls / (1 + 2 * best->error));
+	/* A thread that is catching up has too high a rate. */
+	if (reaction)
+		least = reaction == REACTION_LONGER ? by_length->least : 0;
 	return (struct call_estimate){ is_known,
 				       is_known ? best->calls : guess,
 				       best->error,
 				       is_known || least * USEFUL_BOUND >= most ? least : 0,
-				       find_short_share(sums),
-				       evidence_ratio(sums, EVIDENCE_SLOWING) > MOST_SLOWING ||
-					       least > by_length->most,
+				       share_of_timed(sums, EVIDENCE_SHORT),
+				       share_of_timed(sums, EVIDENCE_SLEEPING),
+				       overstates_lengths,
+				       reaction,
 				       most };
 }

@@ -10,6 +10,10 @@
  *   length   sampled time over the mean call; for calls much longer than a hit's uncertainty
  *   rate     calls for each CPU second; for calls that lie that far apart
  *   anchor   calls for each call of a caller that has a count; for short calls
+ *
+ * All three fail where the program adapts to the delays of a burst. An event loop finds more to do
+ * in its next turn, so its turns get longer and fewer. A wait at a barrier gets shorter, or
+ * vanishes. Such a function has no count, and a bound only if its calls got no shorter.
  */
 #ifndef MODEL_EVIDENCE_H
 #define MODEL_EVIDENCE_H
@@ -26,6 +30,9 @@
 #define SHORT_CALLS_DOUBT 4
 /* A mean up to this gives useful bounds on the percentiles, with no timed calls. */
 #define LONGEST_BOUNDING_MEAN MICROSECOND
+/* A wait gets shorter by what a burst delays its thread: two hits and a switch for each call. */
+#define MOST_LOST_WAIT (12 * MICROSECOND)
+#define SHORTEST_FIRM_CALL (10 * MOST_LOST_WAIT)
 #define FEWEST_TIMED 40 /* calls for a median, so that they come from several bursts */
 #define MILLICALLS \
 	1000 /* in a call. Rows count these, since a burst can stand for less than one. */
@@ -42,6 +49,10 @@ enum evidence_kind {
 	EVIDENCE_CHECK,	     /* the anchor's millicalls for each of its own, from checking bursts */
 	EVIDENCE_RECURSION,  /* calls inside another of its own, for all that a burst saw */
 	EVIDENCE_SHARE,	     /* its CPU time, for the target's, while it could have bursts */
+	EVIDENCE_SPACING, /* its thread's CPU time between one call and the next, for each millicall
+			   */
+	EVIDENCE_SLEEPING, /* those of the lengths' millicalls in which the thread blocked */
+	EVIDENCE_DRIFT, /* bursts in which the time from call to call drifted, for all that could */
 	EVIDENCE_KINDS,
 };
 
@@ -59,8 +70,9 @@ struct evidence_row {
 	 * By how much the amount may be wrong, in a way that more bursts would not mend. For the
 	 * anchor's two kinds it is the CPU time that the burst stands for if a limit cut it short,
 	 * for EVIDENCE_OUTLASTING the same time if it met no call,
-	 * for EVIDENCE_RECURSION the calls that came straight from the function itself, and for
-	 * EVIDENCE_SHARE the number of samples.
+	 * for EVIDENCE_RECURSION the calls that came straight from the function itself, for
+	 * EVIDENCE_DRIFT the bursts in which the calls' lengths drifted, and for EVIDENCE_SHARE the
+	 * number of samples.
 	 */
 	uint64_t doubt;
 	uint64_t stands_for_ns;
@@ -94,6 +106,13 @@ double evidence_ratio(const struct evidence_sums *sums, enum evidence_kind kind)
  */
 double evidence_effective_count(double count, double weight, double squares, double unevenness);
 
+/* What becomes of a function's calls while a burst watches them. */
+enum reaction {
+	REACTION_NONE,
+	REACTION_LONGER,  /* or they only come at another pace */
+	REACTION_SHORTER, /* or they may have, for all that can be told */
+};
+
 /* A number of calls. All zeroes says nothing. */
 struct call_estimate {
 	bool is_known;
@@ -101,7 +120,10 @@ struct call_estimate {
 	double error; /* the relative half-width of its 95% interval; 0 if the count is complete */
 	double least; /* 0 unless there is a bound that is likely to be within ten times */
 	double short_share;	 /* of the timed calls' weight, what bursts of short calls have */
+	double sleeping_share;	 /* of that weight, what calls in which the thread blocked have
+				  */
 	bool overstates_lengths; /* timed calls were slowed, or many shorter ones were missed */
+	enum reaction reaction;
 	double most; /* only from evidence_judge(): a rough ceiling, which may be infinite */
 };
 
@@ -111,6 +133,8 @@ struct evidence_span {
 	double function_cpu_ns; /* with its callees' */
 	bool lacks_time;	/* samples cannot tell some of those to be its own */
 	struct call_estimate anchor;
+	double turns; /* the guessed calls of its nearest caller that has a reaction; 0 for none */
+	bool holds_slack; /* much of its time is in a callee that bursts make shorter */
 };
 
 /* Its calls are the best guess, even if they are not known. */

@@ -66,7 +66,7 @@ static struct burst_moment pass_hit(struct burst_log *log, const struct burst_hi
 
 	log->cost_ns += log->hit_ns + hit->spent_ns;
 	return (struct burst_moment){ (double)hit->time - cost_ns, (double)hit->armed_ns - cost_ns,
-				      log->doubt_ns };
+				      log->doubt_ns, hit->switches, hit->sleeps };
 }
 
 static struct logged_call *find_open(const struct burst_log *log, uint64_t slot)
@@ -160,6 +160,46 @@ static double cpu_of(const struct burst_log *log, const struct logged_call *call
 }
 
 /*
+ * Caches are cold after a switch. That makes the next hit dearer. And a call that comes straight
+ * after a switch usually pays for it, but not once the hit at its entry has.
+ */
+static double doubt_of(const struct burst_log *log, const struct logged_call *call)
+{
+	const struct burst_moment *before =
+		call > log->calls.items ? &call[-1].began : &call->began;
+	bool follows_switch = before->switches != call->began.switches &&
+			      call->began.cpu_ns - before->cpu_ns < 3 * log->hit_ns;
+
+	return call->ended.doubt_ns - call->began.doubt_ns +
+	       (call->ended.switches - call->began.switches + follows_switch / 2.0) * log->hit_ns *
+		       SWITCH_COST;
+}
+
+/*
+ * The thread's mean CPU time outside the function, for each call. The timed calls are only one
+ * caller's share of all. A quarter of a hit is left out for the cold caches after it.
+ */
+static double least_time_between(const struct burst_log *log)
+{
+	const struct logged_call *last = NULL;
+	double between_ns = 0, gaps = 0;
+
+	vec_each(call, &log->calls) {
+		if (!is_timed(call))
+			continue;
+		if (last) {
+			between_ns +=
+				log->caller_share * (call->began.cpu_ns - last->began.cpu_ns) -
+				(last->ended.cpu_ns - last->began.cpu_ns) -
+				(call->began.doubt_ns - last->began.doubt_ns);
+			gaps++;
+		}
+		last = call;
+	}
+	return fmax(between_ns / fmax(gaps, 1) - log->hit_ns / 4, 0);
+}
+
+/*
  * The burst stands for some of the function's time, and so for more calls if calls are short just
  * then. Each call's weight comes from the lengths of the others. If its own had a part in it, a
  * burst that happened to meet a slow call would count for less, and the tail would shrink.
@@ -167,7 +207,7 @@ static double cpu_of(const struct burst_log *log, const struct logged_call *call
 static void read_lengths(struct burst_log *log, evidence_list *evidence)
 {
 	double time_ns = (double)log->plan.stands_for_ns, least_ns = log->hit_ns * HIT_DOUBT / 2;
-	double count = 0, sum_ns = 0, calls = 0, weighted_ns = 0, doubt_ns = 0;
+	double count = 0, sum_ns = 0, calls = 0, sleeping = 0, weighted_ns = 0, doubt_ns = 0;
 
 	vec_each(call, &log->calls) {
 		count += is_timed(call);
@@ -184,13 +224,18 @@ static void read_lengths(struct burst_log *log, evidence_list *evidence)
 		call->timed_weight = time_ns / count / fmax(others_ns, least_ns);
 		calls += call->timed_weight;
 		weighted_ns += call->timed_weight * cpu_of(log, call);
-		doubt_ns += call->timed_weight * (call->ended.doubt_ns - call->began.doubt_ns);
+		sleeping += call->ended.sleeps != call->began.sleeps ? call->timed_weight : 0;
+		doubt_ns += call->timed_weight * doubt_of(log, call);
 	}
 	if (count) {
 		add_row(log, evidence, EVIDENCE_LENGTH, fmax(weighted_ns, 0), calls * MILLICALLS,
 			doubt_ns);
 		if (sum_ns < count * SHORTEST_WEIGHED)
 			add_row(log, evidence, EVIDENCE_SHORT, calls * MILLICALLS, 0, 0);
+		if (sleeping > 0)
+			add_row(log, evidence, EVIDENCE_SLEEPING, sleeping * MILLICALLS, 0, 0);
+		add_row(log, evidence, EVIDENCE_SPACING, calls * least_time_between(log),
+			calls * MILLICALLS, 0);
 		add_row(log, evidence, EVIDENCE_SLOWING, time_ns * log->own_slowing, time_ns, 0);
 	}
 	add_row(log, evidence, EVIDENCE_OUTLASTING, log->has_outlasted * time_ns, time_ns,
@@ -262,6 +307,40 @@ static void read_periods(const struct burst_log *log, evidence_list *evidence)
 			is_cut_short * time_ns);
 }
 
+/* Whether the first two both lie well above nearly all of the later half, or both below. */
+static bool drifts(const double *ns, size_t count, double hit_ns)
+{
+	size_t above = 0, below = 0, later = count - count / 2;
+
+	for (size_t i = count / 2; i < count; i++) {
+		above += fmin(ns[0], ns[1]) > ns[i] + hit_ns / 2;
+		below += ns[i] > fmax(ns[0], ns[1]) + hit_ns / 2;
+	}
+	return MAX(above, below) >= later - later / 8;
+}
+
+/*
+ * Starting a burst delays its thread once, and each hit delays it again. A program that adapts to
+ * delays takes some calls to settle from the one to the other. The very first call has cold caches
+ * in any program, so it is not enough alone.
+ */
+static void read_drift(const struct burst_log *log, evidence_list *evidence)
+{
+	double gaps[FEWEST_HITS], lengths[FEWEST_HITS];
+	size_t gap_count = 0, length_count = 0;
+
+	vec_each(call, &log->calls) {
+		if (call > log->calls.items && gap_count < ARRAY_SIZE(gaps))
+			gaps[gap_count++] = call->began.cpu_ns - call[-1].began.cpu_ns;
+		if (is_timed(call) && length_count < ARRAY_SIZE(lengths))
+			lengths[length_count++] = cpu_of(log, call);
+	}
+	if (gap_count >= FEWEST_HITS / 2 - 1)
+		add_row(log, evidence, EVIDENCE_DRIFT, drifts(gaps, gap_count, log->hit_ns), 1,
+			length_count >= FEWEST_HITS / 2 - 1 &&
+				drifts(lengths, length_count, log->hit_ns));
+}
+
 void burst_log_note_end(struct burst_log *log, uint64_t armed_ns)
 {
 	if (!log->is_at_limit)
@@ -288,6 +367,8 @@ void burst_log_read(struct burst_log *log, evidence_list *evidence)
 				is_timed(call) ? weight * (double)log->calls.count / timed : 0;
 		}
 	}
+	if (log->plan.kind == BURST_TIMING || log->plan.kind == BURST_COUNTING)
+		read_drift(log, evidence);
 	if (log->plan.anchor)
 		read_periods(log, evidence);
 	if (log->nested_calls)

@@ -11,6 +11,7 @@
 
 /* CPU time in which a burst waits for calls. Armed registers cost next to nothing. */
 #define BURST_PATIENCE (4 * MILLISECOND)
+#define FEWEST_HITS 16 /* that a burst is allowed */
 
 struct burst_hit {
 	enum watch watch;  /* whose limit it counts towards */
@@ -20,6 +21,7 @@ struct burst_hit {
 	uint64_t armed_ns; /* how long the thread had run by then, since the burst began */
 	uint32_t spent_ns; /* on copying the stack */
 	uint32_t switches; /* the thread's count of context switches */
+	uint32_t sleeps;   /* those of them in which it blocked */
 	/* Of the call that begins or ends. */
 	uint64_t slot;
 	uint64_t return_address;
@@ -32,6 +34,7 @@ struct burst_moment {
 	double elapsed_ns;
 	double cpu_ns;
 	double doubt_ns; /* by how much the costs taken out so far may be wrong */
+	uint32_t switches, sleeps;
 };
 
 struct logged_call {
@@ -46,7 +49,7 @@ struct logged_call {
 	double timed_weight;
 };
 
-/* All zeroes but for the first six is a log with no hits. */
+/* All zeroes but for the first seven is a log with no hits. */
 struct burst_log {
 	struct burst_plan plan;
 	double hit_ns;
@@ -54,7 +57,8 @@ struct burst_log {
 	/* What the breakpoints may add to the time of the function, and of the whole thread. */
 	double own_slowing;
 	double thread_slowing;
-	bool is_crowded; /* its thread waits for a CPU, so a switch seldom leaves one idle */
+	double caller_share; /* of the function's time, the least that the timed caller has */
+	bool is_crowded;     /* its thread waits for a CPU, so a switch seldom leaves one idle */
 
 	VEC(struct logged_call) calls;
 	VEC(struct burst_period) periods;

@@ -73,9 +73,12 @@ static double need_for_percentiles(const struct study *study, enum standing stan
 	const struct turns *turns = &study->turns[BURST_TIMING];
 	double calls = BUSY_CALLS;
 
+	/* A function that adapts to bursts can get only a rough bound on its p99. */
+	double wanted = study->count.reaction ? FEWEST_TIMED : CALLS_FOR_P99;
+
 	if (mean_bounds_percentiles(study)) {
 		calls *= demand->is_stretched ? MINOR_NEED : 1;
-	} else if (study->timed_calls < CALLS_FOR_P99 && standing == LEADING) {
+	} else if (study->timed_calls < wanted && standing == LEADING) {
 		calls = URGENT_CALLS * (study->timed_calls < FEWEST_TIMED ? 2 * FIRST_FIGURES : 1);
 		demand->hurried_rows++;
 	} else if (study->timed_calls < CALLS_FOR_P99 && demand->hurried_rows < LEADING_ROWS / 4) {
@@ -100,7 +103,7 @@ bool study_needs_lengths(const struct study *study, const struct subjects *subje
 	const struct moments *rate = &study->sums.of[EVIDENCE_RATE];
 
 	/* Where calls lie far apart, their rate gives the count for less. */
-	return lacks_count(study, subjects) && !study_is_short(study) &&
+	return lacks_count(study, subjects) && !study_is_short(study) && !study->count.reaction &&
 	       rate->doubt > rate->amount * MOST_COUNT_ERROR / 3;
 }
 
@@ -109,7 +112,9 @@ static bool may_get_count(const struct study *study)
 {
 	const struct moments *counted = &study->sums.of[EVIDENCE_ANCHOR];
 
-	return !study_is_short(study) || counted->doubt < counted->stands_for_ns * MOST_COUNT_ERROR;
+	return !study->count.reaction &&
+	       (!study_is_short(study) ||
+		counted->doubt < counted->stands_for_ns * MOST_COUNT_ERROR);
 }
 
 /* After some bursts, a count that is still lacking gets only those that nothing else needs. */

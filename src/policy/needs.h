@@ -5,6 +5,7 @@
 #ifndef POLICY_NEEDS_H
 #define POLICY_NEEDS_H
 
+#include "policy/burst_log.h"
 #include "policy/study.h"
 
 #define BUSY_SHARE 0.02 /* of the CPU time */
@@ -13,7 +14,6 @@
 
 /* What one burst's hits may cost, which is the most that it delays a request. */
 #define DELAY_NS (150.0 * MICROSECOND)
-#define FEWEST_HITS 16
 
 /* Of all functions together. */
 struct demand {

@@ -7,6 +7,7 @@
 /* Bursts weigh short calls more on purpose. That alone makes calls seem this many times fewer. */
 #define UNEVEN_WEIGHTS 4
 #define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
+#define CALLS_ALIKE 10			 /* in a row, where the program adapts to a burst */
 #define SHORTEST_TAIL (20 * MICROSECOND) /* one hit in a hundred takes some microseconds more */
 
 /* Whether the calls that bursts stand for are enough to move its p99. */
@@ -72,24 +73,53 @@ static double find_reweighed(const struct row *row, double share, double short_w
 	return (double)histogram_at_rank(histogram, (uint64_t)fmax(fmin(ceil(rank), all), 1));
 }
 
+/* Sampled time over calls needs nothing taken away, so it holds far below a probe's cost. */
+static double sampled_mean(const struct row *row)
+{
+	return row->estimate.is_known && row->estimate.calls >= 1 && row_total(row) &&
+			       row_total_kind(row) == TOTAL_IS_FIGURE
+		       ? ((double)row_total(row) + row->recursive_ns) / row->estimate.calls
+		       : NAN;
+}
+
+static double weighed_mean(const struct row *row)
+{
+	return histogram_sum(&row->calls->latencies, 1) /
+	       (double)histogram_count(&row->calls->latencies);
+}
+
+/* A thread that has fallen behind in a burst may not wait at all until it has caught up. */
+static bool is_shortened(const struct row *row)
+{
+	return row->estimate.reaction == REACTION_SHORTER ||
+	       (row->wait_ns - row->runqueue_ns > row_total(row) / 2 &&
+		weighed_mean(row) < SHORTEST_FIRM_CALL &&
+		!(weighed_mean(row) > sampled_mean(row) / 2));
+}
+
 /*
  * A timed call stands for as many as would fit in its burst's time, and for a very short one that
  * is known only roughly. So a percentile that depends on how many of those there are is a bound.
- * So is one that the hits' own spread could account for.
+ * So is one that the hits' own spread could account for, or a wait that has taken up their cost.
  */
 static struct latency judge_weighed(const struct row *row, unsigned percent)
 {
 	double share = percent / 100.0, ns = (double)row_percentile(row, percent);
-	double chance = 2.5 * sqrt(share * (1 - share) / count_telling_calls(row));
+	double calls = count_telling_calls(row) / (row->estimate.reaction ? CALLS_ALIKE : 1);
+	double chance = 2.5 * sqrt(share * (1 - share) / calls);
+	double lost_ns = row->estimate.sleeping_share > 0.8 * (1 - share) ? MOST_LOST_WAIT : 0;
+	double shortest_ns = percent > 50 ? fmax(SHORTEST_TAIL, 4 * lost_ns)
+					  : fmax(SHORTEST_TIMED, 10 * lost_ns);
 
-	if (ns >= (percent > 50 ? SHORTEST_TAIL : SHORTEST_TIMED) &&
-	    !row->estimate.overstates_lengths &&
+	if (is_shortened(row))
+		return (struct latency){ NAN, false };
+	if (ns >= shortest_ns && !row->estimate.overstates_lengths &&
 	    find_reweighed(row, share, SHORT_CALLS_DOUBT) >= 0.75 * ns &&
 	    find_reweighed(row, share, 0.5) <= 1.25 * ns)
 		return (struct latency){ ns, false };
-	return (struct latency){
-		fmax(1.25 * find_reweighed(row, share + chance, 0.5), SHORTEST_TIMED), true
-	};
+	return (struct latency){ fmax(1.25 * find_reweighed(row, share + chance, 0.5) + lost_ns,
+				      SHORTEST_TIMED),
+				 true };
 }
 
 struct latency row_timed_latency(const struct row *row, unsigned percent)
@@ -110,15 +140,6 @@ struct latency row_timed_latency(const struct row *row, unsigned percent)
 	if (!row->tracing.has_evidence)
 		return (struct latency){ (double)MAX(ns, SHORTEST_TIMED), ns < SHORTEST_TIMED };
 	return calls < FEWEST_TIMED ? (struct latency){ NAN, false } : judge_weighed(row, percent);
-}
-
-/* Sampled time over calls needs nothing taken away, so it holds far below a probe's cost. */
-static double sampled_mean(const struct row *row)
-{
-	return row->estimate.is_known && row->estimate.calls >= 1 && row_total(row) &&
-			       row_total_kind(row) == TOTAL_IS_FIGURE
-		       ? ((double)row_total(row) + row->recursive_ns) / row->estimate.calls
-		       : NAN;
 }
 
 /*
@@ -147,12 +168,11 @@ double row_timed_mean(const struct row *row)
 {
 	const struct call_counts *counts = row_counts(row);
 
-	if (!row_has_lengths(row))
+	if (!row_has_lengths(row) || (row->estimate.reaction && row_is_timed_in_part(row)))
 		return NAN;
 
-	const struct histogram *histogram = &row->calls->latencies;
 	double mean = row->tracing.has_evidence
-			      ? histogram_sum(histogram, 1) / (double)histogram_count(histogram)
+			      ? weighed_mean(row)
 			      : (double)counts->latency_ns / (double)counts->finished;
 
 	return !counts->cut || fabs(mean / sampled_mean(row) - 1) <= 0.25 ? mean : NAN;

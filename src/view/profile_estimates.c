@@ -25,6 +25,8 @@ struct function_calls {
 	uint64_t cpu_ns;
 	uint64_t measured_ns;
 	bool lacks_time;
+	double turns;
+	uint64_t slack_ns; /* of cpu_ns, in callees that bursts make shorter */
 	bool is_judged;
 	struct call_estimate whole;
 };
@@ -174,7 +176,8 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 				      /* A function that is folded away has no rows. */
 				      calls->cpu_ns ? unmeasured * (double)calls->cpu_ns
 						    : sums->of[EVIDENCE_SHARE].amount,
-				      .lacks_time = calls->lacks_time };
+				      .lacks_time = calls->lacks_time, .turns = rest * calls->turns,
+				      .holds_slack = calls->slack_ns > calls->cpu_ns / 5 };
 
 	if (sums->anchor && depth < LONGEST_CHAIN) {
 		span.anchor = judge(profile, sums->anchor, depth + 1);
@@ -216,7 +219,7 @@ static struct call_estimate judge(struct profile *profile, uint32_t id, int dept
 	/* A short window has too few bursts, but its intervals' estimates rest on earlier ones. */
 	if ((summed.is_known && parts.estimated_share <= 0 &&
 	     !(is_refuted && parts.tracing.has_bursts)) ||
-	    (!weighed.is_known && !is_refuted &&
+	    (!weighed.is_known && !is_refuted && !weighed.reaction &&
 	     (summed.is_known || summed.least > weighed.least))) {
 		weighed.is_known = summed.is_known;
 		weighed.calls = summed.calls;
@@ -388,10 +391,68 @@ static void scale_counters(struct row *row, const struct profile *profile)
 		row->counter_coverage = is_known ? COVERAGE_MOST : COVERAGE_LITTLE;
 }
 
-void profile_estimate_tree(struct profile *profile)
+static void judge_all(struct profile *profile)
 {
 	id_list functions = { 0 };
 
+	/* Judging adds the anchors to the map. */
+	map_each(entry, &profile->function_calls) {
+		vec_push(&functions, (uint32_t)entry->key);
+		((struct function_calls *)entry->pointer)->is_judged = false;
+	}
+	vec_each(id, &functions)
+		judge(profile, *id, 0);
+	vec_free(&functions);
+}
+
+static struct function_calls *calls_of(const struct profile *profile, const struct row *row)
+{
+	return row->kind == KIND_FUNCTION
+		       ? map_get_pointer(&profile->function_calls, row->function->info.id)
+		       : NULL;
+}
+
+/*
+ * A wait that bursts shorten shortens its callers, and a turn that they lengthen makes its callees
+ * rarer. Returns whether any function has a reaction.
+ */
+static bool spread_reactions(struct profile *profile)
+{
+	const struct row *rows = profile->tree.rows.items;
+	/* Each comes from a row's parent or its children, and a parent is always the earlier. */
+	struct {
+		double turns;
+		uint64_t slack_ns;
+	} *found = memory_zeroed(profile->tree.rows.count, sizeof(*found));
+	bool has_any = false;
+
+	for (size_t i = 1; i < profile->tree.rows.count; i++) {
+		struct function_calls *calls = calls_of(profile, &rows[i]);
+
+		found[i].turns = found[rows[i].parent].turns;
+		if (!calls)
+			continue;
+		calls->slack_ns = 0;
+		calls->turns = fmax(calls->turns, found[i].turns);
+		if (calls->whole.reaction)
+			found[i].turns = calls->whole.calls;
+		has_any |= calls->whole.reaction;
+	}
+	for (size_t i = profile->tree.rows.count; has_any && --i;) {
+		struct function_calls *calls = calls_of(profile, &rows[i]);
+
+		if (calls)
+			calls->slack_ns += found[i].slack_ns;
+		found[rows[i].parent].slack_ns += calls && calls->whole.reaction == REACTION_SHORTER
+							  ? rows[i].cpu_ns
+							  : found[i].slack_ns;
+	}
+	free(found);
+	return has_any;
+}
+
+void profile_estimate_tree(struct profile *profile)
+{
 	vec_each(row, &profile->tree.rows) {
 		if (row->kind != KIND_FUNCTION ||
 		    (!row_was_traced(row) && !evidence_of(profile, row)))
@@ -407,12 +468,10 @@ void profile_estimate_tree(struct profile *profile)
 	}
 	map_each(entry, &profile->estimates)
 		find_calls(profile, (uint32_t)entry->key);
-	/* Judging adds the anchors to the map. */
-	map_each(entry, &profile->function_calls)
-		vec_push(&functions, (uint32_t)entry->key);
-	vec_each(id, &functions)
-		judge(profile, *id, 0);
-	vec_free(&functions);
+	judge_all(profile);
+	/* Up from a wait to its caller, and then down to that one's other callees. */
+	for (int round = 0; round < 2 && spread_reactions(profile); round++)
+		judge_all(profile);
 	vec_each(row, &profile->tree.rows) {
 		if (row->kind == KIND_FUNCTION || row->kind == KIND_SPLIT)
 			estimate_part(profile, row);
@@ -444,7 +503,9 @@ static struct call_estimate estimate_group(const struct profile *profile, const 
 
 		sum.least += part.least;
 		sum.short_share = fmax(sum.short_share, part.short_share);
+		sum.sleeping_share = fmax(sum.sleeping_share, part.sleeping_share);
 		sum.overstates_lengths |= part.overstates_lengths;
+		sum.reaction = MAX(sum.reaction, part.reaction);
 		if (part.is_known) {
 			sum.calls += part.calls;
 			sum.error += part.error * part.calls;

@@ -8,7 +8,8 @@ from verdicts import Line, at_least, at_most, near_truth
 
 MODES = ("clocked", "logger", "phases", "fast_phases", "two_paths", "two_threads", "recursion",
          "heavy_tail", "batches", "rare_long_call", "indirect", "step", "forking", "busy", "steady",
-         "two_depths", "event_loop", "full_loop", "dense_loop", "polling_loop")
+         "two_depths", "event_loop", "full_loop", "dense_loop", "polling_loop", "paced",
+         "barrier", "paced_sleep", "team")
 SECONDS = 6
 # A percentile's least true length at which it is judged, and how far off it may be.
 PERCENTILES = {"p50": (3000, 0.10), "p99": (30_000, 0.25)}

@@ -5,15 +5,18 @@
 #include "harness.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #define KEPT_LENGTHS (1 << 22)
 #define MOST_ARRIVALS 50
 
 #define REQUEST_PARTS(X) X(leaf) X(request) X(parse) X(flush) X(cheap) X(dear)
-#define SINGLES(X) X(tree) X(even) X(odd) X(forward) X(brief) X(medium) X(lengthy)
+#define SINGLES(X) \
+	X(tree) X(even) X(odd) X(forward) X(brief) X(medium) X(lengthy) X(catch_up) X(stage) X(meet)
 #define LAYERS(X) X(layer1) X(layer2) X(layer3) X(layer4) X(layer5) X(layer6) X(layer7) X(layer8)
 #define FUNCTIONS(X) REQUEST_PARTS(X) SINGLES(X) LAYERS(X)
 #define AS_INDEX(name) OF_##name,
@@ -150,6 +153,28 @@ LAYER(layer5, layer4)
 LAYER(layer6, layer5)
 LAYER(layer7, layer6)
 LAYER(layer8, layer7)
+
+static long due;
+
+/* It returns when the next round is due, so it is as much shorter as the thread was delayed. */
+REAL void catch_up(long period_ns, int sleeps)
+{
+	work(OF_catch_up, 0);
+	due = now() - due > MS ? now() : due + period_ns;
+	if (sleeps)
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+				&(struct timespec){ due / (1000 * MS), due % (1000 * MS) }, NULL);
+	while (now() < due)
+		;
+}
+
+REAL void stage(long ns, long period_ns, int sleeps)
+{
+	work(OF_stage, 0);
+	medium(ns);
+	brief(200);
+	TIMED(catch_up, period_ns, sleeps);
+}
 
 static long pick(long most)
 {
@@ -316,6 +341,44 @@ static void dense_loop(void)
 	serve_arrivals(20 * US, 2 * US, 1 * US);
 }
 
+static void paced(void)
+{
+	TIMED(stage, 10 * US, 25 * US, 0);
+}
+
+/* As at a barrier: a thread that is watched comes last, and so does not wait at all. */
+static void barrier(void)
+{
+	TIMED(stage, 8 * US, 13 * US, 0);
+}
+
+static long arrivals;
+
+/* Its loop shares a cache line with its entry, so bursts time it by its stack slot. */
+__attribute__((aligned(64))) REAL void meet(long round)
+{
+	__atomic_fetch_add(&arrivals, 1, __ATOMIC_RELAXED);
+	while (__atomic_load_n(&arrivals, __ATOMIC_RELAXED) < 2 * round)
+		;
+}
+
+static void team(void)
+{
+	static __thread long round;
+
+	medium(6 * US + pick(8 * US));
+	counts->calls[OF_meet]++;
+	meet(++round);
+	/* The other thread must not wait for one that has left. */
+	if (now() + MS > end)
+		__atomic_store_n(&arrivals, LONG_MAX / 2, __ATOMIC_RELAXED);
+}
+
+static void paced_sleep(void)
+{
+	TIMED(stage, 30 * US, 70 * US, 1);
+}
+
 static void busy(void)
 {
 	TIMED(brief, with_tail(4 * US));
@@ -355,12 +418,17 @@ static const struct mode {
 	{ "event_loop", event_loop, NULL },
 	{ "full_loop", full_loop, NULL },
 	{ "dense_loop", dense_loop, NULL },
+	{ "paced", paced, NULL },
+	{ "team", team, team },
+	{ "barrier", barrier, NULL },
+	{ "paced_sleep", paced_sleep, NULL },
 	{ "polling_loop", polling_loop, NULL },
 };
 
 static void *run_second_thread(void *mode)
 {
 	counts = &all_counts[1];
+	seed = 2;
 	while (now() < end)
 		((const struct mode *)mode)->second_thread();
 	return NULL;
@@ -398,6 +466,8 @@ int main(int argc, char **argv)
 	for (int i = 0; i < FUNCTION_COUNT; i++)
 		lengths[i].ns = malloc(KEPT_LENGTHS * sizeof(int));
 	null_fd = open("/dev/null", O_WRONLY);
+	if (mode->round == paced_sleep)
+		prctl(PR_SET_TIMERSLACK, 1);
 
 	long start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 

@@ -264,3 +264,127 @@ TEST(a_few_calls_that_stand_for_most_give_no_p99_beside_many_that_probes_timed)
 	look_at_three(calm, spike, 1, calm, &p99_ns);
 	assert_float_equal(p99_ns, 40 * MICROSECOND, MICROSECOND);
 }
+
+/* A function with 20 bursts of each kind in one second, which all agree on 10,000 calls. */
+struct watched {
+	uint32_t function;
+	uint32_t node;
+	uint64_t self_ns;
+	uint64_t cpu_ns;
+	uint64_t wait_ns;
+	uint64_t timed_ns;   /* 0 if no burst has timed it */
+	uint64_t between_ns; /* its timed calls */
+	bool drifts;
+};
+
+static void add_watched(struct interval *interval, struct watched made)
+{
+	const uint64_t millicalls = 10000ULL * MILLICALLS;
+
+	vec_push(&interval->changes, { made.function, CHANGE_PARKED, 0, false, NULL });
+	vec_push(&interval->times, { .node = made.node,
+				     .thread = 1,
+				     .cpu_ns = made.self_ns,
+				     .wait_ns = made.wait_ns });
+	vec_push(&interval->estimates,
+		 { made.function, 10000, .error_calls = 1000, .counted_calls = 320 });
+	vec_push(&interval->evidence, { made.function, .kind = EVIDENCE_SHARE,
+					.amount = made.cpu_ns, .base = SECOND, .doubt = 1000 });
+	for (int i = 0; i < 20; i++) {
+		vec_push(&interval->evidence,
+			 { made.function, 1, EVIDENCE_RATE, .amount = millicalls, .base = SECOND });
+		vec_push(&interval->evidence,
+			 { made.function, 1, EVIDENCE_DRIFT, .amount = made.drifts, .base = 1 });
+		if (!made.timed_ns)
+			continue;
+		vec_push(&interval->evidence, { made.function, 1, EVIDENCE_LENGTH,
+						.amount = made.cpu_ns, .base = millicalls });
+		vec_push(&interval->evidence,
+			 { made.function, 1, EVIDENCE_OUTLASTING, .base = SECOND });
+		vec_push(&interval->evidence,
+			 { made.function, 1, EVIDENCE_SPACING, .amount = 10000 * made.between_ns,
+			   .base = millicalls });
+		vec_push(&interval->evidence, { made.function, 1, EVIDENCE_SLEEPING,
+						.amount = made.wait_ns ? millicalls : 0 });
+	}
+	if (made.node == SERVE_NODE && made.timed_ns)
+		add_call_row(interval, (struct call_counts){ .calls = 320, .finished = 320 },
+			     made.timed_ns, 30);
+	else
+		vec_push(&interval->calls, { made.node, 1, .counts.calls = 320 });
+}
+
+struct outcome {
+	struct call_estimate caller, callee;
+	struct latency p50; /* of the callee */
+};
+
+/* The caller has half of the CPU time, and the callee this much. */
+static struct outcome look_at_pair(bool caller_drifts, struct watched callee)
+{
+	struct history *history = made_history(100);
+	struct interval *interval = made_interval(history);
+
+	callee.function = SERVE;
+	callee.node = SERVE_NODE;
+	callee.self_ns = callee.cpu_ns;
+	interval->vitals.cpu_ns = SECOND;
+	add_watched(interval, (struct watched){ MAIN, MAIN_NODE, SECOND / 2 - callee.cpu_ns,
+						SECOND / 2, .drifts = caller_drifts });
+	add_watched(interval, callee);
+	history_add(history, interval);
+
+	struct profile *profile =
+		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_RECENT });
+	const struct row *row = table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE));
+	const struct outcome outcome = { profile->tree.rows.items[row->parent].estimate,
+					 row->estimate, row_latency(row, 50) };
+
+	profile_destroy(profile);
+	history_destroy(history);
+	return outcome;
+}
+
+TEST(a_wait_that_bursts_shorten_has_no_figures_and_takes_its_callers_count)
+{
+	struct watched wait = { .cpu_ns = SECOND / 5,
+				.timed_ns = 20 * MICROSECOND,
+				.between_ns = 80 * MICROSECOND };
+	struct outcome outcome = look_at_pair(false, wait);
+
+	assert_true(outcome.caller.is_known && outcome.callee.is_known);
+	assert_false(outcome.p50.is_upper_bound || isnan(outcome.p50.ns));
+	wait.between_ns *= 3;
+	outcome = look_at_pair(false, wait);
+	assert_false(outcome.caller.is_known || outcome.callee.is_known);
+	assert_true(outcome.callee.least == 0 && isnan(outcome.p50.ns));
+}
+
+TEST(a_turn_that_bursts_lengthen_takes_the_count_of_a_callee_that_has_only_a_rate)
+{
+	const struct watched timed = { .cpu_ns = SECOND / 5, .timed_ns = 20 * MICROSECOND };
+	const struct watched brief = { .cpu_ns = MILLISECOND };
+
+	assert_true(look_at_pair(false, brief).callee.is_known);
+	assert_false(look_at_pair(true, brief).callee.is_known);
+	assert_true(look_at_pair(true, timed).callee.is_known);
+}
+
+/* It takes 5 us of CPU time, and sleeps for the rest. */
+static struct latency p50_of_sleep(uint64_t true_ns, uint64_t timed_ns)
+{
+	return look_at_pair(false, (struct watched){ .cpu_ns = SECOND / 20,
+						     .wait_ns = 10000 * true_ns - SECOND / 20,
+						     .timed_ns = timed_ns })
+		.p50;
+}
+
+TEST(a_short_sleep_has_a_bound_that_allows_for_the_hits_unless_bursts_have_skipped_it)
+{
+	const struct latency shortened = p50_of_sleep(40 * MICROSECOND, 28 * MICROSECOND);
+	const struct latency firm = p50_of_sleep(200 * MICROSECOND, 188 * MICROSECOND);
+
+	assert_true(shortened.is_upper_bound && shortened.ns >= 40 * MICROSECOND);
+	assert_true(!firm.is_upper_bound && fabs(firm.ns / (188 * MICROSECOND) - 1) < 0.02);
+	assert_true(isnan(p50_of_sleep(40 * MICROSECOND, MICROSECOND).ns));
+}

@@ -103,3 +103,20 @@ TEST(a_burst_is_looked_at_on_time_if_it_slows_a_loop_of_its_own_thread)
 			 SECOND + 150 * MILLISECOND);
 	rig_destroy(rig);
 }
+
+TEST(a_callers_share_is_whole_for_an_only_caller_and_on_the_low_side_for_one_of_several)
+{
+	struct sightings *sightings = NEW(struct sightings);
+
+	sightings_add_caller(sightings, 7, 0x100);
+	assert_true(sightings_caller_share(sightings, 7, 0x100) == 0);
+	sightings_add_caller(sightings, 7, 0x100);
+	assert_true(sightings_caller_share(sightings, 7, 0x100) == 1);
+	for (int i = 0; i < 16; i++)
+		sightings_add_caller(sightings, 7, i < 10 ? 0x200 : 0x100);
+	assert_float_equal(sightings_caller_share(sightings, 7, 0x200), 0.347, 1e-3);
+	assert_float_equal(sightings_caller_share(sightings, 7, 0x100), 0.090, 1e-3);
+	assert_true(sightings_caller_share(sightings, 8, 0x200) == 0);
+	sightings_free(sightings);
+	free(sightings);
+}

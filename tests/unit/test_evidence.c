@@ -56,6 +56,41 @@ TEST(a_timed_call_has_its_hits_taken_out_and_stands_for_as_many_as_fill_the_time
 	burst_log_free(&log);
 }
 
+static struct evidence_sums time_calls(uint32_t switches_inside, uint32_t switches_between)
+{
+	struct burst_log log = timing_log;
+	struct burst_hit hit = { .slot = SLOT, .return_address = SITE };
+
+	for (int i = 0; i < 9; i++) {
+		hit.watch = hit.sight = i % 2 ? WATCH_EXIT : WATCH_ENTRY;
+		hit.time = hit.armed_ns += 2 * HIT_NS;
+		hit.switches += i % 2 ? switches_inside : switches_between;
+		hit.sleeps = hit.switches;
+		burst_log_add_hit(&log, &hit);
+	}
+
+	const struct evidence_sums sums = read_log(&log, hit.time);
+
+	burst_log_free(&log);
+	return sums;
+}
+
+static double doubt_of_length(struct evidence_sums sums)
+{
+	return sums.of[EVIDENCE_LENGTH].doubt / sums.of[EVIDENCE_LENGTH].base * MILLICALLS;
+}
+
+TEST(a_switch_in_a_call_or_just_before_it_leaves_its_length_in_doubt)
+{
+	const struct evidence_sums waiting = time_calls(1, 0);
+
+	assert_float_equal(doubt_of_length(time_calls(0, 0)), 120, 1);
+	assert_float_equal(doubt_of_length(time_calls(0, 1)), 120 + 1000 * 3 / 4.0, 1);
+	assert_float_equal(doubt_of_length(waiting), 120 + 600 + 2000 + 1000 * 3 / 4.0, 1);
+	assert_true(waiting.of[EVIDENCE_SLEEPING].amount == waiting.of[EVIDENCE_LENGTH].base);
+	assert_true(time_calls(0, 1).of[EVIDENCE_SLEEPING].amount == 0);
+}
+
 TEST(a_call_that_outlasts_its_burst_has_no_length)
 {
 	struct burst_log log = timing_log;
@@ -154,6 +189,10 @@ TEST(an_anchor_passes_on_its_count_or_its_bound)
 	assert_float_equal(known.calls, 7000, 1e-3);
 	assert_in_range(bound.least, 4000, 5600);
 	assert_false(judge_by_anchor((struct call_estimate){ .is_known = true }).is_known);
+	assert_true(judge_by_anchor((struct call_estimate){ .calls = 1000,
+							    .least = 800,
+							    .reaction = REACTION_LONGER })
+			    .least < 1000);
 }
 
 TEST(one_period_that_did_not_fit_in_a_burst_may_hide_most_of_the_calls)
