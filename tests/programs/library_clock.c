@@ -35,7 +35,8 @@ __attribute__((constructor)) static void map_histograms(void)
 	{                                                                                          \
 		static long (*real)(long, long, long, long);                                       \
                                                                                                    \
-		real = real ?: dlsym(RTLD_NEXT, #name);                                            \
+		if (!real)                                                                         \
+			real = dlsym(RTLD_NEXT, #name);                                            \
                                                                                                    \
 		long start = now(), result = real(a, b, c, d), bar = (now() - start) / BAR_NS;     \
                                                                                                    \
