@@ -294,8 +294,12 @@ void bursting_begin(struct bursting *bursting, const struct burst_order *order)
 	struct running_burst *burst = running_burst_create(order, hit_cost(bursting));
 
 	burst->is_scouting = !bursting->hit_ns && order->time < SECOND;
-	burst->log.caller_share =
-		sightings_caller_share(&bursting->sightings, plan->function, plan->return_address);
+	if (plan->kind == BURST_TIMING) {
+		burst->log.caller_share = sightings_caller_share(
+			&bursting->sightings, plan->function, plan->return_address);
+		burst->log.thread_share =
+			sightings_thread_share(&bursting->sightings, plan->function, order->tid);
+	}
 	assess_slowing(bursting, burst);
 	map_put_pointer(&bursting->by_number, order->number, burst);
 	map_put_pointer(&bursting->by_thread, order->tid, burst);

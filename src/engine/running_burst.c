@@ -11,7 +11,6 @@ struct running_burst *running_burst_create(const struct burst_order *order, uint
 	*burst = (struct running_burst){ .order = *order,
 					 .log = { order->plan, (double)hit_ns,
 						  .origin_slot = order->slot,
-
 						  .is_crowded = order->is_crowded },
 					 .cpu_time = order->cpu_time,
 					 .switches = order->switches };

@@ -9,6 +9,7 @@
 #define OTHER_FILE_DISTANCE (1 << 20)
 #define TIGHT_LOOP_SIZE 24
 #define STRAY_SHARE 0.03
+#define SAMPLES_FOR_SHARE 64
 #define SAMPLES_TO_DIFFER 16 /* a thread with far fewer is taken to be like the others */
 
 struct recent_paths {
@@ -86,6 +87,23 @@ static uint32_t find_above(const struct sightings *sightings, uint32_t node, uin
 			break;
 	}
 	return node;
+}
+
+double sightings_thread_share(const struct sightings *sightings, uint32_t function, uint32_t tid)
+{
+	double own = 0, all = 0;
+
+	for (size_t age = 1;
+	     age <= MIN(sightings->sample_count, RECENT_SAMPLES) && all < SAMPLES_FOR_SHARE;
+	     age++) {
+		size_t place = (sightings->sample_count - age) % RECENT_SAMPLES;
+
+		if (sightings->samples[place].tid != tid)
+			continue;
+		all++;
+		own += find_above(sightings, sightings->samples[place].node, function) != ROOT_NODE;
+	}
+	return fmax(own - 1, 0) / fmax(all, 1);
 }
 
 static uint32_t find_outermost(const struct sightings *sightings, uint32_t node, uint32_t function)

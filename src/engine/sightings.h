@@ -32,6 +32,8 @@ void sightings_add_caller(struct sightings *sightings, uint32_t function, uint64
 /* The least share of the function's time in which it is likely to be called from there. */
 double sightings_caller_share(const struct sightings *sightings, uint32_t function,
 			      uint64_t return_address);
+/* The function's share of the thread's recent samples, leaving out the one that just found it. */
+double sightings_thread_share(const struct sightings *sightings, uint32_t function, uint32_t tid);
 void sightings_rule_out_anchor(struct sightings *sightings, uint32_t function);
 
 /* Shares of their time. */

@@ -19,19 +19,13 @@
 #define USEFUL_BOUND 10 /* times below the most that the calls can be */
 
 const char *const evidence_names[] = {
-	[EVIDENCE_LENGTH] = "length",
-	[EVIDENCE_OUTLASTING] = "outlasting",
-	[EVIDENCE_SLOWING] = "slowing",
-	[EVIDENCE_RATE] = "rate",
-	[EVIDENCE_ANCHOR] = "anchor",
-	[EVIDENCE_CHECK] = "check",
-	[EVIDENCE_RECURSION] = "recursion",
-	[EVIDENCE_SHARE] = "share",
-	[EVIDENCE_SHORT] = "short",
-	[EVIDENCE_SPACING] = "spacing",
-	[EVIDENCE_SLEEPING] = "sleeping",
-	[EVIDENCE_DRIFT] = "drift",
-	[EVIDENCE_KINDS] = NULL,
+	[EVIDENCE_LENGTH] = "length",	    [EVIDENCE_OUTLASTING] = "outlasting",
+	[EVIDENCE_SLOWING] = "slowing",	    [EVIDENCE_RATE] = "rate",
+	[EVIDENCE_ANCHOR] = "anchor",	    [EVIDENCE_CHECK] = "check",
+	[EVIDENCE_RECURSION] = "recursion", [EVIDENCE_SHARE] = "share",
+	[EVIDENCE_SHORT] = "short",	    [EVIDENCE_SPACING] = "spacing",
+	[EVIDENCE_SLEEPING] = "sleeping",   [EVIDENCE_DRIFT] = "drift",
+	[EVIDENCE_REACTION] = "reaction",   [EVIDENCE_KINDS] = NULL,
 };
 
 void evidence_add(struct evidence_sums *sums, const struct evidence_row *row)
@@ -120,8 +114,7 @@ struct source {
 	/* Its bursts have met a dense phase, so chance cannot be why it has more calls than others.
 	 */
 	bool has_dense_phase;
-	/* The time that would lie between `low` calls, over all that the target has outside them.
-	 */
+	/* The time between `low` calls, over all that their threads have outside them. */
 	double excess;
 };
 
@@ -157,6 +150,17 @@ static double share_of_timed(const struct evidence_sums *sums, enum evidence_kin
 	return sums->of[kind].amount / fmax(sums->of[EVIDENCE_LENGTH].base, 1);
 }
 
+/* The CPU time of the threads that run the function. */
+static double threads_cpu_ns(const struct evidence_sums *sums, const struct evidence_span *span)
+{
+	const struct moments *spacing = &sums->of[EVIDENCE_SPACING];
+
+	return spacing->doubt > 0
+		       ? fmin(span->function_cpu_ns * spacing->stands_for_ns / spacing->doubt,
+			      span->target_cpu_ns)
+		       : span->target_cpu_ns;
+}
+
 static struct source from_length(const struct evidence_sums *sums, const struct evidence_span *span)
 {
 	const struct moments *length = &sums->of[EVIDENCE_LENGTH];
@@ -182,10 +186,11 @@ static struct source from_length(const struct evidence_sums *sums, const struct 
 	source.error = fmax(source.error, cold_error(doubt_ns / mean_ns)) + slowed - 1 +
 		       (SHORT_CALLS_DOUBT - 1) * share_of_timed(sums, EVIDENCE_SHORT);
 	source.has_dense_phase = share_of_timed(sums, EVIDENCE_SHORT) >= MOST_COUNT_ERROR;
-	source.excess = source.low * evidence_ratio(sums, EVIDENCE_SPACING) * MILLICALLS /
-			fmax(span->target_cpu_ns * (1 + MODEL_ERROR) -
-				     span->function_cpu_ns / (1 + sampling_error(sums)),
-			     1);
+	source.excess =
+		source.low * evidence_ratio(sums, EVIDENCE_SPACING) * MILLICALLS /
+		fmax(fmax(threads_cpu_ns(sums, span), span->function_cpu_ns) * (1 + MODEL_ERROR) -
+			     span->function_cpu_ns / (1 + sampling_error(sums)),
+		     1);
 	/* Time in a call within a call is sampled once, but is in the length of both. */
 	if (sums->of[EVIDENCE_RECURSION].amount > 0 || span->lacks_time) {
 		source.error = source.most = INFINITY;
@@ -217,8 +222,7 @@ static struct source from_rate(const struct evidence_sums *sums, const struct ev
 	source.error = fmax(source.error, cold_error(doubt));
 	/* A few bursts can all have fallen in the part of a cycle that has the calls. */
 	source.least /= 1 + FEWEST_BURSTS / count_bursts(rate);
-	/* A program with time to spare keeps its pace, so all of the hits' cost may be in the rate.
-	 */
+	/* A program with time to spare keeps its pace, and then no hit's cost should come off. */
 	source.least /= 1 + 2 * doubt;
 	return source;
 }
@@ -282,8 +286,7 @@ static bool is_beyond_chance(double drifted, double bursts)
 	return drifted > MOST_DRIFT * bursts + 0.6 * sqrt(bursts + 1);
 }
 
-/* Whether its excess is beyond chance. One burst can outweigh the others, and is then the very
- * sign. */
+/* One burst that outweighs the others leaves no spread to go by, but is the very sign. */
 static bool is_too_many(const struct source *by_length, const struct evidence_sums *sums)
 {
 	const struct moments *spacing = &sums->of[EVIDENCE_SPACING];
@@ -292,37 +295,66 @@ static bool is_too_many(const struct source *by_length, const struct evidence_su
 	return by_length->excess > (1 + MOST_COUNT_ERROR) * (1 + chance);
 }
 
+/* Whether they are further apart than their errors explain. A rate's doubt is all on one side. */
+static bool disagree(const struct source *by_length, const struct source *by_rate)
+{
+	double chance = hypot(by_rate->low / by_rate->likely_least - 1, by_length->error);
+
+	return by_length->error <= PRECISE &&
+	       (by_rate->low > by_length->calls * (1 + chance) ||
+		(by_length->least > by_rate->most &&
+		 by_rate->low < by_rate->likely_least * (1 + MOST_COUNT_ERROR)) ||
+		(by_rate->error <= PRECISE && contradicts(by_rate, by_length)));
+}
+
 /*
  * A program that adapts slowly shows it by drifting: a burst's first calls are unlike its later
  * ones. One that adapts at once does so twice as much to a timing burst's two hits for each call
  * as to a counting burst's one, so that length and rate disagree. A function that has no length to
  * go by is taken to adapt if it runs about once in each call of a caller that does.
+ *
+ * This goes by all the time in which it could have bursts, whatever part of that is being judged.
  */
-static enum reaction find_reaction(const struct source *by_length, const struct source *by_rate,
-				   const struct evidence_sums *sums,
-				   const struct evidence_span *span)
+static enum reaction find_reaction(const struct evidence_sums *sums,
+				   const struct evidence_span *judged)
 {
-	const struct moments *drift = &sums->of[EVIDENCE_DRIFT];
-	bool has_length = by_length->error <= PRECISE;
-	bool disagree =
-		has_length && (by_rate->likely_least > by_length->calls ||
-			       (by_rate->error <= PRECISE && contradicts(by_rate, by_length)));
-	bool is_firm = span->function_cpu_ns >=
-		       fmax(by_length->calls, by_rate->calls) * SHORTEST_FIRM_CALL;
-
-	if (is_too_many(by_length, sums) || (span->holds_slack && !is_firm) ||
-	    (disagree && by_length->calls > by_rate->calls) ||
-	    (has_length && by_length->least > by_rate->most))
-		return REACTION_SHORTER;
-	if (!has_length && !span->anchor.is_known &&
-	    fabs(span->turns - by_rate->calls) < by_rate->calls / 3)
-		return REACTION_LONGER;
-	if (!disagree && !is_beyond_chance(drift->amount, drift->base) &&
-	    !is_beyond_chance(drift->doubt, sums->of[EVIDENCE_LENGTH].rows))
-		return REACTION_NONE;
+	const struct moments *share = &sums->of[EVIDENCE_SHARE], *drift = &sums->of[EVIDENCE_DRIFT],
+			     *earlier = &sums->of[EVIDENCE_REACTION];
+	const struct evidence_span span = { share->base, share->amount,
+					    .lacks_time = judged->lacks_time };
+	const struct source by_length = from_length(sums, &span), by_rate = from_rate(sums, &span);
+	bool is_firm = share->amount >= fmax(by_length.calls, by_rate.calls) * SHORTEST_FIRM_CALL;
+	bool adapts = disagree(&by_length, &by_rate) ||
+		      is_beyond_chance(drift->amount, drift->base) ||
+		      is_beyond_chance(drift->doubt, sums->of[EVIDENCE_LENGTH].rows);
 	/* With nearly all of the time, it leaves too little between its calls to show an excess. */
-	return span->function_cpu_ns > 0.75 * span->target_cpu_ns && !is_firm ? REACTION_SHORTER
-									      : REACTION_LONGER;
+	bool may_hide_excess = !is_firm && share->amount > 0.75 * threads_cpu_ns(sums, &span);
+
+	if (is_too_many(&by_length, sums) || (adapts && may_hide_excess) ||
+	    (judged->holds_slack && !is_firm) ||
+	    (disagree(&by_length, &by_rate) && by_length.calls > by_rate.calls) ||
+	    earlier->amount > share->base / 3)
+		return REACTION_SHORTER;
+	if (by_length.error > PRECISE && !judged->anchor.is_known &&
+	    fabs(judged->turns - by_rate.calls) < by_rate.calls / 3)
+		return REACTION_LONGER;
+	return adapts || earlier->doubt > share->base / 3 ? REACTION_LONGER : REACTION_NONE;
+}
+
+/*
+ * Timing bursts go where the time is, so only counting ones see calls that take none. If a few of
+ * those agree on more calls, it takes more of them to rule out a reaction.
+ */
+static bool is_length_checked(const struct source *by_length, const struct source *by_rate,
+			      const struct evidence_sums *sums)
+{
+	const struct moments *rate = &sums->of[EVIDENCE_RATE];
+
+	return rate->rows >= FEWEST_BURSTS / 2 &&
+	       !(by_rate->low >
+		 by_length->calls *
+			 (1 + hypot(by_length->error, scatter_of(rate) / ratio_of(rate)) +
+			  MODEL_ERROR));
 }
 
 struct call_estimate evidence_judge(const struct evidence_sums *sums,
@@ -331,7 +363,7 @@ struct call_estimate evidence_judge(const struct evidence_sums *sums,
 	const struct source sources[] = { from_length(sums, span), from_rate(sums, span),
 					  from_anchor(sums, span) };
 	const struct source *by_length = &sources[0], *by_rate = &sources[1], *best = sources;
-	enum reaction reaction = find_reaction(by_length, by_rate, sums, span);
+	enum reaction reaction = find_reaction(sums, span);
 	double least = 0, most = INFINITY, guess = 0;
 
 	for (const struct source *source = sources; source < sources + ARRAY_SIZE(sources);
@@ -345,9 +377,8 @@ struct call_estimate evidence_judge(const struct evidence_sums *sums,
 	     source++)
 		most = source->most >= guess ? fmin(most, source->most) : most;
 
-	/* Timing bursts go where the time is, so only counting ones see calls that take none. */
 	bool is_known = !reaction && best->error <= MOST_COUNT_ERROR &&
-			(best != by_length || sums->of[EVIDENCE_RATE].rows >= FEWEST_BURSTS / 2);
+			(best != by_length || is_length_checked(by_length, by_rate, sums));
 	bool overstates_lengths =
 		reaction || least > by_length->most ||
 		evidence_ratio(sums, EVIDENCE_SLOWING) > MOST_SLOWING ||

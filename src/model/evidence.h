@@ -53,6 +53,7 @@ enum evidence_kind {
 			   */
 	EVIDENCE_SLEEPING, /* those of the lengths' millicalls in which the thread blocked */
 	EVIDENCE_DRIFT, /* bursts in which the time from call to call drifted, for all that could */
+	EVIDENCE_REACTION, /* the target's CPU time in which the policy found its calls shortened */
 	EVIDENCE_KINDS,
 };
 
@@ -67,12 +68,16 @@ struct evidence_row {
 	uint64_t amount;
 	uint64_t base;
 	/*
-	 * By how much the amount may be wrong, in a way that more bursts would not mend. For the
-	 * anchor's two kinds it is the CPU time that the burst stands for if a limit cut it short,
-	 * for EVIDENCE_OUTLASTING the same time if it met no call,
-	 * for EVIDENCE_RECURSION the calls that came straight from the function itself, for
-	 * EVIDENCE_DRIFT the bursts in which the calls' lengths drifted, and for EVIDENCE_SHARE the
-	 * number of samples.
+	 * By how much the amount may be wrong, in a way that more bursts would not mend. For some
+	 * kinds it is something else:
+	 *
+	 *   anchor, check   the CPU time that the burst stands for, if a limit cut it short
+	 *   outlasting      the same time, if it met no call
+	 *   spacing         the same time; `stands_for_ns` is then its thread's, for as many calls
+	 *   recursion       the calls that came straight from the function itself
+	 *   drift           the bursts in which the calls' lengths drifted
+	 *   reaction        the time in which it had any reaction
+	 *   share           the number of samples
 	 */
 	uint64_t doubt;
 	uint64_t stands_for_ns;
@@ -133,6 +138,7 @@ struct evidence_span {
 	double function_cpu_ns; /* with its callees' */
 	bool lacks_time;	/* samples cannot tell some of those to be its own */
 	struct call_estimate anchor;
+	/* Only the policy knows these. Its rows of EVIDENCE_REACTION pass on what they lead to. */
 	double turns; /* the guessed calls of its nearest caller that has a reaction; 0 for none */
 	bool holds_slack; /* much of its time is in a callee that bursts make shorter */
 };

@@ -235,7 +235,9 @@ static void read_lengths(struct burst_log *log, evidence_list *evidence)
 		if (sleeping > 0)
 			add_row(log, evidence, EVIDENCE_SLEEPING, sleeping * MILLICALLS, 0, 0);
 		add_row(log, evidence, EVIDENCE_SPACING, calls * least_time_between(log),
-			calls * MILLICALLS, 0);
+			calls * MILLICALLS, time_ns);
+		vec_last(evidence)->stands_for_ns =
+			(uint64_t)(time_ns / fmax(log->thread_share, 1e-3));
 		add_row(log, evidence, EVIDENCE_SLOWING, time_ns * log->own_slowing, time_ns, 0);
 	}
 	add_row(log, evidence, EVIDENCE_OUTLASTING, log->has_outlasted * time_ns, time_ns,

@@ -49,7 +49,7 @@ struct logged_call {
 	double timed_weight;
 };
 
-/* All zeroes but for the first seven is a log with no hits. */
+/* All zeroes but for the first eight is a log with no hits. */
 struct burst_log {
 	struct burst_plan plan;
 	double hit_ns;
@@ -58,6 +58,7 @@ struct burst_log {
 	double own_slowing;
 	double thread_slowing;
 	double caller_share; /* of the function's time, the least that the timed caller has */
+	double thread_share; /* of its thread's time, what the function has */
 	bool is_crowded;     /* its thread waits for a CPU, so a switch seldom leaves one idle */
 
 	VEC(struct logged_call) calls;

@@ -37,6 +37,7 @@ struct bursts {
 	double hunger; /* the share of recent ticks in which the budget held back needed bursts */
 	struct turns calibrations;
 	VEC(struct ticket) tickets; /* of the sample in hand */
+	VEC(struct study *) stack;  /* its functions, each once */
 	unsigned short seed[3];
 };
 
@@ -54,6 +55,7 @@ void bursts_destroy(struct bursts *bursts)
 		free(*study);
 	vec_free(&bursts->studies);
 	vec_free(&bursts->tickets);
+	vec_free(&bursts->stack);
 	free(bursts);
 }
 
@@ -185,12 +187,13 @@ static void list_tickets(struct bursts *bursts, const struct burst_chance *chanc
 {
 	struct study *innermost = NULL;
 
-	bursts->tickets.count = 0;
+	bursts->tickets.count = bursts->stack.count = 0;
 	for (size_t i = 0; i < chance->count; i++) {
 		struct study *study = find_study(bursts, chance->frames[i].function);
 
 		if (!study || is_further_out(chance, i))
 			continue;
+		vec_push(&bursts->stack, study);
 
 		/* A function that few samples find must win on more of those. */
 		double share = fmax(study_share(bursts->subjects, study), BUSY_SHARE / 2);
@@ -261,6 +264,7 @@ static const struct ticket *draw(struct bursts *bursts, const struct burst_chanc
 				 uint64_t *stands_for_ns)
 {
 	list_tickets(bursts, chance);
+	study_note_stack(bursts->stack.items, bursts->stack.count);
 
 	/* The blanks weigh about as much as the tickets do while none is overdue. */
 	double left = erand48(bursts->seed) * (weigh_tickets(bursts, chance) +

@@ -58,6 +58,8 @@ void study_update(struct study *study, const struct subjects *subjects,
 
 	evidence_fade(&study->sums, fade);
 	study->first_rate *= fade;
+	study->picks *= fade;
+	study->slack_picks *= fade;
 	for (int kind = 0; kind < BURST_KINDS; kind++) {
 		study->turns[kind].count *= fade;
 		study->turns[kind].calls *= fade;
@@ -70,7 +72,9 @@ void study_update(struct study *study, const struct subjects *subjects,
 		study->busy_cpus = (double)stretch->cpu_ns / (double)stretch->elapsed_ns;
 
 	struct evidence_span span = { span_of(study),
-				      .function_cpu_ns = study->sums.of[EVIDENCE_SHARE].amount };
+				      .function_cpu_ns = study->sums.of[EVIDENCE_SHARE].amount,
+				      .turns = study->turns_per_ns * span_of(study),
+				      .holds_slack = study->slack_picks > study->picks / 5 + 1 };
 
 	if (anchor && anchor->study) {
 		span.anchor = anchor->study->count;
@@ -83,6 +87,23 @@ void study_update(struct study *study, const struct subjects *subjects,
 static double find_calls_per_cpu_ns(const struct study *study)
 {
 	return study->count.calls > 0 ? study->count.calls / span_of(study) : study->first_rate;
+}
+
+void study_note_stack(struct study *const *stack, size_t count)
+{
+	double turns_per_ns = 0;
+	bool has_slack = false;
+
+	for (size_t i = 0; i < count; i++) {
+		stack[i]->picks++;
+		stack[i]->slack_picks += has_slack;
+		has_slack |= stack[i]->count.reaction == REACTION_SHORTER;
+	}
+	for (size_t i = count; i-- > 0;) {
+		stack[i]->turns_per_ns = turns_per_ns;
+		if (stack[i]->count.reaction)
+			turns_per_ns = find_calls_per_cpu_ns(stack[i]);
+	}
 }
 
 double study_calls_per_ns(const struct study *study)
@@ -148,6 +169,12 @@ void study_close_interval(struct study *study, struct interval *interval)
 	study->share.kind = EVIDENCE_SHARE;
 	if (study->share.base && study->last_burst_at)
 		vec_push(&interval->evidence, study->share);
+	if (study->has_relied_on_bursts && study->count.reaction)
+		vec_push(&interval->evidence,
+			 { subject->function, .kind = EVIDENCE_REACTION,
+			   .amount = study->count.reaction == REACTION_SHORTER ? study->share.base
+									       : 0,
+			   .doubt = study->share.base });
 	if (study->has_relied_on_bursts &&
 	    (subject->state != FUNCTION_TRACED || subject->since > interval->start_ns))
 		vec_push(&interval->estimates, make_estimate(study, interval));

@@ -47,6 +47,10 @@ struct study {
 	struct turns turns[BURST_KINDS];
 	double timed_calls; /* fading over the time that a percentile may rest on */
 	double call_gap_ns; /* the elapsed time from call to call, in recent timing bursts */
+	/* From the stacks of picked samples. The first two fade. */
+	double picks;
+	double slack_picks;  /* with a callee that bursts make shorter */
+	double turns_per_ns; /* of CPU time: the calls of its nearest caller that has a reaction */
 	/* For the next counting burst. */
 	uint64_t window_ns;
 	uint64_t return_address;   /* of a recent call */
@@ -69,6 +73,11 @@ struct stretch {
 /* Lets the stretch pass, and judges the count anew. Do an anchor's study before its callees'. */
 void study_update(struct study *study, const struct subjects *subjects,
 		  const struct stretch *stretch);
+/*
+ * Takes the studies on a picked sample's stack, innermost first. A wait that bursts shorten
+ * shortens its callers, and a turn that they lengthen makes its callees rarer.
+ */
+void study_note_stack(struct study *const *stack, size_t count);
 /* The best guess, in elapsed time; 0 for NULL, and if no call has been seen. */
 double study_calls_per_ns(const struct study *study);
 /* Whether it has had a timing and a counting burst, or several of one kind. */

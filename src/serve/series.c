@@ -29,6 +29,7 @@ struct adder {
 	const struct history *history;
 	const struct interval *interval;
 	struct map uses;     /* by operator and program */
+	struct map reacting; /* a set of operators */
 	struct map programs; /* a thread to the number of its program in `program_names` */
 	VEC(const char *) program_names;
 	struct map last_rows; /* a series' place to the last row that was added to it, plus one */
@@ -203,7 +204,7 @@ static void add_latencies(struct adder *adder, const struct call_row *row)
 		const struct use *use = find_use(adder, ids[i], find_program(adder, row->thread));
 		struct series *series = series_of(adder, use);
 
-		if (!series || !row->histogram_size ||
+		if (!series || !row->histogram_size || map_get(&adder->reacting, ids[i]) ||
 		    !finished_calls_are_typical(use->finished, use->cut))
 			continue;
 
@@ -246,6 +247,17 @@ static void add_estimate(struct adder *adder, const struct estimate_row *row)
 		use->estimated_calls += row->calls - row->counted_calls;
 		use->has_estimate = true;
 	}
+}
+
+/* A histogram cannot say that its lengths are only bounds. */
+static void note_reaction(struct adder *adder, const struct evidence_row *row)
+{
+	const struct function_info *info =
+		&catalog_function(&adder->history->catalog, row->function)->info;
+	const uint32_t *ids;
+
+	for (size_t i = 0, count = operators_of_function(info, &ids); i < count; i++)
+		map_put(&adder->reacting, ids[i], 1);
 }
 
 /* A traced function has a count even while nothing calls it. */
@@ -331,6 +343,9 @@ void series_add(struct series_set *set, const struct history *history,
 		add_time(&adder, row);
 	vec_each(row, &interval->calls)
 		add_calls(&adder, row);
+	vec_each(row, &interval->evidence)
+		if (row->kind == EVIDENCE_REACTION)
+			note_reaction(&adder, row);
 	vec_each(row, &interval->calls)
 		add_latencies(&adder, row);
 	vec_each(row, &interval->estimates)
@@ -341,6 +356,7 @@ void series_add(struct series_set *set, const struct history *history,
 	settle_times(&adder);
 	map_free_values(&adder.uses);
 	map_free(&adder.programs);
+	map_free(&adder.reacting);
 	map_free(&adder.last_rows);
 	vec_free(&adder.program_names);
 }

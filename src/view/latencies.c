@@ -88,13 +88,34 @@ static double weighed_mean(const struct row *row)
 	       (double)histogram_count(&row->calls->latencies);
 }
 
-/* A thread that has fallen behind in a burst may not wait at all until it has caught up. */
+static double blocked_share(const struct row *row)
+{
+	return (double)saturating_sub(row->wait_ns, row->runqueue_ns) /
+	       fmax((double)row_total(row), 1);
+}
+
+/* Counting bursts do not say which calls block, and one path may be unlike the others. */
+double row_lost_wait_ns(const struct row *row, double share)
+{
+	return row->estimate.sleeping_share > 0.8 * (1 - share) ||
+			       (blocked_share(row) > 0.25 && weighed_mean(row) < SHORTEST_FIRM_CALL)
+		       ? MOST_LOST_WAIT
+		       : 0;
+}
+
+/*
+ * A thread that has fallen behind in a burst may not wait at all until it has caught up. So short
+ * calls that mostly block must be about as long as samples say.
+ */
 static bool is_shortened(const struct row *row)
 {
+	double mean_ns = sampled_mean(row);
+	double timed_ns =
+		mean_ns < SHORTEST_FIRM_CALL ? (double)row_percentile(row, 50) : weighed_mean(row);
+
 	return row->estimate.reaction == REACTION_SHORTER ||
-	       (row->wait_ns - row->runqueue_ns > row_total(row) / 2 &&
-		weighed_mean(row) < SHORTEST_FIRM_CALL &&
-		!(weighed_mean(row) > sampled_mean(row) / 2));
+	       (blocked_share(row) > 0.5 && timed_ns < SHORTEST_FIRM_CALL &&
+		(isnan(mean_ns) || timed_ns < mean_ns / 2));
 }
 
 /*
@@ -107,7 +128,7 @@ static struct latency judge_weighed(const struct row *row, unsigned percent)
 	double share = percent / 100.0, ns = (double)row_percentile(row, percent);
 	double calls = count_telling_calls(row) / (row->estimate.reaction ? CALLS_ALIKE : 1);
 	double chance = 2.5 * sqrt(share * (1 - share) / calls);
-	double lost_ns = row->estimate.sleeping_share > 0.8 * (1 - share) ? MOST_LOST_WAIT : 0;
+	double lost_ns = row_lost_wait_ns(row, share);
 	double shortest_ns = percent > 50 ? fmax(SHORTEST_TAIL, 4 * lost_ns)
 					  : fmax(SHORTEST_TIMED, 10 * lost_ns);
 

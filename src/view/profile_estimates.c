@@ -25,8 +25,6 @@ struct function_calls {
 	uint64_t cpu_ns;
 	uint64_t measured_ns;
 	bool lacks_time;
-	double turns;
-	uint64_t slack_ns; /* of cpu_ns, in callees that bursts make shorter */
 	bool is_judged;
 	struct call_estimate whole;
 };
@@ -176,8 +174,7 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 				      /* A function that is folded away has no rows. */
 				      calls->cpu_ns ? unmeasured * (double)calls->cpu_ns
 						    : sums->of[EVIDENCE_SHARE].amount,
-				      .lacks_time = calls->lacks_time, .turns = rest * calls->turns,
-				      .holds_slack = calls->slack_ns > calls->cpu_ns / 5 };
+				      .lacks_time = calls->lacks_time };
 
 	if (sums->anchor && depth < LONGEST_CHAIN) {
 		span.anchor = judge(profile, sums->anchor, depth + 1);
@@ -190,7 +187,7 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 	estimate.error *= estimate.calls / fmax(estimate.calls + lasting_calls, 1);
 	estimate.calls = fmax(estimate.calls + lasting_calls, (double)calls->counts.calls);
 	estimate.most += lasting_calls;
-	if (estimate.least > 0)
+	if (estimate.least > 0 || (estimate.reaction && 1 - rest >= LEAST_BOUND_COVERAGE))
 		estimate.least = fmax(estimate.least + lasting_calls, (double)calls->counts.calls);
 	return estimate;
 }
@@ -327,15 +324,18 @@ static void try_own_lengths(struct row *row, const struct whole *whole,
 	double samples = whole->samples * (double)row->cpu_ns / (double)MAX(whole->cpu_ns, 1);
 	double error = 2 * sqrt(variance * CALLS_PER_SIGHTING / 2 / (double)counts->finished +
 				1 / (samples + 1)) +
-		       evidence_ratio(sums, EVIDENCE_OUTLASTING) + SHORTEST_TIMED / 10.0 / mean;
+		       evidence_ratio(sums, EVIDENCE_OUTLASTING) +
+		       (SHORTEST_TIMED / 10.0 + row_lost_wait_ns(row, 0.9)) / mean;
 	double calls = (double)row_total(row) / mean;
 	double at_least =
 		call_counts_weight(counts) * (1 - doubt_of_share(0, counts->weighed_calls));
 
 	if (error <= MOST_COUNT_ERROR &&
 	    (!row->estimate.is_known || error < row->estimate.error / 2) && !(at_least > 2 * calls))
-		row->estimate = (struct call_estimate){ true, calls, error,
-							.least = calls / (1 + 2 * error) };
+		row->estimate =
+			(struct call_estimate){ true, calls, error,
+						.least = calls / (1 + 2 * error),
+						.sleeping_share = row->estimate.sleeping_share };
 }
 
 /* Of a path, a thread or a split value. */
@@ -391,68 +391,10 @@ static void scale_counters(struct row *row, const struct profile *profile)
 		row->counter_coverage = is_known ? COVERAGE_MOST : COVERAGE_LITTLE;
 }
 
-static void judge_all(struct profile *profile)
+void profile_estimate_tree(struct profile *profile)
 {
 	id_list functions = { 0 };
 
-	/* Judging adds the anchors to the map. */
-	map_each(entry, &profile->function_calls) {
-		vec_push(&functions, (uint32_t)entry->key);
-		((struct function_calls *)entry->pointer)->is_judged = false;
-	}
-	vec_each(id, &functions)
-		judge(profile, *id, 0);
-	vec_free(&functions);
-}
-
-static struct function_calls *calls_of(const struct profile *profile, const struct row *row)
-{
-	return row->kind == KIND_FUNCTION
-		       ? map_get_pointer(&profile->function_calls, row->function->info.id)
-		       : NULL;
-}
-
-/*
- * A wait that bursts shorten shortens its callers, and a turn that they lengthen makes its callees
- * rarer. Returns whether any function has a reaction.
- */
-static bool spread_reactions(struct profile *profile)
-{
-	const struct row *rows = profile->tree.rows.items;
-	/* Each comes from a row's parent or its children, and a parent is always the earlier. */
-	struct {
-		double turns;
-		uint64_t slack_ns;
-	} *found = memory_zeroed(profile->tree.rows.count, sizeof(*found));
-	bool has_any = false;
-
-	for (size_t i = 1; i < profile->tree.rows.count; i++) {
-		struct function_calls *calls = calls_of(profile, &rows[i]);
-
-		found[i].turns = found[rows[i].parent].turns;
-		if (!calls)
-			continue;
-		calls->slack_ns = 0;
-		calls->turns = fmax(calls->turns, found[i].turns);
-		if (calls->whole.reaction)
-			found[i].turns = calls->whole.calls;
-		has_any |= calls->whole.reaction;
-	}
-	for (size_t i = profile->tree.rows.count; has_any && --i;) {
-		struct function_calls *calls = calls_of(profile, &rows[i]);
-
-		if (calls)
-			calls->slack_ns += found[i].slack_ns;
-		found[rows[i].parent].slack_ns += calls && calls->whole.reaction == REACTION_SHORTER
-							  ? rows[i].cpu_ns
-							  : found[i].slack_ns;
-	}
-	free(found);
-	return has_any;
-}
-
-void profile_estimate_tree(struct profile *profile)
-{
 	vec_each(row, &profile->tree.rows) {
 		if (row->kind != KIND_FUNCTION ||
 		    (!row_was_traced(row) && !evidence_of(profile, row)))
@@ -468,10 +410,12 @@ void profile_estimate_tree(struct profile *profile)
 	}
 	map_each(entry, &profile->estimates)
 		find_calls(profile, (uint32_t)entry->key);
-	judge_all(profile);
-	/* Up from a wait to its caller, and then down to that one's other callees. */
-	for (int round = 0; round < 2 && spread_reactions(profile); round++)
-		judge_all(profile);
+	/* Judging adds the anchors to the map. */
+	map_each(entry, &profile->function_calls)
+		vec_push(&functions, (uint32_t)entry->key);
+	vec_each(id, &functions)
+		judge(profile, *id, 0);
+	vec_free(&functions);
 	vec_each(row, &profile->tree.rows) {
 		if (row->kind == KIND_FUNCTION || row->kind == KIND_SPLIT)
 			estimate_part(profile, row);

@@ -265,126 +265,124 @@ TEST(a_few_calls_that_stand_for_most_give_no_p99_beside_many_that_probes_timed)
 	assert_float_equal(p99_ns, 40 * MICROSECOND, MICROSECOND);
 }
 
-/* A function with 20 bursts of each kind in one second, which all agree on 10,000 calls. */
+/* One second of `serve`, with 10,000 calls. Its counting bursts agree with that. */
 struct watched {
-	uint32_t function;
-	uint32_t node;
-	uint64_t self_ns;
-	uint64_t cpu_ns;
-	uint64_t wait_ns;
-	uint64_t timed_ns;   /* 0 if no burst has timed it */
-	uint64_t between_ns; /* its timed calls */
-	bool drifts;
+	uint64_t cpu_ns, wait_ns; /* of each call */
+	uint64_t timed_cpu_ns, timed_ns;
+	bool is_counted;
+	bool has_doubtful_rate;
+	enum reaction earlier; /* as the policy had found */
 };
 
-static void add_watched(struct interval *interval, struct watched made)
+static void add_watched(struct history *history, struct watched made)
 {
-	const uint64_t millicalls = 10000ULL * MILLICALLS;
+	const uint64_t calls = 10000, millicalls = calls * MILLICALLS, cpu_ns = calls * made.cpu_ns;
+	const uint64_t timed_cpu_ns = made.timed_cpu_ns ? calls * made.timed_cpu_ns : cpu_ns;
+	struct interval *interval = made_interval(history);
+	const struct evidence_row rows[] = {
+		{ SERVE, 1, EVIDENCE_RATE, .amount = millicalls, .base = SECOND,
+		  .doubt = made.has_doubtful_rate * millicalls / 2 },
+		{ SERVE, 1, EVIDENCE_LENGTH, .amount = timed_cpu_ns, .base = millicalls,
+		  .doubt = made.wait_ns ? timed_cpu_ns / 2 : 0 },
+		{ SERVE, 1, EVIDENCE_OUTLASTING, .base = SECOND },
+		{ SERVE, 1, EVIDENCE_SPACING, .amount = SECOND - cpu_ns, .base = millicalls },
+	};
 
-	vec_push(&interval->changes, { made.function, CHANGE_PARKED, 0, false, NULL });
-	vec_push(&interval->times, { .node = made.node,
+	interval->vitals.cpu_ns = SECOND;
+	vec_push(&interval->changes, { SERVE, made.is_counted ? CHANGE_TRACED : CHANGE_PARKED,
+				       interval->start_ns, true, string_copy("too hot") });
+	vec_push(&interval->times, { .node = SERVE_NODE,
 				     .thread = 1,
-				     .cpu_ns = made.self_ns,
-				     .wait_ns = made.wait_ns });
-	vec_push(&interval->estimates,
-		 { made.function, 10000, .error_calls = 1000, .counted_calls = 320 });
-	vec_push(&interval->evidence, { made.function, .kind = EVIDENCE_SHARE,
-					.amount = made.cpu_ns, .base = SECOND, .doubt = 1000 });
-	for (int i = 0; i < 20; i++) {
-		vec_push(&interval->evidence,
-			 { made.function, 1, EVIDENCE_RATE, .amount = millicalls, .base = SECOND });
-		vec_push(&interval->evidence,
-			 { made.function, 1, EVIDENCE_DRIFT, .amount = made.drifts, .base = 1 });
-		if (!made.timed_ns)
-			continue;
-		vec_push(&interval->evidence, { made.function, 1, EVIDENCE_LENGTH,
-						.amount = made.cpu_ns, .base = millicalls });
-		vec_push(&interval->evidence,
-			 { made.function, 1, EVIDENCE_OUTLASTING, .base = SECOND });
-		vec_push(&interval->evidence,
-			 { made.function, 1, EVIDENCE_SPACING, .amount = 10000 * made.between_ns,
-			   .base = millicalls });
-		vec_push(&interval->evidence, { made.function, 1, EVIDENCE_SLEEPING,
-						.amount = made.wait_ns ? millicalls : 0 });
-	}
-	if (made.node == SERVE_NODE && made.timed_ns)
-		add_call_row(interval, (struct call_counts){ .calls = 320, .finished = 320 },
-			     made.timed_ns, 30);
-	else
-		vec_push(&interval->calls, { made.node, 1, .counts.calls = 320 });
+				     .cpu_ns = cpu_ns,
+				     .wait_ns = calls * made.wait_ns });
+	vec_push(&interval->evidence, { SERVE, .kind = EVIDENCE_SHARE, .amount = cpu_ns,
+					.base = SECOND, .doubt = 1000 });
+	vec_push(&interval->evidence, { SERVE, .kind = EVIDENCE_REACTION,
+					.amount = made.earlier == REACTION_SHORTER ? SECOND : 0,
+					.doubt = made.earlier ? SECOND : 0 });
+	for (size_t i = 0; i < 20 * ARRAY_SIZE(rows); i++)
+		vec_push(&interval->evidence, rows[i % ARRAY_SIZE(rows)]);
+	if (!made.is_counted)
+		vec_push(&interval->estimates,
+			 { SERVE, 320, .counted_calls = 320, .is_lower_bound = true });
+	add_call_row(
+		interval,
+		(struct call_counts){ .calls = made.is_counted ? calls : 320, .finished = 320 },
+		made.timed_ns, 30);
+	history_add(history, interval);
 }
 
 struct outcome {
-	struct call_estimate caller, callee;
-	struct latency p50; /* of the callee */
+	struct call_estimate count;
+	struct latency p50;
+	double timed_mean;
 };
 
-/* The caller has half of the CPU time, and the callee this much. */
-static struct outcome look_at_pair(bool caller_drifts, struct watched callee)
+/* Lasting probes have timed it for the seconds before. */
+static struct outcome look_at_watched(int seconds_before, struct watched made)
 {
 	struct history *history = made_history(100);
-	struct interval *interval = made_interval(history);
 
-	callee.function = SERVE;
-	callee.node = SERVE_NODE;
-	callee.self_ns = callee.cpu_ns;
-	interval->vitals.cpu_ns = SECOND;
-	add_watched(interval, (struct watched){ MAIN, MAIN_NODE, SECOND / 2 - callee.cpu_ns,
-						SECOND / 2, .drifts = caller_drifts });
-	add_watched(interval, callee);
-	history_add(history, interval);
+	add_seconds(history, seconds_before,
+		    (struct second){ METHOD_TIMED, 10000, made.cpu_ns, .target_cpu_ns = SECOND });
+	add_watched(history, made);
 
 	struct profile *profile =
 		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_RECENT });
 	const struct row *row = table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE));
-	const struct outcome outcome = { profile->tree.rows.items[row->parent].estimate,
-					 row->estimate, row_latency(row, 50) };
+	const struct outcome outcome = { row->estimate, row_latency(row, 50), row_timed_mean(row) };
 
 	profile_destroy(profile);
 	history_destroy(history);
 	return outcome;
 }
 
-TEST(a_wait_that_bursts_shorten_has_no_figures_and_takes_its_callers_count)
+TEST(a_wait_that_bursts_shorten_keeps_only_what_lasting_probes_have_counted)
 {
-	struct watched wait = { .cpu_ns = SECOND / 5,
-				.timed_ns = 20 * MICROSECOND,
-				.between_ns = 80 * MICROSECOND };
-	struct outcome outcome = look_at_pair(false, wait);
+	struct watched wait = { 20 * MICROSECOND, .timed_cpu_ns = 8 * MICROSECOND,
+				.timed_ns = 8 * MICROSECOND };
+	const struct outcome parked = look_at_watched(0, wait), mixed = look_at_watched(5, wait);
 
-	assert_true(outcome.caller.is_known && outcome.callee.is_known);
-	assert_false(outcome.p50.is_upper_bound || isnan(outcome.p50.ns));
-	wait.between_ns *= 3;
-	outcome = look_at_pair(false, wait);
-	assert_false(outcome.caller.is_known || outcome.callee.is_known);
-	assert_true(outcome.callee.least == 0 && isnan(outcome.p50.ns));
+	assert_true(!parked.count.is_known && parked.count.least == 0);
+	assert_true(isnan(parked.p50.ns) && isnan(parked.timed_mean));
+	assert_in_range(mixed.count.least, 50000, 60000);
+	wait.is_counted = true;
+
+	const struct outcome counted = look_at_watched(0, wait);
+
+	assert_true(counted.count.is_known && counted.count.calls == 10000 &&
+		    isnan(counted.p50.ns));
 }
 
-TEST(a_turn_that_bursts_lengthen_takes_the_count_of_a_callee_that_has_only_a_rate)
+TEST(a_reaction_that_only_the_policy_could_see_holds_for_the_window)
 {
-	const struct watched timed = { .cpu_ns = SECOND / 5, .timed_ns = 20 * MICROSECOND };
-	const struct watched brief = { .cpu_ns = MILLISECOND };
+	struct watched turn = { 20 * MICROSECOND, .timed_ns = 20 * MICROSECOND };
+	struct outcome outcome = look_at_watched(0, turn);
 
-	assert_true(look_at_pair(false, brief).callee.is_known);
-	assert_false(look_at_pair(true, brief).callee.is_known);
-	assert_true(look_at_pair(true, timed).callee.is_known);
-}
-
-/* It takes 5 us of CPU time, and sleeps for the rest. */
-static struct latency p50_of_sleep(uint64_t true_ns, uint64_t timed_ns)
-{
-	return look_at_pair(false, (struct watched){ .cpu_ns = SECOND / 20,
-						     .wait_ns = 10000 * true_ns - SECOND / 20,
-						     .timed_ns = timed_ns })
-		.p50;
+	assert_true(outcome.count.is_known && outcome.p50.ns > 0 && !outcome.p50.is_upper_bound);
+	turn.earlier = REACTION_LONGER;
+	outcome = look_at_watched(0, turn);
+	assert_true(!outcome.count.is_known && outcome.p50.is_upper_bound);
+	assert_in_range(outcome.count.least, 7000, 10000);
+	turn.earlier = REACTION_SHORTER;
+	outcome = look_at_watched(0, turn);
+	assert_true(outcome.count.least == 0 && isnan(outcome.p50.ns));
 }
 
 TEST(a_short_sleep_has_a_bound_that_allows_for_the_hits_unless_bursts_have_skipped_it)
 {
-	const struct latency shortened = p50_of_sleep(40 * MICROSECOND, 28 * MICROSECOND);
-	const struct latency firm = p50_of_sleep(200 * MICROSECOND, 188 * MICROSECOND);
+	struct watched sleep = { 5 * MICROSECOND, 35 * MICROSECOND, .timed_ns = 28 * MICROSECOND };
+	struct outcome outcome = look_at_watched(0, sleep);
 
-	assert_true(shortened.is_upper_bound && shortened.ns >= 40 * MICROSECOND);
-	assert_true(!firm.is_upper_bound && fabs(firm.ns / (188 * MICROSECOND) - 1) < 0.02);
-	assert_true(isnan(p50_of_sleep(40 * MICROSECOND, MICROSECOND).ns));
+	assert_float_equal(outcome.count.calls, 10000, 1);
+	assert_true(outcome.p50.is_upper_bound && outcome.p50.ns >= 40 * MICROSECOND);
+	sleep.has_doubtful_rate = true;
+	assert_false(look_at_watched(0, sleep).count.is_known);
+	outcome = look_at_watched(
+		0, (struct watched){ 5 * MICROSECOND, 35 * MICROSECOND, .timed_ns = MICROSECOND });
+	assert_true(isnan(outcome.p50.ns));
+	outcome = look_at_watched(0, (struct watched){ 5 * MICROSECOND, 195 * MICROSECOND,
+						       .timed_ns = 188 * MICROSECOND });
+	assert_true(!outcome.p50.is_upper_bound &&
+		    fabs(outcome.p50.ns / (188 * MICROSECOND) - 1) < 0.02);
 }

@@ -86,6 +86,22 @@ TEST(a_count_is_shown_only_while_it_is_whole)
 	stop_serving(&served);
 }
 
+TEST(calls_that_bursts_have_changed_are_in_no_histogram)
+{
+	struct served served = start_serving();
+
+	for (int has_reaction = 0; has_reaction < 2; has_reaction++) {
+		struct interval *interval = made_interval(served.history);
+
+		made_calls(interval, SERVE_NODE, 1, 5);
+		if (has_reaction)
+			vec_push(&interval->evidence,
+				 { SERVE, .kind = EVIDENCE_REACTION, .doubt = SECOND });
+		assert_contains(scrape_after(&served, interval), "_count" LABELS("serve") "} 10\n");
+	}
+	stop_serving(&served);
+}
+
 TEST(recursion_counts_once_and_programs_are_apart)
 {
 	struct served served = start_serving();

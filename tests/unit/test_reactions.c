@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "policy/burst_log.h"
+#include "policy/study.h"
 
 #define HIT_NS 4200.0
 #define ARMING_NS 25e3
@@ -17,6 +18,7 @@ struct loop {
 	double call_ns;
 	double load; /* the share of all time that arrivals take */
 	bool is_paced;
+	int other_threads; /* that are busy with something else */
 };
 
 struct thread {
@@ -68,15 +70,20 @@ static uint64_t run_burst(const struct loop *loop, const struct burst_plan *plan
 			  struct evidence_sums *sums)
 {
 	struct thread thread = { loop, delay_ns, .served_until = -true_call_ns(loop) };
-	struct burst_log log = { *plan, HIT_NS, .caller_share = 1 };
+	struct burst_log log = { *plan, HIT_NS, .caller_share = 1,
+				 .thread_share = true_call_ns(loop) /
+						 (loop->outside_ns + true_call_ns(loop)) };
 	evidence_list rows = { 0 };
 
 	while (!log.is_at_limit)
 		turn(&thread, &log);
 	burst_log_note_end(&log, (uint64_t)thread.cpu_ns);
 	burst_log_read(&log, &rows);
-	vec_each(row, &rows)
+	vec_each(row, &rows) {
+		/* It stands for the bursts on the other threads too, which see no calls. */
+		row->base *= row->kind == EVIDENCE_RATE ? 1 + loop->other_threads : 1;
 		evidence_add(sums, row);
+	}
 
 	uint64_t window_ns = (uint64_t)(0.8 * burst_log_span_ns(&log));
 
@@ -89,7 +96,8 @@ static uint64_t run_burst(const struct loop *loop, const struct burst_plan *plan
 static struct call_estimate judge_loop(struct loop loop, bool is_crowded)
 {
 	double call_ns = true_call_ns(&loop), calls = 10.0 * SECOND / (loop.outside_ns + call_ns);
-	const struct evidence_span span = { 10.0 * SECOND, .function_cpu_ns = calls * call_ns };
+	const struct evidence_span span = { 10.0 * SECOND * (1 + loop.other_threads),
+					    .function_cpu_ns = calls * call_ns };
 	const struct burst_plan timing = { BURST_TIMING,
 					   SERVE,
 					   .most_hits = { 17, 18 },
@@ -103,7 +111,7 @@ static struct call_estimate judge_loop(struct loop loop, bool is_crowded)
 
 	evidence_add(&sums, &(struct evidence_row){ .kind = EVIDENCE_SHARE,
 						    .amount = (uint64_t)span.function_cpu_ns,
-						    .base = 10 * SECOND,
+						    .base = (uint64_t)span.target_cpu_ns,
 						    .doubt = 2000 });
 	for (int i = 0; i < 2 * BURSTS; i++) {
 		double delay_ns = (ARMING_NS + is_crowded * PREEMPTION_NS) * (0.5 + erand48(seed));
@@ -123,14 +131,18 @@ static struct call_estimate judge_loop(struct loop loop, bool is_crowded)
 
 static void check_is_right_or_unclaimed(struct loop loop)
 {
-	for (int is_crowded = 0; is_crowded < 2; is_crowded++) {
+	for (int setting = 0; setting < 4; setting++) {
+		bool is_crowded = setting % 2;
+
+		loop.other_threads = setting / 2;
+
 		const struct call_estimate estimate = judge_loop(loop, is_crowded);
 
 		if (estimate.is_known ? fabs(estimate.calls - 1) > 0.25 : estimate.least > 1)
-			fail_msg("%.0f ns outside, %.0f ns inside, load %.2f, crowded %d: known "
-				 "%d, %.2f, at least %.2f",
-				 loop.outside_ns, loop.call_ns, loop.load, is_crowded,
-				 estimate.is_known, estimate.calls, estimate.least);
+			fail_msg("%.0f ns outside, %.0f inside, load %.2f, setting %d: %.2f, at "
+				 "least %.2f",
+				 loop.outside_ns, loop.call_ns, loop.load, setting, estimate.calls,
+				 estimate.least);
 	}
 }
 
@@ -172,4 +184,66 @@ TEST(a_wait_that_takes_up_the_delays_gets_no_wrong_count_or_bound)
 				(struct loop){ lengths_ns[i], lengths_ns[j], .is_paced = true });
 	assert_int_equal(judge_loop((struct loop){ 8e3, 5e3, .is_paced = true }, false).reaction,
 			 REACTION_SHORTER);
+}
+
+/* 10,000 calls of 20 us in a second, by 20 bursts of each kind. */
+static void add_steady_calls(struct evidence_sums *sums, bool has_lengths, double sampled_share)
+{
+	const uint64_t millicalls = 10000ULL * MILLICALLS;
+
+	evidence_add(sums, &(struct evidence_row){ .kind = EVIDENCE_SHARE,
+						   .amount = (uint64_t)(sampled_share * SECOND),
+						   .base = SECOND,
+						   .doubt = 200 });
+	for (int i = 0; i < 20; i++) {
+		evidence_add(sums, &(struct evidence_row){ .kind = EVIDENCE_RATE,
+							   .amount = millicalls,
+							   .base = SECOND });
+		evidence_add(sums,
+			     &(struct evidence_row){ .kind = EVIDENCE_OUTLASTING, .base = SECOND });
+		if (has_lengths)
+			evidence_add(sums, &(struct evidence_row){ .kind = EVIDENCE_LENGTH,
+								   .amount = SECOND / 5,
+								   .base = millicalls });
+	}
+}
+
+TEST(a_sampled_time_that_is_low_by_chance_is_no_reaction)
+{
+	struct evidence_sums sums = { 0 };
+
+	add_steady_calls(&sums, true, 0.2 * 0.88);
+	assert_true(evidence_judge(&sums, &(struct evidence_span){ SECOND, .function_cpu_ns =
+										   0.176 * SECOND })
+			    .is_known);
+}
+
+/* Of the outer one if the inner has this reaction, or of the inner one if the outer has. */
+static enum reaction react_to_neighbour(enum reaction reaction, bool is_outer, bool has_lengths)
+{
+	struct subject subject = { .state = FUNCTION_PARKED };
+	struct study own = { .subject = &subject }, neighbour = { .subject = &subject };
+	struct study *stack[] = { is_outer ? &neighbour : &own, is_outer ? &own : &neighbour };
+
+	add_steady_calls(&own.sums, has_lengths, 0.2);
+	add_steady_calls(&neighbour.sums, false, 0.2);
+	neighbour.count = (struct call_estimate){ .calls = 10000, .reaction = reaction };
+	for (int pick = 0; pick < 10; pick++)
+		study_note_stack(stack, ARRAY_SIZE(stack));
+	study_update(&own, &(struct subjects){ 0 }, &(struct stretch){ 0 });
+	return own.count.reaction;
+}
+
+TEST(a_wait_that_bursts_shorten_shortens_its_caller)
+{
+	assert_int_equal(react_to_neighbour(REACTION_SHORTER, true, true), REACTION_SHORTER);
+	assert_int_equal(react_to_neighbour(REACTION_LONGER, true, true), REACTION_NONE);
+	assert_int_equal(react_to_neighbour(REACTION_SHORTER, false, true), REACTION_NONE);
+}
+
+TEST(a_turn_that_bursts_lengthen_takes_the_count_of_a_callee_that_has_only_a_rate)
+{
+	assert_int_equal(react_to_neighbour(REACTION_LONGER, false, false), REACTION_LONGER);
+	assert_int_equal(react_to_neighbour(REACTION_LONGER, false, true), REACTION_NONE);
+	assert_int_equal(react_to_neighbour(REACTION_NONE, false, false), REACTION_NONE);
 }
