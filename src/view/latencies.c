@@ -6,8 +6,9 @@
 
 /* Bursts weigh short calls more on purpose. That alone makes calls seem this many times fewer. */
 #define UNEVEN_WEIGHTS 4
-#define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
-#define CALLS_ALIKE 10			 /* in a row, where the program adapts to a burst */
+#define CALLS_BEYOND 10 /* that a percentile must have on its rarer side */
+#define CALLS_ALIKE 10	/* in a row, where one burst is unlike the next */
+#define EDGE_PERCENT 10
 #define SHORTEST_TAIL (20 * MICROSECOND) /* one hit in a hundred takes some microseconds more */
 
 /* Whether the calls that bursts stand for are enough to move its p99. */
@@ -118,6 +119,15 @@ static bool is_shortened(const struct row *row)
 		(isnan(mean_ns) || timed_ns < mean_ns / 2));
 }
 
+/* Where calls are of two far different lengths, a few bursts can tip the median either way. */
+static bool is_on_edge(const struct row *row)
+{
+	double median = (double)row_percentile(row, 50);
+
+	return (double)row_percentile(row, 50 - EDGE_PERCENT) < median / 2 ||
+	       (double)row_percentile(row, 50 + EDGE_PERCENT) > 2 * median;
+}
+
 /*
  * A timed call stands for as many as would fit in its burst's time, and for a very short one that
  * is known only roughly. So a percentile that depends on how many of those there are is a bound.
@@ -126,7 +136,8 @@ static bool is_shortened(const struct row *row)
 static struct latency judge_weighed(const struct row *row, unsigned percent)
 {
 	double share = percent / 100.0, ns = (double)row_percentile(row, percent);
-	double calls = count_telling_calls(row) / (row->estimate.reaction ? CALLS_ALIKE : 1);
+	bool is_unsteady = row->estimate.reaction || (percent == 50 && is_on_edge(row));
+	double calls = count_telling_calls(row) / (is_unsteady ? CALLS_ALIKE : 1);
 	double chance = 2.5 * sqrt(share * (1 - share) / calls);
 	double lost_ns = row_lost_wait_ns(row, share);
 	double shortest_ns = percent > 50 ? fmax(SHORTEST_TAIL, 4 * lost_ns)
@@ -134,7 +145,7 @@ static struct latency judge_weighed(const struct row *row, unsigned percent)
 
 	if (is_shortened(row))
 		return (struct latency){ NAN, false };
-	if (ns >= shortest_ns && !row->estimate.overstates_lengths &&
+	if (ns >= shortest_ns && !is_unsteady && !row->estimate.overstates_lengths &&
 	    find_reweighed(row, share, SHORT_CALLS_DOUBT) >= 0.75 * ns &&
 	    find_reweighed(row, share, 0.5) <= 1.25 * ns)
 		return (struct latency){ ns, false };

@@ -25,10 +25,12 @@ void register_test(const char *name, CMUnitTestFunction function, int line);
 	}                                                              \
 	static void name(__attribute__((unused)) void **state)
 
-#define assert_contains(text, part)                              \
-	do {                                                     \
-		if (!strstr(text, part))                         \
-			fail_msg("no '%s' in:\n%s", part, text); \
+#define assert_contains(text, part)                                    \
+	do {                                                           \
+		const char *whole_text = (text);                       \
+                                                                       \
+		if (!strstr(whole_text, part))                         \
+			fail_msg("no '%s' in:\n%s", part, whole_text); \
 	} while (0)
 
 /* Repeatable: the same seed gives the same numbers everywhere. */

@@ -386,3 +386,28 @@ TEST(a_short_sleep_has_a_bound_that_allows_for_the_hits_unless_bursts_have_skipp
 	assert_true(!outcome.p50.is_upper_bound &&
 		    fabs(outcome.p50.ns / (188 * MICROSECOND) - 1) < 0.02);
 }
+
+static struct latency p50_of_two_lengths(int long_seconds)
+{
+	struct history *history = made_history(100);
+
+	for (int second = 0; second < 10; second++)
+		add_second(history, (second < long_seconds ? 30 : 6) * MICROSECOND);
+
+	struct profile *profile =
+		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_RECENT });
+	const struct latency p50 =
+		row_latency(table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE)), 50);
+
+	profile_destroy(profile);
+	history_destroy(history);
+	return p50;
+}
+
+TEST(a_median_at_a_step_between_two_lengths_is_a_bound_above_both)
+{
+	const struct latency even = p50_of_two_lengths(5), most = p50_of_two_lengths(8);
+
+	assert_true(even.is_upper_bound && even.ns >= 30 * MICROSECOND);
+	assert_true(!most.is_upper_bound && fabs(most.ns / (30 * MICROSECOND) - 1) < 0.02);
+}

@@ -93,6 +93,9 @@ TEST(calls_that_bursts_have_changed_are_in_no_histogram)
 	for (int has_reaction = 0; has_reaction < 2; has_reaction++) {
 		struct interval *interval = made_interval(served.history);
 
+		vec_push(&interval->changes,
+			 { SERVE, CHANGE_PARKED, interval->start_ns, true, NULL });
+		vec_push(&interval->estimates, { SERVE, 10, .counted_calls = 10 });
 		made_calls(interval, SERVE_NODE, 1, 5);
 		if (has_reaction)
 			vec_push(&interval->evidence,
