@@ -15,8 +15,9 @@
 #define SHORTEST_CALL_NS 20.0 /* for judging whether a bound is of any use */
 /* Of bursts. Up to one in eight drifts by chance, and more where a load has quick phases. */
 #define MOST_DRIFT 0.25
-#define PRECISE 0.2	/* the most error of a source whose disagreement tells of the program */
-#define USEFUL_BOUND 10 /* times below the most that the calls can be */
+#define PRECISE 0.2 /* the most error of a source whose disagreement tells of the program */
+#define SHORTEST_COUNTED (2 * MICROSECOND) /* by its length */
+#define USEFUL_BOUND 10			   /* times below the most that the calls can be */
 
 const char *const evidence_names[] = {
 	[EVIDENCE_LENGTH] = "length",	    [EVIDENCE_OUTLASTING] = "outlasting",
@@ -310,8 +311,8 @@ static bool disagree(const struct source *by_length, const struct source *by_rat
 /*
  * A program that adapts slowly shows it by drifting: a burst's first calls are unlike its later
  * ones. One that adapts at once does so twice as much to a timing burst's two hits for each call
- * as to a counting burst's one, so that length and rate disagree. A function that has no length to
- * go by is taken to adapt if it runs about once in each call of a caller that does.
+ * as to a counting burst's one, so that length and rate disagree. A function that is too short to
+ * go by its length is taken to adapt if it runs about once in each call of a caller that does.
  *
  * This goes by all the time in which it could have bursts, whatever part of that is being judged.
  */
@@ -324,9 +325,8 @@ static enum reaction find_reaction(const struct evidence_sums *sums,
 					    .lacks_time = judged->lacks_time };
 	const struct source by_length = from_length(sums, &span), by_rate = from_rate(sums, &span);
 	bool is_firm = share->amount >= fmax(by_length.calls, by_rate.calls) * SHORTEST_FIRM_CALL;
-	bool adapts = disagree(&by_length, &by_rate) ||
-		      is_beyond_chance(drift->amount, drift->base) ||
-		      is_beyond_chance(drift->doubt, sums->of[EVIDENCE_LENGTH].rows);
+	bool adapts =
+		disagree(&by_length, &by_rate) || is_beyond_chance(drift->amount, drift->base);
 	/* With nearly all of the time, it leaves too little between its calls to show an excess. */
 	bool may_hide_excess = !is_firm && share->amount > 0.75 * threads_cpu_ns(sums, &span);
 
@@ -335,8 +335,8 @@ static enum reaction find_reaction(const struct evidence_sums *sums,
 	    (disagree(&by_length, &by_rate) && by_length.calls > by_rate.calls) ||
 	    earlier->amount > share->base / 3)
 		return REACTION_SHORTER;
-	if (by_length.error > PRECISE && !judged->anchor.is_known &&
-	    fabs(judged->turns - by_rate.calls) < by_rate.calls / 3)
+	if (by_length.error > PRECISE && share->amount < by_rate.calls * SHORTEST_COUNTED &&
+	    !judged->anchor.is_known && fabs(judged->turns - by_rate.calls) < by_rate.calls / 3)
 		return REACTION_LONGER;
 	return adapts || earlier->doubt > share->base / 3 ? REACTION_LONGER : REACTION_NONE;
 }

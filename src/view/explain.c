@@ -114,11 +114,11 @@ static char *explain_bursts(const struct row *row)
 				     "is its sampled time over those.",
 				     start, ceil(100 * row->estimate.error));
 	if (row->estimate.reaction)
-		return string_format("%s. It runs differently while they delay its thread, as an "
-				     "event loop's turn or a wait does, so they give %s.",
-				     start,
-				     row->estimate.reaction == REACTION_LONGER ? "only bounds"
-									       : "no figures");
+		return string_format(
+			"%s. It seems to run differently while they delay its thread, as an "
+			"event loop's turn or a wait does, so they give %s.",
+			start,
+			row->estimate.reaction == REACTION_LONGER ? "only bounds" : "no figures");
 	if (!row_counts(row)->calls)
 		return string_format("%s. None has seen a call on this path yet.", start);
 	return string_format("%s. They give no count yet: that takes several, and calls of a "

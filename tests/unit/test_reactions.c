@@ -219,13 +219,13 @@ TEST(a_sampled_time_that_is_low_by_chance_is_no_reaction)
 }
 
 /* Of the outer one if the inner has this reaction, or of the inner one if the outer has. */
-static enum reaction react_to_neighbour(enum reaction reaction, bool is_outer, bool has_lengths)
+static enum reaction react_to_neighbour(enum reaction reaction, bool is_outer, bool is_long)
 {
 	struct subject subject = { .state = FUNCTION_PARKED };
 	struct study own = { .subject = &subject }, neighbour = { .subject = &subject };
 	struct study *stack[] = { is_outer ? &neighbour : &own, is_outer ? &own : &neighbour };
 
-	add_steady_calls(&own.sums, has_lengths, 0.2);
+	add_steady_calls(&own.sums, false, is_long ? 0.2 : 0.01);
 	add_steady_calls(&neighbour.sums, false, 0.2);
 	neighbour.count = (struct call_estimate){ .calls = 10000, .reaction = reaction };
 	for (int pick = 0; pick < 10; pick++)
@@ -241,7 +241,7 @@ TEST(a_wait_that_bursts_shorten_shortens_its_caller)
 	assert_int_equal(react_to_neighbour(REACTION_SHORTER, false, true), REACTION_NONE);
 }
 
-TEST(a_turn_that_bursts_lengthen_takes_the_count_of_a_callee_that_has_only_a_rate)
+TEST(a_turn_that_bursts_lengthen_takes_the_count_of_a_short_callee)
 {
 	assert_int_equal(react_to_neighbour(REACTION_LONGER, false, false), REACTION_LONGER);
 	assert_int_equal(react_to_neighbour(REACTION_LONGER, false, true), REACTION_NONE);
