@@ -6,9 +6,8 @@
 
 /* Bursts weigh short calls more on purpose. That alone makes calls seem this many times fewer. */
 #define UNEVEN_WEIGHTS 4
-#define CALLS_BEYOND 10 /* that a percentile must have on its rarer side */
-#define CALLS_ALIKE 10	/* in a row, where one burst is unlike the next */
-#define EDGE_PERCENT 10
+#define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
+#define CALLS_ALIKE 4			 /* in a row, where one burst is unlike the next */
 #define SHORTEST_TAIL (20 * MICROSECOND) /* one hit in a hundred takes some microseconds more */
 
 /* Whether the calls that bursts stand for are enough to move its p99. */
@@ -106,26 +105,42 @@ double row_lost_wait_ns(const struct row *row, double share)
 
 /*
  * A thread that has fallen behind in a burst may not wait at all until it has caught up. So short
- * calls that mostly block must be about as long as samples say.
+ * calls that block much must have at least half of the wait that samples give them.
  */
 static bool is_shortened(const struct row *row)
 {
-	double mean_ns = sampled_mean(row);
+	double mean_ns = sampled_mean(row), blocked = blocked_share(row);
 	double timed_ns =
 		mean_ns < SHORTEST_FIRM_CALL ? (double)row_percentile(row, 50) : weighed_mean(row);
 
 	return row->estimate.reaction == REACTION_SHORTER ||
-	       (blocked_share(row) > 0.5 && timed_ns < SHORTEST_FIRM_CALL &&
-		(isnan(mean_ns) || timed_ns < mean_ns / 2));
+	       (blocked > 0.25 && timed_ns < SHORTEST_FIRM_CALL &&
+		(isnan(mean_ns) || timed_ns < mean_ns * (1 - blocked / 2)));
 }
 
-/* Where calls are of two far different lengths, a few bursts can tip the median either way. */
-static bool is_on_edge(const struct row *row)
+/*
+ * Whether the calls just around a percentile differ so much that chance can tip it far. The calls
+ * of one burst tend to be alike, which matters for a median from a few.
+ */
+static bool is_at_step(const struct row *row, double share)
 {
-	double median = (double)row_percentile(row, 50);
+	double ns = find_reweighed(row, share, 1);
 
-	return (double)row_percentile(row, 50 - EDGE_PERCENT) < median / 2 ||
-	       (double)row_percentile(row, 50 + EDGE_PERCENT) > 2 * median;
+	/* Most tails climb steeply above their p99, so only a cliff counts there. */
+	if (share > 0.5)
+		return 2 * find_reweighed(row, share - 0.005, 1) < ns ||
+		       find_reweighed(row, share + 0.004, 1) > 4 * ns;
+
+	double reach = fmax(0.5 * sqrt(CALLS_ALIKE / count_telling_calls(row)), 0.1);
+
+	return 1.5 * find_reweighed(row, share - reach, 1) < ns ||
+	       find_reweighed(row, share + reach, 1) > 1.5 * ns;
+}
+
+/* A thread that hits keep busier waits longer for a CPU when it wakes, if CPUs are crowded. */
+static bool has_queued_tail(const struct row *row)
+{
+	return row->estimate.sleeping_share > 0.5 && row->runqueue_ns > row_total(row) / 50;
 }
 
 /*
@@ -136,7 +151,7 @@ static bool is_on_edge(const struct row *row)
 static struct latency judge_weighed(const struct row *row, unsigned percent)
 {
 	double share = percent / 100.0, ns = (double)row_percentile(row, percent);
-	bool is_unsteady = row->estimate.reaction || (percent == 50 && is_on_edge(row));
+	bool is_unsteady = row->estimate.reaction || is_at_step(row, share);
 	double calls = count_telling_calls(row) / (is_unsteady ? CALLS_ALIKE : 1);
 	double chance = 2.5 * sqrt(share * (1 - share) / calls);
 	double lost_ns = row_lost_wait_ns(row, share);
@@ -145,7 +160,8 @@ static struct latency judge_weighed(const struct row *row, unsigned percent)
 
 	if (is_shortened(row))
 		return (struct latency){ NAN, false };
-	if (ns >= shortest_ns && !is_unsteady && !row->estimate.overstates_lengths &&
+	if (ns >= shortest_ns && !is_unsteady && !(percent > 50 && has_queued_tail(row)) &&
+	    !row->estimate.overstates_lengths &&
 	    find_reweighed(row, share, SHORT_CALLS_DOUBT) >= 0.75 * ns &&
 	    find_reweighed(row, share, 0.5) <= 1.25 * ns)
 		return (struct latency){ ns, false };

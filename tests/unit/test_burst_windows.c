@@ -411,3 +411,33 @@ TEST(a_median_at_a_step_between_two_lengths_is_a_bound_above_both)
 	assert_true(even.is_upper_bound && even.ns >= 30 * MICROSECOND);
 	assert_true(!most.is_upper_bound && fabs(most.ns / (30 * MICROSECOND) - 1) < 0.02);
 }
+
+/* 2,000 timed calls of 100 us, but for this many of 2 ms. */
+static struct latency p99_of_tail(uint64_t long_calls, uint64_t runqueue_ns)
+{
+	struct call_figures calls = { .counts = {
+					      .finished = 2000, .min_ns = 1, .max_ns = SECOND } };
+	const struct row row = { .calls = &calls,
+				 .cpu_ns = SECOND,
+				 .wait_ns = runqueue_ns,
+				 .runqueue_ns = runqueue_ns,
+				 .tracing = { .state = STATE_PARKED, .has_evidence = true },
+				 .estimate.sleeping_share = runqueue_ns > 0 };
+
+	histogram_add_many(&calls.latencies, 100 * MICROSECOND, 2000 - long_calls);
+	histogram_add_many(&calls.latencies, 2 * MILLISECOND, long_calls);
+
+	const struct latency p99 = row_timed_latency(&row, 99);
+
+	histogram_free(&calls.latencies);
+	return p99;
+}
+
+TEST(a_p99_is_a_bound_at_a_step_and_for_sleeps_on_crowded_cpus)
+{
+	assert_false(p99_of_tail(4, 0).is_upper_bound || p99_of_tail(40, 0).is_upper_bound);
+	assert_true(p99_of_tail(4, 0).ns < MILLISECOND && p99_of_tail(40, 0).ns > MILLISECOND);
+	assert_true(p99_of_tail(16, 0).is_upper_bound && p99_of_tail(16, 0).ns > 2 * MILLISECOND);
+	assert_true(p99_of_tail(24, 0).is_upper_bound);
+	assert_true(p99_of_tail(40, SECOND / 10).is_upper_bound);
+}
