@@ -325,14 +325,13 @@ static enum reaction find_reaction(const struct evidence_sums *sums,
 					    .lacks_time = judged->lacks_time };
 	const struct source by_length = from_length(sums, &span), by_rate = from_rate(sums, &span);
 	bool is_firm = share->amount >= fmax(by_length.calls, by_rate.calls) * SHORTEST_FIRM_CALL;
-	bool adapts =
-		disagree(&by_length, &by_rate) || is_beyond_chance(drift->amount, drift->base);
+	bool are_apart = disagree(&by_length, &by_rate);
+	bool adapts = are_apart || is_beyond_chance(drift->amount, drift->base);
 	/* With nearly all of the time, it leaves too little between its calls to show an excess. */
 	bool may_hide_excess = !is_firm && share->amount > 0.75 * threads_cpu_ns(sums, &span);
 
 	if (is_too_many(&by_length, sums) || (adapts && may_hide_excess) ||
-	    (judged->holds_slack && !is_firm) ||
-	    (disagree(&by_length, &by_rate) && by_length.calls > by_rate.calls) ||
+	    (judged->holds_slack && !is_firm) || (are_apart && by_length.calls > by_rate.calls) ||
 	    earlier->amount > share->base / 3)
 		return REACTION_SHORTER;
 	if (by_length.error > PRECISE && share->amount < by_rate.calls * SHORTEST_COUNTED &&

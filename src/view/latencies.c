@@ -82,7 +82,7 @@ static double sampled_mean(const struct row *row)
 		       : NAN;
 }
 
-static double weighed_mean(const struct row *row)
+double row_weighed_mean(const struct row *row)
 {
 	return histogram_sum(&row->calls->latencies, 1) /
 	       (double)histogram_count(&row->calls->latencies);
@@ -98,7 +98,8 @@ static double blocked_share(const struct row *row)
 double row_lost_wait_ns(const struct row *row, double share)
 {
 	return row->estimate.sleeping_share > 0.8 * (1 - share) ||
-			       (blocked_share(row) > 0.25 && weighed_mean(row) < SHORTEST_FIRM_CALL)
+			       (blocked_share(row) > 0.25 &&
+				row_weighed_mean(row) < SHORTEST_FIRM_CALL)
 		       ? MOST_LOST_WAIT
 		       : 0;
 }
@@ -110,8 +111,8 @@ double row_lost_wait_ns(const struct row *row, double share)
 static bool is_shortened(const struct row *row)
 {
 	double mean_ns = sampled_mean(row), blocked = blocked_share(row);
-	double timed_ns =
-		mean_ns < SHORTEST_FIRM_CALL ? (double)row_percentile(row, 50) : weighed_mean(row);
+	double timed_ns = mean_ns < SHORTEST_FIRM_CALL ? (double)row_percentile(row, 50)
+						       : row_weighed_mean(row);
 
 	return row->estimate.reaction == REACTION_SHORTER ||
 	       (blocked > 0.25 && timed_ns < SHORTEST_FIRM_CALL &&
@@ -220,7 +221,7 @@ double row_timed_mean(const struct row *row)
 		return NAN;
 
 	double mean = row->tracing.has_evidence
-			      ? weighed_mean(row)
+			      ? row_weighed_mean(row)
 			      : (double)counts->latency_ns / (double)counts->finished;
 
 	return !counts->cut || fabs(mean / sampled_mean(row) - 1) <= 0.25 ? mean : NAN;

@@ -22,6 +22,8 @@ struct latency row_latency(const struct row *row, unsigned percent);
 /* Of the calls that were timed, and of all calls. Both are NAN if there is no figure. */
 double row_timed_mean(const struct row *row);
 double row_mean_estimate(const struct row *row);
+/* Of its timed calls, each by its weight, whether or not that is fit to be shown. */
+double row_weighed_mean(const struct row *row);
 /* What bursts may have taken from the wait in a call that is longer than this share of all. */
 double row_lost_wait_ns(const struct row *row, double share);
 

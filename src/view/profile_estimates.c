@@ -318,8 +318,7 @@ static void try_own_lengths(struct row *row, const struct whole *whole,
 		return;
 
 	const struct histogram *histogram = &row->calls->latencies;
-	double weight = (double)histogram_count(histogram),
-	       mean = histogram_sum(histogram, 1) / weight;
+	double weight = (double)histogram_count(histogram), mean = row_weighed_mean(row);
 	double variance = fmax(histogram_sum(histogram, 2) / weight / (mean * mean) - 1, 0);
 	double samples = whole->samples * (double)row->cpu_ns / (double)MAX(whole->cpu_ns, 1);
 	double error = 2 * sqrt(variance * CALLS_PER_SIGHTING / 2 / (double)counts->finished +
