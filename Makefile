@@ -25,7 +25,7 @@ ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lm $(LDLIBS)
 BPF_FLAGS = -target bpf -D__x86_64__ -idirafter /usr/include/x86_64-linux-gnu
 
-SOURCES := $(wildcard src/*/*.c src/arch/x86_64/*.c ui/*.c)
+SOURCES := $(sort $(shell find src ui -name "*.c"))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/src/app/main.o
 LIBRARY := $(BUILD)/libproftop.a
@@ -54,7 +54,7 @@ $(BUILD)/%.o: %.c | $(SKELETON)
 
 $(BUILD)/src/kernel/kernel.o: $(SKELETON)
 
-$(BUILD)/proftop.bpf.o: bpf/proftop.bpf.c $(wildcard bpf/*.h) | $(BUILD)/tools-found
+$(BUILD)/proftop.bpf.o: bpf/proftop.bpf.c $(shell find bpf -name "*.h") | $(BUILD)/tools-found
 	$(call say,BPF)
 	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall $(if $(WERROR),-Werror) -c -o $@ $<
 

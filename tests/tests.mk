@@ -140,7 +140,7 @@ $(BENCH_PROGRAMS) $(BUILD)/tests/programs/demo: %: %.o $(LIBRARY)
 $(TARGET_SOURCES:%.c=$(BUILD)/%.o): WARNINGS += -Wno-missing-prototypes
 $(BUILD)/tests/programs/teams.o: WARNINGS += -Wno-unknown-pragmas
 
-C_FILES = $(wildcard bpf/*.[ch] src/*/*.[ch] src/arch/*/*.[ch] ui/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+C_FILES = $(shell find bpf src ui tests -name "*.[ch]" -o -name "*.cc")
 PYTHON_HELPERS = $(filter-out $(wildcard tests/*/test_*.py tests/*/check_*.py),$(wildcard tests/*/*.py))
 # A file is analysed again only when its object file is, so after a change lint is quick.
 TIDIED := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES))

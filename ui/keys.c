@@ -1,10 +1,10 @@
 #include "ui/keys.h"
 
 #include "model/stack.h"
-#include "ui/column_menus.h"
-#include "ui/help.h"
-#include "ui/hottest_path.h"
-#include "ui/prompts.h"
+#include "ui/dialogs/column_menus.h"
+#include "ui/dialogs/help.h"
+#include "ui/widgets/hottest_path.h"
+#include "ui/dialogs/prompts.h"
 #include "view/frames.h"
 
 #define DIGITS '1', '2', '3', '4', '5', '6', '7', '8', '9'

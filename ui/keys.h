@@ -2,9 +2,9 @@
 #ifndef UI_KEYS_H
 #define UI_KEYS_H
 
-#include "ui/details.h"
-#include "ui/function_picker.h"
-#include "ui/views.h"
+#include "ui/views/details.h"
+#include "ui/dialogs/function_picker.h"
+#include "ui/views/views.h"
 
 /* The parts that keys act on. They must outlive the keys. */
 struct key_targets {

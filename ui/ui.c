@@ -1,8 +1,8 @@
 /* Owns the parts of the interface, lays out the screen, and routes keys and figures to them. */
 #include "ui/ui.h"
 
-#include "ui/frame.h"
-#include "ui/in_sight.h"
+#include "ui/state/frame.h"
+#include "ui/views/in_sight.h"
 #include "ui/keys.h"
 
 #define MIN_WIDTH 40

@@ -3,7 +3,7 @@
 #include "aggregate/blockers.h"
 #include "aggregate/burst_calls.h"
 #include "aggregate/matching.h"
-#include "aggregate/stalls.h"
+#include "aggregate/stalls/stalls.h"
 #include "aggregate/threads.h"
 #include "aggregate/waits.h"
 #include "base/clock.h"

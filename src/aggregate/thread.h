@@ -4,7 +4,7 @@
 
 #include "aggregate/call.h"
 #include "aggregate/processes.h"
-#include "aggregate/stays.h"
+#include "aggregate/stalls/stays.h"
 
 #define THREAD_NAME_SIZE 16
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "base/console.h"
+#include "base/system/console.h"
 #include "process/census.h"
 
 /* The first screen should not wait for a whole interval. */

@@ -3,7 +3,7 @@
 #define APP_LIVE_H
 
 #include "app/options.h"
-#include "engine/session.h"
+#include "live/session.h"
 
 struct live {
 	struct events events;

@@ -5,8 +5,8 @@
 #include "app/picking.h"
 #include "app/replay.h"
 #include "app/run.h"
-#include "base/console.h"
-#include "base/output.h"
+#include "base/system/console.h"
+#include "base/system/output.h"
 
 enum {
 	EXIT_USAGE = 2

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "engine/selection.h"
+#include "analysis/selection.h"
 #include "model/choice.h"
 #include "report/report.h"
 #include "serve/address.h"

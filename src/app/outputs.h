@@ -3,7 +3,7 @@
 #define APP_OUTPUTS_H
 
 #include "app/options.h"
-#include "engine/events.h"
+#include "live/events.h"
 #include "report/destination.h"
 #include "serve/server.h"
 #include "store/recording.h"

@@ -6,10 +6,10 @@
 
 #include "app/run.h"
 #include "base/clock.h"
-#include "base/signals.h"
+#include "base/system/signals.h"
 #include "process/census.h"
-#include "ui/process_picker.h"
-#include "ui/terminal.h"
+#include "ui/dialogs/process_picker.h"
+#include "ui/terminal/terminal.h"
 
 /* CPU use needs two lists, so the second comes soon. */
 #define FIRST_DELAY (300 * MILLISECOND)

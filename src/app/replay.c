@@ -4,12 +4,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/signals.h"
+#include "base/system/signals.h"
 #include "binary/source_cache.h"
 #include "report/report_file.h"
 #include "screen/screen.h"
 #include "store/store.h"
-#include "view/baseline.h"
+#include "view/compare/baseline.h"
 
 /* The History view shows more than the run's own columns did, within reason. */
 #define SCREEN_CAPACITY 4096

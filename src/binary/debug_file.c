@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/system/files.h"
 
 #define SYSTEM_DIR "/usr/lib/debug"
 #define MAX_EMBEDDED_SIZE ((size_t)256 << 20)

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "base/mapped_bytes.h"
+#include "base/system/files.h"
+#include "base/system/mapped_bytes.h"
 #include "base/text.h"
 #include "binary/module_files.h"
 #include "binary/names.h"

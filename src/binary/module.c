@@ -9,8 +9,8 @@
 #include "binary/debug_file.h"
 #include "binary/dynamic.h"
 #include "binary/eh_frame.h"
-#include "binary/golang.h"
-#include "binary/python_runtime.h"
+#include "runtimes/go/function_table.h"
+#include "runtimes/python/interpreter.h"
 #include "binary/symbols.h"
 
 #define ADDRESS_LIMIT ((uint64_t)1 << 57)

@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
-#include "base/file_note.h"
+#include "base/system/file_note.h"
 #include "binary/debug_frame.h"
 
 #define MODULE_MAX_SEGMENTS 256

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/system/files.h"
 #include "binary/module_files.h"
 #include "model/stack.h"
 

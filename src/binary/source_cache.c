@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/system/files.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "binary/source_reader.h"

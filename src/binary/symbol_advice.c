@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/system/files.h"
 #include "base/memory.h"
 #include "base/text.h"
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/system/files.h"
 #include "base/waiting.h"
 
 #define KERNEL_ENOTSUPP 524

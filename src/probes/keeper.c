@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/system/files.h"
 #include "probes/covers.h"
 
 /* A program may have saved the bytes and not yet patched them. */

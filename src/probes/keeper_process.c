@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/detach.h"
+#include "base/system/detach.h"
 #include "probes/covers.h"
 
 #define SETTLING_GAP (2 * MILLISECOND)

@@ -4,7 +4,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/system/files.h"
 
 #define ASKED_AT_ONCE 1
 

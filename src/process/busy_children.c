@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/console.h"
+#include "base/system/console.h"
 #include "process/census.h"
 
 #define LEAST_CPU_NS (50 * MILLISECOND)

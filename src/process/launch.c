@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/invoker.h"
+#include "base/system/invoker.h"
 
 /* How long libraries may take to load and initialise before the command is held regardless. */
 #define LOAD_TIMEOUT (10 * SECOND)

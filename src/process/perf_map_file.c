@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/system/files.h"
 #include "process/proc_files.h"
 
 /* Both a file's time and a process's start are in ticks. */

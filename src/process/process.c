@@ -13,7 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/system/files.h"
 #include "base/text.h"
 #include "process/maps.h"
 #include "process/proc_files.h"

@@ -9,7 +9,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/system/files.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "process/maps.h"

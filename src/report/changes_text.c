@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "view/baseline.h"
-#include "view/changes.h"
+#include "view/compare/baseline.h"
+#include "view/compare/changes.h"
 
 #define TOP_CHANGES 10
 

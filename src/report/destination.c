@@ -1,6 +1,6 @@
 #include "report/destination.h"
 
-#include "base/output.h"
+#include "base/system/output.h"
 #include "report/trace.h"
 
 struct destination {

@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "report/holdups_json.h"
-#include "view/baseline.h"
-#include "view/changes.h"
+#include "view/compare/baseline.h"
+#include "view/compare/changes.h"
 #include "view/frames.h"
 #include "view/latencies.h"
 #include "view/missing_time.h"

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "model/source_finder.h"
-#include "view/measures.h"
+#include "view/measures/measures.h"
 
 struct report_options {
 	struct window window;

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/output.h"
+#include "base/system/output.h"
 #include "store/store.h"
 
 int report_file_check(const char *path, struct error *error)

@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "view/baseline.h"
-#include "view/changes.h"
+#include "view/compare/baseline.h"
+#include "view/compare/changes.h"
 
 #define WIDTH 1200
 #define MARGIN 10

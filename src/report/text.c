@@ -6,7 +6,7 @@
 
 #include "view/frames.h"
 #include "view/holdups.h"
-#include "view/marks.h"
+#include "view/measures/marks.h"
 #include "view/outline.h"
 
 #define TOP_OPERATORS 10

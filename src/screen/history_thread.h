@@ -7,7 +7,7 @@
 #define SCREEN_HISTORY_THREAD_H
 
 #include "report/report.h"
-#include "ui/figures.h"
+#include "ui/state/figures.h"
 
 enum answer_kind {
 	ANSWER_CHANGED, /* the history has */

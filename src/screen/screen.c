@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/console.h"
+#include "base/system/console.h"
 #include "base/mailbox.h"
-#include "ui/terminal.h"
+#include "ui/terminal/terminal.h"
 
 /* How long a key waits for the figures that it asks for, before the screen goes on without. */
 #define PATIENCE (8 * MILLISECOND)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/output.h"
+#include "base/system/output.h"
 #include "base/text.h"
 #include "store/claim.h"
 #include "store/cutter.h"

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "unwind/perf_map.h"
+#include "runtimes/perf_map/entries.h"
 
 #define ROOM 4096
 #define ADDRESSES 512

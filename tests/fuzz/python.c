@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "engine/python_codes.h"
-#include "unwind/python.h"
+#include "runtimes/python/codes.h"
+#include "runtimes/python/weave.h"
 
 #define NATIVE_FRAMES 8
 #define EVALUATOR FIRST_FUNCTION_ID

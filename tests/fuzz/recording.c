@@ -4,7 +4,7 @@
 #include "report/report.h"
 #include "store/store.h"
 #include "ui/ui.h"
-#include "view/baseline.h"
+#include "view/compare/baseline.h"
 
 static void ignore_request(void *context, const struct ui_request *request)
 {

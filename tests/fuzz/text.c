@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/names.h"
-#include "engine/selection.h"
+#include "analysis/selection.h"
 #include "model/sql.h"
 #include "process/maps.h"
-#include "ui/names.h"
+#include "ui/widgets/names.h"
 
 static void tell_from_its_halves(const char *name)
 {

@@ -223,7 +223,7 @@ def test_the_manual_has_every_key_sort_key_and_format():
         label = label.replace("\\\\", "\\")
         assert re.search(rf"^ +{re.escape(label)}( |$)", text, re.M), label
     measures = re.findall(r'{ "([a-z][a-z0-9-]+)", "',
-                          (ROOT / "src/view/measures.c").read_text())
+                          (ROOT / "src/view/measures/measures.c").read_text())
     assert len(measures) > 15
     for key in measures:
         assert re.search(rf"^ +{key}(,| |$)|, {key}( |,|$)", text, re.M), key

@@ -115,8 +115,8 @@ GROWTH = {
         "struct record {": "struct record { __u64 new_field;",
         "struct stack_extras {": "struct stack_extras { __u64 new_field;",
     },
-    "src/engine/analysis.h": {"enum input_kind {": "enum input_kind { INPUT_NEW,"},
-    "src/engine/inputs.h": {"struct hindrances {": "struct hindrances { const char *new_field;"},
+    "src/analysis/analysis.h": {"enum input_kind {": "enum input_kind { INPUT_NEW,"},
+    "src/analysis/inputs.h": {"struct hindrances {": "struct hindrances { const char *new_field;"},
     "src/probes/order.h": {"\tuint32_t site;": "\tuint16_t new_field; uint64_t site;"},
     "src/process/space.h": {"\tenum region_kind kind;": "\tbool is_new; enum region_kind kind;"},
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/output.h"
+#include "base/system/output.h"
 #include "base/text.h"
 #include "player.h"
 #include "recorder.h"

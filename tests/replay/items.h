@@ -7,7 +7,7 @@
 #ifndef REPLAY_ITEMS_H
 #define REPLAY_ITEMS_H
 
-#include "engine/analysis.h"
+#include "analysis/analysis.h"
 #include "history/history.h"
 
 /* A tape also has an item for each enum input_kind. */

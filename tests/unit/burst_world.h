@@ -4,7 +4,7 @@
 
 #include "base/histogram.h"
 #include "cycles.h"
-#include "policy/governor.h"
+#include "policy/budget/governor.h"
 
 #define BUDGET 0.05
 

@@ -12,7 +12,7 @@
 
 #include "aggregate/aggregate.h"
 #include "base/clock.h"
-#include "view/measures.h"
+#include "view/measures/measures.h"
 
 void register_test(const char *name, CMUnitTestFunction function, int line);
 

@@ -1,8 +1,8 @@
 /* How a burst that is running comes to its end. */
 #include "support.h"
 
-#include "engine/bursting.h"
-#include "engine/sightings.h"
+#include "analysis/tracing/bursting.h"
+#include "analysis/tracing/sightings.h"
 
 #define TID 7
 #define ENTRY 0x10000

@@ -1,7 +1,7 @@
 /* Comparing two runs: which functions are the same, and which changes are more than noise. */
 #include "made_run.h"
 
-#include "view/baseline.h"
+#include "view/compare/baseline.h"
 
 struct naming {
 	const char *module;

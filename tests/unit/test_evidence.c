@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "policy/burst_log.h"
+#include "policy/bursts/burst_log.h"
 
 #define HIT_NS 4000
 #define SITE 0x1234

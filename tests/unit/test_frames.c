@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "aggregate/places.h"
-#include "base/mapped_bytes.h"
+#include "base/system/mapped_bytes.h"
 #include "binary/source_text.h"
 #include "kernel/kernel_symbols.h"
-#include "view/baseline.h"
+#include "view/compare/baseline.h"
 #include "view/frames.h"
 #include "view/outline.h"
 

@@ -1,7 +1,7 @@
 /* The governor against a simulated thread, which its probes slow down. */
 #include "support.h"
 
-#include "policy/governor.h"
+#include "policy/budget/governor.h"
 
 #define STEP MILLISECOND
 #define CALL_COST 6000.0

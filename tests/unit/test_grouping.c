@@ -1,7 +1,7 @@
 /* One tree for each program, process or thread, and what becomes of processes that have ended. */
 #include "made_run.h"
 
-#include "view/baseline.h"
+#include "view/compare/baseline.h"
 
 static struct interval *start_make(struct history *history)
 {

@@ -1,7 +1,7 @@
 /* Which name the samples of generated code get, as a made-up perf map changes under them. */
 #include "support.h"
 
-#include "engine/jit.h"
+#include "runtimes/perf_map/perf_map.h"
 
 #define PID 100
 #define CODE_ADDRESS 0x1004

@@ -1,7 +1,7 @@
 /* Who may end its calls at the exits of a function that it tail calls, as the governor decides. */
 #include "support.h"
 
-#include "policy/governor.h"
+#include "policy/budget/governor.h"
 
 #define TID 1
 #define CALLEE FIRST_FUNCTION_ID

@@ -4,7 +4,7 @@
 #include <zlib.h>
 
 #include "base/bytes.h"
-#include "view/baseline.h"
+#include "view/compare/baseline.h"
 
 #define MS MILLISECOND
 

@@ -1,7 +1,7 @@
 /* What is left of long C++ and Rust names in a narrow column. */
 #include "scene.h"
 
-#include "ui/labels.h"
+#include "ui/widgets/labels.h"
 
 static void assert_drawn(const char *const *names, size_t count, int width,
 			 const char *const *expected)

@@ -1,7 +1,7 @@
 /* How often proftop samples and scans. */
 #include "support.h"
 
-#include "policy/pace.h"
+#include "policy/budget/pace.h"
 
 TEST(sampling_keeps_to_its_share_and_is_capped_on_a_large_host)
 {

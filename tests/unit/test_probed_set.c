@@ -1,7 +1,7 @@
 /* Which of many processes get probes, and when. */
 #include "support.h"
 
-#include "engine/probed_set.h"
+#include "analysis/processes/probed_set.h"
 
 #define PROCESSES 20
 

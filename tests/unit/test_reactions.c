@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "policy/burst_log.h"
-#include "policy/study.h"
+#include "policy/bursts/burst_log.h"
+#include "policy/bursts/study.h"
 
 #define HIT_NS 4200.0
 #define ARMING_NS 25e3

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "unwind/perf_map.h"
-#include "unwind/python.h"
+#include "runtimes/perf_map/entries.h"
+#include "runtimes/python/weave.h"
 
 /* Functions are letters: E is the evaluator, I the interpreter's, and small ones are Python's. */
 static bool is_interpreter(const void *context, uint32_t function)

@@ -2,7 +2,7 @@
 #include "made_run.h"
 #include "scene.h"
 
-#include "ui/process_picker.h"
+#include "ui/dialogs/process_picker.h"
 
 static void add_member(struct interval *interval, uint32_t number, const char *title,
 		       uint64_t ended_ns)

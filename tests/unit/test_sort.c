@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "view/measures.h"
+#include "view/measures/measures.h"
 
 static const double figures[] = { 0, 1e-9, 0.5, 1, -1, 1 + 1e-15, -7, 255, 256, 1e18, NAN };
 

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "engine/sampler.h"
+#include "live/sampler.h"
 #include "kernel/timers.h"
 #include "support.h"
 

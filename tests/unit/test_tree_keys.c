@@ -1,7 +1,7 @@
 /* The flame graph, and the keys that lead through a tree. */
 #include "scene.h"
 
-#include "ui/views.h"
+#include "ui/views/views.h"
 
 static const char *selected(const struct scene *scene)
 {

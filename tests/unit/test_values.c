@@ -1,7 +1,7 @@
 /* The VALUE of --counter and --split, and which values get rows. */
 #include "support.h"
 
-#include "engine/splits.h"
+#include "analysis/tracing/splits.h"
 #include "model/sql.h"
 
 static struct value parsed(const char *text)

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "arch/x86_64/destination.h"
-#include "binary/golang.h"
+#include "runtimes/go/function_table.h"
 
 #define DWARF_RETURN_ADDRESS 16
 #define MAX_PROLOGUE_INSTRUCTIONS 64

@@ -1,0 +1,181 @@
+#include "runtimes/python/layout.h"
+
+#include <string.h>
+
+#include "runtimes/python/interpreter.h"
+
+#define OLDEST_MINOR 8
+#define FIRST_DESCRIBED_MINOR 13
+#define NEWEST_MINOR 14
+#define NEVER_MARKED 256 /* more than a byte holds */
+#define FIRST_SHIM_OWNER 3
+#define DESCRIPTION_SIZE 1024
+#define DESCRIPTION_MAGIC "xdebugpy"
+#define DESCRIPTION_FREE_THREADED 16
+#define WIDE_STRING_EXTRA 16 /* what the header of a string that is not ASCII adds */
+
+#define WITH_FRAME_OBJECTS(gil_offset)                                                         \
+	{                                                                                      \
+		.interpreters = 32, .gil = (gil_offset), .interpreter_threads = 8,             \
+		.thread_next = 8, .thread_id = 176, .thread_frame = 24, .frame_previous = 24,  \
+		.frame_code = 32, .least_mark = NEVER_MARKED, .marking = PYTHON_MARKS_NOTHING, \
+		.code_name = 112, .code_file = 104, .code_line = 40, .ascii_text = 48,         \
+		.wide_text = 72                                                                \
+	}
+
+/* From 3.8 on. The two addresses count from _PyRuntime. */
+static const struct python_layout fixed_layouts[] = {
+	WITH_FRAME_OBJECTS(1152),
+	WITH_FRAME_OBJECTS(352),
+	WITH_FRAME_OBJECTS(352),
+	{ .interpreters = 40,
+	  .gil = 360,
+	  .interpreter_threads = 16,
+	  .thread_next = 8,
+	  .thread_id = 152,
+	  .thread_frame = 56,
+	  .has_cframes = true,
+	  .cframe_frame = 8,
+	  .cframe_previous = 16,
+	  .frame_previous = 48,
+	  .frame_code = 32,
+	  .frame_mark = 68,
+	  .least_mark = 1,
+	  .marking = PYTHON_MARKS_ENTRIES,
+	  .code_name = 128,
+	  .code_file = 112,
+	  .code_line = 72,
+	  .ascii_text = 48,
+	  .wide_text = 72 },
+	{ .interpreters = 40,
+	  .interpreter_threads = 72,
+	  .interpreter_gil = 384,
+	  .thread_next = 8,
+	  .thread_id = 136,
+	  .thread_frame = 56,
+	  .has_cframes = true,
+	  .frame_previous = 8,
+	  .frame_mark = 70,
+	  .least_mark = FIRST_SHIM_OWNER,
+	  .marking = PYTHON_MARKS_BY_SHIM,
+	  .code_name = 128,
+	  .code_file = 112,
+	  .code_line = 68,
+	  .ascii_text = 40,
+	  .wide_text = 56 },
+};
+
+/* From 3.13 on, _PyRuntime starts with a description of the offsets. These are its own. */
+static const struct python_layout descriptions[] = {
+	{ .interpreters = 40,
+	  .interpreter_next = 64,
+	  .interpreter_threads = 72,
+	  .interpreter_gil = 112,
+	  .thread_next = 168,
+	  .thread_id = 192,
+	  .thread_frame = 184,
+	  .frame_previous = 232,
+	  .frame_code = 240,
+	  .frame_mark = 264,
+	  .code_name = 296,
+	  .code_file = 280,
+	  .code_line = 312,
+	  .ascii_text = 560 },
+	{ .interpreters = 40,
+	  .interpreter_next = 64,
+	  .interpreter_threads = 72,
+	  .interpreter_gil = 120,
+	  .thread_next = 192,
+	  .thread_id = 216,
+	  .thread_frame = 208,
+	  .frame_previous = 256,
+	  .frame_code = 264,
+	  .frame_mark = 288,
+	  .code_name = 336,
+	  .code_file = 320,
+	  .code_line = 352,
+	  .ascii_text = 640 },
+};
+
+static uint32_t number_at(const uint8_t *description, uint64_t place)
+{
+	uint32_t number;
+
+	memcpy(&number, description + place, sizeof(number));
+	return number;
+}
+
+static struct python_layout follow_description(const uint8_t *description,
+					       const struct python_layout *places)
+{
+#define LOOK_UP(field) .field = number_at(description, places->field)
+	return (struct python_layout){
+		LOOK_UP(interpreters),
+		LOOK_UP(interpreter_next),
+		LOOK_UP(interpreter_threads),
+		LOOK_UP(interpreter_gil),
+		LOOK_UP(thread_next),
+		LOOK_UP(thread_id),
+		LOOK_UP(thread_frame),
+		LOOK_UP(frame_previous),
+		LOOK_UP(frame_code),
+		LOOK_UP(frame_mark),
+		LOOK_UP(code_name),
+		LOOK_UP(code_file),
+		LOOK_UP(code_line),
+		LOOK_UP(ascii_text),
+		.wide_text = number_at(description, places->ascii_text) + WIDE_STRING_EXTRA,
+		.least_mark = FIRST_SHIM_OWNER,
+		.marking = PYTHON_MARKS_BY_SHIM,
+	};
+#undef LOOK_UP
+}
+
+static bool fits_what_is_read(const struct python_layout *layout)
+{
+	return MAX(layout->frame_previous, layout->frame_code) <= PYTHON_FRAME_SIZE - 8 &&
+	       layout->frame_mark < PYTHON_FRAME_SIZE &&
+	       MAX(MAX(layout->code_name, layout->code_file), layout->code_line) <=
+		       PYTHON_CODE_SIZE - 8;
+}
+
+/* Returns what is wrong with the build, or NULL. */
+static const char *read_description(const struct module *module, struct python_layout *layout)
+{
+	uint32_t minor = PYTHON_MINOR(module->python.version);
+	uint8_t description[DESCRIPTION_SIZE];
+
+	if (!module_read(module, module->python.address, description, sizeof(description)) ||
+	    memcmp(description, DESCRIPTION_MAGIC, strlen(DESCRIPTION_MAGIC)) != 0)
+		return "an unusual build";
+	if (number_at(description, DESCRIPTION_FREE_THREADED))
+		return "a free-threaded build";
+	*layout = follow_description(description, &descriptions[minor - FIRST_DESCRIBED_MINOR]);
+	return fits_what_is_read(layout) ? NULL : "an unusual build";
+}
+
+char *python_layout_find(const struct module *module, struct python_layout *layout)
+{
+	const struct python_runtime *python = &module->python;
+	uint32_t major = PYTHON_MAJOR(python->version), minor = PYTHON_MINOR(python->version);
+	const char *flaw = NULL;
+
+	if (!python->version || !python->address)
+		return string_format("%s is older than Python 3.%d, so only its native frames are "
+				     "shown; use 3.%d to 3.%d",
+				     module->path, OLDEST_MINOR, OLDEST_MINOR, NEWEST_MINOR);
+	if (major != 3 || minor < OLDEST_MINOR || minor > NEWEST_MINOR)
+		flaw = "an unknown version";
+	else if (minor >= FIRST_DESCRIBED_MINOR)
+		flaw = read_description(module, layout);
+	else
+		*layout = fixed_layouts[minor - OLDEST_MINOR];
+	if (flaw)
+		return string_format("%s is %s of Python, %u.%u, so only its native frames are "
+				     "shown; use a default build of 3.%d to 3.%d",
+				     module->path, flaw, major, minor, OLDEST_MINOR, NEWEST_MINOR);
+	layout->interpreters += python->address;
+	if (layout->gil)
+		layout->gil += python->address;
+	return NULL;
+}
