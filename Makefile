@@ -114,7 +114,7 @@ help:
 		'sudo make test-full      those, and the rest; installs large packages, and needs micromamba' \
 		'make test-unit, test-sanitized, test-fuzz           one part, installing nothing' \
 		'sudo make test-live, test-live-full, test-threads   one part that traces, installing nothing' \
-		'sudo make test-live-NAME run tests/live/test_NAME.py' \
+		'sudo make test-live-NAME run test_NAME.py from tests/live' \
 		'sudo make test-kernels   test on Linux 6.1, 6.12 and 6.18 under QEMU' \
 		'sudo make test-bare      run make demo, and the targets in BARE, in a new Debian 13' \
 		'sudo make test-inference test the recipes for PyTorch and llama.cpp; installs 2 GB' \

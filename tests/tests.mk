@@ -5,16 +5,16 @@ FUZZ_OPTIONS ?= -seed=1 -runs=10000
 export KERNELS ?= 6.1 6.12 6.18
 export PYTHONDONTWRITEBYTECODE := 1
 
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/unit/*/test_*.c))
+UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 FUZZ_TARGETS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 DECK := $(BUILD)/tests/replay/deck
 # Programs to be traced. Their functions are global so that the compiler keeps them whole.
-TARGET_SOURCES := $(wildcard tests/programs/*.c) tests/bench/loads.c
-TEST_SOURCES := $(filter-out $(TARGET_SOURCES),$(wildcard tests/*/*.c))
+TARGET_SOURCES := $(wildcard tests/programs/*.c tests/programs/*/*.c) tests/bench/loads.c
+TEST_SOURCES := $(filter-out $(TARGET_SOURCES),$(wildcard tests/*/*.c tests/*/*/*.c))
 SCRIPTS := .ci/run .ci/install-packages .ci/install-conda-programs tests/fuzz/run \
-	tests/live/under-sanitizer tests/kernels/run tests/kernels/init tests/bare/run \
+	tests/support/under-sanitizer tests/kernels/run tests/kernels/init tests/bare/run \
 	ui/completion/proftop.bash
 PARALLEL = --no-print-directory $(if $(V),,-s) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 QUICK_FLAGS := -Og -g1
@@ -37,7 +37,7 @@ demo: deps
 		else $(BUILD)/proftop -p $$demo -T 3; fi
 
 picture: all
-	$(Q)PROFTOP=$(abspath $(BUILD))/proftop PYTHONPATH=tests/live $(PYTHON) \
+	$(Q)PROFTOP=$(abspath $(BUILD))/proftop PYTHONPATH=tests/support $(PYTHON) \
 		tests/picture/picture.py man/screen.svg
 
 # The live tests start as soon as proftop is linked, and the unit tests are built beside them.
@@ -83,7 +83,7 @@ test-live-full: can-trace $(DECK)
 	$(Q)$(LIVE) -n $(WORKERS) -m full $(LIVE_FOLDERS) $(PYTEST)
 
 test-live-%: can-trace $(DECK)
-	$(Q)$(LIVE) tests/live/test_$*.py $(PYTEST)
+	$(Q)$(LIVE) $(wildcard tests/live/*/test_$*.py) $(PYTEST)
 
 test-inference:
 	$(Q).ci/install-packages build test
@@ -96,7 +96,7 @@ RACES := $(abspath build/thread/races)
 # Reports go to files, because some tests hide proftop's messages or never see its exit status.
 test-threads: thread-build
 	$(Q)rm -rf $(RACES) && mkdir $(RACES)
-	$(Q)SANITIZED=$(abspath build/thread/proftop) PROFTOP=$(abspath tests/live/under-sanitizer) \
+	$(Q)SANITIZED=$(abspath build/thread/proftop) PROFTOP=$(abspath tests/support/under-sanitizer) \
 		TSAN_OPTIONS="log_path='$(RACES)/report'" \
 		$(RUN_PYTEST) -m threads tests/live $(PYTEST); status=$$?; \
 		for report in $(RACES)/*; do \
@@ -123,7 +123,7 @@ bench: as-root
 	$(Q).ci/install-packages build test full kernels bench
 	$(Q).ci/install-conda-programs full
 	$(Q)$(MAKE) $(PARALLEL) can-trace $(DECK) $(BENCH_PROGRAMS)
-	$(Q)PROFTOP=$(abspath $(BUILD))/proftop PYTHONPATH=tests/live $(PYTHON) \
+	$(Q)PROFTOP=$(abspath $(BUILD))/proftop PYTHONPATH=tests/support $(PYTHON) \
 		tests/bench/bench.py $(BENCH)
 
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(LIBRARY)
@@ -141,7 +141,7 @@ $(TARGET_SOURCES:%.c=$(BUILD)/%.o): WARNINGS += -Wno-missing-prototypes
 $(BUILD)/tests/programs/teams.o: WARNINGS += -Wno-unknown-pragmas
 
 C_FILES = $(shell find bpf src ui tests -name "*.[ch]" -o -name "*.cc")
-PYTHON_HELPERS = $(filter-out $(wildcard tests/*/test_*.py tests/*/check_*.py),$(wildcard tests/*/*.py))
+PYTHON_HELPERS = $(filter-out $(wildcard tests/*/test_*.py),$(wildcard tests/*/*.py))
 # A file is analysed again only when its object file is, so after a change lint is quick.
 TIDIED := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES))
 # How far the analyser follows each function's paths. Its own limit, 225000, takes six times as long.
@@ -165,7 +165,7 @@ $(BUILD)/%.tidy: %.cc .clang-tidy
 $(BUILD)/bpf.tidy: $(BUILD)/proftop.bpf.o .clang-tidy
 	$(Q)$(call TIDY,bpf/proftop.bpf.c) $(BPF_FLAGS) && touch $@
 
-lint: lint-text lint-layout $(TIDIED) $(patsubst %.cc,$(BUILD)/%.tidy,$(wildcard tests/*/*.cc)) \
+lint: lint-text lint-layout $(TIDIED) $(patsubst %.cc,$(BUILD)/%.tidy,$(filter %.cc,$(C_FILES))) \
 	$(BUILD)/bpf.tidy
 
 # Which other manuals this machine has, and lines of up to 100 columns.
@@ -175,7 +175,7 @@ lint-text:
 	$(Q)stdbuf -oL mandoc -Tlint man/*.[157] 2>&1 | { ! grep -Ev '$(MANUAL_NOISE)'; }
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)$(PYTHON) -m flake8 tests
-	$(Q)MYPYPATH=tests/live $(PYTHON) -m mypy --strict --ignore-missing-imports \
+	$(Q)MYPYPATH=tests/support $(PYTHON) -m mypy --strict --ignore-missing-imports \
 		--cache-dir $(BUILD)/mypy $(PYTHON_HELPERS)
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(TEST_SOURCES) $(TARGET_SOURCES))

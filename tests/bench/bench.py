@@ -34,7 +34,7 @@ MEASURES = {measure.__name__.replace("_", "-"): measure
                             *busy_rows.MEASURES, *server_truth.MEASURES, *tails.MEASURES,
                             *figures.MEASURES, *debug_info.MEASURES)}
 CHECKS = {path.stem.replace("_", "-"): path
-          for path in sorted(Path(__file__).parent.glob("check_*.py"))}
+          for path in sorted(Path(__file__).parent.glob("targets/check_*.py"))}
 ONLY_ON_REQUEST = ["memory"]  # it takes 25 minutes
 
 

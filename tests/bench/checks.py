@@ -34,7 +34,7 @@ def run_checks(path: Path, selection: str) -> Iterator[Verdict]:
     with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+") as log:
         # Cached byte code would lack the hook for assertions that pass.
         environment = {**os.environ, "PYTHONPYCACHEPREFIX": folder,
-                       "PYTHONPATH": f"{ROOT}/tests/bench:{ROOT}/tests/live"}
+                       "PYTHONPATH": f"{ROOT}/tests/bench:{ROOT}/tests/support"}
         tests = subprocess.Popen(
             [sys.executable, "-m", "pytest", "-q", "-p", "checks", f"--verdicts-to={write_end}",
              "-o", "enable_assertion_pass_hook=true", "--tb=short", "-k", selection, path],

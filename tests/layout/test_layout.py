@@ -7,7 +7,7 @@ import pytest
 from layout import MAY_USE, check_includes, check_table, main
 
 HEADERS = ["bpf/records.h", "src/base/map.h", "src/model/frame.h", "src/view/rows.h",
-           "src/arch/arch.h", "src/arch/x86_64/walk.h", "ui/ui.h", "tests/unit/support.h"]
+           "src/arch/arch.h", "src/arch/x86_64/walk.h", "ui/ui.h", "tests/unit/support/support.h"]
 
 
 def write(path, text):
@@ -29,7 +29,7 @@ def write(path, text):
     ("src/engine/a.c", '"ui/ui.h"', ":2: src/engine may not use ui (ui.h)"),
     ("src/unwind/a.c", '"bpf/records.h"', ":2: src/unwind may not use bpf (records.h)"),
     ("ui/a.c", '"probes.skel.h"', ":2: ui may not use bpf (probes.skel.h)"),
-    ("ui/a.c", '"tests/unit/support.h"', ":2: ui may not use tests/unit (support.h)"),
+    ("ui/a.c", '"tests/unit/support/support.h"', ":2: ui may not use tests/unit (support.h)"),
     ("src/app/a.c", '"arch/x86_64/walk.h"', ":2: outside src/arch, include only src/arch/arch.h"),
     ("src/extras/a.c", "<stdio.h>", ": src/extras is not in the table of folders"),
 ])

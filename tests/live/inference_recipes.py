@@ -5,7 +5,7 @@ from pathlib import Path
 
 from llama_model import write_model
 from pythons import sums_by_path
-from support import EXACT, PROFTOP, ROOT, SOURCES, Lab, Report, Row, run
+from support import EXACT, PROFTOP, ROOT, Lab, Report, Row, run, source_of
 
 
 def conda_program(package: str, name: str) -> Path:
@@ -21,7 +21,7 @@ def ranked(report: Report) -> list[Row]:
 
 
 def test_the_top_operators_of_pytorch_are_those_of_its_own_profiler(lab: Lab) -> None:
-    target = lab.start(conda_program("pytorch-cpu", "python"), SOURCES / "torch_model.py")
+    target = lab.start(conda_program("pytorch-cpu", "python"), source_of("torch_model.py"))
     report, truth = lab.trace(target, "-f", "at::_ops::*::call")
     del truth["ready"]
     expected = sorted(truth, key=lambda name: -truth[name])[:5]
@@ -36,7 +36,7 @@ def test_the_top_operators_of_pytorch_are_those_of_its_own_profiler(lab: Lab) ->
 
 
 def test_a_pytorch_kernel_has_exact_calls_under_its_python_callers(lab: Lab) -> None:
-    cases = SOURCES / "python_cases.py"
+    cases = source_of("python_cases.py")
     target = lab.start(conda_program("pytorch-cpu", "python"), cases, "layers")
     report, _ = lab.trace(target, "-f", "sgemm_", *EXACT)
     assert sums_by_path(report, cases.name, "sgemm_", "calls", "Linear.forward") == {

@@ -1,6 +1,6 @@
 """Makes the README's picture: the tree and the flame graph of the demo, as tmux shows them.
 
-Usage, with tests/live in PYTHONPATH: picture.py FILE.svg
+Usage, with tests/support in PYTHONPATH: picture.py FILE.svg
 """
 
 import itertools

@@ -9,7 +9,7 @@ $(DECK): $(DECK_SOURCES:%.c=$(BUILD)/%.o) $(MAIN) $(LIBRARY)
 # The deck reads its own types from this file's DWARF, whatever CFLAGS says.
 $(BUILD)/tests/replay/layouts.o: ALL_CFLAGS += -g2 -gno-split-dwarf -fno-lto
 
-TAPING := PYTEST_PLUGINS=taping PYTHONPATH=$(abspath tests/live)
+TAPING := PYTEST_PLUGINS=taping PYTHONPATH=$(abspath tests/support)
 ifneq ($(TAPES),)
 $(foreach setting,$(TAPING),$(eval export $(setting)))
 endif

@@ -1,5 +1,5 @@
 /* Random programs, played into the aggregator and into a naive model that knows every stack. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "base/text.h"
 

@@ -1,5 +1,5 @@
 /* What a window shows of a function that has relied on bursts, for all of it or for a part. */
-#include "made_run.h"
+#include "tests/unit/support/made_run.h"
 
 #include <math.h>
 

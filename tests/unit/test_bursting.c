@@ -1,5 +1,5 @@
 /* How a burst that is running comes to its end. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "analysis/tracing/bursting.h"
 #include "analysis/tracing/sightings.h"

@@ -1,9 +1,9 @@
 /* The governor and its bursts, against simulated programs whose calls are known. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include <math.h>
 
-#include "burst_world.h"
+#include "tests/unit/support/burst_world.h"
 
 #define SEEDS 4
 #define BUSY_SHARE 0.03

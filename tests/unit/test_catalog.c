@@ -1,5 +1,5 @@
 /* What the history works out as intervals arrive, against slower ways to the same answers. */
-#include "made_run.h"
+#include "tests/unit/support/made_run.h"
 
 #define STEPS 10 /* in an interval; changes come only at their starts */
 #define INTERVALS 40

@@ -1,5 +1,5 @@
 /* Frame rules that are worked out from code, against the tables that libdw reads for it. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* From one burst's hits to evidence, and from evidence to a count. */
-#include "made_run.h"
+#include "tests/unit/support/made_run.h"
 
 #include <math.h>
 

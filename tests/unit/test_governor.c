@@ -1,5 +1,5 @@
 /* The governor against a simulated thread, which its probes slow down. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "policy/budget/governor.h"
 

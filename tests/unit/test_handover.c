@@ -1,5 +1,5 @@
 /* A site moves from link to link while a thread hits it, in every order that the kernel allows. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "bpf/handover.h"
 

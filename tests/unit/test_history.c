@@ -1,4 +1,4 @@
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 /* Of any width, the extremes too. */
 static void fill_randomly(void *memory, size_t size, uint64_t *seed)

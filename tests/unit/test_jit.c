@@ -1,5 +1,5 @@
 /* Which name the samples of generated code get, as a made-up perf map changes under them. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "runtimes/perf_map/perf_map.h"
 

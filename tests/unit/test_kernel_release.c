@@ -1,4 +1,4 @@
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "kernel/kernel_release.h"
 

@@ -1,5 +1,5 @@
 /* Time that adds up: the kernel's counts are the totals, and samples only share them out. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #define MS MILLISECOND
 #define US MICROSECOND

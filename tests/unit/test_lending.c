@@ -1,5 +1,5 @@
 /* Who may end its calls at the exits of a function that it tail calls, as the governor decides. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "policy/budget/governor.h"
 

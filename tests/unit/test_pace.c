@@ -1,5 +1,5 @@
 /* How often proftop samples and scans. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "policy/budget/pace.h"
 

@@ -1,5 +1,5 @@
 /* Which of many processes get probes, and when. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "analysis/processes/probed_set.h"
 

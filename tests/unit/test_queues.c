@@ -1,5 +1,5 @@
 /* The ring's reader against a made-up ring, and a mailbox that gets no descriptor. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include <bpf/libbpf.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Bursts on simulated loops that adapt to being delayed. Each turn has one call of `serve`. */
-#include "made_run.h"
+#include "tests/unit/support/made_run.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Weaving Python frames into a native stack, and reading a perf map. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Waits that are over before a scan gets to look, and the holders of locks that are held briefly.
  */
-#include "watched_server.h"
+#include "tests/unit/support/watched_server.h"
 
 #define SCAN_DELAY (50 * US) /* from its timer to its look, in which it has the waiter's CPU */
 #define LOCK 0x5000

@@ -1,5 +1,5 @@
 /* Stalls in loops that never wait for work, whose only sign of progress is that they write. */
-#include "watched_server.h"
+#include "tests/unit/support/watched_server.h"
 
 static const struct wait_cause asleep = { .kind = WAIT_FOR_TIME };
 

@@ -1,5 +1,5 @@
 /* A sink that is stuck must cost its feeder nothing, and only so much memory. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include <semaphore.h>
 #include <string.h>

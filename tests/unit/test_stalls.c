@@ -1,10 +1,10 @@
 /* Stalls and waits for locks, on made-up threads that a timer and scans watch. */
-#include "scene.h"
+#include "tests/unit/support/scene.h"
 
 #include <time.h>
 
 #include "view/holdups.h"
-#include "watched_server.h"
+#include "tests/unit/support/watched_server.h"
 
 /* A request that computes for a while, and then sleeps. */
 static void stall(struct server *server, uint64_t cpu_ns, uint64_t sleep_ns)

@@ -8,7 +8,7 @@
 
 #include "live/sampler.h"
 #include "kernel/timers.h"
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #define HOST_CPUS 256
 #define MOST_DESCRIPTORS 1024

@@ -1,6 +1,6 @@
 #include "base/units.h"
 #include "store/part.h"
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 TEST(times_are_read_as_people_type_them)
 {

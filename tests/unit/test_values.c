@@ -1,5 +1,5 @@
 /* The VALUE of --counter and --split, and which values get rows. */
-#include "support.h"
+#include "tests/unit/support/support.h"
 
 #include "analysis/tracing/splits.h"
 #include "model/sql.h"
