@@ -23,7 +23,7 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DPROFTOP_VERSION='"$(VERSION)"' -Isrc -iquote . -i
 	$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lm $(LDLIBS)
-BPF_FLAGS = -target bpf -D__x86_64__ -idirafter /usr/include/x86_64-linux-gnu
+BPF_FLAGS = -target bpf -iquote . -D__x86_64__ -idirafter /usr/include/x86_64-linux-gnu
 
 SOURCES := $(sort $(shell find src ui -name "*.c"))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -121,7 +121,7 @@ help:
 		'sudo make bench          measure cost and accuracy, and say which targets are met' \
 		'sudo make picture        retake the picture of the screen in the README' \
 		'make lint, format        check (quicker with -j) or fix the style' \
-		'make lint-layout         check which folder uses which, and that no files form a circle' \
+		'make lint-layout         check which folder uses which, and what each may know and do' \
 		'make install, uninstall  under PREFIX (/usr/local) and DESTDIR' \
 		'make deb                 build a Debian package in build/' \
 		'make clean               remove build/' \

@@ -2,7 +2,7 @@
 #ifndef BPF_ARGUMENTS_H
 #define BPF_ARGUMENTS_H
 
-#include "task.h"
+#include "runtimes/table.h"
 
 #include <asm/ptrace.h>
 
@@ -31,8 +31,6 @@ static __always_inline bool send_arguments_in(const struct record *head, const s
 					      const struct string_source *source, const __u32 room)
 {
 	struct arguments_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
-	const __u64 c[] = { regs->rdi, regs->rsi, regs->rdx, regs->rcx, regs->r8, regs->r9 };
-	const __u64 go[] = { regs->rax, regs->rbx, c[3], c[0], c[1], c[4] };
 
 	if (!record)
 		return false;
@@ -41,8 +39,16 @@ static __always_inline bool send_arguments_in(const struct record *head, const s
 	record->head.stack_size = sizeof(*record) - sizeof(*head) + room;
 	record->text_size = 0;
 	record->unread_pointees = source->pointees;
-	for (int i = 0; i < 6; i++)
-		record->values[i] = head->goroutine ? go[i] : c[i];
+#pragma unroll
+	for (int i = 0; i < 6; i++) {
+		__u64 of_fiber = cpu_register(regs, FIBER_ARGUMENT_REGISTER(i));
+		__u64 usual = cpu_register(regs, ARGUMENT_REGISTER(i));
+
+		/* A verifier refuses a load from the context at a place that was chosen. */
+		barrier_var(of_fiber);
+		barrier_var(usual);
+		record->values[i] = head->fiber ? of_fiber : usual;
+	}
 	/* The bits are kept in the ring, so that the verifier does not follow each set of them. */
 	for (int i = 0; i < 6; i++) {
 		volatile __u32 *unread = &record->unread_pointees;

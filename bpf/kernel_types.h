@@ -142,9 +142,6 @@ struct signal_struct {
 	atomic_t live;
 	int nr_threads;
 };
-struct thread_struct {
-	unsigned long fsbase;
-};
 struct return_instance {
 	unsigned long stack;
 	unsigned long orig_ret_vaddr;
@@ -180,7 +177,6 @@ struct task_struct {
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct task_io_accounting ioac;
-	struct thread_struct thread;
 };
 struct bpf_iter__task {
 	struct task_struct *task;

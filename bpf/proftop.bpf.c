@@ -12,7 +12,6 @@
 #include "kernel_stack.h"
 #include "layout.h"
 #include "missed_hooks.h"
-#include "python.h"
 #include "stack.h"
 
 #include <linux/bpf_perf_event.h>
@@ -31,7 +30,7 @@ struct control control;
 /* These are fixed before loading, so the verifier drops the reads that they rule out. */
 const volatile bool samples_registers_only;
 const volatile bool scans_registers_only;
-const volatile bool reads_python;
+const volatile bool reads_frames;
 
 /*
  * From Linux 6.13 a program gets one stack per CPU, even if it can be preempted. Another thread
@@ -111,7 +110,7 @@ int on_probe(struct pt_regs *regs)
 
 	read_ids(&head, task);
 	read_registers(&head, task, regs, READ_CURRENT);
-	head.probe.ax = regs->rax;
+	head.probe.result = cpu_register(regs, RESULT_REGISTER);
 	head.probe.site = COOKIE_SITE(cookie);
 	head.probe.losses = control.lost_probes;
 
@@ -126,8 +125,8 @@ int on_probe(struct pt_regs *regs)
 
 	if (limit) {
 		head.kind = RECORD_ENTRY;
-		if (real && reads_python)
-			send_python_frames(&head, regs, task, READ_CURRENT);
+		if (real && reads_frames)
+			send_script_frames(&head, regs, task, READ_CURRENT);
 		sent = (!arguments || send_arguments(&head, regs, arguments)) &&
 		       send_with_stack(&head, limit, real, regs, task, READ_CURRENT);
 	} else {
@@ -147,13 +146,13 @@ int on_probe(struct pt_regs *regs)
 
 /*
  * The kernel maps a page, unannounced, for its copies of probed instructions and for the trampoline
- * of return probes. A thread is there for longer than the CPU's own trap flag is set.
+ * of return probes. A thread is there for longer than the CPU is told to step.
  */
-static __always_inline __u16 find_trap_flag(const struct record *head, struct task_struct *task)
+static __always_inline __u8 find_stepping_mark(const struct record *head, struct task_struct *task)
 {
 	__u64 page = task->mm->uprobes_state.xol_area->vaddr;
 
-	return page && head->ip - page < PAGE ? TRAP_FLAG : 0;
+	return page && head->ip - page < PAGE ? RECORD_IS_STEPPING : 0;
 }
 
 /* Returns whether the record is still to be sent, with its stack. */
@@ -167,7 +166,7 @@ static __always_inline bool take_watch_hit(struct bpf_perf_event_data *context, 
 		return false;
 	bpf_perf_prog_read_value(context, &value, sizeof(value));
 	head->burst_tag = COOKIE_TAG(cookie);
-	head->probe.ax = regs->rax;
+	head->probe.result = cpu_register(regs, RESULT_REGISTER);
 	head->probe.armed_ns = value.running < ~0U ? value.running : ~0U;
 	if (!COOKIE_IS_ENTRY(cookie, head->ip)) {
 		head->kind = RECORD_EXIT;
@@ -182,13 +181,12 @@ static __always_inline bool take_watch_hit(struct bpf_perf_event_data *context, 
 static __always_inline bool take_sample(struct bpf_perf_event_data *context, struct record *head,
 					struct member *member, struct task_struct *task)
 {
-	/* The kernel has the upper half of the addresses. */
-	bool is_in_kernel = (__s64)context->regs.rip < 0;
+	bool is_in_kernel = cpu_is_in_kernel(&context->regs);
 
 	head->weight = control.timer_periods[bpf_get_smp_processor_id() % MAX_CPUS];
 	/* No probe reports hits on inherited breakpoints, so samples are the only sign of them. */
-	head->probe.ax = task->utask->active_uprobe ? task->utask->vaddr : 0;
-	if (head->probe.ax && member->is_forked)
+	head->probe.result = task->utask->active_uprobe ? task->utask->vaddr : 0;
+	if (head->probe.result && member->is_forked)
 		control.hits += HITS_PER_CHILD_SAMPLE;
 	if (member->membership != MEMBER_TARGET) {
 		head->kind = RECORD_CHILD_RUNNING;
@@ -203,8 +201,8 @@ static __always_inline bool take_sample(struct bpf_perf_event_data *context, str
 		send_or_count(head);
 		return false;
 	}
-	head->flags |= find_trap_flag(head, task) | (is_in_kernel ? KERNEL_FLAG : 0);
-	head->marks = task->ptrace ? RECORD_IS_PTRACED : 0;
+	head->marks |= find_stepping_mark(head, task) | (is_in_kernel ? RECORD_IS_IN_KERNEL : 0);
+	head->marks |= task->ptrace ? RECORD_IS_PTRACED : 0;
 	if (bpf_get_prandom_u32() % CERTAIN < control.pick_chance)
 		head->marks |= RECORD_IS_PICKED;
 	return true;
@@ -237,18 +235,27 @@ int on_timer(struct bpf_perf_event_data *context)
 	struct record head = { .time = time, .kind = RECORD_RUNNING };
 
 	read_ids(&head, task);
-	head.ip = regs->rip;
+	head.ip = cpu_ip(regs);
 	if (is_target)
 		read_registers(&head, task, regs,
 			       samples_registers_only ? READ_NOTHING : READ_CURRENT);
 	if (!(cookie ? take_watch_hit(context, &head, cookie, task)
 		     : take_sample(context, &head, member, task)))
 		return cookie != 0;
-	if (reads_python)
-		send_python_frames(&head, regs, task, READ_CURRENT);
+	if (reads_frames)
+		send_script_frames(&head, regs, task, READ_CURRENT);
 	if (!send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))
 		count_loss();
 	return cookie != 0;
+}
+
+/* So that a child's first samples have their scripts' frames, before user space hears of it. */
+static __always_inline void inherit_frame_reader(__u32 parent, __u32 child)
+{
+	const struct frame_reader *reader = bpf_map_lookup_elem(&frame_readers, &parent);
+
+	if (reader)
+		bpf_map_update_elem(&frame_readers, &child, reader, BPF_ANY);
 }
 
 /* It runs in the parent, before the new thread or process can. */
@@ -275,7 +282,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 	if (!enlist(child, member))
 		return 0;
 	if (is_followed) {
-		inherit_python(forker->pid, member.pid);
+		inherit_frame_reader(forker->pid, member.pid);
 		wake_for_new_code();
 	} else {
 		wake_for_unfollowed_child();
@@ -368,9 +375,9 @@ static __always_inline bool send_blocked(struct record *head, struct task_struct
 		return send_without_stack(head, true, task, READ_NOTHING);
 	}
 	read_registers(head, task, regs, READ_BLOCKED);
-	head->flags |= find_trap_flag(head, task);
-	if (reads_python)
-		send_python_frames(head, regs, task, READ_BLOCKED);
+	head->marks |= find_stepping_mark(head, task);
+	if (reads_frames)
+		send_script_frames(head, regs, task, READ_BLOCKED);
 	return send_with_stack(head, STACK_COPY_MAX, true, regs, task, READ_BLOCKED);
 }
 
@@ -383,7 +390,8 @@ static __always_inline bool is_waking(struct task_struct *task, __u64 earlier_pr
 {
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 
-	if ((__s64)regs->orig_rax < 0 || regs->rax != UNFINISHED_SYSTEM_CALL)
+	if (cpu_system_call(regs) < 0 ||
+	    cpu_register(regs, RESULT_REGISTER) != UNFINISHED_SYSTEM_CALL)
 		return false;
 	if (task->nivcsw == earlier_preemptions)
 		return true;

@@ -2,6 +2,8 @@
 #ifndef BPF_RECORDS_H
 #define BPF_RECORDS_H
 
+#include "arch/registers.h"
+
 #include <linux/types.h>
 
 #define MAX_SITES (1 << 19) /* the most instructions that one run can probe */
@@ -13,9 +15,6 @@
 #define FAR_COPY_MAX 32768
 #define STACK_HINTS 16
 #define HINTED_COPY_SIZE 512
-#define RED_ZONE_SIZE 128  /* the bytes below sp that a function may use */
-#define TRAP_FLAG 0x100	   /* the CPU's, or ours: the thread is on the kernel's page for probes */
-#define KERNEL_FLAG 0x8000 /* one that the CPU does not use: a sample found it in the kernel */
 #define KERNEL_STACK_FRAMES 96
 #define CALIBRATION_SITES 3
 #define ARGUMENT_TEXT_SIZE 256
@@ -73,8 +72,8 @@ enum record_kind {
 	RECORD_CHILD_RUNNING, /* a timer sample, with only its ip */
 	RECORD_CHILD_END,
 	RECORD_KERNEL_STACK,  /* comes just before its sample, and has the time that that began */
-	RECORD_PYTHON_FRAMES, /* see python_records.h */
-	RECORD_PYTHON_CODE,
+	RECORD_SCRIPT_FRAMES, /* these two are laid out by the runtime that sends them */
+	RECORD_SCRIPT_NAME,
 	RECORD_FOUND_LATE, /* it has run unseen since a fork or an exec; see missed_hooks.h */
 };
 
@@ -87,6 +86,9 @@ enum record_activity {
 enum record_mark {
 	RECORD_IS_PICKED = 1 << 0,  /* a burst may start from this sample, so it wakes the reader */
 	RECORD_IS_PTRACED = 1 << 1, /* in samples and scans: a debugger has the thread */
+	RECORD_IS_STEPPING = 1 << 2,	    /* the thread is on the kernel's page for probes */
+	RECORD_IS_IN_KERNEL = 1 << 3,	    /* a sample found it there */
+	RECORD_IS_ON_SIGNAL_STACK = 1 << 4, /* so it has a struct interrupted_stack */
 };
 
 /* What a process is to proftop. The programs ignore every process that is neither. */
@@ -111,9 +113,8 @@ struct record {
 	__u64 time;
 	__u64 ip; /* RECORD_EXIT: the word at sp */
 	__u64 sp;
-	__u64 bp;
-	__u64 bx;
-	__u64 goroutine; /* 0 unless sp is on a goroutine's stack */
+	__u64 bases[BASE_REGISTERS];
+	__u64 fiber;	 /* 0 unless sp is on a stack that a runtime can move */
 	__u64 stack_top; /* 0 if unknown */
 	/* The scheduler's counts for the thread, brought up to `time`. */
 	__u64 cpu_time;
@@ -124,7 +125,7 @@ struct record {
 	__u32 writes;
 	union {
 		struct {
-			__u64 ax; /* in a sample: the instruction that is being stepped, or 0 */
+			__u64 result; /* in a sample: the instruction that is being stepped, or 0 */
 			__u32 site;
 			union {
 				__u32 losses;	/* control.lost_probes, so that a gap shows where it
@@ -156,8 +157,8 @@ struct record {
 		__u32 spent;	 /* nanoseconds in the program before `time` */
 		__u32 inner_tid; /* from scans: the thread's ID in its own PID namespace */
 	};
-	__u16 flags; /* the CPU's */
-	__u16 cpu;   /* from scans: where the thread last ran */
+	__u16 conditions; /* the CPU's flags */
+	__u16 cpu;	  /* from scans: where the thread last ran */
 	__u8 kind;
 	__u8 marks; /* enum record_mark */
 	__u8 activity;
@@ -171,16 +172,27 @@ struct hinted_copy {
 
 /* Followed by any hinted copies, and far_size bytes of a second stretch; see struct far_stack. */
 struct stack_extras {
-	__u64 registers[16]; /* in the CPU's order */
+	__u64 registers[CPU_REGISTERS];
 	__u8 red_zone[RED_ZONE_SIZE];
 	__u64 hinted_copies; /* how many */
 	__u64 far_start;
 	__u64 far_size;
-	__u64 goroutine;
-	__u64 goroutine_top;
+	__u64 fiber;
+	__u64 left_top;
 	__u64 saved_sp;
 	__s64 system_call; /* that the thread is in; negative if none */
 	__u64 is_uninterruptible;
+};
+
+/*
+ * The stack that a signal interrupted. This comes after the hinted copies, and its bytes after the
+ * far stretch. Those two are then of this stack, and not of the handler's.
+ */
+struct interrupted_stack {
+	__u64 start; /* of its red zone */
+	__u64 size;
+	__u64 fiber;
+	__u64 top; /* 0 if unknown */
 };
 
 /* Its head's stack_size counts all that follows the head. */
@@ -241,11 +253,11 @@ struct site_control {
 	__u8 is_urgent;	 /* a hit wakes the reader */
 };
 
-/* Go keeps the goroutine in r14, and a goroutine starts with its stack's bounds. */
-static inline int is_goroutine_stack(__u64 low, __u64 high, __u64 sp)
-{
-	return low <= sp && sp < high && high - low <= MAX_STACK_SIZE && !((low | high) & 7);
-}
+/* What the BPF programs need to read one process's scripts; see runtimes/table.h. */
+struct frame_reader {
+	__u64 kind;
+	__u64 settings[16];
+};
 
 #define CERTAIN 65536 /* as a chance */
 
@@ -287,9 +299,9 @@ struct control {
 	__u32 other_targets; /* how many there are besides that one */
 	__u32 has_too_many_members;
 	__u32 checked_pid; /* on_check clears it if that process has hit no breakpoint */
-	__u32 has_goroutines;
-	__u32 has_python;
-	__u32 python_epoch; /* changing it has the names of Python functions sent again */
+	__u32 has_moving_stacks;
+	__u32 has_frame_readers;
+	__u32 names_epoch;  /* changing it has the names of scripts' functions sent again */
 	__u32 wake_bytes;   /* wake the reader when this much is waiting */
 	__u32 reader_woken; /* cleared by the reader */
 	__u32 fork_wakes;   /* enum fork_wakes: whether a fork or an exec wakes the reader */

@@ -4,31 +4,28 @@
 
 #include <linux/ptrace.h>
 
+#include "runtimes/table.h"
 #include "signal_stack.h"
-#include "system_stack.h"
 
 #define UNKNOWN_STACK_COPY 16384
 #define MAX_FAILED_PAGES 4
 #define MAX_RETURN_PROBES 16
 
-/*
- * Finds where a stack ends, so that no more than its used part is copied. The C libraries put a
- * thread's control block, which fs points to, just above its stack.
- */
-static __always_inline struct stack_place find_stack(__u64 sp, __u64 r14, struct task_struct *task,
-						     const enum reading reading)
+/* Finds where a stack ends, so that no more than its used part is copied. */
+static __always_inline struct stack_place
+find_stack(__u64 sp, __u64 fiber, struct task_struct *task, const enum reading reading)
 {
-	__u64 bounds[2];
-
-	/* Go's handlers change r14 as they go, and their stack never moves as a goroutine's does.
+	/* A signal handler can change the fiber's register as it goes, and its stack never moves.
 	 */
-	if (control.has_goroutines && !find_signal_stack(sp, task) &&
-	    read_user(bounds, sizeof(bounds), r14, task, reading) &&
-	    is_goroutine_stack(bounds[0], bounds[1], sp))
-		return (struct stack_place){ sp, r14, bounds[1] };
+	__u64 fiber_top = control.has_moving_stacks && !find_signal_stack(sp, task)
+				  ? find_fiber_top(fiber, sp, task, reading)
+				  : 0;
+
+	if (fiber_top)
+		return (struct stack_place){ sp, fiber, fiber_top };
 
 	__u64 to_main_top = task->mm->start_stack + 8 - sp;
-	__u64 to_thread_top = task->thread.fsbase - sp;
+	__u64 to_thread_top = cpu_thread_pointer(task) - sp;
 	__u64 nearer = to_main_top < to_thread_top ? to_main_top : to_thread_top;
 
 	return (struct stack_place){ sp, 0, nearer < MAX_STACK_SIZE ? sp + nearer : 0 };
@@ -37,14 +34,17 @@ static __always_inline struct stack_place find_stack(__u64 sp, __u64 r14, struct
 static __always_inline void read_registers(struct record *head, struct task_struct *task,
 					   const struct pt_regs *regs, const enum reading reading)
 {
-	const struct stack_place place = find_stack(regs->rsp, regs->r14, task, reading);
+	const struct stack_place place = find_stack(
+		cpu_register(regs, SP_REGISTER), cpu_register(regs, FIBER_REGISTER), task, reading);
 
-	head->ip = regs->rip;
+	head->ip = cpu_ip(regs);
 	head->sp = place.sp;
-	head->bp = regs->rbp;
-	head->bx = regs->rbx;
-	head->flags = regs->eflags;
-	head->goroutine = place.goroutine;
+#pragma unroll
+	for (int i = 0; i < BASE_REGISTERS; i++)
+		head->bases[i] = cpu_register(regs, BASE_REGISTER(i));
+	head->conditions = cpu_conditions(regs);
+	head->marks |= cpu_is_stepping(regs) * RECORD_IS_STEPPING;
+	head->fiber = place.fiber;
 	head->stack_top = place.top;
 }
 
@@ -131,16 +131,13 @@ static __always_inline bool has_run_since(const struct record *head, struct task
 static __always_inline void write_extras(struct stack_extras *extras, const struct pt_regs *regs,
 					 const struct far_request *far)
 {
-	__u64 *to = extras->registers;
-
-	to[0] = regs->rax, to[1] = regs->rcx, to[2] = regs->rdx, to[3] = regs->rbx;
-	to[4] = regs->rsp, to[5] = regs->rbp, to[6] = regs->rsi, to[7] = regs->rdi;
-	to[8] = regs->r8, to[9] = regs->r9, to[10] = regs->r10, to[11] = regs->r11;
-	to[12] = regs->r12, to[13] = regs->r13, to[14] = regs->r14, to[15] = regs->r15;
+#pragma unroll
+	for (int i = 0; i < CPU_REGISTERS; i++)
+		extras->registers[i] = cpu_register(regs, i);
 	extras->far_start = far->start;
 	extras->far_size = 0;
-	extras->goroutine = far->goroutine;
-	extras->goroutine_top = far->goroutine ? far->top : 0;
+	extras->fiber = far->fiber;
+	extras->left_top = far->fiber ? far->top : 0;
 	extras->saved_sp = far->saved_sp;
 }
 
@@ -188,7 +185,7 @@ static __always_inline bool send_without_stack(struct record *head, bool keep,
 
 /* One record's stack, and what goes with it. */
 struct stack_request {
-	struct stack_place outer; /* the one that has the thread's, or goroutine's, root */
+	struct stack_place outer; /* the one that has the thread's, or fiber's, root */
 	struct far_request far;
 	__u32 outer_size;
 	__u32 handler_size; /* of the alternate signal stack; 0 if the thread is not on it */
@@ -251,7 +248,7 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 	/* At an entry the caller's frame is all there is to find, and speed matters more. */
 	if (far_room || head->kind != RECORD_ENTRY) {
 		write_extras(extras, regs, far);
-		extras->system_call = regs->orig_rax;
+		extras->system_call = cpu_system_call(regs);
 		extras->is_uninterruptible = reading == READ_BLOCKED && is_uninterruptible(task);
 		read_user(extras->red_zone, RED_ZONE_SIZE, head->sp - RED_ZONE_SIZE, task, reading);
 		head->has_extras = 1;
@@ -275,7 +272,7 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 
 		*(struct interrupted_stack *)((char *)extras + after_hints) =
 			(struct interrupted_stack){ outer->sp, end - fixed - extras->far_size,
-						    outer->goroutine, outer->top };
+						    outer->fiber, outer->top };
 		before = end;
 	}
 	head->stack_size = append_stack(
@@ -292,26 +289,27 @@ static __always_inline bool send_in(struct record *head, const struct stack_requ
 
 /*
  * Fills in the outer stack, which is the thread's present one unless it is in a handler on its
- * alternate stack. Returns r12 as it was on the outer stack.
+ * alternate stack. Returns LEFT_SP_REGISTER as it was on the outer stack.
  */
 static __always_inline __u64 find_outer_stack(struct stack_request *request, struct record *head,
 					      const struct pt_regs *regs, struct task_struct *task,
 					      const enum reading reading)
 {
 	__u64 top = find_signal_stack(head->sp, task);
-	__u64 vectors = top ? find_saved_vectors(head->sp, top, task, reading) : 0;
+	__u64 frame = top ? cpu_find_signal_frame(head->sp, top, task, reading) : 0;
 
-	request->outer = (struct stack_place){ head->sp, head->goroutine, head->stack_top };
-	if (!vectors)
-		return regs->r12;
-	head->flags |= SIGNAL_STACK_FLAG;
+	request->outer = (struct stack_place){ head->sp, head->fiber, head->stack_top };
+	if (!frame)
+		return cpu_register(regs, LEFT_SP_REGISTER);
+	head->marks |= RECORD_IS_ON_SIGNAL_STACK;
 	head->stack_top = top;
 	request->handler_size =
-		vectors - head->sp < STACK_COPY_MAX ? vectors - head->sp : STACK_COPY_MAX;
+		frame - head->sp < STACK_COPY_MAX ? frame - head->sp : STACK_COPY_MAX;
 	request->outer =
-		find_stack(read_word(vectors - BELOW_VECTORS_SP, task, reading),
-			   read_word(vectors - BELOW_VECTORS_R14, task, reading), task, reading);
-	return read_word(vectors - BELOW_VECTORS_R12, task, reading);
+		find_stack(read_word(cpu_place_in_signal(frame, SP_REGISTER), task, reading),
+			   read_word(cpu_place_in_signal(frame, FIBER_REGISTER), task, reading),
+			   task, reading);
+	return read_word(cpu_place_in_signal(frame, LEFT_SP_REGISTER), task, reading);
 }
 
 /* A reservation's size must be a constant, hence the size classes. */
@@ -322,11 +320,11 @@ static __always_inline bool send_with_stack(struct record *head, __u64 limit, bo
 	struct stack_request request = { .keep = keep };
 	struct far_request *far = &request.far;
 	struct stack_place *outer = &request.outer;
-	__u64 r12 = find_outer_stack(&request, head, regs, task, reading);
+	__u64 left_sp = find_outer_stack(&request, head, regs, task, reading);
 
 	hide_from_verifier(head, &request);
-	if (control.has_goroutines && keep)
-		find_left_goroutine(far, outer, r12, task, reading);
+	if (control.has_moving_stacks && keep)
+		find_left_fiber(far, outer, left_sp, task, reading);
 	if (request.handler_size)
 		outer->sp -= RED_ZONE_SIZE;
 	else

@@ -3,8 +3,8 @@
 #include "model/stack.h"
 #include "ui/dialogs/column_menus.h"
 #include "ui/dialogs/help.h"
-#include "ui/widgets/hottest_path.h"
 #include "ui/dialogs/prompts.h"
+#include "ui/widgets/hottest_path.h"
 #include "view/frames.h"
 
 #define DIGITS '1', '2', '3', '4', '5', '6', '7', '8', '9'
@@ -224,7 +224,7 @@ static void set_traced(struct press *press)
 			    "An inlined function or the kernel's cannot be traced.");
 		return;
 	}
-	if (function->info.language != LANGUAGE_NATIVE) {
+	if (function->info.language) {
 		context_say(press->context,
 			    "This function can only be sampled; trace a native one that it calls.");
 		return;

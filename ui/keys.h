@@ -2,8 +2,8 @@
 #ifndef UI_KEYS_H
 #define UI_KEYS_H
 
-#include "ui/views/details.h"
 #include "ui/dialogs/function_picker.h"
+#include "ui/views/details.h"
 #include "ui/views/views.h"
 
 /* The parts that keys act on. They must outlive the keys. */

@@ -1,9 +1,9 @@
 /* Owns the parts of the interface, lays out the screen, and routes keys and figures to them. */
 #include "ui/ui.h"
 
+#include "ui/keys.h"
 #include "ui/state/frame.h"
 #include "ui/views/in_sight.h"
-#include "ui/keys.h"
 
 #define MIN_WIDTH 40
 #define MIN_HEIGHT 8
@@ -200,10 +200,10 @@ static void show_new_profile(struct ui *ui)
 
 	/* Another grouping gives every row a new key, and another process has other busy paths. */
 	if (ui->shown_grouping != profile->grouping ||
-	    ui->shown_process != profile->only_process.number)
+	    ui->shown_process != profile->processes.only.number)
 		browser_start_over_unless_all_open(tree);
 	ui->shown_grouping = profile->grouping;
-	ui->shown_process = profile->only_process.number;
+	ui->shown_process = profile->processes.only.number;
 	browser_show(tree, profile, &profile->tree);
 	context_show_operators(&ui->context);
 	function_picker_go_to_pick(ui->picker);

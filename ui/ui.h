@@ -5,10 +5,10 @@
 #ifndef UI_UI_H
 #define UI_UI_H
 
-#include "ui/terminal/canvas.h"
 #include "ui/state/figures.h"
-#include "ui/terminal/input.h"
 #include "ui/state/requests.h"
+#include "ui/terminal/canvas.h"
+#include "ui/terminal/input.h"
 
 struct ui_settings {
 	struct window window;

@@ -103,7 +103,7 @@ void aggregate_destroy(struct aggregate *aggregate);
 
 bool aggregate_is_open(const struct aggregate *aggregate, uint32_t pid, const struct frame *frame);
 /*
- * Whether a call of the frame's function is open at its slot. If so, it fills in the return
+ * Whether a call of the frame's function is open at its address. If so, it fills in the return
  * address, and whether a throw or longjmp has begun inside that call.
  */
 bool aggregate_find_call(const struct aggregate *aggregate, uint32_t pid, struct frame *frame,

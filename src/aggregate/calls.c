@@ -136,12 +136,13 @@ static void count_ending(struct calls *calls, struct call *call, enum ending end
 static void release(struct calls *calls, struct call *call)
 {
 	struct call *parent = call->parent, *moved = *vec_last(&calls->open);
-	struct map *by_slot = &call->process->calls_by_slot;
+	struct map *by_frame = &call->process->calls_by_frame;
 	struct map *by_stack = &call->process->outermost_by_stack;
 
-	if (map_get_pointer(by_slot, call->frame.slot) == call)
-		map_put_pointer(by_slot, call->frame.slot,
-				parent && parent->frame.slot == call->frame.slot ? parent : NULL);
+	if (map_get_pointer(by_frame, call->frame.address) == call)
+		map_put_pointer(by_frame, call->frame.address,
+				parent && parent->frame.address == call->frame.address ? parent
+										       : NULL);
 	if (call->stack_top && map_get_pointer(by_stack, call->stack_top) == call)
 		map_put_pointer(by_stack, call->stack_top, call->child);
 	moved->index = call->index;
@@ -260,7 +261,7 @@ struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t nod
 		map_put_pointer(&call->process->outermost_by_stack, stack->top, call);
 	}
 	vec_push(&calls->open, call);
-	map_put_pointer(&call->process->calls_by_slot, call->frame.slot, call);
+	map_put_pointer(&call->process->calls_by_frame, call->frame.address, call);
 	thread->current = call;
 	return call;
 }
@@ -313,7 +314,7 @@ void calls_end_all(struct calls *calls, const struct process_account *process, e
 		   uint64_t time)
 {
 	/* Ending a call moves the last one into its place, so go from the last. */
-	for (size_t i = calls->open.count; process->calls_by_slot.count && i-- > 0;) {
+	for (size_t i = calls->open.count; process->calls_by_frame.count && i-- > 0;) {
 		struct call *call = i < calls->open.count ? calls->open.items[i] : NULL;
 
 		if (call && call->process == process && ending == END_UNWOUND)

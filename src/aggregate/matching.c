@@ -8,14 +8,14 @@
 /* The first of the calls that share a frame through tail calls. */
 static struct call *first_at_frame(struct call *call)
 {
-	while (call->parent && call->parent->frame.slot == call->frame.slot)
+	while (call->parent && call->parent->frame.address == call->frame.address)
 		call = call->parent;
 	return call;
 }
 
 static struct call *open_at(const struct process_account *process, const struct frame *frame)
 {
-	struct call *call = map_get_pointer(&process->calls_by_slot, frame->slot);
+	struct call *call = map_get_pointer(&process->calls_by_frame, frame->address);
 
 	if (call && frame->return_address == RETURN_ADDRESS_NOT_COPIED)
 		return call->frame.function == frame->function ? call : NULL;
@@ -38,8 +38,8 @@ bool matching_is_open(const struct process_account *process, const struct frame 
 const struct call *matching_find_call(const struct process_account *process,
 				      const struct frame *frame)
 {
-	for (const struct call *call = map_get_pointer(&process->calls_by_slot, frame->slot);
-	     call && call->frame.slot == frame->slot; call = call->parent)
+	for (const struct call *call = map_get_pointer(&process->calls_by_frame, frame->address);
+	     call && call->frame.address == frame->address; call = call->parent)
 		if (call->frame.function == frame->function)
 			return call;
 	return NULL;
@@ -58,15 +58,15 @@ static bool is_inside_current(const struct moment *at, const struct stack *stack
 
 	if (call == &at->thread->base || calls_may_be_unwinding(call, at->time))
 		return false;
-	if (stack->top <= call->frame.slot && call->frame.slot < stack->handler_top)
+	if (stack->top < call->frame.address && call->frame.address <= stack->handler_top)
 		return true;
-	if (call->frame.slot < (is_sample || stack->handler_top ? bottom : stack->top))
+	if (call->frame.address <= (is_sample || stack->handler_top ? bottom : stack->top))
 		return false;
 	/* A guessed frame can hold a zero, which looks like the start of a fiber. */
 	if (call->is_on_threads_stack && stack->is_threads_own)
 		return is_unfinished || (is_sample && stack->end == STACK_AT_FIBER);
 	/* Fibers' stacks lie side by side, so nearness proves little on those. */
-	return is_unfinished && call->frame.slot - bottom <= SAME_STACK_DISTANCE &&
+	return is_unfinished && call->frame.address - bottom <= SAME_STACK_DISTANCE &&
 	       (call->stack_end == STACK_AT_THREAD ||
 		(call->stack_end == STACK_TRUNCATED && stack->end == STACK_TRUNCATED));
 }
@@ -130,7 +130,7 @@ static struct call *survivor_at(const struct moment *at, const struct frame *fra
 {
 	struct calls *calls = at->calls;
 	uint64_t time = at->time;
-	struct call *call = map_get_pointer(&at->thread->process->calls_by_slot, frame->slot);
+	struct call *call = map_get_pointer(&at->thread->process->calls_by_frame, frame->address);
 
 	if (!call)
 		return NULL;
@@ -217,7 +217,7 @@ uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
 	uint32_t function = NO_FUNCTION;
 
 	if (!call) {
-		call = map_get_pointer(&thread->process->calls_by_slot, frame->slot);
+		call = map_get_pointer(&thread->process->calls_by_frame, frame->address);
 		calls_unwind(at->calls, call ? first_at_frame(call) : NULL, at->time);
 		matching_stray_hit(thread, hit);
 		return NO_FUNCTION;
@@ -225,7 +225,7 @@ uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
 	calls_unwind(at->calls, call->child, at->time);
 	calls_switch_to(thread, call, at->time);
 	call->debt_ns += hit->cost_before;
-	while (thread->current->frame.slot == frame->slot) {
+	while (thread->current->frame.address == frame->address) {
 		function = thread->current->frame.function;
 		if (result)
 			operators_return(thread->current, *result);

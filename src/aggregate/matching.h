@@ -17,7 +17,7 @@ struct moment {
 };
 
 bool matching_is_open(const struct process_account *process, const struct frame *frame);
-/* The open call of the frame's function at its slot, whatever its return address, or NULL. */
+/* The open call of the frame's function at its address, whatever its return address, or NULL. */
 const struct call *matching_find_call(const struct process_account *process,
 				      const struct frame *frame);
 /* Makes the call that a sample is in the thread's current one, and returns the sample's node. */

@@ -297,8 +297,8 @@ static void report_pool(const struct pool *pool, uint32_t thread, struct interva
 		 { .node = pool->node,
 		   .thread = thread,
 		   .counts = pool->counts,
-		   .histogram_at = (uint32_t)at,
-		   .histogram_size = (uint32_t)(interval->histograms.count - at) });
+		   .histogram.at = (uint32_t)at,
+		   .histogram.size = (uint32_t)(interval->histograms.count - at) });
 	for (uint32_t i = 0; i < pool->counters.count; i++)
 		if (pool->counters.items[i].sum || pool->counters.items[i].errors)
 			vec_push(&interval->counters,

@@ -13,7 +13,7 @@ static void free_process(struct process_account *process)
 {
 	free(process->command);
 	free(process->program);
-	map_free(&process->calls_by_slot);
+	map_free(&process->calls_by_frame);
 	map_free(&process->outermost_by_stack);
 	time_sheet_free(&process->other_times);
 	time_sheet_free(&process->suspended_times);

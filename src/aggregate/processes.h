@@ -25,7 +25,7 @@ struct process_account {
 	uint64_t reported_cpu_ns; /* the part of that which is in intervals */
 	uint64_t late_ending_ns;  /* of threads that no longer have a number */
 	/* Its open calls. Two processes can have the same addresses. */
-	struct map calls_by_slot;      /* the innermost, where tail calls share a slot */
+	struct map calls_by_frame;     /* the innermost, where tail calls share a frame */
 	struct map outermost_by_stack; /* by stack top */
 	/* For its threads that have no number. */
 	struct time_sheet other_times;

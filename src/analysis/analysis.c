@@ -7,7 +7,8 @@ struct analysis {
 	struct costs costs;
 	struct aggregate *aggregate;
 	struct governor *governor;
-	struct describer describer;
+	struct describer *describer;
+	const struct module_store *modules;
 	struct tracer *tracer;
 	struct bursting *bursting;
 	struct dispatch *dispatch;
@@ -18,7 +19,7 @@ struct analysis {
 	uint64_t origin;
 	uint64_t now;
 	uint64_t own_cpu_time;
-	struct interval interval; /* the open one */
+	uint64_t events; /* in the open interval */
 	finished_list finished;
 	struct vitals reported; /* the running totals, as of the last interval */
 };
@@ -28,8 +29,8 @@ struct analysis *analysis_create(const struct analysis_options *options)
 	struct analysis *analysis = NEW(struct analysis);
 
 	analysis->effects = options->effects;
-	analysis->describer =
-		(struct describer){ .modules = options->modules, .interval = &analysis->interval };
+	analysis->modules = options->modules;
+	analysis->describer = describer_create(options->modules, &options->selection->own);
 	analysis->aggregate = aggregate_create(&(struct aggregate_options){
 		.limits = AGGREGATE_LIMITS,
 		.slow_ns = options->slow_ns,
@@ -43,7 +44,8 @@ struct analysis *analysis_create(const struct analysis_options *options)
 					 .effects = &analysis->effects,
 					 .governor = analysis->governor,
 					 .aggregate = analysis->aggregate,
-					 .describer = &analysis->describer,
+					 .describer = analysis->describer,
+					 .modules = options->modules,
 					 .now = &analysis->now });
 	analysis->bursting = bursting_create(
 		&(struct bursting_parts){ &analysis->effects, &analysis->costs, analysis->governor,
@@ -53,7 +55,8 @@ struct analysis *analysis_create(const struct analysis_options *options)
 		.costs = &analysis->costs,
 		.governor = analysis->governor,
 		.aggregate = analysis->aggregate,
-		.describer = &analysis->describer,
+		.describer = analysis->describer,
+		.modules = options->modules,
 		.tracer = analysis->tracer,
 		.kernel_symbols = options->kernel_symbols,
 		.bursting = analysis->bursting,
@@ -77,9 +80,8 @@ void analysis_destroy(struct analysis *analysis)
 	aggregate_destroy(analysis->aggregate);
 	tracing_destroy(analysis->tracer);
 	governor_destroy(analysis->governor);
-	describer_free(&analysis->describer);
+	describer_destroy(analysis->describer);
 	observer_free(&analysis->observer);
-	interval_destroy(memory_copy(&analysis->interval, sizeof(analysis->interval)));
 	vec_free(&analysis->finished);
 	free(analysis);
 }
@@ -98,7 +100,7 @@ static void add_record(struct analysis *analysis, const struct record *record)
 	enum record_kind kind = record->kind;
 
 	/* A name is sent only once, and is needed later. */
-	if (!analysis->has_begun && kind == RECORD_PYTHON_CODE)
+	if (!analysis->has_begun && kind == RECORD_SCRIPT_NAME)
 		dispatch_record(analysis->dispatch, record, 0);
 	else if (!analysis->has_begun)
 		process_set_note_record(analysis->processes, record, 0);
@@ -106,9 +108,9 @@ static void add_record(struct analysis *analysis, const struct record *record)
 		return;
 	dispatch_record(analysis->dispatch, record, time);
 	analysis->now = MAX(analysis->now, time);
-	analysis->interval.vitals.events += kind == RECORD_ENTRY || kind == RECORD_EXIT ||
-					    kind == RECORD_LEFTOVER || kind == RECORD_RUNNING ||
-					    kind == RECORD_BLOCKED;
+	analysis->events += kind == RECORD_ENTRY || kind == RECORD_EXIT ||
+			    kind == RECORD_LEFTOVER || kind == RECORD_RUNNING ||
+			    kind == RECORD_BLOCKED;
 }
 
 static void note_drained(struct analysis *analysis, const struct drained *drained)
@@ -142,7 +144,7 @@ static void rename_module(struct analysis *analysis, uint32_t first_id)
 
 	process_set_forget_code(analysis->processes);
 	tracing_rename(analysis->tracer,
-		       module_store_find_id(analysis->describer.modules, first_id, &function));
+		       module_store_find_id(analysis->modules, first_id, &function));
 }
 
 static void add_results(struct analysis *analysis, const attach_result_list *results)
@@ -241,13 +243,17 @@ static uint64_t take_rise(uint64_t *reported, uint64_t total)
 
 struct interval *analysis_close_interval(struct analysis *analysis, uint64_t lost_events)
 {
-	struct interval *interval = &analysis->interval;
+	struct interval *interval = NEW(struct interval);
 	struct vitals *vitals = &interval->vitals, *reported = &analysis->reported;
 
+	vitals->events = analysis->events;
+	analysis->events = 0;
 	process_set_close_interval(analysis->processes, analysis->now);
 	aggregate_close(analysis->aggregate, analysis->now, interval);
 	bursts_close_interval(governor_bursts(analysis->governor), interval);
-	tracing_close_interval(analysis->tracer);
+	describer_hand_over(analysis->describer, interval);
+	tracing_close_interval(analysis->tracer, interval);
+	describer_hand_over(analysis->describer, interval);
 	observer_fill(&analysis->observer, interval);
 	vec_each(row, &interval->estimates)
 		vec_each(seen, &interval->observations)
@@ -261,8 +267,6 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 	vitals->own_cpu_ns = take_rise(&reported->own_cpu_ns, analysis->own_cpu_time);
 	vitals->children_cpu_ns = take_rise(&reported->children_cpu_ns,
 					    dispatch_children_cpu_time(analysis->dispatch));
-	interval = memory_copy(interval, sizeof(*interval));
-	analysis->interval = (struct interval){ 0 };
 	return interval;
 }
 

@@ -30,7 +30,7 @@ struct burst_order {
 	uint64_t cpu_time;
 	uint32_t switches;
 	bool is_crowded; /* the thread has lately waited for a CPU for longer than it ran */
-	uint64_t slot;
+	uint64_t frame;
 	/* If not 0: watch the call's stack slot, at this address, in place of two instructions. */
 	uint64_t slot_address;
 	/* The runner fills in the rest, and takes the watches that it cannot have out of the plan.

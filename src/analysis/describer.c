@@ -2,17 +2,42 @@
 
 #include <string.h>
 
+#include "analysis/own_code.h"
 #include "base/text.h"
 #include "binary/names.h"
-#include "runtimes/python/interpreter.h"
+#include "model/tables.h"
+
+#define MAX_NAMED_FUNCTIONS 200000
+
+struct interpreter {
+	uint32_t first_id; /* of its module */
+	const struct module *module;
+	interpreter_test *test;
+};
+
+struct describer {
+	const struct module_store *modules;
+	const pattern_list *own;
+	struct interval *news;
+	struct map functions;	   /* those that have been introduced */
+	struct map ownership;	   /* by function: whether it is the user's, plus one */
+	struct map module_numbers; /* by first ID */
+	struct map aliases;	   /* by function: the string_list that it was last given */
+	struct map named;	   /* a hash of a description to its ID */
+	VEC(struct interpreter) interpreters;
+	/* How many have been numbered. */
+	uint32_t splits;
+	uint32_t kernel_functions;
+	uint32_t locations;
+	uint32_t chains;
+};
 
 static const char *const special_names[FIRST_FUNCTION_ID] = {
 	[UNKNOWN_CALLERS] = "[unknown callers]", [UNKNOWN_CODE] = "[unknown code]",
 	[GENERATED_CODE] = "[JIT code]",	 [SIGNAL_HANDLER] = "[signal handler]",
 	[DEEPER_CALLS] = "[deeper calls]",	 [OTHER_PATHS] = "[other paths]",
 	[NOT_OBSERVED] = "[not observed]",	 [EXITING] = "[exiting]",
-	[PYTHON_CODE] = "[Python code]",	 [GIL_WAIT] = "[waiting for the GIL]",
-	[OPENMP_SPINNING] = "[OpenMP spinning]", [TAIL_CALLS] = "[tail calls]",
+	[TAIL_CALLS] = "[tail calls]",
 };
 
 static char *clean_and_free(char *raw)
@@ -23,41 +48,69 @@ static char *clean_and_free(char *raw)
 	return clean;
 }
 
-void describer_free(struct describer *describer)
+struct describer *describer_create(const struct module_store *modules, const pattern_list *own)
+{
+	struct describer *describer = NEW(struct describer);
+
+	*describer = (struct describer){ modules, own, .news = NEW(struct interval) };
+	return describer;
+}
+
+void describer_destroy(struct describer *describer)
 {
 	map_each(entry, &describer->aliases)
 		string_list_free(entry->pointer);
 	map_free_values(&describer->aliases);
 	map_free(&describer->functions);
+	map_free(&describer->ownership);
 	map_free(&describer->module_numbers);
+	map_free(&describer->named);
 	vec_free(&describer->interpreters);
+	interval_destroy(describer->news);
+	free(describer);
 }
 
-void describer_add_interpreter(struct describer *describer, const struct module *module)
+void describer_hand_over(struct describer *describer, struct interval *interval)
+{
+	each_table(table, NULL) {
+		each_row(row, table, describer->news)
+			memcpy(table_add_row(table, interval), row, table->row_size);
+		vec_free(table_rows(table, describer->news));
+	}
+}
+
+void describer_add_interpreter(struct describer *describer, const struct module *module,
+			       interpreter_test *test)
 {
 	vec_each(known, &describer->interpreters)
-		if (*known == module)
+		if (known->first_id == module->first_id)
 			return;
-	vec_push(&describer->interpreters, module);
+	vec_push(&describer->interpreters, { module->first_id, module, test });
 }
 
 bool describer_is_interpreter(const struct describer *describer, uint32_t id)
 {
-	vec_each(module, &describer->interpreters)
-		if (python_runtime_owns(*module, id))
-			return true;
+	vec_each(known, &describer->interpreters) {
+		const struct module *module = known->module;
+		uint32_t index = id - known->first_id;
+
+		if (index <= module->functions.count)
+			return known->test(index < module->functions.count
+						   ? &module->functions.items[index]
+						   : NULL);
+	}
 	return false;
 }
 
 uint32_t describer_module_number(struct describer *describer, const struct module *module)
 {
-	uint32_t number = (uint32_t)map_get(&describer->module_numbers, (uintptr_t)module);
+	uint32_t number = (uint32_t)map_get(&describer->module_numbers, module->first_id);
 
 	if (number)
 		return number;
 	number = (uint32_t)describer->module_numbers.count + 1;
-	map_put(&describer->module_numbers, (uintptr_t)module, number);
-	vec_push(&describer->interval->modules,
+	map_put(&describer->module_numbers, module->first_id, number);
+	vec_push(&describer->news->modules,
 		 { .number = number,
 		   .name = text_clean(module->name),
 		   .path = text_clean(module->path),
@@ -104,9 +157,7 @@ static struct function_info describe(struct describer *describer, uint32_t id)
 
 	if (!module) {
 		if (id == GENERATED_CODE)
-			info.language = LANGUAGE_JIT;
-		else if (id == PYTHON_CODE || id == GIL_WAIT)
-			info.language = LANGUAGE_PYTHON;
+			info.language = string_copy(JIT_LANGUAGE);
 		info.name =
 			string_copy(id < FIRST_FUNCTION_ID && special_names[id] ? special_names[id]
 										: "[unknown]");
@@ -127,7 +178,23 @@ static struct function_info describe(struct describer *describer, uint32_t id)
 	info.full_name = symbol ? clean_and_free(names_full(symbol)) : NULL;
 	info.symbol = symbol ? text_clean(symbol) : NULL;
 	info.offset = module_offset(module, function->start);
+	each_runtime(runtime, function->flags & FUNCTION_IS_MANAGED ? module->runtimes : NULL)
+		if (runtime->frame_size)
+			info.runtime = string_copy(runtime->name);
+	info.is_own = own_code_is_in_module(module, function, &info) ||
+		      own_code_is_listed(describer->own, &info, module->path, module->is_main);
 	return info;
+}
+
+bool describer_is_own(struct describer *describer, uint32_t id)
+{
+	if (!map_get(&describer->ownership, id)) {
+		struct function_info info = describe(describer, id);
+
+		map_put(&describer->ownership, id, info.is_own + 1);
+		function_info_free(&info);
+	}
+	return map_get(&describer->ownership, id) - 1;
 }
 
 bool describer_knows(const struct describer *describer, uint32_t id)
@@ -143,16 +210,17 @@ struct function_info *describer_add_function(struct describer *describer, uint32
 	module_store_find_id(describer->modules, id, &function);
 	add_aliases(describer, function, &info);
 	map_put(&describer->functions, id, 1);
-	vec_push(&describer->interval->functions, info);
-	return vec_last(&describer->interval->functions);
+	map_put(&describer->ownership, id, info.is_own + 1);
+	vec_push(&describer->news->functions, info);
+	return vec_last(&describer->news->functions);
 }
 
 void describer_add_groups(struct describer *describer, const string_list *names)
 {
 	for (uint32_t i = 0; i < names->count; i++)
-		vec_push(&describer->interval->functions, { .id = FIRST_GROUP_ID + i,
-							    .kind = KIND_GROUP,
-							    .name = string_copy(names->items[i]) });
+		vec_push(&describer->news->functions, { .id = FIRST_GROUP_ID + i,
+							.kind = KIND_GROUP,
+							.name = string_copy(names->items[i]) });
 }
 
 uint32_t describer_add_split(struct describer *describer, uint32_t function, const char *label)
@@ -160,12 +228,82 @@ uint32_t describer_add_split(struct describer *describer, uint32_t function, con
 	struct function_info info = describe(describer, function);
 	char *name = info.name, *clean = text_clean(label);
 
-	info.id = FIRST_SPLIT_ID + describer->split_rows++;
+	info.id = FIRST_SPLIT_ID + describer->splits++;
 	info.kind = KIND_SPLIT;
 	info.source = function;
 	info.name = string_format("%s[%s]", name, clean);
 	free(name);
 	free(clean);
-	vec_push(&describer->interval->functions, info);
+	vec_push(&describer->news->functions, info);
 	return info.id;
+}
+
+uint32_t describer_count_splits(const struct describer *describer)
+{
+	return describer->splits;
+}
+
+static uint64_t hash_if_any(const char *text, uint64_t seed)
+{
+	return text ? text_hash(text, strlen(text) + 1, seed) : seed;
+}
+
+uint32_t describer_name(struct describer *describer, const struct function_info *info)
+{
+	uint64_t key = hash_if_any(info->language, info->line);
+
+	key = hash_if_any(info->file, hash_if_any(info->full_name, hash_if_any(info->name, key)));
+	uint32_t id = (uint32_t)map_get(&describer->named, key);
+
+	if (id || (describer->named.count >= MAX_NAMED_FUNCTIONS && info->kind == KIND_FUNCTION))
+		return id;
+	struct function_info copy = *info;
+
+	copy.id = FIRST_SCRIPT_ID + (uint32_t)describer->named.count;
+	each_column(column, &interval_tables[TABLE_FUNCTIONS]) {
+		char **text = column_in(column, &copy);
+
+		if (column->type == COLUMN_TEXT && *text)
+			*text = text_clean(*text);
+	}
+	copy.is_own |= own_code_is_listed(describer->own, &copy, NULL, false);
+	map_put(&describer->named, key, copy.id);
+	vec_push(&describer->news->functions, copy);
+	return copy.id;
+}
+
+uint32_t describer_add_kernel_function(struct describer *describer, const char *name)
+{
+	uint32_t id = FIRST_KERNEL_ID + describer->kernel_functions++;
+
+	vec_push(&describer->news->functions, { .id = id,
+						.kind = name[0] == '[' ? KIND_OTHER : KIND_FUNCTION,
+						.name = text_clean(name),
+						.module = string_copy(KERNEL_MODULE_NAME),
+						.language = string_copy(KERNEL_LANGUAGE) });
+	return describer_add_location(describer, (struct code_location){ .function = id });
+}
+
+uint32_t describer_add_location(struct describer *describer, struct code_location location)
+{
+	location.number = ++describer->locations;
+	vec_push(&describer->news->locations, location);
+	return location.number;
+}
+
+uint32_t describer_add_chain(struct describer *describer, struct call_chain chain)
+{
+	chain.number = ++describer->chains;
+	vec_push(&describer->news->chains, chain);
+	return chain.number;
+}
+
+void describer_tell_change(struct describer *describer, struct function_change change)
+{
+	vec_push(&describer->news->changes, change);
+}
+
+void describer_tell_split(struct describer *describer, struct split_change change)
+{
+	vec_push(&describer->news->split_changes, change);
 }

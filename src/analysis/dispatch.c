@@ -1,6 +1,5 @@
 #include "analysis/dispatch.h"
 
-#include "runtimes/openmp/openmp.h"
 #include "analysis/stack_record.h"
 #include "analysis/wait_causes.h"
 
@@ -15,8 +14,8 @@ struct dispatch {
 	bool *passed_open_call; /* if set, unwinding goes on past open calls, and sets this */
 	struct hits *hits;
 	struct wait_causes wait_causes;
-	struct scripts *scripts;
-	struct spinning spinning;
+	struct runtime_host host;
+	runtime_set runtimes;
 	struct tail_calls *tail_calls;
 	struct map last_paths; /* by tid: the node of its latest sample */
 	uint64_t children_cpu_time;
@@ -32,11 +31,20 @@ static bool is_open(const void *context, const struct frame *frame)
 	return found && !dispatch->passed_open_call;
 }
 
+static bool find_rule(const void *context, uint64_t ip, bool after_call, struct frame_rule *rule)
+{
+	const struct dispatch *dispatch = context;
+
+	return runtime_set_find_rule(
+		&dispatch->runtimes,
+		(struct generated_frame){ dispatch->current->id.pid, ip, after_call }, rule);
+}
+
 static void on_regions(const void *context, uint32_t pid, const region_list *regions)
 {
 	const struct dispatch *dispatch = context;
 
-	scripts_follow(dispatch->scripts, pid, regions);
+	runtime_set_call(&dispatch->runtimes, follow, pid, regions);
 	if (dispatch->parts.expects_processes)
 		tail_calls_prepare(dispatch->tail_calls, regions);
 }
@@ -51,19 +59,19 @@ struct dispatch *dispatch_create(const struct dispatch_parts *parts)
 	struct dispatch *dispatch = NEW(struct dispatch);
 
 	dispatch->parts = *parts;
-	dispatch->wait_causes = (struct wait_causes){ .modules = parts->describer->modules,
+	dispatch->wait_causes = (struct wait_causes){ .modules = parts->modules,
 						      .effects = parts->effects,
 						      .aggregate = parts->aggregate };
-	dispatch->spinning.modules = parts->describer->modules;
-	dispatch->parts.processes.is_open = is_open;
-	dispatch->parts.processes.open_context = dispatch;
+	dispatch->parts.processes.unwinding =
+		(struct unwinder_host){ dispatch, is_open, find_rule };
 	dispatch->parts.processes.on_regions = on_regions;
-	dispatch->scripts = scripts_create(parts->effects, parts->describer);
-	dispatch->tail_calls = tail_calls_create(parts->describer->modules);
+	dispatch->host = (struct runtime_host){ parts->describer, parts->effects, parts->modules };
+	dispatch->runtimes = runtime_set_create(&dispatch->host);
+	dispatch->tail_calls = tail_calls_create(parts->modules);
 	dispatch->processes = process_set_create(&dispatch->parts.processes);
 	dispatch->hits = hits_create(&(struct hits_parts){
 		parts->effects, parts->costs, parts->governor, parts->aggregate, parts->describer,
-		parts->tracer, parts->bursting, dispatch->scripts, dispatch->processes,
+		parts->tracer, parts->bursting, &dispatch->runtimes, dispatch->processes,
 		dispatch->tail_calls });
 	dispatch->locator = locator_create(
 		&(struct locator_parts){ parts->describer, parts->effects, parts->kernel_symbols });
@@ -74,11 +82,10 @@ void dispatch_destroy(struct dispatch *dispatch)
 {
 	process_set_destroy(dispatch->processes);
 	locator_destroy(dispatch->locator);
-	scripts_destroy(dispatch->scripts);
+	runtime_set_free(&dispatch->runtimes);
 	hits_destroy(dispatch->hits);
 	wait_causes_free(&dispatch->wait_causes);
 	tail_calls_destroy(dispatch->tail_calls);
-	spinning_free(&dispatch->spinning);
 	map_free(&dispatch->last_paths);
 	free(dispatch);
 }
@@ -151,8 +158,9 @@ static struct stack unwind_sample(struct dispatch *dispatch, const struct record
 	const struct effects *effects = dispatch->parts.effects;
 	struct stack stack = unwind_and_place(dispatch, record, copy);
 
-	if (unwinder_gap(unwinder_of(dispatch)) && effects->hint_stack)
-		effects->hint_stack(effects->context, unwinder_gap(unwinder_of(dispatch)));
+	if (unwinder_gap(unwinder_of(dispatch)))
+		effects_give(effects, EFFECT_HINT_STACK,
+			     .number = unwinder_gap(unwinder_of(dispatch)));
 	tail_calls_restore(dispatch->tail_calls, unwinder_regions(unwinder_of(dispatch)), &stack);
 	return stack;
 }
@@ -216,8 +224,7 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 	if (!bursting_is_in_hit(parts->bursting, record) &&
 	    !hits_is_in_probe(dispatch->hits, dispatch->current, record, state->time))
 		stack = unwind_sample(dispatch, record, &copy);
-	scripts_add_frames(dispatch->scripts, record, &stack);
-	spinning_mark(&dispatch->spinning, &stack);
+	runtime_set_call(&dispatch->runtimes, edit_stack, record, &stack);
 
 	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight);
 
@@ -240,18 +247,18 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack = { 0 };
 
-	if (record->ip && !(record->flags & TRAP_FLAG) &&
+	if (record->ip && !(record->marks & RECORD_IS_STEPPING) &&
 	    !hits_is_returning(dispatch->hits, dispatch->current, record, state->time))
 		stack = unwind_sample(dispatch, record, &copy);
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)
 		dispatch->current->has_unknown_waits = true;
-	scripts_add_frames(dispatch->scripts, record, &stack);
+	runtime_set_call(&dispatch->runtimes, edit_stack, record, &stack);
 	aggregate_thread_seen(aggregate, state, record->name);
 
 	uint32_t node = aggregate_blocked(aggregate, state, &stack, record->weight);
 	struct wait_cause cause = wait_causes_find(&dispatch->wait_causes, record, node);
 
-	scripts_explain_wait(dispatch->scripts, record, &cause);
+	runtime_set_call(&dispatch->runtimes, explain_wait, record, &cause);
 	if (stack.count)
 		aggregate_explain_wait(aggregate, record->tid, cause);
 	warm(dispatch, record->tid, node, 0, MAX(record->weight + state->blocked_for, 1));
@@ -279,7 +286,7 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 		aggregate_thread_exits(parts->aggregate, state, record->name);
 		governor_end_thread(parts->governor, record->tid);
 		wait_causes_note_thread(&dispatch->wait_causes, record);
-		scripts_end_thread(dispatch->scripts, record->tid);
+		runtime_set_call(&dispatch->runtimes, end_thread, record->tid);
 		hits_end_thread(dispatch->hits, record->tid);
 	} else if (kind == RECORD_THREAD_FREED) {
 		aggregate_thread_freed(parts->aggregate, state);
@@ -344,9 +351,9 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, uin
 	case RECORD_KERNEL_STACK:
 		locator_note_kernel_stack(dispatch->locator, record);
 		break;
-	case RECORD_PYTHON_FRAMES:
-	case RECORD_PYTHON_CODE:
-		scripts_take_record(dispatch->scripts, record);
+	case RECORD_SCRIPT_FRAMES:
+	case RECORD_SCRIPT_NAME:
+		runtime_set_call(&dispatch->runtimes, take_record, record);
 		break;
 	case RECORD_SCAN_END:
 		on_scan_end(dispatch, record, time);

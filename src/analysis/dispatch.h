@@ -2,8 +2,8 @@
 #ifndef ANALYSIS_DISPATCH_H
 #define ANALYSIS_DISPATCH_H
 
-#include "analysis/tracing/hits.h"
 #include "analysis/locator.h"
+#include "analysis/tracing/hits.h"
 
 /* All of it must outlive the dispatch. */
 struct dispatch_parts {
@@ -12,6 +12,7 @@ struct dispatch_parts {
 	struct governor *governor;
 	struct aggregate *aggregate;
 	struct describer *describer;
+	const struct module_store *modules;
 	struct tracer *tracer;
 	struct bursting *bursting;
 	const struct kernel_symbols *kernel_symbols; /* may be NULL */

@@ -31,8 +31,6 @@ struct locator {
 	struct map kernel_stacks; /* by tid: the low half of a sample's time, and its chain */
 	struct map nameless;	  /* by a module's first ID, to struct nameless_use */
 	uint64_t cpu_ns;
-	uint32_t locations; /* how many numbers have been given out */
-	uint32_t chains;
 	id_list path;
 };
 
@@ -71,30 +69,20 @@ static uint32_t find_chain(struct locator *locator, struct map *chains, size_t l
 	chain.number = (uint32_t)map_get(chains, key);
 	if (chain.number || chains->count >= limit)
 		return chain.number;
-	chain.number = ++locator->chains;
+	chain.number = describer_add_chain(locator->parts.describer, chain);
 	map_put(chains, key, chain.number);
-	vec_push(&locator->parts.describer->interval->chains, chain);
 	return chain.number;
 }
 
 /* The kernel's addresses are secret, so each of its functions has one location, with none. */
 static uint32_t find_kernel_location(struct locator *locator, const char *name)
 {
-	struct interval *interval = locator->parts.describer->interval;
 	uint64_t key = text_hash(name, strlen(name), 0);
-	uint32_t id = FIRST_KERNEL_ID + (uint32_t)locator->kernel_locations.count;
-	bool is_function = name[0] != '[';
 
-	if (map_get(&locator->kernel_locations, key))
-		return (uint32_t)map_get(&locator->kernel_locations, key);
-	vec_push(&interval->functions, { .id = id,
-					 .kind = is_function ? KIND_FUNCTION : KIND_OTHER,
-					 .name = text_clean(name),
-					 .module = string_copy(KERNEL_MODULE_NAME),
-					 .language = LANGUAGE_KERNEL });
-	vec_push(&interval->locations, { .number = ++locator->locations, .function = id });
-	map_put(&locator->kernel_locations, key, locator->locations);
-	return locator->locations;
+	if (!map_get(&locator->kernel_locations, key))
+		map_put(&locator->kernel_locations, key,
+			describer_add_kernel_function(locator->parts.describer, name));
+	return (uint32_t)map_get(&locator->kernel_locations, key);
 }
 
 static uint32_t locate_in_kernel(struct locator *locator, uint64_t address)
@@ -172,12 +160,11 @@ static struct instruction add_instruction(struct locator *locator, const struct 
 	if (!function || (function->flags & FUNCTION_IS_STUBS) ||
 	    locator->user_locations.count >= MAX_LOCATIONS)
 		return at;
-	at.location = ++locator->locations;
-	vec_push(&describer->interval->locations,
-		 { .number = at.location,
-		   .module_number = describer_module_number(describer, module),
-		   .offset = module_offset(module, address),
-		   .function = at.function });
+	at.location = describer_add_location(
+		describer,
+		(struct code_location){ .module_number = describer_module_number(describer, module),
+					.offset = module_offset(module, address),
+					.function = at.function });
 	map_put(&locator->user_locations, key, map_pair(at.function, at.location));
 	return at;
 }
@@ -258,8 +245,8 @@ static void count_nameless(struct locator *locator, const struct record *sample,
 	    use->cpu_ns * NAMELESS_SHARE < locator->cpu_ns)
 		return;
 	use->is_told = true;
-	if (effects->advise_on_names)
-		effects->advise_on_names(effects->context, sample->pid, module->first_id);
+	effects_give(effects, EFFECT_ADVISE_ON_NAMES, .process.pid = sample->pid,
+		     .number = module->first_id);
 }
 
 struct code_place locator_place(struct locator *locator, const struct record *sample,

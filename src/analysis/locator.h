@@ -7,9 +7,9 @@
 #ifndef ANALYSIS_LOCATOR_H
 #define ANALYSIS_LOCATOR_H
 
-#include "bpf/records.h"
 #include "analysis/describer.h"
 #include "analysis/inputs.h"
+#include "bpf/records.h"
 #include "kernel/kernel_symbols.h"
 #include "process/space.h"
 

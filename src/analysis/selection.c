@@ -137,6 +137,7 @@ void selection_free(struct selection *selection)
 {
 	vec_free(&selection->rules);
 	pattern_list_free(&selection->patterns);
+	pattern_list_free(&selection->own);
 	string_list_free(&selection->groups);
 	string_list_free(&selection->phases);
 	string_list_free(&selection->counters);

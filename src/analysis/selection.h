@@ -27,6 +27,7 @@ struct rule {
 struct selection {
 	VEC(struct rule) rules;
 	pattern_list patterns;
+	pattern_list own; /* of --own */
 	string_list groups;
 	string_list phases;
 	string_list counters;

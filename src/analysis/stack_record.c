@@ -1,7 +1,5 @@
 #include "analysis/stack_record.h"
 
-#include "bpf/signal_records.h"
-
 /* The next bytes of a record's data, or NULL if it has too few. */
 static const void *take(struct stack_copy *rest, uint64_t size)
 {
@@ -43,12 +41,12 @@ static bool take_extras(struct stack_copy *copy, const struct record *record,
 		(struct stack_patch){ record->sp - RED_ZONE_SIZE, extras->red_zone, RED_ZONE_SIZE };
 	copy->patches = room->patches;
 	copy->patch_count = 1;
-	if (record->flags & SIGNAL_STACK_FLAG) {
+	if (record->marks & RECORD_IS_ON_SIGNAL_STACK) {
 		interrupted = take(copy, sizeof(*interrupted));
 		if (!interrupted)
 			return false;
 		room->interrupted = (struct stack_copy){ .sp = interrupted->start,
-							 .goroutine = interrupted->goroutine,
+							 .fiber = interrupted->fiber,
 							 .top = interrupted->top,
 							 .size = interrupted->size };
 		copy->interrupted = outer = &room->interrupted;
@@ -57,8 +55,8 @@ static bool take_extras(struct stack_copy *copy, const struct record *record,
 	outer->far = (struct far_stack){ .start = extras->far_start,
 					 .bytes = take(copy, extras->far_size),
 					 .size = extras->far_size,
-					 .goroutine = extras->goroutine,
-					 .top = extras->goroutine_top,
+					 .fiber = extras->fiber,
+					 .top = extras->left_top,
 					 .saved_sp = extras->saved_sp };
 	if (interrupted)
 		outer->bytes = take(copy, interrupted->size);
@@ -69,9 +67,8 @@ struct stack_copy stack_of_record(const struct record *record, struct patch_room
 {
 	const struct stack_copy plain = { .ip = record->ip,
 					  .sp = record->sp,
-					  .bp = record->bp,
-					  .bx = record->bx,
-					  .goroutine = record->goroutine,
+					  .bases = (const uint64_t *)record->bases,
+					  .fiber = record->fiber,
 					  .top = record->stack_top,
 					  .bytes = (const uint8_t *)(record + 1),
 					  .size = record->stack_size };

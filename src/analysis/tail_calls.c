@@ -123,7 +123,8 @@ void tail_calls_prepare(struct tail_calls *tails, const region_list *regions)
 		const struct module *module = region->module;
 		uint64_t size = region->end - region->start;
 
-		if (module && module->functions.count && !module->go_table.size && size <= room) {
+		if (module && module->functions.count && !module->runtime_table.size &&
+		    size <= room) {
 			find_references(tails, module);
 			room -= size;
 		}
@@ -217,7 +218,7 @@ static uint32_t find_called(struct tail_calls *tails, const region_list *regions
 	struct location to = locate(regions, frame->return_address);
 
 	/* Go's runtime fakes calls at any instruction, so a return address proves nothing there. */
-	if (!module || !function || !to.module || module->go_table.size)
+	if (!module || !function || !to.module || module->runtime_table.size)
 		return NO_FUNCTION;
 
 	const struct call_site site = arch_call_before(to.module, to.address);
@@ -256,7 +257,7 @@ static bool may_lack_caller(const struct stack *stack, size_t i)
 	const struct frame *frame = &stack->frames[i];
 
 	if (frame->function < FIRST_FUNCTION_ID || !frame->return_address ||
-	    (i && frame[-1].slot == frame->slot))
+	    (i && frame[-1].address == frame->address))
 		return false;
 	/*
 	 * A thread's root calls the C library's start routine through a pointer. Searching all that
@@ -264,7 +265,7 @@ static bool may_lack_caller(const struct stack *stack, size_t i)
 	 */
 	if (i + 2 == stack->count && stack->end == STACK_AT_THREAD)
 		return false;
-	return i + 1 < stack->count ? frame[1].slot != frame->slot
+	return i + 1 < stack->count ? frame[1].address != frame->address
 				    : stack->end != STACK_AT_OPEN_CALL;
 }
 
@@ -303,7 +304,7 @@ void tail_calls_note_entry(struct tail_calls *tails, const region_list *regions,
 	const struct reach *reach = find_reach(tails, regions, frame->function);
 
 	vec_each(callee, &reach->callees) {
-		const struct frame after = { frame->slot, frame->return_address, *callee };
+		const struct frame after = { frame->address, frame->return_address, *callee };
 
 		if (recall_called(tails, regions, &after) != frame->function)
 			aggregate_note_tail_calls(aggregate, node, *callee);

@@ -10,14 +10,9 @@
 #include "base/text.h"
 #include "binary/names.h"
 
-/* The places of a system call's result and its first three arguments among the registers. */
-enum {
-	SYSTEM_CALL_RESULT = 0,
-	FUTEX_ADDRESS = 7,
-	FUTEX_OPERATION = 6,
-	FUTEX_VALUE = 2
-};
-
+#define FUTEX_ADDRESS SYSTEM_CALL_REGISTER(0)
+#define FUTEX_OPERATION SYSTEM_CALL_REGISTER(1)
+#define FUTEX_VALUE SYSTEM_CALL_REGISTER(2)
 /* What most locks that are built on a futex hold while they have waiters. */
 #define CONTENDED 2
 #define FRAMES_WITH_CLUES 6
@@ -64,10 +59,9 @@ static bool has_word_lock(const char *name)
 
 static enum clue clue_of_name(const char *name)
 {
-	/* Python builds its queues and events on its locks, so those prove nothing. */
 	static const char *const event_words[] = {
-		"cond_",	"condition", "condvar",	  "thread_join", "join_np",
-		"thread::park", "barrier",   "notesleep", "notetsleep",	 "PyThread_acquire_lock"
+		"cond_",   "condition",	   "condvar", "thread_join",
+		"join_np", "thread::park", "barrier",
 	};
 
 	if (strstr(name, "pthread_mutex_") && strstr(name, "lock"))
@@ -75,6 +69,10 @@ static enum clue clue_of_name(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(event_words); i++)
 		if (strcasestr(name, event_words[i]))
 			return CLUE_EVENT;
+	each_runtime(runtime, runtimes)
+		for (const char *const *word = runtime->event_waits; word && *word; word++)
+			if (strstr(name, *word))
+				return CLUE_EVENT;
 	return has_word_lock(name) || strcasestr(name, "mutex") || strstr(name, "_contended")
 		       ? CLUE_LOCK
 		       : CLUE_NOTHING;
@@ -174,7 +172,7 @@ static const struct stack_extras *extras_of(const struct record *record)
  */
 static bool is_stopped(const struct stack_extras *extras)
 {
-	return extras->system_call < 0 || (int64_t)extras->registers[SYSTEM_CALL_RESULT] != -ENOSYS;
+	return extras->system_call < 0 || (int64_t)extras->registers[RESULT_REGISTER] != -ENOSYS;
 }
 
 struct wait_cause wait_causes_find(struct wait_causes *causes, const struct record *record,
@@ -205,9 +203,8 @@ static bool is_in_one_of(const struct record *record, const int64_t *system_call
 
 bool wait_causes_is_polling(const struct record *record)
 {
-	static const int64_t polls[] = { SYS_epoll_wait, SYS_epoll_pwait,   SYS_epoll_pwait2,
-					 SYS_poll,	 SYS_ppoll,	    SYS_select,
-					 SYS_pselect6,	 SYS_io_uring_enter };
+	static const int64_t polls[] = { SYS_epoll_pwait, SYS_epoll_pwait2,   SYS_ppoll,
+					 SYS_pselect6,	  SYS_io_uring_enter, ARCH_OLD_POLLS };
 
 	return is_in_one_of(record, polls, ARRAY_SIZE(polls));
 }

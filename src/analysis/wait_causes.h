@@ -3,9 +3,9 @@
 #define ANALYSIS_WAIT_CAUSES_H
 
 #include "aggregate/aggregate.h"
+#include "analysis/inputs.h"
 #include "binary/module_store.h"
 #include "bpf/records.h"
-#include "analysis/inputs.h"
 
 /* All zeroes but for the first three is empty. */
 struct wait_causes {

@@ -218,6 +218,18 @@ static int add_rule(struct options *options, const struct option_row *row, char 
 	return selection_add(&options->selection, (enum rule_kind)row->detail, text, error);
 }
 
+static int add_own(struct options *options, const struct option_row *row, char *text,
+		   struct error *error)
+{
+	struct pattern pattern;
+	int status = pattern_parse(&pattern, text, error);
+
+	(void)row;
+	if (!status)
+		vec_push(&options->selection.own, pattern);
+	return status;
+}
+
 static int add_folder(struct options *options, const struct option_row *row, char *text,
 		      struct error *error)
 {
@@ -242,6 +254,7 @@ static const struct option_row rows[] = {
 	  "trace these functions, and choose no others" },
 	{ 'x', "exclude", "PATTERN", add_rule, RULE_EXCLUDE,
 	  "never put a probe in these functions" },
+	{ 0, "own", "PATTERN", add_own, 0, "these functions, modules or folders are yours" },
 	{ 'l', "list", NULL, set_flag, FIELD(list), "list the matching functions, and exit" },
 	{ 0, "overhead", "PCT|off", set_budget, 0, "the most that profiling may cost (5)" },
 	{ 'd', "delay", "TIME", set_time, FIELD(delay_ns), "the length of an interval (1s)" },

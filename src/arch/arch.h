@@ -13,7 +13,6 @@
  * breakpoint wherever it is told to, so code that is in any doubt gets no probe.
  */
 
-#define ARCH_BREAKPOINT_SIZE 1
 #define SITE_ALWAYS 16
 #define MAX_CALL_SITES 16 /* of a function whose calls end in its callers */
 
@@ -65,7 +64,7 @@ struct plan {
 	const char *refusal;	 /* static text; if set, the rest is empty */
 	const char *why_untimed; /* static text; if set, it has no exits and can only be counted */
 	struct planned_site entry;
-	uint32_t entry_depth; /* how far the return address is above sp at the entry probe */
+	uint32_t entry_depth; /* how far the frame address is above sp at the entry probe */
 	uint32_t flags;
 	VEC(struct planned_site) exits;
 	VEC(struct planned_code) code;
@@ -104,11 +103,6 @@ bool site_condition_holds(uint8_t condition, uint32_t flags);
 
 /* Breakpoints in debug registers. */
 
-#define ARCH_DIRECT_CALL_SIZE 5
-/* On AMD's CPUs, a loop in the same aligned bytes as a breakpoint takes this much more time. */
-#define ARCH_WATCHED_LINE_SIZE 64
-#define ARCH_WATCHED_LINE_SLOWING 2.5
-
 /*
  * The length of a function's first instruction; 0 if that one can jump. Negative if a thread can be
  * at the function's start other than by calling it.
@@ -117,12 +111,10 @@ int arch_first_step(struct module *module, const struct function *function);
 
 /* Frame rules: how to get from a frame to its caller's, at one instruction. */
 
-/* The general registers, in the CPU's own order. Compilers base frames on the three named. */
+/* The CPU's registers, as bpf/arch numbers them, and one more. */
 enum frame_register {
-	FRAME_BX = 3,
-	FRAME_SP = 4,
-	FRAME_BP = 5,
-	FRAME_CFA = 16, /* the stack pointer before the call */
+	FRAME_SP = SP_REGISTER,
+	FRAME_CFA = CPU_REGISTERS, /* the frame address: the stack pointer before the call */
 	FRAME_REGISTERS,
 };
 

@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#define MOST_CACHED 65536
+
 static void grow(struct map *map)
 {
 	struct map bigger = { .capacity = MAX(map->capacity * 2, 8), .count = map->count };
@@ -33,6 +35,13 @@ void map_put(struct map *map, uint64_t key, uint64_t value)
 void map_put_pointer(struct map *map, uint64_t key, const void *pointer)
 {
 	map_put(map, key, (uintptr_t)pointer);
+}
+
+void map_cache(struct map *map, uint64_t key, uint64_t value)
+{
+	if (map->count >= MOST_CACHED)
+		map_clear(map);
+	map_put(map, key, value);
 }
 
 void map_add(struct map *map, uint64_t key, uint64_t amount)

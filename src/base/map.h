@@ -59,6 +59,8 @@ static inline void *map_get_pointer(const struct map *map, uint64_t key)
 /* Storing 0 or NULL removes the key. */
 void map_put(struct map *map, uint64_t key, uint64_t value);
 void map_put_pointer(struct map *map, uint64_t key, const void *pointer);
+/* As map_put(), for values that can be worked out again: a map that has grown large starts over. */
+void map_cache(struct map *map, uint64_t key, uint64_t value);
 void map_add(struct map *map, uint64_t key, uint64_t amount);
 void map_remove(struct map *map, uint64_t key);
 void map_clear(struct map *map);

@@ -36,7 +36,7 @@ static struct image *make_image(const Elf_Data *table)
 		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
 					 ELFDATA2LSB, EV_CURRENT },
 			    .e_type = ET_EXEC,
-			    .e_machine = EM_X86_64,
+			    .e_machine = ARCH_ELF_MACHINE,
 			    .e_version = EV_CURRENT,
 			    .e_shoff = offsetof(struct image, sections),
 			    .e_ehsize = sizeof(Elf64_Ehdr),

@@ -23,7 +23,7 @@ bool download_is_wanted(struct module *module)
 
 	pthread_mutex_lock(&module->lock);
 
-	bool lacks_names = !module->has_symbol_table && !module->go_table.size;
+	bool lacks_names = !module->has_symbol_table && !module->runtime_table.size;
 
 	pthread_mutex_unlock(&module->lock);
 	return urls && *urls && lacks_names && module->build_id[0] && !module->in_memory;

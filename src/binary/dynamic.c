@@ -202,7 +202,7 @@ bool dynamic_import_name(const struct module *module, const Elf64_Rela *relocati
 	uint64_t type = ELF64_R_TYPE(relocation->r_info);
 	Elf64_Sym symbol;
 
-	if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) ||
+	if ((type != ARCH_RELOCATES_JUMP_SLOT && type != ARCH_RELOCATES_GLOBAL) ||
 	    !module_read(module,
 			 dynamic->symbols + ELF64_R_SYM(relocation->r_info) * sizeof(symbol),
 			 &symbol, sizeof(symbol)) ||

@@ -11,7 +11,7 @@ static Elf *checked(Elf *elf)
 	GElf_Ehdr header;
 
 	if (elf && gelf_getehdr(elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
-	    header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == EM_X86_64)
+	    header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == ARCH_ELF_MACHINE)
 		return elf;
 	elf_end(elf);
 	return NULL;

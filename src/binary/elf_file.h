@@ -5,6 +5,8 @@
 #ifndef BINARY_ELF_FILE_H
 #define BINARY_ELF_FILE_H
 
+#include "arch/abi.h"
+
 #include <gelf.h>
 
 #include "base/bytes.h"
@@ -12,7 +14,7 @@
 #define ELF_MAX_SECTION_SIZE ((uint64_t)1 << 30)
 #define BUILD_ID_TEXT_SIZE 129
 
-/* NULL unless it is a 64-bit x86 ELF file. The caller calls elf_end(). */
+/* NULL unless it is a 64-bit ELF file for this CPU. The caller calls elf_end(). */
 Elf *elf_file_open(int fd);
 Elf *elf_file_open_memory(void *image, size_t size);
 

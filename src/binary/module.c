@@ -9,8 +9,6 @@
 #include "binary/debug_file.h"
 #include "binary/dynamic.h"
 #include "binary/eh_frame.h"
-#include "runtimes/go/function_table.h"
-#include "runtimes/python/interpreter.h"
 #include "binary/symbols.h"
 
 #define ADDRESS_LIMIT ((uint64_t)1 << 57)
@@ -92,6 +90,13 @@ static void read_debug_frame(struct module *module, const struct module_options 
 		     "its .debug_frame is damaged, so some call paths are incomplete");
 }
 
+static void recognise_runtimes(struct module *module)
+{
+	each_runtime(runtime, module->known_runtimes)
+		if (runtime->recognise)
+			runtime->recognise(module);
+}
+
 static void read_functions(struct module *module, const struct module_options *options)
 {
 	struct symbol_table table = { 0 };
@@ -107,21 +112,25 @@ static void read_functions(struct module *module, const struct module_options *o
 		warn(module, options,
 		     "its .eh_frame is damaged, so some call paths are incomplete");
 
-	bool go_is_in_doubt = !golang_read(module, &table);
+	const char *damage = NULL;
 
-	if (go_is_in_doubt)
-		warn(module, options,
-		     "its Go function table is damaged or not that of Go 1.18 to 1.26, so its Go "
-		     "functions are not traced; rebuild it with one of those versions");
+	each_runtime(runtime, module->known_runtimes)
+		if (runtime->add_functions && !damage && !module->runtime_table.size)
+			damage = runtime->add_functions(module, &table);
+	if (damage)
+		warn(module, options, damage);
 	read_all_symbols(module, options, &table);
-	/* Go's .debug_frame would pass its functions off as C. */
-	if (!go_is_in_doubt && !module->go_table.size)
+	/* A .debug_frame would pass managed functions off as plain ones. */
+	if (!damage && !module->runtime_table.size)
 		read_debug_frame(module, options, &table);
 	symbols_build_functions(module, &table);
-	if (go_is_in_doubt)
-		golang_mark_unplaced(module);
+	/* Symbols may give their bounds, but calls cannot be followed on a stack that moves. */
+	vec_each(function, &module->functions)
+		if (damage && !(function->flags & (FUNCTION_HAS_FRAME_INFO | FUNCTION_IS_STUBS)))
+			function->flags |= FUNCTION_MAY_BE_MANAGED;
 	symbols_name_functions(module, &table);
-	python_runtime_find(module, table.python_runtime, table.python_version);
+	vec_assign(&module->variables, table.variables.items, table.variables.count);
+	recognise_runtimes(module);
 	symbols_free(&table);
 }
 
@@ -141,6 +150,7 @@ struct module *module_open(int fd, const char *path, const struct module_options
 	module->debug_fd = -1;
 	module->path = string_copy(path);
 	module->name = text_file_name(module->path);
+	module->known_runtimes = options->runtimes;
 	module->in_memory = path[0] == '[';
 	pthread_mutex_init(&module->lock, NULL);
 	pthread_mutex_init(&module->cfi_lock, NULL);
@@ -151,7 +161,7 @@ struct module *module_open(int fd, const char *path, const struct module_options
 		/* JIT compilers map files of bare code, which is no cause for a warning. */
 		if (has_elf_magic(fd))
 			warn(module, options,
-			     "not a sound x86-64 ELF file, so its code has no names");
+			     "not a sound " ARCH_NAME " ELF file, so its code has no names");
 		module_close(module);
 		return NULL;
 	}
@@ -186,6 +196,8 @@ void module_close(struct module *module)
 		free_aliases(function->aliases);
 	vec_free(&module->functions);
 	vec_free(&module->segments);
+	vec_free(&module->variables);
+	free(module->runtime_notes);
 	free(module->file_note);
 	free(module->debug_file_note);
 	free(module->path);
@@ -196,7 +208,7 @@ static void add_debug_frame(struct module *module, int fd)
 {
 	struct debug_frame frame;
 
-	if (module->go_table.size || !debug_frame_open(&frame, fd))
+	if (module->runtime_table.size || !debug_frame_open(&frame, fd))
 		return;
 	pthread_mutex_lock(&module->cfi_lock);
 	debug_frame_close(&module->debug_frame);
@@ -216,6 +228,7 @@ void module_add_debug_file(struct module *module, int fd)
 	read_debug_symbols(module, &table);
 	symbols_name_functions(module, &table);
 	pthread_mutex_unlock(&module->lock);
+	recognise_runtimes(module);
 	module->revision++;
 	symbols_free(&table);
 }

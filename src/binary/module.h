@@ -15,8 +15,10 @@
 #include "base/error.h"
 #include "base/system/file_note.h"
 #include "binary/debug_frame.h"
+#include "runtimes/runtime.h"
 
 #define MODULE_MAX_SEGMENTS 256
+#define MODULE_MAX_RUNTIMES 3
 #define MAX_ALIASES 64 /* that are kept to be shown; patterns match any number */
 
 enum function_flag {
@@ -24,11 +26,13 @@ enum function_flag {
 	FUNCTION_HAS_LANDING_PADS = 1 << 1,
 	FUNCTION_IS_SIGNAL_RETURN = 1 << 2,
 	FUNCTION_IS_STUBS = 1 << 3, /* a PLT */
-	FUNCTION_IS_GO = 1 << 4,
-	FUNCTION_IS_GO_ROOT = 1 << 5,	      /* starts a stack, or leaves one for good */
-	FUNCTION_IS_UNPLACED_GO = 1 << 6,     /* may be Go, in a file with no usable Go table */
-	FUNCTION_SWITCHES_GO_STACKS = 1 << 7, /* runs on the system stack for its goroutine */
-	FUNCTION_RESUMES_GO = 1 << 8, /* leaves its frame for a goroutine's, and never returns */
+	/* A runtime's own table describes it. Its stack moves, and calls in it can be faked. */
+	FUNCTION_IS_MANAGED = 1 << 4,
+	FUNCTION_IS_STACK_ROOT = 1 << 5,       /* starts a stack, or leaves one for good */
+	FUNCTION_MAY_BE_MANAGED = 1 << 6,      /* its file has such a table, which is damaged */
+	FUNCTION_VISITS_SYSTEM_STACK = 1 << 7, /* runs on the thread's stack for its fiber */
+	FUNCTION_RESUMES_FIBER = 1 << 8, /* leaves its frame for a fiber's, and may never return */
+	FUNCTION_IS_COPIED = 1 << 9,	 /* its runtime may copy its code, breakpoints and all */
 };
 
 struct alias {
@@ -45,7 +49,7 @@ struct function {
 	_Atomic uint32_t owner; /* its own index, or that of the function it is a cold part of */
 	_Atomic uint32_t next_part; /* the owner starts a list of its parts: an index plus one */
 	_Atomic bool is_beside_original; /* a compiler's clone of a function that exists too */
-	uint32_t go_frame_sizes;	 /* offset of its table in .gopclntab */
+	uint32_t frame_sizes;		 /* where the runtime_table has them */
 };
 
 /* A function can have many names. */
@@ -83,13 +87,9 @@ struct dynamic {
 	bool is_program; /* and not a library, nor the loader */
 };
 
-/* What a file shows of a CPython interpreter in it. All zeroes if it has none. */
-struct python_runtime {
-	uint64_t address;   /* of _PyRuntime; 0 before 3.7 */
-	uint32_t version;   /* as PY_VERSION_HEX, less the patch level */
-	uint32_t evaluator; /* the index of the function that runs bytecode */
-	bool is_present;
-	bool is_embedded; /* the file is some other program, with the interpreter linked in */
+struct variable {
+	const char *symbol;
+	uint64_t address;
 };
 
 struct module {
@@ -101,10 +101,17 @@ struct module {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	uint64_t entry;
 	struct dynamic dynamic;
-	struct python_runtime python;
 	VEC(struct segment) segments;
 	VEC(struct function) functions; /* ascending, and they do not overlap */
-	struct reader go_table;		/* its bytes are among the string tables */
+	VEC(struct variable) variables; /* those with plain names, from the first symbols */
+
+	/* See runtimes/runtime.h. */
+	const struct runtime *const *known_runtimes;
+	const struct runtime *runtimes[MODULE_MAX_RUNTIMES + 1]; /* that it holds, and then NULL */
+	struct reader runtime_table; /* of its managed functions; among the string tables */
+	char *runtime_notes;	     /* may be NULL */
+	bool is_library;	     /* none of it is the user's, even if it is the program */
+
 	/* A function's ID is first_id plus its index. The ID after the last is "anywhere else". */
 	uint32_t first_id;
 	bool in_memory; /* the vDSO, which has no file to probe */
@@ -128,6 +135,7 @@ struct module_options {
 	const char *root; /* the target's root folder, to search for debug files; may be NULL */
 	const string_list *debug_dirs; /* may be NULL */
 	string_list *warnings;
+	const struct runtime *const *runtimes; /* to look for; may be NULL */
 };
 
 /* Takes the descriptor. NULL if the file is no usable ELF file. */
@@ -139,6 +147,11 @@ void module_add_debug_file(struct module *module, int fd);
 const struct function *module_function_at(const struct module *module, uint64_t address);
 /* Takes the lock, and looks at every name. NULL if there is none. */
 const struct function *module_find_global(struct module *module, const char *symbol);
+
+/* 0 if there is none. */
+uint64_t module_find_variable(const struct module *module, const char *symbol);
+bool module_holds(const struct module *module, const struct runtime *runtime);
+void module_add_runtime(struct module *module, const struct runtime *runtime);
 
 static inline uint32_t module_function_index(const struct module *module,
 					     const struct function *function)

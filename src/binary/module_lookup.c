@@ -37,6 +37,29 @@ const struct function *module_find_global(struct module *module, const char *sym
 	return found;
 }
 
+uint64_t module_find_variable(const struct module *module, const char *symbol)
+{
+	vec_each(variable, &module->variables)
+		if (strcmp(variable->symbol, symbol) == 0)
+			return variable->address;
+	return 0;
+}
+
+bool module_holds(const struct module *module, const struct runtime *runtime)
+{
+	each_runtime(held, module->runtimes)
+		if (held == runtime)
+			return true;
+	return false;
+}
+
+void module_add_runtime(struct module *module, const struct runtime *runtime)
+{
+	for (size_t i = 0; i < MODULE_MAX_RUNTIMES && !module_holds(module, runtime); i++)
+		if (!module->runtimes[i])
+			module->runtimes[i] = runtime;
+}
+
 const struct segment *module_code_segment(const struct module *module, uint64_t address)
 {
 	vec_each(segment, &module->segments)

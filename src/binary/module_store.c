@@ -10,16 +10,18 @@
 
 struct module_store {
 	struct map files; /* to struct stored_file */
+	const struct runtime *const *runtimes;
 	uint32_t next_id;
 	/* Only ever appended to, so that readers need no lock. */
 	struct module *modules[MAX_MODULES];
 	_Atomic size_t count;
 };
 
-struct module_store *module_store_create(void)
+struct module_store *module_store_create(const struct runtime *const *known)
 {
 	struct module_store *store = NEW(struct module_store);
 
+	store->runtimes = known;
 	store->next_id = FIRST_FUNCTION_ID;
 	return store;
 }
@@ -69,7 +71,10 @@ static struct module *add_module(struct module_store *store, int fd, const char 
 		return NULL;
 	}
 
-	struct module *module = module_open(fd, path, options);
+	struct module_options with_runtimes = *options;
+
+	with_runtimes.runtimes = store->runtimes;
+	struct module *module = module_open(fd, path, &with_runtimes);
 
 	if (module) {
 		module->first_id = store->next_id;

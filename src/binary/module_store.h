@@ -14,7 +14,7 @@
 
 struct module_store;
 
-struct module_store *module_store_create(void);
+struct module_store *module_store_create(const struct runtime *const *known);
 void module_store_destroy(struct module_store *store);
 
 /* As fstat() gives them, because btrfs's subvolumes all look alike in a list of mappings. */

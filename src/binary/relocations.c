@@ -8,9 +8,9 @@ static uint64_t value_of(const struct module *module, const Elf64_Rela *entry)
 	Elf64_Sym symbol;
 	uint64_t address = module->dynamic.symbols + ELF64_R_SYM(entry->r_info) * sizeof(symbol);
 
-	if (ELF64_R_TYPE(entry->r_info) == R_X86_64_RELATIVE)
+	if (ELF64_R_TYPE(entry->r_info) == ARCH_RELOCATES_RELATIVE)
 		return (uint64_t)entry->r_addend;
-	if (ELF64_R_TYPE(entry->r_info) != R_X86_64_64 || !module->dynamic.symbols ||
+	if (ELF64_R_TYPE(entry->r_info) != ARCH_RELOCATES_ABSOLUTE || !module->dynamic.symbols ||
 	    !module_read(module, address, &symbol, sizeof(symbol)) || symbol.st_shndx == SHN_UNDEF)
 		return 0;
 	return symbol.st_value + (uint64_t)entry->r_addend;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/system/files.h"
 #include "base/map.h"
+#include "base/system/files.h"
 #include "base/text.h"
 #include "binary/source_reader.h"
 

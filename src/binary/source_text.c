@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/system/files.h"
 #include "base/memory.h"
+#include "base/system/files.h"
 #include "base/text.h"
 
 #define MAX_FILE_SIZE (32 << 20)

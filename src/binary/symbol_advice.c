@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/system/files.h"
 #include "base/memory.h"
+#include "base/system/files.h"
 #include "base/text.h"
 
 #define PACKAGE_LISTS "/var/lib/dpkg/info"

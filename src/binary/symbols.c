@@ -10,6 +10,7 @@
 #define MAX_SYMBOLS 8000000
 #define MAX_FUNCTION_SIZE (1U << 28)
 #define MAX_NAME_LENGTH 65536
+#define MAX_VARIABLES 100000
 #define ANY_FILE UINT32_MAX
 
 void symbols_add(const struct module *module, struct symbol_table *table, struct symbol symbol)
@@ -65,12 +66,9 @@ static bool is_function(const Elf64_Sym *entry, const char *name)
 
 static void note_variable(struct symbol_table *table, const Elf64_Sym *entry, const char *name)
 {
-	if (ELF64_ST_TYPE(entry->st_info) != STT_OBJECT || entry->st_shndx == SHN_UNDEF)
-		return;
-	if (strcmp(name, "_PyRuntime") == 0)
-		table->python_runtime = entry->st_value;
-	else if (strcmp(name, "Py_Version") == 0)
-		table->python_version = entry->st_value;
+	if (ELF64_ST_TYPE(entry->st_info) == STT_OBJECT && entry->st_shndx != SHN_UNDEF &&
+	    !names_is_mangled(name) && table->variables.count < MAX_VARIABLES)
+		vec_push(&table->variables, { name, entry->st_value });
 }
 
 static bool read_table(struct module *module, struct reader entries, struct reader string_data,
@@ -235,7 +233,7 @@ void symbols_build_functions(struct module *module, struct symbol_table *table)
 						       .size = (uint32_t)size,
 						       .flags = flags,
 						       .owner = (uint32_t)module->functions.count,
-						       .go_frame_sizes = symbol->go_frame_sizes });
+						       .frame_sizes = symbol->frame_sizes });
 	}
 }
 
@@ -341,36 +339,19 @@ static void relate_functions(struct module *module, const struct symbol_table *t
 	map_free(&owners);
 }
 
-/* Even in a stripped program, _start hands main's address to libc in rdi, just before its call. */
 static void name_main(struct module *module)
 {
-	uint8_t code[48];
+	uint8_t code[ARCH_START_CODE_SIZE];
 
 	if (!module->entry || !module_read(module, module->entry, code, sizeof(code)))
 		return;
-	for (size_t at = 0; at + 9 <= sizeof(code); at++) {
-		bool relative = memcmp(code + at, "\x48\x8d\x3d", 3) == 0;
-		bool absolute = memcmp(code + at, "\x48\xc7\xc7", 3) == 0;
-		bool calls = memcmp(code + at + 7, "\xff\x15", 2) == 0 ||
-			     memcmp(code + at + 7, "\x67\xe8", 2) == 0;
-		int32_t operand;
+	const struct symbol symbol = { .name = "main",
+				       .start = arch_find_main(code, module->entry) };
+	struct function *function = function_of(module, &symbol);
 
-		if (!calls || (!relative && !absolute))
-			continue;
-		memcpy(&operand, code + at + 3, sizeof(operand));
-
-		struct symbol symbol = { .name = "main", .start = (uint64_t)operand };
-
-		symbol.start += relative ? module->entry + at + 7 : 0;
-
-		struct function *function = function_of(module, &symbol);
-
-		if (function && !function->symbol) {
-			function->symbol = symbol.name;
-			vec_push(&module->names,
-				 { .symbol = symbol.name, .function = function->owner });
-		}
-		return;
+	if (function && !function->symbol) {
+		function->symbol = symbol.name;
+		vec_push(&module->names, { .symbol = symbol.name, .function = function->owner });
 	}
 }
 
@@ -381,10 +362,10 @@ void symbols_name_functions(struct module *module, struct symbol_table *table)
 	vec_each(symbol, &table->symbols) {
 		struct function *function = function_of(module, symbol);
 
-		/* Go's own table has the names that its programmers know. */
-		if (!function || ((function->flags & ~symbol->flags) & FUNCTION_IS_GO))
+		/* A runtime's own table has the names that its programmers know. */
+		if (!function || ((function->flags & ~symbol->flags) & FUNCTION_IS_MANAGED))
 			continue;
-		any_suffix |= !(function->flags & FUNCTION_IS_GO) && strchr(symbol->name, '.');
+		any_suffix |= !(function->flags & FUNCTION_IS_MANAGED) && strchr(symbol->name, '.');
 		symbols_offer_name(function, symbol->name);
 		vec_push(&module->names, { .symbol = symbol->name,
 					   .function = module_function_index(module, function),
@@ -399,4 +380,5 @@ void symbols_name_functions(struct module *module, struct symbol_table *table)
 void symbols_free(struct symbol_table *table)
 {
 	vec_free(&table->symbols);
+	vec_free(&table->variables);
 }

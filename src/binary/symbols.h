@@ -1,7 +1,7 @@
 /*
  * Turns what a module's tables say into one list of functions. Bounds come from .eh_frame or
- * Go's table where they exist, because a symbol's size can include data and a stripped file
- * has no symbols. Private to src/binary.
+ * a runtime's table where they exist, because a symbol's size can include data and a stripped file
+ * has no symbols. For src/binary and the runtimes.
  */
 #ifndef BINARY_SYMBOLS_H
 #define BINARY_SYMBOLS_H
@@ -14,7 +14,7 @@ struct symbol {
 	uint64_t size;
 	const char *name;
 	uint32_t flags; /* enum function_flag */
-	uint32_t go_frame_sizes;
+	uint32_t frame_sizes;
 	uint32_t source_file; /* tells statics of one name apart; 0 for a global */
 	bool indirect;
 	bool is_global;
@@ -24,9 +24,7 @@ struct symbol {
 struct symbol_table {
 	VEC(struct symbol) symbols;
 	uint32_t source_files;
-	/* The addresses of two variables of CPython, or 0. */
-	uint64_t python_runtime;
-	uint64_t python_version;
+	VEC(struct variable) variables;
 };
 
 /* Adds a symbol unless it lies outside the module's code. */

@@ -1,5 +1,7 @@
 #include "history/catalog.h"
 
+#include "model/tables.h"
+
 #include <string.h>
 
 static struct function_record *find_or_add(struct catalog *catalog, uint32_t id)
@@ -116,49 +118,26 @@ static size_t place_of(const void *items, size_t count, size_t size, uint32_t nu
 	return low;
 }
 
-/* Puts an item in its place. One that had the same number is given to `release` first. */
-#define put_numbered(vec, item, release)                                                           \
-	do {                                                                                       \
-		size_t at = place_of((vec)->items, (vec)->count, sizeof(*(item)), (item)->number); \
-		if (at < (vec)->count && (vec)->items[at].number == (item)->number) {              \
-			release(&(vec)->items[at]);                                                \
-		} else {                                                                           \
-			vec_push(vec, *(item));                                                    \
-			memmove((vec)->items + at + 1, (vec)->items + at,                          \
-				((vec)->count - 1 - at) * sizeof(*(item)));                        \
-		}                                                                                  \
-		(vec)->items[at] = *(item);                                                        \
-	} while (0)
-
-static void release_thread(struct thread_info *thread)
+/* Moves an interval's rows into a list that is in order of number, in place of any older ones. */
+static void absorb_numbered(raw_list *list, enum table_id id, struct interval *interval)
 {
-	free(thread->name);
-}
+	const struct interval_table *table = &interval_tables[id];
+	size_t size = table->row_size;
 
-static void release_process(struct process_info *process)
-{
-	free(process->command);
-	free(process->program);
-}
+	each_row(row, table, interval) {
+		size_t at = place_of(list->items, list->count, size, *row_number(row));
 
-static void release_module(struct module_info *module)
-{
-	free(module->name);
-	free(module->path);
-	free(module->build_id);
-}
+		if (list->count == list->capacity)
+			list->items = vec_grow(list->items, &list->capacity, list->count + 1, size);
+		char *place = list->items + at * size;
 
-static void absorb_numbered(struct catalog *catalog, struct interval *interval)
-{
-	vec_each(thread, &interval->threads)
-		put_numbered(&catalog->threads, thread, release_thread);
-	vec_each(process, &interval->processes)
-		put_numbered(&catalog->processes, process, release_process);
-	vec_each(module, &interval->modules)
-		put_numbered(&catalog->modules, module, release_module);
-	vec_free(&interval->threads);
-	vec_free(&interval->processes);
-	vec_free(&interval->modules);
+		if (at < list->count && *row_number(place) == *row_number(row))
+			row_release(table, place);
+		else
+			memmove(place + size, place, (list->count++ - at) * size);
+		memcpy(place, row, size);
+	}
+	vec_free(table_rows(table, interval));
 }
 
 static void absorb_places(struct catalog *catalog, struct interval *interval)
@@ -209,7 +188,9 @@ void catalog_absorb(struct catalog *catalog, struct interval *interval)
 	}
 	vec_each(node, &interval->nodes)
 		vec_push(&catalog->nodes, *node);
-	absorb_numbered(catalog, interval);
+	absorb_numbered((raw_list *)&catalog->threads, TABLE_THREADS, interval);
+	absorb_numbered((raw_list *)&catalog->processes, TABLE_PROCESSES, interval);
+	absorb_numbered((raw_list *)&catalog->modules, TABLE_MODULES, interval);
 	absorb_places(catalog, interval);
 	absorb_observations(catalog, interval);
 	absorb_split_changes(catalog, interval);
@@ -229,11 +210,11 @@ void catalog_free(struct catalog *catalog)
 		function_info_free(&record->info);
 	}
 	vec_each(thread, &catalog->threads)
-		release_thread(thread);
+		row_release(&interval_tables[TABLE_THREADS], thread);
 	vec_each(process, &catalog->processes)
-		release_process(process);
+		row_release(&interval_tables[TABLE_PROCESSES], process);
 	vec_each(module, &catalog->modules)
-		release_module(module);
+		row_release(&interval_tables[TABLE_MODULES], module);
 	map_each(entry, &catalog->locations)
 		free(((struct code_location *)entry->pointer)->file);
 	map_free_values(&catalog->locations);
@@ -285,22 +266,25 @@ const struct process_info *catalog_process(const struct catalog *catalog, uint32
 									       : NULL;
 }
 
-#define forget_numbered(vec, numbers, release)                \
-	do {                                                  \
-		size_t kept = 0;                              \
-		vec_each(item, vec) {                         \
-			if (map_get(numbers, item->number))   \
-				release(item);                \
-			else                                  \
-				(vec)->items[kept++] = *item; \
-		}                                             \
-		(vec)->count = kept;                          \
-	} while (0)
+static void forget_numbered(raw_list *list, enum table_id id, const struct map *numbers)
+{
+	size_t kept = 0, size = interval_tables[id].row_size;
+
+	for (size_t i = 0; i < list->count; i++) {
+		char *row = list->items + i * size;
+
+		if (map_get(numbers, *row_number(row)))
+			row_release(&interval_tables[id], row);
+		else
+			memmove(list->items + kept++ * size, row, size);
+	}
+	list->count = kept;
+}
 
 void catalog_forget(struct catalog *catalog, const struct map *threads, const struct map *processes)
 {
-	forget_numbered(&catalog->threads, threads, release_thread);
-	forget_numbered(&catalog->processes, processes, release_process);
+	forget_numbered((raw_list *)&catalog->threads, TABLE_THREADS, threads);
+	forget_numbered((raw_list *)&catalog->processes, TABLE_PROCESSES, processes);
 }
 
 static struct tracing tracing_of(const struct function_record *function, uint64_t start,

@@ -6,13 +6,13 @@
 #ifndef HISTORY_PACKED_H
 #define HISTORY_PACKED_H
 
-#include "model/interval.h"
+#include "model/tables.h"
 
 struct packed_interval {
 	uint64_t start_ns;
 	uint64_t length_ns;
 	size_t size;
-	size_t calls_at; /* in the bytes */
+	uint32_t tables_at[TABLES]; /* in the bytes */
 	uint8_t bytes[];
 };
 
@@ -20,9 +20,8 @@ struct packed_interval {
 struct packed_interval *interval_pack(const struct interval *interval);
 /* Replaces the figures of an interval, so that one can serve for many in turn. */
 void interval_unpack(const struct packed_interval *packed, struct interval *into);
-/* The same for just its start, length and `times`, which is quicker. */
-void interval_unpack_times(const struct packed_interval *packed, struct interval *into);
-/* And for its `calls`, with their histograms. */
-void interval_unpack_calls(const struct packed_interval *packed, struct interval *into);
+/* Replaces only its start, its length and one table, which is quicker. */
+void interval_unpack_table(const struct packed_interval *packed, enum table_id table,
+			   struct interval *into);
 
 #endif

@@ -76,11 +76,11 @@ static void note_function(struct source_index *index, const struct function_info
 	struct module_questions *questions = map_get_pointer(&index->modules, info->module_number);
 	struct function_info *kept = map_get_pointer(&index->functions, info->id);
 
-	if (info->language == LANGUAGE_INLINE && info->id >= FIRST_INLINE_ID) {
+	if (function_is_in(info, INLINE_LANGUAGE) && info->id >= FIRST_INLINE_ID) {
 		map_put(&index->inlined, hash_inlined(info), info->id);
 		index->inlined_used = MAX(index->inlined_used, info->id - FIRST_INLINE_ID + 1);
 	}
-	if (!questions || info->file || info->language != LANGUAGE_NATIVE ||
+	if (!questions || info->file || info->language ||
 	    (info->kind != KIND_FUNCTION && info->kind != KIND_SPLIT))
 		return;
 	if (kept) {
@@ -125,7 +125,7 @@ static uint32_t find_inlined(struct source_index *index, const struct module_inf
 	struct function_info info = { .kind = KIND_FUNCTION,
 				      .name = frame->inlined_name,
 				      .module = module->name,
-				      .language = LANGUAGE_INLINE,
+				      .language = INLINE_LANGUAGE,
 				      .module_number = module->number,
 				      .file = frame->inlined_from.file,
 				      .line = frame->inlined_from.line };

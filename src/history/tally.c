@@ -34,9 +34,7 @@ void call_figures_add_row(struct call_figures *into, const struct interval *inte
 			  const struct call_row *row)
 {
 	call_counts_add(&into->counts, &row->counts);
-	if (row->histogram_size)
-		histogram_unpack(&into->latencies, interval->histograms.items + row->histogram_at,
-				 row->histogram_size);
+	interval_read_histogram(interval, row, &into->latencies);
 }
 
 uint64_t call_figures_percentile(const struct call_figures *figures, unsigned percent)

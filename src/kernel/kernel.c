@@ -93,8 +93,8 @@ static int load(struct kernel *kernel, const struct kernel_options *options)
 	skeleton->rodata->follows_children = options->follows_children;
 	skeleton->rodata->follows_cgroup = options->follows_cgroup;
 	skeleton->rodata->scans_registers_only = kernel->scans_registers_only;
-	kernel->reads_python = !kernel->scans_registers_only && !options->samples_registers_only;
-	skeleton->rodata->reads_python = kernel->reads_python;
+	kernel->reads_frames = !kernel->scans_registers_only && !options->samples_registers_only;
+	skeleton->rodata->reads_frames = kernel->reads_frames;
 	if (!kernel->scans_registers_only)
 		bpf_program__set_flags(skeleton->progs.on_scan, BPF_F_SLEEPABLE);
 	if (kernel->has_multi_links)
@@ -186,9 +186,9 @@ bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site)
 	return __atomic_exchange_n(&kernel->control->sites[site].lost, 0, __ATOMIC_RELAXED);
 }
 
-void kernel_expect_goroutines(const struct kernel *kernel)
+void kernel_expect_moving_stacks(const struct kernel *kernel)
 {
-	kernel->control->has_goroutines = 1;
+	kernel->control->has_moving_stacks = 1;
 }
 
 void kernel_hint_stack(const struct kernel *kernel, uint64_t address)
@@ -201,18 +201,18 @@ void kernel_hint_stack(const struct kernel *kernel, uint64_t address)
 	control->stack_hints[control->stack_hints_given++ % STACK_HINTS] = address;
 }
 
-bool kernel_set_python(const struct kernel *kernel, uint32_t pid,
-		       const struct python_layout *layout)
+void kernel_set_reader(const struct kernel *kernel, uint32_t pid, const struct frame_reader *reader)
 {
-	int map = bpf_map__fd(kernel->skeleton->maps.pythons);
+	int map = bpf_map__fd(kernel->skeleton->maps.frame_readers);
 
-	if (!layout)
-		return bpf_map_delete_elem(map, &pid) == 0;
-	kernel->control->has_python = kernel->reads_python;
-	return kernel->reads_python && bpf_map_update_elem(map, &pid, layout, BPF_ANY) == 0;
+	kernel->control->has_frame_readers |= reader != NULL;
+	if (reader)
+		bpf_map_update_elem(map, &pid, reader, BPF_ANY);
+	else
+		bpf_map_delete_elem(map, &pid);
 }
 
-void kernel_resend_python_names(const struct kernel *kernel)
+void kernel_resend_names(const struct kernel *kernel)
 {
-	kernel->control->python_epoch++;
+	kernel->control->names_epoch++;
 }

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "bpf/python_records.h"
+#include "bpf/records.h"
 
 struct kernel_options {
 	size_t ring_size; /* a power of two */
@@ -31,7 +31,7 @@ struct kernel {
 	size_t ring_size;
 	bool has_multi_links;
 	bool scans_registers_only; /* before Linux 5.18, BPF cannot read another thread's stack */
-	bool reads_python;
+	bool reads_frames;
 	bool allows_bursts; /* they start from samples, and need those to have stacks */
 	bool follows_children;
 	struct probes *skeleton;
@@ -61,13 +61,13 @@ void kernel_set_entry(const struct kernel *kernel, uint32_t site,
 void kernel_set_generation(const struct kernel *kernel, uint32_t site, uint8_t generation);
 /* Whether a record of the site has been lost since the last call. */
 bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site);
-/* From now on, each record's stack may be a goroutine's. */
-void kernel_expect_goroutines(const struct kernel *kernel);
+/* From now on, each record's stack may be one that a runtime moves. */
+void kernel_expect_moving_stacks(const struct kernel *kernel);
 /* From now on, a large stack that holds this address is copied there too. The oldest hint goes. */
 void kernel_hint_stack(const struct kernel *kernel, uint64_t address);
-/* From now on, the process's stacks come with Python frames; for NULL, without. False if not. */
-bool kernel_set_python(const struct kernel *kernel, uint32_t pid,
-		       const struct python_layout *layout);
-void kernel_resend_python_names(const struct kernel *kernel);
+/* From now on, the process's stacks come with its scripts' frames; for NULL, without. */
+void kernel_set_reader(const struct kernel *kernel, uint32_t pid,
+		       const struct frame_reader *reader);
+void kernel_resend_names(const struct kernel *kernel);
 
 #endif

@@ -6,9 +6,9 @@
 #define LIVE_CAPTURE_H
 
 #include "analysis/analysis.h"
+#include "kernel/calibration.h"
 #include "live/live_effects.h"
 #include "live/settings.h"
-#include "kernel/calibration.h"
 
 /* All of it must outlive the capture. The calibration and the scan become the capture thread's. */
 struct capture_parts {

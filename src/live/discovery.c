@@ -23,8 +23,6 @@ static const struct {
 	{ "longjmp", HELPS_THROW },
 	{ "siglongjmp", HELPS_THROW },
 	{ "__longjmp_chk", HELPS_THROW },
-	{ "runtime.gopanic", HELPS_THROW },
-	{ "runtime.Goexit", HELPS_THROW },
 	{ "dlclose", HELPS_UNLOAD },
 };
 
@@ -46,16 +44,23 @@ struct discovery {
 	bool has_warned_of_splits;
 };
 
+static void find_helper(const struct module *module, const char *symbol, enum helper_role role,
+			function_match_list *found)
+{
+	vec_each(name, &module->names)
+		if (name->symbol[0] == symbol[0] && strcmp(name->symbol, symbol) == 0)
+			vec_push(found,
+				 { .function = module->first_id + name->function, .helps = role });
+}
+
 static void find_helpers(struct module *module, function_match_list *found)
 {
 	pthread_mutex_lock(&module->lock);
-	vec_each(name, &module->names)
-		for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
-			if (name->symbol[0] == helpers[i].symbol[0] &&
-			    name->symbol[1] == helpers[i].symbol[1] &&
-			    strcmp(name->symbol, helpers[i].symbol) == 0)
-				vec_push(found, { .function = module->first_id + name->function,
-						  .helps = helpers[i].role });
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		find_helper(module, helpers[i].symbol, helpers[i].role, found);
+	each_runtime(runtime, module->runtimes)
+		for (const char *const *symbol = runtime->throwers; symbol && *symbol; symbol++)
+			find_helper(module, *symbol, HELPS_THROW, found);
 	pthread_mutex_unlock(&module->lock);
 }
 
@@ -313,20 +318,20 @@ char *discovery_explain_no_match(const struct module_store *modules, const struc
 				 const char *sequel)
 {
 	struct near_names near = { 0 };
-	const char *of_python = "";
+	const char *note = "";
 
 	for (size_t i = 0; i < module_store_count(modules); i++) {
 		pattern_find_near(pattern, module_store_at(modules, i), &near);
-		if (module_store_at(modules, i)->python.is_present)
-			of_python = " (Python functions are sampled, and match no pattern)";
+		each_runtime(runtime, module_store_at(modules, i)->runtimes)
+			note = runtime->pattern_note ? runtime->pattern_note : note;
 	}
 
 	char *names = pattern_join_near(&near);
 	char *text = names ? string_format("no function matches '%s'%s; did you mean %s?%s",
-					   pattern->text, sequel, names, of_python)
+					   pattern->text, sequel, names, note)
 			   : string_format("no function matches '%s'%s; it may be inlined or "
 					   "stripped, and -l lists the rest%s",
-					   pattern->text, sequel, of_python);
+					   pattern->text, sequel, note);
 
 	free(names);
 	return text;

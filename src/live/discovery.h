@@ -5,10 +5,10 @@
 #ifndef LIVE_DISCOVERY_H
 #define LIVE_DISCOVERY_H
 
-#include "base/worker.h"
-#include "live/events.h"
 #include "analysis/inputs.h"
 #include "analysis/selection.h"
+#include "base/worker.h"
+#include "live/events.h"
 #include "process/space.h"
 
 /* These are called on discovery's thread, and their lists last only for the call. */

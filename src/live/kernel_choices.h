@@ -2,9 +2,9 @@
 #ifndef LIVE_KERNEL_CHOICES_H
 #define LIVE_KERNEL_CHOICES_H
 
+#include "kernel/kernel.h"
 #include "live/events.h"
 #include "live/settings.h"
-#include "kernel/kernel.h"
 #include "process/process.h"
 
 /* `first` is the first process that was named, or NULL. Warns of what has to be left out. */

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "live/events.h"
 #include "analysis/selection.h"
+#include "live/events.h"
 #include "process/space.h"
 
 struct listing_parts {

@@ -2,122 +2,71 @@
 
 #include "kernel/members.h"
 
-#define TARGETS(context) ((struct effect_targets *)(context))
-
-static void send_orders(void *context, const order_list *orders)
+static void give(void *context, const struct effect *effect)
 {
-	attacher_post_orders(TARGETS(context)->attacher, orders);
+	struct effect_targets *to = context;
+	uint32_t number = (uint32_t)effect->number;
+
+	switch (effect->kind) {
+	case EFFECT_WARN:
+		return events_tell(to->events, EVENT_WARNING, "%s", (const char *)effect->data);
+	case EFFECT_SEND_ORDERS:
+		return attacher_post_orders(to->attacher, effect->data);
+	case EFFECT_SET_ENTRY:
+		return kernel_set_entry(to->kernel, number, effect->data);
+	case EFFECT_READ_PROCESS:
+		return discovery_post_read(to->discovery, effect->process);
+	case EFFECT_FORGET_PROCESS:
+		return discovery_post_forget(to->discovery, effect->process);
+	case EFFECT_PROBE_PROCESS:
+		return attacher_post_layout(to->attacher, effect->data);
+	case EFFECT_RELEASE_PROCESS:
+		return attacher_post_release(to->attacher, effect->process);
+	case EFFECT_SWEEP_CHILDREN:
+		return attacher_post_sweep(to->attacher);
+	case EFFECT_START_BURST:
+		return burst_runner_start(to->bursts, effect->data, effect->regions);
+	case EFFECT_END_BURST:
+		return burst_runner_end(to->bursts, number);
+	case EFFECT_RESCAN_STACKS:
+		return thread_scan_forget_stacks(to->scan);
+	case EFFECT_HINT_STACK:
+		return kernel_hint_stack(to->kernel, effect->number);
+	case EFFECT_ADVISE_ON_NAMES:
+		return lookup_post_nameless(to->lookup, effect->process.pid, number);
+	case EFFECT_SET_READER:
+		return kernel_set_reader(to->kernel, effect->process.pid, effect->data);
+	case EFFECT_RESEND_NAMES:
+		return kernel_resend_names(to->kernel);
+	}
 }
 
-static void set_entry(void *context, uint32_t site, const struct entry_settings *settings)
+static const struct kernel *kernel_of(const void *context)
 {
-	kernel_set_entry(TARGETS(context)->kernel, site, settings);
+	return ((const struct effect_targets *)context)->kernel;
 }
 
 static bool take_site_loss(void *context, uint32_t site)
 {
-	return kernel_take_site_loss(TARGETS(context)->kernel, site);
+	return kernel_take_site_loss(kernel_of(context), site);
 }
 
 static size_t read_memory(void *context, uint32_t pid, uint64_t address, void *to, size_t size)
 {
-	return members_have(TARGETS(context)->kernel, (pid_t)pid)
+	return members_have(kernel_of(context), (pid_t)pid)
 		       ? process_read(&(struct process){ .pid = (pid_t)pid }, address, to, size)
 		       : 0;
 }
 
-static void read_process(void *context, struct process_id id)
+static void read_file(void *context, uint32_t pid, const struct file_request *request,
+		      struct file_reading *reading)
 {
-	discovery_post_read(TARGETS(context)->discovery, id);
-}
-
-static void forget_process(void *context, struct process_id id)
-{
-	discovery_post_forget(TARGETS(context)->discovery, id);
-}
-
-static void probe_process(void *context, const struct process_layout *layout)
-{
-	attacher_post_layout(TARGETS(context)->attacher, layout);
-}
-
-static void release_process(void *context, struct process_id id)
-{
-	attacher_post_release(TARGETS(context)->attacher, id);
-}
-
-static void sweep_children(void *context)
-{
-	attacher_post_sweep(TARGETS(context)->attacher);
-}
-
-static void start_burst(void *context, const struct burst_order *order, const region_list *regions)
-{
-	burst_runner_start(TARGETS(context)->bursts, order, regions);
-}
-
-static void end_burst(void *context, uint32_t number)
-{
-	burst_runner_end(TARGETS(context)->bursts, number);
-}
-
-static void rescan_stacks(void *context)
-{
-	thread_scan_forget_stacks(TARGETS(context)->scan);
-}
-
-static void warn(void *context, const char *text)
-{
-	events_tell(TARGETS(context)->events, EVENT_WARNING, "%s", text);
-}
-
-static void hint_stack(void *context, uint64_t address)
-{
-	kernel_hint_stack(TARGETS(context)->kernel, address);
-}
-
-static void advise_on_names(void *context, uint32_t pid, uint32_t first_id)
-{
-	lookup_post_nameless(TARGETS(context)->lookup, pid, first_id);
-}
-
-static bool set_python(void *context, uint32_t pid, const struct python_layout *layout)
-{
-	return kernel_set_python(TARGETS(context)->kernel, pid, layout);
-}
-
-static void resend_python_names(void *context)
-{
-	kernel_resend_python_names(TARGETS(context)->kernel);
-}
-
-static void read_perf_map(void *context, uint32_t pid, uint64_t offset, void *to, size_t size,
-			  struct perf_map_reading *reading)
-{
-	if (members_have(TARGETS(context)->kernel, (pid_t)pid))
-		*reading = perf_map_file_read(&(struct process){ .pid = (pid_t)pid }, offset, to,
-					      size);
+	if (members_have(kernel_of(context), (pid_t)pid))
+		*reading = written_file_read(&(struct process){ .pid = (pid_t)pid }, request);
 }
 
 struct effects live_effects(struct effect_targets *targets)
 {
-	return (struct effects){ .context = targets,
-				 .send_orders = send_orders,
-				 .set_entry = set_entry,
-				 .take_site_loss = take_site_loss,
-				 .read_memory = read_memory,
-				 .read_process = read_process,
-				 .forget_process = forget_process,
-				 .probe_process = probe_process,
-				 .release_process = release_process,
-				 .sweep_children = sweep_children,
-				 .start_burst = start_burst,
-				 .end_burst = end_burst,
-				 .rescan_stacks = rescan_stacks,
-				 .warn = warn,
-				 .hint_stack = hint_stack,
-				 .advise_on_names = advise_on_names,
-				 .read_perf_map = read_perf_map,
-				 .set_python = set_python,
-				 .resend_python_names = resend_python_names };
+	return (struct effects){ targets,     give,	 take_site_loss,
+				 read_memory, read_file, targets->kernel->reads_frames };
 }

@@ -2,10 +2,10 @@
 #ifndef LIVE_LIVE_EFFECTS_H
 #define LIVE_LIVE_EFFECTS_H
 
+#include "kernel/thread_scan.h"
 #include "live/burst_runner.h"
 #include "live/discovery.h"
 #include "live/lookup.h"
-#include "kernel/thread_scan.h"
 #include "probes/attacher.h"
 
 struct effect_targets {

@@ -5,9 +5,9 @@
 #ifndef LIVE_LOOKUP_H
 #define LIVE_LOOKUP_H
 
+#include "analysis/inputs.h"
 #include "binary/pattern.h"
 #include "live/events.h"
-#include "analysis/inputs.h"
 
 /* Both must outlive it. The answers go to the events. */
 struct lookup *lookup_create(const struct module_store *modules, struct events *events);

@@ -49,7 +49,7 @@ struct session *session_create(const struct engine_settings *settings, struct ev
 
 	*session = (struct session){ .settings = *settings,
 				     .events = events,
-				     .modules = module_store_create(),
+				     .modules = module_store_create(runtimes),
 				     .created_at = clock_now(),
 				     .created_at_cycles = arch_count_cycles() };
 	session->target = (struct probe_target){ .kernel = &session->kernel,
@@ -238,8 +238,9 @@ static void on_module(void *context, struct module *module)
 {
 	struct session *session = context;
 
-	if (module->go_table.size)
-		kernel_expect_goroutines(&session->kernel);
+	each_runtime(runtime, module->runtimes)
+		if (runtime->moves_stacks)
+			kernel_expect_moving_stacks(&session->kernel);
 	lookup_post_download(session->lookup, module);
 }
 

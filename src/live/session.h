@@ -16,8 +16,8 @@
 
 #include <stdio.h>
 
-#include "live/events.h"
 #include "analysis/inputs.h"
+#include "live/events.h"
 #include "live/settings.h"
 #include "process/launch.h"
 

@@ -2,8 +2,8 @@
 #ifndef LIVE_TARGET_H
 #define LIVE_TARGET_H
 
-#include "live/events.h"
 #include "kernel/links.h"
+#include "live/events.h"
 #include "process/launch.h"
 #include "process/space.h"
 

@@ -2,9 +2,9 @@
 #ifndef LIVE_TARGETS_H
 #define LIVE_TARGETS_H
 
+#include "kernel/kernel.h"
 #include "live/events.h"
 #include "live/settings.h"
-#include "kernel/kernel.h"
 #include "process/process.h"
 
 /* All zeroes is empty. */

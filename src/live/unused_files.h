@@ -6,9 +6,9 @@
 #ifndef LIVE_UNUSED_FILES_H
 #define LIVE_UNUSED_FILES_H
 
+#include "analysis/processes/process_set.h"
 #include "live/discovery.h"
 #include "live/layout_gate.h"
-#include "analysis/processes/process_set.h"
 
 struct unused_files {
 	const struct module_store *modules;

@@ -15,151 +15,26 @@ const char *const row_kind_names[] = {
 	[KIND_PROGRAM] = "program",   NULL,
 };
 
-const char *const language_names[] = {
-	[LANGUAGE_NATIVE] = "native", [LANGUAGE_PYTHON] = "python", [LANGUAGE_JIT] = "jit",
-	[LANGUAGE_KERNEL] = "kernel", [LANGUAGE_INLINE] = "inline", NULL,
+const char *const waited_kind_names[] = {
+	[WAITED_OTHER] = "other",
+	[WAITED_FILE] = "file",
+	[WAITED_SOCKET] = "socket",
+	[WAITED_PIPE] = "pipe",
+	[WAITED_POLL] = "poll",
+	[WAITED_CHILD] = "child",
+	[WAITED_SLEEP] = "sleep",
+	[WAITED_LOCK] = "lock",
+	[WAITED_THREAD] = "thread",
+	[WAITED_PAGE] = "page",
+	NULL,
 };
 
-void function_info_free(struct function_info *info)
+bool interval_read_histogram(const struct interval *interval, const struct call_row *row,
+			     struct histogram *into)
 {
-	free(info->name);
-	free(info->full_name);
-	free(info->module);
-	free(info->symbol);
-	free(info->file);
-	vec_free(&info->groups);
-	string_list_free(&info->aliases);
-}
-
-void interval_destroy(struct interval *interval)
-{
-	if (!interval)
-		return;
-	vec_each(info, &interval->functions)
-		function_info_free(info);
-	vec_each(thread, &interval->threads)
-		free(thread->name);
-	vec_each(change, &interval->changes)
-		free(change->reason);
-	vec_each(process, &interval->processes) {
-		free(process->command);
-		free(process->program);
-	}
-	vec_each(module, &interval->modules) {
-		free(module->name);
-		free(module->path);
-		free(module->build_id);
-	}
-	vec_each(observation, &interval->observations)
-		free(observation->reason);
-	vec_each(location, &interval->locations)
-		free(location->file);
-	vec_free(&interval->processes);
-	vec_free(&interval->modules);
-	vec_free(&interval->process_times);
-	vec_free(&interval->functions);
-	vec_free(&interval->nodes);
-	vec_free(&interval->threads);
-	vec_free(&interval->changes);
-	vec_free(&interval->times);
-	vec_free(&interval->calls);
-	vec_free(&interval->counters);
-	vec_free(&interval->concurrency);
-	slow_list_free(&interval->slowest);
-	vec_free(&interval->histograms);
-	vec_free(&interval->observations);
-	vec_free(&interval->locations);
-	vec_free(&interval->chains);
-	vec_free(&interval->split_changes);
-	vec_free(&interval->lines);
-	vec_free(&interval->estimates);
-	vec_free(&interval->evidence);
-	vec_free(&interval->stalls);
-	vec_free(&interval->stall_times);
-	vec_free(&interval->blockers);
-	free(interval);
-}
-
-/* Gives a list that was copied along with its struct an array of its own. */
-#define unshare_list(vec)                                                                         \
-	((vec)->capacity = (vec)->count,                                                          \
-	 (vec)->items = (vec)->count                                                              \
-				? memory_copy((vec)->items, (vec)->count * sizeof(*(vec)->items)) \
-				: NULL)
-
-static void unshare_text(char **text)
-{
-	*text = string_copy_if_any(*text);
-}
-
-struct function_info function_info_copy(const struct function_info *info)
-{
-	struct function_info copy = *info;
-
-	unshare_text(&copy.name);
-	unshare_text(&copy.full_name);
-	unshare_text(&copy.module);
-	unshare_text(&copy.symbol);
-	unshare_text(&copy.file);
-	unshare_list(&copy.groups);
-	copy.aliases = string_list_copy(&info->aliases);
-	return copy;
-}
-
-static void unshare_items(struct interval *copy)
-{
-	vec_each(info, &copy->functions)
-		*info = function_info_copy(info);
-	vec_each(thread, &copy->threads)
-		unshare_text(&thread->name);
-	vec_each(change, &copy->changes)
-		unshare_text(&change->reason);
-	vec_each(process, &copy->processes) {
-		unshare_text(&process->command);
-		unshare_text(&process->program);
-	}
-	vec_each(module, &copy->modules) {
-		unshare_text(&module->name);
-		unshare_text(&module->path);
-		unshare_text(&module->build_id);
-	}
-	vec_each(observation, &copy->observations)
-		unshare_text(&observation->reason);
-	vec_each(location, &copy->locations)
-		unshare_text(&location->file);
-	vec_each(call, &copy->slowest)
-		unshare_list(&call->callees);
-}
-
-struct interval *interval_copy(const struct interval *interval)
-{
-	struct interval *copy = memory_copy(interval, sizeof(*interval));
-
-	unshare_list(&copy->processes);
-	unshare_list(&copy->modules);
-	unshare_list(&copy->process_times);
-	unshare_list(&copy->functions);
-	unshare_list(&copy->nodes);
-	unshare_list(&copy->threads);
-	unshare_list(&copy->changes);
-	unshare_list(&copy->times);
-	unshare_list(&copy->calls);
-	unshare_list(&copy->counters);
-	unshare_list(&copy->concurrency);
-	unshare_list(&copy->slowest);
-	unshare_list(&copy->histograms);
-	unshare_list(&copy->observations);
-	unshare_list(&copy->locations);
-	unshare_list(&copy->chains);
-	unshare_list(&copy->split_changes);
-	unshare_list(&copy->lines);
-	unshare_list(&copy->estimates);
-	unshare_list(&copy->evidence);
-	unshare_list(&copy->stalls);
-	unshare_list(&copy->stall_times);
-	unshare_list(&copy->blockers);
-	unshare_items(copy);
-	return copy;
+	return !row->histogram.size ||
+	       histogram_unpack(into, interval->histograms.items + row->histogram.at,
+				row->histogram.size);
 }
 
 void call_counts_add(struct call_counts *into, const struct call_counts *from)

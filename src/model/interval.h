@@ -13,6 +13,8 @@
 #include "model/evidence.h"
 #include "model/stack.h"
 
+#include <string.h>
+
 /* A node is a call path. Node 0 is the empty path, and a parent always has a lower number. */
 #define ROOT_NODE 0
 /* Threads, processes and modules are numbered from 1. */
@@ -53,8 +55,11 @@ static inline bool kind_owns_tree(enum row_kind kind)
 /* By kind, and then NULL. */
 extern const char *const row_kind_names[];
 
-/* By enum language, and then NULL. */
-extern const char *const language_names[];
+/* The languages that are no runtime's own. */
+#define NATIVE_LANGUAGE "native"
+#define JIT_LANGUAGE "jit"
+#define KERNEL_LANGUAGE "kernel"
+#define INLINE_LANGUAGE "inline"
 
 struct process_info {
 	uint32_t number;
@@ -79,16 +84,23 @@ struct function_info {
 	char *module;
 	char *symbol;
 	uint64_t offset;
-	id_list groups;	 /* the IDs of the groups that it is counted in */
-	uint32_t phase;	 /* an index in the run's phases plus one, or 0 */
-	uint32_t source; /* of a split: the function that was split */
-	enum language language;
+	id_list groups;	     /* the IDs of the groups that it is counted in */
+	uint32_t phase;	     /* an index in the run's phases plus one, or 0 */
+	uint32_t source;     /* of a split: the function that was split */
+	char *language;	     /* NULL for NATIVE_LANGUAGE */
+	char *runtime;	     /* as reports name the one that runs it; NULL if none does */
+	bool is_own;	     /* the user's code, and no library's */
 	bool is_interpreter; /* native code that runs another language, and is hidden by default */
 	uint32_t module_number; /* 0 if it is in no file */
 	char *file;		/* where it is defined; NULL and 0 if unknown */
 	uint32_t line;
 	string_list aliases; /* other names of the same code; a new description only appends */
 };
+
+static inline bool function_is_in(const struct function_info *info, const char *language)
+{
+	return strcmp(info->language ? info->language : NATIVE_LANGUAGE, language) == 0;
+}
 
 #define KERNEL_MODULE_NAME "[kernel]"
 /* Stands for all the kernel's functions where it does not tell their addresses. */
@@ -131,6 +143,7 @@ struct thread_info {
 	uint32_t process;
 	uint64_t started_ns; /* from when its time is under this number */
 	uint64_t ended_ns;   /* 0 while it is alive */
+	uint64_t ended_in;   /* only in a recording: the interval that told of its end */
 };
 
 enum change_kind {
@@ -190,6 +203,7 @@ struct time_row {
 	uint64_t wait_ns;
 	uint64_t runqueue_ns; /* the part of wait_ns in which the thread was ready to run */
 	uint64_t kernel_ns;   /* the part of cpu_ns that was spent in the kernel */
+	uint64_t idle_ns;     /* the part of wait_ns that was spent waiting for work */
 };
 
 /* The kernel's count of a process's CPU time, which includes what probes cost. */
@@ -252,6 +266,48 @@ struct blocker_row {
 
 typedef VEC(struct blocker_row) blocker_list;
 
+enum waited_kind {
+	WAITED_OTHER,
+	WAITED_FILE,
+	WAITED_SOCKET,
+	WAITED_PIPE,
+	WAITED_POLL,
+	WAITED_CHILD,
+	WAITED_SLEEP,
+	WAITED_LOCK,
+	WAITED_THREAD,
+	WAITED_PAGE,
+};
+
+/* By kind, and then NULL. */
+extern const char *const waited_kind_names[];
+
+/* The part of a time row that was spent on one file, socket or the like. */
+struct wait_row {
+	uint32_t node;
+	uint32_t thread;
+	enum waited_kind kind;
+	int32_t peer_pid; /* of the local process at the other end, or 0 */
+	char *object;	  /* a path or an address; may be NULL */
+	uint64_t cpu_ns;
+	uint64_t wait_ns;
+};
+
+/* Time in one path's waits, other than for locks, which another path ended. */
+struct waker_row {
+	uint32_t waiter; /* both are nodes */
+	uint32_t waker;	 /* ROOT_NODE if unknown */
+	uint64_t wait_ns;
+};
+
+/* One step of a circle of threads that each wait for a lock which the next holds. */
+struct deadlock_row {
+	uint32_t node;
+	uint32_t thread;
+	uint32_t holding_thread;
+	uint64_t lock;
+};
+
 struct call_counts {
 	uint64_t calls; /* that began */
 	uint64_t finished;
@@ -276,13 +332,17 @@ static inline double call_counts_weight(const struct call_counts *counts)
 	return (double)counts->calls + (double)counts->unseen_calls;
 }
 
+/* A stretch of the interval's `histograms`. */
+struct packed_histogram {
+	uint32_t at;
+	uint32_t size;
+};
+
 struct call_row {
 	uint32_t node;
 	uint32_t thread;
 	struct call_counts counts;
-	/* In the interval's `histograms`. A burst's call is in it as often as it stands for. */
-	uint32_t histogram_at;
-	uint32_t histogram_size;
+	struct packed_histogram histogram; /* a burst's call is in it as often as it stands for */
 };
 
 struct counter_total {
@@ -372,6 +432,7 @@ struct vitals {
 	uint64_t own_cpu_ns;	  /* proftop's */
 };
 
+/* Each list is described in tables.c. */
 struct interval {
 	uint64_t start_ns;
 	uint64_t length_ns;
@@ -400,10 +461,16 @@ struct interval {
 	VEC(struct stall) stalls; /* that ended */
 	stall_time_list stall_times;
 	blocker_list blockers;
+	VEC(struct wait_row) waits;
+	VEC(struct waker_row) wakers;
+	VEC(struct deadlock_row) deadlocks;
 };
 
 void interval_destroy(struct interval *interval);
 struct interval *interval_copy(const struct interval *interval);
+/* Adds the row's latencies to a histogram. False if they are damaged. */
+bool interval_read_histogram(const struct interval *interval, const struct call_row *row,
+			     struct histogram *into);
 struct function_info function_info_copy(const struct function_info *info);
 void function_info_free(struct function_info *info);
 /* Adds everything, `running` too: that is right across nodes and threads, but not across time. */

@@ -2,11 +2,14 @@
 #ifndef MODEL_STACK_H
 #define MODEL_STACK_H
 
+#include "base/memory.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Function IDs for the rows in brackets. Real functions are numbered from FIRST_FUNCTION_ID. */
+/* Function IDs for the rows in brackets, which recordings fix. Real functions are numbered from
+ * FIRST_FUNCTION_ID. */
 enum special_function {
 	NO_FUNCTION,
 	UNKNOWN_CALLERS,
@@ -17,43 +20,33 @@ enum special_function {
 	OTHER_PATHS,
 	NOT_OBSERVED,
 	EXITING,
-	PYTHON_CODE,
-	GIL_WAIT,
-	OPENMP_SPINNING,
-	TAIL_CALLS, /* it has no figures; see aggregate_note_tail_calls() */
+	TAIL_CALLS = 12, /* it has no figures; see aggregate_note_tail_calls() */
 	FIRST_FUNCTION_ID = 16,
 	FIRST_GROUP_ID = 0x50000000,
 	FIRST_SPLIT_ID = 0x60000000,
-	FIRST_SCRIPT_ID =
-		0x70000000, /* Python functions, and those that a JIT compiler has named */
+	FIRST_SCRIPT_ID = 0x70000000, /* all that a runtime names */
 	FIRST_KERNEL_ID = 0x78000000,
 	FIRST_INLINE_ID = 0x7c000000,
 };
 
-enum language {
-	LANGUAGE_NATIVE,
-	LANGUAGE_PYTHON,
-	LANGUAGE_JIT,
-	LANGUAGE_KERNEL,
-	LANGUAGE_INLINE,
-};
-
-/* Of a stack's last frame, when its slot is known but lies past the end of the copy. */
+/* Of a stack's last frame, when its address is known but lies past the end of the copy. */
 #define RETURN_ADDRESS_NOT_COPIED UINT64_MAX
 
 struct frame {
 	/*
-	 * Where the return address is stored, which identifies a call while it lasts. Go moves
-	 * stacks, so a goroutine's slots are numbered from its stack's top, in a range of its own.
+	 * The stack pointer as it was before the call, which identifies a call while it lasts. A
+	 * stack that its runtime can move is numbered from its top, in a range of its own.
 	 */
-	uint64_t slot;
+	uint64_t address;
 	uint64_t return_address;
 	uint32_t function;
 };
 
+typedef VEC(struct frame) frame_list;
+
 enum stack_end {
 	STACK_AT_OPEN_CALL, /* the last frame is a traced call, whose own path is known */
-	STACK_AT_THREAD,    /* the start of a thread or goroutine */
+	STACK_AT_THREAD,    /* the start of a thread, or of a fiber whose runtime marks that */
 	STACK_AT_FIBER,	    /* the start of some other stack */
 	STACK_TRUNCATED,    /* the copy ran out */
 	STACK_BROKEN,	    /* a frame could not be unwound */
@@ -84,9 +77,9 @@ struct stack {
 	size_t count;		    /* 0 if the thread was inside a probe */
 	enum stack_end end;
 	bool is_threads_own; /* it lies where the thread's first stack does, and no fiber's */
-	uint64_t bottom;     /* the stack pointer, numbered as slots are */
+	uint64_t bottom;     /* the stack pointer, numbered as frames are */
 	uint64_t top;	     /* where unwinding ended: for a whole stack, its identity */
-	/* On an alternate signal stack: the stack pointer that was interrupted, as a slot. */
+	/* On an alternate signal stack: the stack pointer that was interrupted, numbered so. */
 	uint64_t interrupted;
 	uint64_t handler_top;	 /* where that alternate stack ends, if unwinding never left it */
 	struct code_place place; /* of a sample; the unwinder leaves it empty */

@@ -248,7 +248,7 @@ enum code_fault probe_guard_check_new_site(struct probe_guard *guard, struct pro
 					   struct location location)
 {
 	vec_each(probed, &guard->processes)
-		if ((!only || only == *probed) && !location.module->go_table.size &&
+		if ((!only || only == *probed) && !location.module->runtime_table.size &&
 		    catches_traps(*probed) && check(guard, *probed, location, 0) == CODE_SOUND)
 			return CODE_OWN_BREAKPOINT;
 	return probe_guard_check_page(guard, only, location);

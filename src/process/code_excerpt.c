@@ -38,7 +38,7 @@ static enum excerpt_state compare_bytes(const struct code_excerpt *excerpt,
 		return EXCERPT_GONE;
 	if (code_is_patched(live, excerpt->bytes, excerpt->size))
 		return EXCERPT_PATCHED;
-	return live[excerpt->before] == BREAKPOINT_BYTE ? EXCERPT_BREAKPOINT : EXCERPT_INTACT;
+	return live[excerpt->before] == ARCH_BREAKPOINT_BYTE ? EXCERPT_BREAKPOINT : EXCERPT_INTACT;
 }
 
 enum excerpt_state code_excerpt_compare(const struct code_excerpt *excerpt,

@@ -1,5 +1,7 @@
 #include "process/copiers.h"
 
+#include "arch/abi.h"
+
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +17,7 @@ static const struct {
 	const char *pattern;
 	enum copier copier;
 } signs[] = {
-	{ SIGN_MODULE, "*-amd64-linux", COPIER_TRANSLATOR }, /* Valgrind's tools */
+	{ SIGN_MODULE, "*-" ARCH_DEBIAN_NAME "-linux", COPIER_TRANSLATOR }, /* Valgrind's tools */
 	{ SIGN_MODULE, "libdynamorio.so*", COPIER_TRANSLATOR },
 	{ SIGN_MODULE, "pinbin", COPIER_TRANSLATOR },
 	{ SIGN_ARGUMENT, "--use[-_]largepages=[os][ni]*", COPIER_HUGE_PAGES }, /* on, or silent */

@@ -53,7 +53,7 @@ static void scan_table(struct search *search, struct reader table, const struct 
 
 		uint64_t slot = region->bias + entry.r_offset;
 
-		if (ELF64_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE &&
+		if (ELF64_R_TYPE(entry.r_info) == ARCH_RELOCATES_IFUNC &&
 		    region->module == search->module)
 			try_slot(search, slot, (uint64_t)entry.r_addend, NULL);
 		else if (dynamic_import_name(region->module, &entry, imported))

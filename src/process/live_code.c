@@ -47,7 +47,7 @@ static struct mapping find_mapping(struct live_code *code, uint64_t address)
 bool code_is_patched(const uint8_t *live, const uint8_t *stored, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
-		if (live[i] != stored[i] && live[i] != BREAKPOINT_BYTE)
+		if (live[i] != stored[i] && live[i] != ARCH_BREAKPOINT_BYTE)
 			return true;
 	return false;
 }
@@ -114,7 +114,7 @@ static enum code_fault check_memory(const struct live_code *code, const struct c
 		if (process_read(code->process, check->address + done + bias, live, size) != size)
 			return CODE_UNREADABLE;
 		if (check->wants_breakpoint)
-			return live[0] == BREAKPOINT_BYTE ? CODE_SOUND : CODE_NO_BREAKPOINT;
+			return live[0] == ARCH_BREAKPOINT_BYTE ? CODE_SOUND : CODE_NO_BREAKPOINT;
 		if (!module_read(check->module, check->address + done, stored, size))
 			return CODE_FILE_CHANGED;
 		if (code_is_patched(live, stored, size))

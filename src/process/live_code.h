@@ -9,8 +9,6 @@
 #include "base/map.h"
 #include "process/copiers.h"
 
-#define BREAKPOINT_BYTE 0xcc
-
 enum code_fault {
 	CODE_SOUND,
 	CODE_UNLOADED, /* the regions are out of date, so nothing is known */

@@ -13,6 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "arch/abi.h"
 #include "base/system/files.h"
 #include "base/text.h"
 #include "process/maps.h"
@@ -116,7 +117,8 @@ static int check_traceable(const struct process *process, struct error *error)
 				 pid);
 	if (is_32_bit(process))
 		return error_set(error, ENOTSUP,
-				 "process %d is a 32-bit program; run an x86-64 build of it", pid);
+				 "process %d is a 32-bit program; run an " ARCH_NAME " build of it",
+				 pid);
 	return 0;
 }
 
@@ -167,7 +169,7 @@ static char *read_status(const struct process *process)
 bool process_has_shadow_stack(const struct process *process)
 {
 	char *status = read_status(process);
-	bool enabled = status && strstr(status, "\nx86_Thread_features:\tshstk");
+	bool enabled = status && strstr(status, ARCH_SHADOW_STACK_STATUS);
 
 	free(status);
 	return enabled;

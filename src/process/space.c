@@ -9,8 +9,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/system/files.h"
 #include "base/map.h"
+#include "base/system/files.h"
 #include "base/text.h"
 #include "process/maps.h"
 

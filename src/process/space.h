@@ -26,7 +26,11 @@ struct region {
 };
 
 /* The executable regions, ascending. */
-typedef VEC(struct region) region_list;
+typedef struct region_list {
+	struct region *items;
+	size_t count;
+	size_t capacity;
+} region_list;
 
 const struct region *regions_find(const region_list *regions, uint64_t address);
 /* Reads a module's read-only data from its file, even once the process is gone. */

@@ -78,7 +78,7 @@ void report_write_changes(const struct report *report)
 	struct lister lister = { .report = report };
 
 	fprintf(report->out, "Compared with %s of %s: %s time per %s",
-		units_duration(earlier->elapsed_ns).text, earlier->history->run.command,
+		units_duration(earlier->span.elapsed_ns).text, earlier->history->run.command,
 		sizing_names[profile->time], per ? per : "second");
 	if (per)
 		fprintf(report->out, " (%s before, %s now)",

@@ -120,7 +120,7 @@ void report_write_csv(const struct report *report)
 			map_add(&writer.name_uses, name_key(row), 1);
 	fputs("start_ns,length_ns", report->out);
 	report_walk(report, &profile->operators, add_operator, &writer);
-	for (uint64_t row = profile_first_sample(profile); row < profile->end; row++) {
+	for (uint64_t row = profile_first_sample(profile); row < profile->span.end; row++) {
 		fprintf(report->out, "\r\n%" PRIu64 ",%" PRIu64, columns_start(columns, row),
 			columns_length(columns, row));
 		vec_each(column, &writer.columns) {

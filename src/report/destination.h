@@ -5,8 +5,8 @@
 #ifndef REPORT_DESTINATION_H
 #define REPORT_DESTINATION_H
 
-#include "model/sink.h"
 #include "report/report.h"
+#include "sink/sink.h"
 
 struct destination_options {
 	const char *path; /* NULL for standard output */

@@ -33,8 +33,8 @@ static bool write_path(void *context, const struct row *row, size_t depth)
 			fputc(*at == ';' ? ':' : *at, folder->out);
 		/* Flame graph tools colour a frame by these endings. */
 		if ((*frame)->function && frames_are_added((*frame)->function))
-			fputs((*frame)->function->info.language == LANGUAGE_KERNEL ? "_[k]"
-										   : "_[i]",
+			fputs(function_is_in(&(*frame)->function->info, KERNEL_LANGUAGE) ? "_[k]"
+											 : "_[i]",
 			      folder->out);
 		if ((*frame)->kind == KIND_THREAD || row_shown_id(*frame))
 			fprintf(folder->out, "-%d", row_shown_id(*frame));

@@ -40,7 +40,7 @@ static void print_stall(const struct report *report, const struct stall *stall)
 
 static void print_stalls(const struct report *report)
 {
-	const struct stall_log *log = &report->profile->stalls;
+	const struct stall_log *log = &report->profile->holdups.stalls;
 
 	if (!log->count)
 		return;
@@ -67,7 +67,7 @@ static void print_lock_wait(const struct report *report, const struct blocker_ro
 
 static void print_lock_waits(const struct report *report)
 {
-	const blocker_list *waits = &report->profile->main_lock_waits;
+	const blocker_list *waits = &report->profile->holdups.main_lock_waits;
 
 	if (waits->count)
 		fputs("\nWaits for locks\n", report->out);

@@ -105,10 +105,14 @@ static void put_identity(json_t *object, const struct row *row)
 	put(object, "aliases", aliases_of(info));
 	put(object, "offset",
 	    number_if((row->kind == KIND_FUNCTION || row->kind == KIND_SPLIT) && info &&
-			      info->language == LANGUAGE_NATIVE,
+			      !info->language,
 		      info ? info->offset : 0));
 	put(object, "language",
-	    string(info && row->kind != KIND_GROUP ? language_names[info->language] : NULL));
+	    string(info && row->kind != KIND_GROUP
+			   ? (info->language ? info->language : NATIVE_LANGUAGE)
+			   : NULL));
+	put(object, "runtime", string(info ? info->runtime : NULL));
+	put(object, "is_own", json_boolean(info && info->is_own));
 	put(object, "file", string(info ? info->file : NULL));
 	put(object, "line", number_if(info && info->line, info ? info->line : 0));
 }
@@ -233,7 +237,7 @@ static json_t *make_column(const struct writer *writer, const struct row *row, u
 {
 	json_t *column = json_array();
 
-	for (uint64_t i = writer->first_sample; i < writer->profile->end; i++) {
+	for (uint64_t i = writer->first_sample; i < writer->profile->span.end; i++) {
 		uint64_t value =
 			profile_sample(writer->profile, row->function->info.id, measure, i);
 
@@ -246,7 +250,7 @@ static json_t *make_traced_column(const struct writer *writer, const struct row 
 {
 	json_t *column = json_array();
 
-	for (uint64_t i = writer->first_sample; i < writer->profile->end; i++)
+	for (uint64_t i = writer->first_sample; i < writer->profile->span.end; i++)
 		json_array_append_new(column, number(history_traced_ns(writer->history,
 								       row->function->info.id, i)));
 	return column;
@@ -336,7 +340,7 @@ static void write_intervals(const struct writer *writer)
 	const struct columns *columns = &writer->history->columns;
 	json_t *starts = json_array(), *lengths = json_array(), *overheads = json_array();
 
-	for (uint64_t i = writer->first_sample; i < writer->profile->end; i++) {
+	for (uint64_t i = writer->first_sample; i < writer->profile->span.end; i++) {
 		double overhead = (double)columns_get(columns, OVERHEAD_OPERATOR, COLUMN_TOTAL, i);
 
 		json_array_append_new(starts, number(columns_start(columns, i)));
@@ -380,15 +384,15 @@ static void write_lists(struct writer *writer)
 					     number(profile->phase_ns[i])));
 	end_array(writer);
 	begin_array(writer, "slowest");
-	vec_each(call, &profile->slowest)
+	vec_each(call, &profile->holdups.slowest)
 		write_item(writer, make_slow_call(catalog, call));
 	end_array(writer);
 	begin_array(writer, "stalls");
-	vec_each(record, &profile->stalls.longest)
+	vec_each(record, &profile->holdups.stalls.longest)
 		write_item(writer, json_of_stall(catalog, &record->stall));
 	end_array(writer);
 	begin_array(writer, "blockers");
-	vec_each(row, &profile->lock_waits)
+	vec_each(row, &profile->holdups.lock_waits)
 		write_item(writer, json_of_blocker(catalog, row));
 	end_array(writer);
 	begin_array(writer, "skipped");
@@ -419,24 +423,25 @@ static void write_processes(struct writer *writer)
 	begin_array(writer, "processes");
 	/* Such a run had one process, and does not list it. */
 	if (run->lacks_ledger)
-		write_item(writer, make_process(run->pid, 0, run->command, profile->vitals.cpu_ns));
+		write_item(writer,
+			   make_process(run->pid, 0, run->command, profile->span.vitals.cpu_ns));
 	vec_each(process, &writer->history->catalog.processes)
 		if (!profile->baseline ||
 		    process->number < writer->history->baseline->first_added_process)
 			write_item(writer,
 				   make_process(process->pid, process->parent, process->command,
-						map_get(&profile->process_cpu, process->number)));
+						map_get(&profile->processes.cpu, process->number)));
 	end_array(writer);
 }
 
 static void write_totals(const struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
-	const struct vitals *vitals = &profile->vitals;
+	const struct vitals *vitals = &profile->span.vitals;
 	bool has_ledger = !writer->history->run.lacks_ledger;
 	double target_overhead = profile_target_overhead_percent(profile);
 
-	write_field(writer, "elapsed_ns", number(profile->elapsed_ns));
+	write_field(writer, "elapsed_ns", number(profile->span.elapsed_ns));
 	write_field(writer, "events", number(vitals->events));
 	write_field(writer, "lost_events", number(vitals->lost_events));
 	write_field(writer, "overhead_percent", json_real(profile_overhead_percent(profile)));
@@ -447,7 +452,8 @@ static void write_totals(const struct writer *writer)
 	write_field(writer, "life_ns", number_if(has_ledger, vitals->life_ns));
 	write_field(writer, "suspended_ns", number_if(has_ledger, vitals->suspended_ns));
 	write_field(writer, "own_cpu_ns", number_if(has_ledger, vitals->own_cpu_ns));
-	write_field(writer, "counters_are_partial", json_boolean(profile->counters_are_partial));
+	write_field(writer, "counters_are_partial",
+		    json_boolean(profile->probes.counters_are_partial));
 }
 
 static void write_comparison(const struct writer *writer)
@@ -457,7 +463,7 @@ static void write_comparison(const struct writer *writer)
 	write_field(writer, "baseline",
 		    json_pack("{s:o,s:o}", "started_unix_ns",
 			      number(earlier->history->run.started_unix_ns), "elapsed_ns",
-			      number(earlier->elapsed_ns)));
+			      number(earlier->span.elapsed_ns)));
 	write_field(writer, "comparison",
 		    json_pack("{s:s,s:o,s:o,s:o}", "time", sizing_names[profile->time], "per",
 			      string(writer->history->baseline->newer.per), "units",

@@ -253,7 +253,7 @@ static void put_stack(struct encoder *encoder, byte_list *sample, const struct r
 	while (row->function) {
 		const struct row *host = row;
 
-		while (host->function && host->function->info.language == LANGUAGE_INLINE)
+		while (host->function && function_is_in(&host->function->info, INLINE_LANGUAGE))
 			host = &rows[host->parent];
 
 		const struct code_location *at = frame_cursor_take(&cursor, host);
@@ -362,7 +362,7 @@ static void add_samples(struct encoder *encoder, const struct row *row)
 
 	for (uint32_t next = encoder->first_parts[row - encoder->tree->rows.items]; next;
 	     next = encoder->next_parts[next - 1]) {
-		struct row_part part = encoder->report->profile->parts.items[next - 1];
+		struct row_part part = encoder->report->profile->places.parts.items[next - 1];
 
 		part.cpu_ns = MIN(part.cpu_ns, rest.cpu_ns);
 		part.wait_ns = MIN(part.wait_ns, rest.wait_ns);
@@ -376,10 +376,10 @@ static void add_samples(struct encoder *encoder, const struct row *row)
 static void link_parts(struct encoder *encoder, const struct profile *profile)
 {
 	encoder->first_parts = memory_zeroed(profile->tree.rows.count, sizeof(uint32_t));
-	encoder->next_parts = memory_zeroed(profile->parts.count, sizeof(uint32_t));
-	for (uint32_t i = 0; i < profile->parts.count; i++) {
-		encoder->next_parts[i] = encoder->first_parts[profile->parts.items[i].row];
-		encoder->first_parts[profile->parts.items[i].row] = i + 1;
+	encoder->next_parts = memory_zeroed(profile->places.parts.count, sizeof(uint32_t));
+	for (uint32_t i = 0; i < profile->places.parts.count; i++) {
+		encoder->next_parts[i] = encoder->first_parts[profile->places.parts.items[i].row];
+		encoder->first_parts[profile->places.parts.items[i].row] = i + 1;
 	}
 }
 
@@ -425,12 +425,12 @@ static void add_header(struct encoder *encoder, const struct profile *profile)
 {
 	const struct run_info *run = &profile->history->run;
 	const struct report_subject subject = report_subject(profile);
-	bool is_merged = profile->processes.count > 1 && !profile->only_process.number;
+	bool is_merged = profile->processes.all.count > 1 && !profile->processes.only.number;
 
 	add_string(encoder, "");
 	add_types(encoder);
-	put_number(&encoder->profile, PROFILE_TIME, run->started_unix_ns + profile->start_ns);
-	put_number(&encoder->profile, PROFILE_DURATION, profile->elapsed_ns);
+	put_number(&encoder->profile, PROFILE_TIME, run->started_unix_ns + profile->span.start_ns);
+	put_number(&encoder->profile, PROFILE_DURATION, profile->span.elapsed_ns);
 	add_label(encoder, &encoder->common_labels, "host", run->host);
 	/* Samples that are merged over several processes have no one PID. */
 	label_process(encoder, subject.name, is_merged ? 0 : subject.pid);

@@ -65,7 +65,7 @@ struct report_subject {
 
 static inline struct report_subject report_subject(const struct profile *profile)
 {
-	const struct process_figures *only = &profile->only_process;
+	const struct process_figures *only = &profile->processes.only;
 	const struct run_info *run = &profile->history->run;
 
 	return only->number ? (struct report_subject){ only->command, only->pid }

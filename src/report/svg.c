@@ -193,7 +193,7 @@ void report_write_svg(const struct report *report)
 		WIDTH, height, WIDTH, height, MARGIN);
 	write_text(report->out, subject.name, SIZE_MAX);
 	fprintf(report->out, " %d, over %s</text>\n", subject.pid,
-		units_duration(profile->elapsed_ns).text);
+		units_duration(profile->span.elapsed_ns).text);
 	write_legend(report);
 	write_box(&painter, root, "all", MARGIN, 0);
 	vec_push(&painter.next_x, MARGIN);

@@ -267,7 +267,7 @@ static void print_slow_call(const struct printer *printer, const struct slow_cal
 
 static void print_slow_calls(const struct printer *printer)
 {
-	const slow_list *slowest = &printer->profile->slowest;
+	const slow_list *slowest = &printer->profile->holdups.slowest;
 	size_t shown = 0;
 
 	if (!slowest->count)
@@ -277,8 +277,8 @@ static void print_slow_calls(const struct printer *printer)
 		" took %s or more. The longest%s:\n%9s %9s %9s %9s %8s  PATH\n",
 		profile_slow_calls_are_partial(printer->profile) ? "at least " : "",
 		profile_slow_calls(printer->profile), duration(printer, printer->run->slow_ns).text,
-		printer->profile->stalls.count ? ", stalls aside" : "", "LENGTH", "CPU", "WAIT",
-		"AT", "THREAD");
+		printer->profile->holdups.stalls.count ? ", stalls aside" : "", "LENGTH", "CPU",
+		"WAIT", "AT", "THREAD");
 	vec_each(call, slowest)
 		if (!slow_call_is_stall(printer->profile, call) && shown++ < TOP_SLOW_CALLS)
 			print_slow_call(printer, call);
@@ -337,11 +337,12 @@ static void print_summary(const struct printer *printer)
 	fprintf(printer->out,
 		"proftop  %s %d  %s  cpu %.0f%%  traced %u  parked %u  overhead %.1f%%  lost "
 		"%" PRIu64,
-		subject.name, subject.pid, units_duration(profile->elapsed_ns).text,
-		profile_cpu_percent(profile), profile->traced_functions, profile->parked_functions,
-		profile_shown_overhead_percent(profile), profile->vitals.lost_events);
-	if (profile->is_since_reset && profile->start_ns)
-		fprintf(printer->out, "  from %s", units_moment(profile->start_ns).text);
+		subject.name, subject.pid, units_duration(profile->span.elapsed_ns).text,
+		profile_cpu_percent(profile), profile->probes.traced_functions,
+		profile->probes.parked_functions, profile_shown_overhead_percent(profile),
+		profile->span.vitals.lost_events);
+	if (profile->span.is_since_reset && profile->span.start_ns)
+		fprintf(printer->out, "  from %s", units_moment(profile->span.start_ns).text);
 	fputs("\n\n", printer->out);
 }
 

@@ -153,7 +153,7 @@ void report_write_trace(const struct report *report)
 	struct trace_writer writer;
 
 	trace_begin(&writer, profile->history, report->out);
-	for (uint64_t i = profile->first; i < profile->end; i++) {
+	for (uint64_t i = profile->span.first; i < profile->span.end; i++) {
 		interval_unpack(history_interval(profile->history, i), interval);
 		vec_each(call, &interval->slowest)
 			vec_push(&calls, { .function = call->function,

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/system/console.h"
 #include "base/mailbox.h"
+#include "base/system/console.h"
 #include "ui/terminal/terminal.h"
 
 /* How long a key waits for the figures that it asks for, before the screen goes on without. */

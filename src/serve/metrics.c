@@ -33,8 +33,8 @@ void metrics_add(struct metrics *metrics, const struct history *history,
 		 const struct interval *interval)
 {
 	const struct profile vitals_only = { .history = history,
-					     .elapsed_ns = interval->length_ns,
-					     .vitals = interval->vitals };
+					     .span.elapsed_ns = interval->length_ns,
+					     .span.vitals = interval->vitals };
 
 	series_add(&metrics->series, history, interval);
 	metrics->lost_events += interval->vitals.lost_events;

@@ -204,14 +204,14 @@ static void add_latencies(struct adder *adder, const struct call_row *row)
 		const struct use *use = find_use(adder, ids[i], find_program(adder, row->thread));
 		struct series *series = series_of(adder, use);
 
-		if (!series || !row->histogram_size || map_get(&adder->reacting, ids[i]) ||
+		if (!series || !row->histogram.size || map_get(&adder->reacting, ids[i]) ||
 		    !finished_calls_are_typical(use->finished, use->cut))
 			continue;
 
 		struct histogram added = { 0 };
 
-		histogram_unpack(&added, adder->interval->histograms.items + row->histogram_at,
-				 row->histogram_size);
+		histogram_unpack(&added, adder->interval->histograms.items + row->histogram.at,
+				 row->histogram.size);
 		histogram_merge(&series->latencies, &added);
 		series->finished += histogram_count(&added);
 		/* A burst's call is in the histogram as often as it stands for. */

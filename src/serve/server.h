@@ -8,8 +8,8 @@
 
 #include <stdio.h>
 
-#include "model/sink.h"
 #include "serve/address.h"
+#include "sink/sink.h"
 #include "view/profile.h"
 
 /* Writes a profile's CPU time in pprof's format, on the sink's thread. */

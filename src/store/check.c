@@ -16,59 +16,42 @@ const char *check_run(const struct run_info *run)
 
 static void learn_definitions(struct checker *checker, const struct interval *interval)
 {
+	each_table(table, NULL)
+		if (table->role == DEFINES && table != &interval_tables[TABLE_NODES])
+			each_row(row, table, interval)
+				map_put(&checker->known[table - interval_tables], *row_number(row),
+					1);
 	vec_each(info, &interval->functions)
-		map_put(&checker->kinds, info->id, info->kind + 1);
-	vec_each(thread, &interval->threads)
-		map_put(&checker->threads, thread->number, 1);
-	vec_each(process, &interval->processes)
-		map_put(&checker->processes, process->number, 1);
-	vec_each(module, &interval->modules)
-		map_put(&checker->modules, module->number, 1);
-	vec_each(location, &interval->locations)
-		map_put(&checker->locations, location->number, 1);
-	vec_each(chain, &interval->chains)
-		map_put(&checker->chains, chain->number, 1);
+		map_put(&checker->known[TABLE_FUNCTIONS], info->id, info->kind + 1);
 	checker->last_node += interval->nodes.count;
 }
 
-static bool is_zero_or_in(const struct map *set, uint32_t number)
+static bool is_of_kind(const struct checker *checker, uint32_t function, enum row_kind kind)
 {
-	return !number || map_get(set, number);
+	return map_get(&checker->known[TABLE_FUNCTIONS], function) == kind + 1;
 }
 
-static bool is_function(const struct checker *checker, uint32_t id)
+static bool is_known(const struct checker *checker, const struct table_column *column,
+		     uint32_t number)
 {
-	return map_get(&checker->kinds, id);
+	if (column->rule == MAY_BE_UNKNOWN || !number)
+		return column->rule != MUST_EXIST;
+	return column->target == TABLE_NODES ? number <= checker->last_node
+					     : map_get(&checker->known[column->target], number);
 }
 
-static bool is_node(const struct checker *checker, uint32_t node)
+static void check_column(void *context, const struct table_column *column, void *field)
 {
-	return node <= checker->last_node;
+	struct checker *checker = context;
+
+	if (column->type == COLUMN_REFERENCE && !is_known(checker, column, *(uint32_t *)field))
+		checker->problem = "a row belongs to nothing that it describes";
+	if ((column->type == COLUMN_DURATION || column->type == COLUMN_MOMENT) &&
+	    *(uint64_t *)field > MAX_TIME)
+		checker->problem = "a time is impossible";
 }
 
-static bool is_known(const struct checker *checker, uint32_t node, uint32_t thread)
-{
-	return is_node(checker, node) && is_zero_or_in(&checker->threads, thread);
-}
-
-static bool functions_are_sound(const struct checker *checker, const struct run_info *run,
-				const struct interval *interval)
-{
-	bool sound = true;
-
-	vec_each(info, &interval->functions) {
-		sound &= !kind_owns_tree(info->kind) && info->phase <= run->phases.count &&
-			 info->groups.count <= MAX_NAMES &&
-			 is_zero_or_in(&checker->modules, info->module_number);
-		vec_each(group, &info->groups)
-			sound &= map_get(&checker->kinds, *group) == KIND_GROUP + 1;
-	}
-	vec_each(node, &interval->nodes)
-		sound &= is_function(checker, node->function);
-	return sound;
-}
-
-static bool nodes_are_sound(const struct interval *interval)
+static bool nodes_make_a_tree(const struct interval *interval)
 {
 	uint32_t *depths = memory_zeroed(interval->nodes.count + 1, sizeof(*depths));
 	bool sound = true;
@@ -82,108 +65,56 @@ static bool nodes_are_sound(const struct interval *interval)
 	return sound;
 }
 
-static bool calls_are_sound(const struct checker *checker, const struct run_info *run,
-			    const struct interval *interval)
+static bool definitions_agree(const struct checker *checker, const struct run_info *run,
+			      const struct interval *interval)
 {
-	bool sound = true;
+	bool sound = nodes_make_a_tree(interval);
 
-	vec_each(row, &interval->calls) {
-		struct histogram histogram = { 0 };
-
-		sound &= is_known(checker, row->node, row->thread) &&
-			 row->counts.min_ns <= row->counts.max_ns &&
-			 (!row->histogram_size ||
-			  histogram_unpack(&histogram,
-					   interval->histograms.items + row->histogram_at,
-					   row->histogram_size));
-		histogram_free(&histogram);
+	vec_each(info, &interval->functions) {
+		sound &= !kind_owns_tree(info->kind) && info->phase <= run->phases.count &&
+			 info->groups.count <= MAX_NAMES;
+		vec_each(group, &info->groups)
+			sound &= is_of_kind(checker, *group, KIND_GROUP);
 	}
-	vec_each(row, &interval->counters)
-		sound &= is_known(checker, row->node, row->thread) &&
-			 row->counter < run->counters.count;
-	vec_each(call, &interval->slowest)
-		sound &= is_node(checker, call->node) && call->wait_ns <= call->duration_ns &&
-			 call->duration_ns <= MAX_TIME && call->start_ns <= MAX_TIME;
-	return sound;
-}
-
-static bool threads_are_sound(const struct checker *checker, const struct interval *interval)
-{
-	bool sound = true;
-
 	vec_each(thread, &interval->threads)
-		sound &= is_zero_or_in(&checker->processes, thread->process) &&
-			 (!thread->ended_ns || thread->started_ns <= thread->ended_ns);
-	vec_each(row, &interval->process_times)
-		sound &= map_get(&checker->processes, row->process) && row->cpu_ns <= MAX_TIME;
+		sound &= !thread->ended_ns || thread->started_ns <= thread->ended_ns;
+	vec_each(location, &interval->locations)
+		sound &= !location->inlined_at || location->inlined_at > location->number;
+	vec_each(chain, &interval->chains)
+		sound &= chain->parent < chain->number;
+	vec_each(change, &interval->split_changes)
+		sound &= is_of_kind(checker, change->function, KIND_SPLIT);
 	return sound;
 }
 
-static bool times_are_sound(const struct checker *checker, const struct interval *interval)
+static bool figures_agree(const struct run_info *run, const struct interval *interval)
 {
 	bool sound = true;
 
 	vec_each(row, &interval->times)
-		sound &= is_known(checker, row->node, row->thread) && row->node != ROOT_NODE &&
-			 row->cpu_ns + row->wait_ns <= MAX_TIME &&
-			 row->runqueue_ns <= row->wait_ns && row->kernel_ns <= row->cpu_ns;
-	return sound;
-}
+		sound &= row->runqueue_ns <= row->wait_ns && row->idle_ns <= row->wait_ns &&
+			 row->kernel_ns <= row->cpu_ns;
+	vec_each(row, &interval->lines)
+		sound &= row->runqueue_ns <= row->wait_ns;
+	vec_each(row, &interval->calls) {
+		struct histogram histogram = { 0 };
 
-static bool observations_are_sound(const struct checker *checker, const struct interval *interval)
-{
-	bool sound = true;
-
+		sound &= row->counts.min_ns <= row->counts.max_ns &&
+			 interval_read_histogram(interval, row, &histogram);
+		histogram_free(&histogram);
+	}
+	vec_each(row, &interval->counters)
+		sound &= row->counter < run->counters.count;
+	vec_each(call, &interval->slowest)
+		sound &= call->wait_ns <= call->duration_ns;
 	vec_each(seen, &interval->observations)
 		sound &= seen->observed_ns <= interval->length_ns && seen->state != CHANGE_LOSS;
 	vec_each(row, &interval->estimates)
-		sound &= is_function(checker, row->function) && row->counted_calls <= row->calls &&
-			 row->observed_ns <= MAX_TIME;
-	vec_each(row, &interval->evidence)
-		sound &= is_function(checker, row->function) &&
-			 is_zero_or_in(&checker->kinds, row->anchor) &&
-			 is_zero_or_in(&checker->threads, row->thread);
-	vec_each(change, &interval->split_changes)
-		sound &= map_get(&checker->kinds, change->function) == KIND_SPLIT + 1;
-	return sound;
-}
-
-static bool lines_are_sound(const struct checker *checker, const struct interval *interval)
-{
-	bool sound = true;
-
-	vec_each(location, &interval->locations)
-		sound &= is_zero_or_in(&checker->modules, location->module_number) &&
-			 is_function(checker, location->function) &&
-			 (!location->inlined_at || location->inlined_at > location->number) &&
-			 is_zero_or_in(&checker->locations, location->inlined_at);
-	vec_each(chain, &interval->chains)
-		sound &= chain->parent < chain->number &&
-			 is_zero_or_in(&checker->chains, chain->parent) &&
-			 map_get(&checker->locations, chain->location);
-	vec_each(row, &interval->lines)
-		sound &= is_known(checker, row->node, row->thread) && row->node != ROOT_NODE &&
-			 is_zero_or_in(&checker->locations, row->place.location) &&
-			 is_zero_or_in(&checker->chains, row->place.callers) &&
-			 is_zero_or_in(&checker->chains, row->place.kernel) &&
-			 row->cpu_ns + row->wait_ns <= MAX_TIME && row->runqueue_ns <= row->wait_ns;
-	return sound;
-}
-
-static bool stalls_are_sound(const struct checker *checker, const struct interval *interval)
-{
-	bool sound = true;
-
+		sound &= row->counted_calls <= row->calls;
 	vec_each(stall, &interval->stalls)
-		sound &= is_known(checker, stall->node, stall->thread) &&
-			 stall->start_ns <= MAX_TIME && stall->duration_ns <= MAX_TIME &&
-			 stall->cpu_ns + stall->runqueue_ns <= stall->duration_ns;
+		sound &= stall->cpu_ns + stall->runqueue_ns <= stall->duration_ns;
 	vec_each(row, &interval->stall_times)
-		sound &= row->place < interval->stalls.count && is_node(checker, row->node) &&
-			 row->cpu_ns + row->wait_ns <= MAX_TIME && row->runqueue_ns <= row->wait_ns;
-	vec_each(row, &interval->blockers)
-		sound &= is_node(checker, row->waiter) && is_node(checker, row->holder) &&
-			 row->wait_ns <= MAX_TIME;
+		sound &= row->place < interval->stalls.count && row->runqueue_ns <= row->wait_ns;
 	return sound;
 }
 
@@ -195,25 +126,17 @@ const char *check_interval(struct checker *checker, const struct run_info *run,
 		return "its intervals do not follow each other";
 	checker->end_ns += interval->length_ns;
 	learn_definitions(checker, interval);
-	if (!functions_are_sound(checker, run, interval) || !nodes_are_sound(interval))
-		return "its call paths do not make a tree of known functions";
-	if (!threads_are_sound(checker, interval))
-		return "a thread or a process is impossible";
-	if (!times_are_sound(checker, interval))
-		return "a time is impossible, or belongs to no call path";
-	if (!calls_are_sound(checker, run, interval) || !observations_are_sound(checker, interval))
-		return "some call figures are impossible";
-	if (!lines_are_sound(checker, interval))
-		return "a line belongs to no known code";
-	return stalls_are_sound(checker, interval) ? NULL : "a stall or a blocker is impossible";
+	each_table(table, NULL)
+		table_visit(table, (struct interval *)interval, check_column, checker);
+	if (checker->problem)
+		return checker->problem;
+	if (!definitions_agree(checker, run, interval))
+		return "its call paths, functions or threads are impossible";
+	return figures_agree(run, interval) ? NULL : "some figures contradict each other";
 }
 
 void checker_free(struct checker *checker)
 {
-	map_free(&checker->kinds);
-	map_free(&checker->threads);
-	map_free(&checker->processes);
-	map_free(&checker->modules);
-	map_free(&checker->locations);
-	map_free(&checker->chains);
+	for (int table = 0; table < TABLES; table++)
+		map_free(&checker->known[table]);
 }

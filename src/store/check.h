@@ -10,12 +10,8 @@
 
 /* What the intervals so far have defined. All zeroes is the start of a run. */
 struct checker {
-	struct map kinds;   /* function to its kind, plus one */
-	struct map threads; /* these four are sets of numbers */
-	struct map processes;
-	struct map modules;
-	struct map chains;
-	struct map locations;
+	struct map known[TABLES]; /* sets of numbers; a function has its kind, plus one */
+	const char *problem;
 	size_t last_node;
 	uint64_t end_ns;
 };

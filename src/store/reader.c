@@ -20,9 +20,9 @@ struct cursor {
 struct loader {
 	sqlite3 *database;
 	int version;
-	struct cursor cursors[TABLES];
-	struct observer observer;		 /* for format 1 */
-	VEC(struct stored_thread) ended_threads; /* in the order of their intervals */
+	struct cursor cursors[STORED_TABLES];
+	struct observer observer;	       /* for format 1 */
+	VEC(struct thread_info) ended_threads; /* in the order of their intervals */
 	size_t ends_told;
 	struct checker checker;
 	interval_visitor *visit; /* may be NULL */
@@ -81,10 +81,10 @@ static int64_t query_number(struct loader *loader, char *text)
 }
 
 /* A view or a generated column in a table's place could run any query for any time. */
-static void open_table(struct loader *loader, enum table_id table)
+static void open_table(struct loader *loader, int table)
 {
-	char *expected = schema_create_statement(table, loader->version);
-	const char *name = stored_tables[table].name;
+	char *expected = schema_create_statement(schema_table(table), loader->version);
+	const char *name = schema_table(table)->name;
 
 	if (!expected)
 		return;
@@ -98,117 +98,106 @@ static void open_table(struct loader *loader, enum table_id table)
 		query(loader, string_format("SELECT * FROM %s ORDER BY rowid", name));
 }
 
-/* Reads the row that the table is at, if there is one and it is of this interval. */
-static bool peek(struct loader *loader, enum table_id table, int64_t interval, void *row,
-		 size_t size)
+/* Fills a zeroed row from the one that the table is at, and moves on. */
+static void take_row(struct loader *loader, int table, void *row, struct interval *interval)
 {
-	const struct cursor *cursor = &loader->cursors[table];
+	struct cursor *cursor = &loader->cursors[table];
 
-	memset(row, 0, size);
-	if (!is_sound(loader) || !cursor->has_row ||
-	    (table >= FIRST_INTERVAL_TABLE && number_of(cursor) != interval))
-		return false;
-	require(loader, !schema_read(cursor->statement, table, loader->version, row),
+	require(loader,
+		schema_read(cursor->statement, schema_table(table), loader->version, row, interval),
 		"a value is out of range");
-	return is_sound(loader);
+	step(loader, cursor);
 }
 
-#define each_row(loader, table, interval, row)                     \
-	for (; peek(loader, table, interval, row, sizeof(*(row))); \
-	     step(loader, &(loader)->cursors[table]))
-
-static uint32_t id_at(struct loader *loader, enum table_id table)
+static bool has_row(const struct loader *loader, int table)
 {
-	int64_t id = number_of(&loader->cursors[table]);
+	return is_sound(loader) && loader->cursors[table].has_row;
+}
 
-	require(loader, id > 0 && id <= INT32_MAX, "an ID is out of range");
-	return (uint32_t)id;
+static void read_names(struct loader *loader, int table, string_list *names)
+{
+	while (has_row(loader, table)) {
+		vec_push(names, NULL);
+		take_row(loader, table, vec_last(names), NULL);
+	}
 }
 
 static void read_run(struct loader *loader, struct run_info *run)
 {
-	struct stored_name name;
-
-	require(loader, peek(loader, TABLE_RUN, 0, run, sizeof(*run)),
-		"it does not describe its run");
-	each_row(loader, TABLE_COUNTERS, 0, &name)
-		vec_push(&run->counters, name.name);
-	each_row(loader, TABLE_PHASES, 0, &name)
-		vec_push(&run->phases, name.name);
+	require(loader, has_row(loader, TABLE_RUN), "it does not describe its run");
+	if (is_sound(loader))
+		take_row(loader, TABLE_RUN, run, NULL);
+	read_names(loader, TABLE_COUNTERS, &run->counters);
+	read_names(loader, TABLE_PHASES, &run->phases);
 	run->lacks_evidence = loader->version <= 2;
 	if (loader->version == 1)
 		run->lacks_runqueue = run->lacks_ledger = true;
 }
 
-/* Reads the tables from `first` to before `end` whose rows are an interval's lists as they are. */
-static void read_lists(struct loader *loader, int first, int end, int64_t number,
-		       struct interval *interval)
+static int compare_numbers(const void *first, const void *second)
 {
-	for (int table = first; table < end; table++) {
-		struct stored_list list = stored_tables[table].list;
-
-		if (!list.item_size)
-			continue;
-
-		void *item = memory_zeroed(1, list.item_size);
-
-		for (; peek(loader, table, number, item, list.item_size);
-		     step(loader, &loader->cursors[table])) {
-			if (table < FIRST_INTERVAL_TABLE)
-				*(uint32_t *)item = id_at(loader, table);
-			stored_list_append(interval, list, item);
-		}
-		free(item);
-	}
+	return COMPARE(*row_number(first), *row_number(second));
 }
 
-static void read_groups_and_aliases(struct loader *loader, struct interval *interval)
+/* NULL if there is none. Definitions have been read in the order of their numbers. */
+static void *find_owner(const struct interval_table *owner, const struct interval *interval,
+			int64_t key)
 {
-	struct stored_member member;
-	struct stored_alias alias;
-	struct map functions = { 0 };
+	const raw_list *rows = table_rows(owner, interval);
 
-	vec_each(info, &interval->functions)
-		map_put_pointer(&functions, info->id, info);
-	each_row(loader, TABLE_MEMBERS, 0, &member) {
-		struct function_info *info = map_get_pointer(&functions, member.function);
+	if (key < 0 || key > INT32_MAX || !rows->count)
+		return NULL;
+	if (owner->role == DEFINES)
+		return bsearch(&(uint32_t){ (uint32_t)key }, rows->items, rows->count,
+			       owner->row_size, compare_numbers);
+	return (size_t)key < rows->count ? rows->items + (size_t)key * owner->row_size : NULL;
+}
 
-		require(loader, info, "a group has an unknown member");
-		if (info)
-			vec_push(&info->groups, member.group);
+/* All definitions go into the first interval, as they stood at the end. */
+static void read_table(struct loader *loader, enum table_id id, int64_t number,
+		       struct interval *interval)
+{
+	const struct interval_table *table = &interval_tables[id];
+	const struct cursor *cursor = &loader->cursors[id];
+
+	while (has_row(loader, id) && (table->role == DEFINES || number_of(cursor) == number)) {
+		int64_t own = number_of(cursor);
+		void *holder = table->owner ? find_owner(table->owner, interval,
+							 sqlite3_column_int64(cursor->statement, 1))
+					    : interval;
+
+		require(loader, holder, "a row belongs to nothing that it describes");
+		if (!holder)
+			return;
+		void *row = table_add_row(table, holder);
+
+		if (id == TABLE_NODES) {
+			require(loader, own == (int64_t)interval->nodes.count,
+				"a call path is missing");
+		} else if (table->role == DEFINES && !table->owner) {
+			require(loader, own > 0 && own <= INT32_MAX, "an ID is out of range");
+			*row_number(row) = (uint32_t)own;
+		}
+		take_row(loader, id, row, interval);
 	}
-	each_row(loader, TABLE_ALIASES, 0, &alias) {
-		struct function_info *info = map_get_pointer(&functions, alias.function);
-
-		require(loader, info, "an alias is of an unknown function");
-		if (info)
-			vec_push(&info->aliases, alias.name);
-		else
-			free(alias.name);
-	}
-	map_free(&functions);
 }
 
 static int compare_ends(const void *first, const void *second)
 {
-	const struct stored_thread *a = first, *b = second;
+	const struct thread_info *a = first, *b = second;
 
 	return COMPARE(a->ended_in, b->ended_in);
 }
 
-/* Each is introduced as alive. Its end waits for the interval that told of it in the run. */
-static void read_threads(struct loader *loader, struct interval *interval)
+/* Each thread is introduced as alive. Its end waits for the interval that told of it in the run. */
+static void put_off_ends(struct loader *loader, struct interval *interval)
 {
-	struct stored_thread thread;
-
-	each_row(loader, TABLE_THREADS, 0, &thread) {
-		thread.info.number = id_at(loader, TABLE_THREADS);
-		vec_push(&interval->threads, thread.info);
-		vec_last(&interval->threads)->ended_ns = 0;
-		if (thread.info.ended_ns) {
-			thread.info.name = string_copy(thread.info.name);
-			vec_push(&loader->ended_threads, thread);
-		}
+	vec_each(thread, &interval->threads) {
+		if (!thread->ended_ns)
+			continue;
+		vec_push(&loader->ended_threads, *thread);
+		thread->name = string_copy_if_any(thread->name);
+		thread->ended_ns = 0;
 	}
 	vec_sort(&loader->ended_threads, compare_ends);
 }
@@ -216,53 +205,24 @@ static void read_threads(struct loader *loader, struct interval *interval)
 static void tell_ends(struct loader *loader, uint64_t number, struct interval *interval)
 {
 	for (; loader->ends_told < loader->ended_threads.count; loader->ends_told++) {
-		struct stored_thread *thread = &loader->ended_threads.items[loader->ends_told];
+		struct thread_info *thread = &loader->ended_threads.items[loader->ends_told];
 
 		if (thread->ended_in != number)
 			break;
-		vec_push(&interval->threads, thread->info);
-		thread->info.name = NULL;
-	}
-}
-
-/* They all go into the first interval, as they stood at the end. */
-static void read_definitions(struct loader *loader, struct interval *interval)
-{
-	struct node_info node;
-
-	read_lists(loader, 0, FIRST_INTERVAL_TABLE, 0, interval);
-	read_groups_and_aliases(loader, interval);
-	each_row(loader, TABLE_NODES, 0, &node) {
-		vec_push(&interval->nodes, node);
-		require(loader, id_at(loader, TABLE_NODES) == interval->nodes.count,
-			"a call path is missing");
-	}
-	read_threads(loader, interval);
-}
-
-static void read_calls(struct loader *loader, int64_t number, struct interval *interval)
-{
-	struct stored_calls calls;
-	struct stored_callee callee;
-
-	each_row(loader, TABLE_CALLS, number, &calls) {
-		calls.row.histogram_at = (uint32_t)interval->histograms.count;
-		bytes_append(&interval->histograms, calls.histogram, calls.row.histogram_size);
-		vec_push(&interval->calls, calls.row);
-	}
-	each_row(loader, TABLE_SLOW_CALLEES, number, &callee) {
-		require(loader, callee.place < interval->slowest.count, "a slow call is missing");
-		if (is_sound(loader))
-			vec_push(&interval->slowest.items[callee.place].callees, callee.callee);
+		vec_push(&interval->threads, *thread);
+		thread->name = NULL;
 	}
 }
 
 static void read_rows(struct loader *loader, int64_t number, struct interval *interval)
 {
-	read_lists(loader, FIRST_INTERVAL_TABLE, TABLES, number, interval);
-	read_calls(loader, number, interval);
+	take_row(loader, TABLE_INTERVALS, interval, NULL);
+	for (int table = 0; table < TABLES; table++)
+		read_table(loader, table, number, interval);
+	if (!number)
+		put_off_ends(loader, interval);
 	tell_ends(loader, (uint64_t)number, interval);
-	if (loader->version == 1)
+	if (loader->version == 1 && is_sound(loader))
 		observer_fill(&loader->observer, interval);
 }
 
@@ -285,17 +245,14 @@ static void read_intervals(struct loader *loader, struct history *history)
 {
 	struct part_bounds bounds =
 		part_resolve(&loader->part, history->run.started_unix_ns, loader->length_ns);
-	struct interval head;
 	int64_t expected = 0;
 
-	each_row(loader, TABLE_INTERVALS, 0, &head) {
-		struct interval *interval = memory_copy(&head, sizeof(head));
+	while (has_row(loader, TABLE_INTERVALS)) {
+		struct interval *interval = NEW(struct interval);
 		int64_t number = number_of(&loader->cursors[TABLE_INTERVALS]);
 
 		require(loader, number == expected++ && number < (int64_t)history->room,
 			"an interval is missing");
-		if (!number)
-			read_definitions(loader, interval);
 		read_rows(loader, number, interval);
 		if (is_sound(loader))
 			loader->problem = check_interval(&loader->checker, &history->run, interval);
@@ -306,8 +263,9 @@ static void read_intervals(struct loader *loader, struct history *history)
 		else
 			interval_destroy(interval);
 	}
-	for (int table = FIRST_INTERVAL_TABLE; table < TABLES; table++)
-		require(loader, !loader->cursors[table].has_row, "some rows belong to no interval");
+	for (int table = 0; table < TABLES; table++)
+		require(loader, interval_tables[table].role == DEFINES || !has_row(loader, table),
+			"some rows belong to no interval");
 	require(loader, loader->ends_told == loader->ended_threads.count,
 		"a thread ends in no interval");
 }
@@ -331,7 +289,7 @@ static struct history *read_history(struct loader *loader, uint64_t capacity)
 	struct run_info run = { 0 };
 
 	check_length(loader);
-	for (int table = 0; table < TABLES; table++)
+	for (int table = 0; table < STORED_TABLES; table++)
 		open_table(loader, table);
 	read_run(loader, &run);
 
@@ -388,11 +346,11 @@ static void explain(const struct loader *loader, const char *path, struct error 
 
 static void close_loader(struct loader *loader)
 {
-	for (int table = 0; table < TABLES; table++)
+	for (int table = 0; table < STORED_TABLES; table++)
 		sqlite3_finalize(loader->cursors[table].statement);
 	sqlite3_close(loader->database);
 	vec_each(thread, &loader->ended_threads)
-		free(thread->info.name);
+		free(thread->name);
 	vec_free(&loader->ended_threads);
 	observer_free(&loader->observer);
 	checker_free(&loader->checker);
@@ -401,18 +359,18 @@ static void close_loader(struct loader *loader)
 bool store_is_rotated_file(const char *path)
 {
 	struct loader loader = { .version = SCHEMA_VERSION };
-	struct stored_name row;
+	string_list names = { 0 };
 
 	if (!store_is_recording(path))
 		return false;
 	open_database(&loader, path);
 	open_table(&loader, TABLE_ROTATION);
 
+	read_names(&loader, TABLE_ROTATION, &names);
 	char *name = text_clean(text_file_name(path));
-	bool matches =
-		peek(&loader, TABLE_ROTATION, 0, &row, sizeof(row)) && strcmp(row.name, name) == 0;
+	bool matches = names.count && is_sound(&loader) && strcmp(names.items[0], name) == 0;
 
-	free(row.name);
+	string_list_free(&names);
 	free(name);
 	close_loader(&loader);
 	return matches;

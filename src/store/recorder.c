@@ -14,15 +14,13 @@
 struct recorder {
 	char *path;
 	sqlite3 *database;
-	sqlite3_stmt *inserts[TABLES];
+	sqlite3_stmt *inserts[STORED_TABLES];
 	uint64_t intervals;
-	uint64_t written_ns; /* how far the run is in the file */
-	uint64_t nodes;
-	uint64_t members;
-	uint64_t aliases;
-	struct map groups_written; /* these two by function */
-	struct map aliases_written;
-	int status; /* the first SQLite error */
+	uint64_t written_ns;	    /* how far the run is in the file */
+	uint64_t last_ids[TABLES];  /* of the rows that have no number of their own */
+	struct map written[TABLES]; /* by an owner's number: how many of its rows are in the file */
+	const struct interval *interval; /* the one being written */
+	int status;			 /* the first SQLite error */
 };
 
 static void execute(struct recorder *recorder, const char *statement)
@@ -31,10 +29,10 @@ static void execute(struct recorder *recorder, const char *statement)
 		recorder->status = sqlite3_exec(recorder->database, statement, NULL, NULL, NULL);
 }
 
-static void insert(struct recorder *recorder, enum table_id table, uint64_t number, const void *row)
+static void insert_with(struct recorder *recorder, int table, struct row_keys keys, const void *row)
 {
 	if (recorder->status == SQLITE_OK && !recorder->inserts[table]) {
-		char *text = schema_insert_statement(table);
+		char *text = schema_insert_statement(schema_table(table));
 
 		recorder->status = sqlite3_prepare_v2(recorder->database, text, -1,
 						      &recorder->inserts[table], NULL);
@@ -42,20 +40,25 @@ static void insert(struct recorder *recorder, enum table_id table, uint64_t numb
 	}
 	if (recorder->status != SQLITE_OK)
 		return;
-	schema_bind(recorder->inserts[table], table, number, row);
+	schema_bind(recorder->inserts[table], schema_table(table), keys, row, recorder->interval);
 	sqlite3_step(recorder->inserts[table]);
 	recorder->status = sqlite3_reset(recorder->inserts[table]);
+}
+
+static void insert(struct recorder *recorder, int table, uint64_t number, const void *row)
+{
+	insert_with(recorder, table, (struct row_keys){ .number = number }, row);
 }
 
 void recorder_close(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	for (int table = 0; table < TABLES; table++)
+	for (int table = 0; table < STORED_TABLES; table++)
 		sqlite3_finalize(recorder->inserts[table]);
 	sqlite3_close(recorder->database);
-	map_free(&recorder->groups_written);
-	map_free(&recorder->aliases_written);
+	for (int table = 0; table < TABLES; table++)
+		map_free(&recorder->written[table]);
 	free(recorder->path);
 	free(recorder);
 }
@@ -67,8 +70,8 @@ static void create_tables(struct recorder *recorder)
 
 	execute(recorder, marks);
 	free(marks);
-	for (int table = 0; table < TABLES; table++) {
-		char *text = schema_create_statement(table, SCHEMA_VERSION);
+	for (int table = 0; table < STORED_TABLES; table++) {
+		char *text = schema_create_statement(schema_table(table), SCHEMA_VERSION);
 
 		execute(recorder, text);
 		free(text);
@@ -85,13 +88,11 @@ int store_write_empty(FILE *out, const struct run_info *run, const char *rotated
 	create_tables(recorder);
 	insert(recorder, TABLE_RUN, 1, run);
 	if (rotated_name)
-		insert(recorder, TABLE_ROTATION, 1, &(struct stored_name){ (char *)rotated_name });
+		insert(recorder, TABLE_ROTATION, 1, &rotated_name);
 	for (size_t i = 0; i < run->counters.count; i++)
-		insert(recorder, TABLE_COUNTERS, i,
-		       &(struct stored_name){ run->counters.items[i] });
+		insert(recorder, TABLE_COUNTERS, i, &run->counters.items[i]);
 	for (size_t i = 0; i < run->phases.count; i++)
-		insert(recorder, TABLE_PHASES, i + 1,
-		       &(struct stored_name){ run->phases.items[i] });
+		insert(recorder, TABLE_PHASES, i + 1, &run->phases.items[i]);
 
 	void *image = recorder->status == SQLITE_OK
 			      ? sqlite3_serialize(recorder->database, "main", &size, 0)
@@ -142,63 +143,50 @@ bool recorder_has_moved(const struct recorder *recorder)
 	return has_moved;
 }
 
-static void add_list(struct recorder *recorder, enum table_id table, uint64_t number,
-		     const struct interval *interval)
+/* A function can be described again, with more groups and aliases. */
+static void add_owned(struct recorder *recorder, const struct interval_table *table,
+		      const void *owner, struct row_keys keys)
 {
-	struct stored_list list = stored_tables[table].list;
-	raw_list raw = stored_list_get(interval, list);
+	const raw_list *rows = table_rows(table, owner);
+	int id = (int)(table - interval_tables);
 
-	for (size_t i = 0; i < raw.count; i++) {
-		const void *item = raw.items + i * list.item_size;
+	for (size_t i = map_get(&recorder->written[id], keys.owner); i < rows->count; i++) {
+		if (table->role == DEFINES)
+			keys.number = ++recorder->last_ids[id];
+		insert_with(recorder, id, keys, rows->items + i * table->row_size);
+	}
+	if (table->role == DEFINES)
+		map_put(&recorder->written[id], keys.owner, rows->count);
+}
 
-		insert(recorder, table,
-		       table < FIRST_INTERVAL_TABLE ? *(const uint32_t *)item : number, item);
+static void add_table(struct recorder *recorder, const struct interval_table *table)
+{
+	int id = (int)(table - interval_tables);
+	struct row_keys keys = { .number = recorder->intervals };
+
+	each_row(row, table, recorder->interval) {
+		struct thread_info thread;
+
+		if (table->role == DEFINES)
+			keys.number = keys.owner =
+				id == TABLE_NODES ? ++recorder->last_ids[id] : *row_number(row);
+		if (id == TABLE_THREADS) {
+			memcpy(&thread, row, sizeof(thread));
+			thread.ended_in = thread.ended_ns ? recorder->intervals : 0;
+		}
+		insert(recorder, id, keys.number, id == TABLE_THREADS ? (void *)&thread : row);
+		each_table(part, table)
+			add_owned(recorder, part, row, keys);
+		keys.owner++;
 	}
 }
 
-/* A function can be described again, with more of each. */
-static void add_groups_and_aliases(struct recorder *recorder, const struct function_info *info)
+static void add_tables(struct recorder *recorder, const struct interval *interval)
 {
-	for (size_t i = map_get(&recorder->groups_written, info->id); i < info->groups.count; i++)
-		insert(recorder, TABLE_MEMBERS, ++recorder->members,
-		       &(struct stored_member){ info->id, info->groups.items[i] });
-	map_put(&recorder->groups_written, info->id, info->groups.count);
-	for (size_t i = map_get(&recorder->aliases_written, info->id); i < info->aliases.count; i++)
-		insert(recorder, TABLE_ALIASES, ++recorder->aliases,
-		       &(struct stored_alias){ info->id, info->aliases.items[i] });
-	map_put(&recorder->aliases_written, info->id, info->aliases.count);
-}
-
-static void add_definitions(struct recorder *recorder, uint64_t number,
-			    const struct interval *interval)
-{
-	vec_each(info, &interval->functions)
-		add_groups_and_aliases(recorder, info);
-	vec_each(node, &interval->nodes)
-		insert(recorder, TABLE_NODES, ++recorder->nodes, node);
-	vec_each(thread, &interval->threads)
-		insert(recorder, TABLE_THREADS, thread->number,
-		       &(struct stored_thread){ *thread, thread->ended_ns ? number : 0 });
-}
-
-static void add_rows(struct recorder *recorder, uint64_t number, const struct interval *interval)
-{
-	insert(recorder, TABLE_INTERVALS, number, interval);
-	for (int table = 0; table < TABLES; table++)
-		if (stored_tables[table].list.item_size)
-			add_list(recorder, table, number, interval);
-	vec_each(row, &interval->calls)
-		insert(recorder, TABLE_CALLS, number,
-		       &(struct stored_calls){ *row, row->histogram_size
-							     ? interval->histograms.items +
-								       row->histogram_at
-							     : NULL });
-	vec_each(call, &interval->slowest) {
-		vec_each(callee, &call->callees)
-			insert(recorder, TABLE_SLOW_CALLEES, number,
-			       &(struct stored_callee){ (uint32_t)(call - interval->slowest.items),
-							*callee });
-	}
+	recorder->interval = interval;
+	execute(recorder, "BEGIN");
+	each_table(table, NULL)
+		add_table(recorder, table);
 }
 
 struct failure {
@@ -252,10 +240,8 @@ static int commit(struct recorder *recorder, struct error *error)
 
 int recorder_add(struct recorder *recorder, const struct interval *interval, struct error *error)
 {
-	execute(recorder, "BEGIN");
-	add_definitions(recorder, recorder->intervals, interval);
-	add_rows(recorder, recorder->intervals++, interval);
-
+	add_tables(recorder, interval);
+	insert(recorder, TABLE_INTERVALS, recorder->intervals++, interval);
 	int status = commit(recorder, error);
 
 	recorder->written_ns = interval->start_ns + interval->length_ns;
@@ -265,10 +251,6 @@ int recorder_add(struct recorder *recorder, const struct interval *interval, str
 int recorder_define(struct recorder *recorder, const struct interval *definitions,
 		    struct error *error)
 {
-	execute(recorder, "BEGIN");
-	add_definitions(recorder, recorder->intervals, definitions);
-	for (int table = 0; table < FIRST_INTERVAL_TABLE; table++)
-		if (stored_tables[table].list.item_size)
-			add_list(recorder, table, 0, definitions);
+	add_tables(recorder, definitions);
 	return commit(recorder, error);
 }

@@ -3,7 +3,7 @@
 #define STORE_RECORDING_H
 
 #include "history/history.h"
-#include "model/sink.h"
+#include "sink/sink.h"
 
 struct recording_options {
 	const char *path;

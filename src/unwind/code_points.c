@@ -61,23 +61,23 @@ static void choose_rule(struct code_points *points, struct code_point *point, st
 	point->starts_fiber =
 		!point->can_be_returned_to && next && next->start == address &&
 		(point->rule.kind == FRAME_UNKNOWN || frame_rule_is_empty(&point->rule));
-	if (point->rule.kind != FRAME_UNKNOWN && !point->switches_go_stacks &&
+	if (point->rule.kind != FRAME_UNKNOWN && !point->visits_system_stack &&
 	    !(function && frame_rule_is_empty(&point->rule) &&
 	      has_hollow_table(points, module, function)))
 		return;
 	/* Most such addresses are data on the stack, and not worth a search. */
-	if (after_call && !point->can_be_returned_to && !point->is_go)
+	if (after_call && !point->can_be_returned_to && !point->is_managed)
 		return;
 
 	struct frame_rule derived = frame_rule_derive(module, address, after_call);
 
-	/* The way back from Go's system stack can lead through the heap, which is not copied. */
-	if (point->switches_go_stacks && derived.cfa_is_loaded && derived.cfa.base != FRAME_SP)
+	/* The way back from a system stack can lead through the heap, which is not copied. */
+	if (point->visits_system_stack && derived.cfa_is_loaded && derived.cfa.base != FRAME_SP)
 		return;
 	if (derived.kind != FRAME_UNKNOWN) {
 		point->rule = derived;
 		point->source = RULE_FROM_CODE;
-	} else if (!point->switches_go_stacks) {
+	} else if (!point->visits_system_stack) {
 		point->rule = frame_rule_of_frame_pointer();
 		point->source = RULE_FROM_FRAME_POINTER;
 	}
@@ -94,14 +94,14 @@ static void describe(struct code_points *points, struct code_point *point, struc
 	if (after_call)
 		site = arch_call_before(module, address);
 	point->can_be_returned_to = site.is_call;
-	point->is_go = flags & FUNCTION_IS_GO;
-	point->switches_go_stacks = flags & FUNCTION_SWITCHES_GO_STACKS;
+	point->is_managed = flags & FUNCTION_IS_MANAGED;
+	point->visits_system_stack = flags & FUNCTION_VISITS_SYSTEM_STACK;
 	point->function =
 		module->first_id + (function ? function->owner : (uint32_t)module->functions.count);
 	if (function && ((flags & FUNCTION_IS_STUBS) || arch_is_thunk(module, function)))
 		point->function = NO_FUNCTION;
-	/* Go's runtime fakes calls at any instruction, so a return address proves nothing there. */
-	if (site.callee && !(site.callee->flags & (FUNCTION_IS_STUBS | FUNCTION_IS_GO)))
+	/* In managed code a call can be faked at any instruction, so it proves nothing there. */
+	if (site.callee && !(site.callee->flags & (FUNCTION_IS_STUBS | FUNCTION_IS_MANAGED)))
 		point->called = module->first_id + site.callee->owner;
 	if (arch_is_signal_return(module, address, after_call))
 		point->rule = frame_rule_of_signal();

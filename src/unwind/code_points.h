@@ -21,8 +21,8 @@ struct code_point {
 	bool is_mapped;
 	bool can_be_returned_to; /* it follows a call, or its code cannot tell */
 	bool is_probe;
-	bool is_go;
-	bool switches_go_stacks;
+	bool is_managed;
+	bool visits_system_stack;
 	bool starts_fiber;
 };
 

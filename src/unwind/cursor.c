@@ -10,8 +10,8 @@ void cursor_start(struct cursor *cursor, const struct stack_copy *copy)
 	if (copy->registers)
 		memcpy(cursor->registers, copy->registers, FRAME_CFA * sizeof(uint64_t));
 	cursor->registers[FRAME_SP] = copy->sp;
-	cursor->registers[FRAME_BP] = copy->bp;
-	cursor->registers[FRAME_BX] = copy->bx;
+	for (int i = 0; copy->bases && i < BASE_REGISTERS; i++)
+		cursor->registers[BASE_REGISTER(i)] = copy->bases[i];
 }
 
 static bool load_from(const uint8_t *bytes, size_t size, uint64_t offset, uint64_t *value)
@@ -47,7 +47,7 @@ static enum stack_end classify_gap(const struct cursor *cursor, uint64_t address
 	const struct stack_copy *copy = cursor->copy;
 	uint64_t top = copy->top ? copy->top : copy->sp + UNKNOWN_STACK_SIZE;
 
-	return (address >= copy->sp && address < top) || stack_copy_is_in_goroutine(copy, address)
+	return (address >= copy->sp && address < top) || stack_copy_is_in_left_stack(copy, address)
 		       ? STACK_TRUNCATED
 		       : STACK_BROKEN;
 }
@@ -56,10 +56,10 @@ static enum stack_end classify_gap(const struct cursor *cursor, uint64_t address
 static bool leads_outwards(const struct cursor *cursor, uint64_t cfa)
 {
 	uint64_t sp = cursor->registers[FRAME_SP];
-	bool was_in_goroutine = stack_copy_is_in_goroutine(cursor->copy, sp);
-	bool is_in_goroutine = stack_copy_is_in_goroutine(cursor->copy, cfa);
+	bool was_in_left_stack = stack_copy_is_in_left_stack(cursor->copy, sp);
+	bool is_in_left_stack = stack_copy_is_in_left_stack(cursor->copy, cfa);
 
-	return was_in_goroutine == is_in_goroutine ? cfa > sp : is_in_goroutine;
+	return was_in_left_stack == is_in_left_stack ? cfa > sp : is_in_left_stack;
 }
 
 /* Only a function that was stopped between two instructions can have popped its whole frame. */
@@ -76,7 +76,7 @@ bool cursor_find_caller(struct cursor *cursor, const struct frame_rule *rule, st
 	uint64_t cfa = address_of(cursor, rule->cfa) +
 		       cursor->registers[rule->cfa_index] * rule->cfa_scale;
 
-	caller->slot = 0;
+	caller->frame = 0;
 	*end = rule->kind == FRAME_OUTERMOST ? STACK_AT_THREAD : STACK_BROKEN;
 	if (rule->kind != FRAME_ORDINARY && rule->kind != FRAME_SIGNAL)
 		return false;
@@ -93,8 +93,8 @@ bool cursor_find_caller(struct cursor *cursor, const struct frame_rule *rule, st
 
 	uint64_t place = address_of(cursor, rule->return_address);
 
-	/* A call keeps the slot that its entry probe saw, wherever its return address has gone. */
-	caller->slot = rule->kind == FRAME_SIGNAL ? place : cfa - sizeof(cfa);
+	/* What a signal interrupted can be on another stack. */
+	caller->frame = rule->kind == FRAME_SIGNAL ? place + sizeof(place) : cfa;
 	if (rule->returns_by_register) {
 		/* A register that the copy lacks is 0. */
 		caller->return_address = place;

@@ -17,7 +17,7 @@ struct cursor {
 /* Where a rule says that a frame ends. */
 struct caller {
 	uint64_t cfa;
-	uint64_t slot; /* where the call put its return address; 0 if unknown */
+	uint64_t frame; /* as struct frame's address, before it is numbered; 0 if unknown */
 	uint64_t return_address;
 	uint64_t missing; /* if the copy has run out: the address that was needed */
 };

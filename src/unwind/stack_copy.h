@@ -6,14 +6,14 @@
 
 /*
  * A second stretch of stack: the outer end of one that is too large to copy whole, or that of the
- * goroutine for which a thread has gone to its system stack.
+ * fiber for which a thread has gone to its system stack.
  */
 struct far_stack {
 	uint64_t start;
 	const uint8_t *bytes;
 	size_t size;
-	/* These three are 0 unless it is that goroutine's. */
-	uint64_t goroutine;
+	/* These three are 0 unless it is that fiber's. */
+	uint64_t fiber;
 	uint64_t top;
 	uint64_t saved_sp; /* where the runtime noted that it left */
 };
@@ -29,13 +29,12 @@ struct stack_patch {
 struct stack_copy {
 	uint64_t ip;
 	uint64_t sp;
-	uint64_t bp;
-	uint64_t bx;
-	uint64_t goroutine; /* 0 unless the stack is a goroutine's */
-	uint64_t top;	    /* where the stack ends; 0 if unknown */
+	const uint64_t *bases; /* as in struct record; may be NULL */
+	uint64_t fiber;	       /* 0 unless the stack is one that a runtime can move */
+	uint64_t top;	       /* where the stack ends; 0 if unknown */
 	const uint8_t *bytes;
 	size_t size;
-	const uint64_t *registers; /* all 16, in the CPU's order; may be NULL */
+	const uint64_t *registers; /* all of the CPU's; may be NULL */
 	struct far_stack far;
 	const struct stack_patch *patches;
 	size_t patch_count;
@@ -44,10 +43,10 @@ struct stack_copy {
 	const struct stack_copy *interrupted;
 };
 
-/* Whether an address is on the stack of the goroutine that the thread has left. */
-static inline bool stack_copy_is_in_goroutine(const struct stack_copy *copy, uint64_t address)
+/* Whether an address is on the stack of the fiber that the thread has left. */
+static inline bool stack_copy_is_in_left_stack(const struct stack_copy *copy, uint64_t address)
 {
-	return copy->far.goroutine && address >= copy->far.start && address <= copy->far.top;
+	return copy->far.fiber && address >= copy->far.start && address <= copy->far.top;
 }
 
 #endif

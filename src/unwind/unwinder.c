@@ -10,12 +10,12 @@
 #define ROOT_FRAME_SIZE 32
 
 struct unwinder {
-	open_call_test *is_open;
-	const void *context;
+	struct unwinder_host host;
 	struct code_points points;
 	bool missed;
 	uint64_t gap;
 	struct cursor cursor;
+	struct frame_rule runtime_rule; /* never cached, because generated code changes */
 	size_t count;
 	struct frame frames[MAX_FRAMES];
 };
@@ -28,12 +28,11 @@ struct step {
 	enum stack_end end;
 };
 
-struct unwinder *unwinder_create(open_call_test *is_open, const void *context)
+struct unwinder *unwinder_create(struct unwinder_host host)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
 
-	unwinder->is_open = is_open;
-	unwinder->context = context;
+	unwinder->host = host;
 	return unwinder;
 }
 
@@ -87,37 +86,37 @@ uint64_t unwinder_gap(const struct unwinder *unwinder)
 	return unwinder->gap;
 }
 
-static uint64_t goroutine_slot(uint64_t goroutine, uint64_t top, uint64_t address)
+static uint64_t moving_address(uint64_t fiber, uint64_t top, uint64_t address)
 {
-	/* No user address has the top bit, and goroutines lie more than 128 bytes apart. */
-	return ((1ULL << 63 | (goroutine >> 7) << 30) + (1U << 30) - 1) - (top - address);
+	/* No user address has the top bit, and fibers' records lie more than 128 bytes apart. */
+	return ((1ULL << 63 | (fiber >> 7) << 30) + (1U << 30) - 1) - (top - address);
 }
 
-uint64_t unwinder_slot(const struct stack_copy *copy, uint64_t address)
+uint64_t unwinder_number(const struct stack_copy *copy, uint64_t address)
 {
-	if (stack_copy_is_in_goroutine(copy, address))
-		return goroutine_slot(copy->far.goroutine, copy->far.top, address);
-	return copy->goroutine ? goroutine_slot(copy->goroutine, copy->top, address) : address;
+	if (stack_copy_is_in_left_stack(copy, address))
+		return moving_address(copy->far.fiber, copy->far.top, address);
+	return copy->fiber ? moving_address(copy->fiber, copy->top, address) : address;
 }
 
 static bool is_threads_own(const struct stack_copy *copy)
 {
-	return !copy->goroutine && copy->top && copy->top - copy->sp <= USUAL_STACK_SIZE;
+	return !copy->fiber && copy->top && copy->top - copy->sp <= USUAL_STACK_SIZE;
 }
 
-static bool is_open_at(const struct unwinder *unwinder, uint32_t function, uint64_t slot,
+static bool is_open_at(const struct unwinder *unwinder, uint32_t function, uint64_t address,
 		       uint64_t return_address)
 {
-	const struct frame frame = { .slot = unwinder_slot(unwinder->cursor.copy, slot),
+	const struct frame frame = { .address = unwinder_number(unwinder->cursor.copy, address),
 				     .return_address = return_address,
 				     .function = function };
 
-	return unwinder->is_open(unwinder->context, &frame);
+	return unwinder->host.is_open(unwinder->host.context, &frame);
 }
 
 /*
  * A frame pointer can step over frames: in code that keeps none, the register still holds some
- * caller's. An open call whose return address is in place short of the caller's slot is therefore
+ * caller's. An open call whose return address is in place short of the caller's frame is therefore
  * alive. Moves the caller back to the first such call.
  */
 static bool find_skipped_call(const struct unwinder *unwinder, struct caller *caller)
@@ -126,10 +125,11 @@ static bool find_skipped_call(const struct unwinder *unwinder, struct caller *ca
 	uint64_t word;
 
 	for (uint64_t at = cursor->registers[FRAME_SP];
-	     at < caller->slot && cursor_load(cursor, at, &word); at += sizeof(word)) {
-		if (is_open_at(unwinder, NO_FUNCTION, at, word)) {
-			*caller = (struct caller){ .cfa = at + sizeof(word),
-						   .slot = at,
+	     at + sizeof(word) < caller->frame && cursor_load(cursor, at, &word);
+	     at += sizeof(word)) {
+		if (is_open_at(unwinder, NO_FUNCTION, at + ARCH_CALL_PUSH_SIZE, word)) {
+			*caller = (struct caller){ .cfa = at + ARCH_CALL_PUSH_SIZE,
+						   .frame = at + ARCH_CALL_PUSH_SIZE,
 						   .return_address = word };
 			return true;
 		}
@@ -137,14 +137,15 @@ static bool find_skipped_call(const struct unwinder *unwinder, struct caller *ca
 	return false;
 }
 
-/* A frame can end where the stack was not copied. Its slot alone can show it to be an open call. */
+/* A frame can end where the stack was not copied. Its address alone can show it to be an open call.
+ */
 static void note_gap(struct unwinder *unwinder, const struct code_point *point, struct step *step)
 {
 	struct caller *caller = &step->caller;
 
 	caller->return_address = RETURN_ADDRESS_NOT_COPIED;
-	if (caller->slot &&
-	    is_open_at(unwinder, point->function, caller->slot, caller->return_address))
+	if (caller->frame &&
+	    is_open_at(unwinder, point->function, caller->frame, caller->return_address))
 		step->end = STACK_AT_OPEN_CALL;
 	else if (caller->missing - unwinder->cursor.registers[FRAME_SP] >= HUGE_FRAME_SIZE)
 		unwinder->gap = caller->missing;
@@ -163,7 +164,7 @@ static struct step try_rule(struct unwinder *unwinder, const struct code_point *
 		return step;
 	}
 	if ((source == RULE_FROM_FRAME_POINTER && find_skipped_call(unwinder, caller)) ||
-	    is_open_at(unwinder, point->function, caller->slot, caller->return_address)) {
+	    is_open_at(unwinder, point->function, caller->frame, caller->return_address)) {
 		step.end = STACK_AT_OPEN_CALL;
 		return step;
 	}
@@ -176,8 +177,8 @@ static struct step try_rule(struct unwinder *unwinder, const struct code_point *
 	if (next->starts_fiber ||
 	    (!caller->return_address && (is_certain || !is_threads_own(unwinder->cursor.copy))))
 		step.end = STACK_AT_FIBER;
-	/* Go's runtime fakes calls at any instruction. */
-	else if (next->can_be_returned_to || (next->is_go && is_certain))
+	/* A runtime can fake calls at any instruction. */
+	else if (next->can_be_returned_to || (next->is_managed && is_certain))
 		step.next = next;
 	return step;
 }
@@ -188,15 +189,15 @@ static bool has_failed(const struct step *step)
 }
 
 /*
- * Where the code does not show the way back from Go's system stack, the frame that Go's table
- * describes lies on the goroutine's stack, at the place that the runtime has noted.
+ * Where the code does not show the way back from the system stack, the frame that the runtime's
+ * table describes lies on the fiber's stack, at the place that the runtime has noted.
  */
-static void return_to_goroutine(struct cursor *cursor)
+static void return_to_left_stack(struct cursor *cursor)
 {
 	const struct stack_copy *copy = cursor->copy;
 
-	if (stack_copy_is_in_goroutine(copy, copy->far.saved_sp) &&
-	    !stack_copy_is_in_goroutine(copy, cursor->registers[FRAME_SP]))
+	if (stack_copy_is_in_left_stack(copy, copy->far.saved_sp) &&
+	    !stack_copy_is_in_left_stack(copy, cursor->registers[FRAME_SP]))
 		cursor->registers[FRAME_SP] = copy->far.saved_sp;
 }
 
@@ -212,9 +213,19 @@ static struct step find_step(struct unwinder *unwinder, const struct code_point 
 			     const struct frame_rule *frame_pointer)
 {
 	struct cursor *cursor = &unwinder->cursor;
+	const struct unwinder_host *host = &unwinder->host;
 
-	if (point->switches_go_stacks && point->source == RULE_FROM_TABLE)
-		return_to_goroutine(cursor);
+	if (point->function == GENERATED_CODE && host->find_rule &&
+	    host->find_rule(host->context, cursor->ip, cursor->after_call,
+			    &unwinder->runtime_rule)) {
+		struct step step =
+			try_rule(unwinder, point, &unwinder->runtime_rule, RULE_FROM_CODE);
+
+		if (!has_failed(&step))
+			return step;
+	}
+	if (point->visits_system_stack && point->source == RULE_FROM_TABLE)
+		return_to_left_stack(cursor);
 
 	struct step step = try_rule(unwinder, point, &point->rule, point->source);
 
@@ -222,12 +233,12 @@ static struct step find_step(struct unwinder *unwinder, const struct code_point 
 		return step;
 	if (point->source != RULE_FROM_TABLE && is_at_top(cursor))
 		return (struct step){ .end = STACK_AT_THREAD };
-	if (has_failed(&step) && point->source == RULE_FROM_TABLE && !point->is_go)
+	if (has_failed(&step) && point->source == RULE_FROM_TABLE && !point->is_managed)
 		return try_rule(
 			unwinder, point,
 			code_points_derive(&unwinder->points, cursor->ip, cursor->after_call),
 			RULE_FROM_CODE);
-	if (has_failed(&step) && point->source == RULE_FROM_CODE && !point->is_go) {
+	if (has_failed(&step) && point->source == RULE_FROM_CODE && !point->is_managed) {
 		struct step guess =
 			try_rule(unwinder, point, frame_pointer, RULE_FROM_FRAME_POINTER);
 
@@ -269,8 +280,8 @@ static enum stack_end unwind(struct unwinder *unwinder, const struct code_point 
 		*frame = (struct frame){ .function = point->function };
 		/* A stub that a tail call jumped to is all that shows the call's frame. */
 		unwinder->count += point->function != NO_FUNCTION || is_open;
-		if (step.next || is_open || (step.end == STACK_AT_FIBER && step.caller.slot)) {
-			frame->slot = unwinder_slot(cursor->copy, step.caller.slot);
+		if (step.next || is_open || (step.end == STACK_AT_FIBER && step.caller.frame)) {
+			frame->address = unwinder_number(cursor->copy, step.caller.frame);
 			frame->return_address = step.caller.return_address;
 			cursor_move(cursor, step.rule, &step.caller);
 		}
@@ -297,10 +308,10 @@ static struct stack finish(struct unwinder *unwinder, const struct stack_copy *f
 			       .count = unwinder->count,
 			       .end = end,
 			       .is_threads_own = is_threads_own(outer),
-			       .bottom = unwinder_slot(first, first->sp),
-			       .top = unwinder_slot(last, unwinder->cursor.registers[FRAME_SP]),
+			       .bottom = unwinder_number(first, first->sp),
+			       .top = unwinder_number(last, unwinder->cursor.registers[FRAME_SP]),
 			       .interrupted =
-				       outer == first ? 0 : unwinder_slot(outer, outer->sp) };
+				       outer == first ? 0 : unwinder_number(outer, outer->sp) };
 
 	if (last->interrupted && end != STACK_AT_OPEN_CALL) {
 		stack.handler_top = last->top;
@@ -322,14 +333,15 @@ struct stack unwinder_sample(struct unwinder *unwinder, const struct stack_copy 
 
 /* The cursor's ip is the return address of a call that has just begun. */
 static struct stack unwind_new_call(struct unwinder *unwinder, const struct stack_copy *copy,
-				    uint32_t function, uint64_t slot)
+				    uint32_t function, uint64_t address)
 {
 	struct cursor *cursor = &unwinder->cursor;
 
-	unwinder->frames[unwinder->count++] = (struct frame){ .slot = unwinder_slot(copy, slot),
-							      .return_address = cursor->ip,
-							      .function = function };
-	cursor->registers[FRAME_SP] = slot + sizeof(cursor->ip);
+	unwinder->frames[unwinder->count++] =
+		(struct frame){ .address = unwinder_number(copy, address),
+				.return_address = cursor->ip,
+				.function = function };
+	cursor->registers[FRAME_SP] = address;
 	cursor->after_call = true;
 
 	const struct code_point *point = code_points_find(&unwinder->points, cursor->ip, true);
@@ -338,15 +350,16 @@ static struct stack unwind_new_call(struct unwinder *unwinder, const struct stac
 		return finish(unwinder, copy, STACK_AT_FIBER);
 	unwinder->missed |= !point->is_mapped;
 	return finish(unwinder, copy,
-		      point->can_be_returned_to || point->is_go ? unwind(unwinder, point)
-								: STACK_BROKEN);
+		      point->can_be_returned_to || point->is_managed ? unwind(unwinder, point)
+								     : STACK_BROKEN);
 }
 
 struct stack unwinder_entry(struct unwinder *unwinder, const struct stack_copy *copy,
 			    uint32_t function, uint32_t depth)
 {
 	begin(unwinder, copy);
-	if (!cursor_load(&unwinder->cursor, copy->sp + depth, &unwinder->cursor.ip))
+	if (!cursor_load(&unwinder->cursor, copy->sp + depth - ARCH_CALL_PUSH_SIZE,
+			 &unwinder->cursor.ip))
 		return (struct stack){ .end = STACK_BROKEN };
 	return unwind_new_call(unwinder, copy, function, copy->sp + depth);
 }
@@ -356,5 +369,5 @@ struct stack unwinder_call(struct unwinder *unwinder, const struct stack_copy *c
 {
 	begin(unwinder, copy);
 	unwinder->cursor.ip = return_address;
-	return unwind_new_call(unwinder, copy, function, copy->sp - sizeof(return_address));
+	return unwind_new_call(unwinder, copy, function, copy->sp);
 }

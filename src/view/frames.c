@@ -1,6 +1,8 @@
 /* Following a sample's frames, and folding an interpreter's away. */
 #include "view/frames.h"
 
+#include "runtimes/runtime.h"
+
 const char *const frame_kind_names[FRAME_KINDS] = { "kernel", "inline", "interpreter" };
 
 struct frame_cursor frame_cursor_at(const struct catalog *catalog, struct code_place place)
@@ -22,7 +24,7 @@ const struct code_location *frames_outermost(const struct catalog *catalog,
  */
 const struct code_location *frame_cursor_take(struct frame_cursor *cursor, const struct row *row)
 {
-	if (row->kind != KIND_FUNCTION || row->function->info.language != LANGUAGE_NATIVE)
+	if (row->kind != KIND_FUNCTION || row->function->info.language)
 		return NULL;
 	while (cursor->location || cursor->callers) {
 		if (!cursor->location) {
@@ -56,7 +58,7 @@ bool frames_hide(const struct profile *profile, const struct function_record *fu
 bool frames_fold_split(const struct profile *profile, const struct function_record *function)
 {
 	return function->info.kind == KIND_SPLIT &&
-	       map_get(&profile->untimed_splits, function->info.source);
+	       map_get(&profile->places.untimed_splits, function->info.source);
 }
 
 enum node_mark {
@@ -70,10 +72,10 @@ static uint8_t *mark_scripts(const struct catalog *catalog)
 	uint8_t *marks = memory_zeroed(catalog->nodes.count, sizeof(*marks));
 
 	for (size_t node = 1; node < catalog->nodes.count; node++)
-		marks[node] = catalog_function(catalog, nodes[node].function)->info.language ==
-					      LANGUAGE_PYTHON
-				      ? SCRIPT_ABOVE | SCRIPT_BELOW
-				      : marks[nodes[node].parent] & SCRIPT_ABOVE;
+		marks[node] =
+			runtime_of_script(&catalog_function(catalog, nodes[node].function)->info)
+				? SCRIPT_ABOVE | SCRIPT_BELOW
+				: marks[nodes[node].parent] & SCRIPT_ABOVE;
 	for (size_t node = catalog->nodes.count; node-- > 1;)
 		marks[nodes[node].parent] |= marks[node] & SCRIPT_BELOW;
 	return marks;
@@ -87,10 +89,10 @@ void frames_fold(struct profile *profile)
 {
 	const struct catalog *catalog = &profile->history->catalog;
 	struct map first_nodes = { 0 }; /* by shown parent and function */
-	id_list *shown = &profile->shown_nodes;
+	id_list *shown = &profile->places.shown_nodes;
 
 	if ((!catalog->has_interpreter || (profile->frames & FRAMES_INTERPRETER)) &&
-	    !profile->untimed_splits.count)
+	    !profile->places.untimed_splits.count)
 		return;
 
 	uint8_t *marks = mark_scripts(catalog);
@@ -120,10 +122,10 @@ void frames_fold(struct profile *profile)
 
 void frames_free(struct profile *profile)
 {
-	map_each(entry, &profile->parts_by_operator)
+	map_each(entry, &profile->places.parts_by_operator)
 		vec_free((id_list *)entry->pointer);
-	map_free_values(&profile->parts_by_operator);
-	vec_free(&profile->parts);
-	vec_free(&profile->shown_nodes);
-	map_free(&profile->untimed_splits);
+	map_free_values(&profile->places.parts_by_operator);
+	vec_free(&profile->places.parts);
+	vec_free(&profile->places.shown_nodes);
+	map_free(&profile->places.untimed_splits);
 }

@@ -28,8 +28,8 @@ const struct code_location *frames_outermost(const struct catalog *catalog,
 /* Whether it is an inlined function or the kernel's, and so in no path. */
 static inline bool frames_are_added(const struct function_record *function)
 {
-	return function->info.language == LANGUAGE_INLINE ||
-	       function->info.language == LANGUAGE_KERNEL;
+	return function_is_in(&function->info, INLINE_LANGUAGE) ||
+	       function_is_in(&function->info, KERNEL_LANGUAGE);
 }
 
 /* The word that goes after such a function's name, or NULL. */
@@ -37,7 +37,7 @@ static inline const char *frames_remark(const struct row *row)
 {
 	if (row->kind != KIND_FUNCTION || !row->function || !frames_are_added(row->function))
 		return NULL;
-	return row->function->info.language == LANGUAGE_INLINE ? "inlined" : "kernel";
+	return function_is_in(&row->function->info, INLINE_LANGUAGE) ? "inlined" : "kernel";
 }
 
 /* Whether the profile folds away a function, wherever it runs another language. */
@@ -50,7 +50,8 @@ void frames_fold(struct profile *profile);
 /* The node whose row has a node's time. */
 static inline uint32_t frames_shown_node(const struct profile *profile, uint32_t node)
 {
-	return node < profile->shown_nodes.count ? profile->shown_nodes.items[node] : node;
+	return node < profile->places.shown_nodes.count ? profile->places.shown_nodes.items[node]
+							: node;
 }
 
 /*

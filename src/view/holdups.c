@@ -58,7 +58,7 @@ bool slow_call_is_stall(const struct profile *profile, const struct slow_call *c
 {
 	uint64_t length = call->duration_ns + call->subtracted_ns;
 
-	vec_each(record, &profile->stalls.longest) {
+	vec_each(record, &profile->holdups.stalls.longest) {
 		const struct stall *stall = &record->stall;
 		uint64_t end = MIN(stall->start_ns + stall->duration_ns, call->start_ns + length);
 

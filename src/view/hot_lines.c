@@ -7,13 +7,13 @@
 
 static void index_part(struct profile *profile, uint32_t id, const struct row_part *part)
 {
-	id_list *parts = map_get_pointer(&profile->parts_by_operator, id);
+	id_list *parts = map_get_pointer(&profile->places.parts_by_operator, id);
 
 	if (!parts) {
 		parts = NEW(id_list);
-		map_put_pointer(&profile->parts_by_operator, id, parts);
+		map_put_pointer(&profile->places.parts_by_operator, id, parts);
 	}
-	vec_push(parts, (uint32_t)(part - profile->parts.items));
+	vec_push(parts, (uint32_t)(part - profile->places.parts.items));
 }
 
 /* The operators leave idle threads out, so their lines do too. */
@@ -26,7 +26,7 @@ static bool is_idle(const struct table *tree, const struct row *row)
 
 void frames_index_parts(struct profile *profile)
 {
-	vec_each(part, &profile->parts) {
+	vec_each(part, &profile->places.parts) {
 		const struct row *row = &profile->tree.rows.items[part->row];
 
 		if (!row->function || (profile->idle_ns && is_idle(&profile->tree, row)))
@@ -45,7 +45,7 @@ static const struct code_location *locate(const struct profile *profile,
 	struct frame_cursor cursor = frame_cursor_at(&profile->history->catalog, part->place);
 
 	while (row->kind == KIND_SPLIT ||
-	       (row->function && row->function->info.language == LANGUAGE_INLINE))
+	       (row->function && function_is_in(&row->function->info, INLINE_LANGUAGE)))
 		row = &rows[row->parent];
 	return frame_cursor_take(&cursor, row);
 }
@@ -64,14 +64,14 @@ static int compare_lines(const void *first, const void *second, void *context)
 
 uint64_t frames_hot_lines(const struct profile *profile, uint32_t id, hot_line_list *lines)
 {
-	const id_list *parts = map_get_pointer(&profile->parts_by_operator, id);
+	const id_list *parts = map_get_pointer(&profile->places.parts_by_operator, id);
 	struct map places = { 0 }; /* by file and line, to an index plus one */
 	enum sizing time = profile->time;
 	uint64_t whole = 0;
 
 	lines->count = 0;
 	for (size_t i = 0; parts && i < parts->count; i++) {
-		const struct row_part *part = &profile->parts.items[parts->items[i]];
+		const struct row_part *part = &profile->places.parts.items[parts->items[i]];
 		const struct code_location *location = locate(profile, part);
 
 		whole += time_of_kind(time, part->cpu_ns, part->wait_ns);

@@ -9,7 +9,7 @@
 static bool was_followed(const struct profile *profile, struct tracing tracing, uint64_t cut)
 {
 	return tracing_method(tracing) == METHOD_TIMED && !tracing.has_bursts && !tracing.lossy &&
-	       tracing.traced_ns >= profile->elapsed_ns && !cut;
+	       tracing.traced_ns >= profile->span.elapsed_ns && !cut;
 }
 
 /* A named function, on all its paths. */
@@ -67,7 +67,7 @@ void missing_time_find_splits(struct profile *profile, const struct tally *tally
 		    saturating_sub(sum->total_ns, sum->split_ns) > sum->total_ns / UNSPLIT_SHARE &&
 		    !was_followed(profile, profile_tracing(profile, (uint32_t)entry->key),
 				  sum->cut))
-			map_put(&profile->untimed_splits, entry->key, 1);
+			map_put(&profile->places.untimed_splits, entry->key, 1);
 	}
 	map_free_values(&sums);
 }
@@ -139,7 +139,7 @@ void missing_time_note(struct profile *profile)
 	vec_each(row, &profile->tree.rows) {
 		if (row->kind != KIND_FUNCTION || !row_was_traced(row) ||
 		    (was_followed(profile, row->tracing, row_counts(row)->cut) &&
-		     !map_get(&profile->untimed_splits, row->function->info.id)))
+		     !map_get(&profile->places.untimed_splits, row->function->info.id)))
 			continue;
 		if (map_get(&tail_calls, map_pair(row->node, NO_FUNCTION)))
 			note_tail_time(&profile->tree, row, &tail_calls);

@@ -48,7 +48,7 @@ const struct row *outline_folded_child(const struct table *table, const struct r
 		return child;
 	/* A chain does not run on into inlined code or the kernel, whose rows have no calls. */
 	if (child->function && frames_are_added(child->function) &&
-	    child->function->info.language != row->function->info.language)
+	    !function_is_in(&row->function->info, child->function->info.language))
 		return NULL;
 	if (row->baseline && row->baseline->self_ns * NEGLIGIBLE_SELF > row_total(row->baseline))
 		return NULL;

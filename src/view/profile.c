@@ -14,22 +14,22 @@ const char *const grouping_names[GROUPINGS] = { "none", "program", "process", "t
 
 static void add_bursts(const struct profile *profile, uint32_t id, struct tracing *tracing)
 {
-	const struct estimate_sum *sum = map_get_pointer(&profile->estimates, id);
+	const struct estimate_sum *sum = map_get_pointer(&profile->bursts.estimates, id);
 
-	tracing->has_evidence |= map_get(&profile->evidence, id) &&
+	tracing->has_evidence |= map_get(&profile->bursts.evidence, id) &&
 				 (sum || tracing_method(*tracing) == METHOD_COUNTED);
 	if (!sum)
 		return;
 	tracing->has_bursts = true;
-	tracing->traced_ns = MIN(tracing->traced_ns + sum->observed_ns, profile->elapsed_ns);
+	tracing->traced_ns = MIN(tracing->traced_ns + sum->observed_ns, profile->span.elapsed_ns);
 }
 
 struct tracing profile_tracing(const struct profile *profile, uint32_t id)
 {
 	const struct catalog *catalog = &profile->history->catalog;
 	const struct function_record *function = catalog_function(catalog, id);
-	struct tracing tracing = catalog_tracing(catalog, id, profile->start_ns,
-						 profile->start_ns + profile->elapsed_ns);
+	struct tracing tracing = catalog_tracing(catalog, id, profile->span.start_ns,
+						 profile->span.start_ns + profile->span.elapsed_ns);
 
 	add_bursts(profile, function->info.kind == KIND_SPLIT ? function->info.source : id,
 		   &tracing);
@@ -52,22 +52,23 @@ struct row profile_named_row(const struct profile *profile, const struct functio
 
 double profile_cpu_percent(const struct profile *profile)
 {
-	uint64_t cpu_ns = profile->only_process.number ? profile->only_process.cpu_ns
-						       : profile->vitals.cpu_ns;
+	uint64_t cpu_ns = profile->processes.only.number ? profile->processes.only.cpu_ns
+							 : profile->span.vitals.cpu_ns;
 
-	return 100.0 * (double)cpu_ns / (double)MAX(profile->elapsed_ns, 1);
+	return 100.0 * (double)cpu_ns / (double)MAX(profile->span.elapsed_ns, 1);
 }
 
 double profile_overhead_percent(const struct profile *profile)
 {
-	return 100.0 * (double)profile->vitals.overhead_ns / (double)MAX(profile->elapsed_ns, 1);
+	return 100.0 * (double)profile->span.vitals.overhead_ns /
+	       (double)MAX(profile->span.elapsed_ns, 1);
 }
 
 double profile_target_overhead_percent(const struct profile *profile)
 {
-	const struct vitals *vitals = &profile->vitals;
+	const struct vitals *vitals = &profile->span.vitals;
 	double cpu = (double)vitals->cpu_ns + (double)vitals->children_cpu_ns;
-	double elapsed = (double)MAX(profile->elapsed_ns, 1);
+	double elapsed = (double)MAX(profile->span.elapsed_ns, 1);
 	double least_share = profile->history->run.lacks_evidence ? LEAST_CPU_SHARE : 1;
 
 	if (profile->history->run.lacks_ledger)
@@ -78,15 +79,15 @@ double profile_target_overhead_percent(const struct profile *profile)
 
 double profile_shown_overhead_percent(const struct profile *profile)
 {
-	struct profile span = *profile;
+	struct profile settled = *profile;
 
 	/* A last sliver of an interval is no fair sample. */
-	if (profile->settled.length_ns >= STARTING_TIME / 4 &&
+	if (profile->span.settled.length_ns >= STARTING_TIME / 4 &&
 	    !profile->history->run.lacks_evidence) {
-		span.vitals = profile->settled.vitals;
-		span.elapsed_ns = profile->settled.length_ns;
+		settled.span.vitals = profile->span.settled.vitals;
+		settled.span.elapsed_ns = profile->span.settled.length_ns;
 	}
-	return fmax(profile_overhead_percent(&span), profile_target_overhead_percent(&span));
+	return fmax(profile_overhead_percent(&settled), profile_target_overhead_percent(&settled));
 }
 
 uint64_t profile_thread_life(const struct profile *profile, const struct row *row)
@@ -96,10 +97,10 @@ uint64_t profile_thread_life(const struct profile *profile, const struct row *ro
 
 	const struct thread_info *thread =
 		catalog_thread(&profile->history->catalog, row_owner(row));
-	uint64_t end = profile->start_ns + profile->elapsed_ns;
+	uint64_t end = profile->span.start_ns + profile->span.elapsed_ns;
 
 	return saturating_sub(thread->ended_ns ? MIN(thread->ended_ns, end) : end,
-			      MAX(thread->started_ns, profile->start_ns));
+			      MAX(thread->started_ns, profile->span.start_ns));
 }
 
 uint64_t profile_phase_total(const struct profile *profile)
@@ -113,7 +114,7 @@ uint64_t profile_phase_total(const struct profile *profile)
 
 uint64_t profile_slow_calls(const struct profile *profile)
 {
-	uint64_t count = profile->shared_slow_calls;
+	uint64_t count = profile->holdups.shared_slow_calls;
 
 	vec_each(row, &profile->tree.rows)
 		count += row->kind == KIND_SPLIT ? 0 : row_counts(row)->slow;
@@ -154,11 +155,11 @@ static bool lacks_time(const struct profile *profile, uint32_t operator_id, uint
 static uint64_t part_of_sample(const struct profile *profile, uint32_t operator_id,
 			       uint32_t measure, uint64_t row, uint64_t whole)
 {
-	const struct columns *columns = &profile->process_samples;
+	const struct columns *columns = &profile->processes.samples;
 
 	if (measure == COLUMN_TOTAL && whole != NO_DATA && lacks_time(profile, operator_id, row))
 		return NO_DATA;
-	if (!profile->only_process.number || whole == NO_DATA)
+	if (!profile->processes.only.number || whole == NO_DATA)
 		return whole;
 	if (row < columns->first_row || row >= columns->end_row)
 		return NO_DATA;
@@ -182,22 +183,22 @@ uint64_t profile_typical_sample(const struct profile *profile, uint32_t operator
 {
 	return part_of_sample(
 		profile, operator_id, measure, row,
-		profile->only_process.number
+		profile->processes.only.number
 			? history_typical_sample(profile->history, operator_id, measure, row)
 			: history_best_sample(profile->history, operator_id, measure, row));
 }
 
 uint64_t profile_first_sample(const struct profile *profile)
 {
-	uint64_t first = profile->is_since_reset ? 0 : profile->first;
+	uint64_t first = profile->span.is_since_reset ? 0 : profile->span.first;
 
-	return MIN(MAX(first, profile->history->columns.first_row), profile->end);
+	return MIN(MAX(first, profile->history->columns.first_row), profile->span.end);
 }
 
 size_t profile_trend(const struct profile *profile, uint32_t operator_id, uint32_t measure,
 		     float *values, size_t room)
 {
-	uint64_t first = profile_first_sample(profile), rows = profile->end - first;
+	uint64_t first = profile_first_sample(profile), rows = profile->span.end - first;
 	size_t count = MIN(rows, room);
 
 	for (size_t i = 0; i < count; i++) {

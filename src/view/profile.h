@@ -51,7 +51,22 @@ enum extra_frames {
 
 #define FRAME_KINDS 3
 
+/* The parts of a profile. build/build.c has the order in which they are built. */
+enum profile_part {
+	PART_BURSTS = 1 << 0,
+	PART_TREE = 1 << 1, /* with each row's times and counted calls */
+	PART_TEAMS = 1 << 2,
+	PART_ESTIMATES = 1 << 3,
+	PART_OPERATORS = 1 << 4,
+	PART_FINAL_CALLS = 1 << 5, /* the tree's rows have their descendants' counters too */
+	PART_LINES = 1 << 6,
+	PART_NAMED = 1 << 7,
+	PART_HOLDUPS = 1 << 8,
+	PART_PHASES = 1 << 9,
+};
+
 struct profile_options {
+	unsigned parts; /* those that are wanted, besides what they rest on; 0 is all */
 	struct window window;
 	enum grouping grouping;
 	uint32_t process;      /* the number of the only one to show, or 0; not in a comparison */
@@ -87,7 +102,8 @@ struct row {
 	uint64_t kernel_ns;   /* a part of cpu_ns */
 	uint64_t self_ns;
 	uint64_t self_cpu_ns;
-	uint64_t team_ns; /* the CPU time that OpenMP workers spent on its work, on other threads */
+	uint64_t team_ns; /* the CPU time that a pool's workers spent on its work, on other threads
+			   */
 	uint64_t spin_ns; /* what its own threads and those workers spent spinning */
 	uint64_t measured_ns; /* by its own probes */
 	uint64_t covered_ns;  /* by its own or its descendants' */
@@ -147,54 +163,84 @@ struct process_figures {
 
 typedef VEC(struct process_figures) process_figures_list;
 
-struct profile {
-	const struct history *history;
-	const struct profile *baseline; /* NULL unless it is a comparison */
-	enum sizing time;
-	enum grouping grouping;
-	double units;	  /* in a comparison: what its time is divided by; see basis.h */
-	uint32_t batches; /* likewise: into how many runs of intervals it was divided */
-	uint32_t live_processes;
-	uint64_t first; /* the intervals that it covers */
+/* The stretch of the run that a profile covers. */
+struct profile_span {
+	uint64_t first; /* its intervals */
 	uint64_t end;
-	bool is_since_reset;  /* it covers older intervals too, which are no longer kept */
-	bool has_all_samples; /* see with_all_samples */
+	bool is_since_reset; /* it covers older intervals too, which are no longer kept */
 	uint64_t start_ns;
 	uint64_t elapsed_ns;
-	uint64_t idle_ns;	   /* the size of the idle threads' row */
-	bool counters_are_partial; /* a named function was untraced for some of the window */
-	bool has_teams;		   /* OpenMP is in use */
 	struct vitals vitals;
 	struct settled_vitals settled;
 	uint32_t live_threads;
+};
+
+struct profile_processes {
+	process_figures_list all;    /* even if it shows only one; in order of number */
+	struct process_figures only; /* its number is 0 if it shows all */
+	uint32_t live;
+	struct map cpu;		/* a process's number to the kernel's count */
+	struct columns samples; /* of the only one; see profile_sample() */
+	bool has_all_samples;	/* see with_all_samples */
+};
+
+/* What bursts have shown, by function. */
+struct profile_bursts {
+	struct map estimates;	   /* to struct estimate_sum */
+	struct map evidence;	   /* to struct evidence_sums */
+	struct map function_calls; /* private to build/estimates.c */
+};
+
+/* How rows lie on paths and on places in the code; see frames.h. */
+struct profile_places {
+	id_list shown_nodes;	   /* by node; empty unless frames are folded away */
+	struct map untimed_splits; /* the functions whose values have rows for calls, but no time */
+	VEC(struct row_part) parts;
+	struct map parts_by_operator; /* to an id_list of places in those */
+};
+
+/* How functions were traced. */
+struct profile_probes {
 	uint32_t traced_functions; /* these two at the end */
 	uint32_t parked_functions;
 	/* The functions that the user named and that have neither time nor calls. */
 	uint32_t absent_functions;
 	const struct function_record *first_absent;
-	unsigned frames;	   /* enum extra_frames */
-	id_list shown_nodes;	   /* by node; empty unless frames are folded away */
-	struct map untimed_splits; /* the functions whose values have rows for their calls, but no
-				      time */
-	VEC(struct row_part) parts;
-	struct map parts_by_operator; /* to an id_list of places in those */
-	uint64_t shared_slow_calls;   /* of the rows that share their calls */
-	struct table tree;
-	struct table operators; /* one level */
-	/* Those that the user named, if any. Their self time includes unnamed callees'. */
-	struct table named;
-	uint64_t *phase_ns;		/* by the run's phases */
-	struct map process_cpu;		/* a process's number to the kernel's count */
-	process_figures_list processes; /* all, even if it shows only one; in order of number */
-	struct process_figures only_process; /* its number is 0 if it shows all */
-	struct columns process_samples;	     /* that one's; see profile_sample() */
-	struct map estimates;		     /* by function: struct estimate_sum */
-	struct map evidence;		     /* by function: struct evidence_sums */
-	struct map function_calls;	     /* private to profile_estimates.c */
+	bool counters_are_partial; /* a named function was untraced for some of the window */
+};
+
+struct profile_holdups {
 	slow_list slowest;
+	uint64_t shared_slow_calls; /* of the rows that share their calls */
 	struct stall_log stalls;
 	blocker_list lock_waits;      /* these two are in the order to show them */
 	blocker_list main_lock_waits; /* without the small ones, and with fewer paths of holders */
+};
+
+struct profile {
+	const struct history *history;
+	enum sizing time;
+	enum grouping grouping;
+	unsigned frames; /* enum extra_frames */
+	struct profile_span span;
+
+	struct profile_processes processes;
+	struct profile_bursts bursts;
+	struct profile_places places;
+	struct profile_probes probes;
+	struct profile_holdups holdups;
+	struct table tree;
+	uint64_t idle_ns;	/* the size of the idle threads' row */
+	bool has_teams;		/* a thread pool is in use */
+	struct table operators; /* one level */
+	/* Those that the user named, if any. Their self time includes unnamed callees'. */
+	struct table named;
+	uint64_t *phase_ns; /* by the run's phases */
+
+	/* These three are for a comparison. */
+	const struct profile *baseline; /* otherwise NULL */
+	double units;			/* what its time is divided by; see basis.h */
+	uint32_t batches;		/* into how many runs of intervals it was divided */
 };
 
 /* A window that has stopped following the newest interval loses those that the history drops. */

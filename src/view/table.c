@@ -124,7 +124,7 @@ bool row_was_traced(const struct row *row)
 
 enum coverage row_coverage(const struct row *row, const struct profile *profile)
 {
-	return coverage_of(row->tracing.traced_ns, profile->elapsed_ns);
+	return coverage_of(row->tracing.traced_ns, profile->span.elapsed_ns);
 }
 
 struct counter_total row_counter(const struct row *row, size_t counter)
@@ -151,6 +151,6 @@ uint64_t row_percentile(const struct row *row, unsigned percent)
 bool row_is_exact(const struct row *row, const struct profile *profile)
 {
 	return tracing_method(row->tracing) == METHOD_TIMED &&
-	       row->tracing.traced_ns >= profile->elapsed_ns && !row->tracing.lossy &&
+	       row->tracing.traced_ns >= profile->span.elapsed_ns && !row->tracing.lossy &&
 	       !row_counts(row)->cut && row->measured_ns >= row_total(row);
 }

@@ -39,12 +39,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct module module = { .fd = fuzz_file(data, size),
 				 .segments = { &segment, 1, 1 },
 				 .functions = { functions, 2, 2 },
-				 .go_table = { .bytes = (const uint8_t *)"\x02\xff\xff\x03",
-					       .size = 4 },
+				 .runtime_table = { .bytes = (const uint8_t *)"\x02\xff\xff\x03",
+						    .size = 4 },
 				 .cfi_lock = PTHREAD_MUTEX_INITIALIZER };
 	struct plan plan;
 
-	functions[0].flags = functions[1].flags = data[1] & 2 ? FUNCTION_IS_GO : 0;
+	functions[0].flags = functions[1].flags = data[1] & 2 ? FUNCTION_IS_MANAGED : 0;
 	plan_function(&plan, &module, functions,
 		      &(struct plan_options){ .keeps_arguments = data[1] & 4 });
 	if (!plan.refusal)

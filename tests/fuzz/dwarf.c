@@ -39,7 +39,7 @@ static void read_sources(struct module *module)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	string_list warnings = { 0 };
-	struct module_store *store = module_store_create();
+	struct module_store *store = module_store_create(runtimes);
 	struct module *module =
 		module_store_add_file(store, (struct file_key){ 1, 1 }, fuzz_file(data, size),
 				      "input", &(struct module_options){ .warnings = &warnings })

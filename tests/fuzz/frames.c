@@ -32,8 +32,8 @@ static void check_rule(const struct frame_rule *rule)
 static void check_stack(const struct stack *stack)
 {
 	for (size_t i = 1; i < stack->count; i++)
-		if (stack->frames[i - 1].function != SIGNAL_HANDLER && stack->frames[i].slot &&
-		    stack->frames[i].slot - STACK >= STACK_WORDS * 8)
+		if (stack->frames[i - 1].function != SIGNAL_HANDLER && stack->frames[i].address &&
+		    stack->frames[i].address - STACK >= STACK_WORDS * 8)
 			abort();
 }
 
@@ -57,11 +57,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint64_t words[STACK_WORDS];
 	const struct stack_copy copy = { .ip = BASE + data[1] % segment.size,
 					 .sp = STACK,
-					 .bp = STACK + 64,
+					 .bases = (const uint64_t[BASE_REGISTERS]){ STACK + 64 },
 					 .top = STACK + sizeof(words),
 					 .bytes = (const uint8_t *)words,
 					 .size = sizeof(words) };
-	struct unwinder *unwinder = unwinder_create(is_never_open, NULL);
+	struct unwinder *unwinder =
+		unwinder_create((struct unwinder_host){ .is_open = is_never_open });
 
 	for (int after_call = 0; after_call <= 1; after_call++) {
 		struct frame_rule rule = frame_rule_derive(&module, copy.ip, after_call);

@@ -23,11 +23,12 @@ static void unwind_in(struct module *module, const struct function *function)
 	uint64_t words[STACK_BYTES / 8];
 	const struct stack_copy copy = { .ip = function->start + function->size / 2,
 					 .sp = 0x7000,
-					 .bp = 0x7040,
+					 .bases = (const uint64_t[BASE_REGISTERS]){ 0x7040 },
 					 .bytes = (const uint8_t *)words,
 					 .size = sizeof(words) };
 	struct region region = { .end = UINT64_MAX, .module = module };
-	struct unwinder *unwinder = unwinder_create(is_never_open, NULL);
+	struct unwinder *unwinder =
+		unwinder_create((struct unwinder_host){ .is_open = is_never_open });
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = function->start + i * 7 % function->size;
@@ -68,8 +69,9 @@ static void check_exits_in_callers(struct plan *plan, const struct function *fun
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	string_list warnings = { 0 };
-	struct module *module = module_open(fuzz_file(data, size), "input",
-					    &(struct module_options){ .warnings = &warnings });
+	struct module *module = module_open(
+		fuzz_file(data, size), "input",
+		&(struct module_options){ .warnings = &warnings, .runtimes = runtimes });
 
 	for (size_t i = 0; module && i < MIN(module->functions.count, MAX_FUNCTIONS); i++) {
 		const struct function *function = &module->functions.items[i];

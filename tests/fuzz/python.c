@@ -21,19 +21,19 @@ static void fill_text(struct python_text *text, uint8_t kind, const uint8_t *dat
 static void check_names(const uint8_t *data, size_t size)
 {
 	struct interval *interval = NEW(struct interval);
-	struct script_names names = { .describer = &(struct describer){ .interval = interval } };
-	struct python_codes codes = { .names = &names };
+	struct python_codes codes = { .describer = describer_create(NULL, &(pattern_list){ 0 }) };
 	struct python_code_record record = { .key = 1 };
 
 	fill_text(&record.name, data[0], data + 1, size - 1);
 	fill_text(&record.file, data[0] >> 4, data + size / 2, size / 2);
 	python_codes_add(&codes, &record);
+	describer_hand_over(codes.describer, interval);
 	vec_each(info, &interval->functions)
 		if (!*info->name || strpbrk(info->name, "\033\n") ||
 		    python_codes_find(&codes, 1) != info->id)
 			abort();
 	python_codes_free(&codes);
-	script_names_free(&names);
+	describer_destroy(codes.describer);
 	interval_destroy(interval);
 }
 
@@ -53,11 +53,11 @@ static void check_weaving(const uint8_t *data, size_t size)
 			       .end = choices[1] % (STACK_BROKEN + 1) };
 	VEC(struct python_frame) frames = { 0 };
 	frame_list room = { 0 };
-	uint64_t last_slot = 16 * stack.count;
+	uint64_t last_address = 16 * stack.count;
 
 	for (size_t i = 0; i < NATIVE_FRAMES; i++)
-		native[i] =
-			(struct frame){ .slot = 16 * (i + 1), .function = EVALUATOR + data[i] % 4 };
+		native[i] = (struct frame){ .address = 16 * (i + 1),
+					    .function = EVALUATOR + data[i] % 4 };
 	for (size_t at = HEADER_SIZE; at + 1 < size; at += 2)
 		vec_push(&frames,
 			 { data[at] ? FIRST_SCRIPT_ID + data[at] : NO_FUNCTION, data[at + 1] });
@@ -67,14 +67,15 @@ static void check_weaving(const uint8_t *data, size_t size)
 					     .is_whole = choices[2] & 1,
 					     .has_marks = choices[2] & 2,
 					     .is_at_entry = choices[2] & 4,
-					     .waits_for_gil = (choices[2] & 12) == 8,
+					     .gil_wait = (choices[2] & 12) == 8,
 					     .inside = choices[3],
 					     .evaluator = EVALUATOR,
 					     .is_interpreter = is_interpreter };
 
 	python_weave(&python, &stack, &room);
-	if ((python.is_at_entry && stack.frames[0].slot != native[0].slot) ||
-	    (stack.end == STACK_AT_OPEN_CALL && stack.frames[stack.count - 1].slot != last_slot))
+	if ((python.is_at_entry && stack.frames[0].address != native[0].address) ||
+	    (stack.end == STACK_AT_OPEN_CALL &&
+	     stack.frames[stack.count - 1].address != last_address))
 		abort();
 	vec_free(&frames);
 	vec_free(&room);

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
+#include "analysis/selection.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/names.h"
-#include "analysis/selection.h"
 #include "model/sql.h"
 #include "process/maps.h"
 #include "ui/widgets/names.h"

@@ -8,6 +8,7 @@
 #define REPLAY_ITEMS_H
 
 #include "analysis/analysis.h"
+#include "bpf/runtimes/python/records.h"
 #include "history/history.h"
 
 /* A tape also has an item for each enum input_kind. */
@@ -26,8 +27,7 @@ enum item_kind {
 	ANSWER_DEBUG_FILE,
 	ANSWER_MEMORY,
 	ANSWER_SITE_LOSS,
-	ANSWER_PERF_MAP,
-	ANSWER_NO_PYTHON, /* the kernel would not read this process's frames */
+	ANSWER_WRITTEN_FILE,
 	/* These hold for the rest of the run. */
 	ANSWER_KERNEL_SYMBOL,
 	ANSWER_FUNCTION,
@@ -50,8 +50,10 @@ struct taped_outline {
 	const char *build_id;
 	uint64_t function_count;
 	struct dynamic dynamic;
-	struct python_runtime python;
-	uint64_t go_table_size;
+	uint32_t runtimes; /* a bit for each row of their table */
+	const char *runtime_notes;
+	bool is_library;
+	uint64_t runtime_table_size;
 	bool in_memory;
 	struct segment segments[];
 };
@@ -66,9 +68,9 @@ struct taped_memory {
 	uint8_t bytes[];
 };
 
-struct taped_perf_map {
+struct taped_reading {
 	uint64_t pid;
-	struct perf_map_reading reading;
+	struct file_reading reading;
 	uint8_t bytes[];
 };
 
@@ -100,6 +102,7 @@ struct question {
 struct taped_fact {
 	struct question question;
 	bool is_so;
+	uint64_t address;
 	uint32_t function; /* an index plus one */
 	struct frame_rule rule;
 	struct call_site site; /* its callee is in `function` */
@@ -134,8 +137,8 @@ struct item_types {
 	/* The kinds of record that have more than plain bytes after their struct record. */
 	struct arguments_record *RECORD_ARGUMENTS;
 	struct kernel_stack_record *RECORD_KERNEL_STACK;
-	struct python_frames_record *RECORD_PYTHON_FRAMES;
-	struct python_code_record *RECORD_PYTHON_CODE;
+	struct python_frames_record *RECORD_SCRIPT_FRAMES;
+	struct python_code_record *RECORD_SCRIPT_NAME;
 	struct stack_extras *STACK_EXTRAS;
 	struct hinted_copy *HINTED_COPY;
 
@@ -153,8 +156,7 @@ struct item_types {
 	uint8_t (*ANSWER_DEBUG_FILE)[];
 	struct taped_memory *ANSWER_MEMORY;
 	uint64_t *ANSWER_SITE_LOSS;
-	struct taped_perf_map *ANSWER_PERF_MAP;
-	uint64_t *ANSWER_NO_PYTHON;
+	struct taped_reading *ANSWER_WRITTEN_FILE;
 	struct taped_kernel_symbol *ANSWER_KERNEL_SYMBOL;
 	struct taped_function *ANSWER_FUNCTION;
 	struct taped_alias *ANSWER_ALIAS;

@@ -45,14 +45,25 @@ void outline_stop(void)
 	writing.tape = NULL;
 }
 
+static uint32_t list_runtimes(const struct module *module)
+{
+	uint32_t bits = 0;
+
+	for (size_t i = 0; runtimes[i]; i++)
+		bits |= (uint32_t)module_holds(module, runtimes[i]) << i;
+	return bits;
+}
+
 void outline_put(const struct module *module)
 {
 	const struct taped_outline outline = { .path = module->path,
 					       .build_id = module->build_id,
 					       .function_count = module->functions.count,
 					       .dynamic = module->dynamic,
-					       .python = module->python,
-					       .go_table_size = module->go_table.size,
+					       .runtimes = list_runtimes(module),
+					       .runtime_notes = module->runtime_notes,
+					       .is_library = module->is_library,
+					       .runtime_table_size = module->runtime_table.size,
 					       .in_memory = module->in_memory };
 
 	tape_put_joined(writing.tape, STEP_OUTLINE, &outline,
@@ -161,8 +172,12 @@ struct module *outline_make_module(const struct item *outline)
 	module->name = text_file_name(module->path);
 	snprintf(module->build_id, sizeof(module->build_id), "%s", taped->build_id);
 	module->dynamic = taped->dynamic;
-	module->python = taped->python;
-	module->go_table.size = taped->go_table_size;
+	for (size_t i = 0; runtimes[i]; i++)
+		if (taped->runtimes >> i & 1)
+			module_add_runtime(module, runtimes[i]);
+	module->runtime_notes = string_copy_if_any(taped->runtime_notes);
+	module->is_library = taped->is_library;
+	module->runtime_table.size = taped->runtime_table_size;
 	module->in_memory = taped->in_memory;
 	pthread_mutex_init(&module->lock, NULL);
 	pthread_mutex_init(&module->cfi_lock, NULL);

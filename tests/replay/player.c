@@ -90,46 +90,23 @@ static bool take_site_loss(void *context, uint32_t site)
 	return take_answer(ANSWER_SITE_LOSS, &(uint64_t){ site });
 }
 
-static bool set_python(void *context, uint32_t pid, const struct python_layout *layout)
+static void read_file(void *context, uint32_t pid, const struct file_request *request,
+		      struct file_reading *reading)
 {
-	(void)context;
-	(void)layout;
-	return !take_answer(ANSWER_NO_PYTHON, &(uint64_t){ pid });
-}
-
-static void read_perf_map(void *context, uint32_t pid, uint64_t offset, void *to, size_t size,
-			  struct perf_map_reading *reading)
-{
-	const struct item *answer = take_answer(ANSWER_PERF_MAP, &(uint64_t){ pid });
+	const struct item *answer = take_answer(ANSWER_WRITTEN_FILE, &(uint64_t){ pid });
 
 	(void)context;
-	(void)offset;
 	if (!answer)
 		return;
-	*reading = ((const struct taped_perf_map *)answer->data)->reading;
-	reading->size = copy_bytes(answer, offsetof(struct taped_perf_map, bytes), to, size);
+	*reading = ((const struct taped_reading *)answer->data)->reading;
+	reading->size = copy_bytes(answer, offsetof(struct taped_reading, bytes), request->to,
+				   request->size);
 }
 
-/* On x86-64 it can stand for a function with any parameters. */
-static bool succeed(void)
+static void ignore(void *context, const struct effect *effect)
 {
-	return true;
-}
-
-/* Every effect that has no answers on the tape does nothing, including those still to be added. */
-static struct effects make_effects(void)
-{
-	bool (*slots[sizeof(struct effects) / sizeof(void *)])(void);
-	struct effects effects;
-
-	for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
-		slots[i] = succeed;
-	memcpy(&effects, slots, sizeof(effects));
-	effects.read_memory = read_memory;
-	effects.take_site_loss = take_site_loss;
-	effects.set_python = set_python;
-	effects.read_perf_map = read_perf_map;
-	return effects;
+	(void)context;
+	(void)effect;
 }
 
 /* With --version, the parser leaves out its checks of the terminal, the outputs and the target. */
@@ -163,7 +140,10 @@ static void create_analysis(struct taped_options *taped)
 	player.hides_kernel_symbols = taped->hides_kernel_symbols;
 	taped->options.selection = &player.options.selection;
 	taped->options.modules = player.modules;
-	taped->options.effects = make_effects();
+	taped->options.effects = (struct effects){
+		NULL,	     ignore,	take_site_loss,
+		read_memory, read_file, taped->options.effects.has_frame_readers
+	};
 	taped->options.keeps_calls = false;
 	player.analysis = analysis_create(&taped->options);
 }
@@ -362,7 +342,7 @@ static void write_report(const struct playing *playing)
 
 void player_run(const struct playing *playing)
 {
-	player = (struct player){ .playing = playing, .modules = module_store_create() };
+	player = (struct player){ .playing = playing, .modules = module_store_create(runtimes) };
 
 	struct tape_reader *tape = tape_reader_open(playing->tape, player.modules);
 

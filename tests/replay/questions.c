@@ -22,6 +22,7 @@ TAPPED(frame_rule_find);
 TAPPED(frame_rule_of_inline_thunk);
 TAPPED(frame_table_is_hollow);
 TAPPED(module_find_global);
+TAPPED(module_find_variable);
 TAPPED(module_read);
 TAPPED(plan_function);
 
@@ -119,6 +120,12 @@ const struct function *tapped_module_find_global(struct module *module, const ch
 		asking.fact.function = number_of(module, real_module_find_global(module, symbol));
 	outline_answer(&asking);
 	return outline_function(&asking);
+}
+
+uint64_t tapped_module_find_variable(const struct module *module, const char *symbol)
+{
+	ANSWER(address, real_module_find_variable(module, symbol), module, 0,
+	       text_hash(symbol, strlen(symbol), 0));
 }
 
 /* The analysis itself reads only constants, such as a string that is an argument. */

@@ -93,21 +93,13 @@ static bool take_site_loss(void *context, uint32_t site)
 	return has_lost;
 }
 
-static bool set_python(void *context, uint32_t pid, const struct python_layout *layout)
+static void read_file(void *context, uint32_t pid, const struct file_request *request,
+		      struct file_reading *reading)
 {
-	bool is_set = recorder.effects.set_python(context, pid, layout);
-
-	if (!is_set)
-		tape_put(recorder.tape, ANSWER_NO_PYTHON, &(uint64_t){ pid }, sizeof(uint64_t));
-	return is_set;
-}
-
-static void read_perf_map(void *context, uint32_t pid, uint64_t offset, void *to, size_t size,
-			  struct perf_map_reading *reading)
-{
-	recorder.effects.read_perf_map(context, pid, offset, to, size, reading);
-	tape_put_joined(recorder.tape, ANSWER_PERF_MAP, &(struct taped_perf_map){ pid, *reading },
-			offsetof(struct taped_perf_map, bytes), to, reading->size);
+	recorder.effects.read_file(context, pid, request, reading);
+	tape_put_joined(recorder.tape, ANSWER_WRITTEN_FILE,
+			&(struct taped_reading){ pid, *reading },
+			offsetof(struct taped_reading, bytes), request->to, reading->size);
 }
 
 struct analysis *tapped_analysis_create(const struct analysis_options *options)
@@ -122,7 +114,8 @@ struct analysis *tapped_analysis_create(const struct analysis_options *options)
 	taped.options.selection = NULL;
 	taped.options.modules = NULL;
 	taped.options.kernel_symbols = NULL;
-	taped.options.effects = (struct effects){ 0 };
+	taped.options.effects =
+		(struct effects){ .has_frame_readers = options->effects.has_frame_readers };
 	begin_turn();
 	tape_put(recorder.tape, STEP_OPTIONS, &taped, sizeof(taped));
 	recorder.has_analysis = true;
@@ -130,8 +123,7 @@ struct analysis *tapped_analysis_create(const struct analysis_options *options)
 	end_turn();
 	tapped.effects.read_memory = read_memory;
 	tapped.effects.take_site_loss = take_site_loss;
-	tapped.effects.set_python = set_python;
-	tapped.effects.read_perf_map = read_perf_map;
+	tapped.effects.read_file = read_file;
 	return real_analysis_create(&tapped);
 }
 

@@ -82,7 +82,7 @@ def widen_thread_ids(tape):
 def lack_a_field(tape):
     """It is 0 throughout this run."""
     for layout, head in tape.record_types():
-        del layout["fields"][f"{head}goroutine"]
+        del layout["fields"][f"{head}fiber"]
 
 
 @pytest.mark.parametrize("change", [pad_records, swap_ip_and_sp, renumber_kinds, widen_thread_ids,

@@ -196,7 +196,7 @@ TEST(a_slow_call_is_explained_by_one_look_at_its_wait)
 	stage_return(&stage, &actor, 0);
 	stage_end_interval(&stage);
 
-	const struct slow_call *call = stage.profile->slowest.items;
+	const struct slow_call *call = stage.profile->holdups.slowest.items;
 
 	assert_int_equal(call->wait_ns, 100 * MS);
 	assert_int_equal(call->callees.items[0].total_ns, 100 * MS);
@@ -321,9 +321,9 @@ TEST(columns_keep_just_the_newest_rows_and_a_reset_clears_all)
 	run_in(&stage, &actor, "other", MS);
 	stage_end_interval(&stage);
 	assert_int_equal(row_counts(stage_operator(&stage, "op"))->calls, 0);
-	assert_int_equal(stage.profile->slowest.count, 0);
-	assert_int_equal(stage.profile->elapsed_ns, MS);
-	assert_int_equal(stage.profile->end - profile_first_sample(stage.profile), 1);
+	assert_int_equal(stage.profile->holdups.slowest.count, 0);
+	assert_int_equal(stage.profile->span.elapsed_ns, MS);
+	assert_int_equal(stage.profile->span.end - profile_first_sample(stage.profile), 1);
 	stage_close(&stage);
 }
 

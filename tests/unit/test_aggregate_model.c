@@ -248,7 +248,7 @@ TEST(impossible_events_leave_the_books_balanced)
 			       &(struct thread_state){ .time = stage.now, .tid = 1 }, "new");
 		stage_end_interval(&stage);
 
-		const struct vitals *vitals = &stage.profile->vitals;
+		const struct vitals *vitals = &stage.profile->span.vitals;
 		const struct row *root = stage.profile->tree.rows.items;
 
 		assert_int_equal(row_total(root) + root->subtracted_ns - vitals->suspended_ns,

@@ -76,8 +76,7 @@ static void add_second(struct history *history, uint64_t usual_ns)
 		 { SERVE_NODE,
 		   1,
 		   { .calls = 50, .finished = 50, .min_ns = usual_ns, .max_ns = 10 * usual_ns },
-		   0,
-		   (uint32_t)interval->histograms.count });
+		   { 0, (uint32_t)interval->histograms.count } });
 	vec_push(&interval->estimates, { SERVE, 50, .counted_calls = 50, .is_lower_bound = true });
 	vec_push(&interval->evidence, { SERVE, .kind = EVIDENCE_SHARE, .amount = 1, .base = 2 });
 	history_add(history, interval);
@@ -132,7 +131,7 @@ static void add_call_row(struct interval *interval, struct call_counts counts, u
 	counts.latency_ns = counts.finished * call_ns;
 	counts.weight_squares = weight > 1 ? counts.finished * (weight * weight - 1) : 0;
 	vec_push(&interval->calls,
-		 { SERVE_NODE, 1, counts, 0, (uint32_t)interval->histograms.count });
+		 { SERVE_NODE, 1, counts, { 0, (uint32_t)interval->histograms.count } });
 }
 
 static void add_bursts(struct interval *interval, const struct second *second)

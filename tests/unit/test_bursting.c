@@ -11,28 +11,30 @@ struct rig {
 	struct effects effects;
 	struct costs costs;
 	struct selection selection;
-	struct describer describer;
+	struct describer *describer;
 	struct bursting_parts parts;
 	struct bursting *bursting;
 	uint32_t ended; /* the number of the last burst that was ordered to end */
 };
 
-static void end_burst(void *context, uint32_t number)
+static void note_end(void *context, const struct effect *effect)
 {
-	((struct rig *)context)->ended = number;
+	assert_int_equal(effect->kind, EFFECT_END_BURST);
+	((struct rig *)context)->ended = (uint32_t)effect->number;
 }
 
 static struct rig *rig_create(void)
 {
 	struct rig *rig = NEW(struct rig);
 
-	rig->effects = (struct effects){ .context = rig, .end_burst = end_burst };
+	rig->effects = (struct effects){ .context = rig, .give = note_end };
+	rig->describer = describer_create(NULL, &rig->selection.own);
 	rig->parts = (struct bursting_parts){
 		&rig->effects, &rig->costs,
 		governor_create(&(struct governor_options){ .budget = 0.05 }),
 		aggregate_create(&(struct aggregate_options){ .limits = AGGREGATE_LIMITS }),
 		tracing_create(&(struct tracing_parts){ .selection = &rig->selection,
-							.describer = &rig->describer })
+							.describer = rig->describer })
 	};
 	rig->bursting = bursting_create(&rig->parts);
 	aggregate_thread_seen(rig->parts.aggregate,
@@ -46,6 +48,7 @@ static void rig_destroy(struct rig *rig)
 	tracing_destroy(rig->parts.tracer);
 	aggregate_destroy(rig->parts.aggregate);
 	governor_destroy(rig->parts.governor);
+	describer_destroy(rig->describer);
 	free(rig);
 }
 

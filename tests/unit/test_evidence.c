@@ -7,7 +7,7 @@
 
 #define HIT_NS 4000
 #define SITE 0x1234
-#define SLOT 64
+#define FRAME 64
 
 static const struct burst_log timing_log = { { BURST_TIMING, SERVE, .most_hits = { 5, 6 },
 					       .return_address = SITE, .stands_for_ns = MILLISECOND,
@@ -18,7 +18,7 @@ static const struct burst_log timing_log = { { BURST_TIMING, SERVE, .most_hits =
 static void hit_after(struct burst_log *log, uint64_t *now, uint64_t ns, enum watch watch)
 {
 	*now += ns + HIT_NS / 2;
-	burst_log_add_hit(log, &(struct burst_hit){ watch, watch, *now, *now, .slot = SLOT,
+	burst_log_add_hit(log, &(struct burst_hit){ watch, watch, *now, *now, .frame = FRAME,
 						    .return_address = SITE });
 	*now += HIT_NS / 2;
 }
@@ -59,7 +59,7 @@ TEST(a_timed_call_has_its_hits_taken_out_and_stands_for_as_many_as_fill_the_time
 static struct evidence_sums time_calls(uint32_t switches_inside, uint32_t switches_between)
 {
 	struct burst_log log = timing_log;
-	struct burst_hit hit = { .slot = SLOT, .return_address = SITE };
+	struct burst_hit hit = { .frame = FRAME, .return_address = SITE };
 
 	for (int i = 0; i < 9; i++) {
 		hit.watch = hit.sight = i % 2 ? WATCH_EXIT : WATCH_ENTRY;

@@ -73,7 +73,7 @@ TEST(an_interval_is_the_same_after_packing)
 		struct interval *interval = random_interval(&seed);
 		struct packed_interval *packed = interval_pack(interval);
 
-		interval_unpack_times(packed, copy);
+		interval_unpack_table(packed, TABLE_TIMES, copy);
 		assert_same_rows(&interval->times, &copy->times);
 		interval_unpack(packed, copy);
 		assert_memory_equal(interval, copy,

@@ -1,7 +1,10 @@
 /* Which name the samples of generated code get, as a made-up perf map changes under them. */
 #include "tests/unit/support/support.h"
 
-#include "runtimes/perf_map/perf_map.h"
+#include "analysis/describer.h"
+#include "analysis/effects.h"
+
+extern const struct runtime perf_map_runtime;
 
 #define PID 100
 #define CODE_ADDRESS 0x1004
@@ -13,30 +16,32 @@ struct compiler {
 	uint64_t now;
 	int warnings;
 	struct effects effects;
-	struct describer describer;
-	struct script_names names;
-	struct jit *jit;
+	pattern_list own;
+	struct runtime_host host;
+	struct interval *interval;
+	void *state;
 };
 
-static void read_map(void *context, uint32_t pid, uint64_t offset, void *to, size_t size,
-		     struct perf_map_reading *reading)
+static void read_map(void *context, uint32_t pid, const struct file_request *request,
+		     struct file_reading *reading)
 {
 	const struct compiler *compiler = context;
 
 	if (!compiler->map)
 		return;
-	*reading = (struct perf_map_reading){ .state = PERF_MAP_IS_READ,
-					      .inner_pid = pid,
-					      .time = compiler->now,
-					      .written_at = compiler->written_at,
-					      .file_size = strlen(compiler->map) };
-	reading->size = MIN(size, saturating_sub(reading->file_size, offset));
-	memcpy(to, compiler->map + MIN(offset, reading->file_size), reading->size);
+	*reading = (struct file_reading){ .state = FILE_IS_READ,
+					  .inner_pid = pid,
+					  .time = compiler->now,
+					  .written_at = compiler->written_at,
+					  .file_size = strlen(compiler->map) };
+	reading->size = MIN(request->size, saturating_sub(reading->file_size, request->offset));
+	memcpy(request->to, compiler->map + MIN(request->offset, reading->file_size),
+	       reading->size);
 }
 
-static void count_warning(void *context, const char *text)
+static void count_warning(void *context, const struct effect *effect)
 {
-	assert_contains(text, "JIT code has no names");
+	assert_contains(effect->data, "JIT code has no names");
 	((struct compiler *)context)->warnings++;
 }
 
@@ -44,20 +49,18 @@ static void open_compiler(struct compiler *compiler)
 {
 	*compiler = (struct compiler){
 		.now = SECOND,
-		.effects = { .context = compiler,
-			     .read_perf_map = read_map,
-			     .warn = count_warning },
-		.describer.interval = NEW(struct interval),
-		.names.describer = &compiler->describer,
+		.effects = { .context = compiler, .read_file = read_map, .give = count_warning },
+		.host = { describer_create(NULL, &compiler->own), &compiler->effects, NULL },
+		.interval = NEW(struct interval),
 	};
-	compiler->jit = jit_create(&compiler->effects, &compiler->names);
+	compiler->state = perf_map_runtime.create(&compiler->host);
 }
 
 static void close_compiler(struct compiler *compiler)
 {
-	jit_destroy(compiler->jit);
-	script_names_free(&compiler->names);
-	interval_destroy(compiler->describer.interval);
+	perf_map_runtime.destroy(compiler->state);
+	describer_destroy(compiler->host.describer);
+	interval_destroy(compiler->interval);
 }
 
 static void write_map(struct compiler *compiler, const char *text)
@@ -80,8 +83,9 @@ static int count_named(struct compiler *compiler, int samples, const char *name)
 		const struct frame frame = { .function = GENERATED_CODE };
 		struct stack stack = { .frames = &frame, .count = 1 };
 
-		jit_name_frames(compiler->jit, &record, &stack);
-		vec_each(info, &compiler->describer.interval->functions)
+		perf_map_runtime.edit_stack(compiler->state, &record, &stack);
+		describer_hand_over(compiler->host.describer, compiler->interval);
+		vec_each(info, &compiler->interval->functions)
 			named += info->id == stack.frames->function && !strcmp(info->name, name);
 	}
 	return named;

@@ -95,7 +95,7 @@ TEST(an_interval_that_ends_long_after_every_sign_adds_no_cpu_time)
 	stage.now += 30 * MS;
 	stage_end_interval(&stage);
 	assert_int_equal(stage_row(&stage, "main")->cpu_ns, MS);
-	assert_int_equal(stage.profile->vitals.life_ns, 31 * MS);
+	assert_int_equal(stage.profile->span.vitals.life_ns, 31 * MS);
 	stage_close(&stage);
 }
 
@@ -142,8 +142,8 @@ TEST(a_thread_whose_exit_went_unseen_lives_until_the_last_that_was_seen)
 	stage.now += SECOND;
 	aggregate_process_ends(stage.aggregate, last.pid, stage.now);
 	stage_end_interval(&stage);
-	assert_int_equal(stage.profile->vitals.life_ns, 2 * 151 * MS);
-	assert_int_equal(stage.profile->vitals.cpu_ns, MS);
+	assert_int_equal(stage.profile->span.vitals.life_ns, 2 * 151 * MS);
+	assert_int_equal(stage.profile->span.vitals.cpu_ns, MS);
 	assert_int_equal(stage_row(&stage, "help")->cpu_ns, MS);
 	stage_close(&stage);
 }
@@ -423,7 +423,7 @@ TEST(short_lived_threads_keep_their_time_and_calls_but_take_no_room)
 			stage_end_interval(&stage);
 	}
 	assert_int_equal(stage_row(&stage, "task")->cpu_ns, 30 * SECOND);
-	assert_int_equal(stage.profile->vitals.cpu_ns, 30 * SECOND);
+	assert_int_equal(stage.profile->span.vitals.cpu_ns, 30 * SECOND);
 	assert_int_equal(row_counts(stage_row(&stage, "task"))->finished, 30000);
 	assert_in_range(stage.history->since_reset.entries.count, 1, 1002);
 	stage_close(&stage);

@@ -44,7 +44,7 @@ static void hit(struct thread *thread, struct burst_log *log, enum watch watch)
 		return;
 	run(thread, HIT_NS / 2);
 	burst_log_add_hit(log, &(struct burst_hit){ watch, watch, (uint64_t)thread->now,
-						    (uint64_t)thread->cpu_ns, .slot = 64,
+						    (uint64_t)thread->cpu_ns, .frame = 64,
 						    .return_address = SITE });
 	run(thread, HIT_NS / 2);
 }

@@ -26,7 +26,8 @@ static const char *weave(const char *native, const char *script, enum stack_end 
 	frame_list room = { 0 };
 
 	for (size_t i = 0; native[i]; i++)
-		frames[i] = (struct frame){ .slot = 200 + 100 * i, .function = (uint8_t)native[i] };
+		frames[i] =
+			(struct frame){ .address = 200 + 100 * i, .function = (uint8_t)native[i] };
 	for (; *script; script++) {
 		if (*script > '9')
 			python_frames[python.count++] =

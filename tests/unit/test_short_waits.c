@@ -63,8 +63,8 @@ static void check_mix(uint64_t lock_ns, uint64_t queued_ns, uint64_t sleep_ns)
 	stage_find_running(&stage, &server.actor);
 	finish(&server);
 	assert_near(row_total(stage_row(&stage, "main/event_loop/lock")), truth, truth / 5);
-	assert_int_equal(stage.profile->lock_waits.count, 1);
-	assert_near(stage.profile->lock_waits.items->wait_ns, truth, truth / 5);
+	assert_int_equal(stage.profile->holdups.lock_waits.count, 1);
+	assert_near(stage.profile->holdups.lock_waits.items->wait_ns, truth, truth / 5);
 	stage_close(&stage);
 }
 
@@ -206,7 +206,7 @@ TEST(a_holder_is_named_only_by_a_sample_from_the_time_of_the_wait)
 
 		uint32_t expected = is_ever_seen ? row_node(stage_row(&stage, "holds")) : ROOT_NODE;
 		uint64_t waited = stage_row(&stage, "main/event_loop/lock")->wait_ns;
-		const blocker_list *waits = &stage.profile->lock_waits;
+		const blocker_list *waits = &stage.profile->holdups.lock_waits;
 
 		assert_int_equal(waits->count, 1);
 		assert_int_equal(waits->items->holder, expected);

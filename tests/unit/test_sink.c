@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "model/sink.h"
+#include "sink/sink.h"
 
 struct stuck {
 	sem_t may_go_on;

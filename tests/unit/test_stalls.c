@@ -3,8 +3,8 @@
 
 #include <time.h>
 
-#include "view/holdups.h"
 #include "tests/unit/support/watched_server.h"
+#include "view/holdups.h"
 
 /* A request that computes for a while, and then sleeps. */
 static void stall(struct server *server, uint64_t cpu_ns, uint64_t sleep_ns)
@@ -332,7 +332,7 @@ TEST(stalls_that_recur_are_each_listed_until_they_become_the_rule)
 	}
 	serve(&server, 500 * MS);
 	stage_end_interval(&stage);
-	assert_int_equal(stage.profile->stalls.count, 40);
+	assert_int_equal(stage.profile->holdups.stalls.count, 40);
 	for (int i = 0; i < 1000; i++) {
 		stall(&server, 60 * MS, 0);
 		wait_for_work(&server, 15 * MS);
@@ -455,7 +455,7 @@ TEST(a_wait_for_a_lock_is_shared_among_its_holders_paths)
 	scene_open_empty(&scene, 80, 24);
 	play_incidents(&scene);
 
-	const blocker_list *waits = &scene.stage.profile->lock_waits;
+	const blocker_list *waits = &scene.stage.profile->holdups.lock_waits;
 
 	assert_int_equal(waits->count, 3);
 	assert_int_equal(waits->items[0].holder,

@@ -233,7 +233,7 @@ TEST(new_code_shows_without_reading_the_mappings_and_new_data_does_not)
 
 	assert_int_equal(process_open(&process, start_mapper(&socket), &error), 0);
 
-	struct module_store *modules = module_store_create();
+	struct module_store *modules = module_store_create(runtimes);
 	struct space *space = space_create(&process, &none, modules);
 
 	have_mapped(socket, PROT_READ | PROT_WRITE);

@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "live/sampler.h"
 #include "kernel/timers.h"
+#include "live/sampler.h"
 #include "tests/unit/support/support.h"
 
 #define HOST_CPUS 256

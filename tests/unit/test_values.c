@@ -108,21 +108,25 @@ TEST(sql_loses_its_literals_and_nothing_else)
 
 struct splitter {
 	struct splits splits;
-	struct describer describer;
+	struct module_store *modules;
+	pattern_list own;
+	struct describer *describer;
+	struct interval *interval;
 	uint64_t now;
 };
 
 static void open_splitter(struct splitter *splitter)
 {
-	*splitter = (struct splitter){ .describer = { .modules = module_store_create(),
-						      .interval = NEW(struct interval) } };
+	*splitter = (struct splitter){ .modules = module_store_create(NULL),
+				       .interval = NEW(struct interval) };
+	splitter->describer = describer_create(splitter->modules, &splitter->own);
 }
 
 static void close_splitter(struct splitter *splitter)
 {
-	module_store_destroy((struct module_store *)splitter->describer.modules);
-	interval_destroy(splitter->describer.interval);
-	describer_free(&splitter->describer);
+	module_store_destroy(splitter->modules);
+	interval_destroy(splitter->interval);
+	describer_destroy(splitter->describer);
 	splits_free(&splitter->splits);
 }
 
@@ -131,8 +135,10 @@ static bool call_with(struct splitter *splitter, uint64_t value, uint64_t ns)
 {
 	char *label = string_format("%llu", (unsigned long long)value);
 	struct split_choice choice =
-		splits_choose(&splitter->splits, &splitter->describer, label, splitter->now);
-	const struct function_info *rows = splitter->describer.interval->functions.items;
+		splits_choose(&splitter->splits, splitter->describer, label, splitter->now);
+
+	describer_hand_over(splitter->describer, splitter->interval);
+	const struct function_info *rows = splitter->interval->functions.items;
 
 	*choice.weight_ns += ns;
 	splitter->now += ns;
@@ -153,8 +159,8 @@ TEST(a_heavy_value_gets_a_row_among_any_number_of_light_ones)
 			own += call_with(&splitter, heavy, MILLISECOND);
 	}
 	assert_int_equal(own, 49 * 10);
-	assert_int_equal(splitter.describer.split_rows, 64 + 1 + 10);
-	assert_int_equal(splitter.describer.interval->split_changes.count, 2 * 10);
+	assert_int_equal(describer_count_splits(splitter.describer), 64 + 1 + 10);
+	assert_int_equal(splitter.interval->split_changes.count, 2 * 10);
 	close_splitter(&splitter);
 }
 
@@ -167,7 +173,7 @@ TEST(rows_follow_a_load_that_moves_on_and_stay_few)
 	while (splitter.now < 3600 * SECOND)
 		call_with(&splitter, random_below(&seed, 5000),
 			  random_below(&seed, 40 * MILLISECOND));
-	assert_in_range(splitter.describer.split_rows, 65, 65 + 256 + 60 * 16);
+	assert_in_range(describer_count_splits(splitter.describer), 65, 65 + 256 + 60 * 16);
 	for (uint64_t end = splitter.now + 70 * SECOND; splitter.now < end;)
 		call_with(&splitter, 777, 20 * MILLISECOND);
 	assert_true(call_with(&splitter, 777, 0));

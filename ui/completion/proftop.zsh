@@ -7,6 +7,7 @@ _arguments -s -S \
 	'(-p --pid -r --read)--cgroup=[profile a cgroup or a systemd unit]:cgroup:_directories' \
 	'*'{-f+,--func=}'[trace these functions, and choose no others]:pattern:' \
 	'*'{-x+,--exclude=}'[never trace these functions]:pattern:' \
+	'*--own=[these functions, modules or folders are your own code]:pattern:_files' \
 	{-l,--list}'[list the matching functions]' \
 	'--overhead=[the most that tracing may cost a thread]:percent:(1 5 off)' \
 	{-d+,--delay=}'[the length of an interval]:time:' \

@@ -1,8 +1,8 @@
 #include "ui/dialogs/function_picker.h"
 
 #include "base/text.h"
-#include "ui/widgets/labels.h"
 #include "ui/dialogs/menu.h"
+#include "ui/widgets/labels.h"
 #include "ui/widgets/text_field.h"
 
 #define MAX_MATCHES 500

@@ -2,8 +2,8 @@
 #ifndef UI_DIALOGS_FUNCTION_PICKER_H
 #define UI_DIALOGS_FUNCTION_PICKER_H
 
-#include "ui/state/context.h"
 #include "ui/dialogs/dialog.h"
+#include "ui/state/context.h"
 
 struct function_picker;
 

@@ -2,8 +2,8 @@
 #ifndef UI_DIALOGS_PROMPTS_H
 #define UI_DIALOGS_PROMPTS_H
 
-#include "ui/state/context.h"
 #include "ui/dialogs/dialog.h"
+#include "ui/state/context.h"
 #include "ui/widgets/text_field.h"
 
 /* Searches as the user types. If the user accepts the text, it is copied to `accepted`. */

@@ -3,9 +3,9 @@
 #define UI_STATE_CONTEXT_H
 
 #include "ui/state/requests.h"
-#include "ui/widgets/sheet.h"
 #include "ui/state/status.h"
 #include "ui/state/timeline.h"
+#include "ui/widgets/sheet.h"
 
 /* Which table the sheet of operators has. */
 enum operator_scope {

@@ -29,7 +29,7 @@ static PRINTF_LIKE(3, 4) struct fact fact(int rank, enum style style, const char
 
 static struct fact name_target(const struct profile *profile)
 {
-	const struct process_figures *only = &profile->only_process;
+	const struct process_figures *only = &profile->processes.only;
 	const struct run_info *run = &profile->history->run;
 	int32_t pid = only->number ? only->pid : run->pid;
 	const char *name = only->number ? only->command : run->command;
@@ -50,9 +50,9 @@ static struct fact name_target(const struct profile *profile)
 
 static struct fact count_processes(const struct profile *profile)
 {
-	uint32_t count = profile->live_processes;
+	uint32_t count = profile->processes.live;
 
-	if (profile->processes.count < 2 || profile->only_process.number)
+	if (profile->processes.all.count < 2 || profile->processes.only.number)
 		return fact(LEFT_OUT, PLAIN, "%s", "");
 	return fact(2, PLAIN, "%" PRIu32 " process%s", count, count == 1 ? "" : "es");
 }
@@ -61,21 +61,21 @@ void frame_draw_summary(const struct ui_context *context, struct pen pen)
 {
 	const struct canvas *canvas = pen.canvas;
 	const struct profile *profile = context_profile(context);
-	uint32_t threads = profile->only_process.number ? profile->only_process.live_threads
-							: profile->live_threads;
-	uint64_t lost = profile->vitals.lost_events;
+	uint32_t threads = profile->processes.only.number ? profile->processes.only.live_threads
+							  : profile->span.live_threads;
+	uint64_t lost = profile->span.vitals.lost_events;
 	const struct fact facts[] = {
 		fact(7, FAINT, "proftop"),
 		name_target(profile),
 		count_processes(profile),
 		fact(5, PLAIN, "%" PRIu32 " thread%s", threads, threads == 1 ? "" : "s"),
 		fact(2, PLAIN, "cpu %.0f%%", profile_cpu_percent(profile)),
-		fact(3, PLAIN, "traced %" PRIu32, profile->traced_functions),
-		fact(4, PLAIN, "parked %" PRIu32, profile->parked_functions),
+		fact(3, PLAIN, "traced %" PRIu32, profile->probes.traced_functions),
+		fact(4, PLAIN, "parked %" PRIu32, profile->probes.parked_functions),
 		fact(1, PLAIN, "overhead %.1f%%", profile_shown_overhead_percent(profile)),
 		fact(lost ? 0 : LEFT_OUT, WARNING, "%s events lost", units_count(lost).text),
 	};
-	int last_rank = profile->elapsed_ns ? 7 : 0, width;
+	int last_rank = profile->span.elapsed_ns ? 7 : 0, width;
 
 	for (;; last_rank--) {
 		width = -2;
@@ -94,15 +94,15 @@ void frame_draw_summary(const struct ui_context *context, struct pen pen)
 static struct fact describe_window(const struct ui_context *context)
 {
 	const struct profile *profile = context_profile(context);
-	struct short_text length = units_duration(profile->elapsed_ns);
+	struct short_text length = units_duration(profile->span.elapsed_ns);
 	static const char *const times[SIZINGS] = { "", "CPU, ", "waiting, " };
 	const char *time = times[profile->time];
 	const char *kind = timeline_window(context->timeline).kind == WINDOW_ALL ? "all" : "last";
 
 	if (timeline_is_stepping(context->timeline))
 		return fact(0, WARNING, "%s%s at %s", time, length.text,
-			    units_moment(profile->start_ns).text);
-	if (!profile->elapsed_ns && !timeline_is_paused(context->timeline))
+			    units_moment(profile->span.start_ns).text);
+	if (!profile->span.elapsed_ns && !timeline_is_paused(context->timeline))
 		return fact(0, PLAIN, "%s", "");
 	if (timeline_is_paused(context->timeline))
 		return fact(0, WARNING, "PAUSED %s%s %s", time, kind, length.text);

@@ -70,7 +70,7 @@ unsigned timeline_frames(const struct timeline *timeline)
 uint64_t timeline_end(const struct timeline *timeline)
 {
 	if (!timeline_is_waiting(timeline))
-		return timeline->profile->end;
+		return timeline->profile->span.end;
 	return timeline->window.end ? timeline->window.end : history_end(timeline->history);
 }
 

@@ -138,7 +138,7 @@ static void put_identity(struct writer *writer, const struct function_info *info
 	if (info->kind == KIND_OTHER)
 		return;
 	snprintf(offset, sizeof(offset), "0x%" PRIx64, info->offset);
-	if (info->module && info->language == LANGUAGE_NATIVE)
+	if (info->module && !info->language)
 		put_pair(writer, "at", offset);
 	put_source(writer, info);
 	if (info->aliases.count)

@@ -261,7 +261,7 @@ static bool lacks_figures(const void *state)
 {
 	const struct history_view *view = state;
 
-	return !context_profile(view->context)->has_all_samples;
+	return !context_profile(view->context)->processes.has_all_samples;
 }
 
 static void add_to_order(const void *state, struct figures_order *order)

@@ -74,7 +74,7 @@ static int compare_processes(const void *first, const void *second, void *view)
 /* Takes the list from the profile as it is now. */
 static void refresh(struct processes_view *view)
 {
-	const process_figures_list *processes = &context_profile(view->context)->processes;
+	const process_figures_list *processes = &context_profile(view->context)->processes.all;
 
 	vec_assign(&view->list, processes->items, processes->count);
 	if (view->list.count)
@@ -133,7 +133,8 @@ static struct short_text cell_text(const struct processes_view *view,
 
 	if (column == SHOW_CPU_SHARE)
 		snprintf(text.text, sizeof(text.text), "%.1f",
-			 100.0 * (double)process->cpu_ns / (double)MAX(profile->elapsed_ns, 1));
+			 100.0 * (double)process->cpu_ns /
+				 (double)MAX(profile->span.elapsed_ns, 1));
 	else if (column == SHOW_PID && process->pid)
 		snprintf(text.text, sizeof(text.text), "%" PRId32, process->pid);
 	else if (column == SHOW_THREADS && process->pid)

@@ -25,11 +25,12 @@ static void add_item(slow_item_list *items, struct slow_item item)
 
 slow_item_list slow_items_of(const struct profile *profile)
 {
-	size_t most_waits = profile->stalls.count ? LOCK_WAITS_ABOVE_STALLS : MAX_LOCK_WAITS;
+	size_t most_waits =
+		profile->holdups.stalls.count ? LOCK_WAITS_ABOVE_STALLS : MAX_LOCK_WAITS;
 	slow_item_list items = { 0 };
 
-	for (size_t i = 0; i < MIN(profile->main_lock_waits.count, most_waits); i++) {
-		const struct blocker_row *wait = &profile->main_lock_waits.items[i];
+	for (size_t i = 0; i < MIN(profile->holdups.main_lock_waits.count, most_waits); i++) {
+		const struct blocker_row *wait = &profile->holdups.main_lock_waits.items[i];
 
 		add_item(&items,
 			 (struct slow_item){ .kind = SLOW_LOCK_WAIT,
@@ -37,12 +38,12 @@ slow_item_list slow_items_of(const struct profile *profile)
 					     .node = wait->holder ? wait->holder : wait->waiter,
 					     .wait = wait });
 	}
-	vec_each(record, &profile->stalls.longest)
+	vec_each(record, &profile->holdups.stalls.longest)
 		add_item(&items, (struct slow_item){ .kind = SLOW_STALL,
 						     .key = record->stall.start_ns,
 						     .node = record->stall.node,
 						     .stall = record });
-	vec_each(call, &profile->slowest)
+	vec_each(call, &profile->holdups.slowest)
 		if (!slow_call_is_stall(profile, call))
 			add_item(&items, (struct slow_item){ .kind = SLOW_CALL,
 							     .key = call->start_ns,
@@ -54,13 +55,13 @@ slow_item_list slow_items_of(const struct profile *profile)
 void slow_items_draw_summary(const struct ui_context *context, struct pen pen)
 {
 	const struct profile *profile = context_profile(context);
-	uint64_t stalls = profile->stalls.count, slow = profile_slow_calls(profile);
+	uint64_t stalls = profile->holdups.stalls.count, slow = profile_slow_calls(profile);
 
 	if (stalls)
 		pen_print(&pen, STRONG, "%" PRIu64 " stall%s.", stalls, stalls == 1 ? "" : "s");
 	else
 		pen_put(&pen, PLAIN, "No stalls.");
-	if (profile->slowest.count)
+	if (profile->holdups.slowest.count)
 		pen_print(&pen, PLAIN, " %" PRIu64 " traced call%s took %s or more.", slow,
 			  slow == 1 ? "" : "s",
 			  context_duration(context, context->history->run.slow_ns).text);
@@ -298,7 +299,8 @@ static void draw_lock_details(const struct ui_context *context, struct canvas *c
 	struct pen pen = area_pen(canvas, area, row);
 
 	if (wait->holder == ROOT_NODE)
-		pen_put(&pen, FAINT, " Only a glibc mutex and Python's GIL say who holds them.");
+		pen_put(&pen, FAINT,
+			" Only a glibc mutex and an interpreter's lock say who holds them.");
 	else
 		draw_path(context, canvas, rows_of(area, row, area.height - row), wait->holder);
 }

@@ -1,8 +1,8 @@
 /* Stalls, waits for locks and the longest traced calls. A stall opens into a tree of its own. */
 #include "ui/views/view.h"
 
-#include "ui/widgets/scroll.h"
 #include "ui/views/slow_items.h"
+#include "ui/widgets/scroll.h"
 #include "view/frames.h"
 #include "view/holdups.h"
 

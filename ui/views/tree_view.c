@@ -22,12 +22,12 @@ static struct sheet *sheet(void *state)
 /* A function that the user named and that has no row in the tree gets a line that says why. */
 static int draw_absent(const struct profile *profile, struct canvas *canvas, struct area area)
 {
-	size_t count = profile->absent_functions;
+	size_t count = profile->probes.absent_functions;
 
 	if (!count || area.height < 8)
 		return 0;
 
-	struct row row = profile_named_row(profile, profile->first_absent);
+	struct row row = profile_named_row(profile, profile->probes.first_absent);
 	char *why = row_explain(&row, profile),
 	     *first = string_format("%s: %s", row_name(&row), why);
 	char *text = count > 1 ? string_format("%s (And %zu more: see view 2.)", first, count - 1)

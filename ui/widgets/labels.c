@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "runtimes/runtime.h"
 #include "view/frames.h"
 #include "view/outline.h"
 
@@ -141,25 +142,15 @@ static void put_added_frame(struct pen *pen, const struct name_set *others, cons
 		put_remark(pen, FAINT, string_format("[%c]", *frames_remark(row)));
 }
 
-/* The module's name in Python: its file's, or for a package its folder's. The caller frees it. */
-static char *python_module(const char *file)
-{
-	const char *package_file = "/__init__.py";
-	size_t left_out = text_ends_with(file, package_file) ? strlen(package_file) : 0;
-	char *path = string_format("%.*s", (int)(strlen(file) - left_out), file);
-	const char *name = text_file_name(path);
-	char *module = string_format("%.*s", (int)strcspn(name, "."), name);
-
-	free(path);
-	return module;
-}
-
 void labels_put_line(struct pen *pen, const struct table *table, const struct line *line,
 		     const struct name_set *others, const char *program)
 {
 	const struct row *row = line->last;
 	const struct call_counts *counts = row_counts(row);
 	const struct function_info *info = row->function ? &row->function->info : NULL;
+	const struct runtime *runtime = info && info->file ? runtime_of_script(info) : NULL;
+	char *home =
+		runtime && runtime->module_of_file ? runtime->module_of_file(info->file) : NULL;
 	enum style style = row->tracing.state == STATE_TRACED && counts->calls ? STRONG : PLAIN;
 
 	put_chain(pen, table, line);
@@ -177,8 +168,8 @@ void labels_put_line(struct pen *pen, const struct table *table, const struct li
 			   string_format("%s unwound", units_count(counts->unwound).text));
 	if (line->hidden)
 		put_hidden(pen, row, line->hidden);
-	if (info && info->language == LANGUAGE_PYTHON && info->file && info->file[0] != '<')
-		put_remark(pen, FAINT, python_module(info->file));
+	if (home)
+		put_remark(pen, FAINT, home);
 	else if (info && info->symbol && info->module && strcmp(info->module, program) != 0)
 		put_remark(pen, FAINT,
 			   string_format("%.*s", (int)strcspn(info->module, "."), info->module));

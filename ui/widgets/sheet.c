@@ -355,7 +355,7 @@ void sheet_explain_if_empty(const struct sheet *sheet, struct canvas *canvas, st
 
 	if (browser_line(browser))
 		return;
-	if (!browser_rows(browser)->profile->elapsed_ns)
+	if (!browser_rows(browser)->profile->span.elapsed_ns)
 		reason = "Collecting the first samples...";
 	else if (browser_filter(browser))
 		reason = "No row matches the filter.";

@@ -2,9 +2,9 @@
 #ifndef UI_WIDGETS_SHEET_H
 #define UI_WIDGETS_SHEET_H
 
-#include "ui/widgets/browser.h"
 #include "ui/terminal/canvas.h"
 #include "ui/terminal/input.h"
+#include "ui/widgets/browser.h"
 
 enum sheet_shape {
 	SHEET_TREE,

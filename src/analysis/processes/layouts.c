@@ -37,7 +37,7 @@ struct layout *layouts_change(struct layouts *layouts, struct layout *old,
 	}
 	if (!layout) {
 		layout = NEW(struct layout);
-		layout->unwinder = unwinder_create(layouts->is_open, layouts->context);
+		layout->unwinder = unwinder_create(layouts->host);
 		unwinder_set_regions(layout->unwinder, regions);
 		vec_push(&layouts->all, layout);
 	}

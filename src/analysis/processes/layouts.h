@@ -12,10 +12,9 @@ struct layout {
 	uint32_t users;
 };
 
-/* All zeroes but for the first two, which are for unwinder_create(), is empty. */
+/* All zeroes but for the host is empty. */
 struct layouts {
-	open_call_test *is_open;
-	const void *context;
+	struct unwinder_host host;
 	VEC(struct layout *) all;
 };
 

@@ -68,7 +68,7 @@ void probed_set_follow_layout(struct probed_set *set, struct profiled *profiled)
 	} else {
 		mark_new_modules(set, profiled);
 	}
-	set->effects->probe_process(set->effects->context, layout);
+	effects_give(set->effects, EFFECT_PROBE_PROCESS, .data = layout);
 	free(layout);
 	regions_put_modules(&profiled->probed_regions, &set->departed_modules, 0);
 	vec_assign(&profiled->probed_regions, regions->items, regions->count);
@@ -85,7 +85,7 @@ void probed_set_remove(struct probed_set *set, struct profiled *profiled)
 		if (*other != profiled)
 			set->list.items[kept++] = *other;
 	set->list.count = kept;
-	set->effects->release_process(set->effects->context, profiled->id);
+	effects_give(set->effects, EFFECT_RELEASE_PROCESS, .process = profiled->id);
 	regions_put_modules(&profiled->probed_regions, &set->departed_modules, 1);
 	vec_free(&profiled->probed_regions);
 	profiled->probing = PROBING_NONE;
@@ -141,7 +141,7 @@ static bool make_room(struct probed_set *set, const struct profiled *newcomer, u
 			"counts that lack their calls are marked",
 			set->most);
 
-		set->effects->warn(set->effects->context, text);
+		effects_warn(set->effects, text);
 		free(text);
 	}
 	set->has_warned = true;

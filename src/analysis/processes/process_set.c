@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "analysis/processes/probed_set.h"
+#include "base/clock.h"
 
 /* Most children exec or exit sooner than this, and need no sweep. */
 #define SWEEP_DELAY (10 * MILLISECOND)
@@ -29,8 +29,7 @@ struct process_set *process_set_create(const struct process_set_parts *parts)
 	struct process_set *set = NEW(struct process_set);
 
 	set->parts = *parts;
-	set->layouts =
-		(struct layouts){ .is_open = parts->is_open, .context = parts->open_context };
+	set->layouts = (struct layouts){ .host = parts->unwinding };
 	set->probed = (struct probed_set){ .effects = parts->effects,
 					   .tracer = parts->tracer,
 					   .most = parts->most_probed,
@@ -112,7 +111,7 @@ static void check_for_missed_calls(struct process_set *set, struct profiled *pro
 static void announce_regions(const struct process_set *set, const struct profiled *profiled,
 			     const region_list *regions)
 {
-	set->parts.on_regions(set->parts.open_context, profiled->id.pid, regions);
+	set->parts.on_regions(set->parts.unwinding.context, profiled->id.pid, regions);
 }
 
 static void end_process(struct process_set *set, struct profiled *profiled, uint64_t time)
@@ -128,7 +127,7 @@ static void end_process(struct process_set *set, struct profiled *profiled, uint
 	probed_set_remove(&set->probed, profiled);
 	announce_regions(set, profiled, &(region_list){ 0 });
 	if (profiled->is_watched)
-		effects->forget_process(effects->context, profiled->id);
+		effects_give(effects, EFFECT_FORGET_PROCESS, .process = profiled->id);
 	vec_each(other, &set->all)
 		if (*other != profiled)
 			set->all.items[kept++] = *other;
@@ -253,7 +252,7 @@ void process_set_change_layout(struct process_set *set, const struct process_lay
 	else if (profiled->probing != PROBING_NONE)
 		process_set_note_unknown_code(set, profiled);
 	if (profiled->has_unknown_waits)
-		effects->rescan_stacks(effects->context);
+		effects_give(effects, EFFECT_RESCAN_STACKS);
 	profiled->has_unknown_waits = false;
 }
 
@@ -297,7 +296,7 @@ static uint64_t read_mappings_if_due(struct process_set *set, struct profiled *p
 		return profiled->is_watched || now >= settles_at ? due : MIN(due, settles_at);
 	follow_up_done(&profiled->follow_up, now);
 	profiled->is_watched = true;
-	effects->read_process(effects->context, profiled->id);
+	effects_give(effects, EFFECT_READ_PROCESS, .process = profiled->id);
 	if (is_paced)
 		set->next_unprobed_reading = now + UNPROBED_READING_GAP;
 	return follow_up_due(&profiled->follow_up);
@@ -313,7 +312,7 @@ static uint64_t sweep_if_due(struct process_set *set, uint64_t now)
 	if (now < due)
 		return due;
 	map_free(&set->unswept);
-	set->parts.effects->sweep_children(set->parts.effects->context);
+	effects_give(set->parts.effects, EFFECT_SWEEP_CHILDREN);
 	return UINT64_MAX;
 }
 

@@ -17,10 +17,8 @@ struct process_set_parts {
 	size_t most_probed;
 	double budget;
 	bool has_names;
-	open_call_test *is_open; /* these two are for unwinder_create() */
-	const void *open_context;
-	/* With the same context: a process has new regions, which are none at its exec or its end.
-	 */
+	struct unwinder_host unwinding;
+	/* With that context: a process has new regions, which are none at its exec or its end. */
 	void (*on_regions)(const void *context, uint32_t pid, const region_list *regions);
 };
 

@@ -2,8 +2,8 @@
 #ifndef ANALYSIS_TRACING_ARGUMENTS_H
 #define ANALYSIS_TRACING_ARGUMENTS_H
 
-#include "bpf/records.h"
 #include "analysis/inputs.h"
+#include "bpf/records.h"
 #include "model/value.h"
 #include "process/space.h"
 

@@ -1,8 +1,8 @@
 #include "analysis/tracing/bursting.h"
 
+#include "analysis/tracing/sightings.h"
 #include "base/clock.h"
 #include "base/median.h"
-#include "analysis/tracing/sightings.h"
 
 #define MOST_AT_ONCE 48
 /* A burst that starts later than this says nothing of its sample, whose thread may be gone. */
@@ -133,11 +133,12 @@ static void plan(struct bursting *bursting, const struct record *sample, uint64_
 	if (!bursts_plan(bursting->bursts, &chance, &order.plan, &place))
 		return;
 	if (order.plan.kind == BURST_TIMING) {
-		order.slot = stack->frames[place].slot;
-		order.is_callee =
-			place + 1 == stack->count || stack->frames[place + 1].slot != order.slot;
+		order.frame = stack->frames[place].address;
+		order.is_callee = place + 1 == stack->count ||
+				  stack->frames[place + 1].address != order.frame;
 		if (order.is_callee && map_get(&bursting->slowing_sites, order.plan.return_address))
-			order.slot_address = sample->sp + order.slot - stack->bottom;
+			order.slot_address =
+				sample->sp + order.frame - stack->bottom - ARCH_CALL_PUSH_SIZE;
 	}
 	if (order.plan.kind != BURST_CALIBRATING)
 		order.entry = traced_entry_settings(
@@ -155,7 +156,7 @@ void bursting_take_sample(struct bursting *bursting, const struct record *sample
 
 	/* In the kernel, its ip is only where it will go on. */
 	sightings_add_sample(&bursting->sightings, sample->tid,
-			     sample->flags & KERNEL_FLAG ? 0 : sample->ip, node);
+			     sample->marks & RECORD_IS_IN_KERNEL ? 0 : sample->ip, node);
 	if (burst)
 		running_burst_take_sample(burst, sample, stack);
 	if (!(sample->marks & RECORD_IS_PICKED))
@@ -184,7 +185,7 @@ static void order_end(struct bursting *bursting, struct running_burst *burst)
 	if (map_get_pointer(&bursting->by_thread, burst->order.tid) == burst)
 		map_remove(&bursting->by_thread, burst->order.tid);
 	if (!burst->is_ending)
-		effects->end_burst(effects->context, burst->order.number);
+		effects_give(effects, EFFECT_END_BURST, .number = burst->order.number);
 	burst->is_ending = true;
 }
 
@@ -208,8 +209,8 @@ void bursting_act(struct bursting *bursting, const struct process_set *processes
 		    map_get(&bursting->by_thread, order->tid))
 			continue;
 		order->number = bursting->last_number = bursting->last_number % LAST_NUMBER + 1;
-		effects->start_burst(effects->context, order,
-				     unwinder_regions(process->layout->unwinder));
+		effects_give(effects, EFFECT_START_BURST, .data = order,
+			     .regions = unwinder_regions(process->layout->unwinder));
 	}
 	bursting->planned.count = 0;
 }

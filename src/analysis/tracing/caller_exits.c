@@ -70,7 +70,7 @@ uint32_t caller_exits_end_call(struct caller_exits *exits, const struct after_ca
 			       const struct record *record, struct probe_hit *hit)
 {
 	struct traced *callee = tracing_find(exits->tracer, after->callee);
-	struct frame frame = { .slot = record->sp - (uint64_t)after->popped - sizeof(uint64_t),
+	struct frame frame = { .address = record->sp - (uint64_t)after->popped,
 			       .function = after->callee };
 	struct probe_hit first_half = { .at = hit->at, .cost_before = hit->cost_before };
 	const uint64_t no_result = 0;
@@ -85,7 +85,7 @@ uint32_t caller_exits_end_call(struct caller_exits *exits, const struct after_ca
 	}
 	/*
 	 * A handler has most likely jumped here, but the call may have caught the throw itself. An
-	 * exit with another return address proves the call at its slot dead.
+	 * exit with another return address proves the call at its frame dead.
 	 */
 	if (is_thrown_at && after->is_joined) {
 		frame.return_address++;

@@ -5,8 +5,8 @@
 #ifndef ANALYSIS_TRACING_CALLER_EXITS_H
 #define ANALYSIS_TRACING_CALLER_EXITS_H
 
-#include "bpf/records.h"
 #include "analysis/tracing/tracing.h"
+#include "bpf/records.h"
 
 /* All zeroes but for the first two is how it starts. */
 struct caller_exits {

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "analysis/stack_record.h"
 #include "analysis/tracing/arguments.h"
 #include "analysis/tracing/caller_exits.h"
 #include "analysis/tracing/site_index.h"
-#include "analysis/stack_record.h"
 
 /*
  * Calibration runs in a loop with warm caches. In a real program a probe also evicts the program's
@@ -137,7 +137,7 @@ static void on_entry(struct hits *hits, const struct record *record, struct trac
 	const region_list *regions = unwinder_regions(hits->current->layout->unwinder);
 
 	tail_calls_restore(parts->tail_calls, regions, &stack);
-	scripts_add_frames(parts->scripts, record, &stack);
+	runtime_set_call(parts->runtimes, edit_stack, record, &stack);
 	if (stack.count && traced->helps == HELPS_THROW)
 		aggregate_throw(parts->aggregate, &hit->at, &stack);
 	hits->caller_exits.has_seen_throw |= traced->helps == HELPS_THROW;
@@ -169,9 +169,9 @@ static uint32_t on_exit_site(struct hits *hits, const struct record *record, enu
 			     const struct probe_hit *hit)
 {
 	const struct stack_copy copy = stack_of_record(record, &hits->patches);
-	struct frame frame = { .slot = unwinder_slot(&copy, record->sp),
+	struct frame frame = { .address = unwinder_number(&copy, record->sp + ARCH_CALL_PUSH_SIZE),
 			       .return_address = record->ip };
-	uint64_t result = record->probe.ax;
+	uint64_t result = record->probe.result;
 
 	if (record->kind == RECORD_ENTRY && copy.size >= sizeof(frame.return_address))
 		memcpy(&frame.return_address, copy.bytes, sizeof(frame.return_address));
@@ -182,7 +182,7 @@ static uint32_t on_exit_site(struct hits *hits, const struct record *record, enu
 static enum site_exit exit_at(const struct site *site, const struct record *record)
 {
 	if (record->kind == RECORD_LEFTOVER ||
-	    !site_condition_holds(site->condition, record->flags))
+	    !site_condition_holds(site->condition, record->conditions))
 		return EXIT_NONE;
 	return site->exit;
 }
@@ -241,9 +241,10 @@ static void on_burst_entry(struct hits *hits, const struct record *record,
 	struct unwinder *unwinder = hits->current->layout->unwinder;
 	const struct stack_copy copy = stack_of_record(record, &hits->patches);
 	uint32_t function = order->plan.function;
-	struct stack stack = order->is_at_call ? unwinder_call(unwinder, &copy, function,
-							       order->plan.return_address)
-					       : unwinder_entry(unwinder, &copy, function, 0);
+	struct stack stack =
+		order->is_at_call
+			? unwinder_call(unwinder, &copy, function, order->plan.return_address)
+			: unwinder_entry(unwinder, &copy, function, ARCH_CALL_PUSH_SIZE);
 	struct watched_call call = { 0 };
 	struct call_entry entry = { 0 };
 	struct call_arguments arguments;
@@ -252,11 +253,11 @@ static void on_burst_entry(struct hits *hits, const struct record *record,
 	for (size_t i = 1; i < stack.count; i++)
 		call.is_nested |= stack.frames[i].function == function;
 	if (stack.count) {
-		call.slot = stack.frames[0].slot;
+		call.frame = stack.frames[0].address;
 		call.return_address = stack.frames[0].return_address;
 		call.is_recursive = stack.count > 1 && stack.frames[1].function == function;
 	}
-	scripts_add_frames(parts->scripts, record, &stack);
+	runtime_set_call(parts->runtimes, edit_stack, record, &stack);
 	call.node = aggregate_locate(parts->aggregate, hit, &stack);
 	if (stack.count)
 		tail_calls_note_entry(parts->tail_calls, unwinder_regions(unwinder),
@@ -290,12 +291,11 @@ static void on_burst_hit(struct hits *hits, const struct record *record,
 		return;
 	}
 	aggregate_stray_hit(parts->aggregate, &hit);
-	/* At a return address, the call's slot has just been popped. */
+	/* At a return address, sp is back at the call's frame address. */
 	if (order)
 		bursting_take_hit(
 			parts->bursting, record, state->time,
-			&(struct watched_call){
-				.slot = unwinder_slot(&copy, record->sp - sizeof(record->ip)) });
+			&(struct watched_call){ .frame = unwinder_number(&copy, record->sp) });
 }
 
 void hits_take(struct hits *hits, struct profiled *process, const struct record *record,
@@ -321,7 +321,7 @@ bool hits_is_in_probe(const struct hits *hits, const struct profiled *process,
 	struct location at = locate(process, record->ip);
 
 	if (!at.module)
-		return record->flags & TRAP_FLAG;
+		return record->marks & RECORD_IS_STEPPING;
 	if (process->probing == PROBING_NONE)
 		return false;
 
@@ -334,7 +334,7 @@ bool hits_is_in_probe(const struct hits *hits, const struct profiled *process,
 	const struct site *entry = traced ? site_index_find(&hits->sites, traced->site) : NULL;
 	/* The times of a breakpoint are only known roughly, but little else enters the kernel
 	 * there. */
-	bool is_in_kernel = record->flags & KERNEL_FLAG;
+	bool is_in_kernel = record->marks & RECORD_IS_IN_KERNEL;
 	uint64_t trap_time = is_in_kernel ? AT_ANY_TIME : time;
 
 	return (entry && at.address <= entry->location.address) ||
@@ -352,7 +352,8 @@ bool hits_is_returning(const struct hits *hits, const struct profiled *process,
 void hits_charge_inherited(struct hits *hits, const struct profiled *process,
 			   const struct record *record, uint64_t time)
 {
-	struct location at = locate(process, record->probe.ax ? record->probe.ax : record->ip);
+	struct location at =
+		locate(process, record->probe.result ? record->probe.result : record->ip);
 	const struct site *site = at.module ? site_index_trapped_at(&hits->sites, at, time) : NULL;
 
 	if (site)

@@ -2,10 +2,10 @@
 #ifndef ANALYSIS_TRACING_HITS_H
 #define ANALYSIS_TRACING_HITS_H
 
-#include "base/clock.h"
-#include "analysis/tracing/bursting.h"
-#include "analysis/scripts.h"
+#include "analysis/runtime_set.h"
 #include "analysis/tail_calls.h"
+#include "analysis/tracing/bursting.h"
+#include "base/clock.h"
 
 /* All of it must outlive the hits. */
 struct hits_parts {
@@ -16,7 +16,7 @@ struct hits_parts {
 	struct describer *describer;
 	struct tracer *tracer;
 	struct bursting *bursting;
-	struct scripts *scripts;
+	const runtime_set *runtimes;
 	struct process_set *processes;
 	struct tail_calls *tail_calls;
 };

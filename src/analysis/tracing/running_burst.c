@@ -10,7 +10,7 @@ struct running_burst *running_burst_create(const struct burst_order *order, uint
 
 	*burst = (struct running_burst){ .order = *order,
 					 .log = { order->plan, (double)hit_ns,
-						  .origin_slot = order->slot,
+						  .origin_frame = order->frame,
 						  .is_crowded = order->is_crowded },
 					 .cpu_time = order->cpu_time,
 					 .switches = order->switches };
@@ -36,8 +36,8 @@ bool running_burst_is_in_hit(const struct running_burst *burst, const struct rec
 void running_burst_take_sample(struct running_burst *burst, const struct record *sample,
 			       const struct stack *stack)
 {
-	for (size_t i = 0; burst->order.slot && i < stack->count; i++)
-		if (stack->frames[i].slot == burst->order.slot &&
+	for (size_t i = 0; burst->order.frame && i < stack->count; i++)
+		if (stack->frames[i].address == burst->order.frame &&
 		    stack->frames[i].return_address == burst->order.plan.return_address)
 			burst_log_note_origin(&burst->log,
 					      sample->cpu_time - burst->order.cpu_time);
@@ -71,7 +71,7 @@ uint64_t running_burst_take_hit(struct running_burst *burst, const struct record
 				       record->spent,
 				       record->sleeps + record->preemptions,
 				       record->sleeps,
-				       call->slot,
+				       call->frame,
 				       call->return_address,
 				       call->is_nested,
 				       call->is_recursive };
@@ -79,7 +79,7 @@ uint64_t running_burst_take_hit(struct running_burst *burst, const struct record
 			    burst->order.plan.kind == BURST_CALIBRATING;
 	uint64_t hit_ns = measures_hit ? saturating_sub(time, burst->entered_at) : 0;
 
-	if (hit.sight == WATCH_EXIT && call->slot == burst->order.slot)
+	if (hit.sight == WATCH_EXIT && call->frame == burst->order.frame)
 		burst_log_note_origin(&burst->log,
 				      saturating_sub(record->cpu_time, burst->order.cpu_time));
 	burst->last_ip = record->ip;
@@ -99,7 +99,7 @@ uint64_t running_burst_take_hit(struct running_burst *burst, const struct record
 			&burst->calls.items[logged - burst->log.calls.items].call;
 
 		ended->end_ns = time;
-		ended->result = record->probe.ax;
+		ended->result = record->probe.result;
 	}
 	return hit_ns;
 }

@@ -7,9 +7,9 @@
 #include "analysis/tracing/tracing.h"
 #include "policy/bursts/burst_log.h"
 
-/* What a hit of a burst has shown. Only an entry has more than the slot. */
+/* What a hit of a burst has shown. Only an entry has more than the frame address. */
 struct watched_call {
-	uint64_t slot;
+	uint64_t frame;
 	uint64_t return_address;
 	uint32_t node;
 	uint32_t split;

@@ -143,7 +143,7 @@ struct split_choice splits_choose(struct splits *splits, struct describer *descr
 
 	struct split_weights *weights = splits->weights;
 	uint64_t key = MAX(text_hash(label, strlen(label), 0), FIRST_VALUE_KEY);
-	bool has_room = describer->split_rows < MAX_SPLIT_ROWS;
+	bool has_room = describer_count_splits(describer) < MAX_SPLIT_ROWS;
 
 	let_time_pass(weights, time);
 	if (!map_get(&weights->places, key) && weights->places.count < MAX_HOLDERS && has_room)
@@ -161,9 +161,10 @@ struct split_choice splits_choose(struct splits *splits, struct describer *descr
 
 	uint32_t row = find_row(splits, describer, key, label);
 
-	vec_push(&describer->interval->split_changes,
-		 { (uint32_t)map_get(&splits->rows, loser->key), false, time });
-	vec_push(&describer->interval->split_changes, { row, true, time });
+	describer_tell_split(
+		describer,
+		(struct split_change){ (uint32_t)map_get(&splits->rows, loser->key), false, time });
+	describer_tell_split(describer, (struct split_change){ row, true, time });
 	seat(weights, loser, *candidate);
 	*candidate = (struct weighed_value){ 0 };
 	weights->promotions++;

@@ -3,9 +3,9 @@
 #define ANALYSIS_TRACING_TRACED_H
 
 #include "aggregate/aggregate.h"
-#include "analysis/tracing/exit_choice.h"
 #include "analysis/inputs.h"
 #include "analysis/selection.h"
+#include "analysis/tracing/exit_choice.h"
 #include "analysis/tracing/splits.h"
 
 /* A function that has been asked for, by anyone. It is kept for the whole run. */

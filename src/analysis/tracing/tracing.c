@@ -56,8 +56,7 @@ struct traced *tracing_find(struct tracer *tracer, uint32_t function)
 		const struct function *unused;
 
 		traced = NEW(struct traced);
-		traced->module =
-			module_store_find_id(tracer->parts.describer->modules, function, &unused);
+		traced->module = module_store_find_id(tracer->parts.modules, function, &unused);
 		traced->function = traced->splits.function = function;
 		map_put_pointer(&tracer->functions, function, traced);
 	}
@@ -110,15 +109,15 @@ void tracing_rename(struct tracer *tracer, const struct module *module)
 			describe(tracer, module->first_id + i);
 }
 
-void tracing_close_interval(struct tracer *tracer)
+void tracing_close_interval(struct tracer *tracer, const struct interval *interval)
 {
-	vec_each(node, &tracer->parts.describer->interval->nodes)
+	vec_each(node, &interval->nodes)
 		introduce(tracer, node->function);
-	vec_each(location, &tracer->parts.describer->interval->locations)
+	vec_each(location, &interval->locations)
 		introduce(tracer, location->function);
-	vec_each(row, &tracer->parts.describer->interval->estimates)
+	vec_each(row, &interval->estimates)
 		introduce(tracer, row->function);
-	vec_each(row, &tracer->parts.describer->interval->evidence) {
+	vec_each(row, &interval->evidence) {
 		introduce(tracer, row->function);
 		if (row->anchor)
 			introduce(tracer, row->anchor);
@@ -132,9 +131,10 @@ static void announce(struct tracer *tracer, const struct traced *traced, enum ch
 	if (!traced->shown)
 		return;
 	introduce(tracer, traced->function);
-	vec_push(&tracer->parts.describer->interval->changes,
-		 { traced->function, kind, *tracer->parts.now, traced->named,
-		   reason ? string_copy(reason) : NULL });
+	describer_tell_change(tracer->parts.describer,
+			      (struct function_change){ traced->function, kind, *tracer->parts.now,
+							traced->named,
+							reason ? string_copy(reason) : NULL });
 }
 
 static void order(struct tracer *tracer, const struct traced *traced, enum order_kind kind)
@@ -153,7 +153,7 @@ static void conclude(struct tracer *tracer)
 
 	if (tracer->orders.count && !tracer->has_ended) {
 		aggregate_expect_probe_change(tracer->parts.aggregate, *tracer->parts.now);
-		effects->send_orders(effects->context, &tracer->orders);
+		effects_give(effects, EFFECT_SEND_ORDERS, .data = &tracer->orders);
 	}
 	if (tracer->stopped.count)
 		aggregate_abandon(tracer->parts.aggregate, &tracer->stopped, *tracer->parts.now,
@@ -230,8 +230,8 @@ static void set_entry(const struct tracer *tracer, const struct traced *traced,
 	settings.stack_bytes = stack_bytes;
 	settings.wakes_reader = stack_bytes && traced->helps == HELPS_UNLOAD;
 	if (tracer->has_begun)
-		tracer->parts.effects->set_entry(tracer->parts.effects->context, traced->site,
-						 &settings);
+		effects_give(tracer->parts.effects, EFFECT_SET_ENTRY, .number = traced->site,
+			     .data = &settings);
 }
 
 /*
@@ -406,7 +406,7 @@ void tracing_serve(struct tracer *tracer, struct request request)
 		governor_wish(tracer->parts.governor, traced->function,
 			      request.kind == ASK_WATCH ? WISH_EXPANDED : WISH_ON_SCREEN);
 	} else if (traced->excluded) {
-		effects->warn(effects->context, "that function is excluded by -x");
+		effects_warn(effects, "that function is excluded by -x");
 	} else if (request.kind == ASK_TRACE) {
 		name(tracer, traced);
 	} else {
@@ -543,7 +543,7 @@ static void park(struct tracer *tracer, struct traced *traced, const struct deci
 	free(reason);
 	if (traced->shown && tracing_has_budget(tracer) && !tracer->parts.costs->breakpoint &&
 	    !tracer->parks++)
-		effects->warn(effects->context, NO_BURSTS);
+		effects_warn(effects, NO_BURSTS);
 	if (decision->borrowers != BORROWERS_ALL)
 		stop(tracer, traced, lending_order(traced, decision->borrowers));
 	else if (!decision->had_no_probes)

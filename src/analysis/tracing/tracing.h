@@ -23,6 +23,7 @@ struct tracing_parts {
 	struct governor *governor;
 	struct aggregate *aggregate;
 	struct describer *describer;
+	const struct module_store *modules;
 	const uint64_t *now;
 };
 
@@ -34,7 +35,7 @@ void tracing_begin(struct tracer *tracer);
 /* From now on, nothing is attached or parked. */
 void tracing_end(struct tracer *tracer);
 /* Introduces the functions of the open interval's new paths, before it is handed on. */
-void tracing_close_interval(struct tracer *tracer);
+void tracing_close_interval(struct tracer *tracer, const struct interval *interval);
 
 void tracing_add_matches(struct tracer *tracer, const function_match_list *matches);
 void tracing_serve(struct tracer *tracer, struct request request);

@@ -250,8 +250,8 @@ void plan_exits_in_callers(struct plan *plan, const struct function *function,
 {
 	struct module *module = plan->entry.location.module;
 	struct search search = { .module = module, .function = function, .options = options };
-	bool is_covered = !plan->refusal && !module->go_table.size &&
-			  !(function->flags & FUNCTION_IS_UNPLACED_GO) && would_gain(plan) &&
+	bool is_covered = !plan->refusal && !module->runtime_table.size &&
+			  !(function->flags & FUNCTION_MAY_BE_MANAGED) && would_gain(plan) &&
 			  !has_short_jump(&search) && scan_module(&search);
 
 	vec_each(return_address, &search.returns)

@@ -198,7 +198,7 @@ static bool leaves(struct search *search)
 		bool is_through_slot = at->reference && !at->is_indexed;
 
 		/* Go's assembly has no jump tables. */
-		if (!is_through_slot && !(function && (function->flags & FUNCTION_IS_GO)))
+		if (!is_through_slot && !(function && (function->flags & FUNCTION_IS_MANAGED)))
 			return false;
 		if (is_through_slot && is_jump_to_resolver(module, at))
 			machine->registers[X86_RSP] = term_plus(machine->registers[X86_RSP], 16);
@@ -387,7 +387,7 @@ struct frame_rule frame_rule_derive(const struct module *module, uint64_t addres
 
 	/* Stubs have no one entry, and Go's own table already says what its entry would. */
 	if (rule.kind != FRAME_UNKNOWN ||
-	    (function && (function->flags & (FUNCTION_IS_STUBS | FUNCTION_IS_GO))))
+	    (function && (function->flags & (FUNCTION_IS_STUBS | FUNCTION_IS_MANAGED))))
 		return rule;
 	return function ? follow_from_entry(&source, function, address, after_call)
 			: seek_entry(&source, address, after_call);

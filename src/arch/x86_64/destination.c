@@ -103,18 +103,16 @@ uint64_t x86_skip_padding(const struct module *module, uint64_t address)
 
 const char *x86_off_limits(const struct function *function)
 {
-	const char *symbol = function->symbol;
-
 	if (function->flags & FUNCTION_IS_STUBS)
 		return "it is a table of PLT stubs";
 	if (function->flags & FUNCTION_IS_SIGNAL_RETURN)
 		return "it returns from signal handlers, and unwinders read its code";
 	if (function->flags &
-	    (FUNCTION_IS_GO_ROOT | FUNCTION_SWITCHES_GO_STACKS | FUNCTION_RESUMES_GO))
-		return "it starts or switches stacks in the Go runtime";
-	if (function->flags & FUNCTION_IS_UNPLACED_GO)
-		return "it may be Go code, and its file's Go function table cannot be read";
-	if (symbol && text_starts_with(symbol, "Builtins_"))
-		return "V8 may copy its code, breakpoints and all";
+	    (FUNCTION_IS_STACK_ROOT | FUNCTION_VISITS_SYSTEM_STACK | FUNCTION_RESUMES_FIBER))
+		return "it starts or switches stacks in its runtime";
+	if (function->flags & FUNCTION_MAY_BE_MANAGED)
+		return "its stack may move, and its runtime's function table cannot be read";
+	if (function->flags & FUNCTION_IS_COPIED)
+		return "its runtime may copy its code, breakpoints and all";
 	return NULL;
 }

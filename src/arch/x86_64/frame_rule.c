@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "arch/x86_64/destination.h"
-#include "runtimes/go/function_table.h"
 
 #define DWARF_RETURN_ADDRESS 16
 #define MAX_PROLOGUE_INSTRUCTIONS 64
@@ -27,9 +26,9 @@ struct frame_rule frame_rule_of_frame_pointer(void)
 {
 	struct frame_rule rule = frame_rule_of_size(8);
 
-	rule.cfa.base = FRAME_BP;
+	rule.cfa.base = CPU_RBP;
 	rule.saved[rule.saved_count++] =
-		(struct frame_place){ .base = FRAME_CFA, .offset = -16, .holder = FRAME_BP };
+		(struct frame_place){ .base = FRAME_CFA, .offset = -16, .holder = CPU_RBP };
 	return rule;
 }
 
@@ -135,17 +134,20 @@ static struct frame_rule read_rule(Dwarf_Frame *frame)
 		rule.kind = signal ? FRAME_SIGNAL : FRAME_ORDINARY;
 	rule.returns_by_register = return_address == SAVED_IN_REGISTER;
 	/* longjmp() has its destination in a register too, but its "frame" is the jump buffer. */
-	if (rule.returns_by_register && rule.cfa.base != FRAME_SP && rule.cfa.base != FRAME_BP)
+	if (rule.returns_by_register && rule.cfa.base != FRAME_SP && rule.cfa.base != CPU_RBP)
 		rule.kind = FRAME_UNKNOWN;
 	return rule;
 }
 
-static struct frame_rule go_rule(const struct module *module, const struct function *function,
-				 uint64_t address)
+static struct frame_rule managed_rule(const struct module *module, const struct function *function,
+				      uint64_t address)
 {
-	int64_t size = golang_frame_size(module, function, address);
+	int64_t size = -1;
 
-	if (function->flags & FUNCTION_IS_GO_ROOT)
+	each_runtime(runtime, module->runtimes)
+		if (runtime->frame_size)
+			size = runtime->frame_size(module, function, address);
+	if (function->flags & FUNCTION_IS_STACK_ROOT)
 		return (struct frame_rule){ .kind = FRAME_OUTERMOST };
 	if (size < 0 || size > INT32_MAX - 8)
 		return (struct frame_rule){ .kind = FRAME_UNKNOWN };
@@ -179,8 +181,8 @@ struct frame_rule frame_rule_find(struct module *module, uint64_t address)
 	const struct function *function = module_function_at(module, address);
 	uint64_t end;
 
-	if (function && (function->flags & FUNCTION_IS_GO))
-		return go_rule(module, function, address);
+	if (function && (function->flags & FUNCTION_IS_MANAGED))
+		return managed_rule(module, function, address);
 	return table_rule(module, address, &end);
 }
 

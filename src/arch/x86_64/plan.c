@@ -56,7 +56,7 @@ static void choose_entry(struct plan *plan, const struct part *part,
 			break;
 		if (usable && (at.is_emulated || !plan->entry.location.module)) {
 			plan->entry = x86_part_site(part, &at);
-			plan->entry_depth = depth;
+			plan->entry_depth = depth + ARCH_CALL_PUSH_SIZE;
 		}
 		depth += at.allocates;
 		if ((usable && at.is_emulated) || at.flow != X86_NEXT || at.is_slow ||
@@ -99,6 +99,7 @@ static void plan_counting(struct plan *plan, struct module *module, const struct
 		return;
 	}
 	plan->why_untimed = why_untimed;
+	plan->entry_depth = ARCH_CALL_PUSH_SIZE;
 	plan->entry =
 		x86_part_site(&(struct part){ .module = module, .function = function }, &first);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): plan_free() has emptied the list */
@@ -149,7 +150,7 @@ void plan_free(struct plan *plan)
 /* A Go function starts again when its stack has grown, which is too rare to matter. */
 bool plan_can_count(const struct plan *plan, const struct function *function)
 {
-	return !(plan->flags & PLAN_LOOPS) || (function->flags & FUNCTION_IS_GO);
+	return !(plan->flags & PLAN_LOOPS) || (function->flags & FUNCTION_IS_MANAGED);
 }
 
 static bool avoids_all(void *context, uint32_t id)

@@ -386,7 +386,7 @@ static void check_coverage(struct walk *walk, struct part *part)
 	/* Without names, a cold part is known only by the jump to it. */
 	bool has_table = part->has_table || (part->is_own && walk->parts.items[0]->has_table);
 
-	if (!has_table && !part->has_hidden_entries && !(flags & FUNCTION_IS_GO))
+	if (!has_table && !part->has_hidden_entries && !(flags & FUNCTION_IS_MANAGED))
 		return;
 	for (; gap < size && !walk->plan->refusal; gap = next_gap(part, gap)) {
 		vec_push(&walk->pending, { part, part->function->start + gap, true });

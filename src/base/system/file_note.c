@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/system/files.h"
 #include "base/memory.h"
+#include "base/system/files.h"
 
 struct file_note {
 	struct stat status;

@@ -69,11 +69,11 @@ static struct burst_moment pass_hit(struct burst_log *log, const struct burst_hi
 				      log->doubt_ns, hit->switches, hit->sleeps };
 }
 
-static struct logged_call *find_open(const struct burst_log *log, uint64_t slot)
+static struct logged_call *find_open(const struct burst_log *log, uint64_t frame)
 {
 	for (struct logged_call *call = log->calls.items + log->calls.count;
 	     call-- > log->calls.items;)
-		if (call->slot == slot && !call->has_ended && !call->is_lost)
+		if (call->frame == frame && !call->has_ended && !call->is_lost)
 			return call;
 	return NULL;
 }
@@ -81,13 +81,13 @@ static struct logged_call *find_open(const struct burst_log *log, uint64_t slot)
 static struct logged_call *enter(struct burst_log *log, const struct burst_hit *hit,
 				 struct burst_moment now)
 {
-	struct logged_call *earlier = log->calls.count ? find_open(log, hit->slot) : NULL;
+	struct logged_call *earlier = log->calls.count ? find_open(log, hit->frame) : NULL;
 
 	if (earlier)
 		earlier->is_lost = true;
 	log->nested_calls += hit->is_nested;
 	log->recursive_calls += hit->is_recursive;
-	vec_push(&log->calls, { .slot = hit->slot,
+	vec_push(&log->calls, { .frame = hit->frame,
 				.return_address = hit->return_address,
 				.began = now,
 				.is_awaited = log->plan.return_address && !log->is_at_limit &&
@@ -115,10 +115,10 @@ struct logged_call *burst_log_add_hit(struct burst_log *log, const struct burst_
 		vec_push(&log->periods, { now.cpu_ns, log->calls.count });
 		return NULL;
 	}
-	log->has_left_origin |= hit->slot == log->origin_slot;
+	log->has_left_origin |= hit->frame == log->origin_frame;
 	if (hit->sight == WATCH_ENTRY)
 		return enter(log, hit, now);
-	if (log->calls.count && (call = find_open(log, hit->slot))) {
+	if (log->calls.count && (call = find_open(log, hit->frame))) {
 		call->has_ended = true;
 		call->ended = now;
 	}

@@ -23,7 +23,7 @@ struct burst_hit {
 	uint32_t switches; /* the thread's count of context switches */
 	uint32_t sleeps;   /* those of them in which it blocked */
 	/* Of the call that begins or ends. */
-	uint64_t slot;
+	uint64_t frame;
 	uint64_t return_address;
 	bool is_nested;	   /* in another call of its function */
 	bool is_recursive; /* straight in one */
@@ -38,7 +38,7 @@ struct burst_moment {
 };
 
 struct logged_call {
-	uint64_t slot;
+	uint64_t frame;
 	uint64_t return_address;
 	struct burst_moment began, ended;
 	bool is_awaited; /* its exit is watched, and it is one of the calls to be timed */
@@ -53,7 +53,7 @@ struct logged_call {
 struct burst_log {
 	struct burst_plan plan;
 	double hit_ns;
-	uint64_t origin_slot; /* of the call that the sample was in */
+	uint64_t origin_frame; /* of the call that the sample was in */
 	/* What the breakpoints may add to the time of the function, and of the whole thread. */
 	double own_slowing;
 	double thread_slowing;

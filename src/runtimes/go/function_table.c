@@ -76,8 +76,8 @@ static const char *read_function(const struct module *module, struct reader *rea
 		.start = layout->text + start,
 		.size = end - start,
 		.name = reader_string_at(reader, name),
-		.flags = FUNCTION_IS_GO,
-		.go_frame_sizes = (uint32_t)(layout->values + sizes),
+		.flags = FUNCTION_IS_MANAGED,
+		.frame_sizes = (uint32_t)(layout->values + sizes),
 	};
 
 	if (reader->failed || !symbol.name || own_start != start || end < start)
@@ -89,10 +89,10 @@ static const char *read_function(const struct module *module, struct reader *rea
 	if (strcmp(symbol.name, "runtime.sigtramp") == 0)
 		flag &= ~(uint64_t)FLAG_TOP_FRAME;
 	if (flag & (FLAG_TOP_FRAME | FLAG_WRITES_SP))
-		symbol.flags |= visits_system_stack(symbol.name) ? FUNCTION_SWITCHES_GO_STACKS
-								 : FUNCTION_IS_GO_ROOT;
+		symbol.flags |= visits_system_stack(symbol.name) ? FUNCTION_VISITS_SYSTEM_STACK
+								 : FUNCTION_IS_STACK_ROOT;
 	if (resumes_goroutine(symbol.name))
-		symbol.flags |= FUNCTION_RESUMES_GO;
+		symbol.flags |= FUNCTION_RESUMES_FIBER;
 	/* Entries without frame sizes stand for C code that was linked in. */
 	if (sizes)
 		symbols_add(module, table, symbol);
@@ -136,7 +136,7 @@ static bool read_table(struct module *module, struct symbol_table *table)
 		free(bytes);
 		return false;
 	}
-	module->go_table = reader;
+	module->runtime_table = reader;
 	vec_push(&module->string_tables, (char *)bytes);
 	return true;
 }
@@ -154,7 +154,7 @@ static bool has_go_sections(const struct module *module)
 	return false;
 }
 
-bool golang_read(struct module *module, struct symbol_table *table)
+bool go_table_read(struct module *module, struct symbol_table *table)
 {
 	GElf_Shdr header;
 
@@ -166,22 +166,15 @@ bool golang_read(struct module *module, struct symbol_table *table)
 	return true;
 }
 
-void golang_mark_unplaced(struct module *module)
+int64_t go_table_frame_size(const struct module *module, const struct function *function,
+			    uint64_t address)
 {
-	vec_each(function, &module->functions)
-		if (!(function->flags & (FUNCTION_HAS_FRAME_INFO | FUNCTION_IS_STUBS)))
-			function->flags |= FUNCTION_IS_UNPLACED_GO;
-}
-
-int64_t golang_frame_size(const struct module *module, const struct function *function,
-			  uint64_t address)
-{
-	struct reader reader = module->go_table;
+	struct reader reader = module->runtime_table;
 	uint64_t end = function->start;
 	uint32_t size = UINT32_MAX; /* the table starts from -1 */
 
 	/* Pairs of a zigzag-coded change in size and the number of bytes that it holds for. */
-	for (reader.at = function->go_frame_sizes; end <= address;) {
+	for (reader.at = function->frame_sizes; end <= address;) {
 		uint32_t change = (uint32_t)reader_varint(&reader);
 		uint32_t length = (uint32_t)reader_varint(&reader);
 

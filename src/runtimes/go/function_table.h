@@ -9,15 +9,9 @@
 #include "binary/symbols.h"
 
 /* Adds the Go functions. False, with none added, if the file is Go but its table is in doubt. */
-bool golang_read(struct module *module, struct symbol_table *table);
-/*
- * For a file whose table is in doubt: flags every function that could be Go. Its symbols may
- * give their bounds, but without frame sizes calls cannot be followed as their stacks move.
- */
-void golang_mark_unplaced(struct module *module);
-
+bool go_table_read(struct module *module, struct symbol_table *table);
 /* How far the return address is above the stack pointer at an address, or -1. */
-int64_t golang_frame_size(const struct module *module, const struct function *function,
-			  uint64_t address);
+int64_t go_table_frame_size(const struct module *module, const struct function *function,
+			    uint64_t address);
 
 #endif

@@ -158,9 +158,24 @@ static bool read_java_label(const char *label, struct jit_name *name)
 	return true;
 }
 
+static bool is_in_jdk(const char *name)
+{
+	static const char *const packages[] = { "java.", "javax.", "jdk.", "sun.", "com.sun." };
+
+	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
+		if (text_starts_with(name, packages[i]))
+			return true;
+	return false;
+}
+
 void perf_map_read_label(const char *label, struct jit_name *name)
 {
-	*name = (struct jit_name){ .is_python_stub = text_starts_with(label, "py::") };
-	if (!read_v8_label(label, name) && !read_java_label(label, name))
+	*name = (struct jit_name){ 0 };
+	if (read_v8_label(label, name))
+		name->is_own = *name->file && !text_starts_with(name->file, "node:") &&
+			       !strstr(name->file, "/node_modules/");
+	else if (read_java_label(label, name))
+		name->is_own = !is_in_jdk(name->name);
+	else
 		copy_part(name->name, label, strchr(label, '\0'));
 }

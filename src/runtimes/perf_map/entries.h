@@ -38,7 +38,7 @@ struct jit_name {
 	char signature[PERF_MAP_LINE_SIZE]; /* these two may be empty */
 	char file[PERF_MAP_LINE_SIZE];
 	uint32_t line;
-	bool is_python_stub; /* from python -X perf: it only calls the evaluator */
+	bool is_own;
 };
 
 void perf_map_read_label(const char *label, struct jit_name *name);

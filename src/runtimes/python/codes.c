@@ -1,5 +1,6 @@
 #include "runtimes/python/codes.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -10,6 +11,39 @@
 /* In UTF-8, a character takes at most twice its room in a Python string. */
 #define DECODED_SIZE (sizeof(CUT_SIGN) + 2 * (size_t)PYTHON_TEXT_SIZE)
 #define HIDDEN UINT32_MAX
+
+const struct runtime_row python_rows[] = {
+	[PYTHON_NAMELESS] = { "[Python code]",
+			      "Python functions whose names could not be read, or that ran too "
+			      "briefly to get rows.",
+			      false },
+	[PYTHON_GIL_WAIT] = { "[waiting for the GIL]",
+			      "Time in which another thread had the interpreter's lock.", false },
+	{ 0 },
+};
+
+uint32_t python_codes_row(const struct python_codes *codes, enum python_row row)
+{
+	return describer_name(codes->describer,
+			      &(struct function_info){ .kind = KIND_OTHER,
+						       .name = (char *)python_rows[row].name,
+						       .language = PYTHON_LANGUAGE,
+						       .runtime = PYTHON_RUNTIME });
+}
+
+/* The standard library and installed packages are under lib/pythonX.Y, or frozen into the binary.
+ */
+static bool is_own_file(const char *file)
+{
+	static const char *const libraries[] = { "*/lib/python[0-9]*/*", "*/lib64/python[0-9]*/*",
+						 "*/site-packages/*", "*/dist-packages/*",
+						 "<frozen *" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
+		if (fnmatch(libraries[i], file, 0) == 0)
+			return false;
+	return *file;
+}
 
 void python_codes_free(struct python_codes *codes)
 {
@@ -43,17 +77,19 @@ static uint32_t name_function(struct python_codes *codes, const struct python_co
 	decode(&record->name, name);
 	decode(&record->file, file);
 	if (!*name)
-		return PYTHON_CODE;
+		return NO_FUNCTION;
 	/* From 3.13, a class's __init__ is called from a dummy frame of that name and file. */
 	if (strcmp(name, "__init__") == 0 && strcmp(file, name) == 0)
 		return HIDDEN;
-	return script_names_find(
-		codes->names,
-		&(struct script_function){ .language = LANGUAGE_PYTHON,
-					   .name = name,
-					   .module = *file ? text_file_name(file) : NULL,
-					   .file = *file ? file : NULL,
-					   .line = (uint32_t)record->line });
+	return describer_name(
+		codes->describer,
+		&(struct function_info){ .name = name,
+					 .module = *file ? (char *)text_file_name(file) : NULL,
+					 .language = PYTHON_LANGUAGE,
+					 .runtime = PYTHON_RUNTIME,
+					 .is_own = is_own_file(file),
+					 .file = *file ? file : NULL,
+					 .line = (uint32_t)record->line });
 }
 
 bool python_codes_add(struct python_codes *codes, const struct python_code_record *record)
@@ -76,5 +112,5 @@ uint32_t python_codes_find(const struct python_codes *codes, uint64_t key)
 		function = (uint32_t)map_get(&codes->older, key);
 	if (!key || function == HIDDEN)
 		return NO_FUNCTION;
-	return function ? function : PYTHON_CODE;
+	return function ? function : python_codes_row(codes, PYTHON_NAMELESS);
 }

@@ -2,14 +2,24 @@
 #ifndef RUNTIMES_PYTHON_CODES_H
 #define RUNTIMES_PYTHON_CODES_H
 
-#include "bpf/python_records.h"
-#include "analysis/script_names.h"
+#include "analysis/describer.h"
+#include "bpf/runtimes/python/records.h"
 
+#define PYTHON_LANGUAGE "python"
+#define PYTHON_RUNTIME "cpython"
 #define MAX_PYTHON_CODES 200000
 
-/* All zeroes but for the names is empty. */
+enum python_row {
+	PYTHON_NAMELESS,
+	PYTHON_GIL_WAIT,
+};
+
+/* By enum python_row. */
+extern const struct runtime_row python_rows[];
+
+/* All zeroes but for the describer is empty. */
 struct python_codes {
-	struct script_names *names;
+	struct describer *describer;
 	struct map functions; /* by key */
 	struct map older;     /* the same, from before it was last full */
 };
@@ -17,7 +27,8 @@ struct python_codes {
 void python_codes_free(struct python_codes *codes);
 /* Returns whether the keys so far are about to be forgotten, so that new ones must be sent. */
 bool python_codes_add(struct python_codes *codes, const struct python_code_record *record);
-/* PYTHON_CODE if it has no name, and NO_FUNCTION if it is none of the program's. */
+uint32_t python_codes_row(const struct python_codes *codes, enum python_row row);
+/* The nameless row if it has no name, and NO_FUNCTION if it is none of the program's. */
 uint32_t python_codes_find(const struct python_codes *codes, uint64_t key);
 
 #endif

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "runtimes/python/interpreter.h"
-
 #define OLDEST_MINOR 8
 #define FIRST_DESCRIBED_MINOR 13
 #define NEWEST_MINOR 14
@@ -140,12 +138,12 @@ static bool fits_what_is_read(const struct python_layout *layout)
 }
 
 /* Returns what is wrong with the build, or NULL. */
-static const char *read_description(const struct module *module, struct python_layout *layout)
+static const char *read_description(const struct module *module, uint64_t address, uint32_t minor,
+				    struct python_layout *layout)
 {
-	uint32_t minor = PYTHON_MINOR(module->python.version);
 	uint8_t description[DESCRIPTION_SIZE];
 
-	if (!module_read(module, module->python.address, description, sizeof(description)) ||
+	if (!module_read(module, address, description, sizeof(description)) ||
 	    memcmp(description, DESCRIPTION_MAGIC, strlen(DESCRIPTION_MAGIC)) != 0)
 		return "an unusual build";
 	if (number_at(description, DESCRIPTION_FREE_THREADED))
@@ -154,28 +152,55 @@ static const char *read_description(const struct module *module, struct python_l
 	return fits_what_is_read(layout) ? NULL : "an unusual build";
 }
 
-char *python_layout_find(const struct module *module, struct python_layout *layout)
+const struct function *python_find_evaluator(struct module *module)
 {
-	const struct python_runtime *python = &module->python;
-	uint32_t major = PYTHON_MAJOR(python->version), minor = PYTHON_MINOR(python->version);
+	/* Every version has this variable, and looking for a function takes far longer. */
+	if (!module_find_variable(module, "PyCode_Type") &&
+	    !module_find_variable(module, "_PyRuntime"))
+		return NULL;
+	return module_find_global(module, module_find_variable(module, "_PyRuntime")
+						  ? "_PyEval_EvalFrameDefault"
+						  : "PyEval_EvalFrameEx");
+}
+
+/* As PY_VERSION_HEX. Before 3.11 no variable has it, so go by functions that each release added. */
+static uint32_t find_version(struct module *module)
+{
+	static const char *const additions[] = { "PyConfig_Clear", "PyFrame_GetBack",
+						 "PyIter_Send" };
+	uint64_t variable = module_find_variable(module, "Py_Version");
+	uint32_t version = 0;
+
+	if (variable)
+		return module_read(module, variable, &version, sizeof(version)) ? version : 0;
+	for (uint32_t i = 0; i < ARRAY_SIZE(additions); i++)
+		if (module_find_global(module, additions[i]))
+			version = 3U << 24 | (OLDEST_MINOR + i) << 16;
+	return version;
+}
+
+char *python_layout_find(struct module *module, struct python_layout *layout)
+{
+	uint64_t address = module_find_variable(module, "_PyRuntime");
+	uint32_t version = find_version(module), major = version >> 24, minor = version >> 16 & 255;
 	const char *flaw = NULL;
 
-	if (!python->version || !python->address)
+	if (!version || !address)
 		return string_format("%s is older than Python 3.%d, so only its native frames are "
 				     "shown; use 3.%d to 3.%d",
 				     module->path, OLDEST_MINOR, OLDEST_MINOR, NEWEST_MINOR);
 	if (major != 3 || minor < OLDEST_MINOR || minor > NEWEST_MINOR)
 		flaw = "an unknown version";
 	else if (minor >= FIRST_DESCRIBED_MINOR)
-		flaw = read_description(module, layout);
+		flaw = read_description(module, address, minor, layout);
 	else
 		*layout = fixed_layouts[minor - OLDEST_MINOR];
 	if (flaw)
 		return string_format("%s is %s of Python, %u.%u, so only its native frames are "
 				     "shown; use a default build of 3.%d to 3.%d",
 				     module->path, flaw, major, minor, OLDEST_MINOR, NEWEST_MINOR);
-	layout->interpreters += python->address;
+	layout->interpreters += address;
 	if (layout->gil)
-		layout->gil += python->address;
+		layout->gil += address;
 	return NULL;
 }

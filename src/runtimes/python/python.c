@@ -1,25 +1,34 @@
-#include "runtimes/python/python.h"
-
+/*
+ * CPython. bpf/runtimes/python sends a thread's Python frames ahead of its stack, and here they are
+ * woven into that. The interpreter's own functions stay in the paths, and views fold them away.
+ */
+#include "aggregate/wait_cause.h"
+#include "analysis/effects.h"
+#include "base/text.h"
 #include "runtimes/python/codes.h"
 #include "runtimes/python/layout.h"
 #include "runtimes/python/weave.h"
 
-#define MAX_NOTED_CALLS 65536
-#define MAX_NOTED_STATES 16384
+#include <fnmatch.h>
+
+extern const struct runtime python_runtime;
 
 /* A module that has an interpreter. */
 struct interpreter {
 	struct python_layout layout;
+	uint32_t evaluator;
 	bool is_readable;
 };
 
 struct python_process {
-	const struct module *module;
+	uint32_t evaluator;
+	uint32_t first_id; /* of the interpreter's module */
 	uint64_t bias;
 	bool has_marks;
 	bool has_rescanned;
 	struct map tids;	  /* by thread state */
-	struct map outside_calls; /* by a call's slot: the Python frames at its entry, plus one */
+	struct map outside_calls; /* by a call's frame address: the Python frames at its entry, plus
+				     one */
 };
 
 /* What has come ahead of a thread's next stack of one kind. */
@@ -35,20 +44,19 @@ struct python {
 	const struct effects *effects;
 	struct describer *describer;
 	struct python_codes codes;
-	struct map interpreters; /* by the module's address */
+	struct map interpreters; /* by the module's first ID */
 	struct map processes;
 	struct map threads; /* by the kind of record and the thread's ID */
 	VEC(struct python_frame) frames;
 	frame_list woven;
 };
 
-struct python *python_create(const struct effects *effects, struct script_names *names)
+static void *create(const struct runtime_host *host)
 {
 	struct python *python = NEW(struct python);
 
-	python->effects = effects;
-	python->describer = names->describer;
-	python->codes.names = names;
+	python->effects = host->effects;
+	python->describer = python->codes.describer = host->describer;
 	return python;
 }
 
@@ -59,8 +67,10 @@ static void free_process(struct python_process *process)
 	free(process);
 }
 
-void python_destroy(struct python *python)
+static void destroy(void *state)
 {
+	struct python *python = state;
+
 	map_each(entry, &python->processes)
 		free_process(entry->pointer);
 	map_each(entry, &python->threads)
@@ -80,66 +90,91 @@ static const struct region *find_interpreter_region(const region_list *regions)
 	const struct region *found = NULL;
 
 	vec_each(region, regions)
-		if (region->module && region->module->python.is_present &&
+		if (region->module && module_holds(region->module, &python_runtime) &&
 		    (!found || region->module->dynamic.is_program))
 			found = region;
 	return found;
 }
 
-static struct interpreter *find_interpreter(struct python *python, const struct module *module)
+static struct interpreter *find_interpreter(struct python *python, struct module *module)
 {
-	struct interpreter *interpreter = map_get_pointer(&python->interpreters, (uintptr_t)module);
+	struct interpreter *interpreter = map_get_pointer(&python->interpreters, module->first_id);
 
 	if (interpreter)
 		return interpreter;
 	interpreter = NEW(struct interpreter);
-	map_put_pointer(&python->interpreters, (uintptr_t)module, interpreter);
+	map_put_pointer(&python->interpreters, module->first_id, interpreter);
 
 	char *warning = python_layout_find(module, &interpreter->layout);
+	const struct function *evaluator = python_find_evaluator(module);
 
-	interpreter->is_readable = !warning;
+	if (!warning && !python->effects->has_frame_readers)
+		warning = string_copy(
+			"this kernel does not let Python frames be read, so only native "
+			"ones are shown; use Linux 6.1.36, 6.3.10 or later");
+	interpreter->is_readable = !warning && evaluator;
+	if (evaluator)
+		interpreter->evaluator =
+			module->first_id + module_function_index(module, evaluator);
 	if (warning)
-		python->effects->warn(python->effects->context, warning);
+		effects_warn(python->effects, warning);
 	free(warning);
 	return interpreter;
 }
 
+static bool is_any_function(const struct function *function)
+{
+	(void)function;
+	return true;
+}
+
+/* Where it is linked into another program, only their names tell the interpreter's functions. */
+static bool has_python_name(const struct function *function)
+{
+	const char *symbol = function ? function->symbol : NULL;
+
+	return symbol && (text_starts_with(symbol, "Py") || text_starts_with(symbol, "_Py"));
+}
+
+static bool is_only_python(const struct module *module)
+{
+	return fnmatch("*python[0-9]*", module->name, 0) == 0 ||
+	       strcmp(module->name, "python") == 0;
+}
+
 static void start_process(struct python *python, uint32_t pid, const struct region *region)
 {
-	const struct effects *effects = python->effects;
 	struct interpreter *interpreter = find_interpreter(python, region->module);
 	struct python_layout layout = interpreter->layout;
+	struct frame_reader reader = { .kind = PYTHON_READER };
+	const struct python_process process = { interpreter->evaluator, region->module->first_id,
+						region->bias,
+						.has_marks =
+							layout.marking != PYTHON_MARKS_NOTHING };
 
 	if (!interpreter->is_readable)
 		return;
 	layout.interpreters += region->bias;
 	layout.gil += layout.gil ? region->bias : 0;
-	if (!effects->set_python(effects->context, pid, &layout)) {
-		interpreter->is_readable = false;
-		effects->warn(effects->context,
-			      "this kernel does not let Python frames be read, so only native ones "
-			      "are shown; use Linux 6.1.36, 6.3.10 or later");
-		return;
-	}
-
-	const struct python_process process = { .module = region->module,
-						.bias = region->bias,
-						.has_marks =
-							layout.marking != PYTHON_MARKS_NOTHING };
-
+	memcpy(reader.settings, &layout, sizeof(layout));
+	effects_give(python->effects, EFFECT_SET_READER, .process.pid = pid, .data = &reader);
 	map_put_pointer(&python->processes, pid, memory_copy(&process, sizeof(process)));
-	describer_add_interpreter(python->describer, region->module);
+	describer_add_interpreter(python->describer, region->module,
+				  is_only_python(region->module) ? is_any_function
+								 : has_python_name);
 }
 
-void python_follow(struct python *python, uint32_t pid, const region_list *regions)
+static void follow(void *state, uint32_t pid, const region_list *regions)
 {
+	struct python *python = state;
 	const struct region *region = find_interpreter_region(regions);
 	struct python_process *process = map_get_pointer(&python->processes, pid);
 
-	if (process && region && process->module == region->module && process->bias == region->bias)
+	if (process && region && process->first_id == region->module->first_id &&
+	    process->bias == region->bias)
 		return;
 	if (process) {
-		python->effects->set_python(python->effects->context, pid, NULL);
+		effects_give(python->effects, EFFECT_SET_READER, .process.pid = pid);
 		map_remove(&python->processes, pid);
 		free_process(process);
 	}
@@ -153,9 +188,7 @@ static void note_thread_state(struct python *python, const struct python_frames_
 
 	if (!process || !record->thread_state)
 		return;
-	if (process->tids.count == MAX_NOTED_STATES)
-		map_clear(&process->tids);
-	map_put(&process->tids, record->thread_state, record->head.tid);
+	map_cache(&process->tids, record->thread_state, record->head.tid);
 }
 
 static void take_frames(struct python *python, const struct python_frames_record *record)
@@ -179,22 +212,24 @@ static void take_frames(struct python *python, const struct python_frames_record
 		vec_push(&thread->items, record->items[i]);
 }
 
-void python_take_record(struct python *python, const struct record *record)
+static void take_record(void *state, const struct record *record)
 {
+	struct python *python = state;
 	const struct python_frames_record *frames = (const struct python_frames_record *)record;
 	const struct python_code_record *code = (const struct python_code_record *)record;
 	size_t size = sizeof(*record) + record->stack_size;
 
-	if (record->kind == RECORD_PYTHON_FRAMES && size >= sizeof(*frames) &&
+	if (record->kind == RECORD_SCRIPT_FRAMES && size >= sizeof(*frames) &&
 	    size == sizeof(*frames) + frames->count * sizeof(*frames->items))
 		take_frames(python, frames);
-	if (record->kind == RECORD_PYTHON_CODE && size == sizeof(*code) &&
+	if (record->kind == RECORD_SCRIPT_NAME && size == sizeof(*code) &&
 	    python_codes_add(&python->codes, code))
-		python->effects->resend_python_names(python->effects->context);
+		effects_give(python->effects, EFFECT_RESEND_NAMES);
 }
 
-void python_end_thread(struct python *python, uint32_t tid)
+static void end_thread(void *state, uint32_t tid)
 {
+	struct python *python = state;
 	static const enum record_kind kinds[] = { RECORD_ENTRY, RECORD_RUNNING, RECORD_BLOCKED };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
@@ -214,15 +249,11 @@ static bool is_interpreter(const void *describer, uint32_t function)
 	return describer_is_interpreter(describer, function);
 }
 
-static uint32_t evaluator_of(const struct python_process *process)
-{
-	return process->module->first_id + process->module->python.evaluator;
-}
-
 static size_t count_inside(const struct python_process *process, const struct python_thread *thread,
 			   const struct stack *stack)
 {
-	uint64_t outside = map_get(&process->outside_calls, stack->frames[stack->count - 1].slot);
+	uint64_t outside =
+		map_get(&process->outside_calls, stack->frames[stack->count - 1].address);
 
 	if (stack->end == STACK_AT_THREAD)
 		return thread->items.count;
@@ -231,26 +262,20 @@ static size_t count_inside(const struct python_process *process, const struct py
 	return PYTHON_COUNT_UNKNOWN;
 }
 
-static void note_entry(struct python_process *process, uint64_t slot, size_t outside)
-{
-	if (process->outside_calls.count == MAX_NOTED_CALLS)
-		map_clear(&process->outside_calls);
-	map_put(&process->outside_calls, slot, outside + 1);
-}
-
 /* A wait is copied only once, and that can be just before the kernel is told of the interpreter. */
 static void check_for_early_wait(const struct python *python, struct python_process *process,
 				 const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->count && !process->has_rescanned; i++) {
-		process->has_rescanned = stack->frames[i].function == evaluator_of(process);
+		process->has_rescanned = stack->frames[i].function == process->evaluator;
 		if (process->has_rescanned)
-			python->effects->rescan_stacks(python->effects->context);
+			effects_give(python->effects, EFFECT_RESCAN_STACKS);
 	}
 }
 
-void python_add_frames(struct python *python, const struct record *record, struct stack *stack)
+static void edit_stack(void *state, const struct record *record, struct stack *stack)
 {
+	struct python *python = state;
 	struct python_process *process = map_get_pointer(&python->processes, record->pid);
 	struct python_thread *thread =
 		map_get_pointer(&python->threads, map_pair(record->kind, record->tid));
@@ -264,7 +289,8 @@ void python_add_frames(struct python *python, const struct record *record, struc
 	if (!process || !stack->count)
 		return;
 	if (is_entry && !process->has_marks)
-		note_entry(process, stack->frames[0].slot, has_frames ? thread->items.count : 0);
+		map_cache(&process->outside_calls, stack->frames[0].address,
+			  (has_frames ? thread->items.count : 0) + 1);
 	if (!has_frames && record->kind == RECORD_BLOCKED)
 		check_for_early_wait(python, process, stack);
 	if (!has_frames)
@@ -279,16 +305,19 @@ void python_add_frames(struct python *python, const struct record *record, struc
 					     .has_marks = process->has_marks,
 					     .inside = count_inside(process, thread, stack),
 					     .is_at_entry = is_entry,
-					     .waits_for_gil = thread->gil && !is_entry,
-					     .evaluator = evaluator_of(process),
+					     .gil_wait = thread->gil && !is_entry
+								 ? python_codes_row(&python->codes,
+										    PYTHON_GIL_WAIT)
+								 : NO_FUNCTION,
+					     .evaluator = process->evaluator,
 					     .is_interpreter = is_interpreter,
 					     .context = python->describer },
 		     stack, &python->woven);
 }
 
-void python_explain_wait(const struct python *python, const struct record *record,
-			 struct wait_cause *cause)
+static void explain_wait(void *state, const struct record *record, struct wait_cause *cause)
 {
+	const struct python *python = state;
 	const struct python_process *process = map_get_pointer(&python->processes, record->pid);
 	const struct python_thread *thread =
 		map_get_pointer(&python->threads, map_pair(RECORD_BLOCKED, record->tid));
@@ -303,3 +332,44 @@ void python_explain_wait(const struct python *python, const struct record *recor
 				      .lock = thread->gil,
 				      .holder = holder == record->tid ? 0 : holder };
 }
+
+static void recognise(struct module *module)
+{
+	if (!python_find_evaluator(module))
+		return;
+	module_add_runtime(module, &python_runtime);
+	module->is_library |= is_only_python(module);
+}
+
+/* It has its file's name, or for a package its folder's. */
+static char *module_of_file(const char *file)
+{
+	if (file[0] == '<')
+		return NULL;
+	const char *package_file = "/__init__.py";
+	size_t left_out = text_ends_with(file, package_file) ? strlen(package_file) : 0;
+	char *path = string_format("%.*s", (int)(strlen(file) - left_out), file);
+	const char *name = text_file_name(path);
+	char *module = string_format("%.*s", (int)strcspn(name, "."), name);
+
+	free(path);
+	return module;
+}
+
+const struct runtime python_runtime = {
+	.name = PYTHON_RUNTIME,
+	.language = PYTHON_LANGUAGE,
+	.recognise = recognise,
+	/* Queues and events are built on its locks, so those prove nothing. */
+	.event_waits = (const char *const[]){ "PyThread_acquire_lock", NULL },
+	.pattern_note = " (Python functions are sampled, and match no pattern)",
+	.create = create,
+	.destroy = destroy,
+	.follow = follow,
+	.take_record = take_record,
+	.end_thread = end_thread,
+	.edit_stack = edit_stack,
+	.explain_wait = explain_wait,
+	.rows = python_rows,
+	.module_of_file = module_of_file,
+};

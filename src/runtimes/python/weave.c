@@ -66,7 +66,7 @@ static bool holds_group(const struct weaving *weaving, const struct frame *frame
 
 	uint64_t mark = weaving->python->frames[weaving->group_end - 1].mark;
 
-	return mark ? low <= mark && mark < frame->slot
+	return mark ? low <= mark && mark < frame->address
 		    : frame->function == weaving->python->evaluator;
 }
 
@@ -101,9 +101,9 @@ void python_weave(const struct python_stack *python, struct stack *stack, frame_
 
 	room->count = 0;
 	find_group(&weaving);
-	if (python->waits_for_gil)
-		vec_push(room, { .function = GIL_WAIT });
-	for (size_t i = python->waits_for_gil ? count_waiting_frames(python, stack) : 0;
+	if (python->gil_wait)
+		vec_push(room, { .function = python->gil_wait });
+	for (size_t i = python->gil_wait ? count_waiting_frames(python, stack) : 0;
 	     i < stack->count; i++) {
 		const struct frame *frame = &stack->frames[i];
 
@@ -119,7 +119,7 @@ void python_weave(const struct python_stack *python, struct stack *stack, frame_
 			weaving.after_python = 0;
 		vec_push(room, *frame);
 		/* A handler's own stack can lie above the one that it interrupted. */
-		low = frame->function == SIGNAL_HANDLER ? 0 : frame->slot;
+		low = frame->function == SIGNAL_HANDLER ? 0 : frame->address;
 	}
 	/* The others are in an open call's own path. Where unwinding fell short, they are not. */
 	while (stack->end != STACK_AT_OPEN_CALL && stack->end != STACK_AT_THREAD &&

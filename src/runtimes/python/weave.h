@@ -25,17 +25,15 @@ struct python_stack {
 	bool has_marks;
 	/* Without marks: how many of the frames are inside the native stack, if that is known. */
 	size_t inside;
-	bool is_at_entry; /* of the first native frame's function */
-	bool waits_for_gil;
+	bool is_at_entry;  /* of the first native frame's function */
+	uint32_t gil_wait; /* the row for that, if the thread waits for the GIL */
 	uint32_t evaluator;
 	bool (*is_interpreter)(const void *context, uint32_t function);
 	const void *context;
 };
 
-typedef VEC(struct frame) frame_list;
-
 /*
- * The stack's frames are in `room` afterwards. Python frames have no slot. The first frame of an
+ * The stack's frames are in `room` afterwards. Python frames have no address. The first frame of an
  * entry stays the first, and an open call's the last.
  */
 void python_weave(const struct python_stack *python, struct stack *stack, frame_list *room);

@@ -9,42 +9,45 @@
 /* Neighbouring intervals are alike, so noise is judged from a few long runs of them. */
 #define MAX_BATCHES 10
 
-static void choose_intervals(struct profile *profile, struct window window)
+static void choose_intervals(const struct history *history, struct window window,
+			     struct profile_span *span)
 {
-	const struct history *history = profile->history;
 	uint64_t length = 0;
 
-	profile->end = history_end(history);
-	if (window.end && window.end < profile->end)
-		profile->end = MIN(MAX(window.end, history->first + 1), profile->end);
-	profile->first = profile->end;
-	while (profile->first > history->first) {
-		uint64_t next = history_interval(history, profile->first - 1)->length_ns;
+	span->end = history_end(history);
+	if (window.end && window.end < span->end)
+		span->end = MIN(MAX(window.end, history->first + 1), span->end);
+	span->first = span->end;
+	while (span->first > history->first) {
+		uint64_t next = history_interval(history, span->first - 1)->length_ns;
 		bool is_full =
 			window.kind == WINDOW_INTERVAL ||
 			(window.kind == WINDOW_RECENT && length + next / 2 > RECENT_WINDOW_NS);
 
-		if (is_full && profile->first < profile->end)
+		if (is_full && span->first < span->end)
 			break;
 		length += next;
-		profile->first--;
+		span->first--;
 	}
 }
 
 bool window_is_kept(const struct history *history, struct window window)
 {
-	struct profile span = { .history = history };
+	struct profile_span span;
 
 	if (!window.end || window.end >= history_end(history) ||
 	    history->since_reset.intervals == history_end(history) - history->first)
 		return true;
-	choose_intervals(&span, window);
+	choose_intervals(history, window, &span);
 	return span.end == window.end &&
 	       (span.first > history->first || window.kind == WINDOW_INTERVAL);
 }
 
-static void add_up_counters(struct table *tree)
+static void finish_calls(struct profile *profile)
 {
+	struct table *tree = &profile->tree;
+
+	frames_drop_shared_calls(profile);
 	for (size_t i = tree->rows.count; i-- > 1;) {
 		const struct row *row = &tree->rows.items[i];
 
@@ -75,49 +78,84 @@ static void add_up_phases(struct profile *profile)
 	free(phases);
 }
 
+static void copy_bursts(struct profile *profile, const struct tally *tally,
+			const struct profile_options *options)
+{
+	(void)options;
+	map_each(entry, &tally->estimates)
+		map_put_pointer(&profile->bursts.estimates, entry->key,
+				memory_copy(entry->pointer, sizeof(struct estimate_sum)));
+	map_each(entry, &tally->evidence)
+		map_put_pointer(&profile->bursts.evidence, entry->key,
+				memory_copy(entry->pointer, sizeof(struct evidence_sums)));
+}
+
+static void build_holdups(struct profile *profile, const struct tally *tally,
+			  const struct profile_options *options)
+{
+	(void)options;
+	vec_each(call, &tally->slowest)
+		slow_list_offer(&profile->holdups.slowest, call,
+				(struct slow_limits){ SIZE_MAX, SIZE_MAX });
+	profile->holdups.stalls = stall_log_copy(&tally->stalls);
+	profile_build_lock_waits(profile, &tally->blockers.rows);
+}
+
+/* In the order of building. A step has one of the two functions. */
+static const struct step {
+	enum profile_part part;
+	unsigned needs; /* earlier parts */
+	void (*from_tally)(struct profile *profile, const struct tally *tally,
+			   const struct profile_options *options);
+	void (*from_parts)(struct profile *profile);
+} steps[] = {
+	{ PART_BURSTS, 0, copy_bursts, NULL },
+	{ PART_TREE, PART_BURSTS, profile_build_tree, NULL },
+	{ PART_TEAMS, PART_TREE, NULL, profile_add_teams },
+	{ PART_ESTIMATES, PART_TREE, NULL, profile_estimate_tree },
+	{ PART_OPERATORS, PART_TEAMS | PART_ESTIMATES, profile_build_operators, NULL },
+	/* It changes the calls that the operators are summed from, so it must follow them. */
+	{ PART_FINAL_CALLS, PART_ESTIMATES, NULL, finish_calls },
+	{ PART_LINES, PART_TREE, NULL, frames_index_parts },
+	{ PART_NAMED, PART_OPERATORS | PART_FINAL_CALLS, NULL, profile_build_named },
+	{ PART_HOLDUPS, PART_FINAL_CALLS, build_holdups, NULL },
+	{ PART_PHASES, PART_TREE, NULL, add_up_phases },
+};
+
 static void work_out(struct profile *profile, const struct tally *tally,
 		     const struct profile_options *options)
 {
+	unsigned parts = options->parts ? options->parts : ~0U;
+
 	profile->time = options->basis ? options->basis->time : options->time;
 	profile->grouping = options->grouping;
 	profile->frames = options->frames;
-	profile->start_ns = tally->start_ns;
-	profile->elapsed_ns = tally->length_ns;
-	profile->vitals = tally->vitals;
-	profile->settled = tally->settled;
-	profile->live_threads = tally->live_threads;
-	vec_each(call, &tally->slowest)
-		slow_list_offer(&profile->slowest, call,
-				(struct slow_limits){ SIZE_MAX, SIZE_MAX });
-	profile->stalls = stall_log_copy(&tally->stalls);
+	profile->span.start_ns = tally->start_ns;
+	profile->span.elapsed_ns = tally->length_ns;
+	profile->span.vitals = tally->vitals;
+	profile->span.settled = tally->settled;
+	profile->span.live_threads = tally->live_threads;
 	map_each(entry, &tally->process_cpu)
-		map_put(&profile->process_cpu, entry->key, entry->value);
-	map_each(entry, &tally->estimates)
-		map_put_pointer(&profile->estimates, entry->key,
-				memory_copy(entry->pointer, sizeof(struct estimate_sum)));
-	map_each(entry, &tally->evidence)
-		map_put_pointer(&profile->evidence, entry->key,
-				memory_copy(entry->pointer, sizeof(struct evidence_sums)));
-	profile_build_tree(profile, tally, options);
-	profile_add_teams(profile);
-	profile_estimate_tree(profile);
-	profile_build_operators(profile, tally, options);
-	frames_drop_shared_calls(profile);
-	frames_index_parts(profile);
-	profile_build_named(profile);
-	profile_build_lock_waits(profile, &tally->blockers.rows);
-	add_up_counters(&profile->tree);
-	add_up_phases(profile);
+		map_put(&profile->processes.cpu, entry->key, entry->value);
+	for (size_t i = ARRAY_SIZE(steps); i-- > 0;)
+		parts |= parts & steps[i].part ? steps[i].needs : 0;
+	for (const struct step *step = steps; step < steps + ARRAY_SIZE(steps); step++) {
+		if ((parts & step->part) && step->from_tally)
+			step->from_tally(profile, tally, options);
+		else if (parts & step->part)
+			step->from_parts(profile);
+	}
 	if (options->basis)
 		profile->units = basis_units(options->basis, profile);
 }
 
-static void tally_window(struct tally *tally, const struct profile *profile)
+static void tally_intervals(struct tally *tally, const struct history *history, uint64_t first,
+			    uint64_t end)
 {
 	struct interval *interval = NEW(struct interval);
 
-	for (uint64_t i = profile->first; i < profile->end; i++) {
-		interval_unpack(history_interval(profile->history, i), interval);
+	for (uint64_t i = first; i < end; i++) {
+		interval_unpack(history_interval(history, i), interval);
 		tally_add(tally, interval);
 	}
 	interval_destroy(interval);
@@ -152,13 +190,13 @@ static void add_residuals(const struct profile *whole, struct table *table,
 static void add_batch(struct profile *profile, const struct profile_options *options,
 		      uint64_t first, uint64_t end)
 {
-	const struct profile_options plain = { .grouping = options->grouping,
+	const struct profile_options plain = { .parts = PART_OPERATORS | PART_FINAL_CALLS,
+					       .grouping = options->grouping,
 					       .frames = options->frames,
 					       .basis = options->basis };
 	struct tally tally = { 0 };
 
-	tally_window(&tally,
-		     &(struct profile){ .history = profile->history, .first = first, .end = end });
+	tally_intervals(&tally, profile->history, first, end);
 
 	struct profile *batch = profile_of_tally(profile->history, &tally, &plain);
 
@@ -174,15 +212,16 @@ static void add_batch(struct profile *profile, const struct profile_options *opt
 /* A short last interval is no batch of its own: it goes with those before it. */
 static void measure_noise(struct profile *profile, const struct profile_options *options)
 {
-	uint64_t intervals = profile->end - profile->first;
+	uint64_t intervals = profile->span.end - profile->span.first;
 	bool ends_short = intervals > 1 &&
-			  2 * history_interval(profile->history, profile->end - 1)->length_ns <
-				  profile->elapsed_ns / intervals;
+			  2 * history_interval(profile->history, profile->span.end - 1)->length_ns <
+				  profile->span.elapsed_ns / intervals;
 	uint64_t whole = intervals - ends_short, count = MIN(whole, MAX_BATCHES);
 
 	for (uint64_t i = 0; i < count; i++)
-		add_batch(profile, options, profile->first + whole * i / count,
-			  i + 1 < count ? profile->first + whole * (i + 1) / count : profile->end);
+		add_batch(profile, options, profile->span.first + whole * i / count,
+			  i + 1 < count ? profile->span.first + whole * (i + 1) / count
+					: profile->span.end);
 
 	/* This makes the sums the variances of a ratio of totals. */
 	double batches = profile->batches;
@@ -199,14 +238,15 @@ static void look_further_back(struct profile *profile)
 {
 	struct tally tally = { 0 };
 
-	if (profile->evidence.count)
+	if (profile->bursts.evidence.count)
 		profile_tally_longer_calls(profile, &tally);
 	if (!tally.intervals)
 		return;
 
 	struct profile *longer =
 		profile_of_tally(profile->history, &tally,
-				 &(struct profile_options){ .grouping = profile->grouping,
+				 &(struct profile_options){ .parts = PART_NAMED,
+							    .grouping = profile->grouping,
 							    .frames = profile->frames });
 
 	profile_borrow_percentiles(profile, longer);
@@ -223,18 +263,19 @@ static struct profile *build(const struct history *history, const struct profile
 
 	profile->history = history;
 	profile->baseline = baseline;
-	choose_intervals(profile, options->window);
+	choose_intervals(history, options->window, &profile->span);
 	/* One process's part can be taken only from the intervals that are still kept. */
-	profile->is_since_reset = options->window.kind == WINDOW_ALL && !options->process &&
-				  profile->end == history_end(history);
-	if (!profile->is_since_reset) {
-		tally_window(&window, profile);
+	profile->span.is_since_reset = options->window.kind == WINDOW_ALL && !options->process &&
+				       profile->span.end == history_end(history);
+	if (!profile->span.is_since_reset) {
+		tally_intervals(&window, history, profile->span.first, profile->span.end);
 		tally = &window;
 	}
 	profile_build_processes(profile, tally, options);
 	if (options->process) {
 		tally_free(&window);
-		one_process_tally(history, options->process, profile->first, profile->end, &window);
+		one_process_tally(history, options->process, profile->span.first, profile->span.end,
+				  &window);
 		tally = &window;
 	}
 	work_out(profile, tally, options);
@@ -274,15 +315,15 @@ void profile_destroy(struct profile *profile)
 	table_free(&profile->operators);
 	frames_free(profile);
 	table_free(&profile->named);
-	slow_list_free(&profile->slowest);
-	stall_log_free(&profile->stalls);
-	vec_free(&profile->lock_waits);
-	vec_free(&profile->main_lock_waits);
-	map_free(&profile->process_cpu);
+	slow_list_free(&profile->holdups.slowest);
+	stall_log_free(&profile->holdups.stalls);
+	vec_free(&profile->holdups.lock_waits);
+	vec_free(&profile->holdups.main_lock_waits);
+	map_free(&profile->processes.cpu);
 	profile_free_processes(profile);
-	map_free_values(&profile->estimates);
-	map_free_values(&profile->evidence);
-	map_free_values(&profile->function_calls);
+	map_free_values(&profile->bursts.estimates);
+	map_free_values(&profile->bursts.evidence);
+	map_free_values(&profile->bursts.function_calls);
 	free(profile->phase_ns);
 	free(profile);
 }

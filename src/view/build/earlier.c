@@ -14,13 +14,14 @@ void profile_tally_longer_calls(const struct profile *profile, struct tally *tal
 {
 	const struct history *history = profile->history;
 	struct interval *interval = NEW(struct interval);
-	uint64_t first = profile->first, end_ns = profile->start_ns + profile->elapsed_ns;
+	uint64_t first = profile->span.first,
+		 end_ns = profile->span.start_ns + profile->span.elapsed_ns;
 
 	while (first > history->first &&
 	       history_interval(history, first - 1)->start_ns + PERCENTILE_MEMORY >= end_ns)
 		first--;
-	for (uint64_t i = first; first < profile->first && i < profile->end; i++) {
-		interval_unpack_calls(history_interval(history, i), interval);
+	for (uint64_t i = first; first < profile->span.first && i < profile->span.end; i++) {
+		interval_unpack_table(history_interval(history, i), TABLE_CALLS, interval);
 		tally_add(tally, interval);
 	}
 	interval_destroy(interval);

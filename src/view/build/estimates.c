@@ -31,9 +31,9 @@ struct function_calls {
 
 static struct function_calls *find_calls(struct profile *profile, uint32_t id)
 {
-	if (!map_get(&profile->function_calls, id))
-		map_put_pointer(&profile->function_calls, id, NEW(struct function_calls));
-	return map_get_pointer(&profile->function_calls, id);
+	if (!map_get(&profile->bursts.function_calls, id))
+		map_put_pointer(&profile->bursts.function_calls, id, NEW(struct function_calls));
+	return map_get_pointer(&profile->bursts.function_calls, id);
 }
 
 /*
@@ -64,10 +64,10 @@ static struct division divide(const struct profile *profile, uint32_t id,
 			      const struct function_calls *calls)
 {
 	static const struct estimate_sum none;
-	const struct estimate_sum *found = map_get_pointer(&profile->estimates, id),
+	const struct estimate_sum *found = map_get_pointer(&profile->bursts.estimates, id),
 				  *sum = found ? found : &none;
 	const struct tracing tracing = profile_tracing(profile, id);
-	double elapsed = (double)MAX(profile->elapsed_ns, 1);
+	double elapsed = (double)MAX(profile->span.elapsed_ns, 1);
 	uint64_t lasting_ns = saturating_sub(tracing.traced_ns, sum->observed_ns + sum->traced_ns);
 
 	return (struct division){ sum,
@@ -75,8 +75,9 @@ static struct division divide(const struct profile *profile, uint32_t id,
 				  lasting_ns,
 				  (double)lasting_ns / elapsed,
 				  (double)saturating_sub(calls->counts.calls, sum->counted_calls),
-				  profile->vitals.cpu_ns
-					  ? (double)sum->cpu_ns / (double)profile->vitals.cpu_ns
+				  profile->span.vitals.cpu_ns
+					  ? (double)sum->cpu_ns /
+						    (double)profile->span.vitals.cpu_ns
 					  : (double)sum->length_ns / elapsed };
 }
 
@@ -115,7 +116,8 @@ static struct call_estimate add_up_intervals(const struct profile *profile,
 	estimate.is_known =
 		parts->estimated_share > 0
 			? covered >= LEAST_BURST_COVERAGE && estimate.error <= MOST_ERROR
-			: coverage_of(parts->lasting_ns, profile->elapsed_ns) != COVERAGE_LITTLE &&
+			: coverage_of(parts->lasting_ns, profile->span.elapsed_ns) !=
+					  COVERAGE_LITTLE &&
 				  loss <= MOST_LOSS;
 	if (profile->history->run.lacks_evidence)
 		return estimate;
@@ -129,10 +131,10 @@ static struct call_estimate add_up_intervals(const struct profile *profile,
 		is_typical ? parts->estimated_share <= 0 || estimate.error <= MOST_COUNT_ERROR
 			   : covered > 1 - LEAST_LOSS_ERROR && estimate.error <= MOST_COUNT_ERROR;
 	if (!estimate.is_known &&
-	    (!is_typical ||
-	     (parts->lasting_share + (double)sum->traced_ns / (double)MAX(profile->elapsed_ns, 1)) *
-			     (1 - loss) <
-		     LEAST_BOUND_COVERAGE))
+	    (!is_typical || (parts->lasting_share +
+			     (double)sum->traced_ns / (double)MAX(profile->span.elapsed_ns, 1)) *
+					    (1 - loss) <
+				    LEAST_BOUND_COVERAGE))
 		estimate.least = 0;
 	return estimate;
 }
@@ -144,12 +146,12 @@ static double find_rest(const struct profile *profile, const struct division *pa
 {
 	double rest = fmax(1 - parts->lasting_share, 0);
 
-	if (!profile->vitals.cpu_ns || !parts->lasting_ns || !parts->sum->all_length_ns)
+	if (!profile->span.vitals.cpu_ns || !parts->lasting_ns || !parts->sum->all_length_ns)
 		return rest;
 
 	/* These are of the intervals in which it relied on bursts. */
-	double length = (double)parts->sum->all_length_ns / (double)profile->elapsed_ns;
-	double cpu = (double)parts->sum->all_cpu_ns / (double)profile->vitals.cpu_ns;
+	double length = (double)parts->sum->all_length_ns / (double)profile->span.elapsed_ns;
+	double cpu = (double)parts->sum->all_cpu_ns / (double)profile->span.vitals.cpu_ns;
 
 	return rest <= length ? cpu * rest / length
 			      : cpu + (1 - cpu) * (rest - length) / (1 - length);
@@ -168,9 +170,9 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 	double unmeasured = calls->measured_ns && parts->lasting_ns && !is_lossy
 				    ? 1 - (double)calls->measured_ns / (double)calls->total_ns
 				    : rest;
-	struct evidence_span span = { rest * (double)(profile->only_process.number
-							      ? profile->only_process.cpu_ns
-							      : profile->vitals.cpu_ns),
+	struct evidence_span span = { rest * (double)(profile->processes.only.number
+							      ? profile->processes.only.cpu_ns
+							      : profile->span.vitals.cpu_ns),
 				      /* A function that is folded away has no rows. */
 				      calls->cpu_ns ? unmeasured * (double)calls->cpu_ns
 						    : sums->of[EVIDENCE_SHARE].amount,
@@ -196,7 +198,7 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 static struct call_estimate judge(struct profile *profile, uint32_t id, int depth)
 {
 	struct function_calls *calls = find_calls(profile, id);
-	const struct evidence_sums *sums = map_get_pointer(&profile->evidence, id);
+	const struct evidence_sums *sums = map_get_pointer(&profile->bursts.evidence, id);
 
 	if (calls->is_judged)
 		return calls->whole;
@@ -230,7 +232,7 @@ static const struct evidence_sums *evidence_of(const struct profile *profile, co
 {
 	const struct function_info *info = &row->function->info;
 
-	return map_get_pointer(&profile->evidence,
+	return map_get_pointer(&profile->bursts.evidence,
 			       info->kind == KIND_SPLIT ? info->source : info->id);
 }
 
@@ -341,8 +343,9 @@ static void try_own_lengths(struct row *row, const struct whole *whole,
 static void estimate_part(const struct profile *profile, struct row *row)
 {
 	const struct function_info *info = &row->function->info;
-	const struct function_calls *calls = map_get_pointer(
-		&profile->function_calls, info->kind == KIND_SPLIT ? info->source : info->id);
+	const struct function_calls *calls =
+		map_get_pointer(&profile->bursts.function_calls,
+				info->kind == KIND_SPLIT ? info->source : info->id);
 	const struct evidence_sums *sums = evidence_of(profile, row);
 
 	if (!calls || !row_was_traced(row))
@@ -370,8 +373,9 @@ void profile_estimate_share(struct row *part, const struct row *whole)
 static void scale_counters(struct row *row, const struct profile *profile)
 {
 	struct call_figures *figures = row->calls;
-	const struct function_calls *whole = map_get_pointer(
-		&profile->function_calls, row->kind == KIND_SPLIT ? row->function->info.source : 0);
+	const struct function_calls *whole =
+		map_get_pointer(&profile->bursts.function_calls,
+				row->kind == KIND_SPLIT ? row->function->info.source : 0);
 
 	/* A rare value's own calls are not known, but they are a fair part of its function's. */
 	row->has_rough_counters = !row->estimate.is_known && row->tracing.has_evidence && whole &&
@@ -407,10 +411,10 @@ void profile_estimate_tree(struct profile *profile)
 		calls->measured_ns += MIN(row->measured_ns, row_total(row));
 		calls->lacks_time |= row_total_kind(row) != TOTAL_IS_FIGURE;
 	}
-	map_each(entry, &profile->estimates)
+	map_each(entry, &profile->bursts.estimates)
 		find_calls(profile, (uint32_t)entry->key);
 	/* Judging adds the anchors to the map. */
-	map_each(entry, &profile->function_calls)
+	map_each(entry, &profile->bursts.function_calls)
 		vec_push(&functions, (uint32_t)entry->key);
 	vec_each(id, &functions)
 		judge(profile, *id, 0);
@@ -426,7 +430,7 @@ void profile_estimate_tree(struct profile *profile)
 static struct call_estimate estimate_function(const struct profile *profile, uint32_t id)
 {
 	static const struct function_calls none;
-	const struct function_calls *calls = map_get_pointer(&profile->function_calls, id);
+	const struct function_calls *calls = map_get_pointer(&profile->bursts.function_calls, id);
 
 	if (calls)
 		return calls->whole;
@@ -471,7 +475,7 @@ void profile_estimate_operator(const struct profile *profile, struct row *row)
 
 	uint32_t id = row->function->info.id;
 	const struct evidence_sums *sums = evidence_of(profile, row);
-	const struct function_calls *calls = map_get_pointer(&profile->function_calls, id);
+	const struct function_calls *calls = map_get_pointer(&profile->bursts.function_calls, id);
 
 	row->estimate = estimate_function(profile, id);
 	if (sums && calls && sums->of[EVIDENCE_RECURSION].amount > 0)

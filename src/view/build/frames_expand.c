@@ -212,7 +212,7 @@ uint32_t *frames_expand(struct profile *profile)
 
 	profile->tree = (struct table){ 0 };
 	vec_push(&profile->tree.rows, expander.old.rows.items[0]);
-	vec_each(part, &profile->parts)
+	vec_each(part, &profile->places.parts)
 		place_part(&expander, part);
 	choose_homes(&expander);
 	vec_each(copy, &expander.copies)
@@ -243,7 +243,8 @@ void frames_drop_shared_calls(struct profile *profile)
 		row->shares_calls = row_was_traced(row);
 		if (!row->shares_calls && !row->calls)
 			continue;
-		profile->shared_slow_calls += row->kind == KIND_SPLIT ? 0 : row_counts(row)->slow;
+		profile->holdups.shared_slow_calls +=
+			row->kind == KIND_SPLIT ? 0 : row_counts(row)->slow;
 		row_add_counters(heir, row);
 		call_figures_destroy(row->calls);
 		row->calls = NULL;

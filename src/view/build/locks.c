@@ -56,7 +56,7 @@ static blocker_list list_holders(const struct profile *profile, struct map *time
 	blocker_list rows = { 0 };
 	struct map listed = { 0 };
 
-	vec_each(wait, &profile->lock_waits) {
+	vec_each(wait, &profile->holdups.lock_waits) {
 		map_add(times, map_pair(wait->waiter, wait->holder), wait->wait_ns);
 		for (uint32_t node = wait->holder;
 		     node != ROOT_NODE && !map_get(&listed, map_pair(wait->waiter, node));
@@ -76,7 +76,7 @@ static blocker_list gather_holders(const struct profile *profile)
 	struct map times = { 0 }, totals = { 0 };
 	blocker_list holders = list_holders(profile, &times), gathered = { 0 };
 
-	vec_each(wait, &profile->lock_waits) {
+	vec_each(wait, &profile->holdups.lock_waits) {
 		map_add(&totals, wait->waiter, wait->wait_ns);
 		if (wait->holder == ROOT_NODE)
 			vec_push(&gathered, *wait);
@@ -109,16 +109,16 @@ void profile_build_lock_waits(struct profile *profile, const blocker_list *block
 						 .holder = frames_shown_node(profile, row->holder),
 						 .wait_ns = row->wait_ns,
 						 .lock = row->lock });
-	vec_assign(&profile->lock_waits, sums.rows.items, sums.rows.count);
+	vec_assign(&profile->holdups.lock_waits, sums.rows.items, sums.rows.count);
 	blocker_sums_free(&sums);
-	sort_waits(&profile->lock_waits);
+	sort_waits(&profile->holdups.lock_waits);
 
 	blocker_list gathered = gather_holders(profile);
-	uint64_t least = MIN(profile->history->run.slow_ns, profile->elapsed_ns / SMALL_SHARE);
+	uint64_t least = MIN(profile->history->run.slow_ns, profile->span.elapsed_ns / SMALL_SHARE);
 
 	sort_waits(&gathered);
 	vec_each(row, &gathered)
 		if (row->wait_ns >= MAX(least, gathered.items->wait_ns / SMALL_SHARE))
-			vec_push(&profile->main_lock_waits, *row);
+			vec_push(&profile->holdups.main_lock_waits, *row);
 	vec_free(&gathered);
 }

@@ -116,12 +116,13 @@ static void add_silent(struct profile *profile)
 		const struct row row = { .function = *function };
 		const uint32_t *ids;
 
-		profile->traced_functions += tracing.state == STATE_TRACED;
-		profile->parked_functions += tracing.state == STATE_PARKED;
-		profile->counters_are_partial |=
-			tracing.was_named && tracing.traced_ns < profile->elapsed_ns;
-		if (tracing.named && is_absent(profile, *function) && !profile->absent_functions++)
-			profile->first_absent = *function;
+		profile->probes.traced_functions += tracing.state == STATE_TRACED;
+		profile->probes.parked_functions += tracing.state == STATE_PARKED;
+		profile->probes.counters_are_partial |=
+			tracing.was_named && tracing.traced_ns < profile->span.elapsed_ns;
+		if (tracing.named && is_absent(profile, *function) &&
+		    !profile->probes.absent_functions++)
+			profile->probes.first_absent = *function;
 		if ((tracing.traced_ns && !frames_hide(profile, *function)) ||
 		    (tracing.named && tracing.state != STATE_SAMPLED))
 			for (size_t i = 0, count = operators_of(&row, &ids); i < count; i++)
@@ -138,7 +139,7 @@ static void add_trends(struct profile *profile)
 	for (size_t i = 1; i < table->rows.count; i++) {
 		for (uint64_t age = 0; age < TREND_LENGTH; age++) {
 			uint64_t number =
-				profile->end - 1 - age; /* wraps to a row that is not held */
+				profile->span.end - 1 - age; /* wraps to a row that is not held */
 			uint64_t ns = profile_sample(profile, (uint32_t)table->rows.items[i].key,
 						     COLUMN_TOTAL, number);
 			uint64_t length =

@@ -28,7 +28,7 @@ static bool is_alive_at(const struct thread_info *thread, uint64_t time)
 static void list_processes(struct profile *profile, const struct tally *tally)
 {
 	const struct catalog *catalog = &profile->history->catalog;
-	process_figures_list *list = &profile->processes;
+	process_figures_list *list = &profile->processes.all;
 	struct map places = { 0 }; /* in the list, plus one */
 
 	vec_each(entry, &tally->entries) {
@@ -52,7 +52,7 @@ static void list_processes(struct profile *profile, const struct tally *tally)
 			list->items[place - 1].live_threads++;
 	}
 	vec_each(process, list)
-		profile->live_processes += process->live_threads > 0;
+		profile->processes.live += process->live_threads > 0;
 	vec_sort(list, compare_numbers);
 	map_free(&places);
 }
@@ -63,36 +63,36 @@ static void narrow(struct profile *profile, const struct profile_options *option
 	uint64_t first = MAX(history->first, history->columns.first_row),
 		 end = history_end(history);
 
-	profile->only_process = describe(history, options->process);
-	vec_each(process, &profile->processes) {
-		char *command = profile->only_process.command;
+	profile->processes.only = describe(history, options->process);
+	vec_each(process, &profile->processes.all) {
+		char *command = profile->processes.only.command;
 
 		if (process->number == options->process)
-			profile->only_process = *process;
-		profile->only_process.command = command;
+			profile->processes.only = *process;
+		profile->processes.only.command = command;
 	}
-	profile->has_all_samples = options->with_all_samples;
+	profile->processes.has_all_samples = options->with_all_samples;
 	if (!options->with_all_samples) {
-		end = profile->end;
+		end = profile->span.end;
 		first = MAX(history->first, saturating_sub(end, TREND_LENGTH));
 	}
-	one_process_columns(history, options->process, first, end, &profile->process_samples);
+	one_process_columns(history, options->process, first, end, &profile->processes.samples);
 }
 
 void profile_build_processes(struct profile *profile, const struct tally *tally,
 			     const struct profile_options *options)
 {
 	list_processes(profile, tally);
-	profile->has_all_samples = true;
+	profile->processes.has_all_samples = true;
 	if (options->process)
 		narrow(profile, options);
 }
 
 void profile_free_processes(struct profile *profile)
 {
-	vec_each(process, &profile->processes)
+	vec_each(process, &profile->processes.all)
 		free(process->command);
-	vec_free(&profile->processes);
-	free(profile->only_process.command);
-	columns_free(&profile->process_samples);
+	vec_free(&profile->processes.all);
+	free(profile->processes.only.command);
+	columns_free(&profile->processes.samples);
 }

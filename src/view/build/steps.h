@@ -1,4 +1,4 @@
-/* The steps of building a profile. Private to src/view. */
+/* The steps of building a profile. build.c has their order. Private to src/view. */
 #ifndef VIEW_BUILD_STEPS_H
 #define VIEW_BUILD_STEPS_H
 
@@ -10,16 +10,12 @@ void profile_build_processes(struct profile *profile, const struct tally *tally,
 void profile_free_processes(struct profile *profile);
 void profile_build_tree(struct profile *profile, const struct tally *tally,
 			const struct profile_options *options);
-/* Needs the tree with each row's own counters, before they are summed upwards. */
 void profile_build_operators(struct profile *profile, const struct tally *tally,
 			     const struct profile_options *options);
-/* Between those two. */
 void profile_add_teams(struct profile *profile);
-/* After them. */
 void profile_build_named(struct profile *profile);
 void profile_build_lock_waits(struct profile *profile, const blocker_list *blockers);
 
-/* The first comes between the tree and the operators, and the second relies on it. */
 /* Sums only the calls of the last minute. It adds nothing if the window has all of those. */
 void profile_tally_longer_calls(const struct profile *profile, struct tally *tally);
 /* From the profile of that tally. */

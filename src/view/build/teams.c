@@ -1,13 +1,15 @@
 /*
- * An OpenMP worker's stack does not show who gave it its work. But the thread that starts a
- * parallel region runs the region's function too, below its real callers. So the workers' time in
- * that function is shared among those paths, in proportion to their own time in it.
+ * In a thread pool such as OpenMP's, a worker's stack does not show who gave it its work. But the
+ * thread that starts a parallel region runs the region's function too, below its real callers. So
+ * the workers' time in that function is shared among those paths, in proportion to their own time
+ * in it.
  */
 #include "view/build/steps.h"
 
 #include <string.h>
 
-#include "model/openmp.h"
+#include "base/text.h"
+#include "runtimes/runtime.h"
 
 /* Where a row lies in its thread's stack. */
 enum zone {
@@ -26,8 +28,7 @@ struct region_sums {
 
 static bool is_runtime(const struct row *row)
 {
-	return row->function &&
-	       is_openmp_runtime(row->function->info.module, row->function->info.symbol);
+	return row->function && runtimes_have_in_pool(&row->function->info);
 }
 
 /* Or a row that is no native function at all. */
@@ -38,7 +39,7 @@ static bool is_system(const struct row *row)
 
 	const struct function_info *info = &row->function->info;
 
-	return info->language != LANGUAGE_NATIVE || strcmp(info->name, "start_thread") == 0 ||
+	return info->language || strcmp(info->name, "start_thread") == 0 ||
 	       strstr(info->name, "clone3") || strcmp(info->name, "__clone") == 0 ||
 	       (info->module && (text_starts_with(info->module, "libc.so") ||
 				 text_starts_with(info->module, "libpthread")));
@@ -62,8 +63,10 @@ static bool add_up_spinning(struct table *tree)
 {
 	for (size_t i = tree->rows.count; i-- > 1;) {
 		struct row *row = &tree->rows.items[i];
+		const struct runtime_row *added =
+			row->function ? runtime_row_of(&row->function->info) : NULL;
 
-		if (row->function && row->function->info.id == OPENMP_SPINNING)
+		if (added && added->is_spinning)
 			row->spin_ns = row->cpu_ns;
 		tree->rows.items[row->parent].spin_ns += row->spin_ns;
 	}

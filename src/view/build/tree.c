@@ -1,8 +1,8 @@
 #include "view/build/steps.h"
 
+#include "view/build/owners.h"
 #include "view/frames.h"
 #include "view/missing_time.h"
-#include "view/build/owners.h"
 
 struct thread_use {
 	struct owner owner; /* these two are set on first use */
@@ -210,8 +210,9 @@ static void add_parts(struct builder *builder, const struct tally *tally)
 		const struct row *row =
 			row_for(builder, owner_of(builder, line->thread), line->node);
 
-		vec_push(&profile->parts, { (uint32_t)(row - profile->tree.rows.items), line->place,
-					    line->cpu_ns, line->wait_ns, line->runqueue_ns });
+		vec_push(&profile->places.parts,
+			 { (uint32_t)(row - profile->tree.rows.items), line->place, line->cpu_ns,
+			   line->wait_ns, line->runqueue_ns });
 	}
 	if (!(profile->frames & (FRAMES_KERNEL | FRAMES_INLINE)))
 		return;
@@ -293,13 +294,14 @@ static void add_trends(struct builder *builder)
 {
 	const struct history *history = builder->profile->history;
 	struct table *tree = &builder->profile->tree;
-	uint64_t known = MIN(builder->profile->end - history->first, TREND_LENGTH);
+	uint64_t known = MIN(builder->profile->span.end - history->first, TREND_LENGTH);
 	struct interval *interval = NEW(struct interval);
 
 	tree->trends = memory_zeroed(tree->rows.count, sizeof(*tree->trends));
 	for (uint64_t age = 0; age < known; age++) {
-		interval_unpack_times(history_interval(history, builder->profile->end - 1 - age),
-				      interval);
+		interval_unpack_table(
+			history_interval(history, builder->profile->span.end - 1 - age),
+			TABLE_TIMES, interval);
 		if (interval->length_ns)
 			vec_each(time, &interval->times)
 				if (is_shown(builder, time->thread))

@@ -22,7 +22,9 @@ static void match_functions(struct baseline *baseline, const struct history *his
 						  .module = string_copy_if_any(info->module),
 						  .symbol = string_copy_if_any(info->symbol),
 						  .offset = info->offset,
-						  .language = info->language });
+						  .language = string_copy_if_any(info->language),
+						  .runtime = string_copy_if_any(info->runtime),
+						  .is_own = info->is_own });
 	}
 	vec_free(&gone);
 }

@@ -44,10 +44,10 @@ double basis_units(const struct basis *basis, const struct profile *profile)
 	size_t counter;
 
 	if (!basis->per)
-		return (double)profile->elapsed_ns / SECOND;
+		return (double)profile->span.elapsed_ns / SECOND;
 	if (!find_counter(profile, basis->per, &counter))
 		return count_calls(profile, basis->per);
-	if (root->counter_coverage != COVERAGE_WHOLE || profile->vitals.lost_events)
+	if (root->counter_coverage != COVERAGE_WHOLE || profile->span.vitals.lost_events)
 		return NAN;
 	return (double)row_counter(root, counter).sum;
 }

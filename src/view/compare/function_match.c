@@ -71,7 +71,8 @@ static uint64_t hash_module_kind(const char *module, const char *program, uint64
 	return text_hash(module, strcspn(module, ".-"), seed);
 }
 
-static bool is_rust(const char *symbol)
+/* As Rust's symbols have, which changes with each build. */
+static bool has_build_hash(const char *symbol)
 {
 	return symbol && (text_starts_with(symbol, "_R") ||
 			  (text_starts_with(symbol, "_ZN") && strstr(symbol, "17h")));
@@ -86,7 +87,7 @@ static uint64_t identity(const struct function_info *info, const struct side *si
 
 	if (attempt.strictness <= BY_SYMBOL)
 		hash = hash_more(info->symbol, hash_more(info->name, hash));
-	else if (attempt.strictness == BY_NAME && is_rust(info->symbol))
+	else if (attempt.strictness == BY_NAME && has_build_hash(info->symbol))
 		hash = hash_stem(info->name, hash);
 	else /* The symbol keeps C++ overloads apart. */
 		hash = hash_stem(info->symbol, hash_stem(info->name, hash));

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "model/stack.h"
+#include "runtimes/runtime.h"
 #include "view/missing_time.h"
 
 static const char *explain_other(const struct row *row)
@@ -14,7 +14,7 @@ static const char *explain_other(const struct row *row)
 	if (row->kind == KIND_THREAD && !row->tid)
 		return thread_is_shared(row_owner(row))
 			       ? "Threads past the limit, and those that ended long ago."
-			       : "Open calls of fibers or goroutines that were on no thread.";
+			       : "Open calls of fibers that were on no thread.";
 	if (row->kind == KIND_PROGRAM)
 		return "The wall time of all the processes that last executed this program.";
 	if (row->kind == KIND_PROCESS)
@@ -23,6 +23,8 @@ static const char *explain_other(const struct row *row)
 				  "long ago.";
 	if (!row->function)
 		return "One thread's wall time.";
+	if (runtime_row_of(&row->function->info))
+		return runtime_row_of(&row->function->info)->explanation;
 	switch (row->function->info.id) {
 	case UNKNOWN_CALLERS:
 		return "The stack could not be unwound past these frames: it was too deep, or "
@@ -42,9 +44,6 @@ static const char *explain_other(const struct row *row)
 	case NOT_OBSERVED:
 		return "Time that the kernel counted for the thread, and that no sample or probe "
 		       "placed.";
-	case OPENMP_SPINNING:
-		return "CPU time in an OpenMP runtime, which is nearly all spinning: at a barrier, "
-		       "or between parallel regions.";
 	case EXITING:
 		return "CPU time that the kernel took to end the thread, after its last "
 		       "instruction. "
@@ -91,9 +90,10 @@ static const char *explain_frame(const struct row *row)
 	if (row->shares_calls)
 		return "Its calls are counted for all its inlined callers together; hide those, or "
 		       "see Operators. Its time here comes from samples.";
-	if (!info || (info->language != LANGUAGE_KERNEL && info->language != LANGUAGE_INLINE))
+	if (!info ||
+	    (!function_is_in(info, KERNEL_LANGUAGE) && !function_is_in(info, INLINE_LANGUAGE)))
 		return NULL;
-	if (info->language == LANGUAGE_INLINE)
+	if (function_is_in(info, INLINE_LANGUAGE))
 		return "Inlined into its caller, so it has no calls to count. Its time comes from "
 		       "samples.";
 	if (strcmp(info->name, HIDDEN_KERNEL_NAME) == 0)

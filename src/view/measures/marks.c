@@ -130,13 +130,13 @@ const char *mark_counter(const struct cell *cell, double value)
 	const struct profile *profile = cell->profile;
 	const struct row *row = cell->row;
 	/* A row of the tree includes its descendants, and an untraced one leaves no trace there. */
-	bool may_lack_callees = profile->counters_are_partial && row->has_callees &&
+	bool may_lack_callees = profile->probes.counters_are_partial && row->has_callees &&
 				cell->table != &profile->operators;
 
 	if (row->counter_coverage == COVERAGE_LITTLE)
 		return lower_bound(value);
 	return estimate_if(row->counter_coverage == COVERAGE_MOST ||
-			   (value > 0 && (profile->vitals.lost_events || row->tracing.lossy ||
+			   (value > 0 && (profile->span.vitals.lost_events || row->tracing.lossy ||
 					  may_lack_callees)));
 }
 

@@ -122,7 +122,7 @@ static double call_rate(const struct cell *cell)
 	if (row_rate_is_own(cell->row) && !isnan(calls(cell)))
 		return ratio((double)row_counts(cell->row)->calls * SECOND,
 			     cell->row->tracing.traced_ns);
-	return ratio(calls(cell) * SECOND, cell->profile->elapsed_ns);
+	return ratio(calls(cell) * SECOND, cell->profile->span.elapsed_ns);
 }
 
 static double running(const struct cell *cell)
@@ -184,7 +184,7 @@ static double counter_sum(const struct cell *cell)
 
 static double counter_rate(const struct cell *cell)
 {
-	return ratio(counter_sum(cell) * SECOND, cell->profile->elapsed_ns);
+	return ratio(counter_sum(cell) * SECOND, cell->profile->span.elapsed_ns);
 }
 
 static double counter_throughput(const struct cell *cell)
@@ -218,9 +218,9 @@ static const struct measure plain_measures[] = {
 	  (EVERYWHERE & ~IN_TEXT_TREE) | IN_STALL, 9, waiting, mark_total },
 	{ "runqueue", "RUNQ", "waiting time spent ready to run", STYLE_TIME, IN_STALL, 12, runqueue,
 	  mark_total },
-	{ "team", "TEAM", "CPU time of OpenMP workers on its behalf", STYLE_TIME,
+	{ "team", "TEAM", "CPU time of a pool's workers on its behalf", STYLE_TIME,
 	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_TEAMS, 1, team, mark_sampled },
-	{ "spin", "SPIN", "CPU time spinning in OpenMP, its team's too", STYLE_TIME,
+	{ "spin", "SPIN", "CPU time spinning in a pool, its team's too", STYLE_TIME,
 	  IN_OPERATORS | IN_TEXT_OPERATORS | ONLY_TEAMS, 2, spin, mark_sampled },
 	{ "calls", "CALLS", "calls that began", STYLE_COUNT, EVERYWHERE, 10, calls, mark_count },
 	{ "rate", "CALLS/s", "calls a second", STYLE_RATE, IN_TREE | IN_OPERATORS, 1, call_rate,

@@ -204,7 +204,7 @@ def test_an_altered_recording_is_refused(tmp_path, change, complaint):
 @pytest.mark.parametrize("change", [
     "PRAGMA user_version = 1",
     "DROP TABLE blockers",
-    "UPDATE functions SET language = 'cobol'",
+    "UPDATE functions SET language = NULL",
     "UPDATE functions SET module_id = 9",
     "UPDATE aliases SET function = 9",
     "UPDATE threads SET process = 9",

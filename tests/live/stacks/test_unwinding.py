@@ -36,7 +36,7 @@ STEPPED_PROGRAMS = {
 @pytest.fixture(scope="module")
 def stepper(tmp_path_factory):
     program = tmp_path_factory.mktemp("stepper") / "stepper"
-    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src", "-o", program,
+    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}", "-o", program,
                     source_of("stepper.c"), Path(PROFTOP).parent / "libproftop.a", "-ldw", "-lelf",
                     "-llzma", "-lZydis", "-liberty", "-pthread"], check=True)
     return program

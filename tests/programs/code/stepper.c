@@ -57,8 +57,7 @@ static struct stack unwind(struct stepper *stepper, const struct user_regs_struc
 	const struct stack_patch red_zone = { r->rsp - RED_ZONE, bytes, RED_ZONE };
 	const struct stack_copy copy = { .ip = r->rip,
 					 .sp = r->rsp,
-					 .bp = r->rbp,
-					 .bx = r->rbx,
+					 .bases = (const uint64_t[]){ r->rbp, r->rbx },
 					 .top = stepper->top,
 					 .bytes = bytes + RED_ZONE,
 					 .size = size,
@@ -87,15 +86,15 @@ static bool agrees(const struct stepper *stepper, const struct stack *stack)
 
 	for (const struct frame *frame = stack->frames;
 	     frame < stack->frames + stack->count && next; frame++) {
-		if (!frame->slot)
+		if (!frame->address)
 			return stack->end != STACK_AT_THREAD || (!previous && next == 1);
-		if (frame->slot == previous)
+		if (frame->address == previous)
 			continue;
-		if (!previous && frame->slot > stepper->calls.items[next - 1].slot && !--next)
+		if (!previous && frame->address > stepper->calls.items[next - 1].address && !--next)
 			break;
-		previous = frame->slot;
+		previous = frame->address;
 		next--;
-		if (frame->slot != stepper->calls.items[next].slot ||
+		if (frame->address != stepper->calls.items[next].address ||
 		    frame->return_address != stepper->calls.items[next].return_address)
 			return false;
 	}
@@ -141,10 +140,11 @@ static bool step_through(struct stepper *stepper, long steps)
 	stepper->calls.count = 0;
 	for (long i = 0; i < steps; i++) {
 		ptrace(PTRACE_GETREGS, pid, 0, &registers);
-		while (stepper->calls.count && vec_last(&stepper->calls)->slot < registers.rsp)
+		while (stepper->calls.count && vec_last(&stepper->calls)->address <= registers.rsp)
 			stepper->calls.count--;
 		if (last.flow == X86_CALL)
-			vec_push(&stepper->calls, { registers.rsp, last.address + last.length, 0 });
+			vec_push(&stepper->calls, { registers.rsp + ARCH_CALL_PUSH_SIZE,
+						    last.address + last.length, 0 });
 		judge(stepper, &registers);
 		if (!x86_decode(code,
 				process_read(&stepper->process, registers.rip, code, sizeof(code)),
@@ -196,8 +196,9 @@ static pid_t start(char **command)
 
 int main(int argc, char **argv)
 {
-	struct stepper stepper = { .modules = module_store_create(),
-				   .unwinder = unwinder_create(is_never_open, NULL) };
+	struct stepper stepper = { .modules = module_store_create(runtimes),
+				   .unwinder = unwinder_create(
+					   (struct unwinder_host){ .is_open = is_never_open }) };
 	pid_t pid = argc > 3 ? start(argv + 3) : -1;
 	struct user_regs_struct registers;
 	struct error error;

@@ -56,8 +56,9 @@ static struct history *make_scripted_run(bool names_call)
 		 { .id = EVAL, .name = string_copy("eval"), .is_interpreter = true });
 	vec_push(&interval->functions,
 		 { .id = CALL, .name = string_copy("call"), .is_interpreter = true });
-	vec_push(&interval->functions,
-		 { .id = SCRIPT, .name = string_copy("script"), .language = LANGUAGE_PYTHON });
+	vec_push(
+		&interval->functions,
+		{ .id = SCRIPT, .name = string_copy("script"), .language = string_copy("python") });
 	add_path(interval, PATH(EVAL, SCRIPT, SERVE), 9000);
 	add_path(interval, PATH(CALL, SCRIPT, EVAL, SCRIPT, EVAL, SERVE), 5000);
 	made_calls(interval, add_path(interval, PATH(CALL, EVAL, SCRIPT, CALL), 0), 1, 1);
@@ -140,7 +141,7 @@ static struct history *make_placed_run(void)
 	vec_push(&interval->modules, { .number = 1, .name = string_copy("engine") });
 	vec_push(&interval->functions, { .id = FIRST_KERNEL_ID,
 					 .name = string_copy("fault"),
-					 .language = LANGUAGE_KERNEL });
+					 .language = string_copy(KERNEL_LANGUAGE) });
 	for (uint32_t i = 1; i <= ARRAY_SIZE(functions); i++) {
 		vec_push(&interval->locations, { i, i < 5, i, functions[i - 1], 0, NULL, 0 });
 		vec_push(&interval->chains, { i, 0, i });

@@ -105,7 +105,7 @@ static bool counters_are_partial(const struct history *history, enum window_kind
 {
 	struct profile *profile =
 		profile_build(history, &(struct profile_options){ .window.kind = window });
-	bool partial = profile->counters_are_partial;
+	bool partial = profile->probes.counters_are_partial;
 
 	profile_destroy(profile);
 	return partial;

@@ -104,7 +104,7 @@ TEST(a_python_function_is_followed_by_its_module)
 	scene.worker = stage_actor(&scene.stage, 4121, "engine");
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 		stage_call(&scene.stage, &scene.worker, files[i][0]);
-		stage_info(&scene.stage, files[i][0])->language = LANGUAGE_PYTHON;
+		stage_info(&scene.stage, files[i][0])->language = string_copy("python");
 		stage_info(&scene.stage, files[i][0])->file = string_copy(files[i][1]);
 		stage_run(&scene.stage, &scene.worker, SECOND);
 	}

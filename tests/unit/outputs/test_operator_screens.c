@@ -20,7 +20,7 @@ static void run_region(struct stage *stage, struct actor actors[2], uint64_t ns,
 	work(stage, &actors[1], "sgemm._omp_fn.0", ns + spin_ns);
 	stage->now -= spin_ns;
 	stage_call(stage, &actors[0], "spin");
-	actors[0].frames[actors[0].depth - 1].function = OPENMP_SPINNING;
+	actors[0].frames[actors[0].depth - 1].function = FIRST_SCRIPT_ID;
 	stage_run(stage, &actors[0], spin_ns);
 	for (int i = 0; i < 3; i++)
 		stage_return(stage, &actors[0], 0);
@@ -36,7 +36,7 @@ static void open_engine(struct scene *scene, int width, int height)
 	struct actor actors[] = { stage_actor(stage, 4121, "engine"),
 				  stage_actor(stage, 4122, "engine") };
 
-	vec_push(&stage->interval->functions, { .id = OPENMP_SPINNING,
+	vec_push(&stage->interval->functions, { .id = FIRST_SCRIPT_ID,
 						.kind = KIND_OTHER,
 						.name = string_copy("[OpenMP spinning]") });
 	for (size_t i = 0; i < ARRAY_SIZE(named); i++) {

@@ -108,7 +108,7 @@ TEST(cut_calls_have_no_length_and_the_few_that_are_left_do_not_stand_for_all)
 		assert_int_equal(row_counts(stage_operator(&stage, "query"))->finished,
 				 whole_calls);
 		assert_shows(&stage, "query", LENGTHS " slow", "- - - - - -");
-		assert_int_equal(stage.profile->slowest.count, whole_calls);
+		assert_int_equal(stage.profile->holdups.slowest.count, whole_calls);
 		assert_int_equal(history_sample(stage.history, stage_function(&stage, "query"),
 						COLUMN_P99, 0),
 				 NO_DATA);

@@ -70,7 +70,9 @@ static struct function_info split_value(size_t aliases)
 				      .kind = KIND_SPLIT,
 				      .name = string_copy("serve[get]"),
 				      .source = SERVE,
-				      .language = LANGUAGE_PYTHON,
+				      .language = string_copy("python"),
+				      .runtime = string_copy("cpython"),
+				      .is_own = true,
 				      .is_interpreter = true,
 				      .module_number = 1,
 				      .file = string_copy("serve.py"),
@@ -101,7 +103,7 @@ static void define_everything(struct interval *interval, bool again)
 }
 
 static const struct vitals vitals = { 1, 2, 3, 4, 5, 6, 7, 8, 9 };
-static const struct time_row time_row = { MAIN_NODE, 2, 40, 30, 20, 10 };
+static const struct time_row time_row = { MAIN_NODE, 2, 40, 30, 20, 10, 5 };
 static const struct process_row process_row = { 1, 41 };
 static const struct split_change split_change = { FIRST_SPLIT_ID, true, 42 };
 static const struct line_row line_row = { STEADY_NODE, 2, { 2, 2, 1 }, 43, 42, 41 };
@@ -112,6 +114,8 @@ static const struct evidence_row evidence_row = {
 static const struct stall stall = { 2, STEADY_NODE, 46, 900, 47, 48, true };
 static const struct stall_time stall_time = { 1, STEADY_NODE, 49, 51, 50 };
 static const struct blocker_row blocker_row = { SERVE_NODE, STEADY_NODE, 52, 53, true };
+static const struct waker_row waker_row = { SERVE_NODE, STEADY_NODE, 61 };
+static const struct deadlock_row deadlock_row = { SERVE_NODE, 2, 1, 62 };
 
 static void measure_everything(struct interval *interval)
 {
@@ -126,6 +130,10 @@ static void measure_everything(struct interval *interval)
 	vec_push(&interval->stalls, stall);
 	vec_push(&interval->stall_times, stall_time);
 	vec_push(&interval->blockers, blocker_row);
+	vec_push(&interval->wakers, waker_row);
+	vec_push(&interval->deadlocks, deadlock_row);
+	vec_push(&interval->waits,
+		 { SERVE_NODE, 2, WAITED_SOCKET, 63, string_copy("127.0.0.1:5432"), 64, 65 });
 	vec_push(&interval->observations,
 		 { SERVE, METHOD_BURSTS, 53, true, true, CHANGE_PARKED, string_copy("too hot") });
 	made_calls(interval, SERVE_NODE, 1, 2);
@@ -147,7 +155,9 @@ static void check_definitions(const struct interval *interval)
 	const struct function_info *split = vec_last(&interval->functions);
 	const struct code_location *location = interval->locations.items;
 
-	assert_int_equal(split->language, LANGUAGE_PYTHON);
+	assert_string_equal(split->language, "python");
+	assert_string_equal(split->runtime, "cpython");
+	assert_true(split->is_own);
 	assert_true(split->is_interpreter);
 	assert_int_equal(split->module_number, 1);
 	assert_string_equal(split->file, "serve.py");
@@ -182,6 +192,10 @@ static void check_everything(void *context, const struct interval *interval)
 	assert_int_equal(thread->ended_ns, interval->start_ns ? SECOND + 6 : 0);
 	assert_memory_equal(&interval->vitals, &vitals, sizeof(vitals));
 	assert_starts_with(&interval->times, time_row, 2);
+	assert_starts_with(&interval->wakers, waker_row, 1);
+	assert_int_equal(interval->deadlocks.items->lock, deadlock_row.lock);
+	assert_int_equal(interval->waits.items->kind, WAITED_SOCKET);
+	assert_string_equal(interval->waits.items->object, "127.0.0.1:5432");
 	assert_starts_with(&interval->process_times, process_row, 1);
 	assert_starts_with(&interval->split_changes, split_change, 1);
 	assert_starts_with(&interval->lines, line_row, 1);

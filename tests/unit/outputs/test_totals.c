@@ -21,9 +21,9 @@ static struct history *two_seconds(void)
 		vec_push(&interval->processes,
 			 { 1, 100, 99, string_copy("engine"), string_copy("engine") });
 		vec_push(&interval->process_times, { 1, 800 * MS });
-		vec_push(&interval->times, { SERVE_NODE, 1, 790 * MS, 200 * MS, 150 * MS, 0 });
-		vec_push(&interval->times, { STEADY_NODE, 2, 0, wait, 0, 0 });
-		vec_push(&interval->times, { SERVE_NODE, 3, 0, 300 * MS, 0, 0 });
+		vec_push(&interval->times, { SERVE_NODE, 1, 790 * MS, 200 * MS, 150 * MS, 0, 0 });
+		vec_push(&interval->times, { STEADY_NODE, 2, 0, wait, 0, 0, 0 });
+		vec_push(&interval->times, { SERVE_NODE, 3, 0, 300 * MS, 0, 0, 0 });
 		vec_push(&interval->calls,
 			 { .node = ROOT_NODE, .thread = 1, .counts.subtracted_ns = 4 * MS });
 		vec_push(&interval->calls,
@@ -116,11 +116,11 @@ TEST(an_idle_target_counts_as_one_core_but_not_in_older_recordings)
 	struct history *history = made_history(1);
 	const struct profile profile = {
 		.history = history,
-		.elapsed_ns = SECOND,
-		.vitals = { .cpu_ns = MS,
-			    .paid_ns = MS,
-			    .own_cpu_ns = 10 * MS,
-			    .overhead_ns = 70 * MS },
+		.span.elapsed_ns = SECOND,
+		.span.vitals = { .cpu_ns = MS,
+				 .paid_ns = MS,
+				 .own_cpu_ns = 10 * MS,
+				 .overhead_ns = 70 * MS },
 	};
 
 	assert_float_equal(profile_target_overhead_percent(&profile), 0.1 + 1, 1e-6);

@@ -143,7 +143,7 @@ TEST(a_function_whose_call_began_earlier_has_no_count_of_0)
 	struct profile *recent = profile_build(profile->history, &(struct profile_options){ 0 });
 
 	row = table_find(&recent->tree, row->key);
-	assert_int_equal(row->tracing.traced_ns, recent->elapsed_ns);
+	assert_int_equal(row->tracing.traced_ns, recent->span.elapsed_ns);
 	assert_string_equal(field_text(fields_find(&(string_list){ 0 }, "calls"),
 				       (struct cell){ recent, &recent->tree, row, 0 }, UNIT_AUTO)
 				    .text,

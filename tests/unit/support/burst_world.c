@@ -42,7 +42,7 @@ static size_t step_at(const struct world *world)
 static struct frame frame_at(const struct step *step, int depth)
 {
 	return (struct frame){ .function = ID(step->stack[depth]),
-			       .slot = 1000 - depth,
+			       .address = 1000 - depth,
 			       .return_address = 0x10000 +
 						 256 * (depth ? step->stack[depth - 1] : 0) +
 						 step->stack[depth] };
@@ -94,11 +94,12 @@ static void hit(struct world *world, struct burst_log *log, uint64_t armed_at, e
 	    log->hits[leader] >= plan->most_hits[leader])
 		return;
 	pay(world, HIT_COST / 2);
-	if (watch == WATCH_EXIT && frame.slot == log->origin_slot)
+	if (watch == WATCH_EXIT && frame.address == log->origin_frame)
 		burst_log_note_origin(log, world->cpu_ns - armed_at);
-	burst_log_add_hit(log, &(struct burst_hit){ watch, watch, world->cpu_ns,
-						    world->cpu_ns - armed_at, .slot = frame.slot,
-						    .return_address = frame.return_address });
+	burst_log_add_hit(log,
+			  &(struct burst_hit){ watch, watch, world->cpu_ns,
+					       world->cpu_ns - armed_at, .frame = frame.address,
+					       .return_address = frame.return_address });
 	pay(world, HIT_COST / 2 + UNSEEN_HIT_COST);
 	governor_charge_passing(world->governor, TID, HIT_COST + UNSEEN_HIT_COST);
 	world->own_ns += OWN_HIT_COST;
@@ -149,9 +150,9 @@ static void keep_evidence(struct world *world, evidence_list *evidence)
 	vec_free(evidence);
 }
 
-static void run_burst(struct world *world, const struct burst_plan *plan, uint64_t origin_slot)
+static void run_burst(struct world *world, const struct burst_plan *plan, uint64_t origin_frame)
 {
-	struct burst_log log = { *plan, HIT_COST, .origin_slot = origin_slot };
+	struct burst_log log = { *plan, HIT_COST, .origin_frame = origin_frame };
 	evidence_list evidence = { 0 };
 
 	progress(world, (uint64_t)(ARMING_DELAY * (0.5 + erand48(world->seed))));
@@ -221,7 +222,7 @@ static void offer_burst(struct world *world)
 	};
 
 	if (bursts_plan(bursts, &chance, &plan, &place))
-		run_burst(world, &plan, plan.kind == BURST_TIMING ? frames[place].slot : 0);
+		run_burst(world, &plan, plan.kind == BURST_TIMING ? frames[place].address : 0);
 }
 
 static void tick(struct world *world)

@@ -94,8 +94,7 @@ static inline void made_calls(struct interval *interval, uint32_t node, uint32_t
 				       .latency_ns = ns,
 				       .min_ns = MILLISECOND,
 				       .max_ns = 3 * MILLISECOND },
-				     at,
-				     (uint32_t)interval->histograms.count - at });
+				     { at, (uint32_t)interval->histograms.count - at } });
 }
 
 /* A report of the whole run, which the caller frees. `size` may be NULL. */

@@ -98,7 +98,7 @@ static inline const struct stall_log *finish(struct server *server)
 {
 	aggregate_expect_end(server->stage->aggregate);
 	stage_end_interval(server->stage);
-	return &server->stage->profile->stalls;
+	return &server->stage->profile->holdups.stalls;
 }
 
 static inline const char *cause_of(const struct stage *stage, const struct stall *stall)

@@ -1,4 +1,4 @@
-#include "model/sink.h"
+#include "sink/sink.h"
 
 #include "base/clock.h"
 #include "base/units.h"

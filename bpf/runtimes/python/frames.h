@@ -7,13 +7,13 @@
  *
  * None of the target's memory is trusted: each walk has a limit, and each length is capped.
  */
-#ifndef BPF_PYTHON_H
-#define BPF_PYTHON_H
+#ifndef BPF_RUNTIMES_PYTHON_FRAMES_H
+#define BPF_RUNTIMES_PYTHON_FRAMES_H
 
 #include <linux/ptrace.h>
 
-#include "python_records.h"
-#include "user_memory.h"
+#include "bpf/arch/cpu.h"
+#include "records.h"
 
 /* Most stacks fit the first record. A deeper one goes on in a second, larger one. */
 #define FEW_PYTHON_FRAMES 48
@@ -26,17 +26,7 @@
 #define KNOWN_CODES 32768
 #define HASHED_TEXT_WORDS 16
 #define OBJECT_ROOM 256
-#define SYSCALL_FUTEX 202
-#define SYSCALL_RESTART 219
 #define FUTEX_IS_WAIT(operation) (((operation)&127) == 0 || ((operation)&127) == 9)
-
-/* By the PID in proftop's namespace. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_MEMBERS);
-	__type(key, __u32);
-	__type(value, struct python_layout);
-} pythons SEC(".maps");
 
 /* Both are caches with one place for each item. A clash or a race only repeats some work. */
 static __u64 sent_codes[KNOWN_CODES];
@@ -100,7 +90,8 @@ static __always_inline bool try_thread_state(struct python_walk *walk, const enu
 	const struct python_layout *layout = walk->layout;
 	struct task_struct *task = walk->task;
 
-	if (read_word(walk->at.state + layout->thread_id, task, reading) != task->thread.fsbase)
+	if (read_word(walk->at.state + layout->thread_id, task, reading) !=
+	    cpu_thread_pointer(task))
 		return false;
 	walk->at.frame = walk->at.cframe =
 		read_word(walk->at.state + layout->thread_frame, task, reading);
@@ -139,7 +130,7 @@ static long search_from_blocked(__u64 step, void *walk)
 }
 
 /*
- * A thread state has the thread's pthread_t, which is where fs points. A thread that has none, as
+ * A thread state has the thread's pthread_t. A thread that has none, as
  * a BLAS worker, would pay for the whole list each time. New states go to the front of the list,
  * so between full searches only that is looked at.
  */
@@ -246,7 +237,7 @@ static __always_inline void send_code(__u64 key, const struct python_walk *walk,
 	if (!record)
 		return;
 	record->head = walk->record->head;
-	record->head.kind = RECORD_PYTHON_CODE;
+	record->head.kind = RECORD_SCRIPT_NAME;
 	record->head.stack_size = sizeof(*record) - sizeof(record->head);
 	record->key = key;
 	record->line = FIELD(__u32, code, walk->layout->code_line);
@@ -276,7 +267,7 @@ static __always_inline void identify_code(__u64 address, const struct python_wal
 	/* The line comes in between, or a name that equals its file would cancel out. */
 	key = mix(key, FIELD(__u32, scratch->code, layout->code_line));
 	key = mix(key, scratch->last_file_hash);
-	key = mix(key, (__u64)control.python_epoch << 32 | walk->record->head.pid) | 1ULL << 63;
+	key = mix(key, (__u64)control.names_epoch << 32 | walk->record->head.pid) | 1ULL << 63;
 	scratch->last_code = address;
 	scratch->last_key = key;
 	if (sent_codes[key % KNOWN_CODES] != key)
@@ -337,8 +328,9 @@ static __always_inline void note_gil_wait(const struct python_walk *walk,
 	struct task_struct *task = walk->task;
 	__u64 gil = layout->gil;
 
-	if ((regs->orig_rax != SYSCALL_FUTEX && regs->orig_rax != SYSCALL_RESTART) ||
-	    !FUTEX_IS_WAIT(regs->rsi))
+	if ((cpu_system_call(regs) != SYSTEM_CALL_FUTEX &&
+	     cpu_system_call(regs) != SYSTEM_CALL_RESTART) ||
+	    !FUTEX_IS_WAIT(cpu_register(regs, SYSTEM_CALL_REGISTER(1))))
 		return;
 	if (!gil) {
 		__u64 interpreter =
@@ -348,7 +340,7 @@ static __always_inline void note_gil_wait(const struct python_walk *walk,
 
 		gil = read_word(interpreter + layout->interpreter_gil, task, reading);
 	}
-	if (regs->rdi - gil >= PYTHON_GIL_SIZE)
+	if (cpu_register(regs, SYSTEM_CALL_REGISTER(0)) - gil >= PYTHON_GIL_SIZE)
 		return;
 	walk->record->gil = gil;
 	walk->record->gil_holder = read_word(gil + PYTHON_GIL_HOLDER, task, reading);
@@ -369,7 +361,7 @@ static __always_inline bool send_frames(struct python_walk *walk, const struct r
 	walk->record = record;
 	walk->room = room;
 	record->head = *head;
-	record->head.kind = RECORD_PYTHON_FRAMES;
+	record->head.kind = RECORD_SCRIPT_FRAMES;
 	record->stack_kind = head->kind;
 	record->thread_state = walk->at.frame ? walk->at.state : 0;
 	record->gil = record->gil_holder = record->count = 0;
@@ -389,32 +381,18 @@ static __always_inline bool send_frames(struct python_walk *walk, const struct r
 	return true;
 }
 
-/* The head needs its kind, its IDs, its time and its sp. */
-static __always_inline void send_python_frames(const struct record *head,
+static __always_inline void send_python_frames(const struct python_layout *layout,
+					       const struct record *head,
 					       const struct pt_regs *regs, struct task_struct *task,
 					       const enum reading reading)
 {
-	struct python_walk walk = { .task = task };
+	struct python_walk walk = { .task = task, .layout = layout };
 
-	if (!control.has_python)
-		return;
-	walk.layout = bpf_map_lookup_elem(&pythons, &head->pid);
-	if (!walk.layout)
-		return;
 	find_thread_state(&walk, head, reading);
-	if (!walk.at.frame && regs->orig_rax != SYSCALL_FUTEX)
+	if (!walk.at.frame && cpu_system_call(regs) != SYSTEM_CALL_FUTEX)
 		return;
 	if (send_frames(&walk, head, FEW_PYTHON_FRAMES, regs, reading) && walk.at.frame)
 		send_frames(&walk, head, MANY_PYTHON_FRAMES, regs, reading);
-}
-
-/* So that a child's first samples have their frames, before user space has heard of it. */
-static __always_inline void inherit_python(__u32 parent, __u32 child)
-{
-	const struct python_layout *layout = bpf_map_lookup_elem(&pythons, &parent);
-
-	if (layout)
-		bpf_map_update_elem(&pythons, &child, layout, BPF_ANY);
 }
 
 #endif

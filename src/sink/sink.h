@@ -3,8 +3,8 @@
  * is bounded and offering never waits, so a slow sink delays neither capture nor the screen. One
  * that falls too far behind, or fails, gets no more intervals, and the user is warned.
  */
-#ifndef MODEL_SINK_H
-#define MODEL_SINK_H
+#ifndef SINK_SINK_H
+#define SINK_SINK_H
 
 #include "base/error.h"
 #include "base/worker.h"

@@ -1,9 +1,10 @@
 /* What the BPF programs and user space share about CPython. */
-#ifndef BPF_PYTHON_RECORDS_H
-#define BPF_PYTHON_RECORDS_H
+#ifndef BPF_RUNTIMES_PYTHON_RECORDS_H
+#define BPF_RUNTIMES_PYTHON_RECORDS_H
 
-#include "records.h"
+#include "bpf/records.h"
 
+#define PYTHON_READER 1 /* the kind of a frame_reader whose settings are a python_layout */
 #define PYTHON_TEXT_SIZE 512
 /* How much of a frame and of a code object is read. Their fields must lie within that. */
 #define PYTHON_FRAME_SIZE 80
@@ -41,6 +42,9 @@ struct python_layout {
 	__u32 wide_text;
 	__u32 padding;
 };
+
+_Static_assert(sizeof(struct python_layout) <= sizeof(((struct frame_reader *)0)->settings),
+	       "it must fit");
 
 /* These are the same in every version. */
 #define PYTHON_THREAD_INTERPRETER 16

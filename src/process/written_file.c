@@ -1,4 +1,4 @@
-#include "process/perf_map_file.h"
+#include "process/written_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -33,32 +33,32 @@ static bool is_from_before_its_start(const struct process *process, uint64_t wri
 }
 
 /* A server can write the file as root, and then change its user. */
-static enum perf_map_state judge(const struct process *process, const struct stat *file,
-				 uint32_t user, uint64_t written_at)
+static enum file_state judge(const struct process *process, const struct stat *file, uint32_t user,
+			     uint64_t written_at)
 {
 	if (file->st_nlink > 1)
-		return PERF_MAP_IS_NO_PLAIN_FILE;
+		return FILE_IS_NO_PLAIN_FILE;
 	if (is_from_before_its_start(process, written_at))
-		return PERF_MAP_IS_MISSING;
+		return FILE_IS_MISSING;
 	if (file->st_uid != user && file->st_uid != 0)
-		return PERF_MAP_IS_ANOTHER_USERS;
-	return (uint64_t)file->st_size > MAX_PERF_MAP_SIZE ? PERF_MAP_IS_TOO_LARGE
-							   : PERF_MAP_IS_READ;
+		return FILE_IS_ANOTHER_USERS;
+	return (uint64_t)file->st_size > MAX_WRITTEN_FILE_SIZE ? FILE_IS_TOO_LARGE : FILE_IS_READ;
 }
 
-struct perf_map_reading perf_map_file_read(const struct process *process, uint64_t offset, void *to,
-					   size_t size)
+struct file_reading written_file_read(const struct process *process,
+				      const struct file_request *request)
 {
 	char *status = process_read_file(process, "status"), *root = process_root(process);
-	struct perf_map_reading reading = {
+	struct file_reading reading = {
 		.inner_pid = last_number(status, "\nNStgid:", (uint32_t)process->pid),
 		.time = clock_now(),
 	};
-	char *path = string_format("/tmp/perf-%u.map", reading.inner_pid);
+	char *path =
+		string_format("%s%u%s", request->before_pid, reading.inner_pid, request->after_pid);
 	int fd = open_plain_file_in(root, path);
 	struct stat file;
 
-	reading.state = errno == EINVAL ? PERF_MAP_IS_NO_PLAIN_FILE : PERF_MAP_IS_MISSING;
+	reading.state = errno == EINVAL ? FILE_IS_NO_PLAIN_FILE : FILE_IS_MISSING;
 	if (fd >= 0 && fstat(fd, &file) == 0) {
 		reading.inode = file.st_ino;
 		reading.file_size = (uint64_t)file.st_size;
@@ -67,8 +67,8 @@ struct perf_map_reading perf_map_file_read(const struct process *process, uint64
 		reading.state =
 			judge(process, &file, last_number(status, "\nUid:", 0), reading.written_at);
 	}
-	if (reading.state == PERF_MAP_IS_READ) {
-		ssize_t got = pread(fd, to, size, (off_t)offset);
+	if (reading.state == FILE_IS_READ) {
+		ssize_t got = pread(fd, request->to, request->size, (off_t)request->offset);
 
 		reading.size = got > 0 ? (size_t)got : 0;
 	}
