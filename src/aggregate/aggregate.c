@@ -205,6 +205,11 @@ uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit
 	return function;
 }
 
+uint64_t aggregate_last_length(const struct aggregate *aggregate)
+{
+	return aggregate->calls.last_length_ns;
+}
+
 void aggregate_throw(struct aggregate *aggregate, const struct thread_state *state,
 		     const struct stack *stack)
 {

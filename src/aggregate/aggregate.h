@@ -133,6 +133,8 @@ void aggregate_add_evidence(struct aggregate *aggregate, uint32_t tid, const evi
  */
 uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
 			const struct frame *frame, const uint64_t *result);
+/* The length of the call whose function that has just returned. */
+uint64_t aggregate_last_length(const struct aggregate *aggregate);
 /* A throw or longjmp begins. The calls that turn out not to survive it end at this time. */
 void aggregate_throw(struct aggregate *aggregate, const struct thread_state *state,
 		     const struct stack *stack);

@@ -8,6 +8,7 @@
 
 /* All zeroes but for the first two is empty. */
 struct calls {
+	uint64_t last_length_ns; /* of the call that returned last */
 	uint64_t slow_ns;
 	finished_list *sink; /* if set, every call but a cut one is appended as it ends */
 	VEC(struct call *) open;

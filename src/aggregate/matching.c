@@ -227,6 +227,7 @@ uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
 	call->debt_ns += hit->cost_before;
 	while (thread->current->frame.address == frame->address) {
 		function = thread->current->frame.function;
+		at->calls->last_length_ns = saturating_sub(at->time, thread->current->start_time);
 		if (result)
 			operators_return(thread->current, *result);
 		calls_end(at->calls, thread->current, result ? END_RETURNED : END_CUT, at->time);

@@ -20,7 +20,6 @@ struct describer {
 	const pattern_list *own;
 	struct interval *news;
 	struct map functions;	   /* those that have been introduced */
-	struct map ownership;	   /* by function: whether it is the user's, plus one */
 	struct map module_numbers; /* by first ID */
 	struct map aliases;	   /* by function: the string_list that it was last given */
 	struct map named;	   /* a hash of a description to its ID */
@@ -62,7 +61,6 @@ void describer_destroy(struct describer *describer)
 		string_list_free(entry->pointer);
 	map_free_values(&describer->aliases);
 	map_free(&describer->functions);
-	map_free(&describer->ownership);
 	map_free(&describer->module_numbers);
 	map_free(&describer->named);
 	vec_free(&describer->interpreters);
@@ -181,20 +179,9 @@ static struct function_info describe(struct describer *describer, uint32_t id)
 	each_runtime(runtime, function->flags & FUNCTION_IS_MANAGED ? module->runtimes : NULL)
 		if (runtime->frame_size)
 			info.runtime = string_copy(runtime->name);
-	info.is_own = own_code_is_in_module(module, function, &info) ||
-		      own_code_is_listed(describer->own, &info, module->path, module->is_main);
+	info.is_own =
+		!info.is_interpreter && own_code_has(describer->own, module, function, info.name);
 	return info;
-}
-
-bool describer_is_own(struct describer *describer, uint32_t id)
-{
-	if (!map_get(&describer->ownership, id)) {
-		struct function_info info = describe(describer, id);
-
-		map_put(&describer->ownership, id, info.is_own + 1);
-		function_info_free(&info);
-	}
-	return map_get(&describer->ownership, id) - 1;
 }
 
 bool describer_knows(const struct describer *describer, uint32_t id)
@@ -210,7 +197,6 @@ struct function_info *describer_add_function(struct describer *describer, uint32
 	module_store_find_id(describer->modules, id, &function);
 	add_aliases(describer, function, &info);
 	map_put(&describer->functions, id, 1);
-	map_put(&describer->ownership, id, info.is_own + 1);
 	vec_push(&describer->news->functions, info);
 	return vec_last(&describer->news->functions);
 }
@@ -266,7 +252,7 @@ uint32_t describer_name(struct describer *describer, const struct function_info 
 		if (column->type == COLUMN_TEXT && *text)
 			*text = text_clean(*text);
 	}
-	copy.is_own |= own_code_is_listed(describer->own, &copy, NULL, false);
+	copy.is_own |= copy.kind == KIND_FUNCTION && own_code_is_named(describer->own, &copy);
 	map_put(&describer->named, key, copy.id);
 	vec_push(&describer->news->functions, copy);
 	return copy.id;

@@ -23,8 +23,6 @@ typedef bool interpreter_test(const struct function *function);
 void describer_add_interpreter(struct describer *describer, const struct module *module,
 			       interpreter_test *test);
 bool describer_is_interpreter(const struct describer *describer, uint32_t id);
-/* Whether a function of a module is the user's code. */
-bool describer_is_own(struct describer *describer, uint32_t id);
 
 bool describer_knows(const struct describer *describer, uint32_t id);
 /* Adds a description, or a newer one. It is valid until the next is added. */

@@ -19,6 +19,7 @@ struct function_match {
 	uint32_t function;
 	enum helper_role helps;
 	uint32_t rule;
+	bool is_own;	    /* then it is neither, but the user's code */
 	bool is_unresolved; /* the rule names an IFUNC, and this is only its resolver */
 };
 

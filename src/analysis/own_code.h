@@ -5,14 +5,17 @@
 #ifndef ANALYSIS_OWN_CODE_H
 #define ANALYSIS_OWN_CODE_H
 
+#include "analysis/inputs.h"
 #include "binary/pattern.h"
 
-/* By default the program is the user's, less the libraries that are linked into it. */
-bool own_code_is_in_module(const struct module *module, const struct function *function,
-			   const struct function_info *info);
-/* Whether a pattern of --own names it, its module, or a folder above either. The path may be NULL.
- */
-bool own_code_is_listed(const pattern_list *patterns, const struct function_info *info,
-			const char *module_path, bool is_main);
+/* Whether a pattern of --own names the function, its module, or a folder that its file is in. */
+bool own_code_is_named(const pattern_list *patterns, const struct function_info *info);
+/* Without such a pattern, the program is the user's, less the libraries that are linked into it. */
+bool own_code_has(const pattern_list *patterns, const struct module *module,
+		  const struct function *function, const char *name);
+/* Appends those of the module's own functions that are to be tried whether samples meet them or
+ * not. */
+void own_code_list(const pattern_list *patterns, const struct module *module,
+		   function_match_list *found);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/own_code.h"
 #include "base/clock.h"
 #include "binary/module_files.h"
 #include "live/target.h"
@@ -145,6 +146,8 @@ static void match_module(struct discovery *discovery, struct module *module,
 	warn_of_second_splits(discovery, module, &matches);
 	vec_free(&matches);
 	find_helpers(module, found);
+	if (!selection_has(selection, RULE_FUNCTION))
+		own_code_list(&selection->own, module, found);
 	if (is_renamed)
 		discovery->parts.listener.on_renamed(discovery->parts.listener.context, module);
 }

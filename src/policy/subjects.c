@@ -28,10 +28,14 @@ double subject_worth(const struct subjects *subjects, const struct subject *subj
 	bool is_in_sight =
 		MAX(subject->expanded_until, subject->on_screen_until) > subjects->clocks.time;
 
-	return share + (subject->named ? 3 : subject->helper ? 2 : is_in_sight);
+	if (subject->named || subject->helper || is_in_sight)
+		return share + (subject->named ? 3 : subject->helper ? 2 : 1);
+	/* An own function that has shown no sign of running waits for a free place. */
+	return subject->is_own && (subject->heat > 0 || subject->timed_calls) ? (1 + share) / 2
+									      : share;
 }
 
-static bool deserves_figures(const struct subjects *subjects, const struct subject *subject)
+bool subject_deserves_bursts(const struct subjects *subjects, const struct subject *subject)
 {
 	double least_heat = subjects->total_heat * LEAST_SHARE / (subject->study ? 2 : 1);
 
@@ -42,6 +46,28 @@ static bool deserves_figures(const struct subjects *subjects, const struct subje
 		return true;
 	return subjects->options->automatic &&
 	       (subject->heat > least_heat || subject->on_screen_until > subjects->clocks.time);
+}
+
+bool subject_proved_short(const struct subject *subject)
+{
+	return (double)subject->ended_ns * (double)subject->timed_calls <
+	       (double)subject->ended_calls * (double)subject->timed_cost_ns * LEAST_LENGTH_RATIO /
+		       2;
+}
+
+/* An own function is ranked until its probes show that it is never called, or is too short. */
+static bool awaits_trial(const struct subject *subject)
+{
+	if (subject->state == FUNCTION_PARKED)
+		return subject->is_own && subject->timed_calls && !subject_proved_short(subject);
+	return subject->is_own && subject->state != FUNCTION_BARRED;
+}
+
+/* Only samples have met it, and their time has faded away. */
+static bool is_forgettable(const struct subject *subject)
+{
+	return subject->state == FUNCTION_UNTRACED && subject->heat < 1 && !subject->study &&
+	       !subject->was_charged && !subject->needs_exits && !subject->since;
 }
 
 static int compare_worth(const void *first, const void *second, void *subjects)
@@ -56,6 +82,7 @@ static int compare_worth(const void *first, const void *second, void *subjects)
 void subjects_rank(struct subjects *subjects, uint64_t elapsed_ns)
 {
 	double fade = exp(-(double)elapsed_ns / HEAT_MEMORY);
+	id_list forgotten = { 0 };
 
 	subjects->elapsed_ns = (subjects->elapsed_ns + (double)elapsed_ns) * fade;
 	subjects->total_heat *= fade;
@@ -68,9 +95,16 @@ void subjects_rank(struct subjects *subjects, uint64_t elapsed_ns)
 		subject->heat *= fade;
 		subject->wall_ns *= fade;
 		subject->cpu_ns *= fade;
-		if (deserves_figures(subjects, subject))
+		if (subject_deserves_bursts(subjects, subject) || awaits_trial(subject))
 			vec_push(&subjects->ranking, subject);
+		else if (is_forgettable(subject))
+			vec_push(&forgotten, subject->function);
 	}
+	vec_each(function, &forgotten) {
+		free(map_get_pointer(&subjects->by_function, *function));
+		map_remove(&subjects->by_function, *function);
+	}
+	vec_free(&forgotten);
 	if (subjects->ranking.count)
 		qsort_r(subjects->ranking.items, subjects->ranking.count, sizeof(struct subject *),
 			compare_worth, subjects);

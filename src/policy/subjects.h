@@ -9,6 +9,8 @@
 
 /* For so long after an automatic function gets probes, the least excess parks it. */
 #define TRIAL_LENGTH (300 * MILLISECOND)
+/* A call must be this many times longer than its probes, so that a quiet server stays quick. */
+#define LEAST_LENGTH_RATIO 10
 /* How fast sampled time fades, and for how long an account that pays nothing is kept. */
 #define HEAT_MEMORY (4 * SECOND)
 
@@ -18,7 +20,9 @@ struct subject {
 	enum borrowers borrowers;
 	bool named;
 	bool helper;
+	bool is_own; /* the user's code, and to be tried even if no sample meets it */
 	bool is_hidden;
+	bool was_charged; /* so an account may point here */
 	bool needs_exits;
 	bool is_only_counted; /* while it has probes */
 	uint32_t failures;    /* how often its probes have lately been taken off */
@@ -35,6 +39,8 @@ struct subject {
 	/* Of the last time that lasting probes timed it. */
 	uint64_t timed_calls;
 	uint64_t timed_cost_ns;
+	uint64_t ended_calls;
+	uint64_t ended_ns; /* their lengths */
 	/* Since the last review. */
 	uint64_t new_calls;
 	uint64_t new_cpu_ns;
@@ -59,10 +65,13 @@ struct subject *subjects_find(struct subjects *subjects, uint32_t function);
 void subjects_free(struct subjects *subjects);
 /* Lets this much time pass over the figures, and ranks the functions anew. */
 void subjects_rank(struct subjects *subjects, uint64_t elapsed_ns);
-/* How much the user would miss its figures: its share of the time, plus one for each higher tier.
- */
+/* How much the user would miss its figures: its share of the time, plus its tier. */
 double subject_worth(const struct subjects *subjects, const struct subject *subject);
 
+/* Whether samples have shown enough of it, or the user has, for bursts to be spent on it. */
+bool subject_deserves_bursts(const struct subjects *subjects, const struct subject *subject);
+/* Whether its calls, when probes last timed them, were clearly too short for those. */
+bool subject_proved_short(const struct subject *subject);
 /* Returns whether its state has changed. */
 bool subject_apply(struct subject *subject, enum function_event event);
 /* Whether lasting probes time it, or are about to. */

@@ -222,6 +222,8 @@ static void on_probe(struct hits *hits, const struct record *record, const struc
 		closed = on_exit_site(hits, record, exit, &hit);
 	else if (!traced)
 		aggregate_stray_hit(parts->aggregate, &hit);
+	if (closed != NO_FUNCTION)
+		governor_end_call(parts->governor, closed, aggregate_last_length(parts->aggregate));
 	/* A closed entry is on its way out. It must not pass for the cost of the exits that are
 	 * lent. */
 	is_leftover |= !traced && site->exit == EXIT_NONE && !site->after.callee;

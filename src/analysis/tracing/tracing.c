@@ -372,7 +372,7 @@ void tracing_add_matches(struct tracer *tracer, const function_match_list *match
 	const struct rule *rules = tracer->parts.selection->rules.items;
 
 	vec_each(match, matches) {
-		if (match->helps != HELPS_NOTHING)
+		if (match->helps != HELPS_NOTHING || match->is_own)
 			continue;
 
 		struct traced *traced = tracing_find(tracer, match->function);
@@ -384,7 +384,9 @@ void tracing_add_matches(struct tracer *tracer, const function_match_list *match
 	vec_each(match, matches) {
 		struct traced *traced = tracing_find(tracer, match->function);
 
-		if (!traced->excluded)
+		if (match->is_own)
+			governor_wish(tracer->parts.governor, match->function, WISH_OWN);
+		else if (!traced->excluded)
 			follow_match(tracer, match, traced);
 	}
 	conclude(tracer);

@@ -3,6 +3,8 @@
 #include <math.h>
 
 /* Shares of the budget. */
+/* Of the budget. Sampling can take all of it for a moment, but slows down; so this much stays. */
+#define OWN_CODE_SHARE 0.15
 #define NAMED_AIM 0.7 /* what parking brings the load down to, which leaves some for bursts */
 #define MOST_STEADY_LOAD 0.5 /* under a tiny budget, sampling must not push every probe out */
 
@@ -193,8 +195,12 @@ static void shed_automatic(struct account *account, const struct tick *tick)
 	if (account->automatic_load * SPENDING_AIM <= limit)
 		return;
 	for (struct use *victim;
-	     account->automatic_load > limit && (victim = find_victim(account, tick, false));)
+	     account->automatic_load > limit && (victim = find_victim(account, tick, false));) {
+		if (victim->subject->is_own &&
+		    account->automatic_load <= account->allowance * OWN_CODE_SHARE)
+			return;
 		park(account, tick, victim, PARKED_CROWDED);
+	}
 }
 
 static void shed_named(struct account *account, const struct tick *tick, double tick_load)

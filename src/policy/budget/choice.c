@@ -4,8 +4,6 @@
 
 #include "policy/bursts/needs.h"
 
-/* A call must be this many times longer than its probes, so that a quiet server stays quick. */
-#define LEAST_LENGTH_RATIO 10
 #define BATCH 8 /* new probes in one review */
 /* A function needs a link in each process, and the kernel visits every process for each link. */
 #define MOST_LINKS 200
@@ -66,6 +64,9 @@ static double timed_load(const struct review *review, const struct subject *subj
 
 static bool is_too_short(const struct review *review, const struct subject *subject, double load)
 {
+	/* No sample sees a fiber that waits, so only its probes know how long a call is. */
+	if (subject->is_own && subject->state == FUNCTION_TRACED)
+		return subject_proved_short(subject);
 	return subject->wall_ns / review->subjects->elapsed_ns < load * LEAST_LENGTH_RATIO;
 }
 
@@ -143,7 +144,7 @@ static bool make_place(struct review *review, const struct subject *newcomer)
 				 review->now > subject->since + BLIND_RETRY_AFTER / 5;
 		double worth = is_silent ? 0 : subject_worth(review->subjects, subject);
 
-		if (worth < least) {
+		if (worth < least || (is_silent && !loser)) {
 			loser = subject;
 			least = worth;
 		}
@@ -215,6 +216,16 @@ static bool is_worth_a_trial(const struct review *review, const struct subject *
 	       (study_calls_per_ns(study) > 0 || subject->beginnings > FEWEST_BURSTS);
 }
 
+/* Unless it keeps a CPU so busy that it is likely to be hot, the user's function is tried at once.
+ */
+static bool skips_scouting(const struct review *review, const struct subject *subject)
+{
+	return subject->is_own && !subject_proved_short(subject) &&
+	       (subject->state == FUNCTION_UNTRACED || subject->timed_calls) &&
+	       !are_trials_dear(review) &&
+	       subject->cpu_ns < review->subjects->elapsed_ns / LEAST_LENGTH_RATIO;
+}
+
 static void consider_automatic(struct review *review, struct subject *subject)
 {
 	double load = timed_load(review, subject);
@@ -223,12 +234,20 @@ static void consider_automatic(struct review *review, struct subject *subject)
 	if (subject->state == FUNCTION_TRACED && review->now > subject->since + TRIAL_LENGTH) {
 		if (is_too_short(review, subject, load / 2))
 			park(review, subject, PARKED_TOO_SHORT, load);
-		else if (!are_trials_dear(review) && prefers_bursts(review, subject))
+		else if (!are_trials_dear(review) && !subject->is_own &&
+			 prefers_bursts(review, subject))
 			park(review, subject, PARKED_CROWDED, load);
 	}
 	if ((subject->state != FUNCTION_UNTRACED && subject->state != FUNCTION_PARKED) ||
 	    (!review->subjects->options->automatic && subject->expanded_until <= review->now) ||
-	    !may_retry(review, subject) || !is_scouted(review, subject))
+	    !may_retry(review, subject))
+		return;
+	if (skips_scouting(review, subject) && load <= fmax(review->automatic_room, 0)) {
+		if (review->starts_left && (review->places || make_place(review, subject)))
+			trace(review, subject, false, load);
+		return;
+	}
+	if (!subject_deserves_bursts(review->subjects, subject) || !is_scouted(review, subject))
 		return;
 	/* An interpreter's own functions have no rows, so bursts will do for those that they see.
 	 */

@@ -79,6 +79,7 @@ bool governor_wish(struct governor *governor, uint32_t function, enum wish wish)
 		subject->expanded_until = now + EXPANDED_FOR;
 	if (wish == WISH_ON_SCREEN)
 		subject->on_screen_until = now + ON_SCREEN_FOR;
+	subject->is_own |= wish == WISH_OWN;
 	subject->needs_exits |= wish == WISH_EXITS;
 	if (wish != WISH_NAMED && (wish != WISH_HELPER || subject->state != FUNCTION_UNTRACED))
 		return false;
@@ -97,7 +98,8 @@ void governor_attached(struct governor *governor, uint32_t function, uint64_t ti
 		return;
 	subject->since = time;
 	if (!subject->is_only_counted)
-		subject->timed_calls = subject->timed_cost_ns = 0;
+		subject->timed_calls = subject->timed_cost_ns = subject->ended_calls =
+			subject->ended_ns = 0;
 	if (subject->failures || !(subject->named || subject->helper))
 		governor->attached_at = time;
 }
@@ -151,6 +153,14 @@ void governor_count(struct governor *governor, uint32_t function)
 	subject->timed_calls += subject_is_timed(subject);
 }
 
+void governor_end_call(struct governor *governor, uint32_t function, uint64_t length_ns)
+{
+	struct subject *subject = subjects_find(&governor->subjects, function);
+
+	subject->ended_calls++;
+	subject->ended_ns += length_ns;
+}
+
 static struct account *find_account(struct governor *governor, uint32_t tid)
 {
 	struct account *account = map_get_pointer(&governor->accounts, tid);
@@ -184,6 +194,7 @@ void governor_charge(struct governor *governor, struct charge charge)
 
 	struct subject *subject = subjects_find(&governor->subjects, charge.function);
 
+	subject->was_charged = true;
 	subject->timed_cost_ns += subject_is_timed(subject) ? charge.ns : 0;
 	account_charge(&governor->whole, subject, charge);
 	if (account)

@@ -5,8 +5,8 @@
  * target, with proftop's own CPU time, lose more than that share of its CPU time or of one core,
  * whichever is more. Each thread has an account, and so has the whole (account.h).
  *
- * ONE RANKING says who gets it: named functions, then those on the screen, then the rest by their
- * time (subjects.h).
+ * ONE RANKING says who gets it: named functions, then those on the screen, then the user's own
+ * code, then the rest by their time (subjects.h).
  *
  * ONE STATE MACHINE says where each function stands (trace_state.h). There are two ways to see its
  * calls:
@@ -38,6 +38,7 @@ enum wish {
 	WISH_HELPER,   /* proftop needs it for itself */
 	WISH_EXPANDED, /* it is below a row that the user opened */
 	WISH_ON_SCREEN,
+	WISH_OWN, /* it is the user's code */
 	WISH_NAMED,
 	WISH_EXITS, /* its results are wanted, so it is never only counted */
 };
@@ -60,6 +61,7 @@ void governor_next_stack(struct governor *governor, uint64_t cpu_ns, uint64_t wa
 void governor_warm(struct governor *governor, uint32_t function, struct sampled_frame frame);
 /* For each call that a lasting probe counts. */
 void governor_count(struct governor *governor, uint32_t function);
+void governor_end_call(struct governor *governor, uint32_t function, uint64_t length_ns);
 
 /* A function that is not traced can cost too, when one that is has borrowed its exits. */
 void governor_charge(struct governor *governor, struct charge charge);

@@ -106,7 +106,8 @@ static void choose_studies(struct bursts *bursts)
 	vec_each(place, &bursts->subjects->ranking) {
 		struct subject *subject = *place;
 
-		if (counts[can_have_bursts(subject)]++ >= MOST_STUDIES)
+		if (!subject_deserves_bursts(bursts->subjects, subject) ||
+		    counts[can_have_bursts(subject)]++ >= MOST_STUDIES)
 			continue;
 		if (!subject->study) {
 			subject->study = NEW(struct study);
