@@ -3,6 +3,7 @@
 #include "aggregate/blockers.h"
 #include "aggregate/burst_calls.h"
 #include "aggregate/matching.h"
+#include "aggregate/retirement.h"
 #include "aggregate/stalls/stalls.h"
 #include "aggregate/threads.h"
 #include "aggregate/waits.h"
@@ -17,6 +18,7 @@ struct aggregate {
 	struct threads threads;
 	struct blockers blockers;
 	struct stalls stalls;
+	bool needs_room;
 	bool is_ending;
 	uint64_t interval_start;
 	uint64_t latest;    /* the time of the latest event */
@@ -53,7 +55,23 @@ void aggregate_destroy(struct aggregate *aggregate)
 
 struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node)
 {
-	return aggregate->paths.nodes.items[node].info;
+	return paths_at(&aggregate->paths, node)->info;
+}
+
+void aggregate_ask_for_room(struct aggregate *aggregate)
+{
+	aggregate->needs_room = true;
+}
+
+void aggregate_put_functions(const struct aggregate *aggregate, struct map *functions)
+{
+	vec_each(path, &aggregate->paths.nodes)
+		map_put(functions, path->info.function, 1);
+}
+
+bool aggregate_is_short_of_paths(const struct aggregate *aggregate)
+{
+	return !admission_is_open(&aggregate->paths.admission);
 }
 
 uint64_t aggregate_cpu_time(const struct aggregate *aggregate)
@@ -475,10 +493,12 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 	blockers_report(&aggregate->blockers, interval);
 	stalls_report(&aggregate->stalls, &aggregate->paths, interval);
 	operators_report(&aggregate->calls.operators, interval);
-	paths_report(&aggregate->paths, interval);
 	interval->vitals.cpu_ns = aggregate->cpu_ns - aggregate->reported_cpu_ns;
 	aggregate->reported_cpu_ns = aggregate->cpu_ns;
 	interval->start_ns = aggregate->interval_start;
 	interval->length_ns = time - aggregate->interval_start;
 	aggregate->interval_start = time;
+	retirement_close_interval(&aggregate->paths, interval, aggregate->needs_room);
+	aggregate->needs_room = false;
+	paths_report(&aggregate->paths, interval);
 }

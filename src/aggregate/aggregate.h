@@ -18,12 +18,13 @@
 
 #include "aggregate/ledger.h"
 #include "aggregate/wait_cause.h"
+#include "base/map.h"
 #include "model/interval.h"
 #include "model/stack.h"
 #include "model/value.h"
 
 struct aggregate_limits {
-	uint32_t nodes;		/* later paths go under [other paths] */
+	uint32_t nodes;		/* alive at once; see paths.h */
 	uint32_t depth;		/* deeper frames go under [deeper calls] */
 	uint32_t threads;	/* alive at once; later ones share one number */
 	uint32_t brief_threads; /* later new threads share it too, until they have lived a while */
@@ -31,7 +32,7 @@ struct aggregate_limits {
 };
 
 #define AGGREGATE_LIMITS                                   \
-	((struct aggregate_limits){ .nodes = 500000,       \
+	((struct aggregate_limits){ .nodes = 400000,       \
 				    .depth = 512,          \
 				    .threads = 20000,      \
 				    .brief_threads = 1000, \
@@ -212,6 +213,12 @@ uint64_t aggregate_cpu_time(const struct aggregate *aggregate);
 void aggregate_list_threads(const struct aggregate *aggregate, id_list *tids);
 struct node_info aggregate_node(const struct aggregate *aggregate, uint32_t node);
 
+/* Has cold paths retired at the end of this interval, if any are old enough. */
+void aggregate_ask_for_room(struct aggregate *aggregate);
+/* Puts 1 in the map for each function that is on a path. */
+void aggregate_put_functions(const struct aggregate *aggregate, struct map *functions);
+/* Whether new paths must earn their places just now. */
+bool aggregate_is_short_of_paths(const struct aggregate *aggregate);
 /* The open interval is the last, so it must have the stalls that are still going on. */
 void aggregate_expect_end(struct aggregate *aggregate);
 /* Ends the interval, no earlier than its last event, and fills in its rows and their subjects. */

@@ -52,7 +52,7 @@ void burst_calls_add(const struct moment *at, const struct burst_call *call)
 		return;
 
 	const struct slow_call timed = { .node = node,
-					 .function = at->paths->nodes.items[node].info.function,
+					 .function = paths_at(at->paths, node)->info.function,
 					 .tid = (int32_t)thread->ledger.state.tid,
 					 .start_ns = call->start_ns,
 					 .duration_ns = call->latency_ns,

@@ -16,6 +16,8 @@ struct analysis {
 	struct observer observer;
 	bool has_begun;
 	bool has_ended;
+	bool has_warned_of_paths;
+	bool has_warned_of_names;
 	uint64_t origin;
 	uint64_t now;
 	uint64_t own_cpu_time;
@@ -241,6 +243,34 @@ static uint64_t take_rise(uint64_t *reported, uint64_t total)
 	return rise;
 }
 
+static void warn_once(const struct analysis *analysis, bool *has_warned, bool is_due,
+		      const char *text)
+{
+	if (is_due && !*has_warned)
+		effects_warn(&analysis->effects, text);
+	*has_warned |= is_due;
+}
+
+static void keep_within_limits(struct analysis *analysis, const struct interval *interval)
+{
+	struct map functions = { 0 };
+
+	warn_once(analysis, &analysis->has_warned_of_paths,
+		  aggregate_is_short_of_paths(analysis->aggregate),
+		  "new call paths come too fast to keep them all, so rare ones go under [other "
+		  "paths]; busy ones still get their rows");
+	warn_once(analysis, &analysis->has_warned_of_names,
+		  describer_is_short_of_names(analysis->describer),
+		  "new functions come too fast to keep them all, so brief ones stay nameless; busy "
+		  "ones still get their names");
+	describer_pass_time(analysis->describer, interval->length_ns);
+	if (!interval->retired.count)
+		return;
+	aggregate_put_functions(analysis->aggregate, &functions);
+	describer_retire(analysis->describer, &functions);
+	map_free(&functions);
+}
+
 struct interval *analysis_close_interval(struct analysis *analysis, uint64_t lost_events)
 {
 	struct interval *interval = NEW(struct interval);
@@ -249,7 +279,10 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 	vitals->events = analysis->events;
 	analysis->events = 0;
 	process_set_close_interval(analysis->processes, analysis->now);
+	if (describer_needs_room(analysis->describer))
+		aggregate_ask_for_room(analysis->aggregate);
 	aggregate_close(analysis->aggregate, analysis->now, interval);
+	keep_within_limits(analysis, interval);
 	bursts_close_interval(governor_bursts(analysis->governor), interval);
 	describer_hand_over(analysis->describer, interval);
 	tracing_close_interval(analysis->tracer, interval);

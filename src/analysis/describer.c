@@ -5,9 +5,11 @@
 #include "analysis/own_code.h"
 #include "base/text.h"
 #include "binary/names.h"
+#include "model/admission.h"
 #include "model/tables.h"
 
-#define MAX_NAMED_FUNCTIONS 200000
+#define MANY_NAMES 100000	/* that are alive, past which cold paths are asked to make room */
+#define NEW_NAMES_PER_SECOND 20 /* in the long run; IDs then last for months */
 
 struct interpreter {
 	uint32_t first_id; /* of its module */
@@ -19,12 +21,15 @@ struct describer {
 	const struct module_store *modules;
 	const pattern_list *own;
 	struct interval *news;
-	struct map functions;	   /* those that have been introduced */
-	struct map module_numbers; /* by first ID */
-	struct map aliases;	   /* by function: the string_list that it was last given */
-	struct map named;	   /* a hash of a description to its ID */
+	struct map functions;	    /* those that have been introduced */
+	struct map module_numbers;  /* by first ID */
+	struct map aliases;	    /* by function: the string_list that it was last given */
+	struct map named;	    /* a hash of a description to its ID */
+	struct admission admission; /* to that */
+	uint32_t revision;	    /* of that: it changes when some are retired */
 	VEC(struct interpreter) interpreters;
 	/* How many have been numbered. */
+	uint32_t names;
 	uint32_t splits;
 	uint32_t kernel_functions;
 	uint32_t locations;
@@ -51,7 +56,9 @@ struct describer *describer_create(const struct module_store *modules, const pat
 {
 	struct describer *describer = NEW(struct describer);
 
-	*describer = (struct describer){ modules, own, .news = NEW(struct interval) };
+	*describer = (struct describer){ modules, own, .news = NEW(struct interval),
+					 .admission = { .stock = MANY_NAMES / 2,
+							.per_second = NEW_NAMES_PER_SECOND } };
 	return describer;
 }
 
@@ -63,6 +70,7 @@ void describer_destroy(struct describer *describer)
 	map_free(&describer->functions);
 	map_free(&describer->module_numbers);
 	map_free(&describer->named);
+	admission_free(&describer->admission);
 	vec_free(&describer->interpreters);
 	interval_destroy(describer->news);
 	free(describer);
@@ -234,18 +242,12 @@ static uint64_t hash_if_any(const char *text, uint64_t seed)
 	return text ? text_hash(text, strlen(text) + 1, seed) : seed;
 }
 
-uint32_t describer_name(struct describer *describer, const struct function_info *info)
+static uint32_t add_name(struct describer *describer, const struct function_info *info)
 {
-	uint64_t key = hash_if_any(info->language, info->line);
-
-	key = hash_if_any(info->file, hash_if_any(info->full_name, hash_if_any(info->name, key)));
-	uint32_t id = (uint32_t)map_get(&describer->named, key);
-
-	if (id || (describer->named.count >= MAX_NAMED_FUNCTIONS && info->kind == KIND_FUNCTION))
-		return id;
 	struct function_info copy = *info;
 
-	copy.id = FIRST_SCRIPT_ID + (uint32_t)describer->named.count;
+	copy.id = FIRST_SCRIPT_ID + describer->names++;
+	describer->admission.spent++;
 	each_column(column, &interval_tables[TABLE_FUNCTIONS]) {
 		char **text = column_in(column, &copy);
 
@@ -253,9 +255,68 @@ uint32_t describer_name(struct describer *describer, const struct function_info 
 			*text = text_clean(*text);
 	}
 	copy.is_own |= copy.kind == KIND_FUNCTION && own_code_is_named(describer->own, &copy);
-	map_put(&describer->named, key, copy.id);
 	vec_push(&describer->news->functions, copy);
 	return copy.id;
+}
+
+/* A runtime's own rows always get in, and the last IDs are kept for them. */
+static bool admits(struct describer *describer, const struct function_info *info, uint64_t key)
+{
+	struct admission *admission = &describer->admission;
+	uint32_t left = FIRST_KERNEL_ID - FIRST_SCRIPT_ID - describer->names;
+
+	if (info->kind != KIND_FUNCTION)
+		return left;
+	return left > MANY_NAMES && (admission_is_open(admission) ||
+				     admission_see(admission, key) >= admission_price(admission));
+}
+
+uint32_t describer_name(struct describer *describer, const struct function_info *info,
+			struct name_ticket *ticket)
+{
+	uint64_t key = hash_if_any(info->language, info->line);
+
+	key = hash_if_any(info->file, hash_if_any(info->full_name, hash_if_any(info->name, key)));
+	if (!map_get(&describer->named, key) && admits(describer, info, key))
+		map_put(&describer->named, key, add_name(describer, info));
+	*ticket = (struct name_ticket){ (uint32_t)map_get(&describer->named, key),
+					describer->revision };
+	return ticket->id;
+}
+
+uint32_t describer_recall(const struct describer *describer, struct name_ticket ticket)
+{
+	return ticket.revision == describer->revision ? ticket.id : NO_FUNCTION;
+}
+
+bool describer_is_short_of_names(const struct describer *describer)
+{
+	return !admission_is_open(&describer->admission);
+}
+
+bool describer_needs_room(const struct describer *describer)
+{
+	return describer->named.count >= MANY_NAMES;
+}
+
+void describer_retire(struct describer *describer, const struct map *functions)
+{
+	struct map kept = { 0 };
+
+	map_each(entry, &describer->named) {
+		if (map_get(functions, entry->value))
+			map_put(&kept, entry->key, entry->value);
+		else
+			vec_push(&describer->news->retired, { .function = (uint32_t)entry->value });
+	}
+	map_free(&describer->named);
+	describer->named = kept;
+	describer->revision++;
+}
+
+void describer_pass_time(struct describer *describer, uint64_t ns)
+{
+	admission_pass_time(&describer->admission, ns);
 }
 
 uint32_t describer_add_kernel_function(struct describer *describer, const char *name)

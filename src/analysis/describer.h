@@ -32,12 +32,28 @@ void describer_add_groups(struct describer *describer, const string_list *names)
 uint32_t describer_add_split(struct describer *describer, uint32_t function, const char *label);
 uint32_t describer_count_splits(const struct describer *describer);
 
+/* Whoever has a function's description keeps this beside it. All zeroes at first. */
+struct name_ticket {
+	uint32_t id;
+	uint32_t revision;
+};
+
 /*
  * The ID of a function that is in no file, such as a script's, or of a runtime's row. It has one
- * for the whole run, however often it is compiled and in however many processes. The description
- * is borrowed, and its text may be as the target gave it. NO_FUNCTION if there is no room.
+ * however often it is compiled and in however many processes, until it is retired. The description
+ * is borrowed, and its text may be as the target gave it. Ask at each sighting: when new functions
+ * come too fast, each must earn its ID (model/admission.h), and until then gets NO_FUNCTION.
  */
-uint32_t describer_name(struct describer *describer, const struct function_info *info);
+uint32_t describer_name(struct describer *describer, const struct function_info *info,
+			struct name_ticket *ticket);
+/* The ID that the ticket has had from that, if it still holds; otherwise NO_FUNCTION. */
+uint32_t describer_recall(const struct describer *describer, struct name_ticket ticket);
+bool describer_is_short_of_names(const struct describer *describer);
+bool describer_needs_room(const struct describer *describer);
+/* Retires the functions from describer_name() that are not in the set. */
+void describer_retire(struct describer *describer, const struct map *functions);
+void describer_pass_time(struct describer *describer, uint64_t ns);
+
 /* Returns the location of a new function of the kernel. */
 uint32_t describer_add_kernel_function(struct describer *describer, const char *name);
 /* These two return the number that they give it. */

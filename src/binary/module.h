@@ -93,8 +93,9 @@ struct variable {
 };
 
 struct module {
-	int fd; /* of no regular file while `is_let_go`; see module_files.h */
+	_Atomic int fd; /* -1, or of no regular file, while `is_let_go`; see module_files.h */
 	_Atomic bool is_let_go;
+	uint64_t let_go_at;
 	struct file_note *_Atomic file_note; /* from when it was first let go */
 	char *path;			     /* as the target sees it */
 	const char *name;

@@ -1,11 +1,21 @@
 #include "binary/module_files.h"
 
+#include "base/clock.h"
+
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
+/* By then no thread can still be about to use the descriptor. */
+#define TIDIED_AFTER (10 * SECOND)
+
 /* The descriptor's number stays, so that a thread which is about to use it meets no other file. */
-static void replace_file(const struct module *module, int fd)
+static void replace_file(struct module *module, int fd)
 {
+	if (module->fd < 0) {
+		module->fd = fd;
+		return;
+	}
 	dup3(fd, module->fd, O_CLOEXEC);
 	close(fd);
 }
@@ -21,6 +31,7 @@ void module_let_go(struct module *module)
 	if (!module->file_note)
 		module->file_note = file_note_take(module->fd);
 	module->is_let_go = true;
+	module->let_go_at = clock_now();
 	replace_file(module, ends[0]);
 	if (module->debug_fd >= 0) {
 		free(module->debug_file_note);
@@ -29,6 +40,16 @@ void module_let_go(struct module *module)
 		module->debug_fd = -1;
 	}
 	pthread_mutex_unlock(&module->lock);
+}
+
+void module_tidy(struct module *module)
+{
+	if (module->fd < 0 || clock_now() < module->let_go_at + TIDIED_AFTER)
+		return;
+	pthread_mutex_lock(&module->cfi_lock);
+	elf_cntl(module->elf, ELF_C_FDDONE);
+	pthread_mutex_unlock(&module->cfi_lock);
+	close(atomic_exchange(&module->fd, -1));
 }
 
 bool module_take_back(struct module *module, int fd)

@@ -9,8 +9,10 @@
 
 #include "binary/module.h"
 
-/* These two are for the thread that adds to the module's store. */
+/* These three are for the thread that adds to the module's store. */
 void module_let_go(struct module *module);
+/* For one that has been let go. After a while it gives up its descriptor too. */
+void module_tidy(struct module *module);
 /* If this is the file that the module let go, takes the descriptor and returns true. */
 bool module_take_back(struct module *module, int fd);
 

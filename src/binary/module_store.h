@@ -10,7 +10,7 @@
 #include "base/map.h"
 #include "binary/module.h"
 
-#define MAX_MODULES 16384
+#define MAX_MODULES (1 << 18)
 
 struct module_store;
 

@@ -4,15 +4,20 @@
 
 #include <string.h>
 
+static struct function_info unknown_function(uint32_t id)
+{
+	return (struct function_info){ id, KIND_OTHER, .name = string_copy("[unknown]") };
+}
+
 static struct function_record *find_or_add(struct catalog *catalog, uint32_t id)
 {
 	struct function_record *record = map_get_pointer(&catalog->functions, id);
 
 	if (!record) {
-		record = NEW(struct function_record);
-		record->info = (struct function_info){ .id = id,
-						       .kind = KIND_OTHER,
-						       .name = string_copy("[unknown]") };
+		record = catalog->spare.count ? catalog->spare.items[--catalog->spare.count]
+					      : NEW(struct function_record);
+		function_info_free(&record->info);
+		record->info = unknown_function(id);
 		map_put_pointer(&catalog->functions, id, record);
 	}
 	return record;
@@ -102,22 +107,6 @@ static void absorb_observations(struct catalog *catalog, struct interval *interv
 	vec_free(&interval->observations);
 }
 
-/* Where a number is or belongs, among sorted items that each begin with their own. */
-static size_t place_of(const void *items, size_t count, size_t size, uint32_t number)
-{
-	size_t low = 0, high = count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (*(const uint32_t *)((const char *)items + middle * size) < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Moves an interval's rows into a list that is in order of number, in place of any older ones. */
 static void absorb_numbered(raw_list *list, enum table_id id, struct interval *interval)
 {
@@ -125,7 +114,7 @@ static void absorb_numbered(raw_list *list, enum table_id id, struct interval *i
 	size_t size = table->row_size;
 
 	each_row(row, table, interval) {
-		size_t at = place_of(list->items, list->count, size, *row_number(row));
+		size_t at = numbered_place(list->items, list->count, size, *row_number(row));
 
 		if (list->count == list->capacity)
 			list->items = vec_grow(list->items, &list->capacity, list->count + 1, size);
@@ -187,7 +176,7 @@ void catalog_absorb(struct catalog *catalog, struct interval *interval)
 		catalog->has_interpreter |= info->is_interpreter;
 	}
 	vec_each(node, &interval->nodes)
-		vec_push(&catalog->nodes, *node);
+		vec_push(&catalog->nodes, { ++catalog->last_node, *node });
 	absorb_numbered((raw_list *)&catalog->threads, TABLE_THREADS, interval);
 	absorb_numbered((raw_list *)&catalog->processes, TABLE_PROCESSES, interval);
 	absorb_numbered((raw_list *)&catalog->modules, TABLE_MODULES, interval);
@@ -196,6 +185,13 @@ void catalog_absorb(struct catalog *catalog, struct interval *interval)
 	absorb_split_changes(catalog, interval);
 	vec_free(&interval->functions);
 	vec_free(&interval->nodes);
+}
+
+static void make_spare(struct catalog *catalog)
+{
+	vec_each(record, &catalog->lately_forgotten)
+		vec_push(&catalog->spare, *record);
+	vec_free(&catalog->lately_forgotten);
 }
 
 void catalog_free(struct catalog *catalog)
@@ -220,6 +216,12 @@ void catalog_free(struct catalog *catalog)
 	map_free_values(&catalog->locations);
 	map_free(&catalog->chains);
 	map_free_values(&catalog->functions);
+	make_spare(catalog);
+	vec_each(record, &catalog->spare) {
+		function_info_free(&(*record)->info);
+		free(*record);
+	}
+	vec_free(&catalog->spare);
 	vec_free(&catalog->changed);
 	vec_free(&catalog->nodes);
 	vec_free(&catalog->threads);
@@ -246,21 +248,13 @@ const struct code_location *catalog_location(const struct catalog *catalog, uint
 
 const struct thread_info *catalog_thread(const struct catalog *catalog, uint32_t number)
 {
-	const struct thread_info *threads = catalog->threads.items;
-	size_t count = catalog->threads.count;
-
-	if (number < count && threads[number].number == number)
-		return &threads[number];
-
-	size_t at = place_of(threads, count, sizeof(*threads), number);
-
-	return at < count && threads[at].number == number ? &threads[at] : threads;
+	return &catalog->threads.items[vec_index_of(&catalog->threads, number)];
 }
 
 const struct process_info *catalog_process(const struct catalog *catalog, uint32_t number)
 {
 	const struct process_info *processes = catalog->processes.items;
-	size_t at = place_of(processes, catalog->processes.count, sizeof(*processes), number);
+	size_t at = numbered_place(processes, catalog->processes.count, sizeof(*processes), number);
 
 	return at < catalog->processes.count && processes[at].number == number ? &processes[at]
 									       : NULL;
@@ -285,6 +279,27 @@ void catalog_forget(struct catalog *catalog, const struct map *threads, const st
 {
 	forget_numbered((raw_list *)&catalog->threads, TABLE_THREADS, threads);
 	forget_numbered((raw_list *)&catalog->processes, TABLE_PROCESSES, processes);
+}
+
+void catalog_forget_code(struct catalog *catalog, const struct map *nodes, const id_list *functions)
+{
+	size_t kept = 0;
+
+	vec_each(node, &catalog->nodes)
+		if (!map_get(nodes, node->number))
+			catalog->nodes.items[kept++] = *node;
+	catalog->nodes.count = kept;
+	make_spare(catalog);
+	vec_each(id, functions) {
+		struct function_record *record = map_get_pointer(&catalog->functions, *id);
+
+		if (!record || record->changes.count || record->members.count)
+			continue;
+		map_remove(&catalog->functions, *id);
+		function_info_free(&record->info);
+		*record = (struct function_record){ .info = unknown_function(*id) };
+		vec_push(&catalog->lately_forgotten, record);
+	}
 }
 
 static struct tracing tracing_of(const struct function_record *function, uint64_t start,
@@ -347,10 +362,10 @@ void catalog_path(const struct catalog *catalog, uint32_t node, id_list *functio
 {
 	size_t depth = 0;
 
-	for (uint32_t at = node; at != ROOT_NODE; at = catalog->nodes.items[at].parent)
+	for (uint32_t at = node; at != ROOT_NODE; at = catalog_node(catalog, at).parent)
 		depth++;
 	vec_reserve(functions, depth);
 	functions->count = depth;
-	for (; depth-- > 0; node = catalog->nodes.items[node].parent)
-		functions->items[depth] = catalog->nodes.items[node].function;
+	for (; depth-- > 0; node = catalog_node(catalog, node).parent)
+		functions->items[depth] = catalog_node(catalog, node).function;
 }

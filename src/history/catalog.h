@@ -6,6 +6,7 @@
 #define HISTORY_CATALOG_H
 
 #include "base/map.h"
+#include "base/numbered.h"
 #include "model/interval.h"
 
 enum trace_state {
@@ -40,13 +41,17 @@ struct function_record {
 struct catalog {
 	struct map functions;
 	VEC(struct function_record *) changed; /* those that have changes */
-	VEC(struct node_info) nodes;
-	/* These three are in order of number, and may have gaps. */
+	/* Forgotten records are used again, but not the last ones: a profile may point to those. */
+	VEC(struct function_record *) lately_forgotten;
+	VEC(struct function_record *) spare;
+	/* These four are in order of number, and may have gaps. */
+	VEC(struct numbered_node) nodes;
 	VEC(struct thread_info) threads; /* the first is OTHER_THREADS */
 	VEC(struct process_info) processes;
 	VEC(struct module_info) modules;
 	struct map locations; /* by number */
 	struct map chains;    /* by number, to the pair of a parent and a location */
+	uint32_t last_node;
 	bool has_interpreter; /* some function is one's own */
 };
 
@@ -67,6 +72,17 @@ static inline struct call_chain catalog_chain(const struct catalog *catalog, uin
 	return (struct call_chain){ number, (uint32_t)(pair >> 32), (uint32_t)pair };
 }
 
+/* Where a node is in `nodes`. One that has been forgotten has the root's place. */
+static inline size_t catalog_node_index(const struct catalog *catalog, uint32_t node)
+{
+	return vec_index_of(&catalog->nodes, node);
+}
+
+static inline struct node_info catalog_node(const struct catalog *catalog, uint32_t node)
+{
+	return catalog->nodes.items[catalog_node_index(catalog, node)].info;
+}
+
 /* A thread that is unknown or forgotten counts as OTHER_THREADS. */
 const struct thread_info *catalog_thread(const struct catalog *catalog, uint32_t number);
 /* NULL if it is unknown or forgotten. A run in format 1 has none. */
@@ -74,6 +90,10 @@ const struct process_info *catalog_process(const struct catalog *catalog, uint32
 /* Both are sets of numbers. */
 void catalog_forget(struct catalog *catalog, const struct map *threads,
 		    const struct map *processes);
+
+/* The nodes are a set. A profile that still points to such a function finds it nameless. */
+void catalog_forget_code(struct catalog *catalog, const struct map *nodes,
+			 const id_list *functions);
 
 /* A thread that names no process is the first one's. */
 static inline uint32_t process_of_thread(const struct thread_info *thread)

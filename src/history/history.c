@@ -58,6 +58,7 @@ void history_destroy(struct history *history)
 		history->destroy_baseline(history->baseline);
 	observer_free(&history->observer);
 	ended_threads_free(&history->ended_threads);
+	retired_free(&history->retired);
 	columns_free(&history->columns);
 	source_index_free(&history->sources);
 	catalog_free(&history->catalog);
@@ -107,6 +108,7 @@ void history_add(struct history *history, struct interval *interval)
 	catalog_absorb(&history->catalog, interval);
 	history_unlock(history);
 	tally_add(&history->since_reset, interval);
+	retired_note(&history->retired, interval, history_end(history), &history->since_reset);
 
 	struct interval stand_ins = { 0 };
 
@@ -127,6 +129,7 @@ void history_add(struct history *history, struct interval *interval)
 	fill_newest_row(history, &sums);
 	estimates_fill_columns(&history->columns, &history->catalog, interval, &sums);
 	ended_threads_forget(&history->ended_threads, &history->catalog, history->first);
+	retired_forget(&history->retired, &history->catalog, &history->first_rows, history->first);
 	history_unlock(history);
 	operator_sums_free(&sums);
 	interval_destroy(interval);

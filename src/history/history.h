@@ -12,6 +12,7 @@
 #include "history/columns.h"
 #include "history/ended_threads.h"
 #include "history/packed.h"
+#include "history/retired.h"
 #include "history/source_index.h"
 #include "history/tally.h"
 #include "model/observer.h"
@@ -59,6 +60,7 @@ struct history {
 	bool has_hit_max_bytes; /* when the last one was dropped */
 	uint64_t first;
 	struct ended_threads ended_threads;
+	retired_list retired;
 	struct observer observer; /* for intervals that come with changes but no observations */
 	/* NULL unless it is being compared. The history only holds it, and destroys it at the end.
 	 */

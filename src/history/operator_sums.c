@@ -21,10 +21,9 @@ struct summer {
 /* Adds the node and its ancestors if they are new, which moves the branches. */
 static struct branch *find_branch(struct summer *summer, uint32_t node)
 {
-	const struct node_info *nodes = summer->catalog->nodes.items;
 	uint32_t index = 0;
 
-	for (; node != ROOT_NODE; node = nodes[node].parent) {
+	for (; node != ROOT_NODE; node = catalog_node(summer->catalog, node).parent) {
 		index = node_index_get(&summer->branch_of, (struct node_key){ 0, node });
 		if (index)
 			break;
@@ -37,7 +36,9 @@ static struct branch *find_branch(struct summer *summer, uint32_t node)
 		index = (uint32_t)summer->branches.count;
 		vec_push(&summer->branches,
 			 { .function =
-				   &catalog_function(summer->catalog, nodes[node].function)->info,
+				   &catalog_function(summer->catalog,
+						     catalog_node(summer->catalog, node).function)
+					    ->info,
 			   .parent = parent,
 			   .next_sibling = summer->branches.items[parent].first_child });
 		summer->branches.items[parent].first_child = index;

@@ -214,30 +214,65 @@ static void merge_entry(struct tally_entry *into, const struct tally_entry *from
 	}
 }
 
+static uint32_t heir_of(const struct map *heirs, uint32_t number)
+{
+	return map_get(heirs, number) ? (uint32_t)(map_get(heirs, number) - 1) : number;
+}
+
+static void move_entries(struct tally *tally, const struct map *nodes, const struct map *threads)
+{
+	struct tally moved = { 0 };
+
+	vec_each(entry, &tally->entries)
+		merge_entry(find_entry(&moved, heir_of(nodes, entry->node),
+				       heir_of(threads, entry->thread)),
+			    entry);
+	vec_free(&tally->entries);
+	node_index_free(&tally->places);
+	tally->entries = moved.entries;
+	tally->places = moved.places;
+	tally->running.count = 0;
+	vec_each(entry, &tally->entries)
+		if (entry->calls && entry->calls->counts.running)
+			vec_push(&tally->running, (uint32_t)(entry - tally->entries.items));
+}
+
 void tally_fold(struct tally *tally, const struct map *threads, const struct map *processes)
 {
-	struct tally folded = { 0 };
-
-	vec_each(entry, &tally->entries) {
-		uint64_t heir = map_get(threads, entry->thread);
-		uint32_t thread = heir ? (uint32_t)(heir - 1) : entry->thread;
-
-		merge_entry(find_entry(&folded, entry->node, thread), entry);
-	}
+	move_entries(tally, &(struct map){ 0 }, threads);
 	line_sums_fold(&tally->lines, threads);
 	map_each(move, processes) {
 		map_add(&tally->process_cpu, move->value - 1,
 			map_get(&tally->process_cpu, move->key));
 		map_remove(&tally->process_cpu, move->key);
 	}
-	vec_free(&tally->entries);
-	node_index_free(&tally->places);
-	tally->entries = folded.entries;
-	tally->places = folded.places;
-	tally->running.count = 0;
-	vec_each(entry, &tally->entries)
-		if (entry->calls && entry->calls->counts.running)
-			vec_push(&tally->running, (uint32_t)(entry - tally->entries.items));
+}
+
+void tally_move_nodes(struct tally *tally, const struct map *heirs)
+{
+	struct line_sums lines = tally->lines;
+	struct blocker_sums blockers = tally->blockers;
+
+	move_entries(tally, heirs, &(struct map){ 0 });
+	tally->lines = (struct line_sums){ 0 };
+	vec_each(row, &lines.rows)
+		if (!map_get(heirs, row->node))
+			line_sums_add(&tally->lines, row);
+	line_sums_free(&lines);
+	tally->blockers = (struct blocker_sums){ 0 };
+	vec_each(row, &blockers.rows) {
+		row->waiter = heir_of(heirs, row->waiter);
+		row->holder = heir_of(heirs, row->holder);
+		blocker_sums_add(&tally->blockers, *row);
+	}
+	blocker_sums_free(&blockers);
+	vec_each(call, &tally->slowest)
+		call->node = heir_of(heirs, call->node);
+	vec_each(record, &tally->stalls.longest) {
+		record->stall.node = heir_of(heirs, record->stall.node);
+		vec_each(row, &record->times)
+			row->node = heir_of(heirs, row->node);
+	}
 }
 
 void tally_free(struct tally *tally)

@@ -187,7 +187,10 @@ void discovery_review(struct discovery *discovery)
 
 		struct module_notes *notes = &discovery->notes.items[i];
 
-		resolve_ifuncs(discovery, module, notes);
+		if (module->is_let_go)
+			module_tidy(module);
+		else
+			resolve_ifuncs(discovery, module, notes);
 		if (is_new || notes->revision != module->revision)
 			match_module(discovery, module, notes, &found);
 	}

@@ -136,6 +136,12 @@ struct node_info {
 	uint32_t function;
 };
 
+/* As tables keep it, where retired nodes leave gaps. */
+struct numbered_node {
+	uint32_t number;
+	struct node_info info;
+};
+
 struct thread_info {
 	uint32_t number;
 	int32_t tid; /* 0 for the stand-in that holds the time of suspended fibers' open calls */
@@ -186,6 +192,13 @@ struct observation {
 	bool named;
 	enum change_kind state; /* never CHANGE_LOSS */
 	char *reason;		/* may be NULL */
+};
+
+/* No later interval mentions this node, or this function of a script. The other is 0. */
+struct retired_row {
+	uint32_t node;
+	uint32_t heir; /* the node that takes its figures */
+	uint32_t function;
 };
 
 /* A split value got a row of its own, or gave it up to a busier value. */
@@ -455,6 +468,7 @@ struct interval {
 	VEC(struct code_location) locations;  /* new or resolved */
 	VEC(struct call_chain) chains;	      /* new */
 	VEC(struct split_change) split_changes;
+	VEC(struct retired_row) retired;
 	VEC(struct line_row) lines;
 	VEC(struct estimate_row) estimates;
 	evidence_list evidence;

@@ -86,6 +86,17 @@ void table_visit(const struct interval_table *table, void *holder, column_visito
 			table_visit(part, row, visit, context);
 }
 
+void interval_visit_references(struct interval *interval, enum table_id target,
+			       void (*visit)(void *context, uint32_t *number), void *context)
+{
+	each_table(table, NULL)
+		each_column(column, table)
+			if (table->role == MEASURES && column->type == COLUMN_REFERENCE &&
+			    column->target == target)
+				each_row(row, table, interval)
+					visit(context, column_in(column, row));
+}
+
 void interval_destroy(struct interval *interval)
 {
 	if (!interval)

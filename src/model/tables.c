@@ -131,6 +131,11 @@ const struct interval_table interval_tables[TABLES] = {
 		{ FIELD(split_changes, has_row), FLAG },
 		{ "time_ns", AT(split_changes, time), MOMENT },
 	} },
+	[TABLE_RETIRED] = { "retired", TELLS, 3, LIST(retired), .columns = {
+		{ FIELD(retired, node), NONE_OR_IN(NODES) },
+		{ FIELD(retired, heir), NONE_OR_IN(NODES) },
+		{ FIELD(retired, function), NONE_OR_IN(FUNCTIONS) },
+	} },
 	[TABLE_TIMES] = { "times", MEASURES, 1, LIST(times), .columns = {
 		{ FIELD(times, node), IN(NODES) },
 		{ FIELD(times, thread), NONE_OR_IN(THREADS) },

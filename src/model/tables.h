@@ -26,6 +26,7 @@ enum table_id {
 	TABLE_CHANGES,
 	TABLE_OBSERVATIONS,
 	TABLE_SPLIT_CHANGES,
+	TABLE_RETIRED,
 	TABLE_TIMES,
 	TABLE_PROCESS_TIMES,
 	TABLE_LINE_TIMES,
@@ -148,5 +149,8 @@ typedef void column_visitor(void *context, const struct table_column *column, vo
 /* Visits every column of a list's rows, and of the rows that they own. */
 void table_visit(const struct interval_table *table, void *holder, column_visitor *visit,
 		 void *context);
+/* Visits each number of one kind in the interval's own rows of figures. */
+void interval_visit_references(struct interval *interval, enum table_id target,
+			       void (*visit)(void *context, uint32_t *number), void *context);
 
 #endif

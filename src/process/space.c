@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,11 +10,20 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/system/files.h"
 #include "base/text.h"
 #include "process/maps.h"
 
+/*
+ * A compiler can make, load and unload hundreds of libraries in a second. Reading them would cost
+ * more than the budget, and each would be taken for the next ones at its address. So once this many
+ * have lately gone as soon as they came, a new one is read only if it stays.
+ */
+#define MOST_BRIEF_FILES 10
+#define BRIEF_LIFE (300 * MILLISECOND)
+#define FORGIVEN_PER_SECOND 0.5
 #define MAX_VDSO_SIZE (1 << 20)
 
 struct space {
@@ -27,8 +37,13 @@ struct space {
 	/* To struct file_key, by a hash of the mapping: from this refresh, and the one before. */
 	struct map files;
 	struct map earlier_files;
+	struct map first_seen; /* by a hash of the mapping, in nanoseconds */
+	double brief_files;
+	uint64_t refreshed_at;
+	bool has_skipped;	   /* the last refresh left a file out */
 	uint64_t unwritable_pages; /* just before the regions were read */
 	bool warned_of_maps;
+	bool warned_of_files;
 };
 
 const struct region *regions_find(const region_list *regions, uint64_t address)
@@ -82,6 +97,7 @@ void space_destroy(struct space *space)
 {
 	if (!space)
 		return;
+	map_free(&space->first_seen);
 	free(space->root);
 	map_free_values(&space->files);
 	vec_free(&space->regions);
@@ -180,23 +196,48 @@ static const struct stored_file *load_file(struct space *space, const struct map
 	return module_store_add_file(space->store, *key, fd, mapping->path, &options);
 }
 
-/* A mapping that is listed just as it was last time is of the same file, and is not opened. */
-static struct stored_file find_file(struct space *space, const struct mapping *mapping,
-				    string_list *warnings)
+static bool is_young(const struct space *space, uint64_t listing)
+{
+	return space->refreshed_at < map_get(&space->first_seen, listing) + BRIEF_LIFE;
+}
+
+static void count_brief_files(struct space *space)
+{
+	bool has_any = false;
+
+	/* An exec replaces all files at once, so one refresh counts for one at most. */
+	map_each(entry, &space->earlier_files)
+		has_any |= !map_get(&space->files, entry->key) && is_young(space, entry->key);
+	space->brief_files = fmin(space->brief_files + has_any, 2 * MOST_BRIEF_FILES);
+}
+
+/*
+ * NULL if it is not to be read just now. A mapping that is listed just as it was last time is of
+ * the same file, and is not opened.
+ */
+static const struct stored_file *find_file(struct space *space, const struct mapping *mapping,
+					   string_list *warnings)
 {
 	const uint64_t numbers[] = { mapping->start, mapping->device, mapping->inode };
 	uint64_t listing = text_hash(mapping->path, strlen(mapping->path),
 				     text_hash((const char *)numbers, sizeof(numbers), 0));
 	const struct file_key *before = map_get_pointer(&space->earlier_files, listing);
 	const struct stored_file *file =
-		before ? module_store_find_file(space->store, *before) : NULL;
+		before && (before->device || before->inode || !mapping->inode)
+			? module_store_find_file(space->store, *before)
+			: NULL;
 	struct file_key key = file ? *before : (struct file_key){ 0 };
 
-	if (!file)
+	if (!map_get(&space->first_seen, listing))
+		map_cache(&space->first_seen, listing, space->refreshed_at);
+	bool must_wait = space->brief_files > MOST_BRIEF_FILES && is_young(space, listing);
+
+	if (!file && !must_wait)
 		file = load_file(space, mapping, &key, warnings);
-	if (file && !map_get_pointer(&space->files, listing))
+	space->has_skipped |= !file && must_wait;
+	if (!map_get_pointer(&space->files, listing))
 		map_put_pointer(&space->files, listing, memory_copy(&key, sizeof(key)));
-	return file ? *file : (struct stored_file){ 0 };
+	return file;
 }
 
 struct region region_of_mapping(const struct mapping *mapping, struct stored_file file)
@@ -222,17 +263,17 @@ struct region region_of_mapping(const struct mapping *mapping, struct stored_fil
 	return region;
 }
 
-static struct region make_region(struct space *space, const struct mapping *mapping,
-				 string_list *warnings)
+static void add_region(struct space *space, const struct mapping *mapping, region_list *regions,
+		       string_list *warnings)
 {
 	bool has_file = mapping->inode || strcmp(mapping->path, "[vdso]") == 0;
-	struct region region =
-		region_of_mapping(mapping, has_file ? find_file(space, mapping, warnings)
-						    : (struct stored_file){ 0 });
+	const struct stored_file *file = has_file ? find_file(space, mapping, warnings) : NULL;
+	struct region region = region_of_mapping(mapping, file ? *file : (struct stored_file){ 0 });
 
 	if (text_starts_with(mapping->path, "[uprobes"))
 		region.kind = REGION_PROBES;
-	return region;
+	if (file || !has_file)
+		vec_push(regions, region);
 }
 
 static struct module *find_executable(const struct space *space, const struct stat *wanted)
@@ -294,7 +335,7 @@ bool regions_are_equal(const region_list *a, const region_list *b)
 
 bool space_seems_changed(const struct space *space)
 {
-	return !space->unwritable_pages ||
+	return !space->unwritable_pages || space->has_skipped ||
 	       space->unwritable_pages != process_unwritable_pages(space->process);
 }
 
@@ -307,6 +348,12 @@ bool space_refresh(struct space *space, string_list *warnings)
 	char *text = process_read_file(space->process, "maps"), *rest = text;
 	region_list regions = { 0 };
 
+	space->brief_files = fmax(
+		space->brief_files -
+			FORGIVEN_PER_SECOND * (double)(clock_now() - space->refreshed_at) / SECOND,
+		0);
+	space->refreshed_at = clock_now();
+	space->has_skipped = false;
 	space->earlier_files = space->files;
 	space->files = (struct map){ 0 };
 	for (char *line; rest && (line = strsep(&rest, "\n"));) {
@@ -321,11 +368,19 @@ bool space_refresh(struct space *space, string_list *warnings)
 			space->warned_of_maps |= *line != '\0';
 		} else if (mapping.executable &&
 			   (!regions.count || vec_last(&regions)->end <= mapping.start)) {
-			vec_push(&regions, make_region(space, &mapping, warnings));
+			add_region(space, &mapping, &regions, warnings);
 		}
 	}
 	free(text);
+	count_brief_files(space);
 	map_free_values(&space->earlier_files);
+	if (space->has_skipped && !space->warned_of_files)
+		vec_push(warnings,
+			 string_format(
+				 "process %d loads new files too fast to read them all, so brief "
+				 "ones are [unknown code]; those that stay still get their names",
+				 space->process->pid));
+	space->warned_of_files |= space->has_skipped;
 	/* A process that has exited has no mappings, but its last records still need them. */
 	if (!regions.count || regions_are_equal(&regions, &space->regions)) {
 		vec_free(&regions);

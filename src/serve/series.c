@@ -154,7 +154,7 @@ static size_t operators_of(const struct adder *adder, uint32_t node, const uint3
 	const struct catalog *catalog = &adder->history->catalog;
 
 	return operators_of_function(
-		&catalog_function(catalog, catalog->nodes.items[node].function)->info, ids);
+		&catalog_function(catalog, catalog_node(catalog, node).function)->info, ids);
 }
 
 /* Each operator on the path gets the time once, however often it recurs. */
@@ -165,7 +165,7 @@ static void add_time(struct adder *adder, const struct time_row *row)
 	const uint32_t *ids;
 
 	for (uint32_t node = row->node; node != ROOT_NODE;
-	     node = adder->history->catalog.nodes.items[node].parent) {
+	     node = catalog_node(&adder->history->catalog, node).parent) {
 		for (size_t i = 0, count = operators_of(adder, node, &ids); i < count; i++) {
 			const struct use *use = find_use(adder, ids[i], program);
 			struct series *series = series_of(adder, use);

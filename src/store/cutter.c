@@ -1,6 +1,7 @@
 #include "store/cutter.h"
 
 #include "base/map.h"
+#include "base/numbered.h"
 #include "model/tables.h"
 
 #include <string.h>
@@ -13,7 +14,9 @@ struct registry {
 
 struct cutter {
 	struct registry kinds[TABLES]; /* of the tables that DEFINE, but for nodes */
-	VEC(struct node_info) nodes;
+	VEC(struct numbered_node) nodes;
+	uint32_t last_node;
+	uint32_t piece_nodes;
 	struct map node_numbers; /* from the run's to the piece's, which have no gaps */
 	id_list missing_nodes;
 	id_list tail_call_notes;   /* nodes */
@@ -38,6 +41,11 @@ static void forget_all(struct map *known, enum table_id table)
 	map_each(entry, known)
 		row_release(&interval_tables[table], entry->pointer);
 	map_free_values(known);
+}
+
+static const struct node_info *node_at(const struct cutter *cutter, uint32_t node)
+{
+	return &cutter->nodes.items[vec_index_of(&cutter->nodes, node)].info;
 }
 
 struct cutter *cutter_create(void)
@@ -111,6 +119,7 @@ void cutter_cut(struct cutter *cutter)
 	for (int table = 0; table < TABLES; table++)
 		map_clear(&cutter->kinds[table].in_piece);
 	map_clear(&cutter->node_numbers);
+	cutter->piece_nodes = 0;
 	cutter->is_at_start = true;
 }
 
@@ -142,15 +151,15 @@ static void need_node(struct cutter *cutter, uint32_t *node)
 	struct map *numbers = &cutter->node_numbers;
 
 	for (uint32_t at = *node; at != ROOT_NODE && !map_get(numbers, at);
-	     at = cutter->nodes.items[at].parent)
+	     at = node_at(cutter, at)->parent)
 		vec_push(&cutter->missing_nodes, at);
 	while (cutter->missing_nodes.count) {
 		uint32_t at = cutter->missing_nodes.items[--cutter->missing_nodes.count];
-		const struct node_info *info = &cutter->nodes.items[at];
+		const struct node_info *info = node_at(cutter, at);
 
 		vec_push(&cutter->interval->nodes,
 			 { (uint32_t)map_get(numbers, info->parent), info->function });
-		map_put(numbers, at, numbers->count + 1);
+		map_put(numbers, at, ++cutter->piece_nodes);
 		need(cutter, TABLE_FUNCTIONS, info->function);
 	}
 	*node = (uint32_t)map_get(numbers, *node);
@@ -161,9 +170,9 @@ static void need_node(struct cutter *cutter, uint32_t *node)
 static void need_tail_call_notes(struct cutter *cutter)
 {
 	vec_each(note, &cutter->tail_call_notes) {
-		uint32_t node = *note, marker = cutter->nodes.items[node].parent;
+		uint32_t node = *note, marker = node_at(cutter, node)->parent;
 
-		if (map_get(&cutter->node_numbers, cutter->nodes.items[marker].parent))
+		if (marker && map_get(&cutter->node_numbers, node_at(cutter, marker)->parent))
 			need_node(cutter, &node);
 	}
 }
@@ -222,9 +231,9 @@ void cutter_rewrite_definitions(struct cutter *cutter, struct interval *definiti
 
 	cutter->interval = definitions;
 	vec_each(node, &definitions->nodes) {
-		if (cutter->nodes.items[node->parent].function == TAIL_CALLS)
-			vec_push(&cutter->tail_call_notes, (uint32_t)cutter->nodes.count);
-		vec_push(&cutter->nodes, *node);
+		if (node_at(cutter, node->parent)->function == TAIL_CALLS)
+			vec_push(&cutter->tail_call_notes, cutter->last_node + 1);
+		vec_push(&cutter->nodes, { ++cutter->last_node, *node });
 	}
 	definitions->nodes.count = 0;
 	each_table(table, NULL)
@@ -268,6 +277,26 @@ static void note_observations(struct cutter *cutter, const struct interval *inte
 	}
 }
 
+/* A piece is short, so it keeps all its paths, and is not told of this. */
+static void forget_retired(struct cutter *cutter, struct interval *interval)
+{
+	struct map nodes = { 0 };
+	size_t kept = 0;
+
+	vec_each(row, &interval->retired) {
+		map_put(&nodes, row->node, row->node != ROOT_NODE);
+		forget(&cutter->kinds[TABLE_FUNCTIONS].known, TABLE_FUNCTIONS, row->function);
+	}
+	interval->retired.count = 0;
+	if (!nodes.count)
+		return;
+	vec_each(node, &cutter->nodes)
+		if (!map_get(&nodes, node->number))
+			cutter->nodes.items[kept++] = *node;
+	cutter->nodes.count = kept;
+	map_free(&nodes);
+}
+
 void cutter_rewrite(struct cutter *cutter, struct interval *interval)
 {
 	if (cutter->is_at_start) {
@@ -278,6 +307,7 @@ void cutter_rewrite(struct cutter *cutter, struct interval *interval)
 	interval->start_ns -= cutter->origin_ns;
 	cutter_rewrite_definitions(cutter, interval);
 	note_observations(cutter, interval);
+	forget_retired(cutter, interval);
 	each_table(table, NULL)
 		if (table->role != DEFINES)
 			table_visit(table, interval, rewrite_column, cutter);

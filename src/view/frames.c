@@ -66,18 +66,20 @@ enum node_mark {
 	SCRIPT_BELOW = 1 << 1,
 };
 
+/* By the nodes' places in the catalog. */
 static uint8_t *mark_scripts(const struct catalog *catalog)
 {
-	const struct node_info *nodes = catalog->nodes.items;
+	const struct numbered_node *nodes = catalog->nodes.items;
 	uint8_t *marks = memory_zeroed(catalog->nodes.count, sizeof(*marks));
 
-	for (size_t node = 1; node < catalog->nodes.count; node++)
-		marks[node] =
-			runtime_of_script(&catalog_function(catalog, nodes[node].function)->info)
+	for (size_t i = 1; i < catalog->nodes.count; i++)
+		marks[i] =
+			runtime_of_script(&catalog_function(catalog, nodes[i].info.function)->info)
 				? SCRIPT_ABOVE | SCRIPT_BELOW
-				: marks[nodes[node].parent] & SCRIPT_ABOVE;
-	for (size_t node = catalog->nodes.count; node-- > 1;)
-		marks[nodes[node].parent] |= marks[node] & SCRIPT_BELOW;
+				: marks[catalog_node_index(catalog, nodes[i].info.parent)] &
+					  SCRIPT_ABOVE;
+	for (size_t i = catalog->nodes.count; i-- > 1;)
+		marks[catalog_node_index(catalog, nodes[i].info.parent)] |= marks[i] & SCRIPT_BELOW;
 	return marks;
 }
 
@@ -89,7 +91,6 @@ void frames_fold(struct profile *profile)
 {
 	const struct catalog *catalog = &profile->history->catalog;
 	struct map first_nodes = { 0 }; /* by shown parent and function */
-	id_list *shown = &profile->places.shown_nodes;
 
 	if ((!catalog->has_interpreter || (profile->frames & FRAMES_INTERPRETER)) &&
 	    !profile->places.untimed_splits.count)
@@ -97,24 +98,26 @@ void frames_fold(struct profile *profile)
 
 	uint8_t *marks = mark_scripts(catalog);
 
-	vec_push(shown, ROOT_NODE);
-	for (uint32_t node = 1; node < catalog->nodes.count; node++) {
-		const struct node_info *info = &catalog->nodes.items[node];
-		uint32_t parent = shown->items[info->parent];
+	vec_push(&profile->places.shown_nodes, { ROOT_NODE, ROOT_NODE });
+	for (size_t i = 1; i < catalog->nodes.count; i++) {
+		const struct node_info *info = &catalog->nodes.items[i].info;
+		uint32_t node = catalog->nodes.items[i].number;
+		uint32_t parent = frames_shown_node(profile, info->parent);
 		uint64_t key = map_pair(parent, info->function);
 		const struct function_record *function = catalog_function(catalog, info->function);
 		bool is_hidden =
-			parent != ROOT_NODE && ((marks[node] && frames_hide(profile, function)) ||
+			parent != ROOT_NODE && ((marks[i] && frames_hide(profile, function)) ||
 						frames_fold_split(profile, function));
 
 		/* A script's recursion goes through the interpreter, and is direct once folded. */
-		if (is_hidden || catalog->nodes.items[parent].function == info->function) {
-			vec_push(shown, parent);
+		if (is_hidden || catalog_node(catalog, parent).function == info->function) {
+			vec_push(&profile->places.shown_nodes, { node, parent });
 			continue;
 		}
 		if (!map_get(&first_nodes, key))
 			map_put(&first_nodes, key, node);
-		vec_push(shown, (uint32_t)map_get(&first_nodes, key));
+		vec_push(&profile->places.shown_nodes,
+			 { node, (uint32_t)map_get(&first_nodes, key) });
 	}
 	map_free(&first_nodes);
 	free(marks);

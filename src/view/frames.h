@@ -50,8 +50,9 @@ void frames_fold(struct profile *profile);
 /* The node whose row has a node's time. */
 static inline uint32_t frames_shown_node(const struct profile *profile, uint32_t node)
 {
-	return node < profile->places.shown_nodes.count ? profile->places.shown_nodes.items[node]
-							: node;
+	size_t at = vec_index_of(&profile->places.shown_nodes, node);
+
+	return at ? profile->places.shown_nodes.items[at].shown : node;
 }
 
 /*

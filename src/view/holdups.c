@@ -25,7 +25,7 @@ static uint32_t row_of_node(const struct profile *profile, struct table *tree, u
 		node = path.items[--path.count];
 		index = table_find_or_add(
 			tree, node, index,
-			catalog_function(catalog, catalog->nodes.items[node].function));
+			catalog_function(catalog, catalog_node(catalog, node).function));
 	}
 	vec_free(&path);
 	return index;

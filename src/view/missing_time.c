@@ -23,26 +23,28 @@ struct split_sum {
 static void add_up_splits(const struct catalog *catalog, const struct tally *tally,
 			  const struct map *sums)
 {
-	const struct node_info *nodes = catalog->nodes.items;
 	uint64_t *totals = memory_zeroed(catalog->nodes.count, sizeof(*totals));
 
 	vec_each(entry, &tally->entries) {
 		struct split_sum *sum =
-			entry->calls ? map_get_pointer(sums, nodes[entry->node].function) : NULL;
+			entry->calls
+				? map_get_pointer(sums, catalog_node(catalog, entry->node).function)
+				: NULL;
 
-		totals[entry->node] += entry->cpu_ns + entry->wait_ns;
+		totals[catalog_node_index(catalog, entry->node)] += entry->cpu_ns + entry->wait_ns;
 		if (sum)
 			sum->cut += entry->calls->counts.cut;
 	}
 	for (size_t node = catalog->nodes.count; node-- > 1;) {
-		struct split_sum *own = map_get_pointer(sums, nodes[node].function);
-		struct split_sum *above = map_get_pointer(sums, nodes[nodes[node].parent].function);
+		const struct node_info info = catalog->nodes.items[node].info;
+		struct split_sum *own = map_get_pointer(sums, info.function);
+		struct split_sum *above =
+			map_get_pointer(sums, catalog_node(catalog, info.parent).function);
 
-		totals[nodes[node].parent] += totals[node];
+		totals[catalog_node_index(catalog, info.parent)] += totals[node];
 		if (own)
 			own->total_ns += totals[node];
-		if (above &&
-		    catalog_function(catalog, nodes[node].function)->info.kind == KIND_SPLIT) {
+		if (above && catalog_function(catalog, info.function)->info.kind == KIND_SPLIT) {
 			above->split_ns += totals[node];
 			above->is_split = true;
 		}
@@ -97,19 +99,18 @@ static void note_unsplit_time(const struct table *tree, const struct row *row)
 static struct map list_tail_calls(const struct profile *profile)
 {
 	const struct catalog *catalog = &profile->history->catalog;
-	const struct node_info *nodes = catalog->nodes.items;
 	struct map notes = { 0 };
 
 	vec_each(note, &catalog->nodes) {
-		if (nodes[note->parent].function != TAIL_CALLS)
+		if (catalog_node(catalog, note->info.parent).function != TAIL_CALLS)
 			continue;
 
-		uint32_t node = nodes[note->parent].parent,
+		uint32_t node = catalog_node(catalog, note->info.parent).parent,
 			 shown = frames_shown_node(profile, node);
 
-		if (nodes[shown].function != nodes[node].function)
+		if (catalog_node(catalog, shown).function != catalog_node(catalog, node).function)
 			continue;
-		map_put(&notes, map_pair(shown, note->function), 1);
+		map_put(&notes, map_pair(shown, note->info.function), 1);
 		map_put(&notes, map_pair(shown, NO_FUNCTION), 1);
 	}
 	return notes;

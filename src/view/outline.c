@@ -104,10 +104,9 @@ const struct row *outline_chain_start(const struct table *table, const struct ro
 
 void outline_nodes(const struct profile *profile, uint32_t node, id_list *nodes)
 {
-	const struct node_info *all = profile->history->catalog.nodes.items;
-
 	nodes->count = 0;
-	for (; (node = frames_shown_node(profile, node)) != ROOT_NODE; node = all[node].parent)
+	for (; (node = frames_shown_node(profile, node)) != ROOT_NODE;
+	     node = catalog_node(&profile->history->catalog, node).parent)
 		vec_push(nodes, node);
 }
 
@@ -124,7 +123,7 @@ char *outline_path(const struct profile *profile, uint32_t node, const char *sep
 		memory_exhausted();
 	outline_nodes(profile, node, &nodes);
 	while (nodes.count)
-		vec_push(&functions, catalog->nodes.items[nodes.items[--nodes.count]].function);
+		vec_push(&functions, catalog_node(catalog, nodes.items[--nodes.count]).function);
 	while (first + 1 < functions.count &&
 	       is_start_up(&catalog_function(catalog, functions.items[first])->info, !first))
 		first++;

@@ -191,9 +191,14 @@ struct profile_bursts {
 	struct map function_calls; /* private to build/estimates.c */
 };
 
+struct shown_node {
+	uint32_t node;
+	uint32_t shown;
+};
+
 /* How rows lie on paths and on places in the code; see frames.h. */
 struct profile_places {
-	id_list shown_nodes;	   /* by node; empty unless frames are folded away */
+	VEC(struct shown_node) shown_nodes; /* in order; empty unless frames are folded away */
 	struct map untimed_splits; /* the functions whose values have rows for calls, but no time */
 	VEC(struct row_part) parts;
 	struct map parts_by_operator; /* to an id_list of places in those */

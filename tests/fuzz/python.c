@@ -27,6 +27,7 @@ static void check_names(const uint8_t *data, size_t size)
 	fill_text(&record.name, data[0], data + 1, size - 1);
 	fill_text(&record.file, data[0] >> 4, data + size / 2, size / 2);
 	python_codes_add(&codes, &record);
+	python_codes_find(&codes, 1);
 	describer_hand_over(codes.describer, interval);
 	vec_each(info, &interval->functions)
 		if (!*info->name || strpbrk(info->name, "\033\n") ||

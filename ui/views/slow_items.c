@@ -85,7 +85,7 @@ static void put_time(const struct ui_context *context, struct pen *pen, enum sty
 
 static const struct function_info *info_of(const struct catalog *catalog, uint32_t node)
 {
-	return &catalog_function(catalog, catalog->nodes.items[node].function)->info;
+	return &catalog_function(catalog, catalog_node(catalog, node).function)->info;
 }
 
 static bool is_in_libc(const struct catalog *catalog, uint32_t node)
@@ -101,8 +101,8 @@ static void put_path_end(struct pen *pen, const struct profile *profile, uint32_
 	const struct catalog *catalog = &profile->history->catalog;
 	const char *chain = canvas_glyphs(pen->canvas)->chain;
 
-	while (is_in_libc(catalog, node) && is_in_libc(catalog, catalog->nodes.items[node].parent))
-		node = catalog->nodes.items[node].parent;
+	while (is_in_libc(catalog, node) && is_in_libc(catalog, catalog_node(catalog, node).parent))
+		node = catalog_node(catalog, node).parent;
 
 	char *whole = outline_path(profile, node, chain);
 	const char *end = whole;

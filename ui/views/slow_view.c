@@ -233,7 +233,7 @@ static const struct function_record *selected(void *state)
 
 	vec_free(&items);
 	return node == ROOT_NODE ? NULL
-				 : catalog_function(catalog, catalog->nodes.items[node].function);
+				 : catalog_function(catalog, catalog_node(catalog, node).function);
 }
 
 const struct view_type slow_view = {

@@ -35,7 +35,7 @@ static void add_up(struct stall_record *record, const struct paths *paths)
 static bool is_below(const struct paths *paths, uint32_t node, uint32_t top)
 {
 	while (node > top)
-		node = paths->nodes.items[node].info.parent;
+		node = paths_at(paths, node)->info.parent;
 	return node == top;
 }
 

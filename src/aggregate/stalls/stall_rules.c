@@ -20,12 +20,12 @@ void stall_rules_free(struct stall_rules *rules)
 
 static uint32_t parent_of(const struct stall_rules *rules, uint32_t node)
 {
-	return rules->paths->nodes.items[node].info.parent;
+	return paths_at(rules->paths, node)->info.parent;
 }
 
 static uint32_t depth_of(const struct stall_rules *rules, uint32_t node)
 {
-	return rules->paths->nodes.items[node].depth;
+	return paths_at(rules->paths, node)->depth;
 }
 
 /* Parents have lower numbers, so asking for one does not move its child's. */

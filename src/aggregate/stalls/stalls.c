@@ -24,7 +24,7 @@ void stalls_free(struct stalls *stalls)
 
 static const struct path *path_of(const struct stalls *stalls, uint32_t node)
 {
-	return &stalls->rules.paths->nodes.items[node];
+	return paths_at(stalls->rules.paths, node);
 }
 
 /* The time up to which the thread's has been taken in. */
@@ -285,7 +285,7 @@ static void follow_pulse(struct stalls *stalls, struct thread *thread, uint32_t 
 		incidents_settle(&stays->incidents, true);
 	pulse->silence.count = 0;
 	push_stay(stalls, thread, &pulse->silence, ROOT_NODE);
-	pulse->known_nodes = (uint32_t)stalls->rules.paths->nodes.count;
+	pulse->known_nodes = stalls->rules.paths->next_number;
 	pulse->has_io = false;
 }
 

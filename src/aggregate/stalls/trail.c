@@ -38,7 +38,7 @@ static int compare_nodes(const void *first, const void *second)
 static struct stall_time *parent_of(const struct paths *paths, struct branches *branches,
 				    const struct stall_time *row)
 {
-	uint64_t place = map_get(&branches->places, paths->nodes.items[row->node].info.parent);
+	uint64_t place = map_get(&branches->places, paths_at(paths, row->node)->info.parent);
 
 	return place && row->node != ROOT_NODE ? &branches->rows.items[place - 1] : NULL;
 }
@@ -52,8 +52,8 @@ static struct branches gather(const struct paths *paths, struct stretch stretch)
 		for (uint32_t node = row->node; !map_get(&branches.places, node);) {
 			vec_push(&branches.rows, { .node = node });
 			map_put(&branches.places, node, branches.rows.count);
-			if (node != stretch.top && paths->nodes.items[node].depth > 1)
-				node = paths->nodes.items[node].info.parent;
+			if (node != stretch.top && paths_at(paths, node)->depth > 1)
+				node = paths_at(paths, node)->info.parent;
 		}
 		add_row(&branches.rows.items[map_get(&branches.places, row->node) - 1], row);
 		branches.total_ns += total_of(row);

@@ -8,6 +8,8 @@ struct follow_up {
 	bool is_wanted;
 	uint32_t checks_left; /* of a series */
 	uint64_t next_allowed;
+	uint64_t
+		paid_until; /* each reading moves it on, so it runs ahead while they are frequent */
 };
 
 /* Soon, but not too soon after the last time. */

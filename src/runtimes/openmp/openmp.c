@@ -82,8 +82,8 @@ static void edit_stack(void *state, const struct record *record, struct stack *s
 	const struct function_info spinning = { .kind = KIND_OTHER, .name = (char *)rows->name };
 
 	openmp->frames.count = 0;
-	vec_push(&openmp->frames,
-		 { .function = describer_name(openmp->host->describer, &spinning) });
+	vec_push(&openmp->frames, { .function = describer_name(openmp->host->describer, &spinning,
+							       &(struct name_ticket){ 0 }) });
 	for (size_t i = 0; i < stack->count; i++)
 		vec_push(&openmp->frames, stack->frames[i]);
 	stack->frames = openmp->frames.items;

@@ -6,14 +6,14 @@
 #ifndef RUNTIMES_PERF_MAP_ENTRIES_H
 #define RUNTIMES_PERF_MAP_ENTRIES_H
 
-#include "base/memory.h"
+#include "analysis/describer.h"
 
 #define PERF_MAP_LINE_SIZE 1024 /* a longer line is cut */
 
 struct jit_code {
 	uint64_t start;
 	uint64_t end;
-	uint32_t function; /* for the caller; 0 at first */
+	struct name_ticket ticket; /* for the caller */
 	char label[];
 };
 

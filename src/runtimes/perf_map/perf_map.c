@@ -153,25 +153,25 @@ static uint32_t find_function(struct jit *jit, uint32_t pid, const struct jit_pr
 		process->last.size == PIECE_SIZE ? NULL : perf_map_find(&process->map, address);
 	struct jit_name name;
 
-	if (!code || code->function)
-		return code ? code->function : GENERATED_CODE;
+	if (!code || describer_recall(jit->describer, code->ticket))
+		return code ? code->ticket.id : GENERATED_CODE;
 	perf_map_read_label(code->label, &name);
 	const struct compiler *compiler = map_get_pointer(&jit->compilers, pid);
 	char *signature = *name.signature ? name.signature : NULL;
 
-	code->function = describer_name(
-		jit->describer,
-		&(struct function_info){
-			.name = name.name,
-			.full_name = signature,
-			.symbol = signature,
-			.module = (char *)(*name.file ? text_file_name(name.file) : "[JIT]"),
-			.language = JIT_LANGUAGE,
-			.runtime = compiler ? (char *)compiler->runtime : NULL,
-			.is_own = name.is_own,
-			.file = *name.file ? name.file : NULL,
-			.line = name.line });
-	return code->function ? code->function : GENERATED_CODE;
+	describer_name(jit->describer,
+		       &(struct function_info){
+			       .name = name.name,
+			       .full_name = signature,
+			       .symbol = signature,
+			       .module = (char *)(*name.file ? text_file_name(name.file) : "[JIT]"),
+			       .language = JIT_LANGUAGE,
+			       .runtime = compiler ? (char *)compiler->runtime : NULL,
+			       .is_own = name.is_own,
+			       .file = *name.file ? name.file : NULL,
+			       .line = name.line },
+		       &code->ticket);
+	return code->ticket.id ? code->ticket.id : GENERATED_CODE;
 }
 
 static char *advise(struct jit *jit, uint32_t pid, const struct jit_process *process)

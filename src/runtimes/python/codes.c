@@ -1,6 +1,5 @@
 #include "runtimes/python/codes.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -10,7 +9,12 @@
 #define LAST_CHARACTER 0x10ffff
 /* In UTF-8, a character takes at most twice its room in a Python string. */
 #define DECODED_SIZE (sizeof(CUT_SIGN) + 2 * (size_t)PYTHON_TEXT_SIZE)
-#define HIDDEN UINT32_MAX
+
+struct python_code {
+	struct name_ticket ticket;
+	uint32_t line;
+	char texts[]; /* its name, and then its file */
+};
 
 const struct runtime_row python_rows[] = {
 	[PYTHON_NAMELESS] = { "[Python code]",
@@ -28,27 +32,23 @@ uint32_t python_codes_row(const struct python_codes *codes, enum python_row row)
 			      &(struct function_info){ .kind = KIND_OTHER,
 						       .name = (char *)python_rows[row].name,
 						       .language = PYTHON_LANGUAGE,
-						       .runtime = PYTHON_RUNTIME });
+						       .runtime = PYTHON_RUNTIME },
+			      &(struct name_ticket){ 0 });
 }
 
 /* The standard library and installed packages are under lib/pythonX.Y, or frozen into the binary.
  */
 static bool is_own_file(const char *file)
 {
-	static const char *const libraries[] = { "*/lib/python[0-9]*/*", "*/lib64/python[0-9]*/*",
-						 "*/site-packages/*", "*/dist-packages/*",
-						 "<frozen *" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
-		if (fnmatch(libraries[i], file, 0) == 0)
-			return false;
-	return *file;
+	return *file && !strstr(file, "/lib/python3") && !strstr(file, "/lib64/python3") &&
+	       !strstr(file, "/site-packages/") && !strstr(file, "/dist-packages/") &&
+	       !text_starts_with(file, "<frozen ");
 }
 
 void python_codes_free(struct python_codes *codes)
 {
-	map_free(&codes->functions);
-	map_free(&codes->older);
+	map_free_values(&codes->functions);
+	map_free_values(&codes->older);
 }
 
 /* The result is empty if the text is no string's. */
@@ -70,17 +70,32 @@ static void decode(const struct python_text *text, char to[DECODED_SIZE])
 	*to = '\0';
 }
 
-static uint32_t name_function(struct python_codes *codes, const struct python_code_record *record)
+bool python_codes_add(struct python_codes *codes, const struct python_code_record *record)
 {
 	char name[DECODED_SIZE], file[DECODED_SIZE];
 
 	decode(&record->name, name);
 	decode(&record->file, file);
-	if (!*name)
-		return NO_FUNCTION;
-	/* From 3.13, a class's __init__ is called from a dummy frame of that name and file. */
-	if (strcmp(name, "__init__") == 0 && strcmp(file, name) == 0)
-		return HIDDEN;
+	struct python_code *code =
+		memory_zeroed(1, sizeof(*code) + strlen(name) + strlen(file) + 2);
+
+	code->line = (uint32_t)record->line;
+	stpcpy(stpcpy(code->texts, name) + 1, file);
+	free(map_get_pointer(&codes->functions, record->key));
+	map_put_pointer(&codes->functions, record->key, code);
+	if (codes->functions.count < MAX_PYTHON_CODES)
+		return false;
+	/* Frames with the old keys are still in the ring. */
+	map_free_values(&codes->older);
+	codes->older = codes->functions;
+	codes->functions = (struct map){ 0 };
+	return true;
+}
+
+static uint32_t name_function(const struct python_codes *codes, struct python_code *code)
+{
+	char *name = code->texts, *file = strchr(name, '\0') + 1;
+
 	return describer_name(
 		codes->describer,
 		&(struct function_info){ .name = name,
@@ -89,28 +104,24 @@ static uint32_t name_function(struct python_codes *codes, const struct python_co
 					 .runtime = PYTHON_RUNTIME,
 					 .is_own = is_own_file(file),
 					 .file = *file ? file : NULL,
-					 .line = (uint32_t)record->line });
-}
-
-bool python_codes_add(struct python_codes *codes, const struct python_code_record *record)
-{
-	map_put(&codes->functions, record->key, name_function(codes, record));
-	if (codes->functions.count < MAX_PYTHON_CODES)
-		return false;
-	/* Frames with the old keys are still in the ring. */
-	map_free(&codes->older);
-	codes->older = codes->functions;
-	codes->functions = (struct map){ 0 };
-	return true;
+					 .line = code->line },
+		&code->ticket);
 }
 
 uint32_t python_codes_find(const struct python_codes *codes, uint64_t key)
 {
-	uint32_t function = (uint32_t)map_get(&codes->functions, key);
+	/* From 3.13, a class's __init__ is called from a dummy frame of that name and file. */
+	static const char dummy[] = "__init__";
+	struct python_code *code = map_get_pointer(&codes->functions, key);
 
-	if (!function)
-		function = (uint32_t)map_get(&codes->older, key);
-	if (!key || function == HIDDEN)
+	if (!code)
+		code = map_get_pointer(&codes->older, key);
+	if (code && describer_recall(codes->describer, code->ticket))
+		return code->ticket.id;
+	if (!key || (code && strcmp(code->texts, dummy) == 0 &&
+		     strcmp(code->texts + sizeof(dummy), dummy) == 0))
 		return NO_FUNCTION;
-	return function ? function : python_codes_row(codes, PYTHON_NAMELESS);
+	return code && *code->texts && name_function(codes, code)
+		       ? code->ticket.id
+		       : python_codes_row(codes, PYTHON_NAMELESS);
 }

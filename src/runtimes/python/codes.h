@@ -7,7 +7,7 @@
 
 #define PYTHON_LANGUAGE "python"
 #define PYTHON_RUNTIME "cpython"
-#define MAX_PYTHON_CODES 200000
+#define MAX_PYTHON_CODES 50000
 
 enum python_row {
 	PYTHON_NAMELESS,
@@ -20,7 +20,7 @@ extern const struct runtime_row python_rows[];
 /* All zeroes but for the describer is empty. */
 struct python_codes {
 	struct describer *describer;
-	struct map functions; /* by key */
+	struct map functions; /* by key, to struct python_code */
 	struct map older;     /* the same, from before it was last full */
 };
 

@@ -39,7 +39,7 @@ static void sort_waits(blocker_list *waits)
 
 static uint32_t caller_of(const struct profile *profile, uint32_t node)
 {
-	return frames_shown_node(profile, profile->history->catalog.nodes.items[node].parent);
+	return frames_shown_node(profile, catalog_node(&profile->history->catalog, node).parent);
 }
 
 static int compare_holders(const void *first, const void *second)

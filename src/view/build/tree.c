@@ -32,7 +32,7 @@ static struct thread_use *use_of(const struct builder *builder, uint32_t thread)
 
 static bool has_named_calls(const struct builder *builder, const struct tally_entry *entry)
 {
-	uint32_t function = builder->catalog->nodes.items[entry->node].function;
+	uint32_t function = catalog_node(builder->catalog, entry->node).function;
 
 	return entry->calls && entry->calls->counts.calls &&
 	       profile_tracing(builder->profile, function).named;
@@ -120,7 +120,7 @@ static uint32_t top_row(struct builder *builder, const struct owner *owner)
 static uint32_t nearest_row(struct builder *builder, uint32_t tree, uint32_t node)
 {
 	builder->missing.count = 0;
-	for (;; node = builder->catalog->nodes.items[node].parent) {
+	for (;; node = catalog_node(builder->catalog, node).parent) {
 		node = frames_shown_node(builder->profile, node);
 		if (node == ROOT_NODE)
 			return (uint32_t)map_get(&builder->profile->tree.by_key,
@@ -144,7 +144,7 @@ static struct row *row_for(struct builder *builder, const struct owner *owner, u
 	while (builder->missing.count) {
 		node = builder->missing.items[--builder->missing.count];
 
-		uint32_t function = builder->catalog->nodes.items[node].function;
+		uint32_t function = catalog_node(builder->catalog, node).function;
 
 		index = table_find_or_add(tree, map_pair(owner->tree, node), index,
 					  catalog_function(builder->catalog, function));
@@ -160,7 +160,7 @@ static void add_untimed_split(struct builder *builder, const struct row *row,
 			      const struct tally_entry *entry)
 {
 	struct table *tree = &builder->profile->tree;
-	uint32_t function = builder->catalog->nodes.items[entry->node].function;
+	uint32_t function = catalog_node(builder->catalog, entry->node).function;
 	uint32_t index = table_find_or_add_child(tree, (uint32_t)(row - tree->rows.items),
 						 catalog_function(builder->catalog, function));
 	struct row *split = &tree->rows.items[index];
@@ -188,7 +188,7 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 		return;
 	row->subtracted_ns += entry->calls->counts.subtracted_ns;
 
-	uint32_t function = builder->catalog->nodes.items[entry->node].function;
+	uint32_t function = catalog_node(builder->catalog, entry->node).function;
 
 	/* The calls of a function that is folded away are not its caller's. */
 	if (row->function && row->function->info.id != function) {

@@ -39,8 +39,8 @@ static const char *explain_other(const struct row *row)
 	case DEEPER_CALLS:
 		return "Calls past the depth limit. They are listed here without their nesting.";
 	case OTHER_PATHS:
-		return "Calls past the limit on call paths. They are listed here without their "
-		       "callers.";
+		return "Paths that were too rare or too old to keep. Their functions are listed "
+		       "here without the callers in between.";
 	case NOT_OBSERVED:
 		return "Time that the kernel counted for the thread, and that no sample or probe "
 		       "placed.";

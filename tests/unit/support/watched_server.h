@@ -105,7 +105,8 @@ static inline const char *cause_of(const struct stage *stage, const struct stall
 {
 	const struct catalog *catalog = &stage->history->catalog;
 
-	return catalog_function(catalog, catalog->nodes.items[stall->node].function)->info.name;
+	return catalog_function(catalog, catalog->nodes.items[stall->node].info.function)
+		->info.name;
 }
 
 static inline void assert_near(uint64_t value, uint64_t expected, uint64_t tolerance)
