@@ -5,6 +5,7 @@
 #include <linux/types.h>
 
 #define TASK_IS_EXITING 0x4	       /* PF_EXITING */
+#define TASK_IS_IO_WORKER 0x10	       /* PF_IO_WORKER */
 #define TASK_HAS_NOT_EXECUTED 0x40     /* PF_FORKNOEXEC */
 #define TASK_IS_KERNEL_THREAD 0x200000 /* PF_KTHREAD */
 #define TASK_UNINTERRUPTIBLE 0x2

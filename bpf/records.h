@@ -89,6 +89,7 @@ enum record_mark {
 	RECORD_IS_STEPPING = 1 << 2,	    /* the thread is on the kernel's page for probes */
 	RECORD_IS_IN_KERNEL = 1 << 3,	    /* a sample found it there */
 	RECORD_IS_ON_SIGNAL_STACK = 1 << 4, /* so it has a struct interrupted_stack */
+	RECORD_IS_IO_WORKER = 1 << 5, /* the kernel's, for io_uring, with no stack of the user's */
 };
 
 /* What a process is to proftop. The programs ignore every process that is neither. */

@@ -44,6 +44,7 @@ static __always_inline void read_registers(struct record *head, struct task_stru
 		head->bases[i] = cpu_register(regs, BASE_REGISTER(i));
 	head->conditions = cpu_conditions(regs);
 	head->marks |= cpu_is_stepping(regs) * RECORD_IS_STEPPING;
+	head->marks |= task->flags / TASK_IS_IO_WORKER % 2 * RECORD_IS_IO_WORKER;
 	head->fiber = place.fiber;
 	head->stack_top = place.top;
 }

@@ -41,7 +41,7 @@ static const char *const special_names[FIRST_FUNCTION_ID] = {
 	[GENERATED_CODE] = "[JIT code]",	 [SIGNAL_HANDLER] = "[signal handler]",
 	[DEEPER_CALLS] = "[deeper calls]",	 [OTHER_PATHS] = "[other paths]",
 	[NOT_OBSERVED] = "[not observed]",	 [EXITING] = "[exiting]",
-	[TAIL_CALLS] = "[tail calls]",
+	[TAIL_CALLS] = "[tail calls]",		 [IO_WORKER] = "[io_uring worker]",
 };
 
 static char *clean_and_free(char *raw)

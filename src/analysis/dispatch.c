@@ -156,8 +156,14 @@ static struct stack unwind_sample(struct dispatch *dispatch, const struct record
 				  const struct stack_copy *copy)
 {
 	const struct effects *effects = dispatch->parts.effects;
-	struct stack stack = unwind_and_place(dispatch, record, copy);
+	static const struct frame worker = { .function = IO_WORKER };
+	struct stack stack = { &worker, 1, .end = STACK_AT_THREAD };
 
+	if (record->marks & RECORD_IS_IO_WORKER) {
+		stack.place = locator_place(dispatch->locator, record, &stack, &(region_list){ 0 });
+		return stack;
+	}
+	stack = unwind_and_place(dispatch, record, copy);
 	if (unwinder_gap(unwinder_of(dispatch)))
 		effects_give(effects, EFFECT_HINT_STACK,
 			     .number = unwinder_gap(unwinder_of(dispatch)));
@@ -199,7 +205,7 @@ static void offer_to_bursts(struct dispatch *dispatch, const struct record *reco
 	struct stack stack = { 0 };
 	bool passed_open_call = false;
 
-	if (bursting_wants_frames(dispatch->parts.bursting, record)) {
+	if (record->ip && bursting_wants_frames(dispatch->parts.bursting, record)) {
 		dispatch->passed_open_call = &passed_open_call;
 		stack = unwinder_sample(unwinder_of(dispatch), copy);
 		dispatch->passed_open_call = NULL;
@@ -247,7 +253,8 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	const struct stack_copy copy = copy_of(dispatch, record);
 	struct stack stack = { 0 };
 
-	if (record->ip && !(record->marks & RECORD_IS_STEPPING) &&
+	if ((record->ip || (record->marks & RECORD_IS_IO_WORKER)) &&
+	    !(record->marks & RECORD_IS_STEPPING) &&
 	    !hits_is_returning(dispatch->hits, dispatch->current, record, state->time))
 		stack = unwind_sample(dispatch, record, &copy);
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)

@@ -160,6 +160,15 @@ bool frame_table_is_hollow(struct module *module, const struct function *functio
  * mislead it, so the return address that it leads to must be checked.
  */
 struct frame_rule frame_rule_derive(const struct module *module, uint64_t address, bool after_call);
+struct code_reader {
+	void *context;
+	size_t (*read)(void *context, uint64_t address, void *to,
+		       size_t size); /* returns how many */
+};
+
+/* As frame_rule_derive(), for code that is only in a process's memory. */
+struct frame_rule frame_rule_derive_generated(const struct code_reader *reader, uint64_t address,
+					      bool after_call);
 /*
  * gcc's inline thunk for an indirect call is a subroutine inside a function, and the function's
  * table takes no notice of it. This is its rule, or FRAME_UNKNOWN if the address is in none.
@@ -192,6 +201,9 @@ bool arch_returns_from(const struct module *module, uint64_t return_address,
 bool arch_is_signal_return(const struct module *module, uint64_t address, bool is_return_address);
 /* Whether a function only stands in for a return or an indirect jump, and is in no call path. */
 bool arch_is_thunk(const struct module *module, const struct function *function);
+/* Whether it only makes the system call that its caller asks for, so that its time is that one's.
+ */
+bool arch_relays_system_call(const struct module *module, const struct function *function);
 
 #define BY_POINTER UINT32_MAX
 

@@ -108,6 +108,17 @@ const char *names_clone_suffix(const char *symbol)
 	return NULL;
 }
 
+/* A C++ coroutine is compiled into several functions, which demangle to one name. */
+static const char *find_coroutine_suffix(const char *symbol)
+{
+	static const char *const suffixes[] = { ".actor", ".resume", ".destroy", ".cleanup" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes) && names_is_mangled(symbol); i++)
+		if (strstr(symbol, suffixes[i]))
+			return suffixes[i];
+	return NULL;
+}
+
 char *names_plain(const char *symbol)
 {
 	const char *suffix = names_clone_suffix(symbol);
@@ -138,6 +149,8 @@ char *names_of_function(const struct module *module, const struct function *func
 	const char *suffix = function->is_beside_original ? names_clone_suffix(symbol) : NULL;
 	char *plain = names_plain(symbol);
 
+	if (!suffix && !strchr(plain, '.'))
+		suffix = find_coroutine_suffix(symbol);
 	if (!suffix)
 		return plain;
 

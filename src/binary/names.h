@@ -15,6 +15,7 @@ char *names_full(const char *symbol);
 /*
  * The plain name, or "module+0xOFFSET" for a function that has no symbol. A clone keeps its suffix
  * if the original exists too, because one often calls the other and their counts do not add up.
+ * So do the parts of a coroutine.
  */
 char *names_of_function(const struct module *module, const struct function *function);
 

@@ -11,6 +11,9 @@
 #include "process/ifunc.h"
 
 #define THOROUGH_EVERY 5 /* refreshes: for the checks that cost more, and seldom find anything */
+/* Thousands of threads have thousands of mappings, which take milliseconds to read. */
+#define REST_PER_READING 1000
+#define LONGEST_REST (10 * SECOND)
 #define VISITS_PER_ROUND 4
 #define IFUNC_PERIOD (100 * MILLISECOND)
 
@@ -235,8 +238,17 @@ static void visit(struct discovery *discovery, struct watched *watched)
 
 	if (process_has_exited(&watched->process))
 		return;
-	if (is_thorough || space_seems_changed(watched->space))
+	if ((is_thorough && clock_now() >= watched->rested_at) ||
+	    space_seems_changed(watched->space)) {
+		uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
 		read_layout(discovery, watched, false);
+		if (is_thorough)
+			watched->rested_at =
+				clock_now() + MIN((clock_read(CLOCK_THREAD_CPUTIME_ID) - began) *
+							  REST_PER_READING,
+						  LONGEST_REST);
+	}
 	if (is_thorough || discovery->watched.all.count > 1)
 		read_title(discovery, watched);
 }

@@ -10,6 +10,7 @@ struct watched {
 	struct space *space;
 	char *title; /* NULL until it has been read */
 	uint64_t visits;
+	uint64_t rested_at; /* until then its mappings are read only if they seem to have changed */
 };
 
 /* All zeroes but for the first three is empty. What it points to must outlive it. */

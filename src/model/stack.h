@@ -21,6 +21,7 @@ enum special_function {
 	NOT_OBSERVED,
 	EXITING,
 	TAIL_CALLS = 12, /* it has no figures; see aggregate_note_tail_calls() */
+	IO_WORKER,
 	FIRST_FUNCTION_ID = 16,
 	FIRST_GROUP_ID = 0x50000000,
 	FIRST_SPLIT_ID = 0x60000000,

@@ -24,6 +24,8 @@
 #define MOST_BRIEF_FILES 10
 #define BRIEF_LIFE (300 * MILLISECOND)
 #define FORGIVEN_PER_SECOND 0.5
+#define MOST_SEGMENT_GAP (2 << 20)
+#define COMPARED_BYTES 16
 #define MAX_VDSO_SIZE (1 << 20)
 
 struct space {
@@ -263,8 +265,42 @@ struct region region_of_mapping(const struct mapping *mapping, struct stored_fil
 	return region;
 }
 
-static void add_region(struct space *space, const struct mapping *mapping, region_list *regions,
-		       string_list *warnings)
+/*
+ * A program can copy its code into other memory at the same addresses, to get huge pages. The
+ * mapping before that is then still its file's, and tells where the code would have been.
+ */
+static void find_original(struct space *space, const struct mapping *before, struct region *region,
+			  string_list *warnings)
+{
+	const struct stored_file *file =
+		before->inode && !before->writable &&
+				region->start - before->end <= MOST_SEGMENT_GAP
+			? find_file(space, before, warnings)
+			: NULL;
+	uint8_t live[COMPARED_BYTES], stored[COMPARED_BYTES];
+
+	if (!file || !file->module)
+		return;
+	vec_each(segment, &file->module->segments) {
+		uint64_t bias = before->start - before->offset + segment->offset - segment->address;
+		const struct segment *code =
+			module_code_segment(file->module, region->start - bias);
+
+		if (before->offset < segment->offset + segment->size && code &&
+		    module_read(file->module, region->start - bias, stored, sizeof(stored)) &&
+		    process_read(space->process, region->start, live, sizeof(live)) ==
+			    sizeof(live) &&
+		    memcmp(live, stored, sizeof(live)) == 0) {
+			*region = (struct region){ region->start, region->end,	 bias,
+						   file->module,  before->inode, file->stamp,
+						   REGION_MODULE };
+			return;
+		}
+	}
+}
+
+static void add_region(struct space *space, const struct mapping *mapping,
+		       const struct mapping *before, region_list *regions, string_list *warnings)
 {
 	bool has_file = mapping->inode || strcmp(mapping->path, "[vdso]") == 0;
 	const struct stored_file *file = has_file ? find_file(space, mapping, warnings) : NULL;
@@ -272,7 +308,9 @@ static void add_region(struct space *space, const struct mapping *mapping, regio
 
 	if (text_starts_with(mapping->path, "[uprobes"))
 		region.kind = REGION_PROBES;
-	if (file || !has_file)
+	else if (region.kind == REGION_GENERATED)
+		find_original(space, before, &region, warnings);
+	if (file || !has_file || region.module)
 		vec_push(regions, region);
 }
 
@@ -347,6 +385,7 @@ bool space_refresh(struct space *space, string_list *warnings)
 
 	char *text = process_read_file(space->process, "maps"), *rest = text;
 	region_list regions = { 0 };
+	struct mapping before = { 0 };
 
 	space->brief_files = fmax(
 		space->brief_files -
@@ -357,7 +396,7 @@ bool space_refresh(struct space *space, string_list *warnings)
 	space->earlier_files = space->files;
 	space->files = (struct map){ 0 };
 	for (char *line; rest && (line = strsep(&rest, "\n"));) {
-		struct mapping mapping;
+		struct mapping mapping = { 0 };
 
 		if (!maps_parse_line(line, &mapping)) {
 			if (*line && !space->warned_of_maps)
@@ -366,10 +405,13 @@ bool space_refresh(struct space *space, string_list *warnings)
 						       "its code has no names",
 						       line));
 			space->warned_of_maps |= *line != '\0';
-		} else if (mapping.executable &&
-			   (!regions.count || vec_last(&regions)->end <= mapping.start)) {
-			add_region(space, &mapping, &regions, warnings);
+			continue;
 		}
+		if (mapping.executable &&
+		    (!regions.count || vec_last(&regions)->end <= mapping.start)) {
+			add_region(space, &mapping, &before, &regions, warnings);
+		}
+		before = mapping;
 	}
 	free(text);
 	count_brief_files(space);

@@ -98,7 +98,8 @@ static void describe(struct code_points *points, struct code_point *point, struc
 	point->visits_system_stack = flags & FUNCTION_VISITS_SYSTEM_STACK;
 	point->function =
 		module->first_id + (function ? function->owner : (uint32_t)module->functions.count);
-	if (function && ((flags & FUNCTION_IS_STUBS) || arch_is_thunk(module, function)))
+	if (function && ((flags & FUNCTION_IS_STUBS) || arch_is_thunk(module, function) ||
+			 arch_relays_system_call(module, function)))
 		point->function = NO_FUNCTION;
 	/* In managed code a call can be faked at any instruction, so it proves nothing there. */
 	if (site.callee && !(site.callee->flags & (FUNCTION_IS_STUBS | FUNCTION_IS_MANAGED)))

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "runtimes/python/codes.h"
-#include "runtimes/python/weave.h"
+#include "runtimes/python/repairs.h"
 
 #define NATIVE_FRAMES 8
 #define EVALUATOR FIRST_FUNCTION_ID
@@ -27,11 +27,12 @@ static void check_names(const uint8_t *data, size_t size)
 	fill_text(&record.name, data[0], data + 1, size - 1);
 	fill_text(&record.file, data[0] >> 4, data + size / 2, size / 2);
 	python_codes_add(&codes, &record);
-	python_codes_find(&codes, 1);
+	python_codes_find(&codes, (struct python_item){ .code = 1 });
 	describer_hand_over(codes.describer, interval);
 	vec_each(info, &interval->functions)
 		if (!*info->name || strpbrk(info->name, "\033\n") ||
-		    python_codes_find(&codes, 1) != info->id)
+		    python_codes_find(&codes, (struct python_item){ .code = 1 }).function !=
+			    info->id)
 			abort();
 	python_codes_free(&codes);
 	describer_destroy(codes.describer);
@@ -61,7 +62,8 @@ static void check_weaving(const uint8_t *data, size_t size)
 					    .function = EVALUATOR + data[i] % 4 };
 	for (size_t at = HEADER_SIZE; at + 1 < size; at += 2)
 		vec_push(&frames,
-			 { data[at] ? FIRST_SCRIPT_ID + data[at] : NO_FUNCTION, data[at + 1] });
+			 { data[at] ? FIRST_SCRIPT_ID + data[at] : NO_FUNCTION, data[at + 1],
+			   .can_suspend = data[at] & 1, .is_coroutine = data[at] & 2 });
 
 	const struct python_stack python = { .frames = frames.items,
 					     .count = frames.count,
@@ -73,6 +75,7 @@ static void check_weaving(const uint8_t *data, size_t size)
 					     .evaluator = EVALUATOR,
 					     .is_interpreter = is_interpreter };
 
+	python_group_awaiters(&python, &stack, frames.items);
 	python_weave(&python, &stack, &room);
 	if ((python.is_at_entry && stack.frames[0].address != native[0].address) ||
 	    (stack.end == STACK_AT_OPEN_CALL &&

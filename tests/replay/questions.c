@@ -14,6 +14,7 @@ TAPPED(arch_call_before);
 TAPPED(arch_is_signal_return);
 TAPPED(arch_is_thunk);
 TAPPED(arch_list_references);
+TAPPED(arch_relays_system_call);
 TAPPED(arch_returns_from);
 TAPPED(dynamic_find_slot);
 TAPPED(dynamic_import_name);
@@ -95,6 +96,11 @@ bool tapped_arch_is_signal_return(const struct module *module, uint64_t address,
 bool tapped_arch_is_thunk(const struct module *module, const struct function *function)
 {
 	ANSWER(is_so, real_arch_is_thunk(module, function), module, function->start, 0);
+}
+
+bool tapped_arch_relays_system_call(const struct module *module, const struct function *function)
+{
+	ANSWER(is_so, real_arch_relays_system_call(module, function), module, function->start, 0);
 }
 
 struct call_site tapped_arch_call_before(const struct module *module, uint64_t return_address)

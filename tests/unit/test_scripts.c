@@ -31,7 +31,7 @@ static const char *weave(const char *native, const char *script, enum stack_end 
 	for (; *script; script++) {
 		if (*script > '9')
 			python_frames[python.count++] =
-				(struct python_frame){ (uint8_t)*script, 0 };
+				(struct python_frame){ .function = (uint8_t)*script };
 		else
 			python_frames[python.count - 1].mark =
 				150 + 100 * (uint64_t)(*script - '0');

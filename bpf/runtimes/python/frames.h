@@ -18,23 +18,28 @@
 /* Most stacks fit the first record. A deeper one goes on in a second, larger one. */
 #define FEW_PYTHON_FRAMES 48
 #define MANY_PYTHON_FRAMES 464
-#define MAX_FRAME_STEPS 1024 /* for each record; direct recursion takes steps, but no room */
-#define MAX_THREAD_STEPS 4096
-#define NEWEST_THREAD_STEPS 8
-#define THREAD_SEARCH_PERIOD 100000000
-#define KNOWN_THREADS 1024
+#define MAX_FRAME_STEPS 1024  /* for each record; direct recursion takes steps, but no room */
+#define MAX_THREAD_STEPS 4096 /* in an interrupt */
+#define KNOWN_STATES 32768
+#define KNOWN_IN_A_ROW 8
+#define FULL_SEARCH_PERIOD 1000000000
+#define SEARCHED_PROCESSES 256
 #define KNOWN_CODES 32768
 #define HASHED_TEXT_WORDS 16
 #define OBJECT_ROOM 256
 #define FUTEX_IS_WAIT(operation) (((operation)&127) == 0 || ((operation)&127) == 9)
 
+/* By a hash of a process, an interpreter and a pthread_t. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, KNOWN_STATES);
+	__type(key, __u64);
+	__type(value, __u64);
+} thread_states SEC(".maps");
+
 /* Both are caches with one place for each item. A clash or a race only repeats some work. */
 static __u64 sent_codes[KNOWN_CODES];
-static struct known_thread {
-	__u64 state;
-	__u64 searched_at;
-	__u64 tid;
-} known_threads[KNOWN_THREADS];
+static __u64 searched_at[SEARCHED_PROCESSES];
 
 /* It lies at the end of the record that is being filled, because the program's stack is small. */
 struct python_scratch {
@@ -50,73 +55,125 @@ struct python_scratch {
 };
 
 struct python_cursor {
-	__u64 interpreter;
-	__u64 state;
+	__u64 state; /* of the innermost interpreter in which the thread has frames */
 	__u64 cframe;
 	__u64 frame;
+	__u64 outer_cframe; /* of the outermost, if that is another */
+};
+
+struct python_search {
+	__u64 interpreter;
+	__u64 candidate; /* the next state in its list */
+	__u64 key;
+	__u32 pid;
+	__u16 known; /* how many states in a row were, up to here */
+	__u8 is_full;
+	__u8 has_listed;
 };
 
 struct python_walk {
 	struct task_struct *task;
 	const struct python_layout *layout;
+	struct python_cursor at;
+	struct python_search search;
 	struct python_frames_record *record;
 	__u64 room;
-	struct python_cursor at;
 };
 
 /*
  * It does nothing, but a verifier must assume that a global function changes what it is given.
  * Older ones follow only a loop's first turn, and would remove the code that later turns need.
  */
-__noinline int hide_cursor(struct python_cursor *cursor)
+__noinline int hide_cursor(struct python_cursor *cursor, struct python_search *search)
 {
 	int nothing = 0;
 
-	asm volatile("" : "+r"(nothing) : "r"(cursor) : "memory");
+	asm volatile("" : "+r"(nothing) : "r"(cursor), "r"(search) : "memory");
 	return nothing;
 }
 
 static __always_inline void repeat(__u32 most, long (*step)(__u64 number, void *walk),
 				   struct python_walk *walk)
 {
-	hide_cursor(&walk->at);
+	hide_cursor(&walk->at, &walk->search);
 	bpf_loop(most, step, walk, 0);
-	hide_cursor(&walk->at);
+	hide_cursor(&walk->at, &walk->search);
 }
 
-/* Whether the state is the thread's own, and is running Python code. Notes the innermost frame. */
-static __always_inline bool try_thread_state(struct python_walk *walk, const enum reading reading)
+static __always_inline __u64 mix(__u64 hash, __u64 word)
 {
-	const struct python_layout *layout = walk->layout;
-	struct task_struct *task = walk->task;
-
-	if (read_word(walk->at.state + layout->thread_id, task, reading) !=
-	    cpu_thread_pointer(task))
-		return false;
-	walk->at.frame = walk->at.cframe =
-		read_word(walk->at.state + layout->thread_frame, task, reading);
-	if (layout->has_cframes)
-		walk->at.frame = read_word(walk->at.cframe + layout->cframe_frame, task, reading);
-	return walk->at.frame;
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
 }
 
+/* A thread state has a cframe, which has the innermost frame; or else that frame itself. */
+static __always_inline __u64 innermost_frame(const struct python_walk *walk, __u64 cframe,
+					     const enum reading reading)
+{
+	return walk->layout->has_cframes && cframe
+		       ? read_word(cframe + walk->layout->cframe_frame, walk->task, reading)
+		       : cframe;
+}
+
+/* The pthread_t of a state that is running Python code, or 0. Notes it if it is the thread's own.
+ */
+static __always_inline __u64 visit_state(struct python_walk *walk, __u64 state,
+					 const enum reading reading)
+{
+	__u64 cframe = read_word(state + walk->layout->thread_frame, walk->task, reading);
+	__u64 frame = innermost_frame(walk, cframe, reading);
+	__u64 thread = frame ? read_word(state + walk->layout->thread_id, walk->task, reading) : 0;
+
+	if (thread != cpu_thread_pointer(walk->task))
+		return thread;
+	if (!walk->at.state)
+		walk->at = (struct python_cursor){ state, cframe, frame };
+	else if (walk->at.state != state)
+		walk->at.outer_cframe = cframe;
+	return thread;
+}
+
+static __always_inline __u64 *find_known_state(struct python_search *search, __u64 thread)
+{
+	search->key = mix(mix(search->interpreter, search->pid), thread);
+	return bpf_map_lookup_elem(&thread_states, &search->key);
+}
+
+/* One step: of the first in an interpreter, which tries the state that is known, or of its list. */
 static __always_inline long search_threads(struct python_walk *walk, const enum reading reading)
 {
 	const struct python_layout *layout = walk->layout;
-	struct task_struct *task = walk->task;
-	__u64 interpreter = walk->at.interpreter;
+	struct python_search *search = &walk->search;
+	__u64 own = cpu_thread_pointer(walk->task), state = search->candidate;
+	const __u64 *known;
 
-	if (walk->at.state) {
-		if (try_thread_state(walk, reading))
-			return 1;
-		walk->at.state = read_word(walk->at.state + layout->thread_next, task, reading);
-		return 0;
+	if (!state) {
+		known = find_known_state(search, own);
+		search->known = 0;
+		if (!known || visit_state(walk, *known, reading) != own)
+			search->candidate =
+				read_word(search->interpreter + layout->interpreter_threads,
+					  walk->task, reading);
+	} else {
+		__u64 thread = visit_state(walk, state, reading);
+
+		known = find_known_state(search, thread);
+		search->known++;
+		search->has_listed = true;
+		if (thread && (!known || *known != state)) {
+			bpf_map_update_elem(&thread_states, &search->key, &search->candidate,
+					    BPF_ANY);
+			search->known = 0;
+		}
+		search->candidate =
+			search->is_full || search->known < KNOWN_IN_A_ROW
+				? read_word(state + layout->thread_next, walk->task, reading)
+				: 0;
 	}
-	if (!interpreter)
-		return 1;
-	walk->at.state = read_word(interpreter + layout->interpreter_threads, task, reading);
-	walk->at.interpreter = read_word(interpreter + layout->interpreter_next, task, reading);
-	return 0;
+	if (!search->candidate)
+		search->interpreter = read_word(search->interpreter + layout->interpreter_next,
+						walk->task, reading);
+	return !search->interpreter;
 }
 
 static long search_from_current(__u64 step, void *walk)
@@ -130,34 +187,26 @@ static long search_from_blocked(__u64 step, void *walk)
 }
 
 /*
- * A thread state has the thread's pthread_t. A thread that has none, as
- * a BLAS worker, would pay for the whole list each time. New states go to the front of the list,
- * so between full searches only that is looked at.
+ * A thread has a state in each interpreter that it is in, and newer interpreters come first. A
+ * search notes every state that it passes, or a thousand threads would each walk a list of a
+ * thousand. New states go to the front of that list, so most searches end where the known ones
+ * begin.
  */
-static __always_inline void find_thread_state(struct python_walk *walk, const struct record *head,
-					      const enum reading reading)
+static __always_inline void find_thread_states(struct python_walk *walk, const struct record *head,
+					       const enum reading reading)
 {
-	struct known_thread *known = &known_threads[head->tid % KNOWN_THREADS];
-	bool is_recent =
-		known->tid == head->tid && head->time - known->searched_at < THREAD_SEARCH_PERIOD;
+	__u64 *last_full =
+		&searched_at[(head->pid * 2 + (reading == READ_BLOCKED)) % SEARCHED_PROCESSES];
 
-	walk->at.state = known->state;
-	if (is_recent && try_thread_state(walk, reading))
-		return;
-	if (!is_recent) {
-		known->tid = head->tid;
-		known->searched_at = head->time;
-	}
-	walk->at.state = 0;
-	walk->at.interpreter = read_word(walk->layout->interpreters, walk->task, reading);
-	/* A wait is looked at only once, and at no cost to the target. */
+	walk->search.pid = head->pid;
+	walk->search.is_full = head->time - *last_full > FULL_SEARCH_PERIOD;
+	walk->search.interpreter = read_word(walk->layout->interpreters, walk->task, reading);
 	if (reading == READ_BLOCKED)
-		repeat(MAX_THREAD_STEPS, search_from_blocked, walk);
+		repeat(KNOWN_STATES, search_from_blocked, walk);
 	else
-		repeat(is_recent ? NEWEST_THREAD_STEPS : MAX_THREAD_STEPS, search_from_current,
-		       walk);
-	if (walk->at.frame)
-		known->state = walk->at.state;
+		repeat(MAX_THREAD_STEPS, search_from_current, walk);
+	if (walk->search.is_full && walk->search.has_listed)
+		*last_full = head->time;
 }
 
 static __always_inline struct python_scratch *scratch_of(const struct python_walk *walk)
@@ -194,12 +243,6 @@ static __always_inline __u64 read_text(void *to, const __u64 room, __u64 string,
 	barrier_var(size);
 	return size <= room && read_user(to, size, text + whole - size, walk->task, reading) ? size
 											     : 0;
-}
-
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
 }
 
 static __always_inline __u64 hash_text(__u64 string, const struct python_walk *walk,
@@ -241,6 +284,7 @@ static __always_inline void send_code(__u64 key, const struct python_walk *walk,
 	record->head.stack_size = sizeof(*record) - sizeof(record->head);
 	record->key = key;
 	record->line = FIELD(__u32, code, walk->layout->code_line);
+	record->flags = FIELD(__u32, code, walk->layout->code_flags);
 	write_text(&record->name, FIELD(__u64, code, walk->layout->code_name), walk, reading);
 	write_text(&record->file, FIELD(__u64, code, walk->layout->code_file), walk, reading);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
@@ -295,8 +339,16 @@ static __always_inline long add_frame(struct python_walk *walk, const enum readi
 	} else if (is_marked) {
 		mark = walk->at.cframe;
 		walk->at.cframe = read_word(mark + layout->cframe_previous, walk->task, reading);
+		/* The outermost cframe is no evaluator's. */
+		if (!walk->at.cframe)
+			mark = PYTHON_SPARE_MARK;
 	}
 	walk->at.frame = FIELD(__u64, scratch->frame, layout->frame_previous);
+	if (!walk->at.frame && walk->at.outer_cframe) {
+		walk->at.cframe = walk->at.outer_cframe;
+		walk->at.frame = innermost_frame(walk, walk->at.cframe, reading);
+		walk->at.outer_cframe = 0;
+	}
 	if (scratch->is_in_run && code == scratch->last_code && !is_marked)
 		return 0;
 	*item = (struct python_item){ .mark = mark };
@@ -388,7 +440,7 @@ static __always_inline void send_python_frames(const struct python_layout *layou
 {
 	struct python_walk walk = { .task = task, .layout = layout };
 
-	find_thread_state(&walk, head, reading);
+	find_thread_states(&walk, head, reading);
 	if (!walk.at.frame && cpu_system_call(regs) != SYSTEM_CALL_FUTEX)
 		return;
 	if (send_frames(&walk, head, FEW_PYTHON_FRAMES, regs, reading) && walk.at.frame)

@@ -38,9 +38,9 @@ struct python_layout {
 	__u32 code_name;
 	__u32 code_file;
 	__u32 code_line;
+	__u32 code_flags;
 	__u32 ascii_text; /* where a string's characters start, if it is ASCII and if not */
 	__u32 wide_text;
-	__u32 padding;
 };
 
 _Static_assert(sizeof(struct python_layout) <= sizeof(((struct frame_reader *)0)->settings),
@@ -48,10 +48,14 @@ _Static_assert(sizeof(struct python_layout) <= sizeof(((struct frame_reader *)0)
 
 /* These are the same in every version. */
 #define PYTHON_THREAD_INTERPRETER 16
+#define PYTHON_CAN_SUSPEND 0x2a0 /* in flags: CO_GENERATOR, CO_COROUTINE or CO_ASYNC_GENERATOR */
+#define PYTHON_IS_COROUTINE 0x80
 #define PYTHON_GIL_HOLDER 8
 #define PYTHON_GIL_SIZE 208
 #define PYTHON_STRING_LENGTH 16
 #define PYTHON_STRING_STATE 32
+
+#define PYTHON_SPARE_MARK 1 /* in 3.11: more frames claim to start a call than there are calls */
 
 struct python_item {
 	__u64 code; /* a python_code_record's key; 0 if the item is only a mark */
@@ -86,7 +90,8 @@ struct python_text {
 struct python_code_record {
 	struct record head;
 	__u64 key;
-	__u64 line;
+	__u32 line;
+	__u32 flags;
 	struct python_text name;
 	struct python_text file;
 };

@@ -145,11 +145,11 @@ static bool track_stack(const struct x86_instruction *at, int64_t *popped)
 {
 	const struct x86_move *move = &at->move;
 
-	if (!(at->writes & 1U << X86_RSP))
+	if (!(at->writes & 1U << CPU_RSP))
 		return true;
-	if (move->kind == X86_POPS && move->value != X86_NO_REGISTER && move->value != X86_RSP)
+	if (move->kind == X86_POPS && move->value != X86_NO_REGISTER && move->value != CPU_RSP)
 		*popped += (int64_t)sizeof(uint64_t);
-	else if (move->kind == X86_COPIES && move->value == X86_RSP && move->base == X86_RSP)
+	else if (move->kind == X86_COPIES && move->value == CPU_RSP && move->base == CPU_RSP)
 		*popped += move->offset;
 	else
 		return false;

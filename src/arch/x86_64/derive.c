@@ -27,6 +27,8 @@
 /* The module's code, read a window at a time. */
 struct source {
 	const struct module *module;
+	const struct code_reader
+		*reader; /* if set, the code is in no module, and that one is empty */
 	uint64_t start;
 	size_t size;
 	uint8_t bytes[WINDOW_SIZE];
@@ -71,12 +73,17 @@ static bool decode(struct source *source, uint64_t address, struct x86_instructi
 	if (within >= source->size ||
 	    (source->size == WINDOW_SIZE && WINDOW_SIZE - within < X86_MAX_LENGTH)) {
 		source->start = address;
-		source->size = x86_read_code(source->module, address, source->bytes, WINDOW_SIZE);
+		source->size = source->reader
+				       ? source->reader->read(source->reader->context, address,
+							      source->bytes, WINDOW_SIZE)
+				       : x86_read_code(source->module, address, source->bytes,
+						       WINDOW_SIZE);
 		within = 0;
 	}
 	if (!x86_decode(source->bytes + within, source->size - within, address, out))
 		return false;
-	x86_thunk_unfold(source->module, out);
+	if (!source->reader)
+		x86_thunk_unfold(source->module, out);
 	return !out->is_unlikely;
 }
 
@@ -114,7 +121,7 @@ static void pass_call(struct search *search, uint64_t return_address, uint64_t t
 		return;
 	if (path->call_count < MAX_CHECKED_CALLS)
 		path->calls[path->call_count++] =
-			(struct passed_call){ target, path->machine.registers[X86_RSP] };
+			(struct passed_call){ target, path->machine.registers[CPU_RSP] };
 	postpone(search, &search->after_calls, return_address);
 }
 
@@ -201,13 +208,13 @@ static bool leaves(struct search *search)
 		if (!is_through_slot && !(function && (function->flags & FUNCTION_IS_MANAGED)))
 			return false;
 		if (is_through_slot && is_jump_to_resolver(module, at))
-			machine->registers[X86_RSP] = term_plus(machine->registers[X86_RSP], 16);
+			machine->registers[CPU_RSP] = term_plus(machine->registers[CPU_RSP], 16);
 	} else if (at->flow != X86_RETURN) {
 		return false;
 	}
 	/* The machine takes a call to change no register, so it cannot follow one through a call.
 	 */
-	return !machine_word_at(machine, machine->registers[X86_RSP]) ||
+	return !machine_word_at(machine, machine->registers[CPU_RSP]) ||
 	       (!search->path.call_count && machine_puts_back_return(machine, &search->origins));
 }
 
@@ -220,8 +227,8 @@ static bool is_aligned(struct term sp, struct term return_slot)
 
 static bool is_balanced(const struct machine *machine)
 {
-	return machine->registers[X86_RSP].unknown == X86_RSP &&
-	       !machine->registers[X86_RSP].offset;
+	return machine->registers[CPU_RSP].unknown == CPU_RSP &&
+	       !machine->registers[CPU_RSP].offset;
 }
 
 static bool is_seen_to_return(struct source *source, uint64_t entry)
@@ -243,7 +250,7 @@ static bool has_sound_calls(const struct search *search)
 
 	for (const struct passed_call *call = path->calls; call < path->calls + path->call_count;
 	     call++)
-		if (!is_aligned(call->sp, path->machine.registers[X86_RSP]) &&
+		if (!is_aligned(call->sp, path->machine.registers[CPU_RSP]) &&
 		    (!call->target || !is_seen_to_return(search->source, call->target)))
 			return false;
 	return true;
@@ -332,8 +339,8 @@ static struct frame_rule try_entry(struct source *source, uint64_t entry, uint64
 		if (!is_call && search.at.flow != X86_RETURN && !is_tail_call_by_pointer(&search))
 			continue;
 
-		bool is_sound = is_call ? is_aligned(machine->registers[X86_RSP],
-						     (struct term){ X86_RSP, 0 })
+		bool is_sound = is_call ? is_aligned(machine->registers[CPU_RSP],
+						     (struct term){ CPU_RSP, 0 })
 					: is_balanced(machine);
 
 		is_confirmed |= is_sound;
@@ -391,4 +398,13 @@ struct frame_rule frame_rule_derive(const struct module *module, uint64_t addres
 		return rule;
 	return function ? follow_from_entry(&source, function, address, after_call)
 			: seek_entry(&source, address, after_call);
+}
+
+struct frame_rule frame_rule_derive_generated(const struct code_reader *reader, uint64_t address,
+					      bool after_call)
+{
+	static const struct module none;
+
+	return follow_to_return(&(struct source){ .module = &none, .reader = reader }, address,
+				after_call);
 }

@@ -44,9 +44,9 @@ uint64_t x86_slot_of_stub(const struct module *module, uint64_t address)
 	struct x86_instruction at;
 
 	for (int i = 0; i < MAX_STUB_INSTRUCTIONS && x86_decode_at(module, address, &at); i++) {
-		if (at.flow == X86_JUMP_INDIRECT || (at.writes == 1U << X86_R11 && at.reference))
+		if (at.flow == X86_JUMP_INDIRECT || (at.writes == 1U << CPU_R11 && at.reference))
 			return slot_of(&at);
-		if (at.flow != X86_NEXT || (at.writes & ~(1U << X86_R11)) || at.reference)
+		if (at.flow != X86_NEXT || (at.writes & ~(1U << CPU_R11)) || at.reference)
 			break;
 		address += at.length;
 	}

@@ -8,10 +8,10 @@
 #define MAX_PROLOGUE_INSTRUCTIONS 64
 
 /* By their numbers in DWARF. */
-static const uint8_t registers[X86_REGISTERS] = { X86_RAX, X86_RDX, X86_RCX, X86_RBX,
-						  X86_RSI, X86_RDI, X86_RBP, X86_RSP,
-						  X86_R8,  X86_R9,  X86_R10, X86_R11,
-						  X86_R12, X86_R13, X86_R14, X86_R15 };
+static const uint8_t registers[CPU_REGISTERS] = { CPU_RAX, CPU_RDX, CPU_RCX, CPU_RBX,
+						  CPU_RSI, CPU_RDI, CPU_RBP, CPU_RSP,
+						  CPU_R8,  CPU_R9,  CPU_R10, CPU_R11,
+						  CPU_R12, CPU_R13, CPU_R14, CPU_R15 };
 
 struct frame_rule frame_rule_of_size(int32_t size)
 {
@@ -43,7 +43,7 @@ static bool read_register_offset(const Dwarf_Op *op, struct frame_place *place)
 	bool extended = op->atom == DW_OP_bregx;
 	Dwarf_Word number = extended ? op->number : (Dwarf_Word)op->atom - DW_OP_breg0;
 
-	if (number >= X86_REGISTERS)
+	if (number >= CPU_REGISTERS)
 		return false;
 	place->offset = (int32_t)(extended ? op->number2 : op->number);
 	place->base = registers[number];
@@ -99,7 +99,7 @@ static enum saved read_saved(Dwarf_Frame *frame, int number, struct frame_place 
 		return SAVED_OTHERWISE;
 	if (!count)
 		return ops ? SAVED_NOWHERE : SAVED_OTHERWISE;
-	if (count == 1 && ops[0].atom == DW_OP_regx && ops[0].number < X86_REGISTERS) {
+	if (count == 1 && ops[0].atom == DW_OP_regx && ops[0].number < CPU_REGISTERS) {
 		place->base = registers[ops[0].number];
 		return SAVED_IN_REGISTER;
 	}
@@ -119,7 +119,7 @@ static struct frame_rule read_rule(Dwarf_Frame *frame)
 	bool signal = false;
 
 	dwarf_frame_info(frame, NULL, NULL, &signal);
-	for (int number = 0; number < X86_REGISTERS; number++) {
+	for (int number = 0; number < CPU_REGISTERS; number++) {
 		struct frame_place place;
 
 		if (!(X86_PRESERVED & 1U << registers[number]) ||
@@ -198,7 +198,7 @@ bool frame_table_is_hollow(struct module *module, const struct function *functio
 	     i < MAX_PROLOGUE_INSTRUCTIONS && address - function->start < function->size &&
 	     x86_decode_at(module, address, &at);
 	     i++, address += at.length)
-		if (at.flow == X86_NEXT && (at.writes & 1U << X86_RSP))
+		if (at.flow == X86_NEXT && (at.writes & 1U << CPU_RSP))
 			return true;
 	return false;
 }

@@ -162,7 +162,7 @@ static void classify_use(const struct decoded *decoded, const uint8_t *code,
 		((instruction->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) && out->flow != X86_STOP);
 	out->is_arithmetic = (mnemonic == ZYDIS_MNEMONIC_LEA && !out->reference) ||
 			     mnemonic == ZYDIS_MNEMONIC_ADD;
-	if (mnemonic == ZYDIS_MNEMONIC_SUB && out->first_register == X86_RSP &&
+	if (mnemonic == ZYDIS_MNEMONIC_SUB && out->first_register == CPU_RSP &&
 	    instruction->operand_width == 64 && source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
 	    source->imm.value.s > 0)
 		out->allocates = (uint32_t)source->imm.value.s;

@@ -7,29 +7,8 @@
 #define X86_MAX_LENGTH 15
 #define X86_NO_REGISTER (-1)
 
-/* In encoding order. */
-enum {
-	X86_RAX,
-	X86_RCX,
-	X86_RDX,
-	X86_RBX,
-	X86_RSP,
-	X86_RBP,
-	X86_RSI,
-	X86_RDI,
-	X86_R8,
-	X86_R9,
-	X86_R10,
-	X86_R11,
-	X86_R12,
-	X86_R13,
-	X86_R14,
-	X86_R15,
-	X86_REGISTERS
-};
-
 /* The registers that a function must hand back unchanged, besides the stack pointer. */
-#define X86_PRESERVED (1U << X86_RBX | 1U << X86_RBP | 0xfU << X86_R12)
+#define X86_PRESERVED (1U << CPU_RBX | 1U << CPU_RBP | 0xfU << CPU_R12)
 
 enum x86_flow {
 	X86_NEXT,

@@ -15,7 +15,7 @@ static int32_t distance(struct term from, struct term to)
 
 void machine_start(struct machine *machine)
 {
-	for (uint32_t i = 0; i < X86_REGISTERS; i++)
+	for (uint32_t i = 0; i < CPU_REGISTERS; i++)
 		machine->registers[i] = (struct term){ i, 0 };
 	machine->word_count = 0;
 }
@@ -61,7 +61,7 @@ static void store(struct machine *machine, struct term address, struct term valu
 
 static void pop(struct machine *machine, origin_list *origins, int8_t to)
 {
-	struct term *sp = &machine->registers[X86_RSP], value = load(machine, origins, *sp);
+	struct term *sp = &machine->registers[CPU_RSP], value = load(machine, origins, *sp);
 
 	forget(machine, *sp);
 	*sp = term_plus(*sp, 8);
@@ -71,13 +71,13 @@ static void pop(struct machine *machine, origin_list *origins, int8_t to)
 
 static bool is_on_stack(const struct machine *machine, struct term address)
 {
-	return address.unknown == X86_RSP || address.unknown == machine->registers[X86_RSP].unknown;
+	return address.unknown == CPU_RSP || address.unknown == machine->registers[CPU_RSP].unknown;
 }
 
 void machine_run(struct machine *machine, origin_list *origins, const struct x86_instruction *at)
 {
 	const struct x86_move *move = &at->move;
-	struct term *registers = machine->registers, *sp = &registers[X86_RSP];
+	struct term *registers = machine->registers, *sp = &registers[CPU_RSP];
 	struct term sum = term_plus(registers[move->base], move->offset);
 
 	switch ((enum x86_move_kind)move->kind) {
@@ -100,14 +100,14 @@ void machine_run(struct machine *machine, origin_list *origins, const struct x86
 		pop(machine, origins, move->value);
 		break;
 	case X86_LEAVES:
-		*sp = registers[X86_RBP];
-		pop(machine, origins, X86_RBP);
+		*sp = registers[CPU_RBP];
+		pop(machine, origins, CPU_RBP);
 		break;
 	case X86_CLEARS:
 		registers[move->value] = (struct term){ UNKNOWN_ZERO, 0 };
 		break;
 	case X86_MOVES_NOTHING:
-		for (int i = 0; i < X86_REGISTERS && at->flow != X86_CALL; i++)
+		for (int i = 0; i < CPU_REGISTERS && at->flow != X86_CALL; i++)
 			if (at->writes & 1U << i)
 				registers[i] = anything;
 		break;
@@ -136,10 +136,10 @@ static void add_saved(struct frame_rule *rule, uint8_t number, struct frame_plac
 
 bool machine_puts_back_return(const struct machine *machine, const origin_list *origins)
 {
-	struct term sp = machine->registers[X86_RSP], value = machine_word_at(machine, sp)->value;
+	struct term sp = machine->registers[CPU_RSP], value = machine_word_at(machine, sp)->value;
 
-	return sp.unknown == X86_RSP && !value.offset &&
-	       (value.unknown < X86_REGISTERS || origin_of(origins, value).unknown == X86_RSP);
+	return sp.unknown == CPU_RSP && !value.offset &&
+	       (value.unknown < CPU_REGISTERS || origin_of(origins, value).unknown == CPU_RSP);
 }
 
 static void return_by_register(struct frame_rule *rule, uint32_t number)
@@ -150,23 +150,23 @@ static void return_by_register(struct frame_rule *rule, uint32_t number)
 
 struct frame_rule machine_rule_at_start(const struct machine *machine, const origin_list *origins)
 {
-	const struct stored_word *put_back = machine_word_at(machine, machine->registers[X86_RSP]);
-	struct term cfa = term_plus(machine->registers[X86_RSP], 8);
+	const struct stored_word *put_back = machine_word_at(machine, machine->registers[CPU_RSP]);
+	struct term cfa = term_plus(machine->registers[CPU_RSP], 8);
 	struct frame_rule rule = frame_rule_of_size(0);
 
-	rule.cfa_is_loaded = cfa.unknown >= X86_REGISTERS;
+	rule.cfa_is_loaded = cfa.unknown >= CPU_REGISTERS;
 	rule.cfa_after_load = rule.cfa_is_loaded ? cfa.offset : 0;
 
 	struct term source = rule.cfa_is_loaded ? origin_of(origins, cfa) : cfa;
 
-	if (source.unknown >= X86_REGISTERS)
+	if (source.unknown >= CPU_REGISTERS)
 		return (struct frame_rule){ .kind = FRAME_UNKNOWN };
 	rule.cfa = place_of(source);
-	if (put_back && put_back->value.unknown < X86_REGISTERS)
+	if (put_back && put_back->value.unknown < CPU_REGISTERS)
 		return_by_register(&rule, put_back->value.unknown);
 	else if (put_back)
 		rule.return_address = place_of(origin_of(origins, put_back->value));
-	for (uint8_t i = 0; i < (uint8_t)X86_REGISTERS; i++) {
+	for (uint8_t i = 0; i < (uint8_t)CPU_REGISTERS; i++) {
 		struct term origin = origin_of(origins, machine->registers[i]);
 
 		if (!(X86_PRESERVED & 1U << i) || machine->registers[i].offset)
@@ -174,7 +174,7 @@ struct frame_rule machine_rule_at_start(const struct machine *machine, const ori
 		if (origin.unknown == cfa.unknown)
 			add_saved(&rule, i,
 				  place_of((struct term){ FRAME_CFA, distance(cfa, origin) }));
-		else if (origin.unknown < X86_REGISTERS)
+		else if (origin.unknown < CPU_REGISTERS)
 			add_saved(&rule, i, place_of(origin));
 	}
 	return rule;
@@ -185,10 +185,10 @@ static bool find_place(const struct machine *machine, struct term address,
 		       struct frame_place *place)
 {
 	const struct term *registers = machine->registers;
-	bool has_frame_pointer = are_equal(registers[X86_RBP], (struct term){ X86_RSP, -8 });
-	uint32_t base = has_frame_pointer && address.unknown == X86_RSP ? X86_RBP : X86_RSP;
+	bool has_frame_pointer = are_equal(registers[CPU_RBP], (struct term){ CPU_RSP, -8 });
+	uint32_t base = has_frame_pointer && address.unknown == CPU_RSP ? CPU_RBP : CPU_RSP;
 
-	for (uint32_t i = 0; i < X86_REGISTERS && registers[base].unknown != address.unknown; i++)
+	for (uint32_t i = 0; i < CPU_REGISTERS && registers[base].unknown != address.unknown; i++)
 		base = i;
 	*place = place_of((struct term){ base, distance(registers[base], address) });
 	return registers[base].unknown == address.unknown;
@@ -196,7 +196,7 @@ static bool find_place(const struct machine *machine, struct term address,
 
 static bool find_cfa(const struct machine *machine, struct frame_rule *rule)
 {
-	const struct term cfa = { X86_RSP, 8 };
+	const struct term cfa = { CPU_RSP, 8 };
 
 	if (find_place(machine, cfa, &rule->cfa))
 		return true;
@@ -205,7 +205,7 @@ static bool find_cfa(const struct machine *machine, struct frame_rule *rule)
 		const struct stored_word *word = &machine->words[i];
 
 		rule->cfa_after_load = distance(word->value, cfa);
-		if (word->value.unknown == X86_RSP &&
+		if (word->value.unknown == CPU_RSP &&
 		    find_place(machine, word->address, &rule->cfa))
 			return true;
 	}
@@ -225,11 +225,11 @@ static const struct stored_word *find_saved(const struct machine *machine, uint3
 static void find_popped_return(const struct machine *machine, const origin_list *origins,
 			       struct frame_rule *rule)
 {
-	const struct term *registers = machine->registers, slot = { X86_RSP, 0 };
+	const struct term *registers = machine->registers, slot = { CPU_RSP, 0 };
 
-	if (registers[X86_RSP].unknown != X86_RSP || registers[X86_RSP].offset <= 0)
+	if (registers[CPU_RSP].unknown != CPU_RSP || registers[CPU_RSP].offset <= 0)
 		return;
-	for (uint32_t i = 0; i < X86_REGISTERS; i++)
+	for (uint32_t i = 0; i < CPU_REGISTERS; i++)
 		if (!registers[i].offset && are_equal(origin_of(origins, registers[i]), slot))
 			return_by_register(rule, i);
 }
@@ -239,17 +239,17 @@ struct frame_rule machine_rule_now(const struct machine *machine, const origin_l
 	struct frame_rule rule = frame_rule_of_size(0);
 
 	/* The ABI marks a thread's first frame by clearing the frame pointer without saving it. */
-	if (machine->registers[X86_RBP].unknown == UNKNOWN_ZERO && !find_saved(machine, X86_RBP))
+	if (machine->registers[CPU_RBP].unknown == UNKNOWN_ZERO && !find_saved(machine, CPU_RBP))
 		return (struct frame_rule){ .kind = FRAME_OUTERMOST };
 	if (!find_cfa(machine, &rule))
 		return (struct frame_rule){ .kind = FRAME_UNKNOWN };
 	find_popped_return(machine, origins, &rule);
-	for (uint8_t i = 0; i < (uint8_t)X86_REGISTERS; i++) {
+	for (uint8_t i = 0; i < (uint8_t)CPU_REGISTERS; i++) {
 		const struct stored_word *word =
 			X86_PRESERVED & 1U << i ? find_saved(machine, i) : NULL;
 		struct frame_place place;
 
-		if (word && word->address.unknown == X86_RSP)
+		if (word && word->address.unknown == CPU_RSP)
 			add_saved(&rule, i,
 				  place_of(term_plus((struct term){ FRAME_CFA, -8 },
 						     word->address.offset)));

@@ -12,7 +12,7 @@
 
 /* Unknowns below these are the registers at the start. */
 enum {
-	UNKNOWN_ANYTHING = X86_REGISTERS, /* not even equal to itself */
+	UNKNOWN_ANYTHING = CPU_REGISTERS, /* not even equal to itself */
 	UNKNOWN_ZERO,
 	FIRST_NEW_UNKNOWN,
 };
@@ -26,7 +26,7 @@ struct term {
 typedef VEC(struct term) origin_list;
 
 struct machine {
-	struct term registers[X86_REGISTERS];
+	struct term registers[CPU_REGISTERS];
 	/* What has been written to the stack. */
 	struct stored_word {
 		struct term address;

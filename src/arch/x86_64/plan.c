@@ -8,10 +8,10 @@
 #define MAX_BORROWED_EXITS 256
 
 /* The unwinder needs these as the caller left them. r14 holds the goroutine. */
-#define UNWIND_REGISTERS (1U << X86_RBP | 1U << X86_RBX | 1U << X86_RSP | 1U << 14)
+#define UNWIND_REGISTERS (1U << CPU_RBP | 1U << CPU_RBX | 1U << CPU_RSP | 1U << 14)
 #define ARGUMENT_REGISTERS                                                               \
-	(1U << X86_RAX | 1U << X86_RDI | 1U << X86_RSI | 1U << X86_RDX | 1U << X86_RCX | \
-	 1U << X86_R8 | 1U << X86_R9)
+	(1U << CPU_RAX | 1U << CPU_RDI | 1U << CPU_RSI | 1U << CPU_RDX | 1U << CPU_RCX | \
+	 1U << CPU_R8 | 1U << CPU_R9)
 
 const char *x86_check_function(struct module *module, const struct function *function)
 {

@@ -41,13 +41,13 @@ bool x86_thunk_at(const struct module *module, uint64_t address, struct x86_thun
 
 	if (!decode(&code, address, address, &call) || !is_short_call(&call) ||
 	    !is_trap(&code, address, address + call.length) ||
-	    !decode(&code, address, call.target, &fix) || fix.move.base != X86_RSP ||
+	    !decode(&code, address, call.target, &fix) || fix.move.base != CPU_RSP ||
 	    !decode(&code, address, fix.address + fix.length, &last) || last.flow != X86_RETURN)
 		return false;
 	*thunk = (struct x86_thunk){ .through = X86_NO_REGISTER,
 				     .length = (uint8_t)(last.address + last.length - address) };
 	/* It either drops the call's return address, or overwrites it with the destination. */
-	if (fix.move.kind == X86_COPIES && fix.move.value == X86_RSP && fix.move.offset == 8) {
+	if (fix.move.kind == X86_COPIES && fix.move.value == CPU_RSP && fix.move.offset == 8) {
 		thunk->flow = X86_RETURN;
 		return true;
 	}

@@ -13,6 +13,7 @@
 struct python_code {
 	struct name_ticket ticket;
 	uint32_t line;
+	uint32_t flags;
 	char texts[]; /* its name, and then its file */
 };
 
@@ -23,6 +24,7 @@ const struct runtime_row python_rows[] = {
 			      false },
 	[PYTHON_GIL_WAIT] = { "[waiting for the GIL]",
 			      "Time in which another thread had the interpreter's lock.", false },
+	[PYTHON_GREENLET] = { "[greenlet]", "The start of a greenlet's stack.", false },
 	{ 0 },
 };
 
@@ -79,7 +81,8 @@ bool python_codes_add(struct python_codes *codes, const struct python_code_recor
 	struct python_code *code =
 		memory_zeroed(1, sizeof(*code) + strlen(name) + strlen(file) + 2);
 
-	code->line = (uint32_t)record->line;
+	code->line = record->line;
+	code->flags = record->flags;
 	stpcpy(stpcpy(code->texts, name) + 1, file);
 	free(map_get_pointer(&codes->functions, record->key));
 	map_put_pointer(&codes->functions, record->key, code);
@@ -108,20 +111,29 @@ static uint32_t name_function(const struct python_codes *codes, struct python_co
 		&code->ticket);
 }
 
-uint32_t python_codes_find(const struct python_codes *codes, uint64_t key)
+static uint32_t find_function(const struct python_codes *codes, struct python_code *code)
 {
 	/* From 3.13, a class's __init__ is called from a dummy frame of that name and file. */
 	static const char dummy[] = "__init__";
-	struct python_code *code = map_get_pointer(&codes->functions, key);
 
-	if (!code)
-		code = map_get_pointer(&codes->older, key);
 	if (code && describer_recall(codes->describer, code->ticket))
 		return code->ticket.id;
-	if (!key || (code && strcmp(code->texts, dummy) == 0 &&
-		     strcmp(code->texts + sizeof(dummy), dummy) == 0))
+	if (code && strcmp(code->texts, dummy) == 0 &&
+	    strcmp(code->texts + sizeof(dummy), dummy) == 0)
 		return NO_FUNCTION;
 	return code && *code->texts && name_function(codes, code)
 		       ? code->ticket.id
 		       : python_codes_row(codes, PYTHON_NAMELESS);
+}
+
+struct python_frame python_codes_find(const struct python_codes *codes, struct python_item item)
+{
+	struct python_code *code = map_get_pointer(&codes->functions, item.code);
+
+	if (!code)
+		code = map_get_pointer(&codes->older, item.code);
+	return (struct python_frame){ item.code ? find_function(codes, code) : NO_FUNCTION,
+				      item.mark,
+				      .can_suspend = code && (code->flags & PYTHON_CAN_SUSPEND),
+				      .is_coroutine = code && (code->flags & PYTHON_IS_COROUTINE) };
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/describer.h"
 #include "bpf/runtimes/python/records.h"
+#include "runtimes/python/weave.h"
 
 #define PYTHON_LANGUAGE "python"
 #define PYTHON_RUNTIME "cpython"
@@ -12,6 +13,7 @@
 enum python_row {
 	PYTHON_NAMELESS,
 	PYTHON_GIL_WAIT,
+	PYTHON_GREENLET,
 };
 
 /* By enum python_row. */
@@ -28,7 +30,8 @@ void python_codes_free(struct python_codes *codes);
 /* Returns whether the keys so far are about to be forgotten, so that new ones must be sent. */
 bool python_codes_add(struct python_codes *codes, const struct python_code_record *record);
 uint32_t python_codes_row(const struct python_codes *codes, enum python_row row);
-/* The nameless row if it has no name, and NO_FUNCTION if it is none of the program's. */
-uint32_t python_codes_find(const struct python_codes *codes, uint64_t key);
+/* Its function is the nameless row if it has no name, and NO_FUNCTION if it is not the program's.
+ */
+struct python_frame python_codes_find(const struct python_codes *codes, struct python_item item);
 
 #endif

@@ -5,6 +5,8 @@
 #define OLDEST_MINOR 8
 #define FIRST_DESCRIBED_MINOR 13
 #define NEWEST_MINOR 14
+#define CODE_FLAGS 48 /* no description has this offset */
+#define CODE_FLAGS_TO_3_10 36
 #define NEVER_MARKED 256 /* more than a byte holds */
 #define FIRST_SHIM_OWNER 3
 #define DESCRIPTION_SIZE 1024
@@ -199,6 +201,7 @@ char *python_layout_find(struct module *module, struct python_layout *layout)
 		return string_format("%s is %s of Python, %u.%u, so only its native frames are "
 				     "shown; use a default build of 3.%d to 3.%d",
 				     module->path, flaw, major, minor, OLDEST_MINOR, NEWEST_MINOR);
+	layout->code_flags = minor <= 10 ? CODE_FLAGS_TO_3_10 : CODE_FLAGS;
 	layout->interpreters += address;
 	if (layout->gil)
 		layout->gil += address;

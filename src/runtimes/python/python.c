@@ -6,8 +6,9 @@
 #include "analysis/effects.h"
 #include "base/text.h"
 #include "runtimes/python/codes.h"
+#include "runtimes/python/generated.h"
 #include "runtimes/python/layout.h"
-#include "runtimes/python/weave.h"
+#include "runtimes/python/repairs.h"
 
 #include <fnmatch.h>
 
@@ -26,6 +27,7 @@ struct python_process {
 	uint64_t bias;
 	bool has_marks;
 	bool has_rescanned;
+	uint32_t greenlet_ids[2]; /* the first and the last of that module's, or zeroes */
 	struct map tids;	  /* by thread state */
 	struct map outside_calls; /* by a call's frame address: the Python frames at its entry, plus
 				     one */
@@ -48,6 +50,8 @@ struct python {
 	struct map processes;
 	struct map threads; /* by the kind of record and the thread's ID */
 	VEC(struct python_frame) frames;
+	struct generated_rules generated;
+	frame_list native;
 	frame_list woven;
 };
 
@@ -80,6 +84,8 @@ static void destroy(void *state)
 	map_free_values(&python->interpreters);
 	python_codes_free(&python->codes);
 	vec_free(&python->frames);
+	generated_rules_free(&python->generated);
+	vec_free(&python->native);
 	vec_free(&python->woven);
 	free(python);
 }
@@ -164,6 +170,23 @@ static void start_process(struct python *python, uint32_t pid, const struct regi
 								 : has_python_name);
 }
 
+static bool is_greenlet(const struct module *module)
+{
+	return text_starts_with(module->name, "_greenlet.") ||
+	       text_starts_with(module->name, "greenlet.");
+}
+
+static void find_greenlet(struct python_process *process, const region_list *regions)
+{
+	vec_each(region, regions) {
+		if (!region->module || !is_greenlet(region->module))
+			continue;
+		process->greenlet_ids[0] = region->module->first_id;
+		process->greenlet_ids[1] =
+			region->module->first_id + (uint32_t)region->module->functions.count;
+	}
+}
+
 static void follow(void *state, uint32_t pid, const region_list *regions)
 {
 	struct python *python = state;
@@ -172,7 +195,7 @@ static void follow(void *state, uint32_t pid, const region_list *regions)
 
 	if (process && region && process->first_id == region->module->first_id &&
 	    process->bias == region->bias)
-		return;
+		return find_greenlet(process, regions);
 	if (process) {
 		effects_give(python->effects, EFFECT_SET_READER, .process.pid = pid);
 		map_remove(&python->processes, pid);
@@ -180,6 +203,8 @@ static void follow(void *state, uint32_t pid, const region_list *regions)
 	}
 	if (region)
 		start_process(python, pid, region);
+	if ((process = map_get_pointer(&python->processes, pid)))
+		find_greenlet(process, regions);
 }
 
 static void note_thread_state(struct python *python, const struct python_frames_record *record)
@@ -273,6 +298,49 @@ static void check_for_early_wait(const struct python *python, struct python_proc
 	}
 }
 
+static bool find_rule(void *state, struct generated_frame frame, struct frame_rule *rule)
+{
+	struct python *python = state;
+
+	return map_get(&python->processes, frame.pid) &&
+	       generated_rules_find(&python->generated, python->effects, frame, rule);
+}
+
+static void add_frames(struct python *python, const struct python_process *process,
+		       const struct python_thread *thread, bool is_entry, struct stack *stack)
+{
+	python->frames.count = 0;
+	vec_each(item, &thread->items)
+		vec_push(&python->frames, python_codes_find(&python->codes, *item));
+	struct python_stack frames = { .frames = python->frames.items,
+				       .count = python->frames.count,
+				       .has_marks = process->has_marks,
+				       .inside = count_inside(process, thread, stack),
+				       .is_at_entry = is_entry,
+				       .evaluator = process->evaluator,
+				       .is_interpreter = is_interpreter,
+				       .context = python->describer };
+	bool is_in_greenlet = process->greenlet_ids[0] &&
+			      python_end_at_greenlet(&frames, stack, process->greenlet_ids[0],
+						     process->greenlet_ids[1]);
+
+	if (is_in_greenlet)
+		frames.inside = frames.count;
+	if (thread->gil && !is_entry)
+		frames.gil_wait = python_codes_row(&python->codes, PYTHON_GIL_WAIT);
+	frames.is_whole = thread->is_whole && !python_is_cut_off(&frames, stack);
+	if (thread->is_whole && !frames.is_whole)
+		frames.inside = PYTHON_COUNT_UNKNOWN;
+	python_drop_glue(&frames, stack, &python->native);
+	python_group_awaiters(&frames, stack, python->frames.items);
+	python_weave(&frames, stack, &python->woven);
+	if (!is_in_greenlet)
+		return;
+	vec_push(&python->woven, { .function = python_codes_row(&python->codes, PYTHON_GREENLET) });
+	stack->frames = python->woven.items;
+	stack->count++;
+}
+
 static void edit_stack(void *state, const struct record *record, struct stack *stack)
 {
 	struct python *python = state;
@@ -293,26 +361,8 @@ static void edit_stack(void *state, const struct record *record, struct stack *s
 			  (has_frames ? thread->items.count : 0) + 1);
 	if (!has_frames && record->kind == RECORD_BLOCKED)
 		check_for_early_wait(python, process, stack);
-	if (!has_frames)
-		return;
-	python->frames.count = 0;
-	vec_each(item, &thread->items)
-		vec_push(&python->frames,
-			 { python_codes_find(&python->codes, item->code), item->mark });
-	python_weave(&(struct python_stack){ .frames = python->frames.items,
-					     .count = python->frames.count,
-					     .is_whole = thread->is_whole,
-					     .has_marks = process->has_marks,
-					     .inside = count_inside(process, thread, stack),
-					     .is_at_entry = is_entry,
-					     .gil_wait = thread->gil && !is_entry
-								 ? python_codes_row(&python->codes,
-										    PYTHON_GIL_WAIT)
-								 : NO_FUNCTION,
-					     .evaluator = process->evaluator,
-					     .is_interpreter = is_interpreter,
-					     .context = python->describer },
-		     stack, &python->woven);
+	if (has_frames)
+		add_frames(python, process, thread, is_entry, stack);
 }
 
 static void explain_wait(void *state, const struct record *record, struct wait_cause *cause)
@@ -335,6 +385,11 @@ static void explain_wait(void *state, const struct record *record, struct wait_c
 
 static void recognise(struct module *module)
 {
+	/* Greenlets take turns at the same addresses, so a call that can switch cannot be followed.
+	 */
+	if (is_greenlet(module) || text_starts_with(module->name, "_gevent_c"))
+		vec_each(function, &module->functions)
+			function->flags |= FUNCTION_RESUMES_FIBER;
 	if (!python_find_evaluator(module))
 		return;
 	module_add_runtime(module, &python_runtime);
@@ -368,6 +423,7 @@ const struct runtime python_runtime = {
 	.follow = follow,
 	.take_record = take_record,
 	.end_thread = end_thread,
+	.find_rule = find_rule,
 	.edit_stack = edit_stack,
 	.explain_wait = explain_wait,
 	.rows = python_rows,

@@ -23,7 +23,7 @@ static void find_group(struct weaving *weaving)
 	while (weaving->group_end < python->count) {
 		const struct python_frame *frame = &python->frames[weaving->group_end++];
 
-		if (frame->mark || !python->has_marks)
+		if ((frame->mark || !python->has_marks) && !frame->runs_with_caller)
 			break;
 	}
 }
@@ -70,7 +70,7 @@ static bool holds_group(const struct weaving *weaving, const struct frame *frame
 		    : frame->function == weaving->python->evaluator;
 }
 
-static size_t count_evaluators(const struct python_stack *python, const struct stack *stack)
+size_t python_count_evaluators(const struct python_stack *python, const struct stack *stack)
 {
 	size_t evaluators = 0;
 
@@ -94,7 +94,7 @@ void python_weave(const struct python_stack *python, struct stack *stack, frame_
 				   .out = room,
 				   .is_deep = stack->count + python->count > PYTHON_DEEP_STACK };
 	size_t inside = python->has_marks ? PYTHON_COUNT_UNKNOWN : python->inside;
-	size_t evaluators = count_evaluators(python, stack);
+	size_t evaluators = python_count_evaluators(python, stack);
 	/* An evaluator that has only just begun, or has nearly returned, has no Python frame. */
 	bool skips_first = python->is_at_entry || evaluators > inside;
 	uint64_t low = stack->bottom;

@@ -15,6 +15,9 @@
 struct python_frame {
 	uint32_t function; /* NO_FUNCTION if it is not to be shown */
 	uint64_t mark;	   /* in a group's last frame: an address in its evaluator's frame */
+	bool can_suspend;  /* it is a generator's or a coroutine's */
+	bool is_coroutine;
+	bool runs_with_caller; /* so it ends no group */
 };
 
 struct python_stack {
@@ -32,6 +35,7 @@ struct python_stack {
 	const void *context;
 };
 
+size_t python_count_evaluators(const struct python_stack *python, const struct stack *stack);
 /*
  * The stack's frames are in `room` afterwards. Python frames have no address. The first frame of an
  * entry stays the first, and an open call's the last.

@@ -44,6 +44,9 @@ static const char *explain_other(const struct row *row)
 	case NOT_OBSERVED:
 		return "Time that the kernel counted for the thread, and that no sample or probe "
 		       "placed.";
+	case IO_WORKER:
+		return "A thread that the kernel runs for the program's io_uring. It has only the "
+		       "kernel's frames.";
 	case EXITING:
 		return "CPU time that the kernel took to end the thread, after its last "
 		       "instruction. "
