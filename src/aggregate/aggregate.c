@@ -500,5 +500,7 @@ void aggregate_close(struct aggregate *aggregate, uint64_t time, struct interval
 	aggregate->interval_start = time;
 	retirement_close_interval(&aggregate->paths, interval, aggregate->needs_room);
 	aggregate->needs_room = false;
+	vec_each(row, &interval->retired)
+		stall_rules_forget(&aggregate->stalls.rules, row->node);
 	paths_report(&aggregate->paths, interval);
 }

@@ -1,6 +1,8 @@
 #include "aggregate/paths.h"
 
 #define NEW_PATHS_PER_SECOND 50 /* in the long run; numbers then last for over a year */
+/* Up to this price, a path that is turned away stays inside its traced call, whose total is exact. */
+#define MOST_PRICE_IN_CALL 256
 
 void paths_init(struct paths *paths, const struct aggregate_limits *limits)
 {
@@ -93,8 +95,11 @@ static size_t count_earned(struct paths *paths, uint32_t node, const struct fram
 	return earned;
 }
 
-/* Below the nearest of a node's callers where the function has earned a place, or else the root. */
-static uint32_t find_refuge(struct paths *paths, uint32_t node, uint32_t function)
+/*
+ * Below the nearest of a node's callers where the function has earned a place. Failing that, below
+ * the open call that the path began in, or the root.
+ */
+static uint32_t find_refuge(struct paths *paths, uint32_t node, uint32_t call, uint32_t function)
 {
 	uint32_t price = admission_price(&paths->admission);
 
@@ -104,6 +109,7 @@ static uint32_t find_refuge(struct paths *paths, uint32_t node, uint32_t functio
 		if (paths_at(paths, node)->overflow)
 			continue;
 		if ((marker && find(paths, marker, function)) ||
+		    (!is_full(paths) && node <= call && price <= MOST_PRICE_IN_CALL) ||
 		    (!is_full(paths) &&
 		     admission_see(&paths->admission,
 				   extend_key(extend_key(node, OTHER_PATHS), function)) >= price))
@@ -115,6 +121,7 @@ static uint32_t find_refuge(struct paths *paths, uint32_t node, uint32_t functio
 uint32_t paths_descend(struct paths *paths, uint32_t parent, const struct frame *frames,
 		       size_t count)
 {
+	const uint32_t call = parent;
 	size_t allowed = 0;
 
 	for (uint32_t node; count > 0; parent = node, count--) {
@@ -127,7 +134,7 @@ uint32_t paths_descend(struct paths *paths, uint32_t parent, const struct frame 
 					  ? count
 					  : count_earned(paths, parent, frames, count);
 		if (!allowed--)
-			return find_refuge(paths, parent, frames[0].function);
+			return find_refuge(paths, parent, call, frames[0].function);
 		node = step(paths, parent, function, true);
 	}
 	return parent;

@@ -22,6 +22,8 @@ struct path {
 	uint32_t overflow; /* the [deeper calls] or [other paths] node that it is in, or 0 */
 	uint32_t used_at;  /* in seconds: the end of the last interval that mentioned it */
 	float self_ns;
+	float self_cpu_ns;
+	float longest_ns; /* of the stalls and slow calls that it was in */
 	bool has_calls;
 };
 

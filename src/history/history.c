@@ -108,7 +108,8 @@ void history_add(struct history *history, struct interval *interval)
 	catalog_absorb(&history->catalog, interval);
 	history_unlock(history);
 	tally_add(&history->since_reset, interval);
-	retired_note(&history->retired, interval, history_end(history), &history->since_reset);
+	tally_follow_heirs(&history->since_reset, interval);
+	retired_note(&history->retired, interval, history_end(history));
 
 	struct interval stand_ins = { 0 };
 

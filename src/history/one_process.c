@@ -173,8 +173,12 @@ void one_process_tally(const struct history *history, uint32_t process, uint64_t
 {
 	struct sieve sieve = sieve_create(history, process);
 
-	for (uint64_t number = first; number < end; number++)
-		tally_add(tally, sieve_read(&sieve, number));
+	for (uint64_t number = first; number < end; number++) {
+		const struct interval *interval = sieve_read(&sieve, number);
+
+		tally_add(tally, interval);
+		tally_follow_heirs(tally, interval);
+	}
 	sieve_free(&sieve);
 }
 

@@ -1,7 +1,6 @@
 #include "history/retired.h"
 
-void retired_note(retired_list *list, const struct interval *interval, uint64_t number,
-		  struct tally *tally)
+void retired_note(retired_list *list, const struct interval *interval, uint64_t number)
 {
 	struct retired_batch batch = { .interval = number };
 
@@ -9,11 +8,10 @@ void retired_note(retired_list *list, const struct interval *interval, uint64_t 
 		return;
 	vec_each(row, &interval->retired) {
 		if (row->node)
-			map_put(&batch.nodes, row->node, row->heir + 1ULL);
+			map_put(&batch.nodes, row->node, 1);
 		if (row->function)
 			vec_push(&batch.functions, row->function);
 	}
-	tally_move_nodes(tally, &batch.nodes);
 	vec_push(list, batch);
 }
 

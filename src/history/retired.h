@@ -7,19 +7,16 @@
 #define HISTORY_RETIRED_H
 
 #include "history/catalog.h"
-#include "history/tally.h"
 
 struct retired_batch {
 	uint64_t interval; /* the number of the one that told of it */
-	struct map nodes;  /* to the heir, plus one */
+	struct map nodes;  /* each to 1 */
 	id_list functions;
 };
 
 typedef VEC(struct retired_batch) retired_list;
 
-/* Call once the tally has the interval. */
-void retired_note(retired_list *list, const struct interval *interval, uint64_t number,
-		  struct tally *tally);
+void retired_note(retired_list *list, const struct interval *interval, uint64_t number);
 /* `first_rows` is the history's, from which the functions go too. */
 void retired_forget(retired_list *list, struct catalog *catalog, struct map *first_rows,
 		    uint64_t first_kept_interval);

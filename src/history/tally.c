@@ -248,7 +248,7 @@ void tally_fold(struct tally *tally, const struct map *threads, const struct map
 	}
 }
 
-void tally_move_nodes(struct tally *tally, const struct map *heirs)
+static void move_nodes(struct tally *tally, const struct map *heirs)
 {
 	struct line_sums lines = tally->lines;
 	struct blocker_sums blockers = tally->blockers;
@@ -273,6 +273,18 @@ void tally_move_nodes(struct tally *tally, const struct map *heirs)
 		vec_each(row, &record->times)
 			row->node = heir_of(heirs, row->node);
 	}
+}
+
+void tally_follow_heirs(struct tally *tally, const struct interval *interval)
+{
+	struct map heirs = { 0 };
+
+	vec_each(row, &interval->retired)
+		if (row->node)
+			map_put(&heirs, row->node, row->heir + 1ULL);
+	if (heirs.count)
+		move_nodes(tally, &heirs);
+	map_free(&heirs);
 }
 
 void tally_free(struct tally *tally)

@@ -70,8 +70,8 @@ struct tally {
 void tally_add(struct tally *tally, const struct interval *interval);
 /* Moves the figures of some threads and processes to others. Both maps give a number plus one. */
 void tally_fold(struct tally *tally, const struct map *threads, const struct map *processes);
-/* The map gives each node that moves the number of another, plus one. Its lines are dropped. */
-void tally_move_nodes(struct tally *tally, const struct map *heirs);
+/* Moves the figures of the paths that the interval retires, less their lines, to their heirs. */
+void tally_follow_heirs(struct tally *tally, const struct interval *interval);
 void tally_free(struct tally *tally);
 
 void call_figures_add_counter(struct call_figures *into, size_t counter,

@@ -294,6 +294,11 @@ static void forget_retired(struct cutter *cutter, struct interval *interval)
 		if (!map_get(&nodes, node->number))
 			cutter->nodes.items[kept++] = *node;
 	cutter->nodes.count = kept;
+	kept = 0;
+	vec_each(note, &cutter->tail_call_notes)
+		if (!map_get(&nodes, *note))
+			cutter->tail_call_notes.items[kept++] = *note;
+	cutter->tail_call_notes.count = kept;
 	map_free(&nodes);
 }
 

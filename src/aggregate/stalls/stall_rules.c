@@ -15,7 +15,13 @@
 
 void stall_rules_free(struct stall_rules *rules)
 {
-	vec_free(&rules->histories);
+	map_free_values(&rules->histories);
+}
+
+void stall_rules_forget(struct stall_rules *rules, uint32_t node)
+{
+	free(map_get_pointer(&rules->histories, node));
+	map_remove(&rules->histories, node);
 }
 
 static uint32_t parent_of(const struct stall_rules *rules, uint32_t node)
@@ -28,12 +34,13 @@ static uint32_t depth_of(const struct stall_rules *rules, uint32_t node)
 	return paths_at(rules->paths, node)->depth;
 }
 
-/* Parents have lower numbers, so asking for one does not move its child's. */
 static struct path_history *history_of(struct stall_rules *rules, uint32_t node)
 {
-	while (rules->histories.count <= node)
-		vec_push(&rules->histories, { 0 });
-	return &rules->histories.items[node];
+	struct path_history *history = map_get_pointer(&rules->histories, node);
+
+	if (!history)
+		map_put_pointer(&rules->histories, node, history = NEW(struct path_history));
+	return history;
 }
 
 static bool leads_home(const struct stall_rules *rules, const struct stays *stays, uint32_t node)

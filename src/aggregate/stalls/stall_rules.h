@@ -21,10 +21,12 @@ struct path_history {
 struct stall_rules {
 	const struct paths *paths;
 	uint64_t slow_ns;
-	VEC(struct path_history) histories; /* by node */
+	struct map histories; /* node to struct path_history */
 };
 
 void stall_rules_free(struct stall_rules *rules);
+/* For a node that has been retired. */
+void stall_rules_forget(struct stall_rules *rules, uint32_t node);
 
 /* The thread was found waiting for work, or asking for it, in this node. */
 void stall_rules_note_wait(const struct stall_rules *rules, struct stays *stays, uint32_t node);

@@ -240,7 +240,7 @@ static bool is_on_sampled_path(const struct stalls *stalls, const struct stays *
 {
 	size_t depth = path_of(stalls, node)->depth;
 
-	return depth <= stays->sampled.count && stays->sampled.items[depth - 1].node == node;
+	return depth && depth <= stays->sampled.count && stays->sampled.items[depth - 1].node == node;
 }
 
 /*

@@ -157,6 +157,7 @@ static void tally_intervals(struct tally *tally, const struct history *history, 
 	for (uint64_t i = first; i < end; i++) {
 		interval_unpack(history_interval(history, i), interval);
 		tally_add(tally, interval);
+		tally_follow_heirs(tally, interval);
 	}
 	interval_destroy(interval);
 }
