@@ -82,9 +82,10 @@ struct plan_options {
 	bool lists_callees; /* looking through the PLT for each of them takes a while */
 	bool has_shadow_stack;
 	bool keeps_arguments; /* the entry probe must see the argument registers unchanged */
-	/* These two rule out exits in the callers where they might come to be in doubt. */
-	bool fears_pointers; /* if the file holds the function's address */
-	bool fears_throws;   /* if a jump can lead to one of them */
+	/* No exits in the callers if the file holds the function's address, for unseen callers. */
+	bool rejects_pointers;
+	/* No exits in the callers if a jump can lead to one, as a caught exception's can. */
+	bool rejects_throwers;
 };
 
 void plan_function(struct plan *plan, struct module *module, const struct function *function,

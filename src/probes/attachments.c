@@ -129,8 +129,8 @@ static void make_plan(const struct attachments *attachments, struct attachment *
 		.lists_callees = order->kind == ORDER_FIND_CALLEES,
 		.has_shadow_stack = probe_guard_has_shadow_stack(attachments->guard),
 		.keeps_arguments = order->keeps_arguments,
-		.fears_pointers = order->fears_pointers,
-		.fears_throws = order->fears_throws,
+		.rejects_pointers = order->rejects_pointers,
+		.rejects_throwers = order->rejects_throwers,
 	};
 	const struct function *function;
 	struct module *module =

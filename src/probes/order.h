@@ -26,8 +26,8 @@ struct order {
 	bool keeps_arguments;
 	bool only_counts;     /* it needs no exits */
 	bool prefers_callers; /* to its own exits */
-	bool fears_pointers;  /* these two are as in struct plan_options */
-	bool fears_throws;
+	bool rejects_pointers; /* see struct plan_options */
+	bool rejects_throwers; /* see struct plan_options */
 	bool is_named; /* by the user */
 };
 

@@ -18,6 +18,7 @@ import debug_info
 import deceivers
 import estimates
 import figures
+import growth
 import server_truth
 import tails
 import throughput
@@ -32,7 +33,7 @@ from verdicts import CRASHED, MET, MISSED, Line, Verdict
 MEASURES = {measure.__name__.replace("_", "-"): measure
             for measure in (*truth.MEASURES, *estimates.MEASURES, *deceivers.MEASURES,
                             *busy_rows.MEASURES, *server_truth.MEASURES, *tails.MEASURES,
-                            *figures.MEASURES, *debug_info.MEASURES)}
+                            *figures.MEASURES, *growth.MEASURES, *debug_info.MEASURES)}
 CHECKS = {path.stem.replace("_", "-"): path
           for path in sorted(Path(__file__).parent.glob("targets/check_*.py"))}
 ONLY_ON_REQUEST = ["memory"]  # it takes 25 minutes

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from rows import ROWS
 from servers import Redis
-from support import Lab, Report, build
+from support import Lab, Report, build, truth_of
 from tracers import judge_accuracy
 from verdicts import Line, Verdict, at_most, judge, near_truth
 from workloads import busy_redis
@@ -89,4 +89,16 @@ def estimates_python(lab: Lab, _rounds: int) -> Iterator[Line]:
     yield judge_coverage("python3", lab.attach(workload.pid, "-T", SECONDS).report())
 
 
-MEASURES = [estimates_redis, estimates_shapes, estimates_mget, estimates_python]
+def own_handlers(lab: Lab, _rounds: int) -> Iterator[Line]:
+    """Go handlers that mostly wait, with nothing but the PID, against their own clocks."""
+    for rate in (5, 15, 50):
+        target = lab.start(build("routes.go"), rate)
+        report = lab.attach(target.pid, "-T", 10).report()
+        for name, truth in truth_of(target.finish()).items():
+            if name.startswith("ns_"):
+                row = report[f"main.{name[3:]}"]
+                yield near_truth(f"at {rate} a second, of {row['calls']} calls of {name[3:]} the "
+                                 "median", row["p50_ns"], truth, 0.15)
+
+
+MEASURES = [estimates_redis, estimates_shapes, estimates_mget, estimates_python, own_handlers]

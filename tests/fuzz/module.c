@@ -58,7 +58,7 @@ static void check_exits_in_callers(struct plan *plan, const struct function *fun
 	struct x86_instruction at;
 
 	plan_exits_in_callers(plan, function,
-			      &(struct plan_options){ .fears_pointers = function->size % 2 });
+			      &(struct plan_options){ .rejects_pointers = function->size % 2 });
 	vec_each(site, &plan->exits)
 		if ((plan->flags & PLAN_ENDS_IN_CALLERS) &&
 		    !(x86_decode_at(site->location.module, site->location.address, &at) &&

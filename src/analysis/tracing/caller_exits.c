@@ -56,7 +56,7 @@ bool caller_exits_admit(struct caller_exits *exits, struct traced *traced,
 	if (exit_choice_count_call(choice, record->time, &terms) &&
 	    choice->wish == EXITS_UNDECIDED && record->time >= exits->next_move) {
 		choice->wish = EXITS_IN_CALLERS;
-		choice->fears_throws = exits->has_seen_throw;
+		choice->rejects_throwers = exits->has_seen_throw;
 		exits->next_move = record->time + terms.rest_ns;
 		tracing_move_exits(exits->tracer, traced);
 	}

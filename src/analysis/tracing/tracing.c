@@ -142,8 +142,8 @@ static void order(struct tracer *tracer, const struct traced *traced, enum order
 	vec_push(&tracer->orders,
 		 { kind, traced->function, traced_needs_arguments(traced), traced->only_counts,
 		   .prefers_callers = traced->exits.wish == EXITS_IN_CALLERS,
-		   .fears_pointers = !tracing_has_budget(tracer),
-		   .fears_throws = traced->exits.fears_throws, .is_named = traced->named });
+		   .rejects_pointers = !tracing_has_budget(tracer),
+		   .rejects_throwers = traced->exits.rejects_throwers, .is_named = traced->named });
 }
 
 /* Ends a round of changes. */

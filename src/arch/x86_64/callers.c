@@ -88,7 +88,7 @@ static bool scan_segment(struct search *search, const struct segment *segment, u
 
 		memset(block + size, 0, sizeof(uint64_t));
 		if (!module_read(search->module, segment->address + done, block, size) ||
-		    (search->options->fears_pointers && has_pointer(search, block, size)))
+		    (search->options->rejects_pointers && has_pointer(search, block, size)))
 			return false;
 		if (segment->executable)
 			scan_code(search, segment->address + done, block, MIN(size, BLOCK_SIZE));
@@ -104,14 +104,14 @@ static bool scan_module(struct search *search)
 
 	vec_each(segment, &search->module->segments)
 		*(segment->executable ? &code : &data) += segment->size;
-	if (code > MAX_SCANNED || (search->options->fears_pointers && data > MAX_SCANNED))
+	if (code > MAX_SCANNED || (search->options->rejects_pointers && data > MAX_SCANNED))
 		return false;
 
 	uint8_t *block = memory_zeroed(BLOCK_SIZE + 2 * sizeof(uint64_t), 1);
 	bool is_sound = true;
 
 	vec_each(segment, &search->module->segments)
-		if (is_sound && (segment->executable || search->options->fears_pointers))
+		if (is_sound && (segment->executable || search->options->rejects_pointers))
 			is_sound = scan_segment(search, segment, block);
 	free(block);
 	return is_sound && search->returns.count;
@@ -182,7 +182,7 @@ static bool add_exit(struct search *search, const struct part *part, uint64_t re
 	}
 	if ((at.flow != X86_NEXT && !at.target) ||
 	    (at.flow == X86_CALL && options->has_shadow_stack) ||
-	    (is_joined && options->fears_throws))
+	    (is_joined && options->rejects_throwers))
 		return false;
 
 	struct planned_site site = x86_part_site(part, &at);

@@ -52,13 +52,13 @@ void pace_note_own_time(struct pace_inputs *inputs, uint64_t now, uint64_t elaps
 	double excess_ns =
 		fmin((double)own_ns / aim, 2.0 * (double)elapsed_ns) - (double)elapsed_ns;
 
-	inputs->thrift = fmin(fmax(inputs->thrift + 2 * excess_ns / SECOND, 0), 1);
+	inputs->slowing = fmin(fmax(inputs->slowing + 2 * excess_ns / SECOND, 0), 1);
 }
 
 struct pace pace_choose(const struct pace_inputs *inputs)
 {
 	double budget = inputs->budget > 0 ? inputs->budget : USUAL_BUDGET;
-	double slowdown = pow(MOST_SLOWDOWN, inputs->thrift);
+	double slowdown = pow(MOST_SLOWDOWN, inputs->slowing);
 	double period = fmax((double)inputs->sample_ns / (budget * TIMER_SHARE), MIN_PERIOD);
 	double scan_ns = (double)inputs->scan_ns + USUAL_WAKING;
 	double gap = fmax(scan_ns / SCAN_SHARE * sqrt(slowdown),

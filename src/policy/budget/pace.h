@@ -17,7 +17,7 @@ struct pace_inputs {
 	uint64_t waking_ns;   /* and on sleeping until it, as measured */
 	uint64_t quiet_ns;    /* since any thread last ran */
 	double blocked_share; /* of the recent scans, those that found a new wait */
-	double thrift; /* from 0 to 1: how far sampling has slowed, to spare proftop's own CPU */
+	double slowing; /* from 0 to 1: how far sampling has slowed, to spare proftop's own CPU */
 };
 
 struct pace {
@@ -27,7 +27,7 @@ struct pace {
 };
 
 struct pace pace_choose(const struct pace_inputs *inputs);
-/* Moves the thrift on, now that proftop has used `own_ns` in the last `elapsed_ns` of the run. */
+/* Updates `slowing`, now that proftop has used `own_ns` in the last `elapsed_ns` of the run. */
 void pace_note_own_time(struct pace_inputs *inputs, uint64_t now, uint64_t elapsed_ns,
 			uint64_t own_ns);
 
