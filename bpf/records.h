@@ -71,8 +71,10 @@ enum record_kind {
 	RECORD_CHILD_START,
 	RECORD_CHILD_RUNNING, /* a timer sample, with only its ip */
 	RECORD_CHILD_END,
-	RECORD_KERNEL_STACK,  /* comes just before its sample, and has the time that that began */
-	RECORD_SCRIPT_FRAMES, /* these two are laid out by the runtime that sends them */
+	RECORD_KERNEL_STACK, /* comes just before its sample, and has the time that that began */
+	/* RECORD_SCRIPT_FRAMES and RECORD_SCRIPT_NAME are laid out by the runtime that sends them.
+	 */
+	RECORD_SCRIPT_FRAMES,
 	RECORD_SCRIPT_NAME,
 	RECORD_FOUND_LATE, /* it has run unseen since a fork or an exec; see missed_hooks.h */
 };
@@ -142,7 +144,7 @@ struct record {
 			__u32 is_full;	   /* and every other thread too */
 		} scan;
 	};
-	__u32 pid; /* these two are in proftop's PID namespace */
+	__u32 pid; /* `pid` and `tid` are in proftop's PID namespace */
 	__u32 tid;
 	union {
 		__u32 weight;	 /* the nanoseconds that a sample stands for, beyond blocked_for */
@@ -150,7 +152,7 @@ struct record {
 	};
 	union {
 		__u32 blocked_for; /* nanoseconds, up to the most that fits */
-		__u32 queued_for;  /* likewise, if it is runnable */
+		__u32 queued_for;  /* nanoseconds too, if it is runnable */
 		__u32 parent;	   /* of a process that starts or joins; a child's target */
 	};
 	__u32 stack_size;

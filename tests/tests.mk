@@ -160,7 +160,7 @@ $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
 	$(Q)$(call TIDY,$<) $(ALL_CPPFLAGS) -std=gnu11 && touch $@
 
 $(BUILD)/%.tidy: %.cc .clang-tidy
-	$(Q)$(call TIDY,$<) -std=gnu++17 && mkdir -p $(@D) && touch $@
+	$(Q)$(call TIDY,$<) -std=gnu++20 && mkdir -p $(@D) && touch $@
 
 $(BUILD)/bpf.tidy: $(BUILD)/proftop.bpf.o .clang-tidy
 	$(Q)$(call TIDY,bpf/proftop.bpf.c) $(BPF_FLAGS) && touch $@

@@ -91,7 +91,7 @@ struct burst_call {
 	/* How many calls it stands for, in the counts and among the latencies. Either may be 0. */
 	uint64_t counted_weight;
 	uint64_t timed_weight;
-	/* These three are for one that was timed. */
+	/* `end_ns`, `latency_ns` and `result` are for one that was timed. */
 	uint64_t end_ns;
 	uint64_t latency_ns;
 	uint64_t result;

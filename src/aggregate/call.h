@@ -33,9 +33,10 @@ struct call {
 	uint64_t own_weight; /* of the samples and waits that were in no callee */
 	uint64_t waited_ns;  /* since its start, children included */
 	uint64_t thrown_at;
-	uint64_t stack_top;	 /* of an outermost call, if its stack's end was found */
-	uint64_t fiber;		 /* see struct finished_call */
-	struct time_split spent; /* these two are not yet settled with the pool */
+	uint64_t stack_top; /* of an outermost call, if its stack's end was found */
+	uint64_t fiber;	    /* see struct finished_call */
+	/* `spent` and `suspended_ns` are not yet settled with the pool. */
+	struct time_split spent;
 	uint64_t suspended_ns;
 	uint64_t debt_ns;	/* probe cost still to take out of `spent` */
 	uint64_t unreported_ns; /* settled, children included, but not yet in measured_ns */

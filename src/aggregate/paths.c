@@ -1,7 +1,8 @@
 #include "aggregate/paths.h"
 
 #define NEW_PATHS_PER_SECOND 50 /* in the long run; numbers then last for over a year */
-/* Up to this price, a path that is turned away stays inside its traced call, whose total is exact. */
+/* Up to this price, a path that is turned away stays inside its traced call, whose total is exact.
+ */
 #define MOST_PRICE_IN_CALL 256
 
 void paths_init(struct paths *paths, const struct aggregate_limits *limits)

@@ -14,7 +14,7 @@ struct process_account {
 	uint32_t number; /* 0 while it has none */
 	uint32_t pid;
 	uint32_t parent;
-	char *command; /* these two are NULL until it is named */
+	char *command; /* `command` and `program` are NULL until it is named */
 	char *program;
 	bool is_reported; /* as it now is */
 	uint32_t threads; /* that point here */

@@ -103,7 +103,8 @@ static void choose(const struct paths *paths, struct branch *branches, uint32_t 
 	double most_ns = take_ranked(&lengths, count - count / REMEMBERED_PART);
 
 	for (struct branch *branch = branches + 1; branch < branches + count; branch++) {
-		branch->is_retired = branch->used_at <= unused_since && branch->longest_ns <= most_ns;
+		branch->is_retired =
+			branch->used_at <= unused_since && branch->longest_ns <= most_ns;
 		if (branch->is_retired)
 			vec_push(&shares, share_of(branch->times, branches->times));
 	}
@@ -206,7 +207,8 @@ static void retire(struct paths *paths, struct interval *interval, uint32_t now)
 static void note_length(struct paths *paths, uint32_t node, uint64_t ns)
 {
 	if (node != ROOT_NODE)
-		paths_at(paths, node)->longest_ns = MAX(paths_at(paths, node)->longest_ns, (float)ns);
+		paths_at(paths, node)->longest_ns =
+			MAX(paths_at(paths, node)->longest_ns, (float)ns);
 }
 
 void retirement_close_interval(struct paths *paths, struct interval *interval, bool needs_room)

@@ -1,7 +1,7 @@
 /*
  * Makes room in a full table of paths. Of those that have long been out of use, the ones with the
- * least time go, unless they had one of the longest stalls or calls. Each has an heir, to which the history moves its figures. Private to
- * src/aggregate.
+ * least time go, unless they had one of the longest stalls or calls. Each has an heir, to which the
+ * history moves its figures. Private to src/aggregate.
  */
 #ifndef AGGREGATE_RETIREMENT_H
 #define AGGREGATE_RETIREMENT_H

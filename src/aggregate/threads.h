@@ -9,7 +9,7 @@
 struct threads {
 	struct aggregate_limits limits;
 	struct map live;  /* by tid */
-	struct map ended; /* likewise: those with a number that have exited in this interval */
+	struct map ended; /* by tid: those with a number that have exited in this interval */
 	VEC(struct thread *) all; /* with those that have exited, but are still needed */
 	struct thread *last_found;
 	uint32_t numbers;	/* given out so far */

@@ -26,7 +26,8 @@ struct locator {
 	struct map user_locations;   /* by module and address: the function, and the number */
 	struct map kernel_locations; /* by the hash of a name */
 	struct map kernel_addresses; /* the same, for those that have been looked up lately */
-	struct map user_chains;	     /* these two by parent and location */
+	/* `user_chains` and `kernel_chains` by parent and location. */
+	struct map user_chains;
 	struct map kernel_chains;
 	struct map kernel_stacks; /* by tid: the low half of a sample's time, and its chain */
 	struct map nameless;	  /* by a module's first ID, to struct nameless_use */

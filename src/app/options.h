@@ -26,7 +26,7 @@ struct options {
 	double budget; /* a fraction; 0 is off */
 	uint64_t delay_ns;
 	uint64_t duration_ns; /* 0 is no limit */
-	uint64_t iterations;  /* likewise */
+	uint64_t iterations;  /* 0 is no limit */
 	uint64_t slow_ns;
 	uint64_t history;
 	const char *sort_key;

@@ -104,7 +104,7 @@ static inline uint32_t process_of_thread(const struct thread_info *thread)
 /* How a function was traced from the start of one interval to the end of another. */
 struct tracing {
 	uint64_t traced_ns;
-	enum trace_state state; /* these four are as of the end */
+	enum trace_state state; /* `state`, `named`, `skipped` and `reason` are as of the end */
 	bool named;
 	bool skipped;
 	const char *reason; /* may be NULL */
@@ -112,7 +112,7 @@ struct tracing {
 	bool lacked_row;   /* a split value, for a part of the time; so it is lossy too */
 	bool was_named;	   /* at any time */
 	bool has_bursts;   /* only a profile sets it, and counts their time as traced */
-	bool has_evidence; /* likewise: its calls have weights; see model/evidence.h */
+	bool has_evidence; /* only a profile sets it: its calls have weights */
 };
 
 /* As of the end. A traced function has a reason only if it has no exits. */

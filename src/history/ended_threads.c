@@ -12,7 +12,7 @@ struct folder {
 	struct ended_threads *ended;
 	const struct catalog *catalog;
 	struct interval *additions;
-	struct map threads; /* these two are as tally_fold() takes them */
+	struct map threads; /* `threads` and `processes` are as tally_fold() takes them */
 	struct map processes;
 	struct map introduced; /* the shared threads in `additions` */
 };

@@ -69,6 +69,7 @@ static inline void code_columns(struct coder *coder, const struct interval_table
 	}
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): into the lists that a row owns */
 static void code_table(struct coder *coder, const struct interval_table *table, void *holder)
 {
 	size_t count = code(coder, table_rows(table, holder)->count);

@@ -19,7 +19,9 @@ struct call_figures {
 
 /* A function's estimate rows. */
 struct estimate_sum {
-	double calls; /* these four are of the intervals that have more than a bound */
+	/* `calls`, `error_calls`, `cpu_ns` and `length_ns` are of the intervals that have more than
+	 * a bound. */
+	double calls;
 	double error_calls;
 	uint64_t cpu_ns;
 	uint64_t length_ns;

@@ -17,7 +17,7 @@ struct engine_settings {
 	uint64_t interval_ns;
 	uint64_t first_interval_ns; /* 0 if it is like the rest */
 	uint64_t duration_ns;	    /* 0 is no limit */
-	uint64_t intervals;	    /* likewise */
+	uint64_t intervals;	    /* 0 is no limit */
 	bool shows_kernel;	    /* so a kernel that hides its names is worth a warning */
 	bool keeps_calls;	    /* each interval comes with its finished calls */
 	bool waits_for_downloads;   /* of names, before the run begins */

@@ -30,7 +30,7 @@ struct process_choice {
 	uint64_t cpu_ns;	  /* since it started */
 	uint64_t children_cpu_ns; /* of those that it has waited for */
 	char *name;
-	char *title; /* these two may be NULL */
+	char *title; /* `title` and `user` may be NULL */
 	char *user;
 };
 

@@ -108,7 +108,8 @@ static double spread_of(const struct moments *sum, double other_bursts)
 struct source {
 	double calls;
 	double error; /* may be infinite */
-	double least; /* these two are far outside the error, so that they all but always hold */
+	/* `least` and `most` are far outside the error, so that they all but always hold. */
+	double least;
 	double most;
 	double likely_least; /* at the edge of the error */
 	double low;	     /* with all the doubt taken off, but nothing for chance */

@@ -80,7 +80,7 @@ struct function_info {
 	uint32_t id;
 	enum row_kind kind;
 	char *name;
-	char *full_name; /* these three may be NULL */
+	char *full_name; /* `full_name`, `module` and `symbol` may be NULL */
 	char *module;
 	char *symbol;
 	uint64_t offset;
@@ -188,7 +188,7 @@ struct observation {
 	enum observation_method method;
 	uint64_t observed_ns; /* for how long, by that method */
 	bool lossy;	      /* some calls were missed in that time */
-	/* These three are as of the interval's end. */
+	/* `named`, `state` and `reason` are as of the interval's end. */
 	bool named;
 	enum change_kind state; /* never CHANGE_LOSS */
 	char *reason;		/* may be NULL */
@@ -330,7 +330,8 @@ struct call_counts {
 	uint64_t running;	/* at the end; does not add up over time */
 	uint64_t measured_ns;	/* with a call open, children included */
 	uint64_t subtracted_ns; /* probe cost taken from the node's own time */
-	uint64_t latency_ns;	/* these three are over the finished calls */
+	/* `latency_ns`, `min_ns` and `max_ns` are over the finished calls. */
+	uint64_t latency_ns;
 	uint64_t min_ns;
 	uint64_t max_ns;
 	uint64_t weighed_calls; /* those that bursts saw as a fair sample of all */

@@ -26,6 +26,7 @@ static bool owns_memory(const struct interval_table *table)
 	return false;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): into the lists that a row owns */
 void table_clear(const struct interval_table *table, void *holder)
 {
 	if (table_rows(table, holder)->count && owns_memory(table))
@@ -85,6 +86,7 @@ void table_visit(const struct interval_table *table, void *holder, column_visito
 		each_row(row, table, holder)
 			table_visit(part, row, visit, context);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void interval_visit_references(struct interval *interval, enum table_id target,
 			       void (*visit)(void *context, uint32_t *number), void *context)

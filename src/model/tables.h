@@ -114,20 +114,20 @@ static inline void *column_in(const struct table_column *column, const void *row
 }
 
 /* The tables whose lists are in the rows of an owner, or for NULL in the interval itself. */
-#define each_table(table, of_owner)                                \
-	for (const struct interval_table *table = interval_tables; \
-	     table < interval_tables + TABLES; table++)            \
-		if (table->owner == (of_owner))
+#define each_table(table, of_owner)                                  \
+	for (const struct interval_table *(table) = interval_tables; \
+	     (table) < interval_tables + TABLES; (table)++)          \
+		if ((table)->owner == (of_owner))
 
 #define each_column(column, table) \
-	for (const struct table_column *column = (table)->columns; column->name; column++)
+	for (const struct table_column *(column) = (table)->columns; (column)->name; (column)++)
 
 /* The body must not add rows to this list. */
-#define each_row(row, table, holder)                                                      \
-	for (char *row = table_rows(table, holder)->items;                                \
-	     row && row < table_rows(table, holder)->items +                              \
-				    table_rows(table, holder)->count * (table)->row_size; \
-	     row += (table)->row_size)
+#define each_row(row, table, holder)                                                        \
+	for (char *(row) = table_rows(table, holder)->items;                                \
+	     (row) && (row) < table_rows(table, holder)->items +                            \
+				      table_rows(table, holder)->count * (table)->row_size; \
+	     (row) += (table)->row_size)
 
 /* Of a row that DEFINES, and has no owner. Nodes have none: they are numbered by their order. */
 static inline uint32_t *row_number(const void *row)

@@ -31,7 +31,7 @@ struct subject {
 	uint64_t on_screen_until;
 	uint64_t anchors_until; /* another function's count rests on its own */
 	uint64_t stack_number;	/* of the last sampled stack that it was on */
-	/* These four fade. */
+	/* `beginnings`, `heat`, `wall_ns` and `cpu_ns` fade. */
 	double beginnings; /* how often samples have shown that it was called anew */
 	double heat;	   /* sampled time, in which a wait counts for little */
 	double wall_ns;	   /* sampled time, with all of its waits */
@@ -55,7 +55,7 @@ struct subjects {
 	bool are_bursts_starved;
 	struct map by_function;
 	VEC(struct subject *) ranking; /* as of the last review: all that deserve call figures */
-	/* These three fade as each subject's figures do. */
+	/* `total_heat`, `total_cpu_ns` and `elapsed_ns` fade as each subject's figures do. */
 	double total_heat;
 	double total_cpu_ns;
 	double elapsed_ns;

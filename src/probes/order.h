@@ -24,11 +24,11 @@ struct order {
 	enum order_kind kind;
 	uint32_t function;
 	bool keeps_arguments;
-	bool only_counts;     /* it needs no exits */
-	bool prefers_callers; /* to its own exits */
+	bool only_counts;      /* it needs no exits */
+	bool prefers_callers;  /* to its own exits */
 	bool rejects_pointers; /* see struct plan_options */
 	bool rejects_throwers; /* see struct plan_options */
-	bool is_named; /* by the user */
+	bool is_named;	       /* by the user */
 };
 
 typedef VEC(struct order) order_list;
@@ -37,7 +37,7 @@ typedef VEC(struct order) order_list;
 struct attach_result {
 	uint32_t function;
 	const char *refusal;	 /* static text, or NULL if it is attached */
-	const char *why_untimed; /* likewise, if only its entry has a probe */
+	const char *why_untimed; /* static text, if only its entry has a probe */
 	bool may_retry;		 /* the refusal's cause will pass */
 	bool lacks_exits;	 /* it has lost some, until its next result. The rest is not set. */
 	bool only_moves_exits;	 /* to its callers, or failed to: no open call has lost its exit */
@@ -53,7 +53,7 @@ typedef VEC(struct attach_result) attach_result_list;
 /* A process and its executable regions, in one piece so that it can be posted. */
 struct process_layout {
 	struct process_id id;
-	/* These two are for the attacher. */
+	/* `is_forked` and `forked_at` are for the attacher. */
 	bool is_forked;	    /* from a process that may have had probes */
 	uint64_t forked_at; /* by clock_now(), if it has all of that one's breakpoints; else 0 */
 	size_t count;

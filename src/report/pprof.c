@@ -83,7 +83,8 @@ struct encoder {
 	byte_list idle_label;
 	uint64_t strings;
 	const struct catalog *catalog;
-	struct map functions; /* these two are the sets of those that have been written */
+	/* `functions` and `locations` are the sets of those that have been written. */
+	struct map functions;
 	struct map locations;
 	struct map files;      /* by the hash of a name, to a string's index */
 	uint32_t *first_parts; /* by row, and next_parts by part: an index plus one, or 0 */

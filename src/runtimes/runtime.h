@@ -100,7 +100,7 @@ struct runtime {
 extern const struct runtime *const runtimes[];
 
 #define each_runtime(each, list) \
-	for (const struct runtime *const *at_ = (list), *each; at_ && (each = *at_); at_++)
+	for (const struct runtime *const *at_ = (list), *(each); at_ && ((each) = *at_); at_++)
 
 /* The one whose script this is, or NULL. */
 const struct runtime *runtime_of_script(const struct function_info *info);

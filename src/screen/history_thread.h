@@ -23,7 +23,7 @@ struct answer {
 	enum answer_kind kind;
 	struct figures figures;
 	char *text;
-	char *path; /* these two are of a source text */
+	char *path; /* `path` and `line` are of a source text */
 	uint32_t line;
 };
 

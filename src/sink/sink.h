@@ -20,7 +20,8 @@ struct warner {
 
 struct sink_options {
 	const char *thread_name;
-	const char *subject; /* these two are for the warning that it has fallen behind */
+	/* `subject` and `remedy` are for the warning that it has fallen behind. */
+	const char *subject;
 	const char *remedy;
 	void *owner;
 	/* Takes the interval. A failure ends the sink. */

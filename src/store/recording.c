@@ -20,7 +20,8 @@ struct recording {
 	struct recording_options options;
 	struct run_info run;
 	struct sink *sink;
-	char *path;		   /* these three are of the file being written */
+	/* `path`, `claim_fd` and `recorder` are of the file being written. */
+	char *path;
 	int claim_fd;		   /* -1 if there is none */
 	struct recorder *recorder; /* NULL after a failure */
 	struct cutter *cutter;	   /* NULL unless it rotates */

@@ -29,7 +29,7 @@ char *schema_insert_statement(const struct interval_table *table);
 /* What a stored row has before its described columns. */
 struct row_keys {
 	uint64_t number; /* its own if its table DEFINES, and otherwise its interval's */
-	uint64_t owner;	 /* if its table has one: likewise that row's own number, or its place */
+	uint64_t owner;	 /* if its table has one: that row's own number, or its place */
 };
 
 /* The interval has the row's histogram, if that has one. */

@@ -12,7 +12,7 @@ struct far_stack {
 	uint64_t start;
 	const uint8_t *bytes;
 	size_t size;
-	/* These three are 0 unless it is that fiber's. */
+	/* `fiber`, `top` and `saved_sp` are 0 unless it is that fiber's. */
 	uint64_t fiber;
 	uint64_t top;
 	uint64_t saved_sp; /* where the runtime noted that it left */

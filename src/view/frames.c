@@ -62,7 +62,7 @@ bool frames_fold_split(const struct profile *profile, const struct function_reco
 }
 
 enum node_mark {
-	SCRIPT_ABOVE = 1 << 0, /* these two count the node itself */
+	SCRIPT_ABOVE = 1 << 0, /* SCRIPT_ABOVE and SCRIPT_BELOW count the node itself */
 	SCRIPT_BELOW = 1 << 1,
 };
 

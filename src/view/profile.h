@@ -156,7 +156,8 @@ struct process_figures {
 	int32_t pid;
 	char *command;	       /* its latest title */
 	uint32_t live_threads; /* at the window's end */
-	uint64_t cpu_ns;       /* these three are summed over its threads */
+	/* `cpu_ns`, `wait_ns` and `runqueue_ns` are summed over its threads. */
+	uint64_t cpu_ns;
 	uint64_t wait_ns;
 	uint64_t runqueue_ns;
 };
@@ -206,7 +207,7 @@ struct profile_places {
 
 /* How functions were traced. */
 struct profile_probes {
-	uint32_t traced_functions; /* these two at the end */
+	uint32_t traced_functions; /* `traced_functions` and `parked_functions` at the end */
 	uint32_t parked_functions;
 	/* The functions that the user named and that have neither time nor calls. */
 	uint32_t absent_functions;
@@ -218,7 +219,8 @@ struct profile_holdups {
 	slow_list slowest;
 	uint64_t shared_slow_calls; /* of the rows that share their calls */
 	struct stall_log stalls;
-	blocker_list lock_waits;      /* these two are in the order to show them */
+	/* `lock_waits` and `main_lock_waits` are in the order to show them. */
+	blocker_list lock_waits;
 	blocker_list main_lock_waits; /* without the small ones, and with fewer paths of holders */
 };
 
@@ -242,7 +244,7 @@ struct profile {
 	struct table named;
 	uint64_t *phase_ns; /* by the run's phases */
 
-	/* These three are for a comparison. */
+	/* `baseline`, `units` and `batches` are for a comparison. */
 	const struct profile *baseline; /* otherwise NULL */
 	double units;			/* what its time is divided by; see basis.h */
 	uint32_t batches;		/* into how many runs of intervals it was divided */

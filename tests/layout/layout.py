@@ -60,8 +60,9 @@ PRODUCT = ["bpf", "src", "ui"]
 MOST_FILES = 40  # directly in one folder
 
 # The same inputs always give the same results here, so these are tested without root or luck.
-CLOCKLESS = ["src/model", "src/runtimes", "src/unwind", "src/aggregate", "src/policy", "src/history",
-             "src/analysis", "src/view", "ui/widgets", "ui/state", "ui/views", "ui/dialogs"]
+CLOCKLESS = ["src/model", "src/runtimes", "src/unwind", "src/aggregate", "src/policy",
+             "src/history", "src/analysis", "src/view", "ui/widgets", "ui/state", "ui/views",
+             "ui/dialogs"]
 WORLDLY = re.compile(r"(clock_|worker_|mailbox_|process_read|kernel_(?!symbols_)|bpf_).*|time|"
                      r"pthread_create|(__)?(open|openat|fopen|p?read|write)(64)?(_chk|_2)?|"
                      r"ioctl|syscall|poll|nanosleep|usleep|d?rand(48|om)?")
@@ -180,7 +181,7 @@ def check_sizes(root: Path) -> Iterator[str]:
     for top in [*PRODUCT, "tests"]:
         for folder, _, files in sorted(os.walk(root / top)):
             if len(files) > MOST_FILES and not folder.endswith("__pycache__"):
-                yield f"{Path(folder).relative_to(root)} has over {MOST_FILES} files; split it by job"
+                yield f"{Path(folder).relative_to(root)} has over {MOST_FILES} files; split it"
 
 
 def symbols_of(object_file: Path, kind: str) -> list[str]:

@@ -85,7 +85,7 @@ def test_a_folder_with_too_many_files(tmp_path):
         write(tmp_path / f"tests/unit/{number}.c", "")
     assert not list(check_sizes(tmp_path))
     write(tmp_path / "tests/unit/last.c", "")
-    assert list(check_sizes(tmp_path)) == ["tests/unit has over 40 files; split it by job"]
+    assert list(check_sizes(tmp_path)) == ["tests/unit has over 40 files; split it"]
 
 
 @pytest.mark.parametrize("folder, status", [("src/analysis/tracing", 1), ("src/live", 0)])

@@ -248,7 +248,11 @@ TEST(once_names_are_short_only_a_busy_function_gets_one_and_a_retired_one_is_nam
 
 TEST(columns_that_grow_as_they_are_used_hold_what_full_ones_would)
 {
-	enum { ROWS = 300, OPERATORS = 20, CAPACITY = 37 };
+	enum {
+		ROWS = 300,
+		OPERATORS = 20,
+		CAPACITY = 37
+	};
 	static uint64_t truth[OPERATORS][ROWS];
 	struct columns columns;
 	uint64_t seed = 1;

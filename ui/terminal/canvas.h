@@ -13,7 +13,7 @@ enum style {
 	HEADING,
 	SORTED_HEADING,
 	SELECTED,
-	BOX_ON_CPU, /* these two have two shades each */
+	BOX_ON_CPU, /* BOX_ON_CPU and BOX_WAITING have two shades each */
 	BOX_WAITING = BOX_ON_CPU + 2,
 	BOX_MATCHING = BOX_WAITING + 2,
 	BOX_SELECTED,

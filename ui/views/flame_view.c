@@ -13,7 +13,7 @@
 struct flame_view {
 	const struct ui_context *context;
 	struct browser *browser;
-	int width; /* these two are as last drawn */
+	int width; /* `width` and `top_level` are as last drawn */
 	uint32_t top_level;
 };
 

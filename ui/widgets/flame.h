@@ -9,7 +9,7 @@ struct flame_box {
 	uint32_t level;
 	int x;
 	int width;
-	double start; /* these two are exact, so that rounding does not build up */
+	double start; /* `start` and `extent` are exact, so that rounding does not build up */
 	double extent;
 };
 

@@ -7,7 +7,7 @@
 /* Node 0 is the root, and the census's processes follow. */
 struct family {
 	size_t parent;
-	size_t first_child; /* these two are 0 if there is none */
+	size_t first_child; /* `first_child` and `next_sibling` are 0 if there is none */
 	size_t next_sibling;
 	double share; /* with its descendants' */
 	bool matches;

@@ -240,7 +240,8 @@ static bool is_on_sampled_path(const struct stalls *stalls, const struct stays *
 {
 	size_t depth = path_of(stalls, node)->depth;
 
-	return depth && depth <= stays->sampled.count && stays->sampled.items[depth - 1].node == node;
+	return depth && depth <= stays->sampled.count &&
+	       stays->sampled.items[depth - 1].node == node;
 }
 
 /*

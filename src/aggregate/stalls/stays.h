@@ -29,7 +29,8 @@ struct stay {
 	bool has_io;	 /* a sample has found the thread reading or writing in it */
 	bool is_spoiled; /* it held a stall, and so says nothing of what is usual */
 	uint32_t mark;	 /* its first row in the trail */
-	uint64_t start;	 /* these two move on when a probe shows that a new call has begun */
+	/* `start` and `before` move on when a probe shows that a new call has begun. */
+	uint64_t start;
 	struct spent before;
 	uint64_t first_total;	  /* all that the thread had spent before its first sample */
 	uint64_t last_stray_wait; /* the same, when it last had a wait that no scan saw */

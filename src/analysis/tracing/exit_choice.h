@@ -13,7 +13,7 @@ enum exit_wish {
 /* All zeroes is how a function starts. */
 struct exit_choice {
 	enum exit_wish wish;
-	bool is_in_callers; /* as the attacher last said */
+	bool is_in_callers;    /* as the attacher last said */
 	bool rejects_throwers; /* the target had thrown when the exits were ordered to move */
 	uint64_t own_since; /* by clock_now(): its own exits may have had no probes before this */
 	uint64_t window_start; /* of the calls that are being counted to see if it is hot */

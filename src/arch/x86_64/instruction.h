@@ -27,7 +27,7 @@ enum x86_move_kind {
 	X86_LOADS,  /* value = [base + offset] */
 	X86_STORES, /* [base + offset] = value */
 	X86_PUSHES, /* value, which may be X86_NO_REGISTER */
-	X86_POPS,   /* likewise */
+	X86_POPS,   /* value, which may be X86_NO_REGISTER */
 	X86_LEAVES,
 	X86_CLEARS, /* value = 0 */
 };

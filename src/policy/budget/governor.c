@@ -22,7 +22,7 @@ struct governor {
 	struct bursts *bursts;
 	struct account whole;
 	struct map accounts; /* by tid, for the threads that have lately paid something */
-	double recent_ns;    /* these two fade */
+	double recent_ns;    /* `recent_ns` and `recent_cpu_ns` fade */
 	double recent_cpu_ns;
 	uint64_t reviewed_at;
 	uint64_t attached_at;

@@ -6,7 +6,7 @@
 #include "model/interval.h"
 
 #define USUAL_BUDGET 0.05
-#define TIMER_SHARE 0.12 /* these two are of the budget */
+#define TIMER_SHARE 0.12 /* TIMER_SHARE and SCAN_SHARE are of the budget */
 #define SCAN_SHARE 0.15
 /*
  * On a crowded hypervisor, waking costs many times its usual price. Scans then keep their pace,

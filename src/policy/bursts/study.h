@@ -29,7 +29,7 @@ struct turns {
 				win */
 	struct wait waits[CONTESTS];
 	double slowed_ns; /* what the last one cost by slowing a loop */
-	/* These three fade. */
+	/* `count`, `calls` and `idle_count` fade. */
 	double count;
 	double calls;
 	double idle_count; /* of those that met no call */

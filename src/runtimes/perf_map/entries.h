@@ -35,7 +35,7 @@ void perf_map_clear(struct perf_map *map);
 /* A label, less what differs between compilations of one function. */
 struct jit_name {
 	char name[PERF_MAP_LINE_SIZE];
-	char signature[PERF_MAP_LINE_SIZE]; /* these two may be empty */
+	char signature[PERF_MAP_LINE_SIZE]; /* `signature` and `file` may be empty */
 	char file[PERF_MAP_LINE_SIZE];
 	uint32_t line;
 	bool is_own;

@@ -21,7 +21,7 @@ enum zone {
 };
 
 struct region_sums {
-	uint64_t work_ns; /* these two are the workers' */
+	uint64_t work_ns; /* `work_ns` and `spin_ns` are the workers' */
 	uint64_t spin_ns;
 	uint64_t starters_ns;
 };

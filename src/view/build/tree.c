@@ -5,7 +5,7 @@
 #include "view/missing_time.h"
 
 struct thread_use {
-	struct owner owner; /* these two are set on first use */
+	struct owner owner; /* `owner` and `has_owner` are set on first use */
 	bool has_owner;
 	uint64_t cpu_ns;
 	uint64_t wall_ns;

@@ -23,7 +23,8 @@ enum measure_style {
 	STYLE_PERCENT,
 	STYLE_AMOUNT,
 	STYLE_FLOW,
-	STYLE_TIME_CHANGE, /* these two sort by size, whatever the sign */
+	/* STYLE_TIME_CHANGE and STYLE_PERCENT_CHANGE sort by size, whatever the sign. */
+	STYLE_TIME_CHANGE,
 	STYLE_PERCENT_CHANGE,
 	STYLE_PERCENT_SPREAD,
 	STYLE_NAME
@@ -44,7 +45,7 @@ enum measure_use {
 
 struct measure {
 	const char *key; /* for --sort; of a counter's measure, what follows the counter's name */
-	const char *heading; /* likewise */
+	const char *heading; /* of a counter's measure, what follows the counter's name */
 	const char *about;
 	enum measure_style style;
 	unsigned uses;

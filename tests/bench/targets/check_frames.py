@@ -89,7 +89,8 @@ def test_the_top_inlined_function_and_line_are_perfs(lab, source, flag, compiler
     assert share == approx(busiest(report, "inline")[name], abs=0.06) and share > 0.5
 
     hottest = report[name]["lines"][0]
-    assert (hottest["file"], hottest["line"]) == (str(source_of(source)), line_of(source, "hottest"))
+    assert (hottest["file"], hottest["line"]) == (str(source_of(source)),
+                                                  line_of(source, "hottest"))
     assert perf("--no-children", "-s", "srcline").split()[1] == f"{source}:{hottest['line']}"
     assert max(plain.operators, key=lambda row: row["self_ns"])["lines"][0] == hottest
 

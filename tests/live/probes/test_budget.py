@@ -1,6 +1,7 @@
 """
 Functions whose cost hides from any one thread's account are parked. Each would slow its target many
-times over, so no speed of the machine changes that. tests/bench/targets/check_budget.py measures the cost.
+times over, so no speed of the machine changes that.
+tests/bench/targets/check_budget.py measures the cost.
 """
 
 from support import breakpoints

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import EXACT, ROOT, build_go, functions, run
+from support import EXACT, ROOT, build_go, functions, run, source_of
 
 pytestmark = pytest.mark.full
 
@@ -46,7 +46,7 @@ def test_a_program(lab, go, sources, mode, strip):
 def test_a_shared_library_in_a_c_program(lab, go, strip):
     library = build_go(WITH_C, "-buildmode=c-shared", *strip, go=go)
     host = lab.folder / "host"
-    run("gcc", "-o", host, ROOT / "tests/programs/languages/tally_host.c", library).check_returncode()
+    run("gcc", "-o", host, source_of("tally_host.c"), library).check_returncode()
     check_counts(*lab.trace(lab.start(host), *OPTIONS))
 
 

@@ -40,7 +40,8 @@ static void run_ring_worker(void)
 	static char buffer[1 << 22];
 	struct io_uring_params layout = { 0 };
 	int ring = (int)syscall(SYS_io_uring_setup, 1, &layout);
-	char *rings = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+	char *rings =
+		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
 	struct io_uring_sqe *request =
 		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
 

@@ -9,11 +9,24 @@ struct Numbers {
 		{
 			return { std::coroutine_handle<promise_type>::from_promise(*this) };
 		}
-		static std::suspend_always initial_suspend() { return {}; }
-		static std::suspend_always final_suspend() noexcept { return {}; }
-		static std::suspend_always yield_value(int) { return {}; }
-		static void return_void() {}
-		static void unhandled_exception() {}
+		static std::suspend_always initial_suspend()
+		{
+			return {};
+		}
+		static std::suspend_always final_suspend() noexcept
+		{
+			return {};
+		}
+		static std::suspend_always yield_value(int)
+		{
+			return {};
+		}
+		static void return_void()
+		{
+		}
+		static void unhandled_exception()
+		{
+		}
 	};
 	std::coroutine_handle<promise_type> handle;
 };
