@@ -173,7 +173,8 @@ static struct copy copy_in(struct kept_process *owner, const struct region *regi
 /* A region of a file that has been written since is left out: a new build may come to be there. */
 static bool holds_site(const struct region *region, const struct site *site, uint64_t stamp)
 {
-	return region->module == site->location.module && region->file_stamp == stamp &&
+	return region->module == site->location.module && !region->is_copy &&
+	       region->file_stamp == stamp &&
 	       site->location.address + region->bias - region->start < region->end - region->start;
 }
 

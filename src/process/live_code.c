@@ -90,7 +90,7 @@ enum code_fault live_code_check_page(struct live_code *code, const struct module
 				     uint64_t address)
 {
 	vec_each(region, &code->regions) {
-		if (region->module != module)
+		if (region->module != module || region->is_copy)
 			continue;
 
 		const struct mapping mapping = find_mapping(code, address + region->bias);
@@ -169,7 +169,7 @@ static enum code_fault check_copies(struct live_code *code, const struct check *
 
 		if (region->module != check->module)
 			continue;
-		if (address < region->start || address >= region->end) {
+		if (region->is_copy || address < region->start || address >= region->end) {
 			fault = fault == CODE_UNLOADED ? CODE_MOVED : fault;
 			continue;
 		}

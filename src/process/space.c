@@ -291,9 +291,9 @@ static void find_original(struct space *space, const struct mapping *before, str
 		    process_read(space->process, region->start, live, sizeof(live)) ==
 			    sizeof(live) &&
 		    memcmp(live, stored, sizeof(live)) == 0) {
-			*region = (struct region){ region->start, region->end,	 bias,
-						   file->module,  before->inode, file->stamp,
-						   REGION_MODULE };
+			*region = (struct region){ region->start, region->end,	  bias,
+						   file->module,  before->inode,  file->stamp,
+						   REGION_MODULE, .is_copy = true };
 			return;
 		}
 	}

@@ -23,6 +23,7 @@ struct region {
 	uint64_t inode;
 	uint64_t file_stamp; /* module_file_stamp(), when the module was read */
 	enum region_kind kind;
+	bool is_copy; /* of the module's text, in memory of no file, where no probe can be */
 };
 
 /* The executable regions, ascending. */

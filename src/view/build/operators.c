@@ -108,7 +108,10 @@ static bool is_absent(const struct profile *profile, const struct function_recor
 	       (!row || (!row_total(row) && !row_counts(row)->calls));
 }
 
-/* A traced function with no calls still has a row, so that its zero can be explained. */
+/*
+ * A traced function with no calls still has a row, so that its zero can be explained. An own
+ * function that was tried with no sign that it runs has none.
+ */
 static void add_silent(struct profile *profile)
 {
 	vec_each(function, &profile->history->catalog.changed) {
@@ -123,7 +126,9 @@ static void add_silent(struct profile *profile)
 		if (tracing.named && is_absent(profile, *function) &&
 		    !profile->probes.absent_functions++)
 			profile->probes.first_absent = *function;
-		if ((tracing.traced_ns && !frames_hide(profile, *function)) ||
+		bool is_only_tried = (*function)->info.is_own && !tracing.was_named;
+
+		if ((tracing.traced_ns && !is_only_tried && !frames_hide(profile, *function)) ||
 		    (tracing.named && tracing.state != STATE_SAMPLED))
 			for (size_t i = 0, count = operators_of(&row, &ids); i < count; i++)
 				operator_row(profile, ids[i]);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from exports import NO_PROBES, record_until, replay
+from exports import NO_PROBES, record_until, replay, start_recording, wait_until_traced
 from pythons import find_python
 from support import EXACT, build, source_of
 
@@ -26,6 +26,13 @@ def test_go_handlers_that_only_wait_are_traced_with_nothing_but_the_pid(lab):
                                  if row["name"].startswith("main.")}
     assert report["main.slowHandler"]["runtime"] == "go"
     assert own_names(replay(recording)) == own_names(report)
+
+
+def test_an_own_function_that_is_tried_and_never_called_has_no_row(lab):
+    (target := lab.start(build("odd_places.c"), "new_paths", 0)).go()
+    proftop, recording = start_recording(lab, target.pid)
+    wait_until_traced(recording, "apply")
+    assert not proftop.stop().all("apply")
 
 
 @pytest.mark.full

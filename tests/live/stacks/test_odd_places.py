@@ -22,6 +22,12 @@ def test_text_that_was_copied_over_itself_is_named_and_unwound_from_its_file(lab
     assert not report.all("[JIT code]") and "perf" not in report.messages
 
 
+def test_copied_text_gets_no_probes_and_no_false_zero(lab):
+    report = lab.attach(start(lab, "copied_text").pid, "-f", "hot", *EXACT).stop()
+    assert "does not run it from its file" in report.skipped()["hot"]
+    assert all(row["calls"] is None for row in report.all("hot"))
+
+
 def test_a_worker_of_io_uring_says_what_it_is(lab):
     def has_worker(report):
         return any(row["cpu_ns"] for row in report.all("[io_uring worker]"))

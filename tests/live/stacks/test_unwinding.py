@@ -38,7 +38,7 @@ def stepper(tmp_path_factory):
     program = tmp_path_factory.mktemp("stepper") / "stepper"
     subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}", "-o", program,
                     source_of("stepper.c"), Path(PROFTOP).parent / "libproftop.a", "-ldw", "-lelf",
-                    "-llzma", "-lZydis", "-liberty", "-pthread"], check=True)
+                    "-llzma", "-lZydis", "-liberty", "-lm", "-pthread"], check=True)
     return program
 
 
