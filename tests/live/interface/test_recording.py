@@ -149,7 +149,7 @@ def test_a_full_disk_is_reported_and_the_run_goes_on(lab):
     target, kept = lab.start(build("demo.c")), lab.folder / "kept"
     (lab.folder / "small").mkdir()
     kept.mkdir()
-    script = 'mount -t tmpfs -o size=200k none small; "$@"; ended=$?; cp small/* kept; exit $ended'
+    script = 'mount -t tmpfs -o size=300k none small; "$@"; ended=$?; cp small/* kept; exit $ended'
     proftop = lab.attach(target.pid, "-d", "10ms", *ALL_HISTORY, "-w", "small/run.db",
                          prefix=["unshare", "--mount", "sh", "-c", script, "sh"], cwd=lab.folder)
     wait_for_message(proftop, "the recording stops at")
