@@ -64,20 +64,24 @@ struct python_cursor {
 struct python_search {
 	__u64 interpreter;
 	__u64 candidate; /* the next state in its list */
-	__u64 key;
 	__u32 pid;
 	__u16 known; /* how many states in a row were, up to here */
 	__u8 is_full;
 	__u8 has_listed;
 };
 
+/* A program and its callees have 512 bytes of stack in all, and on_scan() needs nearly all. */
 struct python_walk {
 	struct task_struct *task;
 	const struct python_layout *layout;
 	struct python_cursor at;
-	struct python_search search;
-	struct python_frames_record *record;
-	__u64 room;
+	union {
+		struct python_search search; /* until the thread's states have been found */
+		struct {
+			struct python_frames_record *record;
+			__u64 room;
+		};
+	};
 };
 
 /*
@@ -93,11 +97,11 @@ __noinline int hide_cursor(struct python_cursor *cursor, struct python_search *s
 }
 
 static __always_inline void repeat(__u32 most, long (*step)(__u64 number, void *walk),
-				   struct python_walk *walk)
+				   struct python_walk *walk, struct python_search *search)
 {
-	hide_cursor(&walk->at, &walk->search);
+	hide_cursor(&walk->at, search);
 	bpf_loop(most, step, walk, 0);
-	hide_cursor(&walk->at, &walk->search);
+	hide_cursor(&walk->at, search);
 }
 
 static __always_inline __u64 mix(__u64 hash, __u64 word)
@@ -133,10 +137,9 @@ static __always_inline __u64 visit_state(struct python_walk *walk, __u64 state,
 	return thread;
 }
 
-static __always_inline __u64 *find_known_state(struct python_search *search, __u64 thread)
+static __always_inline __u64 key_of_thread(const struct python_search *search, __u64 thread)
 {
-	search->key = mix(mix(search->interpreter, search->pid), thread);
-	return bpf_map_lookup_elem(&thread_states, &search->key);
+	return mix(mix(search->interpreter, search->pid), thread);
 }
 
 /* One step: of the first in an interpreter, which tries the state that is known, or of its list. */
@@ -144,11 +147,12 @@ static __always_inline long search_threads(struct python_walk *walk, const enum 
 {
 	const struct python_layout *layout = walk->layout;
 	struct python_search *search = &walk->search;
-	__u64 own = cpu_thread_pointer(walk->task), state = search->candidate;
+	__u64 own = cpu_thread_pointer(walk->task), state = search->candidate, key;
 	const __u64 *known;
 
 	if (!state) {
-		known = find_known_state(search, own);
+		key = key_of_thread(search, own);
+		known = bpf_map_lookup_elem(&thread_states, &key);
 		search->known = 0;
 		if (!known || visit_state(walk, *known, reading) != own)
 			search->candidate =
@@ -157,12 +161,12 @@ static __always_inline long search_threads(struct python_walk *walk, const enum 
 	} else {
 		__u64 thread = visit_state(walk, state, reading);
 
-		known = find_known_state(search, thread);
+		key = key_of_thread(search, thread);
+		known = bpf_map_lookup_elem(&thread_states, &key);
 		search->known++;
 		search->has_listed = true;
 		if (thread && (!known || *known != state)) {
-			bpf_map_update_elem(&thread_states, &search->key, &search->candidate,
-					    BPF_ANY);
+			bpf_map_update_elem(&thread_states, &key, &search->candidate, BPF_ANY);
 			search->known = 0;
 		}
 		search->candidate =
@@ -202,9 +206,9 @@ static __always_inline void find_thread_states(struct python_walk *walk, const s
 	walk->search.is_full = head->time - *last_full > FULL_SEARCH_PERIOD;
 	walk->search.interpreter = read_word(walk->layout->interpreters, walk->task, reading);
 	if (reading == READ_BLOCKED)
-		repeat(KNOWN_STATES, search_from_blocked, walk);
+		repeat(KNOWN_STATES, search_from_blocked, walk, &walk->search);
 	else
-		repeat(MAX_THREAD_STEPS, search_from_current, walk);
+		repeat(MAX_THREAD_STEPS, search_from_current, walk, &walk->search);
 	if (walk->search.is_full && walk->search.has_listed)
 		*last_full = head->time;
 }
@@ -425,7 +429,7 @@ static __always_inline bool send_frames(struct python_walk *walk, const struct r
 
 	scratch->last_code = scratch->last_file = scratch->last_file_hash = scratch->is_in_run = 0;
 	repeat(MAX_FRAME_STEPS,
-	       reading == READ_BLOCKED ? add_frame_of_blocked : add_frame_of_current, walk);
+	       reading == READ_BLOCKED ? add_frame_of_blocked : add_frame_of_current, walk, NULL);
 	record->is_whole = !walk->at.frame;
 	record->head.stack_size =
 		sizeof(*record) - sizeof(*head) + record->count * sizeof(record->items[0]);
