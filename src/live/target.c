@@ -73,7 +73,9 @@ static bool has_moved_code(const struct space *space)
 	if (!program)
 		return space_regions(space)->count && !space_loader(space);
 	vec_each(region, space_regions(space))
-		mapped += region->module == program ? region->end - region->start : 0;
+		mapped += region->module == program && !region->is_copy
+				  ? region->end - region->start
+				  : 0;
 	vec_each(segment, &program->segments)
 		whole += segment->executable ? segment->size : 0;
 	return mapped < whole;

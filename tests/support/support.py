@@ -38,7 +38,7 @@ def source_of(name: str) -> Path:
 def build_once(name: str, recipe: object, sources: Sequence[Path],
                command: Callable[[Path], Sequence[object]], **options: Any) -> Path:
     """Tests that run at once share one build, and none sees a program that is half written."""
-    digest = hashlib.sha256(repr(recipe).encode())
+    digest = hashlib.sha256(repr((recipe, sources)).encode())
     for path in sources:
         digest.update(path.read_bytes())
     out = BUILT / digest.hexdigest()[:12] / name
