@@ -30,7 +30,7 @@ static struct actor begin(struct stage *stage)
 static void wander(struct stage *stage, struct actor *actor, uint64_t *seed)
 {
 	size_t depth = actor->depth;
-	char name[16];
+	char name[32];
 
 	for (int i = 0; i < 6; i++) {
 		snprintf(name, sizeof(name), "step%lu", random_below(seed, 8));
@@ -99,7 +99,7 @@ TEST(a_traced_function_keeps_its_total_when_paths_inside_it_are_retired_or_turne
 	struct stage stage;
 	struct actor actor = begin(&stage);
 	uint64_t seed = 1;
-	char name[16];
+	char name[32];
 
 	stage_trace(&stage, "once");
 	stage_trace(&stage, "often");
