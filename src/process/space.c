@@ -265,6 +265,12 @@ struct region region_of_mapping(const struct mapping *mapping, struct stored_fil
 	return region;
 }
 
+/* A library that was unloaded before it could be opened has no module either, but is no copy. */
+static bool is_anonymous(const struct mapping *mapping)
+{
+	return !mapping->inode || text_starts_with(mapping->path, "/anon_hugepage");
+}
+
 /*
  * A program can copy its code into other memory at the same addresses, to get huge pages. The
  * mapping before that is then still its file's, and tells where the code would have been.
@@ -308,7 +314,7 @@ static void add_region(struct space *space, const struct mapping *mapping,
 
 	if (text_starts_with(mapping->path, "[uprobes"))
 		region.kind = REGION_PROBES;
-	else if (region.kind == REGION_GENERATED)
+	else if (region.kind == REGION_GENERATED && is_anonymous(mapping))
 		find_original(space, before, &region, warnings);
 	if (file || !has_file || region.module)
 		vec_push(regions, region);
