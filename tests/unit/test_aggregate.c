@@ -232,7 +232,7 @@ TEST(past_each_limit_the_rest_goes_into_a_marked_row)
 	assert_int_equal(row_counts(stage_row(&stage, "a/b/a/b/[deeper calls]/b"))->calls, 3);
 	assert_true(row_counts(stage_row(&stage, "[other paths]/a"))->calls > 0);
 	assert_int_equal(row_counts(stage_operator(&stage, "a"))->calls, 25);
-	assert_true(stage.history->catalog.nodes.count <= 24 + 1 + 10 + 2);
+	assert_true(stage.history->catalog.nodes.count <= 12 + 1 + 10 + 2);
 	assert_int_equal(stage.history->catalog.threads.count, 3);
 	stage_close(&stage);
 }

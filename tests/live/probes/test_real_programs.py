@@ -124,7 +124,7 @@ def test_node(lab):
         assert sum(row["calls"] for row in report.all(name)) == 40, name
     assert report["v8::internal::Builtin_JsonParse"]["calls"] >= 40
     assert any("[JIT code]" in node["path"] for node in report.nodes("deflate"))
-    assert all("runtime may copy its code" in reason for reason in report.skipped().values())
+    assert set(report.skipped().values()) == {"its runtime may copy its code, breakpoints and all"}
     assert not any(row["calls"] for row in report.operators if row["name"].startswith("Builtins_"))
 
 

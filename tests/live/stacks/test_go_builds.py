@@ -69,5 +69,6 @@ def test_nothing_is_probed_on_a_guess_when_the_table_is_in_doubt(lab, go):
     image[header.start() + 8] ^= 1
     program.write_bytes(image)
     report, truth = lab.trace(lab.start(program), *functions("main.order", "triple"), *EXACT)
-    assert "function table" in report.skipped()["main.order"]
+    assert report.skipped()["main.order"] == (
+        "its stack may move, and its runtime's function table cannot be read")
     assert report["triple"]["calls"] == truth["order"]
