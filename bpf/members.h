@@ -31,7 +31,7 @@ static __always_inline struct record start_record(enum record_kind kind, struct 
 {
 	struct record head = { .time = bpf_ktime_get_ns(), .kind = kind };
 
-	read_ids(&head, task);
+	label_record(&head, task);
 	return head;
 }
 

@@ -108,11 +108,10 @@ int on_probe(struct pt_regs *regs)
 			control.wake_hits = 0;
 	}
 
-	read_ids(&head, task);
+	label_record(&head, task);
 	read_registers(&head, task, regs, READ_CURRENT);
 	head.probe.result = cpu_register(regs, RESULT_REGISTER);
 	head.probe.site = COOKIE_SITE(cookie);
-	head.probe.losses = control.lost_probes;
 
 	if (is_leftover) {
 		head.kind = RECORD_LEFTOVER;
@@ -234,7 +233,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	struct record head = { .time = time, .kind = RECORD_RUNNING };
 
-	read_ids(&head, task);
+	label_record(&head, task);
 	head.ip = cpu_ip(regs);
 	if (is_target)
 		read_registers(&head, task, regs,
@@ -483,6 +482,7 @@ int on_scan(struct bpf_iter__task *context)
 		bool is_complete = !scan->has_lost && !(scan->is_scoped && control.other_targets);
 		struct record head = { .time = bpf_ktime_get_ns(),
 				       .kind = RECORD_SCAN_END,
+				       .losses = control.lost_probes,
 				       .scan = { scan->began, is_complete, scan->is_full } };
 
 		send(&head);

@@ -124,18 +124,14 @@ struct record {
 	__u64 runqueue_time;
 	__u32 sleeps;
 	__u32 preemptions;
-	__u32 reads; /* system calls of each kind, where the kernel counts them */
-	__u32 writes;
+	__u32 io_calls; /* reads and writes, where the kernel counts them */
+	/* control.lost_probes, so that a gap shows where it is; 0 in records that end no call. */
+	__u32 losses;
 	union {
 		struct {
 			__u64 result; /* in a sample: the instruction that is being stepped, or 0 */
 			__u32 site;
-			union {
-				__u32 losses;	/* control.lost_probes, so that a gap shows where it
-						   is */
-				__u32 armed_ns; /* how long the thread has run since its burst began
-						 */
-			};
+			__u32 armed_ns; /* how long the thread has run since its burst began */
 		} probe;
 		char name[16]; /* the thread's, from scans and at its start, exit and exec */
 		struct {

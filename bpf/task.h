@@ -49,8 +49,10 @@ static __always_inline __u32 number_in_own_namespace(struct task_struct *task)
 	return BPF_CORE_READ(own, nr);
 }
 
-static __always_inline void read_ids(struct record *head, struct task_struct *task)
+/* Says whose the record is, and how many probe records were lost before it. */
+static __always_inline void label_record(struct record *head, struct task_struct *task)
 {
+	head->losses = control.lost_probes;
 	head->pid = task->tgid;
 	head->tid = task->pid;
 	if (control.pid_level) {
@@ -96,10 +98,8 @@ static __always_inline void read_times(struct record *head, struct task_struct *
 
 	head->sleeps = task->nvcsw;
 	head->preemptions = task->nivcsw;
-	if (bpf_core_field_exists(task->ioac.syscr)) {
-		head->reads = task->ioac.syscr;
-		head->writes = task->ioac.syscw;
-	}
+	if (bpf_core_field_exists(task->ioac.syscr))
+		head->io_calls = task->ioac.syscr + task->ioac.syscw;
 	/* Each total is read before its starting point, so that a race can only leave time out. */
 	head->cpu_time = task->se.sum_exec_runtime;
 	head->runqueue_time = has_queue_times ? task->sched_info.run_delay : 0;

@@ -26,8 +26,7 @@ struct thread_state {
 	enum activity activity;
 	uint64_t blocked_for; /* so far, if it is blocked; it may be too low */
 	uint64_t queued_for;  /* so far, if it is runnable */
-	uint32_t reads;	      /* system calls of each kind */
-	uint32_t writes;
+	uint32_t io_calls;    /* reads and writes */
 };
 
 enum time_kind {

@@ -122,8 +122,7 @@ static struct thread_state state_of(const struct record *record, uint64_t time)
 		.activity = activities[record->activity],
 		.blocked_for = record->activity == RECORD_IS_BLOCKED ? record->blocked_for : 0,
 		.queued_for = record->activity == RECORD_IS_RUNNABLE ? record->queued_for : 0,
-		.reads = record->reads,
-		.writes = record->writes
+		.io_calls = record->io_calls
 	};
 }
 
@@ -343,6 +342,9 @@ void dispatch_record(struct dispatch *dispatch, const struct record *record, uin
 {
 	const struct thread_state state = state_of(record, time);
 
+	/* A sample, an exit or an exec would otherwise end calls whose own exits were lost. */
+	if (record->losses)
+		hits_note_losses(dispatch->hits, record->losses);
 	switch ((enum record_kind)record->kind) {
 	case RECORD_ENTRY:
 	case RECORD_EXIT:

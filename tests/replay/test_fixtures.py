@@ -6,6 +6,7 @@ import json
 import pytest
 
 from invariants import check_lives, check_marks, check_rows
+from support import Report
 from tapes import FIXTURES, fixture_path, play, play_fixture
 from timed_cases import CASES, TAPED
 
@@ -42,6 +43,12 @@ def test_damage_shows_and_time_still_adds_up(tmp_path, way):
     assert (damaged["events"] < whole["events"]) == way.startswith("drop")
     for check in (check_rows, check_marks, check_lives):
         check(damaged)
+
+
+def test_a_call_whose_exit_was_lost_is_not_exact(tmp_path):
+    # The ring was full from the middle of run_counted until the record of the process's end.
+    report = Report(play(fixture_path("lost_exit"), tmp_path / "report.json"))
+    assert (report["run_counted"]["calls"], report["run_counted"]["exact"]) == (1, False)
 
 
 def test_the_fixtures_stay_small():

@@ -10,7 +10,7 @@ static void write_out(struct server *server, uint64_t ns)
 	compute(server, "write", ns);
 	if (server->next_sample != next_sample)
 		aggregate_note_io(server->stage->aggregate, server->actor.tid);
-	server->actor.writes++;
+	server->actor.io_calls++;
 }
 
 static void handle(struct server *server, const char *step, uint64_t cpu_ns, uint64_t sleep_ns)

@@ -160,7 +160,7 @@ static void take_pulse(struct stalls *stalls, struct thread *thread, const struc
 {
 	struct stays *stays = &thread->stays;
 	struct pulse *pulse = &stays->pulse;
-	uint32_t io_calls = thread->ledger.state.reads + thread->ledger.state.writes;
+	uint32_t io_calls = thread->ledger.state.io_calls;
 	bool was_silent = before->cpu_ns - pulse->cpu_at_io >= LEAST_SAMPLED_STALL;
 
 	if (io_calls == pulse->io_calls)

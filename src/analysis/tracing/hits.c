@@ -205,7 +205,6 @@ static void on_probe(struct hits *hits, const struct record *record, const struc
 	uint64_t cost = (uint64_t)(hit.cost_before + hit.cost_after) * COST_IN_PRACTICE / 100;
 	uint32_t closed = NO_FUNCTION;
 
-	hits_note_losses(hits, record->probe.losses);
 	bursting_note_thread(parts->bursting, record, hit.cost_before + hit.cost_after);
 	if (site->after.callee)
 		closed = caller_exits_end_call(&hits->caller_exits, &site->after, record, &hit);

@@ -64,7 +64,7 @@ struct thread_state stage_state(const struct stage *stage, const struct actor *a
 				      .runqueue_time = actor->runqueue_time,
 				      .sleeps = actor->sleeps,
 				      .preemptions = actor->preemptions,
-				      .writes = actor->writes };
+				      .io_calls = actor->io_calls };
 }
 
 struct actor stage_actor(struct stage *stage, uint32_t tid, const char *name)

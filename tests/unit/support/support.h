@@ -48,7 +48,7 @@ struct actor {
 	uint64_t runqueue_time;
 	uint32_t sleeps;
 	uint32_t preemptions;
-	uint32_t writes;
+	uint32_t io_calls;
 };
 
 /* Functions are named by strings here, and get their IDs on first use. */
