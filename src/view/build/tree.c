@@ -1,87 +1,40 @@
 #include "view/build/steps.h"
 
+#include "view/build/idle_threads.h"
 #include "view/build/owners.h"
 #include "view/frames.h"
 #include "view/missing_time.h"
 
-struct thread_use {
-	struct owner owner; /* `owner` and `has_owner` are set on first use */
-	bool has_owner;
-	uint64_t cpu_ns;
-	uint64_t wall_ns;
-	uint64_t held_up_ns; /* waiting for a lock, a disk or a CPU */
-	bool has_named_calls;
-	bool is_idle;
+struct known_owner {
+	struct owner owner;
+	bool is_set;
 };
 
 struct builder {
 	struct profile *profile;
 	const struct catalog *catalog;
 	const struct profile_options *options;
-	struct thread_use *threads; /* beside the catalog's */
-	size_t idle_threads;
+	struct known_owner *owners; /* beside the catalog's threads */
+	struct map thread_verdicts;
 	id_list missing;
 	struct node_index rows;
 };
 
-static struct thread_use *use_of(const struct builder *builder, uint32_t thread)
-{
-	return &builder->threads[catalog_thread(builder->catalog, thread) -
-				 builder->catalog->threads.items];
-}
-
-static bool has_named_calls(const struct builder *builder, const struct tally_entry *entry)
-{
-	uint32_t function = catalog_node(builder->catalog, entry->node).function;
-
-	return entry->calls && entry->calls->counts.calls &&
-	       profile_tracing(builder->profile, function).named;
-}
-
-/* Idle is relative, so that a quiet server's main thread still shows. */
-static void find_idle_threads(struct builder *builder, const struct tally *tally)
-{
-	struct map held_up = { 0 }; /* nodes */
-	uint64_t busiest = 0;
-
-	vec_each(row, &tally->blockers.rows)
-		map_put(&held_up, row->waiter, 1);
-	vec_each(entry, &tally->entries) {
-		struct thread_use *use = use_of(builder, entry->thread);
-
-		use->cpu_ns += entry->cpu_ns;
-		use->wall_ns += entry->cpu_ns + entry->wait_ns;
-		use->held_up_ns +=
-			map_get(&held_up, entry->node) ? entry->wait_ns : entry->runqueue_ns;
-		use->has_named_calls = use->has_named_calls || has_named_calls(builder, entry);
-		busiest = MAX(busiest, use->cpu_ns);
-	}
-	for (size_t i = 0; i < builder->catalog->threads.count; i++) {
-		const struct thread_info *info = &builder->catalog->threads.items[i];
-		bool holds_suspended_calls = !info->tid && !thread_is_shared(info->number);
-		struct thread_use *use = &builder->threads[i];
-
-		use->is_idle = use->wall_ns && !holds_suspended_calls && !use->has_named_calls &&
-			       use->cpu_ns * 20 < busiest &&
-			       (use->cpu_ns + use->held_up_ns) * 50 < use->wall_ns;
-		builder->idle_threads += use->is_idle;
-	}
-	map_free(&held_up);
-}
-
 static const struct owner *owner_of(const struct builder *builder, uint32_t thread)
 {
-	struct thread_use *use = use_of(builder, thread);
+	struct known_owner *known = &builder->owners[catalog_thread(builder->catalog, thread) -
+						     builder->catalog->threads.items];
+	struct owner *owner = &known->owner;
 
-	if (use->has_owner)
-		return &use->owner;
-	use->has_owner = true;
-	use->owner = owner_of_thread(builder->profile, thread);
-	use->owner.is_idle = use->is_idle;
+	if (known->is_set)
+		return owner;
+	known->is_set = true;
+	*owner = owner_of_thread(builder->profile, thread);
+	owner->is_idle = map_get(&builder->thread_verdicts, thread) == THREAD_IS_IDLE;
 	/* A thread keeps its rows' keys when it goes idle, so the cursor can follow it. */
-	if (use->is_idle && use->owner.kind != KIND_THREAD)
-		use->owner.tree = use->owner.name ? use->owner.tree | IDLE_PART : IDLE_TREE;
-	return &use->owner;
+	if (owner->is_idle && owner->kind != KIND_THREAD)
+		owner->tree = owner->name ? owner->tree | IDLE_PART : IDLE_TREE;
+	return owner;
 }
 
 static uint32_t idle_row(struct builder *builder)
@@ -89,10 +42,13 @@ static uint32_t idle_row(struct builder *builder)
 	struct table *tree = &builder->profile->tree;
 	uint32_t index = table_find_or_add(tree, map_pair(IDLE_TREE, ROOT_NODE), 0, NULL);
 	struct row *row = &tree->rows.items[index];
+	size_t count = 0;
 
-	if (!row->label)
-		row->label = string_format("%zu idle thread%s", builder->idle_threads,
-					   builder->idle_threads == 1 ? "" : "s");
+	if (row->is_idle_group)
+		return index;
+	map_each(verdict, &builder->thread_verdicts)
+		count += verdict->value == THREAD_IS_IDLE;
+	row->label = string_format("%zu idle thread%s", count, count == 1 ? "" : "s");
 	row->is_idle_group = true;
 	return index;
 }
@@ -335,14 +291,14 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 		.profile = profile,
 		.catalog = catalog,
 		.options = options,
-		.threads = memory_zeroed(catalog->threads.count, sizeof(struct thread_use)),
+		.owners = memory_zeroed(catalog->threads.count, sizeof(struct known_owner)),
 	};
 
 	vec_reserve(&profile->tree.rows, MIN(tally->entries.count, catalog->nodes.count));
 	vec_push(&profile->tree.rows, { .kind = KIND_OTHER });
 	/* A thread can be idle in one run and not in the other. */
 	if (options->groups_idle_threads && !profile->baseline)
-		find_idle_threads(&builder, tally);
+		builder.thread_verdicts = idle_threads_judge(catalog, tally);
 	missing_time_find_splits(profile, tally);
 	frames_fold(profile);
 	vec_each(entry, &tally->entries)
@@ -361,5 +317,6 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 		add_trends(&builder);
 	vec_free(&builder.missing);
 	node_index_free(&builder.rows);
-	free(builder.threads);
+	map_free(&builder.thread_verdicts);
+	free(builder.owners);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "view/build/idle_threads.h"
 #include "view/compare/function_match.h"
 
 static void match_functions(struct baseline *baseline, const struct history *history,
@@ -111,35 +112,29 @@ static void match_threads(struct baseline *baseline, const struct catalog *catal
 	map_free(&seen);
 }
 
-/* Adds the numbers of the threads that have any time to one of two sets. */
-static void sort_threads(const struct history *history, struct map *idle, struct map *busy)
+static void keep_idle_threads(struct map *idle, const struct map *verdicts)
 {
-	struct profile *profile =
-		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_ALL,
-								  .grouping = BY_THREAD,
-								  .groups_idle_threads = true });
-
-	vec_each(row, &profile->tree.rows)
-		if (row->kind == KIND_THREAD)
-			map_put(row->parent ? idle : busy, row_owner(row), 1);
-	profile_destroy(profile);
+	map_each(verdict, verdicts)
+		map_put(idle, verdict->key, verdict->value == THREAD_IS_IDLE);
 }
 
 /* A thread that is busy in either run is compared in both. */
 static void find_idle_threads(struct baseline *baseline, const struct history *history)
 {
-	struct map busy_before = { 0 }, busy_now = { 0 };
+	const struct history *earlier = baseline->history;
+	struct map before = idle_threads_judge(&earlier->catalog, &earlier->since_reset);
+	struct map now = idle_threads_judge(&history->catalog, &history->since_reset);
 
-	sort_threads(baseline->history, &baseline->earlier.idle_threads, &busy_before);
-	sort_threads(history, &baseline->newer.idle_threads, &busy_now);
+	keep_idle_threads(&baseline->earlier.idle_threads, &before);
+	keep_idle_threads(&baseline->newer.idle_threads, &now);
 	map_each(pair, &baseline->threads) {
-		if (map_get(&busy_now, pair->value))
+		if (map_get(&now, pair->value) == THREAD_IS_BUSY)
 			map_remove(&baseline->earlier.idle_threads, pair->key);
-		if (map_get(&busy_before, pair->key))
+		if (map_get(&before, pair->key) == THREAD_IS_BUSY)
 			map_remove(&baseline->newer.idle_threads, pair->value);
 	}
-	map_free(&busy_before);
-	map_free(&busy_now);
+	map_free(&before);
+	map_free(&now);
 }
 
 static int check_units(const struct history *history, const struct basis *basis, const char *which,
