@@ -1,5 +1,5 @@
 /* What keeps a run of weeks flat: admission of new paths, retirement of cold ones, and pacing. */
-#include "tests/unit/support/support.h"
+#include "tests/unit/support/taping.h"
 
 #include "analysis/describer.h"
 #include "analysis/processes/follow_up.h"
@@ -80,6 +80,88 @@ TEST(endless_new_paths_take_bounded_room_and_lose_no_time_and_no_call)
 	check_endless_paths((const char *[]){ NULL });
 	check_endless_paths((const char *[]){ "leaf", NULL });
 	check_endless_paths((const char *[]){ "leaf", "step0", "step1", "step2", "step3", NULL });
+}
+
+struct recorded {
+	struct taping taping;
+	struct cutter *cutter; /* NULL if the run goes into one file */
+	size_t retired;
+};
+
+static void record(void *context, const struct interval *interval)
+{
+	struct recorded *recorded = context;
+	struct interval *copy = interval_copy(interval);
+
+	recorded->retired += interval->retired.count;
+	if (recorded->cutter)
+		cutter_rewrite(recorded->cutter, copy);
+	write_interval(&recorded->taping, copy);
+	interval_destroy(copy);
+}
+
+static struct actor begin_recorded(struct stage *stage, struct recorded *recorded)
+{
+	struct actor actor = begin(stage);
+
+	stage_trace(stage, "leaf");
+	stage->listen = record;
+	stage->listener = recorded;
+	return actor;
+}
+
+TEST(a_replay_retires_the_same_paths_as_its_run)
+{
+	struct stage stage;
+	struct recorded recorded = { 0 };
+	struct actor actor = begin_recorded(&stage, &recorded);
+	uint64_t seed = 1;
+
+	recorded.taping = start_taping(NULL, stage.history);
+	wander_for(&stage, &actor, &seed, 200);
+	recorder_close(recorded.taping.recorder);
+	assert_true(recorded.retired > MOST_PATHS / 4);
+	assert_replays_alike(stage.history, recorded.taping.path, NULL, NULL);
+	unlink(recorded.taping.path);
+	stage_close(&stage);
+}
+
+static void check_leaf_in_piece(const char *path, uint32_t leaf, uint64_t seconds)
+{
+	struct error error;
+	struct history *piece = store_read_each(path, 0, NULL, NULL, &error);
+
+	assert_non_null(piece);
+
+	struct profile *profile =
+		profile_build(piece, &(struct profile_options){ .window.kind = WINDOW_ALL });
+	const struct row *row = table_find(&profile->operators, leaf);
+
+	assert_int_equal(row_total(row), seconds * SECOND);
+	assert_int_equal(row_counts(row)->calls, seconds * SAMPLES_PER_SECOND);
+	profile_destroy(profile);
+	history_destroy(piece);
+}
+
+TEST(each_rotated_file_has_all_its_time_and_calls_while_paths_are_retired)
+{
+	struct stage stage;
+	struct recorded recorded = { .cutter = cutter_create() };
+	struct actor actor = begin_recorded(&stage, &recorded);
+	uint64_t seed = 1;
+
+	for (int seconds = 35; seconds < 80; seconds += 10) {
+		recorded.taping = start_taping(NULL, stage.history);
+		cutter_cut(recorded.cutter);
+		wander_for(&stage, &actor, &seed, seconds);
+		recorder_close(recorded.taping.recorder);
+		check_leaf_in_piece(recorded.taping.path, stage_function(&stage, "leaf"),
+				    (uint64_t)seconds);
+		unlink(recorded.taping.path);
+	}
+	assert_true(recorded.retired > MOST_PATHS / 4);
+	cutter_destroy(recorded.cutter);
+	stage_close(&stage);
 }
 
 static void run_below(struct stage *stage, struct actor *actor, const char *const *path,

@@ -1,68 +1,8 @@
 /* What is written to a recording is what is read from it. UPDATE_RECORDINGS=1 saves a new sample.
  */
-#include "tests/unit/support/made_run.h"
-
-#include <unistd.h>
-
-#include "store/cutter.h"
-#include "store/store.h"
+#include "tests/unit/support/taping.h"
 
 #define SAMPLE "tests/recordings/version3.db"
-
-/* A live run that is being recorded. */
-struct taping {
-	char path[64];
-	struct history *history;
-	struct recorder *recorder;
-};
-
-/* To a temporary file if the path is NULL. */
-static struct taping start_taping(const char *path)
-{
-	struct taping taping = { "/tmp/proftop-test-XXXXXX", made_history(1), NULL };
-	FILE *out = path ? fopen(path, "w") : fdopen(mkstemp(taping.path), "w");
-	struct error error;
-
-	assert_non_null(out);
-	if (path)
-		snprintf(taping.path, sizeof(taping.path), "%s", path);
-	assert_int_equal(store_write_empty(out, &taping.history->run, NULL, &error), 0);
-	fclose(out);
-	taping.recorder = recorder_open(taping.path, &error);
-	assert_non_null(taping.recorder);
-	return taping;
-}
-
-static void tape(struct taping *taping, struct interval *interval)
-{
-	struct error error;
-	struct interval *copy = interval_copy(interval);
-
-	history_add(taping->history, interval);
-	assert_int_equal(recorder_add(taping->recorder, copy, &error), 0);
-	interval_destroy(copy);
-}
-
-static void assert_replays_alike(const struct history *live, const char *path,
-				 interval_visitor *visit, void *context)
-{
-	struct error error;
-	struct history *replay = store_read_each(path, 0, visit, context, &error);
-
-	if (!replay) {
-		fail_msg("%s", error.message);
-		return;
-	}
-	for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++) {
-		char *expected = made_report(live, "json", grouping, NULL);
-		char *found = made_report(replay, "json", grouping, NULL);
-
-		assert_true(strcmp(found, expected) == 0);
-		free(expected);
-		free(found);
-	}
-	history_destroy(replay);
-}
 
 static struct function_info split_value(size_t aliases)
 {
@@ -216,7 +156,7 @@ static void check_everything(void *context, const struct interval *interval)
 TEST(every_table_gives_back_what_was_written)
 {
 	bool updates = getenv("UPDATE_RECORDINGS");
-	struct taping taping = start_taping(updates ? SAMPLE : NULL);
+	struct taping taping = start_taping(updates ? SAMPLE : NULL, made_history(1));
 	int checked = 0;
 
 	for (int again = 0; again < 2; again++) {
@@ -238,7 +178,7 @@ TEST(every_table_gives_back_what_was_written)
 /* Ends are told late and in no order, as a busy run tells them. */
 TEST(a_replay_folds_the_same_ended_threads_as_its_run)
 {
-	struct taping taping = start_taping(NULL);
+	struct taping taping = start_taping(NULL, made_history(1));
 	uint64_t seed = 1;
 
 	for (uint32_t first = 2; first < 4000; first += 170) {
@@ -281,7 +221,7 @@ static void check_piece(void *context, const struct interval *interval)
 TEST(a_later_piece_of_a_run_defines_what_it_uses_and_no_more)
 {
 	struct history *run = made_history(1);
-	struct taping piece = start_taping(NULL);
+	struct taping piece = start_taping(NULL, made_history(1));
 	struct cutter *cutter = cutter_create();
 	int checked = 0;
 

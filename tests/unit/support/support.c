@@ -253,6 +253,8 @@ void stage_wait(struct stage *stage, struct actor *actor, uint64_t ns)
 void stage_end_interval(struct stage *stage)
 {
 	aggregate_close(stage->aggregate, stage->now, stage->interval);
+	if (stage->listen)
+		stage->listen(stage->listener, stage->interval);
 	history_add(stage->history, stage->interval);
 	stage->interval = NEW(struct interval);
 	profile_destroy(stage->profile);

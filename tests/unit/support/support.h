@@ -61,6 +61,9 @@ struct stage {
 	string_list names;
 	struct map roles; /* of the traced functions */
 	struct profile *profile;
+	/* If set, it is shown each interval before the history takes that. */
+	void (*listen)(void *context, const struct interval *interval);
+	void *listener;
 };
 
 /* The run has one counter, "bytes", and the phases "load" and "compute". */
