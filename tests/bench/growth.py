@@ -112,7 +112,7 @@ def long_runs(lab: Lab, rounds: int) -> Iterator[Line]:
     for label, last, command in (
             ("paths", "hot", [places, "new_paths", seconds]),
             ("functions", "lasting", ["/usr/bin/python3", "-c", NEW_FUNCTIONS, seconds]),
-            ("libraries", "twin", [places, "brief_libraries", library, seconds])):
+            ("libraries", "library_entry", [places, "brief_libraries", library, seconds])):
         target = lab.start(*command, cwd=lab.folder)
         proftop = lab.attach(target.pid, "-T", seconds + 5)
         target.go()
@@ -127,7 +127,8 @@ def long_runs(lab: Lab, rounds: int) -> Iterator[Line]:
         yield at_most(f"descriptors, from {max(files[:5])} in the first half:", max(files[5:]),
                       1.2 * max(files[:5]), "{:.0f}")
         yield at_most("overhead:", report.data["target_overhead_percent"], 5, "{:.1f}%")
-        named_ns = max((row["total_ns"] for row in report.all(last)), default=0)
+        named_ns = max((row["total_ns"] for row in report.all(last)
+                        if not row["module"].startswith("brief")), default=0)
         yield judge(named_ns > SECOND, f"the last function has {named_ns / SECOND:.1f} s",
                     "named")
 
