@@ -72,11 +72,6 @@ static bool is_full(const struct paths *paths)
 	return paths->nodes.count >= paths->max_nodes;
 }
 
-static uint64_t extend_key(uint64_t key, uint32_t function)
-{
-	return (key ^ key >> 29) * 0x9e3779b97f4a7c15ULL + function;
-}
-
 /*
  * How many frames below a node have earned their places, from frames[count - 1] down. A frame is
  * counted only once its caller has been seen before, so a path that is never repeated costs one.
@@ -89,7 +84,7 @@ static size_t count_earned(struct paths *paths, uint32_t node, const struct fram
 	size_t earned = 0;
 
 	for (size_t i = count; i-- > 0 && seen > 1;) {
-		key = extend_key(key, frames[i].function);
+		key = map_mix(key) + frames[i].function;
 		seen = admission_see(&paths->admission, key);
 		earned += seen >= price && earned == count - 1 - i;
 	}
@@ -113,7 +108,7 @@ static uint32_t find_refuge(struct paths *paths, uint32_t node, uint32_t call, u
 		    (!is_full(paths) && node <= call && price <= MOST_PRICE_IN_CALL) ||
 		    (!is_full(paths) &&
 		     admission_see(&paths->admission,
-				   extend_key(extend_key(node, OTHER_PATHS), function)) >= price))
+				   map_mix(map_mix(node) + OTHER_PATHS) + function) >= price))
 			break;
 	}
 	return paths_other(paths, node, function);

@@ -234,7 +234,7 @@ static uint32_t find_called(struct tail_calls *tails, const region_list *regions
 
 static uint64_t hash_of(const struct frame *frame, uint32_t seed)
 {
-	return frame->return_address ^ map_pair(seed, frame->function) * 0x9e3779b97f4a7c15ULL;
+	return frame->return_address ^ map_mix(map_pair(seed, frame->function));
 }
 
 static uint32_t recall_called(struct tail_calls *tails, const region_list *regions,

@@ -30,9 +30,18 @@ static inline uint64_t map_pair(uint32_t high, uint32_t low)
 	return (uint64_t)high << 32 | low;
 }
 
+/*
+ * One step of a hash of several words: `map_mix(hash) + word`. Different values give different
+ * results, whose high bits are the best mixed.
+ */
+static inline uint64_t map_mix(uint64_t value)
+{
+	return (value ^ value >> 29) * 0x9e3779b97f4a7c15ULL;
+}
+
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
-	return (size_t)(((key ^ key >> 29) * 0x9e3779b97f4a7c15ULL) >> 32) & (map->capacity - 1);
+	return (size_t)(map_mix(key) >> 32) & (map->capacity - 1);
 }
 
 /* The entry that holds the key, or the free one where it would go. The map must have room. */

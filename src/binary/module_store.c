@@ -46,7 +46,7 @@ uint64_t module_file_stamp(const struct module *module)
 
 static uint64_t hash_key(struct file_key key)
 {
-	return key.inode * 0x9e3779b97f4a7c15ULL + key.device;
+	return map_mix(key.inode) + key.device;
 }
 
 const struct stored_file *module_store_find_file(const struct module_store *store,

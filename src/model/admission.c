@@ -1,6 +1,7 @@
 #include "model/admission.h"
 
 #include "base/clock.h"
+#include "base/map.h"
 
 #include <math.h>
 
@@ -25,7 +26,7 @@ void admission_pass_time(struct admission *admission, uint64_t ns)
 
 uint32_t admission_see(struct admission *admission, uint64_t key)
 {
-	uint64_t hash = (key ^ key >> 31) * 0x9e3779b97f4a7c15ULL;
+	uint64_t hash = map_mix(key);
 
 	if (!admission->sightings)
 		admission->sightings = memory_zeroed(1 << SIGHTING_BITS, sizeof(struct sighting));

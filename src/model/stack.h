@@ -2,6 +2,7 @@
 #ifndef MODEL_STACK_H
 #define MODEL_STACK_H
 
+#include "base/map.h"
 #include "base/memory.h"
 
 #include <stdbool.h>
@@ -62,15 +63,10 @@ struct code_place {
 
 static inline uint64_t code_place_hash(struct code_place place, uint64_t seed)
 {
-	const uint64_t words[] = { seed, (uint64_t)place.location << 32 | place.callers,
-				   place.kernel };
-	uint64_t hash = 0;
+	uint64_t hash = map_mix(map_mix(seed) + map_pair(place.location, place.callers));
 
-	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
-		hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15ULL;
-		hash ^= hash >> 32;
-	}
-	return hash;
+	hash = map_mix(hash + place.kernel);
+	return hash ^ hash >> 32;
 }
 
 struct stack {

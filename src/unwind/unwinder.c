@@ -55,8 +55,8 @@ static uint64_t hash_modules(const region_list *regions)
 
 	vec_each(region, regions)
 		if (region->kind != REGION_GENERATED)
-			hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15ULL + region->start * 3 +
-			       region->end + (uintptr_t)region->module;
+			hash = map_mix(hash) + region->start * 3 + region->end +
+			       (uintptr_t)region->module;
 	return hash;
 }
 

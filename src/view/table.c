@@ -30,7 +30,7 @@ uint32_t table_find_or_add_child(struct table *table, uint32_t parent,
 	uint64_t hash = map_pair((uint32_t)above, function->info.id);
 
 	for (;; hash++) {
-		hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
+		hash = map_mix(hash);
 
 		uint64_t key = map_pair((uint32_t)(above >> 32), (uint32_t)(hash >> 32) | 1U << 31);
 		uint32_t index = table_find_or_add(table, key, parent, function);

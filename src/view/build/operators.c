@@ -231,7 +231,7 @@ static void add_callers(const struct profile *profile, const struct row *row, ui
 		is_nested |= is_in_operator(above, operator_id);
 	for (const struct row *at = row; function;
 	     at = &rows[at->parent], function = at->function) {
-		key = (key ^ key >> 31) * 0x9e3779b97f4a7c15ULL + function->info.id;
+		key = map_mix(key) + function->info.id;
 		index = table_find_or_add(callers, key, index, function);
 
 		struct row *caller = &callers->rows.items[index];

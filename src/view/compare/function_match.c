@@ -117,7 +117,7 @@ uint64_t match_next_twin(struct map *seen, uint64_t key)
 	uint64_t count = map_get(seen, key) + 1;
 
 	map_put(seen, key, count);
-	return key * 0x9e3779b97f4a7c15ULL + count;
+	return map_mix(key) + count;
 }
 
 static void pair_off(struct side *old, struct side *new, struct attempt attempt)
