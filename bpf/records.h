@@ -185,7 +185,7 @@ struct stack_extras {
 
 /*
  * The stack that a signal interrupted. This comes after the hinted copies, and its bytes after the
- * far stretch. Those two are then of this stack, and not of the handler's.
+ * far stretch. The copies and the stretch are then of this stack, and not of the handler's.
  */
 struct interrupted_stack {
 	__u64 start; /* of its red zone */

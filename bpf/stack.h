@@ -195,7 +195,7 @@ struct stack_request {
 
 /*
  * It does nothing, but a verifier must assume that a global function changes what it is given. So
- * the many ways of filling these two become one, and what follows is verified once.
+ * the many ways of filling its arguments become one, and what follows is verified once.
  */
 __noinline int hide_from_verifier(struct record *head, struct stack_request *request)
 {

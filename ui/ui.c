@@ -20,8 +20,9 @@ struct ui {
 	struct keys *keys;
 	enum operator_scope scope;
 	struct in_sight in_sight;
-	struct dialog *dialog;	      /* NULL unless one is open */
-	enum grouping shown_grouping; /* the user's choices may be ahead of these two */
+	struct dialog *dialog; /* NULL unless one is open */
+	/* What the profile on the screen was built for. The user's choices may be ahead. */
+	enum grouping shown_grouping;
 	uint32_t shown_process;
 };
 

@@ -35,7 +35,7 @@ void calls_unwind(struct calls *calls, struct call *dead, uint64_t proof_time);
 bool calls_may_be_unwinding(const struct call *call, uint64_t time);
 void calls_thread_exits(struct calls *calls, struct thread *thread, uint64_t time);
 
-/* These two are as aggregate_abandon() and aggregate_exits_changed() describe them. */
+/* The work of aggregate_abandon() and aggregate_exits_changed(), which describe it. */
 void calls_give_up(struct calls *calls, const id_list *functions, enum ending ending, uint64_t time,
 		   id_list *abandoned);
 void calls_exits_changed(struct calls *calls, const id_list *functions);

@@ -56,7 +56,7 @@ void describer_pass_time(struct describer *describer, uint64_t ns);
 
 /* Returns the location of a new function of the kernel. */
 uint32_t describer_add_kernel_function(struct describer *describer, const char *name);
-/* These two return the number that they give it. */
+/* A new location or chain gets a number, which is returned. */
 uint32_t describer_add_location(struct describer *describer, struct code_location location);
 uint32_t describer_add_chain(struct describer *describer, struct call_chain chain);
 

@@ -49,7 +49,7 @@ struct options {
 	bool history_is_given;
 	enum grouping grouping;
 	unsigned frames; /* enum extra_frames */
-	bool children;	 /* at most one of these two is set */
+	bool children;	 /* never with no_children */
 	bool no_children;
 	bool batch;
 	bool list;

@@ -103,7 +103,7 @@ static inline bool id_list_has(const id_list *ids, uint32_t wanted)
 	return false;
 }
 
-/* These two copy and free the strings too. */
+/* A list owns its strings, which are copied and freed with it. */
 string_list string_list_copy(const string_list *list);
 void string_list_free(string_list *list);
 

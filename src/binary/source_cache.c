@@ -18,7 +18,7 @@ struct cached_module {
 	struct module *module;	      /* NULL if its file was not found */
 	struct source_reader *reader; /* NULL while it is closed */
 	const char *obstacle;
-	uint32_t revision; /* of the module, when those two were set */
+	uint32_t revision; /* of the module, when `reader` and `obstacle` were set */
 	uint64_t spent_ns;
 };
 

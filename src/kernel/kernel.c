@@ -15,7 +15,7 @@
 #endif
 #include "probes.skel.h"
 
-/* The most that the kernel lets these two settings be. */
+/* The most that the kernel lets perf_event_max_stack and its number of contexts be. */
 #define HIGHEST_MAX_STACK (640 * 1024)
 #define HIGHEST_MAX_CONTEXTS 1000
 

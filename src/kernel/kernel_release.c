@@ -11,7 +11,7 @@
 
 /*
  * Red Hat's 5.14 takes its memory management from later kernels. Which builds have the fault
- * without the fix is not established, so all between these two are taken to.
+ * without the fix is not established, so all from 9.2 to 9.5 are taken to.
  */
 #define RHEL_9_2_BUILD 284
 #define RHEL_9_5_BUILD 503

@@ -19,7 +19,7 @@ int members_admit(const struct kernel *kernel, const struct target_set *set, str
 /* For one that has been removed and made again, as a unit's is when it restarts. */
 void members_change_cgroup(const struct kernel *kernel, uint64_t cgroup);
 
-/* These two are for any thread. */
+/* Any thread may call members_have() and members_have_overflowed(). */
 bool members_have(const struct kernel *kernel, pid_t pid);
 /* Whether a process has been left out because MAX_MEMBERS was reached. */
 bool members_have_overflowed(const struct kernel *kernel);

@@ -13,7 +13,7 @@ struct burst_runner {
 	const struct kernel *kernel;
 	struct watch_points points;
 	struct map running; /* by number */
-	/* The capture thread empties these two. */
+	/* News for the capture thread, which empties the lists. */
 	VEC(struct burst_order) begun;
 	VEC(struct burst_result) ended;
 };

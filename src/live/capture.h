@@ -29,8 +29,9 @@ struct capture *capture_create(const struct capture_parts *parts, struct error *
 void capture_destroy(struct capture *capture);
 struct worker *capture_worker(struct capture *capture);
 
-/* These two are for before the thread starts. This one asks for the first processes' layouts. */
+/* Asks for the first processes' layouts. Only before the thread starts. */
 void capture_prepare(struct capture *capture);
+/* Only before the thread starts. */
 const struct analysis *capture_analysis(const struct capture *capture);
 /* Starts the thread, sampling and the run's clock, whose origin it gives as Unix time. */
 int capture_begin(struct capture *capture, uint64_t *started_unix_ns, struct error *error);

@@ -48,9 +48,9 @@ struct runtime {
 	const char *language; /* of its scripts, as reports and recordings have it */
 
 	/*
-	 * FILES. These two are called for each module as it is read. The first adds the functions
-	 * of a table of the runtime's own, and returns a warning if that is damaged. The second
-	 * follows each arrival of names, and may set the flags of the functions. Either calls
+	 * FILES. As each module is read, add_functions() adds the functions of a table of the
+	 * runtime's own, and returns a warning if that is damaged. recognise() follows each
+	 * arrival of names, and may set the flags of the functions. Either calls
 	 * module_add_runtime() if the module holds the runtime.
 	 */
 	const char *(*add_functions)(struct module *module, struct symbol_table *table);

@@ -268,7 +268,7 @@ double profile_cpu_percent(const struct profile *profile);
 double profile_overhead_percent(const struct profile *profile);
 /* The cost to the whole target, with proftop's own CPU; NAN if it was not measured. */
 double profile_target_overhead_percent(const struct profile *profile);
-/* The larger of those two. */
+/* The larger of the costs to the worst-hit thread and to the whole target. */
 double profile_shown_overhead_percent(const struct profile *profile);
 /* For how much of the window a row's thread was alive; NO_DATA if it is not one real thread. */
 uint64_t profile_thread_life(const struct profile *profile, const struct row *row);

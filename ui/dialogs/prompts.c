@@ -8,7 +8,7 @@ struct prompt {
 	struct text_field field;
 	void (*changed)(struct prompt *prompt); /* may be NULL */
 	void (*finished)(struct prompt *prompt, bool accepted);
-	/* What those two work on. */
+	/* What changed() and finished() work on. */
 	const struct ui_context *context;
 	struct browser *browser;
 	struct text_field *accepted_search;

@@ -14,7 +14,7 @@ int frame_draw_window(const struct ui_context *context, struct pen pen, bool is_
 /* "key Label" pairs, two spaces apart. One that would leave no room for the last is left out. */
 void frame_draw_hints(struct pen pen, const char *hints, const char *last);
 
-/* These two return the rows that they took. */
+/* The phases and the bottom return how many rows they took. */
 int frame_draw_phases(const struct ui_context *context, struct canvas *canvas, int y);
 /* The status and the key hints. `browser` is the current view's, or NULL. */
 int frame_draw_bottom(const struct ui_context *context, struct canvas *canvas,

@@ -47,7 +47,7 @@ void sheet_drawn_lines(const struct sheet *sheet, line_list *lines);
 void sheet_explain_if_empty(const struct sheet *sheet, struct canvas *canvas, struct area area,
 			    const char *otherwise);
 
-/* These two return whether they opened the row at the cursor. Row 0 has the headings. */
+/* A move or a click returns whether it opened the row at the cursor. Row 0 has the headings. */
 bool sheet_move(struct sheet *sheet, enum motion motion, long by);
 bool sheet_click(struct sheet *sheet, int x, int row);
 

@@ -35,10 +35,10 @@ void hits_note_losses(struct hits *hits, uint32_t losses);
 /* The same, for those from before the run. */
 void hits_ignore_losses(struct hits *hits, uint32_t losses);
 
-/* These two are for a sample. Hits on inherited breakpoints reach no program, but samples see them.
- */
+/* Whether a sample interrupted the handling of a probe. */
 bool hits_is_in_probe(const struct hits *hits, const struct profiled *process,
 		      const struct record *record, uint64_t time);
+/* Hits on inherited breakpoints reach no BPF program, so they are charged from samples. */
 void hits_charge_inherited(struct hits *hits, const struct profiled *process,
 			   const struct record *record, uint64_t time);
 /* Whether a sample's stack would lack a call that is open until a probe in its caller is hit. */

@@ -1,4 +1,4 @@
-"""Stalls, found with no names given. Their lengths are checked in bench/check_stalls.py."""
+"""Stalls, found with no names given. `make bench` checks their lengths."""
 
 import os
 import signal
