@@ -137,7 +137,7 @@ int on_probe(struct pt_regs *regs)
 	if (!real) {
 		note_calibration(&head, COOKIE_SITE(cookie), task);
 	} else if (!sent) {
-		slot->lost = 1;
+		__sync_fetch_and_add(&slot->lost, 1);
 		__sync_fetch_and_add(&control.lost_probes, 1);
 	}
 	return 0;

@@ -245,9 +245,9 @@ enum site_arguments {
 };
 
 struct site_control {
+	__u32 lost;	 /* how many of its records did not fit */
 	__u8 generation; /* 0 silences the site */
 	__u8 stack_kib;	 /* the most stack to copy; 0 unless the site is an entry */
-	__u8 lost;	 /* set when one of its records did not fit */
 	__u8 arguments;	 /* enum site_arguments */
 	__u8 is_urgent;	 /* a hit wakes the reader */
 };

@@ -288,6 +288,8 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 	tracing_close_interval(analysis->tracer, interval);
 	describer_hand_over(analysis->describer, interval);
 	observer_fill(&analysis->observer, interval);
+	vec_each(seen, &interval->observations)
+		seen->lost_calls = tracing_take_lost_calls(analysis->tracer, seen->function);
 	vec_each(row, &interval->estimates)
 		vec_each(seen, &interval->observations)
 			row->traced_ns += seen->function == row->function ? seen->observed_ns : 0;

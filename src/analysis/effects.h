@@ -42,7 +42,8 @@ struct effect {
 struct effects {
 	void *context;
 	void (*give)(void *context, const struct effect *effect);
-	bool (*take_site_loss)(void *context, uint32_t site);
+	/* As kernel_take_site_loss(). */
+	uint32_t (*take_site_loss)(void *context, uint32_t site);
 	/* Returns how many bytes of a target's memory could be read. */
 	size_t (*read_memory)(void *context, uint32_t pid, uint64_t address, void *to, size_t size);
 	/* As written_file_read(). It leaves the reading as it is if the process has gone. */

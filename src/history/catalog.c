@@ -76,11 +76,13 @@ static void add_observation(struct function_record *function, const struct obser
 			    uint64_t start, uint64_t end)
 {
 	struct change_record *last = function->changes.count ? vec_last(&function->changes) : NULL;
-	struct change_record next = { start, end, *seen, traced_until(function, start), 0, 0 };
+	struct change_record next = { start, end, *seen,
+				      .traced_before_ns = traced_until(function, start) };
 
 	if (last) {
 		next.lossy_until_ns = last->lossy_until_ns;
 		next.named_until_ns = last->observation.named ? end : last->named_until_ns;
+		next.lost_before = last->lost_before + last->observation.lost_calls;
 	}
 	if (seen->lossy)
 		next.lossy_until_ns = end;
@@ -88,6 +90,7 @@ static void add_observation(struct function_record *function, const struct obser
 		last->end_ns = end;
 		last->lossy_until_ns = next.lossy_until_ns;
 		last->observation.observed_ns += seen->observed_ns;
+		last->observation.lost_calls += seen->lost_calls;
 		free(seen->reason);
 	} else {
 		vec_push(&function->changes, next);
@@ -302,6 +305,16 @@ void catalog_forget_code(struct catalog *catalog, const struct map *nodes, const
 	}
 }
 
+/* From the start of the run. A record that goes on past this time does not count. */
+static uint64_t lost_until(const struct function_record *function, uint64_t time)
+{
+	const struct change_record *record = record_at(function, time);
+
+	if (!record)
+		return 0;
+	return record->lost_before + (record->end_ns <= time ? record->observation.lost_calls : 0);
+}
+
 static struct tracing tracing_of(const struct function_record *function, uint64_t start,
 				 uint64_t end)
 {
@@ -324,6 +337,7 @@ static struct tracing tracing_of(const struct function_record *function, uint64_
 		.skipped = seen->state == CHANGE_SKIPPED,
 		.reason = seen->reason,
 		.lossy = record->lossy_until_ns > start,
+		.lost_calls = record->lost_before + seen->lost_calls - lost_until(function, start),
 		.was_named = seen->named || record->named_until_ns > start,
 	};
 }

@@ -26,6 +26,7 @@ struct change_record {
 	uint64_t traced_before_ns; /* from the start of the run to start_ns */
 	uint64_t lossy_until_ns;   /* the end of the last interval with a loss */
 	uint64_t named_until_ns;   /* the end of the interval in which it last ceased to be named */
+	uint64_t lost_before;	   /* calls, from the start of the run to start_ns */
 };
 
 /* Its address never changes, but its strings can when a name arrives late. */
@@ -109,10 +110,11 @@ struct tracing {
 	bool skipped;
 	const char *reason; /* may be NULL */
 	bool lossy;
-	bool lacked_row;   /* a split value, for a part of the time; so it is lossy too */
-	bool was_named;	   /* at any time */
-	bool has_bursts;   /* only a profile sets it, and counts their time as traced */
-	bool has_evidence; /* only a profile sets it: its calls have weights */
+	uint64_t lost_calls; /* at most; of a split value, those of its function */
+	bool lacked_row;     /* a split value, for a part of the time; so it is lossy too */
+	bool was_named;	     /* at any time */
+	bool has_bursts;     /* only a profile sets it, and counts their time as traced */
+	bool has_evidence;   /* only a profile sets it: its calls have weights */
 };
 
 /* As of the end. A traced function has a reason only if it has no exits. */

@@ -171,6 +171,8 @@ void kernel_set_entry(const struct kernel *kernel, uint32_t site,
 	/* The stack's size is what opens an entry, so it is set last, and cleared first. */
 	if (!settings->stack_bytes)
 		control->stack_kib = 0;
+	if (!control->stack_kib)
+		control->lost = 0;
 	control->arguments = kernel_prepare_arguments(kernel, settings);
 	control->is_urgent = settings->wakes_reader;
 	control->stack_kib = (uint8_t)((settings->stack_bytes + 1023) / 1024);
@@ -181,7 +183,7 @@ void kernel_set_generation(const struct kernel *kernel, uint32_t site, uint8_t g
 	kernel->control->sites[site].generation = generation;
 }
 
-bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site)
+uint32_t kernel_take_site_loss(const struct kernel *kernel, uint32_t site)
 {
 	return __atomic_exchange_n(&kernel->control->sites[site].lost, 0, __ATOMIC_RELAXED);
 }

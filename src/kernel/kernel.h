@@ -59,8 +59,8 @@ void kernel_set_entry(const struct kernel *kernel, uint32_t site,
 		      const struct entry_settings *settings);
 /* That of the site's newest probe. With 0, its hits are only leftovers. */
 void kernel_set_generation(const struct kernel *kernel, uint32_t site, uint8_t generation);
-/* Whether a record of the site has been lost since the last call. */
-bool kernel_take_site_loss(const struct kernel *kernel, uint32_t site);
+/* How many records of an entry have been lost since the last call, or since it was opened. */
+uint32_t kernel_take_site_loss(const struct kernel *kernel, uint32_t site);
 /* From now on, each record's stack may be one that a runtime moves. */
 void kernel_expect_moving_stacks(const struct kernel *kernel);
 /* From now on, a large stack that holds this address is copied there too. The oldest hint goes. */

@@ -46,7 +46,7 @@ static const struct kernel *kernel_of(const void *context)
 	return ((const struct effect_targets *)context)->kernel;
 }
 
-static bool take_site_loss(void *context, uint32_t site)
+static uint32_t take_site_loss(void *context, uint32_t site)
 {
 	return kernel_take_site_loss(kernel_of(context), site);
 }

@@ -192,6 +192,7 @@ struct observation {
 	bool named;
 	enum change_kind state; /* never CHANGE_LOSS */
 	char *reason;		/* may be NULL */
+	uint64_t lost_calls; /* of the missed calls, those whose records had no room in the ring */
 };
 
 /* No later interval mentions this node, or this function of a script. The other is 0. */

@@ -125,6 +125,7 @@ const struct interval_table interval_tables[TABLES] = {
 		{ FIELD(observations, state), ONE_OF(change_kind_names) },
 		{ FIELD(observations, named), FLAG },
 		{ FIELD(observations, reason), OPTIONAL_TEXT },
+		{ FIELD(observations, lost_calls), U64, .since = 3 },
 	} },
 	[TABLE_SPLIT_CHANGES] = { "split_changes", TELLS, 2, LIST(split_changes), .columns = {
 		{ FIELD(split_changes, function), IN(FUNCTIONS) },

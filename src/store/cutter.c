@@ -259,6 +259,7 @@ static void repeat_observations(struct cutter *cutter, struct interval *interval
 			seen.method = METHOD_SAMPLES;
 		seen.observed_ns = is_traced ? interval->length_ns : 0;
 		seen.lossy = false;
+		seen.lost_calls = 0;
 		seen.reason = string_copy_if_any(seen.reason);
 		vec_push(&interval->observations, seen);
 	}

@@ -68,6 +68,11 @@ struct taped_memory {
 	uint8_t bytes[];
 };
 
+struct taped_loss {
+	uint64_t site;
+	uint64_t records;
+};
+
 struct taped_reading {
 	uint64_t pid;
 	struct file_reading reading;
@@ -155,7 +160,7 @@ struct item_types {
 	uint8_t (*ANSWER_FILE)[];
 	uint8_t (*ANSWER_DEBUG_FILE)[];
 	struct taped_memory *ANSWER_MEMORY;
-	uint64_t *ANSWER_SITE_LOSS;
+	struct taped_loss *ANSWER_SITE_LOSS;
 	struct taped_reading *ANSWER_WRITTEN_FILE;
 	struct taped_kernel_symbol *ANSWER_KERNEL_SYMBOL;
 	struct taped_function *ANSWER_FUNCTION;

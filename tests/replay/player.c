@@ -84,10 +84,12 @@ static size_t read_memory(void *context, uint32_t pid, uint64_t address, void *t
 	return player_read_memory(address, to, size);
 }
 
-static bool take_site_loss(void *context, uint32_t site)
+static uint32_t take_site_loss(void *context, uint32_t site)
 {
+	const struct item *answer = take_answer(ANSWER_SITE_LOSS, &(uint64_t){ site });
+
 	(void)context;
-	return take_answer(ANSWER_SITE_LOSS, &(uint64_t){ site });
+	return answer ? (uint32_t)((const struct taped_loss *)answer->data)->records : 0;
 }
 
 static void read_file(void *context, uint32_t pid, const struct file_request *request,

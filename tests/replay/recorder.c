@@ -84,13 +84,13 @@ static size_t read_memory(void *context, uint32_t pid, uint64_t address, void *t
 	return got;
 }
 
-static bool take_site_loss(void *context, uint32_t site)
+static uint32_t take_site_loss(void *context, uint32_t site)
 {
-	bool has_lost = recorder.effects.take_site_loss(context, site);
+	const struct taped_loss loss = { site, recorder.effects.take_site_loss(context, site) };
 
-	if (has_lost)
-		tape_put(recorder.tape, ANSWER_SITE_LOSS, &(uint64_t){ site }, sizeof(uint64_t));
-	return has_lost;
+	if (loss.records)
+		tape_put(recorder.tape, ANSWER_SITE_LOSS, &loss, sizeof(loss));
+	return (uint32_t)loss.records;
 }
 
 static void read_file(void *context, uint32_t pid, const struct file_request *request,

@@ -65,6 +65,29 @@ TEST(every_window_knows_how_long_a_function_was_traced)
 	}
 }
 
+TEST(a_window_has_the_lost_calls_of_each_run_of_losses_that_it_touches)
+{
+	static const uint64_t lost[] = { 0, 5, 0, 0, 30, 40, 0 };
+	struct history *history = made_history(1);
+	const struct catalog *catalog = &history->catalog;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lost); i++) {
+		struct interval *interval = made_interval(history);
+
+		if (!i || lost[i])
+			vec_push(&interval->observations, { SERVE, METHOD_TIMED, SECOND, lost[i],
+							    true, CHANGE_TRACED, NULL, lost[i] });
+		history_add(history, interval);
+	}
+	assert_int_equal(catalog_tracing(catalog, SERVE, 0, 7 * SECOND).lost_calls, 75);
+	assert_int_equal(catalog_tracing(catalog, SERVE, 0, SECOND).lost_calls, 0);
+	assert_int_equal(catalog_tracing(catalog, SERVE, SECOND, 2 * SECOND).lost_calls, 5);
+	assert_int_equal(catalog_tracing(catalog, SERVE, 2 * SECOND, 4 * SECOND).lost_calls, 0);
+	assert_int_equal(catalog_tracing(catalog, SERVE, 5 * SECOND, 7 * SECOND).lost_calls, 70);
+	assert_int_equal(catalog_tracing(catalog, SERVE, 6 * SECOND, 7 * SECOND).lost_calls, 0);
+	history_destroy(history);
+}
+
 TEST(only_a_function_with_a_change_has_an_observation)
 {
 	struct observer observer = { 0 };

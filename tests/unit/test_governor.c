@@ -92,7 +92,7 @@ static double step(struct world *world, double *own_ns)
 
 		*calls += own * function->calls_per_second / SECOND * function->is_on;
 		for (uint64_t left = (uint64_t)*calls; left; left--)
-			governor_count(world->governor, i);
+			governor_count(world->governor, i, 1);
 		*calls -= (double)(uint64_t)*calls;
 		if (function->is_on)
 			governor_charge(

@@ -71,8 +71,9 @@ void hits_note_losses(struct hits *hits, uint32_t losses)
 {
 	if ((int32_t)(losses - hits->losses) <= 0)
 		return;
+	tracing_note_gap(hits->parts.tracer, losses - hits->losses,
+			 hits_usual_cost(hits->parts.costs));
 	hits->losses = losses;
-	tracing_give_up_calls(hits->parts.tracer);
 }
 
 void hits_keep_arguments(struct hits *hits, const struct record *record)
@@ -161,7 +162,7 @@ static void on_entry(struct hits *hits, const struct record *record, struct trac
 		tracing_give_up_calls(parts->tracer);
 	tail_calls_note_entry(parts->tail_calls, regions, &stack.frames[0], parts->aggregate,
 			      aggregate_enter(parts->aggregate, hit, &entry));
-	governor_count(parts->governor, traced->function);
+	governor_count(parts->governor, traced->function, 1);
 	tracing_tune_stack(parts->tracer, traced, copy.size, &stack);
 }
 

@@ -22,6 +22,10 @@ struct traced {
 	bool excluded;
 	bool only_counts;  /* as the governor last decided */
 	uint64_t lossy_in; /* the number of the last interval that was told so, plus one */
+	/* The kernel counts lost entries ahead of the records, so some belong to gaps still to
+	 * come. */
+	uint64_t calls_lost_ahead;
+	uint64_t lost_calls; /* in the open interval */
 	/* These are for while its entry is open. */
 	bool has_entry;
 	const char *why_untimed; /* NULL unless its calls are only counted */

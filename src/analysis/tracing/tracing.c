@@ -263,6 +263,7 @@ static void close_entry(struct tracer *tracer, struct traced *traced)
 	set_entry(tracer, traced, 0);
 	map_remove(&tracer->entries, traced->site);
 	traced->has_entry = false;
+	traced->calls_lost_ahead = 0;
 }
 
 static void stop(struct tracer *tracer, struct traced *traced, enum order_kind kind)
@@ -307,16 +308,51 @@ void tracing_miss_calls(struct tracer *tracer, const struct map *modules)
 
 void tracing_give_up_calls(struct tracer *tracer)
 {
-	const struct effects *effects = tracer->parts.effects;
 	id_list abandoned = { 0 };
 
 	aggregate_abandon(tracer->parts.aggregate, NULL, *tracer->parts.now, &abandoned);
 	vec_each(function, &abandoned)
 		tracing_mark_lossy(tracer, tracing_find(tracer, *function));
 	vec_free(&abandoned);
-	map_each(entry, &tracer->entries)
-		if (effects->take_site_loss(effects->context, (uint32_t)entry->key))
-			tracing_mark_lossy(tracer, entry->pointer);
+}
+
+void tracing_note_gap(struct tracer *tracer, uint32_t lost_records, uint64_t hit_ns)
+{
+	const struct effects *effects = tracer->parts.effects;
+	struct governor *governor = tracer->parts.governor;
+	uint64_t unclaimed = lost_records;
+
+	tracing_give_up_calls(tracer);
+	map_each(entry, &tracer->entries) {
+		struct traced *traced = entry->pointer;
+
+		traced->calls_lost_ahead +=
+			effects->take_site_loss(effects->context, (uint32_t)entry->key);
+
+		uint64_t calls = MIN(traced->calls_lost_ahead, lost_records);
+		uint64_t hits = MIN(calls * (traced->why_untimed ? 1 : 2), lost_records);
+
+		if (!calls)
+			continue;
+		traced->calls_lost_ahead -= calls;
+		traced->lost_calls += traced->shown ? calls : 0;
+		unclaimed = saturating_sub(unclaimed, hits);
+		tracing_mark_lossy(tracer, traced);
+		governor_count(governor, traced->function, calls);
+		governor_charge(governor, (struct charge){ *tracer->parts.now, 0, traced->function,
+							   hits * hit_ns });
+	}
+	governor_charge_passing(governor, 0, unclaimed * hit_ns);
+}
+
+uint64_t tracing_take_lost_calls(struct tracer *tracer, uint32_t function)
+{
+	struct traced *traced = map_get_pointer(&tracer->functions, function);
+	uint64_t calls = traced ? traced->lost_calls : 0;
+
+	if (traced)
+		traced->lost_calls = 0;
+	return calls;
 }
 
 static void name(struct tracer *tracer, struct traced *traced)

@@ -77,7 +77,14 @@ void tracing_tune_stack(struct tracer *tracer, struct traced *traced, size_t cop
 void tracing_mark_lossy(struct tracer *tracer, struct traced *traced);
 /* Calls may have gone unseen in a set of modules, by address, or for NULL in all. */
 void tracing_miss_calls(struct tracer *tracer, const struct map *modules);
-/* Records were lost, or too many calls are open: give up on the open calls, and say so. */
+/* Too many calls are open: give up on them, and say so. */
 void tracing_give_up_calls(struct tracer *tracer);
+/*
+ * The ring had no room for some probes' records. Open calls are given up, and each function is
+ * charged for the hits that it lost: a slow reader must not hide a hot function from the budget.
+ */
+void tracing_note_gap(struct tracer *tracer, uint32_t lost_records, uint64_t hit_ns);
+/* How many of the function's entries were in such gaps, since the last call. */
+uint64_t tracing_take_lost_calls(struct tracer *tracer, uint32_t function);
 
 #endif

@@ -145,12 +145,12 @@ void governor_warm(struct governor *governor, uint32_t function, struct sampled_
 	subject->new_samples += governor->stack_cpu_ns > 0;
 }
 
-void governor_count(struct governor *governor, uint32_t function)
+void governor_count(struct governor *governor, uint32_t function, uint64_t calls)
 {
 	struct subject *subject = subjects_find(&governor->subjects, function);
 
-	subject->new_calls += subject->study != NULL;
-	subject->timed_calls += subject_is_timed(subject);
+	subject->new_calls += subject->study ? calls : 0;
+	subject->timed_calls += subject_is_timed(subject) ? calls : 0;
 }
 
 void governor_end_call(struct governor *governor, uint32_t function, uint64_t length_ns)

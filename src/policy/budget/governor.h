@@ -59,8 +59,8 @@ struct sampled_frame {
 void governor_next_stack(struct governor *governor, uint64_t cpu_ns, uint64_t wait_ns);
 /* For each function on that stack. */
 void governor_warm(struct governor *governor, uint32_t function, struct sampled_frame frame);
-/* For each call that a lasting probe counts. */
-void governor_count(struct governor *governor, uint32_t function);
+/* For the calls that a lasting probe counts. */
+void governor_count(struct governor *governor, uint32_t function, uint64_t calls);
 void governor_end_call(struct governor *governor, uint32_t function, uint64_t length_ns);
 
 /* A function that is not traced can cost too, when one that is has borrowed its exits. */

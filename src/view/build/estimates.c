@@ -38,7 +38,8 @@ static struct function_calls *find_calls(struct profile *profile, uint32_t id)
 
 /*
  * The share of the calls that may have been missed. They took time too, which samples put beyond
- * what the probes measured. Without measured time, nothing limits it.
+ * what the probes measured. Without measured time, nothing limits it. A full ring has no room for
+ * samples either, but the calls that it lost are counted.
  */
 static double find_loss(const struct function_calls *calls, struct tracing tracing)
 {
@@ -46,8 +47,12 @@ static double find_loss(const struct function_calls *calls, struct tracing traci
 		return 0;
 	if (tracing_method(tracing) != METHOD_TIMED)
 		return 1;
-	return fmax(1 - (double)calls->measured_ns / ((double)calls->total_ns + UNSAMPLED_NS),
-		    LEAST_LOSS_ERROR);
+
+	double by_time = 1 - (double)calls->measured_ns / ((double)calls->total_ns + UNSAMPLED_NS);
+	double by_count = (double)tracing.lost_calls /
+			  fmax((double)(calls->counts.calls + tracing.lost_calls), 1);
+
+	return fmax(fmax(by_time, by_count), LEAST_LOSS_ERROR);
 }
 
 /* How a function's window divides into intervals with lasting probes, and those with estimates. */
@@ -124,6 +129,7 @@ static struct call_estimate add_up_intervals(const struct profile *profile,
 
 	bool is_typical = !has_uncounted_spike(parts, calls, covered);
 
+	estimate.error = fmax(estimate.error, (double)parts->tracing.lost_calls / fmax(known, 1));
 	if (parts->tracing.lossy && parts->estimated_share > 0)
 		estimate.error += parts->lasting_share;
 	estimate.is_known &= estimate.least <= estimate.calls * (1 + estimate.error);

@@ -191,20 +191,48 @@ def test_attaching_in_mid_call_and_a_call_that_never_returns(lab):
     assert running["total_ns"] > 0
 
 
-@pytest.mark.full
-def test_a_starved_reader_counts_its_losses(lab):
+def flood_a_stopped_reader(lab, *options):
     target = lab.start(build("flood.c"), "count", "200000", "2")
-    proftop = lab.attach(target.pid, "-f", "tiny", "-f", "run_counted", *EXACT)
+    proftop = lab.attach(target.pid, "-f", "tiny", "-f", "run_counted", *options)
     proftop.process.send_signal(signal.SIGSTOP)
     target.go()
     target.expect("ready")
     proftop.process.send_signal(signal.SIGCONT)
+    return target, proftop
+
+
+@pytest.mark.full
+def test_a_starved_reader_counts_its_losses(lab):
+    def lost_calls():
+        return int(run("sqlite3", "-readonly", recording, "SELECT sum(lost_calls) FROM observations"
+                       " JOIN functions ON id = function WHERE name = 'tiny'").stdout.strip() or 0)
+
+    recording = lab.folder / "run.db"
+    target, proftop = flood_a_stopped_reader(lab, *EXACT, "-w", recording)
+    wait_until(lost_calls, "an interval with the gap")
     target.finish()
     report = proftop.report()
+    assert report["tiny"]["calls"] + lost_calls() == 400000
+    assert report["tiny"]["calls_estimate"] is None
     assert report.data["lost_events"] >= 400000 - report["tiny"]["calls"] > 0
     assert not report["tiny"]["exact"] and not report["run_counted"]["exact"]
     assert report["tiny"]["unwound"] == 0
     assert len(report.nodes("tiny")) == 1
+
+
+@pytest.mark.full
+def test_lost_hits_count_against_the_budget_of_their_own_function(lab):
+    def parked():
+        return run("sqlite3", "-readonly", recording, "SELECT DISTINCT name FROM changes JOIN "
+                   "functions ON id = function WHERE changes.kind = 'parked'").stdout.split()
+
+    # The hits that the ring holds cost less than a named function may overspend.
+    recording = lab.folder / "run.db"
+    target, proftop = flood_a_stopped_reader(lab, "-w", recording)
+    wait_until(parked, "the flood to be charged")
+    target.finish()
+    proftop.report()
+    assert parked() == ["tiny"]
 
 
 @pytest.mark.full

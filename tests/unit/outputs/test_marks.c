@@ -231,6 +231,31 @@ TEST(pprof_has_no_count_from_a_trial)
 	history_destroy(little);
 }
 
+/* Of 100 timed calls, in an interval that missed others. */
+static struct call_estimate estimate_after_loss(uint64_t call_ns, uint64_t sampled_ns,
+						uint64_t lost_calls)
+{
+	struct history *history = made_history(1);
+	struct interval *interval = made_interval(history);
+	uint64_t measured = 100 * call_ns;
+
+	vec_push(&interval->observations, { SERVE, METHOD_TIMED, interval->length_ns, true, true,
+					    CHANGE_TRACED, NULL, lost_calls });
+	made_calls(interval, SERVE_NODE, 1, 50);
+	vec_last(&interval->times)->cpu_ns = measured + sampled_ns;
+	vec_last(&interval->calls)->counts.measured_ns = measured;
+	history_add(history, interval);
+
+	struct profile *profile =
+		profile_build(history, &(struct profile_options){ .window.kind = WINDOW_ALL });
+	struct call_estimate estimate =
+		table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE))->estimate;
+
+	profile_destroy(profile);
+	history_destroy(history);
+	return estimate;
+}
+
 /* Samples show missed calls only by their time, and so cannot vouch for a short function. */
 TEST(a_count_that_lost_calls_is_a_bound_unless_samples_limit_the_loss)
 {
@@ -244,25 +269,23 @@ TEST(a_count_that_lost_calls_is_a_bound_unless_samples_limit_the_loss)
 		      { MICROSECOND, 0, false, 0 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct history *history = made_history(1);
-		struct interval *interval = made_interval(history);
-		uint64_t measured = 100 * cases[i].call_ns;
+		const struct call_estimate estimate =
+			estimate_after_loss(cases[i].call_ns, cases[i].sampled_ns, 0);
 
-		vec_push(&interval->changes, { SERVE, CHANGE_TRACED, 0, true, NULL });
-		vec_push(&interval->changes, { SERVE, CHANGE_LOSS, 0, true, NULL });
-		made_calls(interval, SERVE_NODE, 1, 50);
-		vec_last(&interval->times)->cpu_ns = measured + cases[i].sampled_ns;
-		vec_last(&interval->calls)->counts.measured_ns = measured;
-		history_add(history, interval);
+		assert_int_equal(estimate.is_known, cases[i].is_known);
+		assert_int_equal(estimate.least, cases[i].least);
+	}
+}
 
-		struct profile *profile = profile_build(
-			history, &(struct profile_options){ .window.kind = WINDOW_ALL });
-		const struct row *row =
-			table_find(&profile->tree, map_pair(MERGED_TREE, SERVE_NODE));
+/* The ring lost the samples of that time too, so they show nothing amiss. */
+TEST(calls_that_a_full_ring_lost_are_within_the_error_or_leave_a_bound)
+{
+	for (uint64_t lost = 0; lost <= 2000; lost++) {
+		const struct call_estimate estimate = estimate_after_loss(MS, 0, lost);
 
-		assert_int_equal(row->estimate.is_known, cases[i].is_known);
-		assert_int_equal(row->estimate.least, cases[i].least);
-		profile_destroy(profile);
-		history_destroy(history);
+		assert_int_equal(estimate.is_known, lost <= 33);
+		assert_true(!estimate.is_known ||
+			    estimate.calls * (1 + estimate.error) >= 99.999 + (double)lost);
+		assert_int_equal(estimate.least, lost <= 700 ? 100 : 0);
 	}
 }

@@ -74,8 +74,8 @@ static void measure_everything(struct interval *interval)
 	vec_push(&interval->deadlocks, deadlock_row);
 	vec_push(&interval->waits,
 		 { SERVE_NODE, 2, WAITED_SOCKET, 63, string_copy("127.0.0.1:5432"), 64, 65 });
-	vec_push(&interval->observations,
-		 { SERVE, METHOD_BURSTS, 53, true, true, CHANGE_PARKED, string_copy("too hot") });
+	vec_push(&interval->observations, { SERVE, METHOD_BURSTS, 53, true, true, CHANGE_PARKED,
+					    string_copy("too hot"), 61 });
 	made_calls(interval, SERVE_NODE, 1, 2);
 	vec_last(&interval->calls)->counts.weighed_calls = 3;
 	vec_last(&interval->calls)->counts.unseen_calls = 58;
@@ -151,6 +151,7 @@ static void check_everything(void *context, const struct interval *interval)
 	assert_int_equal(interval->observations.count, 1);
 	assert_int_equal(interval->observations.items->method, METHOD_BURSTS);
 	assert_int_equal(interval->observations.items->observed_ns, 53);
+	assert_int_equal(interval->observations.items->lost_calls, 61);
 }
 
 TEST(every_table_gives_back_what_was_written)

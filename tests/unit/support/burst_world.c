@@ -273,7 +273,7 @@ static void count_calls(struct world *world, uint64_t since)
 		world->paid_ns += cost;
 		world->has_alarm |= calls == ALARM_CALLS;
 		for (uint64_t i = 0; i < calls; i++)
-			governor_count(world->governor, ID(function));
+			governor_count(world->governor, ID(function), 1);
 	}
 }
 
