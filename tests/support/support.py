@@ -106,6 +106,18 @@ def only_child(pid: int) -> int:
     return child
 
 
+def child_named(pid: int, name: str) -> int:
+    """For proftop's children. It has others for a moment whenever it registers probes."""
+    def has_name(child: int) -> bool:
+        try:
+            return Path(f"/proc/{child}/comm").read_text() == f"{name}\n"
+        except OSError:  # It has exited.
+            return False
+
+    [child] = wait_until(lambda: list(filter(has_name, children_of(pid))), f"a child named {name}")
+    return child
+
+
 def free_port() -> int:
     """A port that no other test gets while this process lives."""
     for port in PORTS:

@@ -18,7 +18,8 @@ from pytest import approx
 
 from exports import export, pprof, record_until, replay, wait_for_message
 from odd_names import ESCAPED, build_names
-from support import EXACT, PATIENCE, PROFTOP, Report, build, free_port, run, source_of, wait_until
+from support import (EXACT, PATIENCE, PROFTOP, Report, build, child_named, free_port, run,
+                     source_of, wait_until)
 from test_command_line import NOBODY, check_error, manual
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -31,20 +32,12 @@ def fetch(url):
         return response.read()
 
 
-def is_child(stat, parent):
-    try:
-        return stat.read_text(errors="replace").rsplit(")", 1)[1].split()[1] == str(parent)
-    except OSError:  # It has exited.
-        return False
-
-
 class Served:
     def __init__(self, lab, pid, *options):
         self.proftop = lab.attach(pid, "--listen", 0, *options)
         self.port = int(re.search(r"serving http://127\.0\.0\.1:(\d+)/", self.proftop.heard)[1])
         self.url = f"http://127.0.0.1:{self.port}"
-        [self.parser] = [int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat")
-                         if is_child(stat, self.proftop.pid)]
+        self.parser = child_named(self.proftop.pid, "proftop-http")
         self.lab = lab
 
     def metrics(self):

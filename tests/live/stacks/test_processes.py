@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from exports import record_until, start_recording, wait_until_traced
-from support import (EXACT, PROFTOP, breakpoints, build, count_links, functions, only_child, run,
-                     wait_until)
+from support import (EXACT, PROFTOP, breakpoints, build, child_named, count_links, functions,
+                     only_child, run, wait_until)
 
 COUNTED = ["-f", "counted", *EXACT]
 
@@ -247,8 +247,7 @@ def test_a_held_command_goes_on_if_proftop_dies(lab):
     # While every function of libc is planned, the command is held. A later kill must do no harm
     # either, so the test needs no luck.
     proftop = lab.spawn(PROFTOP, "-f", "*", "--", build("lifecycle.c"))
-    command = only_child(proftop.pid)
-    wait_until(lambda: Path(f"/proc/{command}/comm").read_text() == "lifecycle\n", "the exec")
+    child_named(proftop.pid, "lifecycle")
     proftop.kill()
     assert proftop.finish().splitlines() == ["ready 1", "sum 325"]
 
