@@ -22,8 +22,7 @@ struct traced {
 	bool excluded;
 	bool only_counts;  /* as the governor last decided */
 	uint64_t lossy_in; /* the number of the last interval that was told so, plus one */
-	/* The kernel counts lost entries ahead of the records, so some belong to gaps still to
-	 * come. */
+	/* Lost calls that the kernel has counted, in gaps that the records have yet to reach. */
 	uint64_t calls_lost_ahead;
 	uint64_t lost_calls; /* in the open interval */
 	/* These are for while its entry is open. */
