@@ -22,6 +22,12 @@ void subjects_free(struct subjects *subjects)
 	vec_free(&subjects->ranking);
 }
 
+/* Probes that come in mid-call are first hit at an exit, which counts no call. */
+bool subject_was_hit(const struct subject *subject)
+{
+	return subject->timed_calls || subject->timed_cost_ns;
+}
+
 double subject_worth(const struct subjects *subjects, const struct subject *subject)
 {
 	double share = subject->heat / (subjects->total_heat + 1);
@@ -31,8 +37,8 @@ double subject_worth(const struct subjects *subjects, const struct subject *subj
 	if (subject->named || subject->helper || is_in_sight)
 		return share + (subject->named ? 3 : subject->helper ? 2 : 1);
 	/* An own function that has shown no sign of running waits for a free place. */
-	return subject->is_own && (subject->heat > 0 || subject->timed_calls) ? (1 + share) / 2
-									      : share;
+	return subject->is_own && (subject->heat > 0 || subject_was_hit(subject)) ? (1 + share) / 2
+										  : share;
 }
 
 bool subject_deserves_bursts(const struct subjects *subjects, const struct subject *subject)
@@ -59,7 +65,8 @@ bool subject_proved_short(const struct subject *subject)
 static bool awaits_trial(const struct subject *subject)
 {
 	if (subject->state == FUNCTION_PARKED)
-		return subject->is_own && subject->timed_calls && !subject_proved_short(subject);
+		return subject->is_own && subject_was_hit(subject) &&
+		       !subject_proved_short(subject);
 	return subject->is_own && subject->state != FUNCTION_BARRED;
 }
 

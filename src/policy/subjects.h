@@ -70,6 +70,8 @@ double subject_worth(const struct subjects *subjects, const struct subject *subj
 
 /* Whether samples have shown enough of it, or the user has, for bursts to be spent on it. */
 bool subject_deserves_bursts(const struct subjects *subjects, const struct subject *subject);
+/* Whether it ran while probes last timed it. */
+bool subject_was_hit(const struct subject *subject);
 /* Whether its calls, when probes last timed them, were clearly too short for those. */
 bool subject_proved_short(const struct subject *subject);
 /* Returns whether its state has changed. */

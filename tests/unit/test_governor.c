@@ -232,6 +232,70 @@ TEST(retries_grow_rare_but_a_function_that_has_cooled_comes_back)
 	governor_destroy(world.governor);
 }
 
+/* No sample meets function 0, and its probes come in mid-call: the first hit is at an exit. */
+static void try_own_in_mid_call(struct world *world, uint64_t cost_ns)
+{
+	governor_wish(world->governor, 0, WISH_OWN);
+	while (!world->functions[0].is_on)
+		live(world, STEP);
+	governor_charge(world->governor, (struct charge){ world->now, 1, 0, cost_ns });
+}
+
+static void add_library(struct world *world, double calls_per_second)
+{
+	for (uint32_t i = 1; i <= 3; i++) {
+		world->functions[i].calls_per_second = calls_per_second;
+		world->functions[i].share = 1;
+	}
+}
+
+TEST(a_cheap_own_function_keeps_its_probes_when_libraries_crowd_the_budget)
+{
+	struct world world = make_world(0.05, true);
+
+	add_library(&world, 10);
+	live(&world, 5 * SECOND);
+	try_own_in_mid_call(&world, (uint64_t)CALL_COST);
+	add_library(&world, 2500);
+	live(&world, 2 * SECOND);
+	assert_true(world.functions[0].is_on);
+	assert_false(world.functions[1].is_on && world.functions[2].is_on &&
+		     world.functions[3].is_on);
+	governor_destroy(world.governor);
+}
+
+/* The library's functions are on the screen, and so rank higher. */
+TEST(own_functions_keep_their_part_of_the_budget_and_no_more)
+{
+	for (int is_dear = 0; is_dear <= 1; is_dear++) {
+		struct world world = make_world(0.05, true);
+
+		world.functions[0].calls_per_second = 1000;
+		try_own_in_mid_call(&world, 0);
+		add_library(&world, 10);
+		live(&world, 5 * SECOND);
+		for (uint32_t i = 1; i <= 3; i++)
+			governor_wish(world.governor, i, WISH_EXPANDED);
+		add_library(&world, 1500);
+		world.functions[0].calls_per_second = is_dear ? 2000 : 1000;
+		live(&world, 5 * SECOND);
+		assert_int_equal(world.functions[0].is_on, !is_dear);
+		governor_destroy(world.governor);
+	}
+}
+
+TEST(an_own_function_that_was_parked_before_its_first_entry_is_tried_again)
+{
+	struct world world = make_world(0.05, true);
+
+	try_own_in_mid_call(&world, 5 * MILLISECOND);
+	live(&world, SECOND);
+	assert_false(world.functions[0].is_on);
+	live(&world, 20 * SECOND);
+	assert_true(world.functions[0].is_on);
+	governor_destroy(world.governor);
+}
+
 TEST(a_quiet_thread_gets_probes_only_on_calls_that_are_far_longer)
 {
 	struct world world = make_world(0.05, true);

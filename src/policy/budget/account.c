@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Shares of the budget. */
-/* Of the budget. Sampling can take all of it for a moment, but slows down; so this much stays. */
+/* What own functions keep, however much sampling and the other functions take for a moment. */
 #define OWN_CODE_SHARE 0.15
 #define NAMED_AIM 0.7 /* what parking brings the load down to, which leaves some for bursts */
 #define MOST_STEADY_LOAD 0.5 /* under a tiny budget, sampling must not push every probe out */
@@ -155,19 +155,38 @@ static double load_in_tick(const struct tick *tick, double cost_ns)
 	return cost_ns / fmax(tick->elapsed_ns, TRIAL_SLACK);
 }
 
+static bool serves_own(const struct tick *tick, const struct subject *subject)
+{
+	return subject->is_own && !only_lends(subject) && !serves_named(tick, subject);
+}
+
+static bool is_own_code_within_share(const struct account *account, const struct tick *tick)
+{
+	double load = 0;
+
+	map_each(entry, &account->uses) {
+		const struct use *use = entry->pointer;
+
+		load += serves_own(tick, use->subject) ? use->load : 0;
+	}
+	return load <= account->allowance * OWN_CODE_SHARE;
+}
+
 /* Of the named functions the dearest, and of the others the least worth its cost. May be NULL. */
 static struct use *find_victim(const struct account *account, const struct tick *tick,
 			       bool is_named)
 {
 	struct use *victim = NULL;
 	double highest = 0;
+	bool spares_own = is_own_code_within_share(account, tick);
 
 	map_each(entry, &account->uses) {
 		struct use *use = entry->pointer;
 		/* The recent load lags behind a function that has just turned hot. */
 		double price = use->load + load_in_tick(tick, (double)use->tick_ns);
 
-		if (use->load <= 0 || serves_named(tick, use->subject) != is_named)
+		if (use->load <= 0 || serves_named(tick, use->subject) != is_named ||
+		    (spares_own && serves_own(tick, use->subject)))
 			continue;
 		if (!is_named)
 			price /= subject_worth(tick->subjects, use->subject) + 1e-9;
@@ -195,12 +214,8 @@ static void shed_automatic(struct account *account, const struct tick *tick)
 	if (account->automatic_load * SPENDING_AIM <= limit)
 		return;
 	for (struct use *victim;
-	     account->automatic_load > limit && (victim = find_victim(account, tick, false));) {
-		if (victim->subject->is_own &&
-		    account->automatic_load <= account->allowance * OWN_CODE_SHARE)
-			return;
+	     account->automatic_load > limit && (victim = find_victim(account, tick, false));)
 		park(account, tick, victim, PARKED_CROWDED);
-	}
 }
 
 static void shed_named(struct account *account, const struct tick *tick, double tick_load)

@@ -221,7 +221,7 @@ static bool is_worth_a_trial(const struct review *review, const struct subject *
 static bool skips_scouting(const struct review *review, const struct subject *subject)
 {
 	return subject->is_own && !subject_proved_short(subject) &&
-	       (subject->state == FUNCTION_UNTRACED || subject->timed_calls) &&
+	       (subject->state == FUNCTION_UNTRACED || subject_was_hit(subject)) &&
 	       !are_trials_dear(review) &&
 	       subject->cpu_ns < review->subjects->elapsed_ns / LEAST_LENGTH_RATIO;
 }
