@@ -52,7 +52,7 @@ def test_without_multi_links_a_hot_function_is_parked_within_a_tenth_of_its_call
 def test_rare_slow_calls_show_in_the_latencies(lab):
     row = estimate(lab, "uneven", "-f", "uneven")[0]["uneven"]
     assert row["method"] in ("bursts", "counted") and row["timed_calls"] > 300
-    assert row["max_at_least_ns"] > 50 * row["p50_ns"] > 100_000
+    assert row["max_at_least_ns"] > 50 * (row["p50_ns"] or 0) > 100_000
     assert ((row["p99_ns"] or row["p99_at_most_ns"]) is None) == (row["timed_calls"] < 1000)
 
 
