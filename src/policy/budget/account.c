@@ -178,7 +178,7 @@ static struct use *find_victim(const struct account *account, const struct tick 
 {
 	struct use *victim = NULL;
 	double highest = 0;
-	bool spares_own = is_own_code_within_share(account, tick);
+	bool spares_own = !is_named && is_own_code_within_share(account, tick);
 
 	map_each(entry, &account->uses) {
 		struct use *use = entry->pointer;
