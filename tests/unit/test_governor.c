@@ -236,8 +236,9 @@ TEST(retries_grow_rare_but_a_function_that_has_cooled_comes_back)
 static void try_own_in_mid_call(struct world *world, uint64_t cost_ns)
 {
 	governor_wish(world->governor, 0, WISH_OWN);
-	while (!world->functions[0].is_on)
+	for (uint64_t end = world->now + SECOND; !world->functions[0].is_on && world->now < end;)
 		live(world, STEP);
+	assert_true(world->functions[0].is_on);
 	governor_charge(world->governor, (struct charge){ world->now, 1, 0, cost_ns });
 }
 
