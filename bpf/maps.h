@@ -33,6 +33,14 @@ struct {
 	__type(value, struct frame_reader);
 } frame_readers SEC(".maps");
 
+/* By SCRIPT_WATCH_KEY(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_MEMBERS);
+	__type(key, __u32);
+	__type(value, struct script_watch);
+} script_watches SEC(".maps");
+
 /* A target's thread as it passed the exit hook. */
 struct leaver {
 	__u64 start_time; /* tells it from a later task at its address */

@@ -12,6 +12,7 @@
 #include "kernel_stack.h"
 #include "layout.h"
 #include "missed_hooks.h"
+#include "script_watches.h"
 #include "stack.h"
 
 #include <linux/bpf_perf_event.h>
@@ -177,6 +178,22 @@ static __always_inline bool take_watch_hit(struct bpf_perf_event_data *context, 
 }
 
 /* Returns whether the record is still to be sent, with its stack. */
+static __always_inline bool take_script_hit(struct bpf_perf_event_data *context,
+					    struct record *head, struct task_struct *task)
+{
+	if (!reads_frames || !judge_script_hit(head, context->addr))
+		return false;
+	head->kind = RECORD_ENTRY;
+	if (head->script.event == SCRIPT_BEGINS)
+		return true;
+	head->kind = RECORD_EXIT;
+	head->spent = bpf_ktime_get_ns() - head->time;
+	if (!send_without_stack(head, true, task, READ_CURRENT))
+		count_script_loss();
+	return false;
+}
+
+/* Returns whether the record is still to be sent, with its stack. */
 static __always_inline bool take_sample(struct bpf_perf_event_data *context, struct record *head,
 					struct member *member, struct task_struct *task)
 {
@@ -202,15 +219,17 @@ static __always_inline bool take_sample(struct bpf_perf_event_data *context, str
 	}
 	head->marks |= find_stepping_mark(head, task) | (is_in_kernel ? RECORD_IS_IN_KERNEL : 0);
 	head->marks |= task->ptrace ? RECORD_IS_PTRACED : 0;
+	if (has_script_watches() && cpu_is_copying(&context->regs))
+		head->marks |= RECORD_IS_COPYING;
 	if (bpf_get_prandom_u32() % CERTAIN < control.pick_chance)
 		head->marks |= RECORD_IS_PICKED;
 	return true;
 }
 
 /*
- * For the timers, and for the debug registers, which have cookies. They share the code that copies
- * a stack, because verifying it takes most of proftop's start. From Linux 6.10, a hit counts
- * towards its register's limit only if the program returns nonzero.
+ * For the timers, which have periods, and for the debug registers, of which a burst's have cookies.
+ * They share the code that copies a stack, because verifying it takes most of proftop's start. From
+ * Linux 6.10, a hit counts towards its register's limit only if the program returns nonzero.
  */
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
@@ -220,10 +239,11 @@ int on_timer(struct bpf_perf_event_data *context)
 	__u64 cookie = bpf_get_attach_cookie(context);
 	struct member *member = repair_member(task);
 	bool is_target = member && member->membership == MEMBER_TARGET;
+	bool is_hit = context->sample_period <= 1;
 
-	if (!member || (task->flags & TASK_IS_EXITING) || (cookie && !is_target))
+	if (!member || (task->flags & TASK_IS_EXITING) || (is_hit && !is_target))
 		return cookie != 0;
-	if (is_target && !cookie) {
+	if (is_target && !is_hit) {
 		send_layout(task, member);
 		/* The sample must not be older than the records of its layout. */
 		time = bpf_ktime_get_ns();
@@ -238,12 +258,17 @@ int on_timer(struct bpf_perf_event_data *context)
 	if (is_target)
 		read_registers(&head, task, regs,
 			       samples_registers_only ? READ_NOTHING : READ_CURRENT);
-	if (!(cookie ? take_watch_hit(context, &head, cookie, task)
-		     : take_sample(context, &head, member, task)))
+	if (cookie   ? !take_watch_hit(context, &head, cookie, task)
+	    : is_hit ? !take_script_hit(context, &head, task)
+		     : !take_sample(context, &head, member, task))
 		return cookie != 0;
 	if (reads_frames)
 		send_script_frames(&head, regs, task, READ_CURRENT);
-	if (!send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))
+	if (send_with_stack(&head, STACK_COPY_MAX, true, regs, task, READ_CURRENT))
+		return cookie != 0;
+	if (head.marks & RECORD_IS_SCRIPT_HIT)
+		count_script_loss();
+	else
 		count_loss();
 	return cookie != 0;
 }
@@ -282,6 +307,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 		return 0;
 	if (is_followed) {
 		inherit_frame_reader(forker->pid, member.pid);
+		inherit_script_watches(forker->pid, member.pid);
 		wake_for_new_code();
 	} else {
 		wake_for_unfollowed_child();

@@ -92,6 +92,18 @@ enum record_mark {
 	RECORD_IS_IN_KERNEL = 1 << 3,	    /* a sample found it there */
 	RECORD_IS_ON_SIGNAL_STACK = 1 << 4, /* so it has a struct interrupted_stack */
 	RECORD_IS_IO_WORKER = 1 << 5, /* the kernel's, for io_uring, with no stack of the user's */
+	RECORD_IS_SCRIPT_HIT = 1 << 6, /* an entry or an exit that a struct script_watch made */
+	RECORD_IS_COPYING = 1 << 7, /* a sample is in an instruction that such a watch slows down */
+};
+
+/* What has happened to a script's function. Only SCRIPT_BEGINS is an entry, and has the stack. */
+enum script_event {
+	SCRIPT_NOTHING,
+	SCRIPT_BEGINS,
+	SCRIPT_RETURNS,
+	SCRIPT_RAISES,
+	SCRIPT_FREED,  /* its code has gone, so the watch is of no more use */
+	SCRIPT_MISSED, /* an earlier hit went unseen, or this one cannot be understood */
 };
 
 /* What a process is to proftop. The programs ignore every process that is neither. */
@@ -133,6 +145,11 @@ struct record {
 			__u32 site;
 			__u32 armed_ns; /* how long the thread has run since its burst began */
 		} probe;
+		struct {
+			__u64 frame; /* tells the call from all others that are open in its process */
+			__u32 event; /* enum script_event */
+			__u32 place; /* an end that has not its beginning's has come late */
+		} script;
 		char name[16]; /* the thread's, from scans and at its start, exit and exec */
 		struct {
 			__u64 began;
@@ -258,6 +275,25 @@ struct frame_reader {
 	__u64 settings[16];
 };
 
+/*
+ * A debug register on the data of a script's function, in every thread of one process. Each slot
+ * is one register, and holds the same function in all processes.
+ */
+#define SCRIPT_WATCHES 4
+#define SCRIPT_WATCH_KEY(pid, slot) ((pid)*SCRIPT_WATCHES + (slot))
+
+struct script_watch {
+	__u64 address;
+	__u32 tag;	  /* its records repeat it. The watch is over unless the slot has it too. */
+	__u32 last_value; /* of the first four bytes of the code */
+	/* The rest is the runtime's. */
+	__u64 code;
+	__u64 code_type;
+	__u64 detail;
+	__u32 role;
+	__u32 is_on_writes; /* of four bytes; otherwise on any use of one */
+};
+
 #define CERTAIN 65536 /* as a chance */
 
 /* What the next scan is to do, and what it found. */
@@ -300,6 +336,7 @@ struct control {
 	__u32 checked_pid; /* on_check clears it if that process has hit no breakpoint */
 	__u32 has_moving_stacks;
 	__u32 has_frame_readers;
+	__u32 watch_tags[SCRIPT_WATCHES]; /* by slot; 0 if it is free */
 	__u32 names_epoch;  /* changing it has the names of scripts' functions sent again */
 	__u32 wake_bytes;   /* wake the reader when this much is waiting */
 	__u32 reader_woken; /* cleared by the reader */

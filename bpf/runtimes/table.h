@@ -8,7 +8,7 @@
 #define BPF_RUNTIMES_TABLE_H
 
 #include "go/stacks.h"
-#include "python/frames.h"
+#include "python/calls.h"
 
 /* The registers that the next two functions are given, and those of a fiber's arguments. */
 #define FIBER_REGISTER GO_G_REGISTER
@@ -29,6 +29,17 @@ static __always_inline void send_script_frames(const struct record *head,
 
 	if (reader && reader->kind == PYTHON_READER)
 		send_python_frames((const void *)reader->settings, head, regs, task, reading);
+}
+
+/* The head needs its IDs. This fills in the rest of its `script`. */
+static __always_inline enum script_event judge_script_event(struct record *head,
+							    struct script_watch *watch)
+{
+	const struct frame_reader *reader = bpf_map_lookup_elem(&frame_readers, &head->pid);
+
+	return reader && reader->kind == PYTHON_READER
+		       ? judge_python_event(head, (const void *)reader->settings, watch)
+		       : SCRIPT_MISSED;
 }
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "aggregate/blockers.h"
 #include "aggregate/burst_calls.h"
-#include "aggregate/matching.h"
+#include "aggregate/loose_calls.h"
 #include "aggregate/retirement.h"
 #include "aggregate/stalls/stalls.h"
 #include "aggregate/threads.h"
@@ -38,6 +38,7 @@ struct aggregate *aggregate_create(const struct aggregate_options *options)
 	aggregate->stalls.rules =
 		(struct stall_rules){ .paths = &aggregate->paths, .slow_ns = options->slow_ns };
 	paths_init(&aggregate->paths, &options->limits);
+	aggregate->paths.hidden = options->hidden;
 	return aggregate;
 }
 
@@ -172,7 +173,8 @@ uint32_t aggregate_enter(struct aggregate *aggregate, const struct probe_hit *hi
 	const struct moment at = observe(aggregate, &hit->at);
 	uint32_t node = matching_enter(&at, hit, entry);
 
-	stalls_note_entry(&aggregate->stalls, at.thread);
+	if (!entry->is_loose)
+		stalls_note_entry(&aggregate->stalls, at.thread);
 	return node;
 }
 
@@ -217,10 +219,64 @@ uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit
 			const struct frame *frame, const uint64_t *result)
 {
 	const struct moment at = observe(aggregate, &hit->at);
-	uint32_t function = matching_exit(&at, hit, frame, result);
+	uint32_t function = matching_exit(&at, hit, frame, result ? END_RETURNED : END_CUT, result);
 
 	stalls_note_exit(&aggregate->stalls, at.thread, function);
 	return function;
+}
+
+uint32_t aggregate_exit_script(struct aggregate *aggregate, const struct probe_hit *hit,
+			       uint64_t frame, bool has_raised)
+{
+	const struct moment at = observe(aggregate, &hit->at);
+	struct call *loose = loose_calls_find(at.thread->process, frame);
+	enum ending ending = has_raised ? END_UNWOUND : END_RETURNED;
+	uint32_t function = loose ? loose->frame.function : NO_FUNCTION;
+
+	if (loose) {
+		loose_calls_end(&at, loose, hit, ending);
+		matching_stray_hit(at.thread, hit);
+		return function;
+	}
+	function = matching_exit(&at, hit, &(struct frame){ .address = frame }, ending, NULL);
+	stalls_note_exit(&aggregate->stalls, at.thread, function);
+	return function;
+}
+
+void aggregate_drop_call(struct aggregate *aggregate, uint32_t pid, uint64_t frame, uint64_t time)
+{
+	const struct process_account *process = find_process(aggregate, pid);
+
+	if (loose_calls_find(process, frame))
+		calls_end(&aggregate->calls, loose_calls_find(process, frame), END_UNWOUND, time);
+	else if (process)
+		calls_unwind(&aggregate->calls, map_get_pointer(&process->calls_by_frame, frame),
+			     time);
+}
+
+void aggregate_sample_loose(struct aggregate *aggregate, uint32_t pid, uint64_t frame,
+			    struct callee callee, bool is_wait)
+{
+	struct call *call = loose_calls_find(find_process(aggregate, pid), frame);
+
+	if (!call)
+		return;
+	operators_add_callee(call, callee);
+	call->waited_ns += is_wait ? callee.total_ns : 0;
+}
+
+void aggregate_suspend_loose(struct aggregate *aggregate, uint32_t pid, uint64_t frame,
+			     const struct stack *inside, uint64_t ns)
+{
+	struct call *call = loose_calls_find(find_process(aggregate, pid), frame);
+
+	if (call)
+		loose_calls_suspend(call, &aggregate->paths, inside, ns);
+}
+
+uint64_t aggregate_last_latency(const struct aggregate *aggregate)
+{
+	return aggregate->calls.last_latency_ns;
 }
 
 uint64_t aggregate_last_length(const struct aggregate *aggregate)
@@ -246,6 +302,12 @@ void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, ui
 {
 	aggregate->latest = MAX(aggregate->latest, time);
 	calls_give_up(&aggregate->calls, functions, END_ABANDONED, time, abandoned);
+}
+
+void aggregate_cut(struct aggregate *aggregate, const id_list *functions, uint64_t time)
+{
+	aggregate->latest = MAX(aggregate->latest, time);
+	calls_give_up(&aggregate->calls, functions, END_CUT, time, NULL);
 }
 
 void aggregate_exits_changed(struct aggregate *aggregate, const id_list *functions)
@@ -292,6 +354,11 @@ void aggregate_explain_wait(struct aggregate *aggregate, uint32_t tid, struct wa
 	thread->wait.cause = cause;
 	blockers_note_wait(&aggregate->blockers, thread);
 	stalls_note_wait(&aggregate->stalls, thread);
+}
+
+void aggregate_note_slowing(struct aggregate *aggregate, uint32_t tid, uint64_t ns)
+{
+	threads_find(&aggregate->threads, tid)->current->pool->slowed_ns += ns;
 }
 
 void aggregate_note_poll(struct aggregate *aggregate, uint32_t tid)

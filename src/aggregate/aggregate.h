@@ -38,10 +38,17 @@ struct aggregate_limits {
 				    .brief_threads = 1000, \
 				    .open_calls = 1000000 })
 
+/* An interpreter's own, which a script's slow calls do not list as callees. All zeroes is none. */
+struct hidden_functions {
+	bool (*has)(const void *context, uint32_t function);
+	const void *context;
+};
+
 struct aggregate_options {
 	struct aggregate_limits limits;
 	uint64_t slow_ns;
 	finished_list *sink; /* if set, every call but a cut one is appended as it ends */
+	struct hidden_functions hidden;
 };
 
 struct probe_hit {
@@ -77,6 +84,8 @@ struct call_entry {
 	uint64_t *split_weight_ns; /* if set, the call's length is added to it at its end */
 	bool is_only_counted;	   /* no exit has a probe, so the call does not stay open */
 	bool has_unknown_exits;	   /* so none could have one, and the call counts as cut */
+	bool is_loose;		   /* it is timed, but samples give its row's time; see loose_calls.h */
+	uint64_t task;		   /* of a loose call that can be suspended: its outermost frame */
 };
 
 /* A call that a burst has seen. It never counts as open, so its time comes from samples. */
@@ -134,8 +143,20 @@ void aggregate_add_evidence(struct aggregate *aggregate, uint32_t tid, const evi
  */
 uint32_t aggregate_exit(struct aggregate *aggregate, const struct probe_hit *hit,
 			const struct frame *frame, const uint64_t *result);
-/* The length of the call whose function that has just returned. */
+/* The same for a script's call, loose or not. One that has raised counts as unwound. */
+uint32_t aggregate_exit_script(struct aggregate *aggregate, const struct probe_hit *hit,
+			       uint64_t frame, bool has_raised);
+/* A script's call has been found to be over, and counts as unwound. */
+void aggregate_drop_call(struct aggregate *aggregate, uint32_t pid, uint64_t frame, uint64_t time);
+/* A sample of a loose call, for the list of slow calls. NO_FUNCTION is the call's own time. */
+void aggregate_sample_loose(struct aggregate *aggregate, uint32_t pid, uint64_t frame,
+			    struct callee callee, bool is_wait);
+/* A loose call has been suspended for this long, in these frames below its own. */
+void aggregate_suspend_loose(struct aggregate *aggregate, uint32_t pid, uint64_t frame,
+			     const struct stack *inside, uint64_t ns);
+/* The length of the call that has just returned, with the probes' cost and without. */
 uint64_t aggregate_last_length(const struct aggregate *aggregate);
+uint64_t aggregate_last_latency(const struct aggregate *aggregate);
 /* A throw or longjmp begins. The calls that turn out not to survive it end at this time. */
 void aggregate_throw(struct aggregate *aggregate, const struct thread_state *state,
 		     const struct stack *stack);
@@ -147,6 +168,8 @@ void aggregate_stray_hit(struct aggregate *aggregate, const struct probe_hit *hi
  */
 void aggregate_abandon(struct aggregate *aggregate, const id_list *functions, uint64_t time,
 		       id_list *abandoned);
+/* The same, but they count as cut, so that those which did end are not taken for all. */
+void aggregate_cut(struct aggregate *aggregate, const id_list *functions, uint64_t time);
 
 /*
  * These functions' exits have changed, so an open call that is inside a tail callee may end
@@ -162,6 +185,8 @@ uint32_t aggregate_running(struct aggregate *aggregate, const struct thread_stat
 			   const struct stack *stack, uint64_t weight);
 uint32_t aggregate_blocked(struct aggregate *aggregate, const struct thread_state *state,
 			   const struct stack *stack, uint64_t weight);
+/* Follows aggregate_running(), whose weight left this out: probes have slowed the thread by it. */
+void aggregate_note_slowing(struct aggregate *aggregate, uint32_t tid, uint64_t ns);
 /* Follows aggregate_running(), if the thread was in epoll_wait or its like. */
 void aggregate_note_poll(struct aggregate *aggregate, uint32_t tid);
 /* Follows aggregate_running(), if the thread was in read, write or their like. */

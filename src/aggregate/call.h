@@ -41,12 +41,14 @@ struct call {
 	uint64_t debt_ns;	/* probe cost still to take out of `spent` */
 	uint64_t unreported_ns; /* settled, children included, but not yet in measured_ns */
 	uint64_t subtracted_ns; /* since its start, children included */
+	uint64_t paid_before_ns; /* of a loose call: its thread's at its start, if that matters */
 	uint32_t index;		/* among the open calls */
 	enum stack_end stack_end;
 	bool is_on_threads_stack;
 	bool is_stranded; /* its thread has exited */
 	bool may_end_unseen;
 	bool has_split;
+	bool is_loose; /* it has no parent, child or runner */
 	/* These keep their memory when the call is reused. */
 	VEC(struct visit) visits;
 	callee_list callees;

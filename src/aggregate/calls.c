@@ -43,7 +43,7 @@ static void catch_up(struct call *call, uint64_t time)
 {
 	if (call->runner) {
 		calls_advance(call->runner, time);
-	} else if (time > call->suspended_since && !call->is_stranded) {
+	} else if (time > call->suspended_since && !call->is_stranded && !call->is_loose) {
 		call->suspended_ns += time - call->suspended_since;
 		call->waited_ns += time - call->suspended_since;
 		call->suspended_since = time;
@@ -118,6 +118,7 @@ static void count_ending(struct calls *calls, struct call *call, enum ending end
 	struct call_counts *counts = &call->pool->counts;
 	uint64_t latency = saturating_sub(time, call->start_time + call->subtracted_ns);
 
+	calls->last_latency_ns = latency;
 	counts->unwound += ending == END_UNWOUND;
 	counts->cut += ending_is_cut(ending);
 	if (ending == END_RETURNED) {
@@ -136,7 +137,8 @@ static void count_ending(struct calls *calls, struct call *call, enum ending end
 static void release(struct calls *calls, struct call *call)
 {
 	struct call *parent = call->parent, *moved = *vec_last(&calls->open);
-	struct map *by_frame = &call->process->calls_by_frame;
+	struct map *by_frame =
+		call->is_loose ? &call->process->loose_by_frame : &call->process->calls_by_frame;
 	struct map *by_stack = &call->process->outermost_by_stack;
 
 	if (map_get_pointer(by_frame, call->frame.address) == call)
@@ -231,28 +233,50 @@ static uint64_t fiber_of(const struct stack *stack)
 	return is_threads || stack->end == STACK_TRUNCATED ? 0 : stack->top;
 }
 
+static struct call *begin(struct calls *calls, struct thread *thread, uint32_t node, uint64_t time,
+			  const struct call_entry *entry)
+{
+	struct call *call = new_call(calls);
+
+	call->frame = entry->stack->frames[0];
+	call->role = entry->role;
+	call->process = thread->process;
+	call->pool = pools_find(&thread->pools, node);
+	call->start_time = time;
+	call->start_tid = thread->ledger.state.tid;
+	call->index = (uint32_t)calls->open.count;
+	call->pool->users++;
+	call->pool->counts.calls++;
+	vec_push(&calls->open, call);
+	return call;
+}
+
+struct call *calls_open_loose(struct calls *calls, struct thread *thread, uint32_t node,
+			      uint64_t time, const struct call_entry *entry)
+{
+	struct call *call = begin(calls, thread, node, time, entry);
+
+	call->is_loose = true;
+	call->fiber = entry->task ? entry->task : fiber_of(entry->stack);
+	if (!entry->task && thread->current != &thread->base)
+		call->fiber = thread->current->fiber;
+	map_put_pointer(&call->process->loose_by_frame, call->frame.address, call);
+	return call;
+}
+
 struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t node, uint64_t time,
 			const struct call_entry *entry)
 {
 	struct call *parent = thread->current == &thread->base ? NULL : thread->current;
-	struct call *call = new_call(calls);
+	struct call *call = begin(calls, thread, node, time, entry);
 	const struct stack *stack = entry->stack;
 
-	call->frame = stack->frames[0];
-	call->role = entry->role;
-	call->process = thread->process;
 	call->may_end_unseen = entry->role->flags & CALL_LACKS_EXITS;
 	call->parent = parent;
-	call->pool = pools_find(&thread->pools, node);
 	call->runner = thread;
-	call->start_time = time;
-	call->start_tid = thread->ledger.state.tid;
-	call->index = (uint32_t)calls->open.count;
 	call->stack_end = parent ? parent->stack_end : stack->end;
 	call->is_on_threads_stack = parent ? parent->is_on_threads_stack : is_threads_stack(stack);
 	call->fiber = parent ? parent->fiber : fiber_of(stack);
-	call->pool->users++;
-	call->pool->counts.calls++;
 	if (parent) {
 		parent->child = call;
 		parent->runner = NULL;
@@ -260,7 +284,6 @@ struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t nod
 		call->stack_top = stack->top;
 		map_put_pointer(&call->process->outermost_by_stack, stack->top, call);
 	}
-	vec_push(&calls->open, call);
 	map_put_pointer(&call->process->calls_by_frame, call->frame.address, call);
 	thread->current = call;
 	return call;
@@ -314,7 +337,8 @@ void calls_end_all(struct calls *calls, const struct process_account *process, e
 		   uint64_t time)
 {
 	/* Ending a call moves the last one into its place, so go from the last. */
-	for (size_t i = calls->open.count; process->calls_by_frame.count && i-- > 0;) {
+	for (size_t i = calls->open.count;
+	     process->calls_by_frame.count + process->loose_by_frame.count && i-- > 0;) {
 		struct call *call = i < calls->open.count ? calls->open.items[i] : NULL;
 
 		if (call && call->process == process && ending == END_UNWOUND)

@@ -9,6 +9,7 @@
 /* All zeroes but for the first two is empty. */
 struct calls {
 	uint64_t last_length_ns; /* of the call that returned last */
+	uint64_t last_latency_ns;
 	uint64_t slow_ns;
 	finished_list *sink; /* if set, every call but a cut one is appended as it ends */
 	VEC(struct call *) open;
@@ -27,6 +28,8 @@ void calls_settle(struct call *call);
 
 struct call *calls_open(struct calls *calls, struct thread *thread, uint32_t node, uint64_t time,
 			const struct call_entry *entry);
+struct call *calls_open_loose(struct calls *calls, struct thread *thread, uint32_t node,
+			      uint64_t time, const struct call_entry *entry);
 /* Its child takes over if it has one, and otherwise its parent or its thread's base. */
 void calls_end(struct calls *calls, struct call *call, enum ending ending, uint64_t time);
 /* The call and those inside it are dead. They ended at the throw, if one was seen. NULL is fine. */

@@ -1,5 +1,6 @@
 #include "aggregate/matching.h"
 
+#include "aggregate/loose_calls.h"
 #include "base/clock.h"
 
 /* How far below an open call's frame an unfinished unwind still counts as being inside it. */
@@ -123,6 +124,7 @@ static void pay(struct thread *thread, const struct probe_hit *hit, struct call 
 	before->debt_ns += hit->cost_before;
 	thread->current->debt_ns += hit->cost_after;
 	thread->in_probe_until = hit->at.time + hit->cost_after;
+	thread->paid_ns += hit->cost_before + hit->cost_after;
 }
 
 /* The open call at an entry's own frame, if it can still be alive. Ends it otherwise. */
@@ -188,8 +190,11 @@ uint32_t matching_enter(const struct moment *at, const struct probe_hit *hit,
 
 	struct call *caller = thread->current;
 
-	if (entry->is_only_counted) {
-		count_only(at, node, entry);
+	if (entry->is_only_counted || entry->is_loose) {
+		if (entry->is_only_counted)
+			count_only(at, node, entry);
+		else
+			loose_calls_open(at, node, hit, entry);
 		pay(thread, hit, caller);
 		return node;
 	}
@@ -210,7 +215,7 @@ uint32_t matching_enter(const struct moment *at, const struct probe_hit *hit,
 }
 
 uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
-		       const struct frame *frame, const uint64_t *result)
+		       const struct frame *frame, enum ending ending, const uint64_t *result)
 {
 	struct thread *thread = at->thread;
 	struct call *call = open_at(thread->process, frame);
@@ -230,10 +235,11 @@ uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
 		at->calls->last_length_ns = saturating_sub(at->time, thread->current->start_time);
 		if (result)
 			operators_return(thread->current, *result);
-		calls_end(at->calls, thread->current, result ? END_RETURNED : END_CUT, at->time);
+		calls_end(at->calls, thread->current, ending, at->time);
 	}
 	thread->current->debt_ns += hit->cost_after;
 	thread->in_probe_until = at->time + hit->cost_after;
+	thread->paid_ns += hit->cost_before + hit->cost_after;
 	return function;
 }
 

@@ -27,7 +27,7 @@ uint32_t matching_locate(const struct moment *at, const struct stack *stack);
 uint32_t matching_enter(const struct moment *at, const struct probe_hit *hit,
 			const struct call_entry *entry);
 uint32_t matching_exit(const struct moment *at, const struct probe_hit *hit,
-		       const struct frame *frame, const uint64_t *result);
+		       const struct frame *frame, enum ending ending, const uint64_t *result);
 void matching_throw(const struct moment *at, const struct stack *stack);
 void matching_stray_hit(struct thread *thread, const struct probe_hit *hit);
 

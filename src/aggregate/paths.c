@@ -146,10 +146,18 @@ uint32_t paths_child(struct paths *paths, uint32_t parent, uint32_t function)
 
 uint32_t paths_callee(const struct paths *paths, uint32_t ancestor, uint32_t node)
 {
+	const struct hidden_functions *hidden = &paths->hidden;
+	bool hides = hidden->has && id_is_scripts(paths_at(paths, ancestor)->info.function);
+	uint32_t callee = NO_FUNCTION;
+
 	for (const struct path *path; ancestor != ROOT_NODE && node > ancestor;
-	     node = path->info.parent)
-		if ((path = paths_at(paths, node))->info.parent == ancestor)
-			return path->info.function;
+	     node = path->info.parent) {
+		path = paths_at(paths, node);
+		if (!hides || !hidden->has(hidden->context, path->info.function))
+			callee = path->info.function;
+		if (path->info.parent == ancestor)
+			return callee;
+	}
 	return NO_FUNCTION;
 }
 

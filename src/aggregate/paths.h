@@ -35,6 +35,7 @@ struct paths {
 	uint32_t reported; /* the first number that no interval has introduced */
 	uint32_t max_nodes;
 	uint32_t max_depth;
+	struct hidden_functions hidden;
 	uint32_t retired_at; /* in seconds */
 };
 

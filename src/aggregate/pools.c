@@ -205,11 +205,21 @@ static void share_waking_cpu(struct pool *pool, struct time_sheet *sheet)
 		      MIN(missed, pool->wakes * MOST_CPU_PER_WAKE));
 }
 
+static void take_out_slowing(struct pool *pool)
+{
+	uint64_t ns = MIN(pool->slowed_ns, pool->time.ns[TIME_CPU]);
+
+	pool->time.ns[TIME_CPU] -= ns;
+	pool->counts.subtracted_ns += ns;
+	pool->slowed_ns = 0;
+}
+
 void pools_share_time(struct pool_set *set, struct time_sheet *sheet, struct time_sheet *suspended)
 {
 	vec_each(place, &set->pools) {
 		struct pool *pool = *place;
 
+		take_out_slowing(pool);
 		share(pool, sheet, known_wait, TIME_BLOCKED,
 		      MIN(sum_weights(pool, known_wait), pool->time.ns[TIME_BLOCKED]));
 		share(pool, sheet, waking_weight, TIME_WAKING,
@@ -231,6 +241,7 @@ void pools_merge_untraced_cpu(struct pool_set *set, struct pool_set *into)
 {
 	struct pool *pool = pools_find(set, ROOT_NODE), *sum = pools_find(into, ROOT_NODE);
 
+	take_out_slowing(pool);
 	for (int kind = TIME_CPU; kind <= TIME_PREEMPTED; kind++) {
 		sum->time.ns[kind] += pool->time.ns[kind];
 		pool->time.ns[kind] = 0;

@@ -33,6 +33,7 @@ struct pool {
 	uint64_t slow_floor;	/* a shorter call cannot be among the slowest */
 	struct time_split time; /* as the innermost call of a thread, less the probes' cost */
 	uint64_t suspended_ns;	/* while its fiber was on no thread */
+	uint64_t slowed_ns;	/* of its CPU time, what samples show that probes have added */
 	uint32_t wakes;
 	VEC(struct evidence) evidence;
 	struct map evidence_by_node; /* to an index plus one */

@@ -15,6 +15,7 @@ static void free_process(struct process_account *process)
 	free(process->program);
 	map_free(&process->calls_by_frame);
 	map_free(&process->outermost_by_stack);
+	map_free(&process->loose_by_frame);
 	time_sheet_free(&process->other_times);
 	time_sheet_free(&process->suspended_times);
 	pools_free(&process->other_calls);

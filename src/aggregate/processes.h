@@ -27,6 +27,7 @@ struct process_account {
 	/* Its open calls. Two processes can have the same addresses. */
 	struct map calls_by_frame;     /* the innermost, where tail calls share a frame */
 	struct map outermost_by_stack; /* by stack top */
+	struct map loose_by_frame;
 	/* For its threads that have no number. */
 	struct time_sheet other_times;
 	struct pool_set other_calls;

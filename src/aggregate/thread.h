@@ -27,6 +27,7 @@ struct thread {
 	uint64_t kernel_cpu_time;    /* the highest that the kernel has reported */
 	uint64_t last_sign;
 	uint64_t in_probe_until;
+	uint64_t paid_ns; /* for all hits so far */
 	struct wait wait;
 	uint32_t last_node; /* where a sample or a probe last found it */
 	uint64_t last_node_at;

@@ -1,5 +1,6 @@
 #include "analysis/analysis.h"
 
+#include "analysis/scripts/watching.h"
 #include "model/observer.h"
 
 struct analysis {
@@ -11,6 +12,7 @@ struct analysis {
 	const struct module_store *modules;
 	struct tracer *tracer;
 	struct bursting *bursting;
+	struct watching *watching;
 	struct dispatch *dispatch;
 	struct process_set *processes; /* the dispatch's */
 	struct observer observer;
@@ -26,6 +28,11 @@ struct analysis {
 	struct vitals reported; /* the running totals, as of the last interval */
 };
 
+static bool is_interpreter(const void *describer, uint32_t function)
+{
+	return describer_is_interpreter(describer, function);
+}
+
 struct analysis *analysis_create(const struct analysis_options *options)
 {
 	struct analysis *analysis = NEW(struct analysis);
@@ -36,7 +43,8 @@ struct analysis *analysis_create(const struct analysis_options *options)
 	analysis->aggregate = aggregate_create(&(struct aggregate_options){
 		.limits = AGGREGATE_LIMITS,
 		.slow_ns = options->slow_ns,
-		.sink = options->keeps_calls ? &analysis->finished : NULL });
+		.sink = options->keeps_calls ? &analysis->finished : NULL,
+		.hidden = { is_interpreter, analysis->describer } });
 	analysis->governor = governor_create(&options->governor);
 	analysis->tracer = tracing_create(
 		&(struct tracing_parts){ .selection = options->selection,
@@ -52,6 +60,10 @@ struct analysis *analysis_create(const struct analysis_options *options)
 	analysis->bursting = bursting_create(
 		&(struct bursting_parts){ &analysis->effects, &analysis->costs, analysis->governor,
 					  analysis->aggregate, analysis->tracer });
+	analysis->watching = watching_create(&(struct watching_parts){
+		options->selection, &analysis->costs, &analysis->effects, analysis->governor,
+		analysis->aggregate, analysis->describer, analysis->tracer, analysis->bursting,
+		&analysis->now, &analysis->origin });
 	analysis->dispatch = dispatch_create(&(struct dispatch_parts){
 		.effects = &analysis->effects,
 		.costs = &analysis->costs,
@@ -62,6 +74,7 @@ struct analysis *analysis_create(const struct analysis_options *options)
 		.tracer = analysis->tracer,
 		.kernel_symbols = options->kernel_symbols,
 		.bursting = analysis->bursting,
+		.watching = analysis->watching,
 		.expects_processes = options->expects_processes,
 		.processes = { .effects = &analysis->effects,
 			       .aggregate = analysis->aggregate,
@@ -78,6 +91,7 @@ void analysis_destroy(struct analysis *analysis)
 	if (!analysis)
 		return;
 	dispatch_destroy(analysis->dispatch);
+	watching_destroy(analysis->watching);
 	bursting_destroy(analysis->bursting);
 	aggregate_destroy(analysis->aggregate);
 	tracing_destroy(analysis->tracer);
@@ -123,6 +137,7 @@ static void note_drained(struct analysis *analysis, const struct drained *draine
 	hits_note_losses(dispatch_hits(analysis->dispatch), (uint32_t)drained->losses.probes);
 	analysis->now = MAX(analysis->now, drained->time);
 	process_set_act(analysis->processes, analysis->now);
+	watching_act(analysis->watching, analysis->processes);
 	bursting_act(analysis->bursting, analysis->processes, analysis->now);
 }
 
@@ -135,7 +150,7 @@ static void tick(struct analysis *analysis, uint64_t own_cpu_time)
 				      process_set_count(analysis->processes),
 				      hits_usual_cost(&analysis->costs),
 				      analysis->costs.breakpoint &&
-					      !tracing_is_hindered(analysis->tracer) });
+					      !tracing_hindrance(analysis->tracer) });
 	if (!analysis->has_ended)
 		process_set_act(analysis->processes, analysis->now);
 }
@@ -159,6 +174,14 @@ static void add_results(struct analysis *analysis, const attach_result_list *res
 						2ULL * result->probes * analysis->costs.timer);
 }
 
+static void serve(struct analysis *analysis, struct request request)
+{
+	if (id_is_scripts(request.function))
+		watching_serve(analysis->watching, request);
+	else
+		tracing_serve(analysis->tracer, request);
+}
+
 /* The input as a list of one of the types of VEC. */
 #define AS_LIST(type, data, size) \
 	(&(type){ .items = (void *)(data), .count = (size) / sizeof(*((type *)0)->items) })
@@ -179,7 +202,7 @@ static void feed_array(struct analysis *analysis, enum input_kind kind, const vo
 					 analysis->now);
 	else
 		for (size_t i = 0; i < size / sizeof(*requests); i++)
-			tracing_serve(analysis->tracer, requests[i]);
+			serve(analysis, requests[i]);
 }
 
 void analysis_feed(struct analysis *analysis, enum input_kind kind, const void *data, size_t size)
@@ -202,9 +225,15 @@ void analysis_feed(struct analysis *analysis, enum input_kind kind, const void *
 		break;
 	case INPUT_HINDRANCES:
 		tracing_set_hindrances(analysis->tracer, *(const struct hindrances *)data);
+		if (tracing_hindrance(analysis->tracer))
+			watching_act(analysis->watching, analysis->processes);
 		break;
 	case INPUT_PREPARE:
 		process_set_act(analysis->processes, 0);
+		watching_search(analysis->watching, analysis->processes);
+		break;
+	case INPUT_ARM:
+		watching_act(analysis->watching, analysis->processes);
 		break;
 	case INPUT_LAYOUT:
 		process_set_change_layout(analysis->processes, data);
@@ -223,6 +252,12 @@ void analysis_feed(struct analysis *analysis, enum input_kind kind, const void *
 		break;
 	case INPUT_RENAMED:
 		rename_module(analysis, *(const uint32_t *)data);
+		break;
+	case INPUT_CODES:
+		watching_add_codes(analysis->watching, data);
+		break;
+	case INPUT_WATCH_BEGINS:
+		watching_begin(analysis->watching, data);
 		break;
 	case INPUT_END:
 		analysis->has_ended = true;
@@ -267,6 +302,7 @@ static void keep_within_limits(struct analysis *analysis, const struct interval 
 	if (!interval->retired.count)
 		return;
 	aggregate_put_functions(analysis->aggregate, &functions);
+	watching_retire(analysis->watching, &functions);
 	describer_retire(analysis->describer, &functions);
 	map_free(&functions);
 }
@@ -284,6 +320,7 @@ struct interval *analysis_close_interval(struct analysis *analysis, uint64_t los
 	aggregate_close(analysis->aggregate, analysis->now, interval);
 	keep_within_limits(analysis, interval);
 	bursts_close_interval(governor_bursts(analysis->governor), interval);
+	turns_close_interval(governor_turns(analysis->governor), interval, analysis->has_ended);
 	describer_hand_over(analysis->describer, interval);
 	tracing_close_interval(analysis->tracer, interval);
 	describer_hand_over(analysis->describer, interval);
@@ -333,13 +370,14 @@ uint64_t analysis_now(const struct analysis *analysis)
 
 uint64_t analysis_next_due(const struct analysis *analysis)
 {
-	return MIN(process_set_next_due(analysis->processes),
+	return MIN(MIN(process_set_next_due(analysis->processes),
+		       watching_next_due(analysis->watching)),
 		   bursting_next_due(analysis->bursting, analysis->now));
 }
 
 size_t analysis_count_traced(const struct analysis *analysis)
 {
-	return tracing_count(analysis->tracer);
+	return tracing_count(analysis->tracer) + watching_count(analysis->watching);
 }
 
 const struct governor *analysis_governor(const struct analysis *analysis)

@@ -242,12 +242,12 @@ static uint64_t hash_if_any(const char *text, uint64_t seed)
 	return text ? text_hash(text, strlen(text) + 1, seed) : seed;
 }
 
-static uint32_t add_name(struct describer *describer, const struct function_info *info)
+void describer_redescribe(struct describer *describer, const struct function_info *info)
 {
 	struct function_info copy = *info;
 
-	copy.id = FIRST_SCRIPT_ID + describer->names++;
-	describer->admission.spent++;
+	copy.groups = (id_list){ 0 };
+	vec_assign(&copy.groups, info->groups.items, info->groups.count);
 	each_column(column, &interval_tables[TABLE_FUNCTIONS]) {
 		char **text = column_in(column, &copy);
 
@@ -256,7 +256,23 @@ static uint32_t add_name(struct describer *describer, const struct function_info
 	}
 	copy.is_own |= copy.kind == KIND_FUNCTION && own_code_is_named(describer->own, &copy);
 	vec_push(&describer->news->functions, copy);
-	return copy.id;
+}
+
+static uint32_t add_name(struct describer *describer, const struct function_info *info)
+{
+	struct function_info named = *info;
+
+	named.id = FIRST_SCRIPT_ID + describer->names++;
+	describer->admission.spent++;
+	describer_redescribe(describer, &named);
+	return named.id;
+}
+
+uint64_t describer_key(const struct function_info *info)
+{
+	uint64_t key = hash_if_any(info->language, info->line);
+
+	return hash_if_any(info->file, hash_if_any(info->full_name, hash_if_any(info->name, key)));
 }
 
 /* A runtime's own rows always get in, and the last IDs are kept for them. */
@@ -274,9 +290,8 @@ static bool admits(struct describer *describer, const struct function_info *info
 uint32_t describer_name(struct describer *describer, const struct function_info *info,
 			struct name_ticket *ticket)
 {
-	uint64_t key = hash_if_any(info->language, info->line);
+	uint64_t key = describer_key(info);
 
-	key = hash_if_any(info->file, hash_if_any(info->full_name, hash_if_any(info->name, key)));
 	if (!map_get(&describer->named, key) && admits(describer, info, key))
 		map_put(&describer->named, key, add_name(describer, info));
 	*ticket = (struct name_ticket){ (uint32_t)map_get(&describer->named, key),

@@ -46,6 +46,10 @@ struct name_ticket {
  */
 uint32_t describer_name(struct describer *describer, const struct function_info *info,
 			struct name_ticket *ticket);
+/* What tells such a function from all others. For any thread. */
+uint64_t describer_key(const struct function_info *info);
+/* Describes it again, with the groups and the phase that the description has. */
+void describer_redescribe(struct describer *describer, const struct function_info *info);
 /* The ID that the ticket has had from that, if it still holds; otherwise NO_FUNCTION. */
 uint32_t describer_recall(const struct describer *describer, struct name_ticket ticket);
 bool describer_is_short_of_names(const struct describer *describer);

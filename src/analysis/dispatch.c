@@ -1,5 +1,6 @@
 #include "analysis/dispatch.h"
 
+#include "analysis/scripts/script_calls.h"
 #include "analysis/stack_record.h"
 #include "analysis/wait_causes.h"
 
@@ -65,14 +66,14 @@ struct dispatch *dispatch_create(const struct dispatch_parts *parts)
 	dispatch->parts.processes.unwinding =
 		(struct unwinder_host){ dispatch, is_open, find_rule };
 	dispatch->parts.processes.on_regions = on_regions;
-	dispatch->host = (struct runtime_host){ parts->describer, parts->effects, parts->modules };
+	dispatch->host = (struct runtime_host){ parts->describer, parts->effects, parts->modules, parts->watching };
 	dispatch->runtimes = runtime_set_create(&dispatch->host);
 	dispatch->tail_calls = tail_calls_create(parts->modules);
 	dispatch->processes = process_set_create(&dispatch->parts.processes);
 	dispatch->hits = hits_create(&(struct hits_parts){
 		parts->effects, parts->costs, parts->governor, parts->aggregate, parts->describer,
 		parts->tracer, parts->bursting, &dispatch->runtimes, dispatch->processes,
-		dispatch->tail_calls });
+		dispatch->tail_calls, parts->watching });
 	dispatch->locator = locator_create(
 		&(struct locator_parts){ parts->describer, parts->effects, parts->kernel_symbols });
 	return dispatch;
@@ -188,12 +189,14 @@ static void warm(struct dispatch *dispatch, uint32_t tid, uint32_t node, uint64_
 		/* A node is numbered after its parent. */
 		while (earlier > node)
 			earlier = aggregate_node(parts->aggregate, earlier).parent;
-		if (info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID)
-			governor_warm(
-				parts->governor, info.function,
-				(struct sampled_frame){
-					describer_is_interpreter(parts->describer, info.function),
-					has_earlier && earlier != node });
+
+		struct sampled_frame frame = { describer_is_interpreter(parts->describer, info.function),
+					       .is_new = has_earlier && earlier != node };
+
+		if (id_is_scripts(info.function)
+			    ? watching_knows(parts->watching, info.function, &frame.is_own_script)
+			    : info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID)
+			governor_warm(parts->governor, info.function, frame);
 	}
 }
 
@@ -231,8 +234,15 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 		stack = unwind_sample(dispatch, record, &copy);
 	runtime_set_call(&dispatch->runtimes, edit_stack, record, &stack);
 
-	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight);
+	uint64_t slowed_ns = script_calls_find_slowing(parts->watching, record, state->time);
 
+	script_calls_trim(parts->watching, record,
+			  (struct sample_weight){ record->weight, slowed_ns, false }, &stack);
+
+	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight - slowed_ns);
+
+	if (slowed_ns)
+		aggregate_note_slowing(parts->aggregate, record->tid, slowed_ns);
 	governor_charge_sampling(parts->governor, record->tid, cost);
 	bursting_note_thread(parts->bursting, record, cost);
 	if (node == ROOT_NODE)
@@ -259,6 +269,9 @@ static void on_blocked(struct dispatch *dispatch, const struct record *record,
 	if (stack.count && stack.frames[0].function == UNKNOWN_CODE)
 		dispatch->current->has_unknown_waits = true;
 	runtime_set_call(&dispatch->runtimes, edit_stack, record, &stack);
+	script_calls_trim(dispatch->parts.watching, record,
+			  (struct sample_weight){ record->weight + state->blocked_for, 0, true },
+			  &stack);
 	aggregate_thread_seen(aggregate, state, record->name);
 
 	uint32_t node = aggregate_blocked(aggregate, state, &stack, record->weight);
@@ -299,6 +312,7 @@ static void on_milestone(struct dispatch *dispatch, const struct record *record,
 	} else if (kind != RECORD_THREAD_START) {
 		process_set_note_record(dispatch->processes, record, state->time);
 	}
+	watching_note_milestone(parts->watching, record);
 	if (kind == RECORD_THREAD_START || kind == RECORD_PROCESS_START)
 		aggregate_thread_starts(parts->aggregate, state, record->name);
 	else if (kind == RECORD_EXEC)
@@ -309,6 +323,7 @@ static void on_scan_end(struct dispatch *dispatch, const struct record *record, 
 {
 	uint64_t began = saturating_sub(time, record->time - record->scan.began);
 
+	script_calls_poll(dispatch->parts.watching, time);
 	if (!record->scan.is_complete)
 		return;
 	wait_causes_read_owners(&dispatch->wait_causes);
@@ -326,6 +341,7 @@ static void on_sighting(struct dispatch *dispatch, const struct record *record,
 		wait_causes_note_thread(&dispatch->wait_causes, record);
 		bursting_note_thread(dispatch->parts.bursting, record, 0);
 	}
+	script_calls_note_thread(dispatch->parts.watching, record, state->time);
 	if (record->kind == RECORD_RUNNING)
 		on_running(dispatch, record, state);
 	else if (record->kind == RECORD_BLOCKED)

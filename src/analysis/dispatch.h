@@ -15,6 +15,7 @@ struct dispatch_parts {
 	const struct module_store *modules;
 	struct tracer *tracer;
 	struct bursting *bursting;
+	struct watching *watching;
 	const struct kernel_symbols *kernel_symbols; /* may be NULL */
 	struct process_set_parts processes;	     /* but for its test of open calls */
 	bool expects_processes;

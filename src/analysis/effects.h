@@ -7,6 +7,7 @@
 #define ANALYSIS_EFFECTS_H
 
 #include "analysis/burst_order.h"
+#include "analysis/scripts/watch_order.h"
 #include "probes/order.h"
 #include "process/written_file.h"
 
@@ -28,6 +29,9 @@ enum effect_kind {
 				 */
 	EFFECT_SET_READER,	/* process; data: its struct frame_reader, or NULL for none */
 	EFFECT_RESEND_NAMES,	/* have those readers send each name again */
+	EFFECT_SEARCH_CODE,	/* process; regions. INPUT_CODES follows. */
+	EFFECT_START_WATCH,	/* data: a struct watch_order. INPUT_WATCH_BEGINS follows. */
+	EFFECT_END_WATCH,	/* number: its tag */
 };
 
 /* What it points to lasts only for the call. */
@@ -54,6 +58,19 @@ struct effects {
 
 #define effects_give(effects, effect_kind, ...) \
 	(effects)->give((effects)->context, &(struct effect){ .kind = (effect_kind), __VA_ARGS__ })
+
+/* The context of effects_read(). */
+struct memory_reader {
+	const struct effects *effects;
+	uint32_t pid;
+};
+
+static inline size_t effects_read(void *context, uint64_t address, void *to, size_t size)
+{
+	const struct memory_reader *reader = context;
+
+	return reader->effects->read_memory(reader->effects->context, reader->pid, address, to, size);
+}
 
 static inline void effects_warn(const struct effects *effects, const char *text)
 {

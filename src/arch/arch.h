@@ -231,5 +231,7 @@ uint64_t arch_calibration_offset(enum probe_class class);
 uint64_t arch_count_cycles(void);
 /* Whether a debug register may watch data that the kernel reads too. */
 bool arch_can_watch_data(void);
+/* Copies by the kind of instruction that a watch on data can slow down. */
+void arch_copy_as_string(void *to, const void *from, size_t size);
 
 #endif

@@ -83,6 +83,15 @@ bool pattern_matches_name(const struct pattern *pattern, const char *name, const
 	       (symbol && strcmp(symbol, name) != 0 && glob_matches(pattern->glob, symbol));
 }
 
+/* Some runtimes put a method's class before its name, and some do not. It matches without. */
+bool pattern_matches_script(const struct pattern *pattern, const struct function_info *info)
+{
+	const char *dot = strrchr(info->name, '.');
+
+	return pattern_matches_name(pattern, info->name, dot ? dot + 1 : NULL) &&
+	       pattern_matches_module(pattern, info->module ? info->module : "", false);
+}
+
 /* A mangled symbol spells each identifier out, so a glob's words must all be in it. */
 static bool might_match(const struct pattern *pattern, const char *symbol)
 {

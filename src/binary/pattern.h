@@ -19,6 +19,8 @@ void pattern_list_free(pattern_list *patterns);
 bool pattern_matches_module(const struct pattern *pattern, const char *file_name, bool is_main);
 /* `symbol` is NULL for a function that has none. */
 bool pattern_matches_name(const struct pattern *pattern, const char *name, const char *symbol);
+/* For a script's function, whose module is its file's name. */
+bool pattern_matches_script(const struct pattern *pattern, const struct function_info *info);
 
 struct match {
 	uint32_t function; /* its index in the module */

@@ -115,6 +115,7 @@ struct tracing {
 	bool was_named;	     /* at any time */
 	bool has_bursts;     /* only a profile sets it, and counts their time as traced */
 	bool has_evidence;   /* only a profile sets it: its calls have weights */
+	bool has_turns;	     /* only a profile sets it: its bursts are a script's turns */
 };
 
 /* As of the end. A traced function has a reason only if it has no exits. */

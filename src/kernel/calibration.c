@@ -139,6 +139,9 @@ static int start(struct calibration *calibration, struct error *error)
 	if (calibration->kernel->allows_bursts)
 		calibration->costs.breakpoint =
 			debug_registers_test(&calibration->registers, calibration->kernel);
+	if (calibration->costs.breakpoint && calibration->costs.can_watch_data &&
+	    calibration->kernel->reads_frames)
+		debug_registers_test_data(calibration->kernel, &calibration->costs);
 	return 0;
 }
 

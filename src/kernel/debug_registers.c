@@ -13,25 +13,29 @@
 #include "base/median.h"
 
 #define TEST_HITS 9
+#define TEST_COPY_SIZE 16384
+
+static int open_breakpoint(pid_t tid, struct perf_event_attr attributes, int leader)
+{
+	attributes.size = sizeof(attributes);
+	attributes.type = PERF_TYPE_BREAKPOINT;
+	attributes.sample_period = 1;
+	attributes.exclude_kernel = attributes.exclude_hv = attributes.remove_on_exec = 1;
+	return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, leader,
+			    PERF_FLAG_FD_CLOEXEC);
+}
 
 static int open_event(pid_t tid, const struct register_request *request, int leader)
 {
-	struct perf_event_attr attributes = {
-		.size = sizeof(attributes),
-		.type = PERF_TYPE_BREAKPOINT,
-		.bp_type = request->is_data ? HW_BREAKPOINT_RW : HW_BREAKPOINT_X,
-		.bp_addr = request->address,
-		.bp_len = sizeof(long),
-		.sample_period = 1,
-		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.disabled = leader < 0,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-		.remove_on_exec = 1,
-	};
-
-	return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, leader,
-			    PERF_FLAG_FD_CLOEXEC);
+	return open_breakpoint(
+		tid,
+		(struct perf_event_attr){
+			.bp_type = request->is_data ? HW_BREAKPOINT_RW : HW_BREAKPOINT_X,
+			.bp_addr = request->address,
+			.bp_len = sizeof(long),
+			.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_RUNNING,
+			.disabled = leader < 0 },
+		leader);
 }
 
 static bool add_register(struct register_group *group, const struct kernel *kernel, pid_t tid,
@@ -107,4 +111,65 @@ uint32_t debug_registers_test(struct register_group *group, const struct kernel 
 	if (debug_registers_read(group).hits[0] != TEST_HITS)
 		return 0;
 	return (uint32_t)MAX(median_of(costs, TEST_HITS), 1);
+}
+
+int debug_registers_watch(const struct kernel *kernel, pid_t tid, const struct script_watch *watch)
+{
+	int event = open_breakpoint(
+		tid,
+		(struct perf_event_attr){
+			.bp_type = watch->is_on_writes ? HW_BREAKPOINT_W : HW_BREAKPOINT_RW,
+			.bp_addr = watch->address,
+			.bp_len = watch->is_on_writes ? sizeof(watch->last_value) : 1,
+			.inherit = 1,
+			.inherit_thread = !kernel->follows_children && !kernel->follows_cgroup },
+		-1);
+
+	if (event < 0)
+		return -errno;
+	if (ioctl(event, PERF_EVENT_IOC_SET_BPF, kernel->timer_program) == 0)
+		return event;
+
+	int status = -errno;
+
+	close(event);
+	return status;
+}
+
+static uint64_t time_copy(void)
+{
+	static char bytes[2][TEST_COPY_SIZE];
+	uint64_t costs[TEST_HITS];
+
+	for (size_t i = 0; i < ARRAY_SIZE(costs); i++) {
+		uint64_t start = clock_now();
+
+		arch_copy_as_string(bytes[0], bytes[1], TEST_COPY_SIZE);
+		costs[i] = clock_now() - start;
+	}
+	return MAX(median_of(costs, TEST_HITS), 1);
+}
+
+void debug_registers_test_data(const struct kernel *kernel, struct costs *costs)
+{
+	static volatile uint32_t word;
+	uint64_t hit_costs[TEST_HITS], hits = 0, usual_copy_ns = time_copy();
+	int event = debug_registers_watch(
+		kernel, 0, &(struct script_watch){ (uintptr_t)&word, .is_on_writes = true });
+
+	if (event < 0)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(hit_costs); i++) {
+		uint64_t start = clock_now();
+
+		word++;
+		hit_costs[i] = clock_now() - start;
+	}
+
+	uint64_t copy_ns = time_copy();
+
+	costs->copy_loss_percent = (uint32_t)(100 * saturating_sub(copy_ns, usual_copy_ns) / copy_ns);
+	if (read(event, &hits, sizeof(hits)) > 0 && hits == TEST_HITS)
+		costs->data_hit = (uint32_t)MAX(median_of(hit_costs, TEST_HITS), 1);
+	close(event);
 }

@@ -1,6 +1,6 @@
 /*
- * Breakpoints in one thread's debug registers. They write nothing to the process, a fork or an exec
- * does not inherit them, and the kernel turns them off after a set number of hits.
+ * Breakpoints in one thread's debug registers. They write nothing to the process, and an exec drops
+ * them. A burst's are not inherited, and the kernel turns them off after a set number of hits.
  *
  * A register is reserved from open to close, even while it is off, so a group is closed promptly.
  * None is used twice: a new limit would add to what is left of the old, and some kernels from 6.17
@@ -11,6 +11,7 @@
 
 #include "kernel/kernel.h"
 #include "model/burst.h"
+#include "model/costs.h"
 
 struct register_request {
 	uint64_t address;
@@ -48,5 +49,13 @@ void debug_registers_close(struct register_group *group);
  * left open: the first one on a host takes milliseconds to open.
  */
 uint32_t debug_registers_test(struct register_group *group, const struct kernel *kernel);
+
+/*
+ * Puts a script's watch in a register of the thread, and of those that it starts, followed children
+ * too. That has no limit, and lasts until the descriptor is closed. Returns it, or a negative errno.
+ */
+int debug_registers_watch(const struct kernel *kernel, pid_t tid, const struct script_watch *watch);
+/* Tries one on proftop's own data, and fills in the costs of those if it fires. */
+void debug_registers_test_data(const struct kernel *kernel, struct costs *costs);
 
 #endif

@@ -120,6 +120,7 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
 	*kernel = (struct kernel){
 		.ring_size = options->ring_size,
 		.follows_children = options->follows_children,
+		.follows_cgroup = options->follows_cgroup,
 		.allows_bursts =
 			!options->samples_registers_only && !options->avoid_debug_registers,
 		.has_multi_links = !options->avoid_multi_links && links_multi_works(),
@@ -208,10 +209,29 @@ void kernel_set_reader(const struct kernel *kernel, uint32_t pid, const struct f
 	int map = bpf_map__fd(kernel->skeleton->maps.frame_readers);
 
 	kernel->control->has_frame_readers |= reader != NULL;
-	if (reader)
+	if (reader) {
 		bpf_map_update_elem(map, &pid, reader, BPF_ANY);
-	else
-		bpf_map_delete_elem(map, &pid);
+		return;
+	}
+	bpf_map_delete_elem(map, &pid);
+	for (uint32_t slot = 0; slot < SCRIPT_WATCHES; slot++)
+		bpf_map_delete_elem(bpf_map__fd(kernel->skeleton->maps.script_watches),
+				    &(uint32_t){ SCRIPT_WATCH_KEY(pid, slot) });
+}
+
+bool kernel_set_script_watch(const struct kernel *kernel, uint32_t pid, uint32_t slot,
+			     const struct script_watch *watch)
+{
+	kernel->control->watch_tags[slot] = watch->tag;
+	return bpf_map_update_elem(bpf_map__fd(kernel->skeleton->maps.script_watches),
+				   &(uint32_t){ SCRIPT_WATCH_KEY(pid, slot) }, watch, BPF_ANY) == 0;
+}
+
+void kernel_end_script_watches(const struct kernel *kernel, uint32_t tag)
+{
+	for (uint32_t slot = 0; slot < SCRIPT_WATCHES; slot++)
+		if (kernel->control->watch_tags[slot] == tag)
+			kernel->control->watch_tags[slot] = 0;
 }
 
 void kernel_resend_names(const struct kernel *kernel)

@@ -34,6 +34,7 @@ struct kernel {
 	bool reads_frames;
 	bool allows_bursts; /* they start from samples, and need those to have stacks */
 	bool follows_children;
+	bool follows_cgroup;
 	struct probes *skeleton;
 };
 
@@ -69,5 +70,9 @@ void kernel_hint_stack(const struct kernel *kernel, uint64_t address);
 void kernel_set_reader(const struct kernel *kernel, uint32_t pid,
 		       const struct frame_reader *reader);
 void kernel_resend_names(const struct kernel *kernel);
+/* Gives a meaning to the hits at its address, until the process loses its reader. False if full. */
+bool kernel_set_script_watch(const struct kernel *kernel, uint32_t pid, uint32_t slot,
+			     const struct script_watch *watch);
+void kernel_end_script_watches(const struct kernel *kernel, uint32_t tag);
 
 #endif

@@ -94,6 +94,13 @@ static void list_threads(void *context, id_list *tids)
 		process_set_list(analysis_processes(analysis), tids);
 }
 
+static void feed_begun_watches(struct capture *capture)
+{
+	vec_each(result, &capture->watches.begun)
+		FEED(capture, INPUT_WATCH_BEGINS, result);
+	capture->watches.begun.count = 0;
+}
+
 void capture_drain(void *context)
 {
 	struct capture *capture = context;
@@ -110,6 +117,7 @@ void capture_drain(void *context)
 		FEED(capture, INPUT_BURST_ENDS, result);
 	capture->bursts.ended.count = 0;
 	FEED(capture, INPUT_DRAINED, &drained);
+	feed_begun_watches(capture);
 	vec_each(order, &capture->bursts.begun)
 		FEED(capture, INPUT_BURST_BEGINS, order);
 	capture->bursts.begun.count = 0;
@@ -208,6 +216,7 @@ void capture_end_run(struct capture *capture)
 		burst_runner_end_all(&capture->bursts);
 		catch_up(capture);
 		burst_runner_end_all(&capture->bursts);
+		watch_runner_end_all(&capture->watches);
 		capture->is_ending = true;
 		capture->worker.wake_fd = -1;
 		sampler_stop_timers(capture->sampler);
@@ -345,6 +354,8 @@ struct capture *capture_create(const struct capture_parts *parts, struct error *
 	}
 	capture->parts = *parts;
 	capture->parts.others.bursts = &capture->bursts;
+	capture->parts.others.watches = &capture->watches;
+	capture->watches.kernel = kernel;
 	capture->bursts =
 		(struct burst_runner){ .kernel = kernel, .points.modules = parts->modules };
 	capture->analysis = analysis_create(&(struct analysis_options){
@@ -381,6 +392,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	sampler_destroy(capture->sampler);
 	burst_runner_free(&capture->bursts);
+	watch_runner_free(&capture->watches);
 	analysis_destroy(capture->analysis);
 	layout_gate_destroy(capture->gate);
 	ring_close(capture->ring);
@@ -407,6 +419,7 @@ static void skip_records(struct capture *capture)
 void capture_prepare(struct capture *capture)
 {
 	skip_records(capture);
+	FEED(capture, INPUT_COSTS, calibration_costs(capture->parts.calibration));
 	analysis_feed(capture->analysis, INPUT_PREPARE, NULL, 0);
 }
 
@@ -416,6 +429,8 @@ static void on_begin(void *owner, const void *items, size_t count)
 	struct capture *capture = owner;
 
 	(void)count;
+	analysis_feed(capture->analysis, INPUT_ARM, NULL, 0);
+	feed_begun_watches(capture);
 	skip_records(capture);
 	capture->own_cpu_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
 	**(uint64_t *const *)items = clock_read(CLOCK_REALTIME);
@@ -434,7 +449,6 @@ int capture_begin(struct capture *capture, uint64_t *started_unix_ns, struct err
 		return error_set(
 			error, -status, "cannot sample the process (%s); %s", strerror(-status),
 			status == -EMFILE ? "raise ulimit -n" : "run proftop as root on the host");
-	FEED(capture, INPUT_COSTS, costs);
 	worker_post_one(&capture->worker, on_begin, &started_unix_ns);
 	worker_start(&capture->worker, "capture");
 	worker_wait(&capture->worker);

@@ -18,6 +18,7 @@ struct capture {
 	struct layout_gate *gate;
 	struct unused_files unused_files;
 	struct burst_runner bursts;
+	struct watch_runner watches;
 	struct hindrances hindrances;
 	bool has_told_of_overflow;
 	bool is_ending; /* only the records in the gate are still to come */

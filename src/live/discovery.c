@@ -355,6 +355,11 @@ char *discovery_explain_no_match(const struct module_store *modules, const struc
 	return text;
 }
 
+bool *discovery_matched(const struct discovery *discovery)
+{
+	return discovery->matched;
+}
+
 void discovery_check_patterns(struct discovery *discovery, bool expects_programs,
 			      id_list *unmatched)
 {

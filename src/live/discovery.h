@@ -45,6 +45,8 @@ void discovery_post_file(struct discovery *discovery, const struct mapping_recor
 void discovery_post_unused(struct discovery *discovery, const module_list *modules);
 /* Matches the names that have arrived since. Before the thread starts. */
 void discovery_review(struct discovery *discovery);
+/* By pattern: whether it has matched. Before the thread starts. */
+bool *discovery_matched(const struct discovery *discovery);
 /* Warns of the patterns that have matched nothing. Before the thread starts. */
 void discovery_check_patterns(struct discovery *discovery, bool expects_programs,
 			      id_list *unmatched);

@@ -38,6 +38,12 @@ static void give(void *context, const struct effect *effect)
 		return kernel_set_reader(to->kernel, effect->process.pid, effect->data);
 	case EFFECT_RESEND_NAMES:
 		return kernel_resend_names(to->kernel);
+	case EFFECT_SEARCH_CODE:
+		return script_search_post(to->search, effect->process, effect->regions);
+	case EFFECT_START_WATCH:
+		return watch_runner_start(to->watches, effect->data);
+	case EFFECT_END_WATCH:
+		return watch_runner_end(to->watches, number);
 	}
 }
 

@@ -6,6 +6,8 @@
 #include "live/burst_runner.h"
 #include "live/discovery.h"
 #include "live/lookup.h"
+#include "live/script_search.h"
+#include "live/watch_runner.h"
 #include "probes/attacher.h"
 
 struct effect_targets {
@@ -15,7 +17,9 @@ struct effect_targets {
 	struct discovery *discovery;
 	struct events *events;
 	struct lookup *lookup;
+	struct script_search *search;
 	struct burst_runner *bursts;
+	struct watch_runner *watches;
 };
 
 /* `targets` must outlive the effects. */

@@ -18,7 +18,6 @@
 #define SEARCH_TIME_AFTER_RUN (500 * MILLISECOND)
 
 struct lookup {
-	struct worker questions;
 	struct worker downloads;
 	struct worker searches;
 	_Atomic uint64_t search_deadline;
@@ -156,23 +155,12 @@ static void list_module(struct module *module, choice_list *choices)
 	}
 }
 
-static void on_choices(void *owner, const void *items, size_t count)
+void lookup_list_choices(const struct module_store *modules, choice_list *choices,
+			 const _Atomic bool *stops)
 {
-	struct lookup *lookup = owner;
-	const struct module_store *modules = lookup->modules;
-	struct event event = { .kind = EVENT_CHOICES };
-
-	(void)count;
-	(void)items;
-	for (size_t i = 0; i < module_store_count(modules) && !lookup->questions.stopping; i++)
+	for (size_t i = 0; i < module_store_count(modules) && !*stops; i++)
 		if (!module_store_at(modules, i)->in_memory)
-			list_module(module_store_at(modules, i), &event.choices);
-	events_post(lookup->events, event);
-}
-
-void lookup_post_choices(struct lookup *lookup)
-{
-	worker_post(&lookup->questions, on_choices, NULL, 0, 0);
+			list_module(module_store_at(modules, i), choices);
 }
 
 struct lookup *lookup_create(const struct module_store *modules, struct events *events)
@@ -181,7 +169,6 @@ struct lookup *lookup_create(const struct module_store *modules, struct events *
 
 	lookup->modules = modules;
 	lookup->events = events;
-	worker_init(&lookup->questions, lookup, NULL);
 	worker_init(&lookup->downloads, lookup, NULL);
 	worker_init(&lookup->searches, lookup, NULL);
 	return lookup;
@@ -196,7 +183,6 @@ void lookup_download_now(struct lookup *lookup)
 
 void lookup_start(struct lookup *lookup)
 {
-	worker_start(&lookup->questions, "lookup");
 	worker_start(&lookup->downloads, "download");
 	lookup->search_deadline = clock_now() + INLINED_SEARCH_TIME;
 	worker_start(&lookup->searches, "search");
@@ -210,9 +196,7 @@ void lookup_destroy(struct lookup *lookup)
 	lookup->search_deadline = clock_now() + SEARCH_TIME_AFTER_RUN;
 	if (lookup->searches.started)
 		worker_finish(&lookup->searches);
-	worker_stop(&lookup->questions);
 	worker_stop(&lookup->downloads);
-	worker_destroy(&lookup->questions);
 	worker_destroy(&lookup->downloads);
 	worker_destroy(&lookup->searches);
 	free(lookup);

@@ -1,6 +1,6 @@
 /*
  * Answers that can take seconds, and that nothing else may wait for. Downloads and searches of
- * debug information each have a thread of their own, so they do not hold up the screen's questions.
+ * debug information each have a thread of their own.
  */
 #ifndef LIVE_LOOKUP_H
 #define LIVE_LOOKUP_H
@@ -18,11 +18,13 @@ void lookup_destroy(struct lookup *lookup);
 
 /* These post a job, and may be called from any thread. */
 void lookup_post_download(struct lookup *lookup, struct module *module);
-/* Lists the functions that could be traced. */
-void lookup_post_choices(struct lookup *lookup);
 /* Tells the user what would give a module its names. `pid` is of a process that maps it. */
 void lookup_post_nameless(struct lookup *lookup, uint32_t pid, uint32_t first_id);
 /* Tells the user where its functions were inlined, if they were. It must outlive the lookup. */
 void lookup_post_unmatched(struct lookup *lookup, const struct pattern *pattern);
+
+/* On the caller's thread: appends the native functions that could be traced. */
+void lookup_list_choices(const struct module_store *modules, choice_list *choices,
+			 const _Atomic bool *stops);
 
 #endif

@@ -35,6 +35,7 @@ struct session {
 	struct attacher *attacher;
 	struct discovery *discovery;
 	struct lookup *lookup;
+	struct script_search *search;
 	/* These three are the capture thread's. Its events are kept until there is a relay. */
 	session_relay *relay;
 	void *relay_context;
@@ -265,6 +266,11 @@ static void on_matches(void *context, const function_match_list *matches)
 		   matches->count * sizeof(*matches->items));
 }
 
+static void on_codes(void *context, const struct found_codes *found, size_t size)
+{
+	post_input(context, INPUT_CODES, found, size);
+}
+
 static void on_renamed(void *context, const struct module *module)
 {
 	post_input(context, INPUT_RENAMED, &module->first_id, sizeof(module->first_id));
@@ -289,6 +295,9 @@ static int create_parts(struct session *session, struct error *error)
 		session->pace.idle_program = links_load_idle_program();
 	session->target.keeper = keeper_create(session->pace.idle_program, &session->closer);
 	session->lookup = lookup_create(session->modules, session->events);
+	session->search = script_search_create(
+		&(struct script_search_parts){ session->settings.selection, &session->kernel,
+					       session->modules, session->events, session, on_codes });
 	session->attacher = attacher_create(
 		&(struct attacher_options){ .target = session->target,
 					    .listener = { session, on_results, on_callees,
@@ -313,7 +322,7 @@ static int create_parts(struct session *session, struct error *error)
 					 .calibration = session->calibration,
 					 .others = { &session->kernel, session->scan,
 						     session->attacher, session->discovery,
-						     session->events, .lookup = session->lookup },
+						     session->events, session->lookup, session->search },
 					 .deliver = deliver,
 					 .context = session },
 		error);
@@ -352,6 +361,14 @@ static void describe_first_process(struct session *session, struct session_facts
 	space_destroy(space);
 }
 
+/* A script's function that the user has named is to be traced from the first moment too. */
+static void search_scripts(struct session *session)
+{
+	worker_run_jobs(capture_worker(session->capture));
+	capture_prepare(session->capture);
+	script_search_run_now(session->search, discovery_matched(session->discovery));
+}
+
 static void check_patterns(struct session *session)
 {
 	id_list unmatched = { 0 };
@@ -378,6 +395,7 @@ int session_start(struct session *session, struct session_facts *facts, struct e
 	if (session->settings.waits_for_downloads)
 		lookup_download_now(session->lookup);
 	discovery_review(session->discovery);
+	search_scripts(session);
 	check_patterns(session);
 
 	const struct analysis *analysis = capture_analysis(session->capture);
@@ -422,6 +440,7 @@ void session_run(struct session *session, session_relay *relay, void *context)
 
 	worker_post_one(capture_worker(session->capture), on_relay, &order);
 	worker_start(discovery_worker(session->discovery), "discovery");
+	worker_start(script_search_worker(session->search), "scripts");
 	lookup_start(session->lookup);
 }
 
@@ -432,10 +451,14 @@ const struct module_store *session_modules(const struct session *session)
 
 void session_serve(struct session *session, struct request request)
 {
+	if (!session->capture)
+		return;
 	if (request.kind == ASK_CHOICES)
-		lookup_post_choices(session->lookup);
+		script_search_post_choices(session->search);
+	else if (request.function >= FIRST_SCRIPT_CHOICE)
+		script_search_post_pick(session->search, request.function);
 	/* No probe can go on an inlined function, or on the kernel's. */
-	else if (session->capture && request.function < FIRST_KERNEL_ID)
+	else if (request.function < FIRST_KERNEL_ID)
 		capture_post_input(session->capture, INPUT_REQUESTS, &request, sizeof(request));
 }
 
@@ -469,6 +492,7 @@ void session_detach(struct session *session)
 		attacher_remove_probes(session->attacher);
 		worker_stop(discovery_worker(session->discovery));
 	}
+	script_search_destroy(session->search);
 	capture_destroy(session->capture);
 	attacher_destroy(session->attacher);
 	discovery_destroy(session->discovery);
@@ -479,6 +503,7 @@ void session_detach(struct session *session)
 	session->capture = NULL;
 	session->attacher = NULL;
 	session->discovery = NULL;
+	session->search = NULL;
 	session->scan = NULL;
 	session->calibration = NULL;
 }

@@ -3,6 +3,9 @@
 
 #include "base/memory.h"
 
+/* From this on, a choice is of a script's function, which need not have an ID yet. */
+#define FIRST_SCRIPT_CHOICE 0x80000000U
+
 /* A function that the user could pick. The list owns the names. */
 struct choice {
 	uint32_t function;

@@ -26,7 +26,8 @@ const char *const evidence_names[] = {
 	[EVIDENCE_RECURSION] = "recursion", [EVIDENCE_SHARE] = "share",
 	[EVIDENCE_SHORT] = "short",	    [EVIDENCE_SPACING] = "spacing",
 	[EVIDENCE_SLEEPING] = "sleeping",   [EVIDENCE_DRIFT] = "drift",
-	[EVIDENCE_REACTION] = "reaction",   [EVIDENCE_KINDS] = NULL,
+	[EVIDENCE_REACTION] = "reaction",   [EVIDENCE_TURN] = "turn",
+	[EVIDENCE_TURN_TIME] = "turn_time", [EVIDENCE_KINDS] = NULL,
 };
 
 void evidence_add(struct evidence_sums *sums, const struct evidence_row *row)
@@ -72,8 +73,7 @@ double evidence_ratio(const struct evidence_sums *sums, enum evidence_kind kind)
 	return ratio_of(&sums->of[kind]);
 }
 
-/* The half-width of a ratio's 95% interval, from how far its rows are from it. */
-static double scatter_of(const struct moments *sum)
+double evidence_scatter(const struct moments *sum)
 {
 	if (sum->base2 <= 0)
 		return INFINITY;
@@ -101,7 +101,7 @@ static double spread_of(const struct moments *sum, double other_bursts)
 {
 	if (count_bursts(sum) < FEWEST_BURSTS / 2 || sum->amount <= 0)
 		return INFINITY;
-	return hypot(scatter_of(sum) / ratio_of(sum),
+	return hypot(evidence_scatter(sum) / ratio_of(sum),
 		     2 * PRIOR_SPREAD / (count_bursts(sum) + other_bursts));
 }
 
@@ -182,7 +182,7 @@ static struct source from_length(const struct evidence_sums *sums, const struct 
 	struct source source =
 		make_source(time_ns / mean_ns, time_ns * (1 - unmet) / (mean_ns + doubt_ns),
 			    time_ns * slowed / fmax(mean_ns - doubt_ns / 3, SHORTEST_CALL_NS),
-			    hypot(hypot(spread_of(length, 0), scatter_of(outlasting) / timed),
+			    hypot(hypot(spread_of(length, 0), evidence_scatter(outlasting) / timed),
 				  sampling_error(sums)));
 
 	source.error = fmax(source.error, cold_error(doubt_ns / mean_ns)) + slowed - 1 +
@@ -353,7 +353,7 @@ static bool is_length_checked(const struct source *by_length, const struct sourc
 	return rate->rows >= FEWEST_BURSTS / 2 &&
 	       !(by_rate->low >
 		 by_length->calls *
-			 (1 + hypot(by_length->error, scatter_of(rate) / ratio_of(rate)) +
+			 (1 + hypot(by_length->error, evidence_scatter(rate) / ratio_of(rate)) +
 			  MODEL_ERROR));
 }
 

@@ -54,6 +54,9 @@ enum evidence_kind {
 	EVIDENCE_SLEEPING, /* those of the lengths' millicalls in which the thread blocked */
 	EVIDENCE_DRIFT, /* bursts in which the time from call to call drifted, for all that could */
 	EVIDENCE_REACTION, /* the target's CPU time in which the policy found its calls shortened */
+	/* These two are of a script's turns; see turn_evidence.h. */
+	EVIDENCE_TURN,	    /* millicalls, for each nanosecond that a turn stands for */
+	EVIDENCE_TURN_TIME, /* the same millicalls, for each nanosecond of their lengths */
 	EVIDENCE_KINDS,
 };
 
@@ -78,6 +81,8 @@ struct evidence_row {
 	 *   drift           the bursts in which the calls' lengths drifted
 	 *   reaction        the time in which it had any reaction
 	 *   share           the number of samples
+	 *   turn            as usual, but `stands_for_ns` is how long it really lasted
+	 *   turn time       the millicalls that had no length
 	 */
 	uint64_t doubt;
 	uint64_t stands_for_ns;
@@ -103,6 +108,9 @@ void evidence_add(struct evidence_sums *sums, const struct evidence_row *row);
 void evidence_fade(struct evidence_sums *sums, double factor);
 /* 0 if there are no such rows. */
 double evidence_ratio(const struct evidence_sums *sums, enum evidence_kind kind);
+
+/* The half-width of a ratio's 95% interval, from how far its rows are from it. */
+double evidence_scatter(const struct moments *sum);
 
 /*
  * How many observations these are worth, given the sums of their weights and of their squares. One

@@ -37,12 +37,22 @@ enum special_function {
 struct frame {
 	/*
 	 * The stack pointer as it was before the call, which identifies a call while it lasts. A
-	 * stack that its runtime can move is numbered from its top, in a range of its own.
+	 * stack that its runtime can move is numbered from its top, in a range of its own. For a
+	 * script's function it is the address of the runtime's own frame, or 0.
 	 */
 	uint64_t address;
 	uint64_t return_address;
 	uint32_t function;
+	uint32_t position; /* of a script's instruction; see SAME_INSTRUCTION */
 };
+
+/* While a script's frame makes one call, its position rises by no more than this. */
+#define SAME_INSTRUCTION 20
+
+static inline bool id_is_scripts(uint32_t function)
+{
+	return function >= FIRST_SCRIPT_ID && function < FIRST_KERNEL_ID;
+}
 
 typedef VEC(struct frame) frame_list;
 

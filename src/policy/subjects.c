@@ -2,7 +2,10 @@
 
 #include <math.h>
 
+#include "model/stack.h"
+
 #define LEAST_SHARE 0.005 /* of all heat, to be ranked for that alone; half of it, to stay */
+#define LEAST_OWN_SHARE 0.00005
 
 struct subject *subjects_find(struct subjects *subjects, uint32_t function)
 {
@@ -20,6 +23,7 @@ void subjects_free(struct subjects *subjects)
 {
 	map_free_values(&subjects->by_function);
 	vec_free(&subjects->ranking);
+	vec_free(&subjects->scripts);
 }
 
 /* Probes that come in mid-call are first hit at an exit, which counts no call. */
@@ -43,7 +47,7 @@ double subject_worth(const struct subjects *subjects, const struct subject *subj
 
 bool subject_deserves_bursts(const struct subjects *subjects, const struct subject *subject)
 {
-	double least_heat = subjects->total_heat * LEAST_SHARE / (subject->study ? 2 : 1);
+	double least_heat = subjects->total_heat * LEAST_SHARE / (subject->study || subject->contender ? 2 : 1);
 
 	if (subject->state == FUNCTION_BARRED)
 		return false;
@@ -70,10 +74,22 @@ static bool awaits_trial(const struct subject *subject)
 	return subject->is_own && subject->state != FUNCTION_BARRED;
 }
 
+/* A script can make functions without end, so one that only a sample has met soon drops out. */
+static bool is_ranked(const struct subjects *subjects, const struct subject *subject)
+{
+	if (subject_deserves_bursts(subjects, subject))
+		return true;
+	if (!id_is_scripts(subject->function))
+		return awaits_trial(subject);
+	return subjects->options->automatic && awaits_trial(subject) &&
+	       (subject->is_listed || subject->heat > subjects->total_heat * LEAST_OWN_SHARE);
+}
+
 /* Only samples have met it, and their time has faded away. */
 static bool is_forgettable(const struct subject *subject)
 {
 	return subject->state == FUNCTION_UNTRACED && subject->heat < 1 && !subject->study &&
+	       !subject->contender &&
 	       !subject->was_charged && !subject->needs_exits && !subject->since;
 }
 
@@ -94,7 +110,7 @@ void subjects_rank(struct subjects *subjects, uint64_t elapsed_ns)
 	subjects->elapsed_ns = (subjects->elapsed_ns + (double)elapsed_ns) * fade;
 	subjects->total_heat *= fade;
 	subjects->total_cpu_ns *= fade;
-	subjects->ranking.count = 0;
+	subjects->ranking.count = subjects->scripts.count = 0;
 	map_each(entry, &subjects->by_function) {
 		struct subject *subject = entry->pointer;
 
@@ -102,8 +118,10 @@ void subjects_rank(struct subjects *subjects, uint64_t elapsed_ns)
 		subject->heat *= fade;
 		subject->wall_ns *= fade;
 		subject->cpu_ns *= fade;
-		if (subject_deserves_bursts(subjects, subject) || awaits_trial(subject))
-			vec_push(&subjects->ranking, subject);
+		if (is_ranked(subjects, subject))
+			vec_push(id_is_scripts(subject->function) ? &subjects->scripts
+								  : &subjects->ranking,
+				 subject);
 		else if (is_forgettable(subject))
 			vec_push(&forgotten, subject->function);
 	}
@@ -114,6 +132,9 @@ void subjects_rank(struct subjects *subjects, uint64_t elapsed_ns)
 	vec_free(&forgotten);
 	if (subjects->ranking.count)
 		qsort_r(subjects->ranking.items, subjects->ranking.count, sizeof(struct subject *),
+			compare_worth, subjects);
+	if (subjects->scripts.count)
+		qsort_r(subjects->scripts.items, subjects->scripts.count, sizeof(struct subject *),
 			compare_worth, subjects);
 }
 

@@ -20,7 +20,8 @@ struct subject {
 	enum borrowers borrowers;
 	bool named;
 	bool helper;
-	bool is_own; /* the user's code, and to be tried even if no sample meets it */
+	bool is_own;	/* the user's code */
+	bool is_listed; /* as that, so it is to be tried even if no sample meets it */
 	bool is_hidden;
 	bool was_charged; /* so an account may point here */
 	bool needs_exits;
@@ -46,7 +47,10 @@ struct subject {
 	uint64_t new_cpu_ns;
 	uint64_t new_samples;
 	struct study *study; /* NULL unless it is among the first in the ranking; see study.h */
+	struct contender *contender; /* NULL unless it is a script's, and has turns; see turns.h */
 };
+
+typedef VEC(struct subject *) subject_list;
 
 /* All zeroes but for the options is empty. */
 struct subjects {
@@ -54,7 +58,8 @@ struct subjects {
 	struct clocks clocks; /* as of the last tick */
 	bool are_bursts_starved;
 	struct map by_function;
-	VEC(struct subject *) ranking; /* as of the last review: all that deserve call figures */
+	subject_list ranking; /* as of the last review: all that deserve call figures */
+	subject_list scripts; /* the same for scripts' functions, which get no probes */
 	/* `total_heat`, `total_cpu_ns` and `elapsed_ns` fade as each subject's figures do. */
 	double total_heat;
 	double total_cpu_ns;

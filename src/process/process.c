@@ -187,16 +187,22 @@ uint64_t process_status_number(const struct process *process, const char *field,
 	return number;
 }
 
+void process_list_threads(const struct process *process, id_list *tids)
+{
+	char path[PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", process->pid);
+	proc_list_numbers(path, tids);
+}
+
 pid_t process_live_thread(const struct process *process)
 {
 	id_list tids = { 0 };
 	pid_t live = process->pid;
-	char path[PATH_SIZE];
 
 	if (is_alive(live))
 		return live;
-	snprintf(path, sizeof(path), "/proc/%d/task", live);
-	proc_list_numbers(path, &tids);
+	process_list_threads(process, &tids);
 	vec_each(tid, &tids) {
 		if (is_alive((pid_t)*tid)) {
 			live = (pid_t)*tid;

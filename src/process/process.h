@@ -31,6 +31,8 @@ bool process_has_exited(const struct process *process);
 bool process_is_stopped(const struct process *process);
 bool process_has_shadow_stack(const struct process *process);
 
+/* Replaces the list. */
+void process_list_threads(const struct process *process, id_list *tids);
 /* The main thread, or another if that has exited: its /proc folder shows the address space. */
 pid_t process_live_thread(const struct process *process);
 

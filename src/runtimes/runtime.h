@@ -11,6 +11,7 @@
 
 #include "model/interval.h"
 
+struct code_search;
 struct describer;
 struct effects;
 struct frame_rule;
@@ -21,12 +22,28 @@ struct record;
 struct region_list;
 struct symbol_table;
 struct wait_cause;
+struct watch_plan;
+struct watching;
 
 /* How a runtime's part in the analysis reaches the run. All of it outlives that. */
 struct runtime_host {
 	struct describer *describer;
 	const struct effects *effects;
 	const struct module_store *modules;
+	struct watching *watching; /* for a runtime whose functions can be watched */
+};
+
+/* Where one copy of a script's function has its code. */
+struct script_code {
+	uint32_t pid;
+	uint64_t address;
+};
+
+enum suspension {
+	CALL_IS_RUNNING, /* or nothing can be told */
+	CALL_AWAITS,
+	CALL_HAS_YIELDED, /* to its caller, whose own time goes on */
+	CALL_IS_OVER,
 };
 
 /* A frame in code that no file describes. */
@@ -86,6 +103,16 @@ struct runtime {
 	void (*edit_stack)(void *state, const struct record *record, struct stack *stack);
 	/* Follows that for a blocked thread, and may replace the cause. */
 	void (*explain_wait)(void *state, const struct record *record, struct wait_cause *cause);
+
+	/*
+	 * CALLS of scripts' functions; see analysis/scripts/watching.h. search() lists a process's
+	 * code, on any thread. plan_watches() names the function whose code lies there now, or
+	 * returns NO_FUNCTION, and says where its calls can be seen. find_await() is for a call that
+	 * can be suspended, and appends the frames that it waits in, from the innermost to its own.
+	 */
+	void (*search)(const struct code_search *search);
+	uint32_t (*plan_watches)(void *state, struct script_code code, struct watch_plan *plan);
+	enum suspension (*find_await)(void *state, uint32_t pid, uint64_t frame, frame_list *frames);
 
 	/* SHOWING. These work on recordings too, so they go by names alone. */
 	const struct runtime_row *rows; /* and then one with no name */

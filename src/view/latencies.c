@@ -2,11 +2,13 @@
 
 #include <math.h>
 
+#include "model/turn_evidence.h"
 #include "view/missing_time.h"
 
 /* Bursts weigh short calls more on purpose. That alone makes calls seem this many times fewer. */
 #define UNEVEN_WEIGHTS 4
 #define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
+#define TURN_CALLS_BEYOND 4
 #define CALLS_ALIKE 4			 /* in a row, where one burst is unlike the next */
 #define SHORTEST_TAIL (20 * MICROSECOND) /* one hit in a hundred takes some microseconds more */
 
@@ -28,8 +30,16 @@ static double count_telling_calls(const struct row *row)
 					(double)counts->weight_squares + calls, UNEVEN_WEIGHTS);
 }
 
+static bool is_scripts(const struct row *row)
+{
+	return row->function && id_is_scripts(row->function->info.id);
+}
+
+/* A script's turns time a fair sample of whole calls, as probes that were on for a while do. */
 bool row_is_timed_in_part(const struct row *row)
 {
+	if (is_scripts(row) || row->tracing.has_turns)
+		return tracing_method(row->tracing) == METHOD_COUNTED || !row_has_lengths(row);
 	return has_weighed_lengths(row) || row->tracing.state == STATE_PARKED ||
 	       tracing_method(row->tracing) == METHOD_COUNTED ||
 	       (row->tracing.state != STATE_TRACED && row->tracing.has_bursts);
@@ -179,6 +189,11 @@ struct latency row_timed_latency(const struct row *row, unsigned percent)
 		return row->earlier_p99;
 	if (!row->calls || !call_figures_know_percentile(row->calls, percent))
 		return (struct latency){ NAN, false };
+	if (row->tracing.has_turns &&
+	    row_counts(row)->finished * (100 - percent) < 100ULL * TURN_CALLS_BEYOND)
+		return (struct latency){ NAN, false };
+	if (is_scripts(row) && ns < SHORTEST_SCRIPT_CALL)
+		return (struct latency){ (double)(ns + SCRIPT_LENGTH_DOUBT), true };
 	if (!row_is_timed_in_part(row))
 		return (struct latency){ (double)ns, false };
 
@@ -224,10 +239,15 @@ double row_timed_mean(const struct row *row)
 			      ? row_weighed_mean(row)
 			      : (double)counts->latency_ns / (double)counts->finished;
 
+	if (is_scripts(row) && mean < SHORTEST_SCRIPT_CALL)
+		return NAN;
 	return !counts->cut || fabs(mean / sampled_mean(row) - 1) <= 0.25 ? mean : NAN;
 }
 
 double row_mean_estimate(const struct row *row)
 {
-	return row_is_timed_in_part(row) ? sampled_mean(row) : row_timed_mean(row);
+	double timed = row_timed_mean(row);
+
+	return row_is_timed_in_part(row) || (is_scripts(row) && isnan(timed)) ? sampled_mean(row)
+									     : timed;
 }

@@ -15,8 +15,10 @@ const char *const grouping_names[GROUPINGS] = { "none", "program", "process", "t
 static void add_bursts(const struct profile *profile, uint32_t id, struct tracing *tracing)
 {
 	const struct estimate_sum *sum = map_get_pointer(&profile->bursts.estimates, id);
+	const struct evidence_sums *evidence = map_get_pointer(&profile->bursts.evidence, id);
 
-	tracing->has_evidence |= map_get(&profile->bursts.evidence, id) &&
+	tracing->has_turns |= sum && id_is_scripts(id);
+	tracing->has_evidence |= evidence && !id_is_scripts(id) &&
 				 (sum || tracing_method(*tracing) == METHOD_COUNTED);
 	if (!sum)
 		return;

@@ -100,6 +100,7 @@ struct row {
 	uint64_t wait_ns;
 	uint64_t runqueue_ns; /* a part of wait_ns */
 	uint64_t kernel_ns;   /* a part of cpu_ns */
+	uint64_t suspended_ns; /* the part of wait_ns that was on no thread; only in the tree */
 	uint64_t self_ns;
 	uint64_t self_cpu_ns;
 	uint64_t team_ns; /* the CPU time that a pool's workers spent on its work, on other threads

@@ -29,7 +29,8 @@ MAY_USE: Graph = {
     "src/aggregate": ["src/model"],
     "src/policy": ["src/model"],
     "src/policy/bursts": ["src/policy"],
-    "src/policy/budget": ["src/policy/bursts"],
+    "src/policy/turns": ["src/policy"],
+    "src/policy/budget": ["src/policy/bursts", "src/policy/turns"],
     "src/history": ["src/model"],
     "src/analysis": ["src/probes", "src/unwind", "src/aggregate", "src/policy/budget"],
     "src/runtimes/*": ["src/analysis"],
@@ -51,8 +52,8 @@ MAY_USE: Graph = {
 BASE = "src/base"
 # These are one layer with the folder that they are in. So is any folder below one of them.
 PARTS = ["bpf/arch", "bpf/runtimes", "src/base/system", "src/arch/x86_64", "src/aggregate/stalls",
-         "src/analysis/processes", "src/analysis/tracing", "src/view/build", "src/view/compare",
-         "src/view/measures"]
+         "src/analysis/processes", "src/analysis/tracing", "src/analysis/scripts",
+         "src/view/build", "src/view/compare", "src/view/measures"]
 # Folders of which the others may include only one header, and a header that all may include.
 ONLY_HEADER = {"src/arch": "src/arch/arch.h"}
 CPU_CONSTANTS = "src/arch/abi.h"

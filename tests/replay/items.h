@@ -134,6 +134,8 @@ struct item_types {
 	struct burst_order *INPUT_BURST_BEGINS;
 	struct burst_result *INPUT_BURST_ENDS;
 	uint32_t *INPUT_RENAMED;
+	struct found_codes *INPUT_CODES;
+	struct watch_result *INPUT_WATCH_BEGINS;
 	struct site (*INPUT_SITES)[];
 	struct function_match (*INPUT_MATCHES)[];
 	struct attach_result (*INPUT_RESULTS)[];

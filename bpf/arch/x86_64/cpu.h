@@ -42,6 +42,17 @@ static __always_inline __u64 cpu_register(const struct pt_regs *regs, const int 
 	return *places[number];
 }
 
+/* The same in another order, for a loop. It leaves out sp. */
+#define CPU_SAVED_REGISTERS 15
+
+static __always_inline __u64 cpu_saved_register(const struct pt_regs *regs, int place)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value), (const __u64 *)regs + place);
+	return value;
+}
+
 static __always_inline __u64 cpu_ip(const struct pt_regs *regs)
 {
 	return regs->rip;
@@ -62,6 +73,21 @@ static __always_inline bool cpu_is_stepping(const struct pt_regs *regs)
 static __always_inline bool cpu_is_in_kernel(const struct pt_regs *regs)
 {
 	return (__s64)regs->rip < 0;
+}
+
+/* Whether it is at a `rep movs` or a `rep stos`, which copy and fill memory. */
+static __always_inline bool cpu_is_copying(const struct pt_regs *regs)
+{
+	__u32 code = 0;
+
+	if (cpu_is_in_kernel(regs))
+		bpf_probe_read_kernel(&code, sizeof(code), (void *)regs->rip);
+	else
+		bpf_probe_read_user(&code, sizeof(code), (void *)regs->rip);
+
+	__u8 operation = ((code & 0xf000) == 0x4000 ? code >> 16 : code >> 8) & 0xfe;
+
+	return (__u8)code == 0xf3 && (operation == 0xa4 || operation == 0xaa);
 }
 
 /* The one that the thread is in; negative if none. */

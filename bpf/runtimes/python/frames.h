@@ -3,7 +3,7 @@
  *
  * Names are sent from here too, because a code object can be freed, or its process be gone, before
  * user space could read it. A frame carries only a key, which is a hash of its function's name,
- * file and line. So an address that is used again for other code can give no wrong name.
+ * file, line and address. So an address that is used again for other code can give no wrong name.
  *
  * None of the target's memory is trusted: each walk has a limit, and each length is capped.
  */
@@ -224,7 +224,7 @@ static __always_inline struct python_scratch *scratch_of(const struct python_wal
 
 static __always_inline __u32 character_width(const struct python_scratch *scratch)
 {
-	return scratch->string[2] >> 2 & 7;
+	return PYTHON_CHARACTER_WIDTH(scratch->string[2]);
 }
 
 /* Copies a string's characters, or its last ones, and returns their size. */
@@ -236,7 +236,8 @@ static __always_inline __u64 read_text(void *to, const __u64 room, __u64 string,
 	read_user(scratch->string, sizeof(scratch->string), string + PYTHON_STRING_LENGTH,
 		  walk->task, reading);
 
-	bool is_compact = scratch->string[2] >> 5 & 1, is_ascii = scratch->string[2] >> 6 & 1;
+	bool is_compact = PYTHON_IS_COMPACT(scratch->string[2]);
+	bool is_ascii = PYTHON_IS_ASCII(scratch->string[2]);
 	__u64 whole = scratch->string[0] * character_width(scratch);
 	__u64 size = whole < room ? whole : room;
 	__u64 text = string +
@@ -275,7 +276,7 @@ static __always_inline void write_text(struct python_text *text, __u64 string,
 }
 
 /* For the code object that is in the scratch space. */
-static __always_inline void send_code(__u64 key, const struct python_walk *walk,
+static __always_inline void send_code(__u64 key, __u64 address, const struct python_walk *walk,
 				      const enum reading reading)
 {
 	struct python_code_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
@@ -287,6 +288,7 @@ static __always_inline void send_code(__u64 key, const struct python_walk *walk,
 	record->head.kind = RECORD_SCRIPT_NAME;
 	record->head.stack_size = sizeof(*record) - sizeof(record->head);
 	record->key = key;
+	record->address = address;
 	record->line = FIELD(__u32, code, walk->layout->code_line);
 	record->flags = FIELD(__u32, code, walk->layout->code_flags);
 	write_text(&record->name, FIELD(__u64, code, walk->layout->code_name), walk, reading);
@@ -314,12 +316,12 @@ static __always_inline void identify_code(__u64 address, const struct python_wal
 
 	/* The line comes in between, or a name that equals its file would cancel out. */
 	key = mix(key, FIELD(__u32, scratch->code, layout->code_line));
-	key = mix(key, scratch->last_file_hash);
+	key = mix(mix(key, scratch->last_file_hash), address);
 	key = mix(key, (__u64)control.names_epoch << 32 | walk->record->head.pid) | 1ULL << 63;
 	scratch->last_code = address;
 	scratch->last_key = key;
 	if (sent_codes[key % KNOWN_CODES] != key)
-		send_code(key, walk, reading);
+		send_code(key, address, walk, reading);
 }
 
 static __always_inline long add_frame(struct python_walk *walk, const enum reading reading)
@@ -329,12 +331,11 @@ static __always_inline long add_frame(struct python_walk *walk, const enum readi
 	__u64 count = walk->record->count, mark = 0;
 
 	if (count >= walk->room || !walk->at.frame ||
-	    !read_user(scratch->frame, PYTHON_FRAME_SIZE, walk->at.frame, walk->task, reading))
+	    !read_user(scratch->frame, layout->frame_size & (OBJECT_ROOM - 1), walk->at.frame, walk->task, reading))
 		return 1;
 
 	struct python_item *item = &walk->record->items[count];
-	/* From 3.14 its low bits are a tag. */
-	__u64 code = FIELD(__u64, scratch->frame, layout->frame_code) & ~3ULL;
+	__u64 code = FIELD(__u64, scratch->frame, layout->frame_code) & ~PYTHON_TAG_BITS;
 	bool is_marked = FIELD(__u8, scratch->frame, layout->frame_mark) >= layout->least_mark;
 
 	if (is_marked && layout->marking == PYTHON_MARKS_BY_SHIM) {
@@ -347,6 +348,7 @@ static __always_inline long add_frame(struct python_walk *walk, const enum readi
 		if (!walk->at.cframe)
 			mark = PYTHON_SPARE_MARK;
 	}
+	item->frame = walk->at.frame;
 	walk->at.frame = FIELD(__u64, scratch->frame, layout->frame_previous);
 	if (!walk->at.frame && walk->at.outer_cframe) {
 		walk->at.cframe = walk->at.outer_cframe;
@@ -355,7 +357,9 @@ static __always_inline long add_frame(struct python_walk *walk, const enum readi
 	}
 	if (scratch->is_in_run && code == scratch->last_code && !is_marked)
 		return 0;
-	*item = (struct python_item){ .mark = mark };
+	item->code = 0;
+	item->mark = mark;
+	item->position = FIELD(__u32, scratch->frame, layout->frame_position);
 	scratch->is_in_run = !is_marked && layout->marking != PYTHON_MARKS_NOTHING;
 	walk->record->count = count + 1;
 	if (!code)

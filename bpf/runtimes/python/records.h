@@ -7,7 +7,7 @@
 #define PYTHON_READER 1 /* the kind of a frame_reader whose settings are a python_layout */
 #define PYTHON_TEXT_SIZE 512
 /* How much of a frame and of a code object is read. Their fields must lie within that. */
-#define PYTHON_FRAME_SIZE 80
+#define PYTHON_FRAME_SIZE 112
 #define PYTHON_CODE_SIZE 144
 
 /* How an interpreter's frames show which call of its evaluation function they run in. */
@@ -41,25 +41,53 @@ struct python_layout {
 	__u32 code_flags;
 	__u32 ascii_text; /* where a string's characters start, if it is ASCII and if not */
 	__u32 wide_text;
+	__u32 frame_size; /* how much of a frame is read */
+	__u32 frame_position;
+	__u32 thread_exception;
+	/* The rest is for the data stack, which there is from 3.11. */
+	__u32 thread_chunk; /* the stack's top is in the next word */
+	__u32 frame_owner;  /* a byte, which is 0 in a frame on that stack */
+	__u32 frame_header;
+	__u32 code_locals;
+	__u32 code_stack;
+};
+
+/* The role of a struct script_watch; see calls.h. */
+enum python_role {
+	PYTHON_WATCHES_REFERENCES, /* its detail is the type of frame objects */
+	PYTHON_WATCHES_START,	   /* its detail is the last position of a frame that has yet to run */
+	PYTHON_WATCHES_RETURN,
 };
 
 _Static_assert(sizeof(struct python_layout) <= sizeof(((struct frame_reader *)0)->settings),
 	       "it must fit");
 
 /* These are the same in every version. */
+#define PYTHON_OBJECT_TYPE 8
+#define PYTHON_COLLECTOR_LINK (-16)
+#define PYTHON_TAG_BITS 3ULL /* from 3.14, of a reference that a frame holds */
 #define PYTHON_THREAD_INTERPRETER 16
 #define PYTHON_CAN_SUSPEND 0x2a0 /* in flags: CO_GENERATOR, CO_COROUTINE or CO_ASYNC_GENERATOR */
 #define PYTHON_IS_COROUTINE 0x80
+#define PYTHON_IS_FUNCTION 1 /* CO_OPTIMIZED, which the body of a module or a class lacks */
 #define PYTHON_GIL_HOLDER 8
 #define PYTHON_GIL_SIZE 208
 #define PYTHON_STRING_LENGTH 16
 #define PYTHON_STRING_STATE 32
+#define PYTHON_CHARACTER_WIDTH(state) ((state) >> 2 & 7)
+#define PYTHON_IS_COMPACT(state) ((state) >> 5 & 1)
+#define PYTHON_IS_ASCII(state) ((state) >> 6 & 1)
+
+#define PYTHON_SPARE_FRAME 128	/* up to 3.10: in a code object */
+#define PYTHON_OBJECTS_FRAME 24 /* from 3.11: in a frame object, the frame that it stands for */
 
 #define PYTHON_SPARE_MARK 1 /* in 3.11: more frames claim to start a call than there are calls */
 
 struct python_item {
 	__u64 code; /* a python_code_record's key; 0 if the item is only a mark */
 	__u64 mark; /* if its evaluation call's frames end here: an address in that call's frame */
+	__u64 frame; /* of a function that calls itself, the innermost */
+	__u64 position; /* of its instruction; only the lower half means anything */
 };
 
 /*
@@ -90,6 +118,7 @@ struct python_text {
 struct python_code_record {
 	struct record head;
 	__u64 key;
+	__u64 address;
 	__u32 line;
 	__u32 flags;
 	struct python_text name;

@@ -29,6 +29,8 @@ struct bursting {
 	/* The return addresses whose calls are timed by their stack slot. */
 	struct map slowing_sites;
 	uint32_t last_number;
+	const struct map *script_pids; /* NULL at first */
+	unsigned script_registers;
 	/* As calibrating bursts have measured it in the target. */
 	struct recent_values hit_costs;
 	uint64_t hit_ns;
@@ -189,10 +191,33 @@ static void order_end(struct bursting *bursting, struct running_burst *burst)
 	burst->is_ending = true;
 }
 
+static bool lacks_registers(const struct bursting *bursting, const struct burst_order *order,
+			    bool is_armed)
+{
+	unsigned needed = 0;
+
+	for (int watch = 0; watch < WATCHES; watch++)
+		needed += order->plan.most_hits[watch] > 0;
+	/* The runner drops a counting burst's other watches if it must. */
+	if (!is_armed && order->plan.kind == BURST_COUNTING)
+		needed = 1;
+	return needed + bursting->script_registers > SCRIPT_WATCHES &&
+	       map_get(bursting->script_pids, order->pid);
+}
+
+void bursting_leave_registers(struct bursting *bursting, const struct map *pids, unsigned count)
+{
+	bursting->script_pids = pids;
+	bursting->script_registers = count;
+	map_each(entry, &bursting->by_number)
+		if (lacks_registers(bursting, &((struct running_burst *)entry->pointer)->order, true))
+			order_end(bursting, entry->pointer);
+}
+
 void bursting_act(struct bursting *bursting, const struct process_set *processes, uint64_t now)
 {
 	const struct effects *effects = bursting->parts.effects;
-	bool is_hindered = tracing_is_hindered(bursting->parts.tracer);
+	bool is_hindered = tracing_hindrance(bursting->parts.tracer);
 
 	map_each(entry, &bursting->by_number) {
 		struct running_burst *burst = entry->pointer;
@@ -206,7 +231,7 @@ void bursting_act(struct bursting *bursting, const struct process_set *processes
 
 		if (is_hindered || !process || now > order->time + LONGEST_DELAY ||
 		    bursting->by_thread.count >= MOST_AT_ONCE ||
-		    map_get(&bursting->by_thread, order->tid))
+		    map_get(&bursting->by_thread, order->tid) || lacks_registers(bursting, order, false))
 			continue;
 		order->number = bursting->last_number = bursting->last_number % LAST_NUMBER + 1;
 		effects_give(effects, EFFECT_START_BURST, .data = order,

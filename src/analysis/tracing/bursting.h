@@ -32,6 +32,8 @@ void bursting_note_thread(struct bursting *bursting, const struct record *record
 /* Call it before the aggregator learns of that. */
 void bursting_end_thread(struct bursting *bursting, const struct record *record, uint64_t time);
 
+/* Scripts' watches take so many registers in these processes. The set must outlive the bursting. */
+void bursting_leave_registers(struct bursting *bursting, const struct map *pids, unsigned count);
 /* Once every record so far has been read: orders bursts to end and to begin. */
 void bursting_act(struct bursting *bursting, const struct process_set *processes, uint64_t now);
 /* When that is to be done again at the latest; UINT64_MAX if it can wait. */

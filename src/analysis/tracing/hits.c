@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/scripts/script_calls.h"
 #include "analysis/stack_record.h"
 #include "analysis/tracing/arguments.h"
 #include "analysis/tracing/caller_exits.h"
@@ -73,6 +74,7 @@ void hits_note_losses(struct hits *hits, uint32_t losses)
 		return;
 	tracing_note_gap(hits->parts.tracer, losses - hits->losses,
 			 hits_usual_cost(hits->parts.costs));
+	watching_note_gap(hits->parts.watching);
 	hits->losses = losses;
 }
 
@@ -139,6 +141,7 @@ static void on_entry(struct hits *hits, const struct record *record, struct trac
 
 	tail_calls_restore(parts->tail_calls, regions, &stack);
 	runtime_set_call(parts->runtimes, edit_stack, record, &stack);
+	script_calls_trim(parts->watching, record, (struct sample_weight){ 0 }, &stack);
 	if (stack.count && traced->helps == HELPS_THROW)
 		aggregate_throw(parts->aggregate, &hit->at, &stack);
 	hits->caller_exits.has_seen_throw |= traced->helps == HELPS_THROW;
@@ -260,6 +263,7 @@ static void on_burst_entry(struct hits *hits, const struct record *record,
 		call.is_recursive = stack.count > 1 && stack.frames[1].function == function;
 	}
 	runtime_set_call(parts->runtimes, edit_stack, record, &stack);
+	script_calls_trim(parts->watching, record, (struct sample_weight){ 0 }, &stack);
 	call.node = aggregate_locate(parts->aggregate, hit, &stack);
 	if (stack.count)
 		tail_calls_note_entry(parts->tail_calls, unwinder_regions(unwinder),
@@ -300,13 +304,32 @@ static void on_burst_hit(struct hits *hits, const struct record *record,
 			&(struct watched_call){ .frame = unwinder_number(&copy, record->sp) });
 }
 
+static void on_script_hit(struct hits *hits, const struct record *record,
+			  const struct thread_state *state)
+{
+	const struct hits_parts *parts = &hits->parts;
+	struct unwinder *unwinder = hits->current->layout->unwinder;
+	struct stack stack = { 0 };
+
+	if (script_calls_want_stack(parts->watching, record, state->time)) {
+		const struct stack_copy copy = stack_of_record(record, &hits->patches);
+
+		stack = unwinder_sample(unwinder, &copy);
+		tail_calls_restore(parts->tail_calls, unwinder_regions(unwinder), &stack);
+		runtime_set_call(parts->runtimes, edit_stack, record, &stack);
+	}
+	script_calls_take_hit(parts->watching, record, state, &stack);
+}
+
 void hits_take(struct hits *hits, struct profiled *process, const struct record *record,
 	       const struct thread_state *state)
 {
 	const struct site *site = site_index_find(&hits->sites, record->probe.site);
 
 	hits->current = process;
-	if (record->burst_tag)
+	if (record->marks & RECORD_IS_SCRIPT_HIT)
+		on_script_hit(hits, record, state);
+	else if (record->burst_tag)
 		on_burst_hit(hits, record, state);
 	else if (site)
 		on_probe(hits, record, site, state);

@@ -19,6 +19,7 @@ struct hits_parts {
 	const runtime_set *runtimes;
 	struct process_set *processes;
 	struct tail_calls *tail_calls;
+	struct watching *watching;
 };
 
 struct hits *hits_create(const struct hits_parts *parts);

@@ -176,6 +176,15 @@ void tracing_move_exits(struct tracer *tracer, struct traced *traced)
 	conclude(tracer);
 }
 
+const char *tracing_hindrance(const struct tracer *tracer)
+{
+	if (tracer->hindrances.is_suspended)
+		return "proftop was suspended";
+	if (tracer->hindrances.is_blind)
+		return "its records could not be read for a moment, so its cost was unknown";
+	return tracer->hindrances.is_debugged ? DEBUGGER_IS_ATTACHED : NULL;
+}
+
 /*
  * Why its probes cannot be on just now, or NULL. The kernel would put a link's breakpoints back
  * into a library that is loaded again, even if a new build has been copied over it.
@@ -184,12 +193,8 @@ static const char *find_hindrance(const struct tracer *tracer, const struct trac
 {
 	uint64_t presence = map_get(&tracer->mapped, (uintptr_t)traced->module);
 
-	if (tracer->hindrances.is_suspended)
-		return "proftop was suspended";
-	if (tracer->hindrances.is_blind)
-		return "its records could not be read for a moment, so its cost was unknown";
-	if (tracer->hindrances.is_debugged)
-		return DEBUGGER_IS_ATTACHED;
+	if (tracing_hindrance(tracer))
+		return tracing_hindrance(tracer);
 	return presence == MODULE_MAPPED || (presence && traced->has_entry)
 		       ? NULL
 		       : "its module is no longer loaded";
@@ -205,12 +210,6 @@ static void request_attach(struct tracer *tracer, const struct traced *traced)
 	governor_apply(tracer->parts.governor, traced->function, FUNCTION_IS_HINDERED);
 	if (traced->named && tracer->hindrances.is_debugged)
 		announce(tracer, traced, CHANGE_DROPPED, DEBUGGER_IS_ATTACHED);
-}
-
-bool tracing_is_hindered(const struct tracer *tracer)
-{
-	return tracer->hindrances.is_suspended || tracer->hindrances.is_debugged ||
-	       tracer->hindrances.is_blind;
 }
 
 bool tracing_counts_calls(const struct tracer *tracer)
@@ -312,7 +311,8 @@ void tracing_give_up_calls(struct tracer *tracer)
 
 	aggregate_abandon(tracer->parts.aggregate, NULL, *tracer->parts.now, &abandoned);
 	vec_each(function, &abandoned)
-		tracing_mark_lossy(tracer, tracing_find(tracer, *function));
+		if (!id_is_scripts(*function))
+			tracing_mark_lossy(tracer, tracing_find(tracer, *function));
 	vec_free(&abandoned);
 }
 
@@ -431,11 +431,6 @@ void tracing_add_matches(struct tracer *tracer, const function_match_list *match
 void tracing_serve(struct tracer *tracer, struct request request)
 {
 	const struct effects *effects = tracer->parts.effects;
-
-	/* Only a function in a file can have probes. */
-	if (request.function >= FIRST_SCRIPT_ID)
-		return;
-
 	struct traced *traced = tracing_find(tracer, request.function);
 
 	if (request.kind == ASK_CALLEES) {

@@ -58,8 +58,8 @@ void tracing_rename(struct tracer *tracer, const struct module *module);
 
 /* It is added if it is new. */
 struct traced *tracing_find(struct tracer *tracer, uint32_t function);
-/* Whether no probe at all may be placed just now. */
-bool tracing_is_hindered(const struct tracer *tracer);
+/* Why no probe at all may be placed just now, or NULL. */
+const char *tracing_hindrance(const struct tracer *tracer);
 /* Whether any function has lasting probes for its own sake, and not only as a helper. */
 bool tracing_counts_calls(const struct tracer *tracer);
 

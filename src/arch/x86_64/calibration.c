@@ -26,6 +26,11 @@ uint64_t arch_calibration_offset(enum probe_class class)
 	return class;
 }
 
+void arch_copy_as_string(void *to, const void *from, size_t size)
+{
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
 uint64_t arch_count_cycles(void)
 {
 	return __builtin_ia32_rdtsc();

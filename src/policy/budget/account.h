@@ -31,6 +31,7 @@ struct account {
 	double steady_load;
 	double named_load;
 	double automatic_load;
+	double scripts_load; /* of their watches; only the whole target has it */
 	struct map uses; /* by function */
 };
 

@@ -20,6 +20,7 @@ struct governor {
 	struct governor_options options;
 	struct subjects subjects;
 	struct bursts *bursts;
+	struct turns *turns;
 	struct account whole;
 	struct map accounts; /* by tid, for the threads that have lately paid something */
 	double recent_ns;    /* `recent_ns` and `recent_cpu_ns` fade */
@@ -39,6 +40,7 @@ struct governor *governor_create(const struct governor_options *options)
 	governor->options = *options;
 	governor->subjects.options = &governor->options;
 	governor->bursts = bursts_create(&governor->subjects);
+	governor->turns = turns_create(&governor->subjects);
 	governor->whole.is_whole_target = true;
 	/* The first tick trims this to what may be saved up. */
 	governor->whole.balance_ns = INFINITY;
@@ -54,6 +56,7 @@ void governor_destroy(struct governor *governor)
 	map_free_values(&governor->accounts);
 	account_free(&governor->whole);
 	bursts_destroy(governor->bursts);
+	turns_destroy(governor->turns);
 	subjects_free(&governor->subjects);
 	free(governor);
 }
@@ -61,6 +64,11 @@ void governor_destroy(struct governor *governor)
 struct bursts *governor_bursts(const struct governor *governor)
 {
 	return governor->bursts;
+}
+
+struct turns *governor_turns(const struct governor *governor)
+{
+	return governor->turns;
 }
 
 enum function_state governor_state(const struct governor *governor, uint32_t function)
@@ -80,11 +88,17 @@ bool governor_wish(struct governor *governor, uint32_t function, enum wish wish)
 	if (wish == WISH_ON_SCREEN)
 		subject->on_screen_until = now + ON_SCREEN_FOR;
 	subject->is_own |= wish == WISH_OWN;
+	subject->is_listed |= wish == WISH_OWN;
 	subject->needs_exits |= wish == WISH_EXITS;
 	if (wish != WISH_NAMED && (wish != WISH_HELPER || subject->state != FUNCTION_UNTRACED))
 		return false;
 	subject->helper |= wish == WISH_HELPER;
 	subject->named |= wish == WISH_NAMED;
+	if (id_is_scripts(function)) {
+		subject->state = FUNCTION_UNTRACED;
+		turns_add_named(governor->turns, subject);
+		return false;
+	}
 	subject->failures = 0;
 	subject->is_only_counted &= function_state_has_probes(subject->state);
 	return subject_apply(subject, wish == WISH_NAMED ? FUNCTION_IS_NAMED : FUNCTION_IS_CHOSEN);
@@ -110,6 +124,8 @@ void governor_apply(struct governor *governor, uint32_t function, enum function_
 
 	subject_apply(subject, event);
 	subject->named &= event != FUNCTION_IS_BARRED;
+	if (event == FUNCTION_IS_BARRED && subject->contender)
+		turns_review(governor->turns);
 }
 
 static double heat_of_stack(const struct governor *governor)
@@ -135,10 +151,12 @@ void governor_warm(struct governor *governor, uint32_t function, struct sampled_
 		return;
 	subject->stack_number = governor->stack_number;
 	subject->is_hidden = frame.is_hidden;
+	subject->is_own |= frame.is_own_script;
 	subject->beginnings += frame.is_new;
 	subject->heat += heat_of_stack(governor);
 	subject->wall_ns += (double)(governor->stack_cpu_ns + governor->stack_wait_ns);
 	subject->cpu_ns += (double)governor->stack_cpu_ns;
+	subject->new_samples += subject->contender != NULL;
 	if (!subject->study)
 		return;
 	subject->new_cpu_ns += governor->stack_cpu_ns;
@@ -256,7 +274,26 @@ static void review(struct governor *governor, decision_list *decisions)
 	governor->reviewed_at = now;
 	subjects_rank(&governor->subjects, elapsed);
 	bursts_review(governor->bursts);
+	turns_review(governor->turns);
 	choice_review(&governor->subjects, &governor->whole, decisions);
+}
+
+/* An interpreter runs one thread at a time, which may so have to pay for all of its process. */
+static struct turn_room find_room_for_turns(const struct governor *governor)
+{
+	const struct account *whole = &governor->whole;
+	double budget = governor->options.budget, cpus = governor_busy_cpus(governor);
+	double processes = (double)MAX(governor->subjects.clocks.processes, 1);
+	double share = fmin(processes / fmax(cpus, 1), 1);
+	double left = whole->allowance - whole->steady_load - whole->named_load;
+
+	if (budget <= 0)
+		return (struct turn_room){ INFINITY, INFINITY, cpus };
+	return (struct turn_room){ share * fmax(left, 0),
+				   share * fmax(fmin(left - whole->allowance * (1 - SPENDING_AIM),
+						     whole->allowance * AUTOMATIC_SHARE),
+						0),
+				   cpus };
 }
 
 void governor_tick(struct governor *governor, struct clocks clocks, decision_list *decisions)
@@ -288,8 +325,10 @@ void governor_tick(struct governor *governor, struct clocks clocks, decision_lis
 	if (governor->options.budget > 0) {
 		map_each(entry, &governor->accounts)
 			account_settle(entry->pointer, &tick);
+		governor->whole.scripts_load = turns_load(governor->turns);
 		account_settle(&governor->whole, &tick);
 	}
+	turns_tick(governor->turns, find_room_for_turns(governor), (uint64_t)elapsed);
 	review(governor, decisions);
 	bursts_set_pace(governor->bursts, account_wealth(&governor->whole), tick.busy_cpus, fade);
 	governor->subjects.are_bursts_starved = bursts_are_starved(governor->bursts);
@@ -307,7 +346,9 @@ uint64_t governor_alarm_cost(const struct governor *governor)
 	const struct account *whole = &governor->whole;
 	double budget = governor->options.budget, period = (double)governor_tick_period(governor);
 	double usual_ns =
-		whole->excess_ns > 0 ? 0 : (whole->named_load + whole->automatic_load) * period;
+		whole->excess_ns > 0
+			? 0
+			: (whole->named_load + whole->automatic_load + whole->scripts_load) * period;
 
 	if (budget <= 0)
 		return 0;

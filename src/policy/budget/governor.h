@@ -16,6 +16,9 @@
  * - Bursts see a few calls at a time, at a cost that does not depend on the function (bursts.h).
  *   They get what sampling and lasting probes leave. A function that relies on them is parked.
  *
+ * A script's function gets neither. It is watched in a debug register, for good or in turns
+ * (turns.h), and that comes before the probes which nobody named.
+ *
  * Each tick charges the accounts, which park what they cannot afford. A review, every few ticks,
  * ranks the functions and places new probes.
  *
@@ -27,12 +30,14 @@
 
 #include "policy/bursts/bursts.h"
 #include "policy/trace_state.h"
+#include "policy/turns/turns.h"
 
 struct governor;
 
 struct governor *governor_create(const struct governor_options *options);
 void governor_destroy(struct governor *governor);
 struct bursts *governor_bursts(const struct governor *governor);
+struct turns *governor_turns(const struct governor *governor);
 
 enum wish {
 	WISH_HELPER,   /* proftop needs it for itself */
@@ -53,6 +58,7 @@ void governor_apply(struct governor *governor, uint32_t function, enum function_
 struct sampled_frame {
 	bool is_hidden; /* it has no row unless the user asks for it */
 	bool is_new;	/* the thread's sample before was not in this call */
+	bool is_own_script;
 };
 
 /* Call it before each sampled stack, with the time that the stack stands for. One of them is 0. */

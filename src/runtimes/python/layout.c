@@ -5,7 +5,12 @@
 #define OLDEST_MINOR 8
 #define FIRST_DESCRIBED_MINOR 13
 #define NEWEST_MINOR 14
-#define CODE_FLAGS 48 /* no description has this offset */
+/* No description has these four offsets. */
+#define CODE_FLAGS 48
+#define CODE_STACK 64
+#define CODE_LOCALS 72
+#define THREAD_EXCEPTION 112
+#define FRAME_SIZE_FROM_3_11 80 /* that is read; a frame can be no larger, and end a mapping */
 #define CODE_FLAGS_TO_3_10 36
 #define NEVER_MARKED 256 /* more than a byte holds */
 #define FIRST_SHIM_OWNER 3
@@ -14,20 +19,20 @@
 #define DESCRIPTION_FREE_THREADED 16
 #define WIDE_STRING_EXTRA 16 /* what the header of a string that is not ASCII adds */
 
-#define WITH_FRAME_OBJECTS(gil_offset)                                                         \
+#define WITH_FRAME_OBJECTS(gil_offset, position)                                                         \
 	{                                                                                      \
 		.interpreters = 32, .gil = (gil_offset), .interpreter_threads = 8,             \
 		.thread_next = 8, .thread_id = 176, .thread_frame = 24, .frame_previous = 24,  \
 		.frame_code = 32, .least_mark = NEVER_MARKED, .marking = PYTHON_MARKS_NOTHING, \
 		.code_name = 112, .code_file = 104, .code_line = 40, .ascii_text = 48,         \
-		.wide_text = 72                                                                \
+		.wide_text = 72, .frame_position = (position), .thread_exception = 88          \
 	}
 
 /* From 3.8 on. The two addresses count from _PyRuntime. */
 static const struct python_layout fixed_layouts[] = {
-	WITH_FRAME_OBJECTS(1152),
-	WITH_FRAME_OBJECTS(352),
-	WITH_FRAME_OBJECTS(352),
+	WITH_FRAME_OBJECTS(1152, 104),
+	WITH_FRAME_OBJECTS(352, 104),
+	WITH_FRAME_OBJECTS(352, 96),
 	{ .interpreters = 40,
 	  .gil = 360,
 	  .interpreter_threads = 16,
@@ -46,7 +51,14 @@ static const struct python_layout fixed_layouts[] = {
 	  .code_file = 112,
 	  .code_line = 72,
 	  .ascii_text = 48,
-	  .wide_text = 72 },
+	  .wide_text = 72,
+	  .frame_position = 56,
+	  .thread_exception = 96,
+	  .thread_chunk = 296,
+	  .frame_owner = 69,
+	  .frame_header = 72,
+	  .code_locals = 76,
+	  .code_stack = 68 },
 	{ .interpreters = 40,
 	  .interpreter_threads = 72,
 	  .interpreter_gil = 384,
@@ -62,8 +74,18 @@ static const struct python_layout fixed_layouts[] = {
 	  .code_file = 112,
 	  .code_line = 68,
 	  .ascii_text = 40,
-	  .wide_text = 56 },
+	  .wide_text = 56,
+	  .frame_position = 56,
+	  .thread_exception = 96,
+	  .thread_chunk = 232,
+	  .frame_owner = 70,
+	  .frame_header = 72,
+	  .code_locals = 72,
+	  .code_stack = 64 },
 };
+
+/* From 3.11 on: in a code object; and from 3.13 on, in the description. */
+static const uint32_t bytecode_offsets[] = { 184, 192, 344, 384 };
 
 /* From 3.13 on, _PyRuntime starts with a description of the offsets. These are its own. */
 static const struct python_layout descriptions[] = {
@@ -80,7 +102,10 @@ static const struct python_layout descriptions[] = {
 	  .code_name = 296,
 	  .code_file = 280,
 	  .code_line = 312,
-	  .ascii_text = 560 },
+	  .ascii_text = 560,
+	  .frame_position = 248,
+	  .thread_chunk = 208,
+	  .frame_header = 256 },
 	{ .interpreters = 40,
 	  .interpreter_next = 64,
 	  .interpreter_threads = 72,
@@ -94,7 +119,10 @@ static const struct python_layout descriptions[] = {
 	  .code_name = 336,
 	  .code_file = 320,
 	  .code_line = 352,
-	  .ascii_text = 640 },
+	  .ascii_text = 640,
+	  .frame_position = 272,
+	  .thread_chunk = 232,
+	  .frame_header = 280 },
 };
 
 static uint32_t number_at(const uint8_t *description, uint64_t place)
@@ -124,6 +152,13 @@ static struct python_layout follow_description(const uint8_t *description,
 		LOOK_UP(code_file),
 		LOOK_UP(code_line),
 		LOOK_UP(ascii_text),
+		LOOK_UP(frame_position),
+		LOOK_UP(thread_chunk),
+		LOOK_UP(frame_header),
+		.frame_owner = number_at(description, places->frame_mark),
+		.thread_exception = THREAD_EXCEPTION,
+		.code_locals = CODE_LOCALS,
+		.code_stack = CODE_STACK,
 		.wide_text = number_at(description, places->ascii_text) + WIDE_STRING_EXTRA,
 		.least_mark = FIRST_SHIM_OWNER,
 		.marking = PYTHON_MARKS_BY_SHIM,
@@ -133,16 +168,18 @@ static struct python_layout follow_description(const uint8_t *description,
 
 static bool fits_what_is_read(const struct python_layout *layout)
 {
-	return MAX(layout->frame_previous, layout->frame_code) <= PYTHON_FRAME_SIZE - 8 &&
-	       layout->frame_mark < PYTHON_FRAME_SIZE &&
+	return MAX(MAX(layout->frame_previous, layout->frame_code), layout->frame_position) <=
+		       FRAME_SIZE_FROM_3_11 - 8 &&
+	       layout->frame_mark < FRAME_SIZE_FROM_3_11 &&
 	       MAX(MAX(layout->code_name, layout->code_file), layout->code_line) <=
 		       PYTHON_CODE_SIZE - 8;
 }
 
 /* Returns what is wrong with the build, or NULL. */
 static const char *read_description(const struct module *module, uint64_t address, uint32_t minor,
-				    struct python_layout *layout)
+				    struct python_build *build)
 {
+	struct python_layout *layout = &build->layout;
 	uint8_t description[DESCRIPTION_SIZE];
 
 	if (!module_read(module, address, description, sizeof(description)) ||
@@ -151,6 +188,7 @@ static const char *read_description(const struct module *module, uint64_t addres
 	if (number_at(description, DESCRIPTION_FREE_THREADED))
 		return "a free-threaded build";
 	*layout = follow_description(description, &descriptions[minor - FIRST_DESCRIBED_MINOR]);
+	build->code_bytecode = number_at(description, build->code_bytecode);
 	return fits_what_is_read(layout) ? NULL : "an unusual build";
 }
 
@@ -181,8 +219,9 @@ static uint32_t find_version(struct module *module)
 	return version;
 }
 
-char *python_layout_find(struct module *module, struct python_layout *layout)
+char *python_layout_find(struct module *module, struct python_build *build)
 {
+	struct python_layout *layout = &build->layout;
 	uint64_t address = module_find_variable(module, "_PyRuntime");
 	uint32_t version = find_version(module), major = version >> 24, minor = version >> 16 & 255;
 	const char *flaw = NULL;
@@ -191,10 +230,13 @@ char *python_layout_find(struct module *module, struct python_layout *layout)
 		return string_format("%s is older than Python 3.%d, so only its native frames are "
 				     "shown; use 3.%d to 3.%d",
 				     module->path, OLDEST_MINOR, OLDEST_MINOR, NEWEST_MINOR);
+	build->minor = minor;
+	if (minor > 10 && minor <= NEWEST_MINOR)
+		build->code_bytecode = bytecode_offsets[minor - 11];
 	if (major != 3 || minor < OLDEST_MINOR || minor > NEWEST_MINOR)
 		flaw = "an unknown version";
 	else if (minor >= FIRST_DESCRIBED_MINOR)
-		flaw = read_description(module, address, minor, layout);
+		flaw = read_description(module, address, minor, build);
 	else
 		*layout = fixed_layouts[minor - OLDEST_MINOR];
 	if (flaw)
@@ -202,8 +244,28 @@ char *python_layout_find(struct module *module, struct python_layout *layout)
 				     "shown; use a default build of 3.%d to 3.%d",
 				     module->path, flaw, major, minor, OLDEST_MINOR, NEWEST_MINOR);
 	layout->code_flags = minor <= 10 ? CODE_FLAGS_TO_3_10 : CODE_FLAGS;
+	layout->frame_size = minor <= 10 ? PYTHON_FRAME_SIZE : FRAME_SIZE_FROM_3_11;
 	layout->interpreters += address;
 	if (layout->gil)
 		layout->gil += address;
 	return NULL;
+}
+
+static uint64_t find_type(const struct module *module, const char *symbol, uint64_t bias)
+{
+	uint64_t address = module_find_variable(module, symbol);
+
+	return address ? address + bias : 0;
+}
+
+struct python_types python_types_find(const struct module *module, uint64_t bias)
+{
+	return (struct python_types){ find_type(module, "PyCode_Type", bias),
+				      find_type(module, "PyFrame_Type", bias),
+				      find_type(module, "PyUnicode_Type", bias),
+				      find_type(module, "PyGen_Type", bias),
+				      find_type(module, "PyCoro_Type", bias),
+				      find_type(module, "PyAsyncGen_Type", bias),
+				      find_type(module, "_PyCoroWrapper_Type", bias),
+				      find_type(module, "_PyAsyncGenASend_Type", bias) };
 }

@@ -4,11 +4,15 @@
  */
 #include "aggregate/wait_cause.h"
 #include "analysis/effects.h"
+#include "analysis/scripts/watching.h"
 #include "base/text.h"
+#include "runtimes/python/awaits.h"
 #include "runtimes/python/codes.h"
 #include "runtimes/python/generated.h"
 #include "runtimes/python/layout.h"
 #include "runtimes/python/repairs.h"
+#include "runtimes/python/search.h"
+#include "runtimes/python/watches.h"
 
 #include <fnmatch.h>
 
@@ -16,7 +20,7 @@ extern const struct runtime python_runtime;
 
 /* A module that has an interpreter. */
 struct interpreter {
-	struct python_layout layout;
+	struct python_build build;
 	uint32_t evaluator;
 	bool is_readable;
 };
@@ -29,8 +33,10 @@ struct python_process {
 	bool has_rescanned;
 	uint32_t greenlet_ids[2]; /* the first and the last of that module's, or zeroes */
 	struct map tids;	  /* by thread state */
-	struct map outside_calls; /* by a call's frame address: the Python frames at its entry, plus
-				     one */
+	struct map outside_calls; /* by a call's frame address: the Python frames at its entry, plus one */
+	const struct module *module;
+	const struct python_build *build;
+	struct python_types types; /* all zeroes until they are needed */
 };
 
 /* What has come ahead of a thread's next stack of one kind. */
@@ -61,6 +67,7 @@ static void *create(const struct runtime_host *host)
 
 	python->effects = host->effects;
 	python->describer = python->codes.describer = host->describer;
+	python->codes.watching = host->watching;
 	return python;
 }
 
@@ -111,7 +118,7 @@ static struct interpreter *find_interpreter(struct python *python, struct module
 	interpreter = NEW(struct interpreter);
 	map_put_pointer(&python->interpreters, module->first_id, interpreter);
 
-	char *warning = python_layout_find(module, &interpreter->layout);
+	char *warning = python_layout_find(module, &interpreter->build);
 	const struct function *evaluator = python_find_evaluator(module);
 
 	if (!warning && !python->effects->has_frame_readers)
@@ -151,12 +158,14 @@ static bool is_only_python(const struct module *module)
 static void start_process(struct python *python, uint32_t pid, const struct region *region)
 {
 	struct interpreter *interpreter = find_interpreter(python, region->module);
-	struct python_layout layout = interpreter->layout;
+	struct python_layout layout = interpreter->build.layout;
 	struct frame_reader reader = { .kind = PYTHON_READER };
-	const struct python_process process = { interpreter->evaluator, region->module->first_id,
+	const struct python_process process = { interpreter->evaluator,
+						region->module->first_id,
 						region->bias,
-						.has_marks =
-							layout.marking != PYTHON_MARKS_NOTHING };
+						.has_marks = layout.marking != PYTHON_MARKS_NOTHING,
+						.module = region->module,
+						.build = &interpreter->build };
 
 	if (!interpreter->is_readable)
 		return;
@@ -165,6 +174,8 @@ static void start_process(struct python *python, uint32_t pid, const struct regi
 	memcpy(reader.settings, &layout, sizeof(layout));
 	effects_give(python->effects, EFFECT_SET_READER, .process.pid = pid, .data = &reader);
 	map_put_pointer(&python->processes, pid, memory_copy(&process, sizeof(process)));
+	watching_set_runtime(python->codes.watching, pid,
+			     (struct runtime_state){ &python_runtime, python });
 	describer_add_interpreter(python->describer, region->module,
 				  is_only_python(region->module) ? is_any_function
 								 : has_python_name);
@@ -198,6 +209,7 @@ static void follow(void *state, uint32_t pid, const region_list *regions)
 		return find_greenlet(process, regions);
 	if (process) {
 		effects_give(python->effects, EFFECT_SET_READER, .process.pid = pid);
+		watching_set_runtime(python->codes.watching, pid, (struct runtime_state){ 0 });
 		map_remove(&python->processes, pid);
 		free_process(process);
 	}
@@ -306,12 +318,34 @@ static bool find_rule(void *state, struct generated_frame frame, struct frame_ru
 	       generated_rules_find(&python->generated, python->effects, frame, rule);
 }
 
-static void add_frames(struct python *python, const struct python_process *process,
-		       const struct python_thread *thread, bool is_entry, struct stack *stack)
+static bool is_native_entry(const struct record *record)
 {
+	return record->kind == RECORD_ENTRY && !(record->marks & RECORD_IS_SCRIPT_HIT);
+}
+
+/* Greenlets take turns at the same addresses, so each is known by its outermost Python frame. */
+static void identify_greenlet(const struct python_stack *frames, const struct record *record,
+			      struct stack *stack)
+{
+	if (!frames->count && (record->marks & RECORD_IS_SCRIPT_HIT))
+		stack->top = record->script.frame;
+	for (size_t i = 0; i < frames->count && frames->is_whole; i++)
+		if (frames->frames[i].function && frames->frames[i].address)
+			stack->top = frames->frames[i].address;
+}
+
+static void add_frames(struct python *python, const struct python_process *process,
+		       const struct python_thread *thread, const struct record *record,
+		       struct stack *stack)
+{
+	bool is_entry = is_native_entry(record);
+
 	python->frames.count = 0;
-	vec_each(item, &thread->items)
+	vec_each(item, &thread->items) {
 		vec_push(&python->frames, python_codes_find(&python->codes, *item));
+		/* Up to 3.10 it does not move during a call, and counts in smaller steps. */
+		vec_last(&python->frames)->position *= process->has_marks ? 1 : SAME_INSTRUCTION + 1;
+	}
 	struct python_stack frames = { .frames = python->frames.items,
 				       .count = python->frames.count,
 				       .has_marks = process->has_marks,
@@ -336,6 +370,7 @@ static void add_frames(struct python *python, const struct python_process *proce
 	python_weave(&frames, stack, &python->woven);
 	if (!is_in_greenlet)
 		return;
+	identify_greenlet(&frames, record, stack);
 	vec_push(&python->woven, { .function = python_codes_row(&python->codes, PYTHON_GREENLET) });
 	stack->frames = python->woven.items;
 	stack->count++;
@@ -348,7 +383,7 @@ static void edit_stack(void *state, const struct record *record, struct stack *s
 	struct python_thread *thread =
 		map_get_pointer(&python->threads, map_pair(record->kind, record->tid));
 	bool has_frames = thread && thread->sp == record->sp;
-	bool is_entry = record->kind == RECORD_ENTRY;
+	bool is_entry = is_native_entry(record);
 
 	if (thread)
 		thread->sp = 0;
@@ -362,7 +397,9 @@ static void edit_stack(void *state, const struct record *record, struct stack *s
 	if (!has_frames && record->kind == RECORD_BLOCKED)
 		check_for_early_wait(python, process, stack);
 	if (has_frames)
-		add_frames(python, process, thread, is_entry, stack);
+		add_frames(python, process, thread, record, stack);
+	else if (process->greenlet_ids[0])
+		add_frames(python, process, &(struct python_thread){ .is_whole = true }, record, stack);
 }
 
 static void explain_wait(void *state, const struct record *record, struct wait_cause *cause)
@@ -381,6 +418,56 @@ static void explain_wait(void *state, const struct record *record, struct wait_c
 	*cause = (struct wait_cause){ .kind = WAIT_FOR_LOCK,
 				      .lock = thread->gil,
 				      .holder = holder == record->tid ? 0 : holder };
+}
+
+static void search(const struct code_search *search)
+{
+	const struct region *region = find_interpreter_region(search->regions);
+	struct python_build build = { 0 };
+	char *warning = region ? python_layout_find(region->module, &build) : NULL;
+
+	if (region && !warning)
+		python_search(&build, python_types_find(region->module, region->bias), search);
+	free(warning);
+}
+
+/* For a process that it knows. The reader must outlive the result. */
+static struct python_memory memory_of(const struct python *python, struct memory_reader *reader)
+{
+	struct python_process *process = map_get_pointer(&python->processes, reader->pid);
+
+	if (!process->types.code)
+		process->types = python_types_find(process->module, process->bias);
+	return (struct python_memory){ process->build, process->types, effects_read, reader };
+}
+
+static uint32_t plan_watches(void *state, struct script_code code, struct watch_plan *plan)
+{
+	struct python *python = state;
+	struct memory_reader reader = { python->effects, code.pid };
+	const struct python_memory memory = memory_of(python, &reader);
+	struct python_code_head head;
+
+	if (!python_read_code(&memory, code.address, &head))
+		return NO_FUNCTION;
+	*plan = python_plan_watches(&memory, &head);
+	return python_codes_read(&python->codes, &memory, code.pid, &head);
+}
+
+static enum suspension find_await(void *state, uint32_t pid, uint64_t frame, frame_list *frames)
+{
+	struct python *python = state;
+	struct memory_reader reader = { python->effects, pid };
+	const struct python_memory memory = memory_of(python, &reader);
+	struct await_chain chain;
+	enum suspension found = python_find_awaits(&memory, frame, &chain);
+
+	if (found == CALL_AWAITS)
+		vec_push(frames, { .function = python_codes_row(&python->codes, PYTHON_AWAITING) });
+	while (chain.count--)
+		vec_push(frames, { .function = python_codes_read(&python->codes, &memory, pid,
+								 &chain.codes[chain.count]) });
+	return found;
 }
 
 static void recognise(struct module *module)
@@ -417,7 +504,7 @@ const struct runtime python_runtime = {
 	.recognise = recognise,
 	/* Queues and events are built on its locks, so those prove nothing. */
 	.event_waits = (const char *const[]){ "PyThread_acquire_lock", NULL },
-	.pattern_note = " (Python functions are sampled, and match no pattern)",
+	.pattern_note = " (so is Python code that is imported later)",
 	.create = create,
 	.destroy = destroy,
 	.follow = follow,
@@ -426,6 +513,9 @@ const struct runtime python_runtime = {
 	.find_rule = find_rule,
 	.edit_stack = edit_stack,
 	.explain_wait = explain_wait,
+	.search = search,
+	.plan_watches = plan_watches,
+	.find_await = find_await,
 	.rows = python_rows,
 	.module_of_file = module_of_file,
 };

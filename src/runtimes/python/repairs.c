@@ -98,14 +98,15 @@ bool python_is_cut_off(const struct python_stack *python, const struct stack *st
 bool python_end_at_greenlet(const struct python_stack *python, struct stack *stack,
 			    uint32_t first_id, uint32_t last_id)
 {
-	bool has_evaluator = false;
+	/* A greenlet is on its own stack before its first frame is made, and after that has gone. */
+	bool has_evaluator = !python->count;
 
 	for (size_t i = 0; i < stack->count; i++) {
 		const struct frame *frame = &stack->frames[i];
 
 		if (has_evaluator && first_id <= frame->function && frame->function <= last_id) {
-			stack->top = frame[-1].address;
-			stack->count = i;
+			stack->top = stack->frames[i ? i - 1 : 0].address;
+			stack->count = MAX(i, 1);
 			stack->end = STACK_AT_FIBER;
 			stack->is_threads_own = false;
 			return true;

@@ -32,8 +32,9 @@ static void find_group(struct weaving *weaving)
  * Direct recursion stays in one row, also where the interpreter's frames lie in between, as they
  * always do up to 3.10. In a deep stack those frames go in any case.
  */
-static void add_python_frame(struct weaving *weaving, uint32_t function)
+static void add_python_frame(struct weaving *weaving, const struct python_frame *frame)
 {
+	uint32_t function = frame->function;
 	frame_list *out = weaving->out;
 	size_t after = weaving->after_python;
 	bool is_recursive = after && out->items[after - 1].function == function;
@@ -43,7 +44,7 @@ static void add_python_frame(struct weaving *weaving, uint32_t function)
 	if (after && (is_recursive || weaving->is_deep))
 		out->count = after;
 	if (!is_recursive)
-		vec_push(out, { .function = function });
+		vec_push(out, { frame->address, .function = function, .position = frame->position });
 	weaving->after_python = out->count;
 }
 
@@ -52,9 +53,9 @@ static void add_group(struct weaving *weaving)
 	const struct python_stack *python = weaving->python;
 
 	for (; weaving->next < weaving->group_end; weaving->next++)
-		add_python_frame(weaving, python->frames[weaving->next].function);
+		add_python_frame(weaving, &python->frames[weaving->next]);
 	if (weaving->next == python->count && !python->is_whole)
-		add_python_frame(weaving, UNKNOWN_CALLERS);
+		add_python_frame(weaving, &(struct python_frame){ .function = UNKNOWN_CALLERS });
 	find_group(weaving);
 }
 

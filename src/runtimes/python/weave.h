@@ -18,6 +18,8 @@ struct python_frame {
 	bool can_suspend;  /* it is a generator's or a coroutine's */
 	bool is_coroutine;
 	bool runs_with_caller; /* so it ends no group */
+	uint64_t address;      /* `address` and `position` are as struct frame has them */
+	uint32_t position;
 };
 
 struct python_stack {
@@ -37,8 +39,8 @@ struct python_stack {
 
 size_t python_count_evaluators(const struct python_stack *python, const struct stack *stack);
 /*
- * The stack's frames are in `room` afterwards. Python frames have no address. The first frame of an
- * entry stays the first, and an open call's the last.
+ * The stack's frames are in `room` afterwards. The first frame of an entry stays the first, and
+ * an open call's the last.
  */
 void python_weave(const struct python_stack *python, struct stack *stack, frame_list *room);
 

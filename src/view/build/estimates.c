@@ -3,12 +3,14 @@
 
 #include <math.h>
 
+#include "model/turn_evidence.h"
 #include "view/latencies.h"
 #include "view/missing_time.h"
 
 #define MOST_ERROR 0.5 /* in formats 1 and 2 */
 #define LEAST_BURST_COVERAGE 0.25
 #define LEAST_LOSS_ERROR 0.02
+#define LEAST_TURN_ERROR 0.01
 #define MOST_LOSS 0.25 /* with more, a count is only a bound */
 /* Probes that saw less of the window than this, or of the calls, give no bound worth showing. */
 #define LEAST_BOUND_COVERAGE 0.125
@@ -16,6 +18,7 @@
 #define UNSAMPLED_NS (3.0 * MILLISECOND)
 /* Calls that bursts see come in runs, so this many tell as much about paths as one would alone. */
 #define CALLS_PER_SIGHTING 16
+#define CALLS_PER_TURN_SIGHTING 3
 #define LONGEST_CHAIN 32 /* of anchors */
 
 /* One function in the window. */
@@ -23,6 +26,7 @@ struct function_calls {
 	struct call_counts counts;
 	uint64_t total_ns; /* in which the time of a call within another of its own is twice */
 	uint64_t cpu_ns;
+	uint64_t suspended_ns;
 	uint64_t measured_ns;
 	bool lacks_time;
 	bool is_judged;
@@ -200,6 +204,26 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 	return estimate;
 }
 
+/* A short window has too few turns, but its intervals' estimates rest on earlier ones. */
+static struct call_estimate weigh_turns(const struct profile *profile,
+					const struct evidence_sums *sums,
+					const struct function_calls *calls,
+					struct call_estimate summed)
+{
+	double elapsed = (double)MAX(profile->span.elapsed_ns, 1);
+	struct call_estimate weighed = turn_evidence_judge(
+		sums, elapsed, (double)saturating_sub(calls->total_ns, calls->suspended_ns));
+	double counted = (double)calls->counts.calls;
+
+	if (!weighed.is_known && summed.is_known && weighed.least <= summed.calls)
+		return summed;
+	weighed.calls = fmax(weighed.calls, counted);
+	weighed.error = fmax(weighed.error, LEAST_TURN_ERROR);
+	if (weighed.least > 0 || counted >= LEAST_BOUND_COVERAGE * weighed.calls)
+		weighed.least = fmax(weighed.least, counted);
+	return weighed;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): along a chain of anchors, up to LONGEST_CHAIN */
 static struct call_estimate judge(struct profile *profile, uint32_t id, int depth)
 {
@@ -213,7 +237,9 @@ static struct call_estimate judge(struct profile *profile, uint32_t id, int dept
 	const struct division parts = divide(profile, id, calls);
 	const struct call_estimate summed = add_up_intervals(profile, &parts, calls);
 
-	if (!sums)
+	if (parts.tracing.has_turns && evidence_has_turns(sums))
+		return calls->whole = weigh_turns(profile, sums, calls, summed);
+	if (!sums || id_is_scripts(id))
 		return calls->whole = summed;
 
 	struct call_estimate weighed = weigh_evidence(profile, sums, &parts, calls, depth);
@@ -297,6 +323,15 @@ static struct call_estimate share_by_weight(const struct row *row, const struct 
 	return part;
 }
 
+/* A turn sees whole runs of calls, and the more of all calls it sees, the less is left to chance. */
+static double doubt_of_turns(double share, uint64_t seen, const struct whole *whole)
+{
+	double unseen = 1 - fmin((double)whole->counts->calls / fmax(whole->estimate.calls, 1), 1);
+
+	return seen ? 2 * sqrt((1 - share) * unseen * CALLS_PER_TURN_SIGHTING / (double)seen)
+		    : INFINITY;
+}
+
 static struct call_estimate estimate_share(const struct row *row, const struct whole *whole)
 {
 	uint64_t counted = row_counts(row)->calls;
@@ -305,7 +340,10 @@ static struct call_estimate estimate_share(const struct row *row, const struct w
 
 	if (row->tracing.has_bursts && row->tracing.has_evidence && whole->counts->weighed_calls)
 		return share_by_weight(row, whole);
-	if (row->tracing.has_bursts)
+	if (row->tracing.has_turns)
+		part = scale(whole->estimate, share, doubt_of_turns(share, counted, whole),
+			     MOST_COUNT_ERROR);
+	else if (row->tracing.has_bursts)
 		part = scale(whole->estimate, share, doubt_of_share(share, counted),
 			     row->tracing.has_evidence ? most_error_of(row) : MOST_ERROR);
 	part.least = row->tracing.has_bursts ? fmax(part.least, (double)counted) : (double)counted;
@@ -414,6 +452,7 @@ void profile_estimate_tree(struct profile *profile)
 		call_counts_add(&calls->counts, row_counts(row));
 		calls->total_ns += row_total(row);
 		calls->cpu_ns += row->cpu_ns;
+		calls->suspended_ns += row->suspended_ns;
 		calls->measured_ns += MIN(row->measured_ns, row_total(row));
 		calls->lacks_time |= row_total_kind(row) != TOTAL_IS_FIGURE;
 	}

@@ -137,6 +137,8 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 	row->kernel_ns += entry->kernel_ns;
 	row->self_ns += entry->cpu_ns + entry->wait_ns;
 	row->self_cpu_ns += entry->cpu_ns;
+	if (!thread_is_shared(entry->thread) && !catalog_thread(builder->catalog, entry->thread)->tid)
+		row->suspended_ns += entry->wait_ns;
 	if (builder->options->basis &&
 	    map_get(&builder->options->basis->idle_threads, entry->thread))
 		row->idle_wait_ns += entry->wait_ns;
@@ -231,6 +233,7 @@ static void add_up(struct table *tree)
 		parent->idle_wait_ns += row->idle_wait_ns;
 		parent->runqueue_ns += row->runqueue_ns;
 		parent->kernel_ns += row->kernel_ns;
+		parent->suspended_ns += row->suspended_ns;
 		parent->covered_ns += row->covered_ns;
 		parent->subtracted_ns += row->subtracted_ns;
 		parent->has_callees = true;

@@ -1,0 +1,216 @@
+/*
+ * Tells what a hit on a Python function's watch means.
+ *
+ * A frame holds a reference to its code object, so a plain function is watched by that object's
+ * reference count: one register, with one hit as each frame is made and one as it goes. Much else
+ * takes a reference too, such as a `def`, a traceback, or logging's look at its caller. So a hit
+ * counts only if the thread has a frame in hand that is not on its stack: one that it has yet to
+ * link in, or has just taken out.
+ *
+ * A generator's frame is made long before it starts, and can be kept long after it ends. It is
+ * watched by its bytecode instead: the interpreter reads the first instruction, and each return.
+ */
+#ifndef BPF_RUNTIMES_PYTHON_CALLS_H
+#define BPF_RUNTIMES_PYTHON_CALLS_H
+
+#include "frames.h"
+
+#define MAX_INTERPRETERS 8
+#define MAX_FRAMES_OFF_STACK 128 /* generators' and shims, before one that is on the data stack */
+#define EMPTY_CHUNK_SIZE 32
+#define OBJECT_ALIGNMENT 16
+#define LOWEST_OBJECT 65536
+
+static __always_inline __u64 peek(__u64 address)
+{
+	return read_word(address, NULL, READ_CURRENT);
+}
+
+/* A thread that runs Python code holds a GIL, and that remembers its state. */
+static __always_inline __u64 find_running_state(const struct python_layout *layout)
+{
+	__u64 interpreter = peek(layout->interpreters);
+
+	for (int i = 0; i < MAX_INTERPRETERS && interpreter; i++) {
+		__u64 gil = layout->gil ? layout->gil : peek(interpreter + layout->interpreter_gil);
+		__u64 state = peek(gil + PYTHON_GIL_HOLDER);
+
+		if (peek(state + layout->thread_id) ==
+		    cpu_thread_pointer(bpf_get_current_task_btf()))
+			return state;
+		interpreter = peek(interpreter + layout->interpreter_next);
+	}
+	return 0;
+}
+
+static __always_inline __u64 code_of_frame(const struct python_layout *layout, __u64 frame)
+{
+	return peek(frame + layout->frame_code) & ~PYTHON_TAG_BITS;
+}
+
+/* From 3.11, in bytes. */
+static __always_inline __u64 size_of_frame(const struct python_layout *layout, __u64 code)
+{
+	__u64 words = (__u32)peek(code + layout->code_locals) +
+		      (__u64)(__u32)peek(code + layout->code_stack);
+
+	return layout->frame_header + words * sizeof(__u64);
+}
+
+/* Whether there is such a frame. One that is being made or cleared lies above the last linked one. */
+static __always_inline bool has_frame_in_hand(const struct python_layout *layout, __u64 state,
+					      __u64 frame)
+{
+	__u64 chunk = peek(state + layout->thread_chunk);
+	__u64 top = peek(state + layout->thread_chunk + sizeof(chunk));
+
+	for (int i = 0; i < MAX_FRAMES_OFF_STACK && frame; i++) {
+		if (!(__u8)peek(frame + layout->frame_owner))
+			return top != frame + size_of_frame(layout, code_of_frame(layout, frame));
+		frame = peek(frame + layout->frame_previous);
+	}
+	return !frame && top > chunk + EMPTY_CHUNK_SIZE;
+}
+
+/* What tells the frame object that the interpreter is working on. */
+struct frame_signs {
+	__u64 word; /* that it has at `offset` */
+	__u64 other;
+	__s32 offset;
+	__u16 least_references;
+	__u16 most_references;
+};
+
+/* The interpreter has it in a register. 0 if there is none but `other`. */
+static __always_inline __u64 find_frame_object(__u64 type, const struct frame_signs signs)
+{
+	const struct pt_regs *regs =
+		(const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+	for (int i = 0; i < CPU_SAVED_REGISTERS; i++) {
+		__u64 object = cpu_saved_register(regs, i);
+
+		if (object % OBJECT_ALIGNMENT || (__s64)object < LOWEST_OBJECT ||
+		    object == signs.other || peek(object + PYTHON_OBJECT_TYPE) != type ||
+		    peek(object + signs.offset) != signs.word)
+			continue;
+
+		__u32 references = peek(object);
+
+		if (references >= signs.least_references && references <= signs.most_references)
+			return object;
+	}
+	return 0;
+}
+
+static __always_inline enum script_event ending_of(const struct python_layout *layout, __u64 state)
+{
+	return peek(state + layout->thread_exception) ? SCRIPT_RAISES : SCRIPT_RETURNS;
+}
+
+/*
+ * Up to 3.10 a frame is an object. A new one is not yet known to the collector, and one that goes
+ * has no references. A traceback can keep it long after its call, so a release ends the call only
+ * at the place where that was made.
+ */
+static __always_inline enum script_event judge_frame_object(struct record *head,
+							    const struct python_layout *layout,
+							    const struct script_watch *watch,
+							    __u64 current, bool is_taken)
+{
+	head->script.place = mix(current, (__u32)peek(current + layout->frame_position));
+	if (is_taken) {
+		head->script.frame = find_frame_object(
+			watch->detail, (struct frame_signs){ 0, current, PYTHON_COLLECTOR_LINK, 1, 1 });
+		return SCRIPT_BEGINS;
+	}
+
+	/* A code object keeps one spare frame, which is the one that goes unless it had one. */
+	__u64 spare = peek(watch->code + PYTHON_SPARE_FRAME);
+	__u64 other = find_frame_object(
+		watch->detail, (struct frame_signs){ watch->code, spare, layout->frame_code, 0, 0 });
+
+	head->script.frame = other ? other : spare;
+	return SCRIPT_RETURNS;
+}
+
+/* From 3.11 it lies at the top of the thread's data stack. */
+static __always_inline enum script_event judge_stacked_frame(struct record *head,
+							     const struct python_layout *layout,
+							     const struct script_watch *watch,
+							     __u64 state, bool is_taken)
+{
+	__u64 frame = peek(state + layout->thread_chunk + sizeof(__u64)) -
+		      size_of_frame(layout, watch->code);
+	__u64 code = code_of_frame(layout, frame);
+
+	if (is_taken || !code || code == watch->code)
+		head->script.frame = frame;
+	/* From 3.12, a frame object that outlives its call takes a reference of its own. */
+	return is_taken && !(code == watch->code &&
+			     find_frame_object(watch->detail,
+					       (struct frame_signs){ frame, 0, PYTHON_OBJECTS_FRAME,
+								     2, ~0 }))
+		       ? SCRIPT_BEGINS
+		       : SCRIPT_RETURNS;
+}
+
+/* 3.11 reads all of a function's bytecode once, from a RESUME or a backward jump, to speed it up. */
+static __always_inline bool is_quickening(const struct python_layout *layout, __u64 frame,
+					  __u64 address)
+{
+	__u64 instruction = peek(frame + layout->frame_position);
+	__u8 opcode = peek(instruction);
+
+	return layout->marking == PYTHON_MARKS_ENTRIES && instruction + 2 != address &&
+	       (opcode == 150 || opcode == 151 || opcode == 38 || opcode == 140);
+}
+
+/* Others read bytecode too, and functions that are alike can share it. */
+static __always_inline enum script_event judge_bytecode(struct record *head,
+							const struct python_layout *layout,
+							const struct script_watch *watch, __u64 frame)
+{
+	__s32 past_start = peek(frame + layout->frame_position) - watch->detail;
+
+	if (code_of_frame(layout, frame) != watch->code)
+		return SCRIPT_NOTHING;
+	head->script.frame = frame;
+	if (watch->role == PYTHON_WATCHES_START)
+		return past_start <= 0 ? SCRIPT_BEGINS : SCRIPT_NOTHING;
+	return is_quickening(layout, frame, watch->address) ? SCRIPT_NOTHING : SCRIPT_RETURNS;
+}
+
+static __always_inline enum script_event judge_python_event(struct record *head,
+							    const struct python_layout *layout,
+							    struct script_watch *watch)
+{
+	__u32 references = peek(watch->code);
+	__s32 change = references - watch->last_value;
+
+	watch->last_value = references;
+	if (!references || peek(watch->code + PYTHON_OBJECT_TYPE) != watch->code_type)
+		return SCRIPT_FREED;
+
+	__u64 state = find_running_state(layout);
+	__u64 current = peek(state + layout->thread_frame);
+
+	if (layout->has_cframes)
+		current = peek(current + layout->cframe_frame);
+	if (watch->role != PYTHON_WATCHES_REFERENCES)
+		return state ? judge_bytecode(head, layout, watch, current) : SCRIPT_MISSED;
+	if (!state || change > 1 || change < -1)
+		return SCRIPT_MISSED;
+
+	enum script_event event = SCRIPT_NOTHING;
+
+	if (change && layout->marking == PYTHON_MARKS_NOTHING)
+		event = judge_frame_object(head, layout, watch, current, change > 0);
+	else if (change && has_frame_in_hand(layout, state, current))
+		event = judge_stacked_frame(head, layout, watch, state, change > 0);
+	if (!head->script.frame)
+		return SCRIPT_NOTHING;
+	return event == SCRIPT_RETURNS ? ending_of(layout, state) : event;
+}
+
+#endif

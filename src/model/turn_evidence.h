@@ -1,0 +1,28 @@
+/*
+ * The calls of a script's function, from the turns in which it was watched. A turn sees every call
+ * in every thread, for a time that is chosen beforehand, and stands for the time since the last.
+ * There are two sources. They are weighed together, and must agree.
+ *
+ *   rate     calls for each second; for calls that come evenly, or turns that cover most of the time
+ *   length   its sampled time over its mean call; for calls that come in clumps, if they are long
+ */
+#ifndef MODEL_TURN_EVIDENCE_H
+#define MODEL_TURN_EVIDENCE_H
+
+#include "model/evidence.h"
+
+/* What taking away the cost of a script's hits can leave in the length of a call, or take from it. */
+#define SCRIPT_LENGTH_DOUBT (4 * MICROSECOND)
+/* A shorter length of a script's call is only a bound. */
+#define SHORTEST_SCRIPT_CALL (4 * SCRIPT_LENGTH_DOUBT)
+
+static inline bool evidence_has_turns(const struct evidence_sums *sums)
+{
+	return sums && sums->of[EVIDENCE_TURN].rows > 0;
+}
+
+/* For a span of this length, in which threads spent `function_ns` in it; 0 if that is unknown. */
+struct call_estimate turn_evidence_judge(const struct evidence_sums *sums, double elapsed_ns,
+					 double function_ns);
+
+#endif

@@ -1,0 +1,225 @@
+#include "policy/turns/shares.h"
+
+#include <math.h>
+
+#define STEPS 24	 /* of a bisection */
+#define MOST_FACTOR 1e6	 /* that one looks for, and its inverse the least */
+#define LASTING_DUTY 0.7 /* from which a watch becomes lasting */
+#define STAYING_DUTY 0.4 /* down to which it stays so */
+#define LOAD_MARGIN 1.25 /* that it must fit with, to become so */
+#define PACKING 0.9	 /* of the registers, what turns of several sizes can use */
+#define KEPT_FOR_OTHERS 0.5 /* registers that own code leaves to libraries and bursts */
+/* Calls come in clumps, so more than these in a second tell no more. */
+#define MOST_TELLING_RATE 40.0
+#define LEAST_TELLING_RATE 2.0
+#define SILENCE (150 * MILLISECOND) /* of watching, after which one with no calls gives way */
+#define SILENT_WEIGHT 0.002
+#define SHORT_CALLS_DUTY 0.3
+#define HOT_DUTY 0.0005	     /* enough to notice that it has cooled */
+
+struct claim {
+	struct contender *contender;
+	double weight;
+	double load;
+	double most_duty;
+	bool may_last;
+};
+
+struct allotment {
+	VEC(struct claim) claims; /* of one tier, but for those that have a lasting watch */
+	double registers;
+	double room;
+	unsigned free_registers; /* of lasting watches */
+};
+
+static double find_weight(const struct contender *contender, const struct subjects *subjects)
+{
+	const struct subject *subject = contender->subject;
+
+	if (!subject)
+		return 1 / sqrt(LEAST_TELLING_RATE);
+
+	double share = subject->heat / (subjects->total_heat + 1);
+	double rate = contender->watched_ns > 0 ? contender->calls / contender->watched_ns * SECOND
+						: MOST_TELLING_RATE;
+	double worth = (contender->tier == TIER_OTHER ? 0.01 : 1) + share;
+
+	if (MAX(subject->on_screen_until, subject->expanded_until) > subjects->clocks.time)
+		worth *= 2;
+	/* The main loop's function is never called again, but a sample can show that another is. */
+	if (contender->calls < 0.1 && contender->watched_ns >= SILENCE && subject->beginnings < 0.5 &&
+	    !subject->named)
+		worth *= SILENT_WEIGHT;
+	return sqrt(worth / fmin(fmax(rate, LEAST_TELLING_RATE), MOST_TELLING_RATE));
+}
+
+static struct claim make_claim(struct contender *contender, const struct subjects *subjects,
+			       const struct share_terms *terms, double most_duty)
+{
+	double load = contender_load(contender);
+
+	if (isinf(terms->named_room))
+		return (struct claim){ contender, find_weight(contender, subjects), 0, 1,
+				       contender->subject };
+	if (load > MOST_TURN_LOAD * fmax(terms->busy_cpus, 1))
+		most_duty = fmin(most_duty, HOT_DUTY);
+	if (contender_is_short(contender) || !contender->subject)
+		most_duty = fmin(most_duty, SHORT_CALLS_DUTY);
+	return (struct claim){ contender, find_weight(contender, subjects), load, most_duty,
+			       most_duty >= 1 && terms->now >= contender->may_last_from };
+}
+
+/* Duties go by weight, and so do the most loads that they may bring. */
+struct levels {
+	double duty;
+	double load;
+};
+
+struct use {
+	double registers;
+	double load;
+};
+
+static struct use apply(const struct allotment *allotment, struct levels levels, double turn_load)
+{
+	struct use use = { 0 };
+
+	vec_each(claim, &allotment->claims) {
+		struct contender *contender = claim->contender;
+		double load = claim->load + (contender->subject ? turn_load : 0);
+
+		contender->duty = fmin(claim->weight * levels.duty, claim->most_duty);
+		if (load > 0)
+			contender->duty = fmin(contender->duty, claim->weight * levels.load / load);
+		if (contender->registers > allotment->free_registers)
+			contender->duty = 0;
+		use.registers += contender->duty * contender->registers;
+		use.load += contender->duty * load;
+	}
+	return use;
+}
+
+/* Raises one of the levels as far as the registers and the room allow. */
+static void raise_level(const struct allotment *allotment, struct levels *levels, double *level,
+			double turn_load)
+{
+	double low = 1 / MOST_FACTOR, high = MOST_FACTOR;
+
+	for (int i = 0; i < STEPS; i++) {
+		*level = sqrt(low * high);
+
+		const struct use use = apply(allotment, *levels, turn_load);
+
+		if (level == &levels->duty ? use.registers <= allotment->registers
+					   : use.load <= allotment->room)
+			low = *level;
+		else
+			high = *level;
+	}
+	*level = low;
+}
+
+static struct use solve(const struct allotment *allotment, double turn_load)
+{
+	struct levels levels = { MOST_FACTOR, MOST_FACTOR };
+
+	/* Dear functions leave registers over, which the second round gives to the others. */
+	for (int round = 0; round < 2; round++) {
+		raise_level(allotment, &levels, &levels.duty, turn_load);
+		raise_level(allotment, &levels, &levels.load, turn_load);
+	}
+	return apply(allotment, levels, turn_load);
+}
+
+/* It must leave each of the others enough registers for a turn. */
+static bool can_last(const struct allotment *allotment, const struct claim *claim, unsigned kept)
+{
+	const struct contender *contender = claim->contender;
+
+	vec_each(other, &allotment->claims)
+		if (other != claim && other->contender->duty > 0)
+			kept = MAX(kept, other->contender->registers);
+	if (!claim->may_last || contender->registers + kept > allotment->free_registers)
+		return false;
+	/* A named one keeps its watch until that has really cost too much. */
+	if (contender->is_lasting && contender->tier == TIER_NAMED)
+		return true;
+	return contender->duty >= (contender->is_lasting ? STAYING_DUTY : LASTING_DUTY) &&
+	       claim->load * (contender->is_lasting ? 1 : LOAD_MARGIN) <= allotment->room;
+}
+
+static bool grant_lasting_watch(struct allotment *allotment, unsigned kept)
+{
+	struct claim *best = NULL;
+
+	vec_each(claim, &allotment->claims)
+		if (can_last(allotment, claim, kept) &&
+		    (!best || claim->contender->duty + claim->contender->is_lasting >
+				      best->contender->duty + best->contender->is_lasting))
+			best = claim;
+	if (!best)
+		return false;
+	best->contender->duty = 1;
+	best->contender->is_to_last = true;
+	allotment->free_registers -= best->contender->registers;
+	allotment->registers = fmax(allotment->registers - best->contender->registers,
+				    allotment->free_registers / 2.0);
+	allotment->room -= best->load;
+	*best = allotment->claims.items[--allotment->claims.count];
+	return true;
+}
+
+/* The most registers that a turn of a later tier needs, or 0 if there is none. */
+static unsigned count_kept(const contender_list *contenders, enum tier tier)
+{
+	unsigned kept = 0;
+
+	vec_each(contender, contenders)
+		if (tier == TIER_OWN && (*contender)->tier == TIER_OTHER && !(*contender)->is_leaving)
+			kept = MAX(kept, (*contender)->subject ? 1 : (*contender)->registers);
+	return kept;
+}
+
+void shares_allot(const contender_list *contenders, const struct subjects *subjects,
+		  const struct share_terms *terms)
+{
+	struct allotment allotment = { .free_registers = TURN_REGISTERS };
+	double spent = 0, registers = TURN_REGISTERS * PACKING;
+
+	for (enum tier tier = 0; tier < TIERS; tier++) {
+		double room = tier == TIER_NAMED ? terms->named_room : terms->automatic_room;
+		/* Where being watched at all is dear, the turns come together, and then none. */
+		double armed = fmin(room / 2 / fmax(terms->armed_load, 1e-9), 1);
+		unsigned kept = count_kept(contenders, tier);
+		double left = fmax(registers * armed - (kept ? KEPT_FOR_OTHERS * armed : 0), 0);
+
+		allotment.claims.count = 0;
+		allotment.registers = left;
+		allotment.room = room = room - spent - terms->armed_load * armed;
+		vec_each(contender, contenders) {
+			if ((*contender)->tier != tier)
+				continue;
+			(*contender)->duty = 0;
+			(*contender)->is_to_last = false;
+			if (!(*contender)->is_leaving)
+				vec_push(&allotment.claims,
+					 make_claim(*contender, subjects, terms, armed));
+		}
+		if (!allotment.claims.count)
+			continue;
+
+		unsigned before = allotment.free_registers;
+
+		/* Lasting watches are not started again and again, so they are chosen without that. */
+		do
+			solve(&allotment, 0);
+		while (grant_lasting_watch(&allotment, kept));
+
+		const struct use use = solve(&allotment, terms->turn_load);
+
+		spent += isinf(room) ? 0 : room - allotment.room + use.load;
+		registers = fmax(registers - (before - allotment.free_registers) - use.registers,
+				 kept ? KEPT_FOR_OTHERS : 0);
+	}
+	vec_free(&allotment.claims);
+}
