@@ -272,7 +272,7 @@ struct site_control {
 /* What the BPF programs need to read one process's scripts; see runtimes/table.h. */
 struct frame_reader {
 	__u64 kind;
-	__u64 settings[16];
+	__u64 settings[20];
 };
 
 /*

@@ -192,7 +192,7 @@ struct latency row_timed_latency(const struct row *row, unsigned percent)
 	if (row->tracing.has_turns &&
 	    row_counts(row)->finished * (100 - percent) < 100ULL * TURN_CALLS_BEYOND)
 		return (struct latency){ NAN, false };
-	if (is_scripts(row) && ns < SHORTEST_SCRIPT_CALL)
+	if (is_scripts(row) && ns < SHORTEST_SCRIPT_CALL + (percent > 50 ? SHORTEST_TAIL : 0))
 		return (struct latency){ (double)(ns + SCRIPT_LENGTH_DOUBT), true };
 	if (!row_is_timed_in_part(row))
 		return (struct latency){ (double)ns, false };

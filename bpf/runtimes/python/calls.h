@@ -26,6 +26,12 @@ static __always_inline __u64 peek(__u64 address)
 	return read_word(address, NULL, READ_CURRENT);
 }
 
+/* Most registers hold no address, and a read that fails is slow. */
+static __always_inline bool may_be_object(__u64 word)
+{
+	return word % OBJECT_ALIGNMENT == 0 && (__s64)word >= LOWEST_OBJECT;
+}
+
 /* A thread that runs Python code holds a GIL, and that remembers its state. */
 static __always_inline __u64 find_running_state(const struct python_layout *layout)
 {
@@ -90,8 +96,7 @@ static __always_inline __u64 find_frame_object(__u64 type, const struct frame_si
 	for (int i = 0; i < CPU_SAVED_REGISTERS; i++) {
 		__u64 object = cpu_saved_register(regs, i);
 
-		if (object % OBJECT_ALIGNMENT || (__s64)object < LOWEST_OBJECT ||
-		    object == signs.other || peek(object + PYTHON_OBJECT_TYPE) != type ||
+		if (!may_be_object(object) || object == signs.other || peek(object + PYTHON_OBJECT_TYPE) != type ||
 		    peek(object + signs.offset) != signs.word)
 			continue;
 
@@ -134,7 +139,31 @@ static __always_inline enum script_event judge_frame_object(struct record *head,
 	return SCRIPT_RETURNS;
 }
 
-/* From 3.11 it lies at the top of the thread's data stack. */
+/* A frame that is being made is in a register, and its function is in another or in the frame. */
+static __always_inline enum script_event judge_new_frame(const struct python_layout *layout,
+							 __u64 frame, __u64 code)
+{
+	const struct pt_regs *regs =
+		(const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	__u64 function = peek(frame + layout->frame_function) & ~PYTHON_TAG_BITS;
+	int at = 0;
+
+	while (at < CPU_SAVED_REGISTERS && cpu_saved_register(regs, at) != frame)
+		at++;
+	if (at == CPU_SAVED_REGISTERS)
+		return SCRIPT_NOTHING;
+	for (at = 0; at <= CPU_SAVED_REGISTERS; at++) {
+		if (may_be_object(function) && peek(function + PYTHON_FUNCTION_CODE) == code)
+			return SCRIPT_BEGINS;
+		function = cpu_saved_register(regs, at);
+	}
+	return SCRIPT_MISSED;
+}
+
+/*
+ * From 3.11 a frame lies at the top of the thread's data stack. The one in hand may be another
+ * function's, which is being given this code as an argument.
+ */
 static __always_inline enum script_event judge_stacked_frame(struct record *head,
 							     const struct python_layout *layout,
 							     const struct script_watch *watch,
@@ -144,15 +173,15 @@ static __always_inline enum script_event judge_stacked_frame(struct record *head
 		      size_of_frame(layout, watch->code);
 	__u64 code = code_of_frame(layout, frame);
 
-	if (is_taken || !code || code == watch->code)
-		head->script.frame = frame;
+	head->script.frame = frame;
+	if (!is_taken)
+		return !code || code == watch->code ? SCRIPT_RETURNS : SCRIPT_NOTHING;
 	/* From 3.12, a frame object that outlives its call takes a reference of its own. */
-	return is_taken && !(code == watch->code &&
-			     find_frame_object(watch->detail,
-					       (struct frame_signs){ frame, 0, PYTHON_OBJECTS_FRAME,
-								     2, ~0 }))
-		       ? SCRIPT_BEGINS
-		       : SCRIPT_RETURNS;
+	if (code == watch->code &&
+	    find_frame_object(watch->detail,
+			      (struct frame_signs){ frame, 0, PYTHON_OBJECTS_FRAME, 2, ~0 }))
+		return SCRIPT_RETURNS;
+	return judge_new_frame(layout, frame, watch->code);
 }
 
 /* 3.11 reads all of a function's bytecode once, from a RESUME or a backward jump, to speed it up. */

@@ -48,6 +48,7 @@ struct python_layout {
 	__u32 thread_chunk; /* the stack's top is in the next word */
 	__u32 frame_owner;  /* a byte, which is 0 in a frame on that stack */
 	__u32 frame_header;
+	__u32 frame_function;
 	__u32 code_locals;
 	__u32 code_stack;
 };
@@ -79,6 +80,7 @@ _Static_assert(sizeof(struct python_layout) <= sizeof(((struct frame_reader *)0)
 #define PYTHON_IS_ASCII(state) ((state) >> 6 & 1)
 
 #define PYTHON_SPARE_FRAME 128	/* up to 3.10: in a code object */
+#define PYTHON_FUNCTION_CODE 48 /* from 3.11 */
 #define PYTHON_OBJECTS_FRAME 24 /* from 3.11: in a frame object, the frame that it stands for */
 
 #define PYTHON_SPARE_MARK 1 /* in 3.11: more frames claim to start a call than there are calls */

@@ -30,6 +30,7 @@ struct contender {
 	enum tier tier;
 	unsigned registers;
 	bool is_leaving;
+	double arming_load; /* what starting and ending a turn adds to its load */
 	/* What shares.h has given it. */
 	double duty; /* the share of the time in which it is to be watched */
 	bool is_to_last;

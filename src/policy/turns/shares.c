@@ -80,13 +80,13 @@ struct use {
 	double load;
 };
 
-static struct use apply(const struct allotment *allotment, struct levels levels, double turn_load)
+static struct use apply(const struct allotment *allotment, struct levels levels, bool with_arming)
 {
 	struct use use = { 0 };
 
 	vec_each(claim, &allotment->claims) {
 		struct contender *contender = claim->contender;
-		double load = claim->load + (contender->subject ? turn_load : 0);
+		double load = claim->load + (contender->subject && with_arming ? contender->arming_load : 0);
 
 		contender->duty = fmin(claim->weight * levels.duty, claim->most_duty);
 		if (load > 0)
@@ -101,14 +101,14 @@ static struct use apply(const struct allotment *allotment, struct levels levels,
 
 /* Raises one of the levels as far as the registers and the room allow. */
 static void raise_level(const struct allotment *allotment, struct levels *levels, double *level,
-			double turn_load)
+			bool with_arming)
 {
 	double low = 1 / MOST_FACTOR, high = MOST_FACTOR;
 
 	for (int i = 0; i < STEPS; i++) {
 		*level = sqrt(low * high);
 
-		const struct use use = apply(allotment, *levels, turn_load);
+		const struct use use = apply(allotment, *levels, with_arming);
 
 		if (level == &levels->duty ? use.registers <= allotment->registers
 					   : use.load <= allotment->room)
@@ -119,16 +119,16 @@ static void raise_level(const struct allotment *allotment, struct levels *levels
 	*level = low;
 }
 
-static struct use solve(const struct allotment *allotment, double turn_load)
+static struct use solve(const struct allotment *allotment, bool with_arming)
 {
 	struct levels levels = { MOST_FACTOR, MOST_FACTOR };
 
 	/* Dear functions leave registers over, which the second round gives to the others. */
 	for (int round = 0; round < 2; round++) {
-		raise_level(allotment, &levels, &levels.duty, turn_load);
-		raise_level(allotment, &levels, &levels.load, turn_load);
+		raise_level(allotment, &levels, &levels.duty, with_arming);
+		raise_level(allotment, &levels, &levels.load, with_arming);
 	}
-	return apply(allotment, levels, turn_load);
+	return apply(allotment, levels, with_arming);
 }
 
 /* It must leave each of the others enough registers for a turn. */
@@ -212,10 +212,10 @@ void shares_allot(const contender_list *contenders, const struct subjects *subje
 
 		/* Lasting watches are not started again and again, so they are chosen without that. */
 		do
-			solve(&allotment, 0);
+			solve(&allotment, false);
 		while (grant_lasting_watch(&allotment, kept));
 
-		const struct use use = solve(&allotment, terms->turn_load);
+		const struct use use = solve(&allotment, true);
 
 		spent += isinf(room) ? 0 : room - allotment.room + use.load;
 		registers = fmax(registers - (before - allotment.free_registers) - use.registers,

@@ -21,7 +21,6 @@ struct share_terms {
 	double named_room;
 	double automatic_room;
 	double armed_load; /* what any watch costs, whether it is hit or not */
-	double turn_load;  /* of starting and ending turns, for each register that takes them */
 	double busy_cpus;
 	uint64_t now;
 };

@@ -5,8 +5,12 @@
 #include "policy/turns/shares.h"
 
 #define USUAL_TURN (80 * MILLISECOND)
-#define TURN_PER_THREAD (10 * MILLISECOND) /* since each costs this much to arm and disarm: */
-#define ARMING_COST (40 * MICROSECOND)
+#define USUAL_CYCLE (500 * MILLISECOND) /* from one of a function's turns to the next */
+#define ARMING_COST (40 * MICROSECOND) /* for each thread, with the disarming */
+#define HITS_PER_ARMING 2 /* what a turn's hits should cost, beside that */
+#define LEAST_PLANNED_LOAD 0.003
+#define FIRST_TURN_PER_ARMING 150
+#define SHORTEST_WAIT (500 * MILLISECOND)
 #define WAKING_COST (60 * MICROSECOND) /* proftop's, at a turn's start and at its end */
 #define SHORTEST_TURN (2 * MILLISECOND)
 #define LONGEST_TURN (2 * SECOND)
@@ -252,19 +256,27 @@ static double jitter(struct turns *turns)
 	return 0.5 + (double)(turns->random >> 11) / 0x1p53;
 }
 
-static double usual_length(const struct turns *turns)
+static double arming_cost(const struct turns *turns)
 {
-	return (double)MIN(MAX(USUAL_TURN, turns->threads * TURN_PER_THREAD), 5 * LONGEST_TURN);
+	return (double)(WAKING_COST + MAX(turns->threads, 1) * ARMING_COST);
 }
 
-/* Waiting for its calls to end should not take most of its time. */
-static uint64_t plan_length(struct turns *turns, const struct contender *contender)
+/*
+ * Many short turns are a fairer sample than a few long ones. But a turn must be worth its arming,
+ * and waiting for its calls to end should not take most of its time.
+ */
+static double plan_length(const struct turns *turns, const struct contender *contender)
 {
-	double length = fmax(usual_length(turns), fmin(3 * contender_mean_ns(contender), LONGEST_TURN));
+	double load = contender_load(contender), arming = arming_cost(turns);
+	double least = arming * HITS_PER_ARMING / fmax(load, LEAST_PLANNED_LOAD);
+	double length = fmax(fmin(contender->duty * USUAL_CYCLE, USUAL_TURN), least);
 
-	if (!isinf(turns->room.named) && contender_load(contender) > 0)
-		length = fmin(length, USUAL_TURN_COST / contender_load(contender));
-	return (uint64_t)(fmax(length, SHORTEST_TURN) * jitter(turns));
+	if (contender->watched_ns <= 0)
+		length = arming * FIRST_TURN_PER_ARMING;
+	length = fmax(length, fmin(3 * contender_mean_ns(contender), LONGEST_TURN));
+	if (!isinf(turns->room.named) && load > 0)
+		length = fmin(length, fmax(USUAL_TURN_COST, arming) / load);
+	return fmax(length, SHORTEST_TURN);
 }
 
 static void end_stretch(struct turns *turns, struct contender *contender, uint64_t time)
@@ -324,7 +336,7 @@ static void stop(struct turns *turns, struct contender *contender, turn_order_li
 
 static bool is_over(const struct turns *turns, const struct contender *contender)
 {
-	uint64_t patience = (uint64_t)fmin(usual_length(turns) * 8 + 8 * contender_mean_ns(contender),
+	uint64_t patience = (uint64_t)fmin(SHORTEST_WAIT + 8 * contender_mean_ns(contender),
 					   LONGEST_WAIT);
 
 	if (contender->is_leaving || contender->is_lasting)
@@ -346,7 +358,7 @@ static void start(struct turns *turns, struct contender *contender, turn_order_l
 	if (isinf(turns->room.named))
 		contender->most_turn_cost_ns = UINT64_MAX;
 	contender->stretch = (struct stretch){
-		turns->now, .until = contender->is_lasting ? UINT64_MAX : turns->now + plan_length(turns, contender)
+		turns->now, .until = contender->is_lasting ? UINT64_MAX : turns->now + (uint64_t)(plan_length(turns, contender) * jitter(turns))
 	};
 	vec_push(&turns->on, contender);
 	order(turns, contender, TURN_START, orders);
@@ -424,6 +436,16 @@ static void tell_status(const struct turns *turns, struct contender *contender,
 	order(turns, contender, TURN_STATUS, orders);
 }
 
+static void allot(struct turns *turns)
+{
+	vec_each(contender, &turns->contenders)
+		(*contender)->arming_load = arming_cost(turns) / plan_length(turns, *contender);
+	shares_allot(&turns->contenders, turns->subjects,
+		     &(struct share_terms){ turns->room.named, turns->room.automatic,
+					    armed_load(turns), turns->room.busy_cpus, turns->now });
+	turns->needs_shares = false;
+}
+
 void turns_act(struct turns *turns, uint64_t now, bool is_hindered, turn_order_list *orders)
 {
 	turns->now = MAX(turns->now, now);
@@ -432,13 +454,7 @@ void turns_act(struct turns *turns, uint64_t now, bool is_hindered, turn_order_l
 	turns->is_hindered = is_hindered;
 	turns->due = UINT64_MAX;
 	if (turns->needs_shares)
-		shares_allot(&turns->contenders, turns->subjects,
-			     &(struct share_terms){
-				     turns->room.named, turns->room.automatic, armed_load(turns),
-				     (double)(WAKING_COST + turns->threads * ARMING_COST) /
-					     usual_length(turns),
-				     turns->room.busy_cpus, turns->now });
-	turns->needs_shares = false;
+		allot(turns);
 	for (size_t i = turns->on.count; i-- > 0;) {
 		struct contender *contender = turns->on.items[i];
 
@@ -476,7 +492,7 @@ void turns_begin(struct turns *turns, uint32_t function, uint64_t time, size_t t
 	contender->was_lasting |= contender->is_lasting;
 	contender->takes_turns &= !contender->is_lasting;
 	turns->threads = threads;
-	pay(turns, contender->tier == TIER_NAMED, WAKING_COST + threads * ARMING_COST);
+	pay(turns, contender->tier == TIER_NAMED, (uint64_t)arming_cost(turns));
 }
 
 void turns_put_off(struct turns *turns, uint32_t function, unsigned registers, uint64_t until)

@@ -5,7 +5,8 @@
 #define OLDEST_MINOR 8
 #define FIRST_DESCRIBED_MINOR 13
 #define NEWEST_MINOR 14
-/* No description has these four offsets. */
+/* No description has these five offsets. */
+#define FRAME_FUNCTION 16
 #define CODE_FLAGS 48
 #define CODE_STACK 64
 #define CODE_LOCALS 72
@@ -79,6 +80,7 @@ static const struct python_layout fixed_layouts[] = {
 	  .thread_exception = 96,
 	  .thread_chunk = 232,
 	  .frame_owner = 70,
+	  .frame_function = FRAME_FUNCTION,
 	  .frame_header = 72,
 	  .code_locals = 72,
 	  .code_stack = 64 },
@@ -157,6 +159,7 @@ static struct python_layout follow_description(const uint8_t *description,
 		LOOK_UP(frame_header),
 		.frame_owner = number_at(description, places->frame_mark),
 		.thread_exception = THREAD_EXCEPTION,
+		.frame_function = FRAME_FUNCTION,
 		.code_locals = CODE_LOCALS,
 		.code_stack = CODE_STACK,
 		.wide_text = number_at(description, places->ascii_text) + WIDE_STRING_EXTRA,

@@ -22,6 +22,9 @@ static void add_watch(struct watch_plan *plan, const struct python_memory *memor
 }
 
 /*
+ * From 3.11 the watch is on the second instruction, a RESUME. The first can be read before the
+ * thread's state shows the frame.
+ *
  * Up to 3.10 a frame's position counts from -1, and is moved on at about the time that its
  * instruction is read. Where a loop reads the first again, the watch is on the pointer to the
  * bytecode, which is read each time that the frame is resumed.
@@ -32,8 +35,10 @@ static struct script_watch find_start(const struct python_build *build,
 {
 	struct script_watch watch = { bytecode + body->start, .role = PYTHON_WATCHES_START };
 
-	if (build->minor > 10)
+	if (build->minor > 10) {
 		watch.detail = watch.address;
+		watch.address += PYTHON_UNIT_SIZE;
+	}
 	if (body->repeats_start) {
 		watch.address = head->address + CODE_BYTECODE_OBJECT;
 		watch.detail = UINT64_MAX;
