@@ -1,5 +1,6 @@
 #include "ui/keys.h"
 
+#include "runtimes/runtime.h"
 #include "model/stack.h"
 #include "ui/dialogs/column_menus.h"
 #include "ui/dialogs/help.h"
@@ -224,7 +225,7 @@ static void set_traced(struct press *press)
 			    "An inlined function or the kernel's cannot be traced.");
 		return;
 	}
-	if (function->info.language) {
+	if (!runtimes_can_trace(&function->info)) {
 		context_say(press->context,
 			    "This function can only be sampled; trace a native one that it calls.");
 		return;

@@ -194,7 +194,7 @@ static void warm(struct dispatch *dispatch, uint32_t tid, uint32_t node, uint64_
 					       .is_new = has_earlier && earlier != node };
 
 		if (id_is_scripts(info.function)
-			    ? watching_knows(parts->watching, info.function, &frame.is_own_script)
+			    ? watching_knows(parts->watching, info.function, &frame)
 			    : info.function >= FIRST_FUNCTION_ID && info.function < FIRST_GROUP_ID)
 			governor_warm(parts->governor, info.function, frame);
 	}

@@ -213,31 +213,35 @@ static void offer_near(struct near_names *near, char *name, size_t distance)
 	free(name);
 }
 
+void pattern_offer_near(const struct pattern *pattern, const char *name, const char *module,
+			bool is_main, struct near_names *near)
+{
+	size_t length = strlen(pattern->glob), limit = 1 + length / 4, distance = SIZE_MAX;
+
+	if (strlen(name) <= length + limit)
+		distance = text_distance(pattern->glob, name);
+	/* "insert" for "db::Table::insert" */
+	if (distance > limit && length >= 4 && strcasestr(name, pattern->glob))
+		distance = limit + strlen(name);
+	else if (distance > limit)
+		return;
+
+	char *raw = pattern_matches_module(pattern, module, is_main)
+			    ? string_copy(name)
+			    : string_format("%s@%s", name, module);
+
+	offer_near(near, text_clean(raw), distance);
+	free(raw);
+}
+
 void pattern_find_near(const struct pattern *pattern, struct module *module,
 		       struct near_names *near)
 {
-	size_t length = strlen(pattern->glob), limit = 1 + length / 4;
-	bool in_module = pattern_matches_module(pattern, module->name, module->is_main);
-
 	vec_each(function, &module->functions) {
-		if (!function->symbol)
-			continue;
+		char *name = function->symbol ? names_of_function(module, function) : NULL;
 
-		char *name = names_of_function(module, function);
-		size_t distance = SIZE_MAX;
-
-		if (strlen(name) <= length + limit)
-			distance = text_distance(pattern->glob, name);
-		/* "insert" for "db::Table::insert" */
-		if (distance > limit && length >= 4 && strcasestr(name, pattern->glob))
-			distance = limit + strlen(name);
-		else if (distance > limit)
-			distance = SIZE_MAX;
-		if (distance != SIZE_MAX)
-			offer_near(near,
-				   in_module ? string_copy(name)
-					     : string_format("%s@%s", name, module->name),
-				   distance);
+		if (name)
+			pattern_offer_near(pattern, name, module->name, module->is_main, near);
 		free(name);
 	}
 }
@@ -257,4 +261,23 @@ char *pattern_join_near(struct near_names *near)
 	}
 	*near = (struct near_names){ 0 };
 	return joined;
+}
+
+bool pattern_try_script(const struct pattern *pattern, const struct function_info *info,
+			struct pattern_outcome *outcome)
+{
+	bool matches = pattern_matches_script(pattern, info);
+
+	outcome->has_matched |= matches;
+	if (!outcome->has_matched)
+		pattern_offer_near(pattern, info->name, info->module ? info->module : "", false,
+				   &outcome->near);
+	return matches;
+}
+
+void pattern_outcomes_free(struct pattern_outcome *outcomes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		free(pattern_join_near(&outcomes[i].near));
+	free(outcomes);
 }

@@ -44,6 +44,19 @@ struct near_names {
 	size_t distances[3];
 };
 
+/* What has come of one pattern so far. All zeroes at first. */
+struct pattern_outcome {
+	bool has_matched;
+	struct near_names near;
+};
+
+/* As pattern_matches_script(), and notes the function in the outcome. */
+bool pattern_try_script(const struct pattern *pattern, const struct function_info *info,
+			struct pattern_outcome *outcome);
+void pattern_outcomes_free(struct pattern_outcome *outcomes, size_t count);
+void pattern_offer_near(const struct pattern *pattern, const char *name, const char *module,
+			bool is_main, struct near_names *near);
+/* Does that for each function of a module. */
 void pattern_find_near(const struct pattern *pattern, struct module *module,
 		       struct near_names *near);
 /* "a, b or c", or NULL if there are none. Empties `near`; the caller frees the result. */

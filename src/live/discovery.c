@@ -42,7 +42,7 @@ struct discovery {
 	struct worker worker;
 	struct discovery_parts parts;
 	VEC(struct module_notes) notes; /* by the module's place in the store */
-	bool *matched;			/* by pattern */
+	struct pattern_outcome *outcomes; /* by pattern */
 	uint64_t next_refresh;
 	struct watch_list watched;
 	bool has_warned_of_splits;
@@ -140,7 +140,7 @@ static void match_module(struct discovery *discovery, struct module *module,
 	discovery_search(&selection->patterns, module, &matches, discovery->parts.events);
 	is_renamed |= prefer_matched_names(selection, module, &matches);
 	vec_each(match, &matches) {
-		discovery->matched[match->pattern] = true;
+		discovery->outcomes[match->pattern].has_matched = true;
 		notes->awaits_ifunc |= match->unresolved;
 		vec_push(found, { .function = module->first_id + match->function,
 				  .rule = match->pattern,
@@ -333,18 +333,17 @@ void discovery_post_unused(struct discovery *discovery, const module_list *modul
 }
 
 char *discovery_explain_no_match(const struct module_store *modules, const struct pattern *pattern,
-				 const char *sequel)
+				 struct near_names *near, const char *sequel)
 {
-	struct near_names near = { 0 };
 	const char *note = "";
 
 	for (size_t i = 0; i < module_store_count(modules); i++) {
-		pattern_find_near(pattern, module_store_at(modules, i), &near);
+		pattern_find_near(pattern, module_store_at(modules, i), near);
 		each_runtime(runtime, module_store_at(modules, i)->runtimes)
 			note = runtime->pattern_note ? runtime->pattern_note : note;
 	}
 
-	char *names = pattern_join_near(&near);
+	char *names = pattern_join_near(near);
 	char *text = names ? string_format("no function matches '%s'%s; did you mean %s?%s",
 					   pattern->text, sequel, names, note)
 			   : string_format("no function matches '%s'%s; it may be inlined or "
@@ -355,9 +354,9 @@ char *discovery_explain_no_match(const struct module_store *modules, const struc
 	return text;
 }
 
-bool *discovery_matched(const struct discovery *discovery)
+struct pattern_outcome *discovery_outcomes(const struct discovery *discovery)
 {
-	return discovery->matched;
+	return discovery->outcomes;
 }
 
 void discovery_check_patterns(struct discovery *discovery, bool expects_programs,
@@ -366,12 +365,12 @@ void discovery_check_patterns(struct discovery *discovery, bool expects_programs
 	const struct selection *selection = discovery->parts.selection;
 
 	for (size_t i = 0; i < selection->patterns.count; i++) {
-		if (discovery->matched[i])
+		if (discovery->outcomes[i].has_matched)
 			continue;
 
 		char *text = discovery_explain_no_match(
 			discovery->parts.modules, &selection->patterns.items[i],
-			expects_programs
+			&discovery->outcomes[i].near, expects_programs
 				? " yet (programs and libraries loaded later are searched too)"
 				: " yet (libraries loaded later are searched too)");
 
@@ -387,7 +386,7 @@ struct discovery *discovery_create(const struct discovery_parts *parts)
 	struct discovery *discovery = NEW(struct discovery);
 
 	discovery->parts = *parts;
-	discovery->matched = memory_zeroed(parts->selection->patterns.count, sizeof(bool));
+	discovery->outcomes = memory_zeroed(parts->selection->patterns.count, sizeof(struct pattern_outcome));
 	discovery->watched = (struct watch_list){ .kernel = parts->kernel,
 						  .debug_dirs = parts->debug_dirs,
 						  .modules = parts->modules };
@@ -402,7 +401,7 @@ void discovery_destroy(struct discovery *discovery)
 	worker_destroy(&discovery->worker);
 	watch_list_free(&discovery->watched);
 	vec_free(&discovery->notes);
-	free(discovery->matched);
+	pattern_outcomes_free(discovery->outcomes, discovery->parts.selection->patterns.count);
 	free(discovery);
 }
 

@@ -45,8 +45,8 @@ void discovery_post_file(struct discovery *discovery, const struct mapping_recor
 void discovery_post_unused(struct discovery *discovery, const module_list *modules);
 /* Matches the names that have arrived since. Before the thread starts. */
 void discovery_review(struct discovery *discovery);
-/* By pattern: whether it has matched. Before the thread starts. */
-bool *discovery_matched(const struct discovery *discovery);
+/* By pattern. Before the thread starts. */
+struct pattern_outcome *discovery_outcomes(const struct discovery *discovery);
 /* Warns of the patterns that have matched nothing. Before the thread starts. */
 void discovery_check_patterns(struct discovery *discovery, bool expects_programs,
 			      id_list *unmatched);
@@ -54,8 +54,8 @@ void discovery_check_patterns(struct discovery *discovery, bool expects_programs
 /* pattern_search(), with its warnings sent as events. */
 void discovery_search(const pattern_list *patterns, struct module *module, match_list *matches,
 		      struct events *events);
-/* A warning for a pattern with no match, with near names. The caller frees it. */
+/* A warning for a pattern with no match, with these near names and more. The caller frees it. */
 char *discovery_explain_no_match(const struct module_store *modules, const struct pattern *pattern,
-				 const char *sequel);
+				 struct near_names *near, const char *sequel);
 
 #endif

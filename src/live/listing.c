@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/describer.h"
 #include "arch/arch.h"
 #include "base/text.h"
 #include "binary/download.h"
 #include "binary/inlined_calls.h"
 #include "binary/names.h"
 #include "live/discovery.h"
+#include "live/script_search.h"
 #include "process/ifunc.h"
 
 struct line {
@@ -19,7 +21,7 @@ struct line {
 
 struct listing {
 	const struct selection *selection;
-	bool *matched; /* by pattern */
+	struct pattern_outcome *outcomes; /* by pattern */
 	size_t printed;
 	FILE *out;
 	struct events *events;
@@ -49,6 +51,12 @@ static struct line make_line(struct module *module, const struct match *match)
 	return line;
 }
 
+static bool is_exclusion(const struct selection *selection, size_t pattern)
+{
+	return pattern < selection->rules.count &&
+	       selection->rules.items[pattern].kind == RULE_EXCLUDE;
+}
+
 static void list_module(struct listing *listing, const pattern_list *patterns,
 			struct module *module)
 {
@@ -60,11 +68,8 @@ static void list_module(struct listing *listing, const pattern_list *patterns,
 
 	discovery_search(patterns, module, &matches, listing->events);
 	vec_each(match, &matches) {
-		bool excludes = match->pattern < selection->rules.count &&
-				selection->rules.items[match->pattern].kind == RULE_EXCLUDE;
-
-		listing->matched[match->pattern] = true;
-		if (excludes)
+		listing->outcomes[match->pattern].has_matched = true;
+		if (is_exclusion(selection, match->pattern))
 			map_put(&excluded, match->function, 1);
 		else if (!map_get(&wanted, match->function) ||
 			 match->symbol == module->functions.items[match->function].symbol)
@@ -85,6 +90,59 @@ static void list_module(struct listing *listing, const pattern_list *patterns,
 	vec_free(&matches);
 	map_free(&excluded);
 	map_free(&wanted);
+}
+
+static void add_script(void *context, const struct function_info *info, uint64_t address,
+		       bool is_function)
+{
+	struct script_list *list = context;
+
+	(void)address;
+	if (!is_function || map_get(&list->keys, describer_key(info)))
+		return;
+	map_put(&list->keys, describer_key(info), 1);
+	vec_push(&list->functions,
+		 { .name = text_clean(info->name), .module = text_clean(info->module ? info->module : "") });
+}
+
+void script_list_add(struct script_list *list, const struct process *process,
+		     const region_list *regions)
+{
+	script_search_visit(process, regions, add_script, list, NULL);
+}
+
+void script_list_free(struct script_list *list)
+{
+	vec_each(info, &list->functions)
+		function_info_free(info);
+	vec_free(&list->functions);
+	map_free(&list->keys);
+}
+
+static int compare_scripts(const void *first, const void *second)
+{
+	const struct function_info *a = first, *b = second;
+
+	return strcmp(a->module, b->module) ? strcmp(a->module, b->module) : strcmp(a->name, b->name);
+}
+
+/* Functions that a pattern could not tell apart, such as a file's lambdas, share a line. */
+static void list_scripts(struct listing *listing, const pattern_list *patterns,
+			 struct script_list *scripts)
+{
+	vec_sort(&scripts->functions, compare_scripts);
+	vec_each(info, &scripts->functions) {
+		bool is_wanted = false, is_excluded = false;
+
+		for (size_t i = 0; i < patterns->count; i++)
+			if (pattern_try_script(&patterns->items[i], info, &listing->outcomes[i]))
+				*(is_exclusion(listing->selection, i) ? &is_excluded : &is_wanted) = true;
+		if (!is_wanted || is_excluded ||
+		    (info > scripts->functions.items && compare_scripts(info - 1, info) == 0))
+			continue;
+		fprintf(listing->out, "%-40s  %s\n", info->name, info->module);
+		listing->printed++;
+	}
 }
 
 static bool show_progress(void *context, const struct module *module, long done, long total)
@@ -119,7 +177,7 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 {
 	const struct selection *selection = parts->selection;
 	struct listing listing = { selection,
-				   memory_zeroed(selection->rules.count + 1, sizeof(bool)), 0,
+				   memory_zeroed(selection->rules.count + 1, sizeof(struct pattern_outcome)), 0,
 				   parts->out, parts->events };
 	pattern_list patterns = { 0 }; /* borrows the selection's */
 	bool any_wanted = false, server_is_down = false;
@@ -134,10 +192,13 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 		add_late_names(parts, module_store_at(parts->modules, i), &server_is_down);
 		list_module(&listing, &patterns, module_store_at(parts->modules, i));
 	}
+	list_scripts(&listing, &patterns, parts->scripts);
 	for (size_t i = 0; i < selection->rules.count; i++) {
-		char *text = listing.matched[i] ? NULL
-						: discovery_explain_no_match(
-							  parts->modules, &patterns.items[i], "");
+		struct pattern_outcome *outcome = &listing.outcomes[i];
+		char *text = outcome->has_matched
+				     ? NULL
+				     : discovery_explain_no_match(parts->modules, &patterns.items[i],
+								  &outcome->near, "");
 		uint64_t deadline = clock_now() + INLINED_SEARCH_TIME;
 		char *inlined = text ? inlined_calls_explain(parts->modules, &patterns.items[i],
 							     is_before, &deadline)
@@ -149,7 +210,7 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 		free(text);
 	}
 	vec_free(&patterns);
-	free(listing.matched);
+	pattern_outcomes_free(listing.outcomes, selection->rules.count + 1);
 	if (fflush(parts->out) != 0 && errno != EPIPE)
 		return error_set(error, EIO, "cannot write the list (%s); check where it goes",
 				 strerror(errno));

@@ -30,7 +30,7 @@ struct script_search {
 	struct worker worker;
 	struct script_search_parts parts;
 	VEC(struct searched) processes;
-	bool *matched;	     /* by pattern */
+	struct pattern_outcome *outcomes; /* by pattern */
 	uint64_t paid_until; /* its share has paid for the searches so far by this time */
 	VEC(struct script_choice) choices;
 	bool has_warned;
@@ -101,9 +101,9 @@ static enum code_wish find_wish(struct findings *findings, const struct function
 	bool is_named = false, is_excluded = false;
 
 	for (size_t i = 0; i < selection->patterns.count; i++) {
-		if (!pattern_matches_script(&selection->patterns.items[i], info))
+		if (!pattern_try_script(&selection->patterns.items[i], info,
+					&findings->search->outcomes[i]))
 			continue;
-		findings->search->matched[i] = true;
 		*(selection->rules.items[i].kind == RULE_EXCLUDE ? &is_excluded : &is_named) = true;
 	}
 	if (is_excluded)
@@ -146,7 +146,7 @@ static bool awaits_matches(const struct script_search *search)
 	const struct selection *selection = search->parts.selection;
 
 	for (size_t i = 0; i < selection->rules.count; i++)
-		if (!search->matched[i] && selection->rules.items[i].kind != RULE_EXCLUDE)
+		if (!search->outcomes[i].has_matched && selection->rules.items[i].kind != RULE_EXCLUDE)
 			return true;
 	return false;
 }
@@ -202,17 +202,21 @@ static uint64_t routine(void *owner)
 	return saturating_sub(due, clock_now());
 }
 
-void script_search_run_now(struct script_search *search, bool *matched)
+void script_search_run_now(struct script_search *search, struct pattern_outcome *outcomes)
 {
 	size_t count = search->parts.selection->patterns.count;
 
 	if (!count)
 		return;
-	memcpy(search->matched, matched, count * sizeof(*matched));
+	for (size_t i = 0; i < count; i++)
+		search->outcomes[i].has_matched = outcomes[i].has_matched;
 	worker_run_jobs(&search->worker);
 	vec_each(process, &search->processes)
 		search_process(search, process);
-	memcpy(matched, search->matched, count * sizeof(*matched));
+	for (size_t i = 0; i < count; i++) {
+		outcomes[i] = search->outcomes[i];
+		search->outcomes[i].near = (struct near_names){ 0 };
+	}
 }
 
 /* It takes the place of any earlier one with its PID, and those that have gone are forgotten. */
@@ -313,7 +317,7 @@ struct script_search *script_search_create(const struct script_search_parts *par
 	struct script_search *search = NEW(struct script_search);
 
 	search->parts = *parts;
-	search->matched = memory_zeroed(parts->selection->patterns.count, sizeof(bool));
+	search->outcomes = memory_zeroed(parts->selection->patterns.count, sizeof(struct pattern_outcome));
 	worker_init(&search->worker, search, routine);
 	return search;
 }
@@ -328,7 +332,7 @@ void script_search_destroy(struct script_search *search)
 		free(process->layout);
 	vec_free(&search->processes);
 	vec_free(&search->choices);
-	free(search->matched);
+	pattern_outcomes_free(search->outcomes, search->parts.selection->patterns.count);
 	free(search);
 }
 

@@ -34,10 +34,10 @@ void script_search_post_choices(struct script_search *search);
 void script_search_post_pick(struct script_search *search, uint32_t choice);
 
 /*
- * Before the thread starts: does the searches that are waiting. `matched` is by pattern, and gains
- * those that scripts match. Until all have matched, processes are searched again from time to time.
+ * Before the thread starts: does the searches that are waiting. The outcomes are by pattern, and
+ * gain what scripts add. Until all have matched, processes are searched again from time to time.
  */
-void script_search_run_now(struct script_search *search, bool *matched);
+void script_search_run_now(struct script_search *search, struct pattern_outcome *outcomes);
 
 typedef void script_visitor(void *context, const struct function_info *info, uint64_t address,
 			    bool is_function);

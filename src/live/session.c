@@ -168,6 +168,7 @@ int session_launch(struct session *session, struct launch *launch,
 
 int session_list(struct session *session, FILE *out, struct error *error)
 {
+	struct script_list scripts = { 0 };
 	id_list pids = { 0 };
 
 	targets_list(&session->targets, session->settings.follows_children, &pids);
@@ -180,19 +181,25 @@ int session_list(struct session *session, FILE *out, struct error *error)
 			if (region->module &&
 			    (pid == pids.items || known < module_store_count(session->modules)))
 				ifunc_resolve(region->module, &process, space_regions(space));
+		script_list_add(&scripts, &process, space_regions(space));
 		space_destroy(space);
 	}
 
 	uint32_t first = pids.count ? pids.items[0] : 0;
 
 	vec_free(&pids);
-	if (!module_store_count(session->modules))
-		return error_set(error, EPERM,
-				 "cannot read the mappings of process %u; run proftop with sudo",
-				 first);
-	return listing_print(&(struct listing_parts){ session->settings.selection, session->modules,
-						      session->events, out },
-			     error);
+
+	int status = module_store_count(session->modules)
+			     ? listing_print(&(struct listing_parts){ session->settings.selection,
+								      session->modules, session->events,
+								      out, &scripts },
+					     error)
+			     : error_set(error, EPERM,
+					 "cannot read the mappings of process %u; run proftop with sudo",
+					 first);
+
+	script_list_free(&scripts);
+	return status;
 }
 
 static void post_input(void *context, enum input_kind kind, const void *data, size_t size)
@@ -366,7 +373,7 @@ static void search_scripts(struct session *session)
 {
 	worker_run_jobs(capture_worker(session->capture));
 	capture_prepare(session->capture);
-	script_search_run_now(session->search, discovery_matched(session->discovery));
+	script_search_run_now(session->search, discovery_outcomes(session->discovery));
 }
 
 static void check_patterns(struct session *session)

@@ -54,7 +54,7 @@ enum evidence_kind {
 	EVIDENCE_SLEEPING, /* those of the lengths' millicalls in which the thread blocked */
 	EVIDENCE_DRIFT, /* bursts in which the time from call to call drifted, for all that could */
 	EVIDENCE_REACTION, /* the target's CPU time in which the policy found its calls shortened */
-	/* These two are of a script's turns; see turn_evidence.h. */
+	/* A script's turns have these two, ANCHOR and SHARE; see turn_evidence.h. */
 	EVIDENCE_TURN,	    /* millicalls, for each nanosecond that a turn stands for */
 	EVIDENCE_TURN_TIME, /* the same millicalls, for each nanosecond of their lengths */
 	EVIDENCE_KINDS,

@@ -5,6 +5,7 @@
 #define FEWEST_TURNS 3.0
 /* Until there are several times this many, turns can agree by chance. */
 #define TRUSTED_TURNS 4.0
+#define MOST_TELLING_ERROR 0.5
 #define USEFUL_BOUND 0.2 /* of the guess */
 
 struct source {
@@ -54,32 +55,55 @@ static struct source from_length(const struct evidence_sums *sums, double functi
 				      SCRIPT_LENGTH_DOUBT * calls_per_ns) };
 }
 
-static struct source combine(struct source rate, struct source length)
+/* Its rows have the number of the anchor's calls, and of those that were not followed to the end. */
+static struct source from_anchor(const struct evidence_sums *sums, struct call_estimate anchor)
 {
-	if (length.error > 2 * MOST_COUNT_ERROR || rate.error <= 0)
-		return rate;
-	if (rate.error > 1)
-		return length;
+	const struct moments *counted = &sums->of[EVIDENCE_ANCHOR];
+	double ratio = evidence_ratio(sums, EVIDENCE_ANCHOR), seen = counted->stands_for_ns;
 
-	double trust = pow(rate.error, 2) / (pow(rate.error, 2) + pow(length.error, 2));
-	double calls = length.calls * trust + rate.calls * (1 - trust);
-	double gap = fabs(rate.calls - length.calls) / calls;
-
-	/* Turns can all miss a rare clump of calls, or a rare long one. Samples miss neither. */
-	return (struct source){ calls, gap > rate.error + length.error ? gap
-								       : length.error * sqrt(trust) };
+	if (!anchor.is_known || ratio <= 0 || counted->rows < FEWEST_TURNS || counted->doubt > 0)
+		return (struct source){ 0, INFINITY };
+	/* Calls that have all been alike leave room for about one more that is not. */
+	return (struct source){ ratio * anchor.calls,
+				hypot(hypot(evidence_scatter(counted) / ratio, 1 / (seen + 1)),
+				      anchor.error) };
 }
 
-struct call_estimate turn_evidence_judge(const struct evidence_sums *sums, double elapsed_ns,
-					 double function_ns)
+/* Turns can all miss a rare clump of calls, or a rare long one. Samples miss neither. */
+static struct source combine(const struct source *sources, size_t count)
 {
-	const struct source rate = from_rate(sums, elapsed_ns);
-	const struct source best = combine(rate, from_length(sums, function_ns));
-	double least = fmin(best.calls, rate.calls) * (1 - best.error);
+	const struct source *best = sources;
+	double weights = 0, calls = 0;
 
-	if (best.error <= MOST_COUNT_ERROR)
-		least = best.calls / (1 + 2 * best.error);
-	return (struct call_estimate){ best.error <= MOST_COUNT_ERROR, best.calls, best.error,
+	for (const struct source *source = sources; source < sources + count; source++)
+		best = source->error < best->error ? source : best;
+	if (best->error <= 0 || best->error > MOST_TELLING_ERROR)
+		return *best;
+	for (const struct source *source = sources; source < sources + count; source++) {
+		double gap = fabs(source->calls - best->calls) / fmax(source->calls, best->calls);
+		double weight = pow(source->error, -2);
+
+		if (source->error > MOST_TELLING_ERROR)
+			continue;
+		if (gap > source->error + best->error)
+			return (struct source){ fmin(source->calls, best->calls), gap / (1 - gap) };
+		weights += weight;
+		calls += weight * source->calls;
+	}
+	return (struct source){ calls / weights, 1 / sqrt(weights) };
+}
+
+struct call_estimate turn_evidence_judge(const struct evidence_sums *sums,
+					 const struct turn_span *span)
+{
+	const struct source sources[] = { from_rate(sums, span->elapsed_ns),
+					  from_length(sums, span->function_ns),
+					  from_anchor(sums, span->anchor) };
+	const struct source best = combine(sources, ARRAY_SIZE(sources));
+	bool is_known = best.error <= MOST_COUNT_ERROR;
+	double least = is_known ? best.calls / (1 + 2 * best.error) : best.calls * (1 - best.error);
+
+	return (struct call_estimate){ is_known, best.calls, best.error,
 				       least >= USEFUL_BOUND * best.calls ? least : 0,
 				       .most = INFINITY };
 }

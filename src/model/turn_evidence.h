@@ -1,10 +1,11 @@
 /*
  * The calls of a script's function, from the turns in which it was watched. A turn sees every call
  * in every thread, for a time that is chosen beforehand, and stands for the time since the last.
- * There are two sources. They are weighed together, and must agree.
+ * There are three sources. They are weighed together, and must agree.
  *
  *   rate     calls for each second; for calls that come evenly, or turns that cover most of the time
  *   length   its sampled time over its mean call; for calls that come in clumps, if they are long
+ *   anchor   calls for each call of a caller that has a lasting watch; for a loop in that caller
  */
 #ifndef MODEL_TURN_EVIDENCE_H
 #define MODEL_TURN_EVIDENCE_H
@@ -21,8 +22,14 @@ static inline bool evidence_has_turns(const struct evidence_sums *sums)
 	return sums && sums->of[EVIDENCE_TURN].rows > 0;
 }
 
-/* For a span of this length, in which threads spent `function_ns` in it; 0 if that is unknown. */
-struct call_estimate turn_evidence_judge(const struct evidence_sums *sums, double elapsed_ns,
-					 double function_ns);
+/* The span that the evidence is from. */
+struct turn_span {
+	double elapsed_ns;
+	double function_ns; /* that threads spent in it; 0 if that is unknown */
+	struct call_estimate anchor;
+};
+
+struct call_estimate turn_evidence_judge(const struct evidence_sums *sums,
+					 const struct turn_span *span);
 
 #endif

@@ -160,6 +160,8 @@ static void put_estimates(json_t *object, const struct profile *profile, const s
 	put(object, "calls_estimate", rounded(estimate->is_known ? estimate->calls : NAN));
 	put(object, "calls_error", estimate->is_known ? json_real(estimate->error) : json_null());
 	put(object, "calls_at_least", rounded(has_bound ? floor(estimate->least) : NAN));
+	put(object, "calls_per_caller",
+	    row->per_caller.calls > 0 ? json_real(row->per_caller.calls) : json_null());
 	put(object, "mean_estimate_ns", rounded(floor(row_mean_estimate(row))));
 	put(object, "timed_calls", number_if(row_was_traced(row), row_counts(row)->finished));
 }

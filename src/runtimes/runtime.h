@@ -131,6 +131,8 @@ extern const struct runtime *const runtimes[];
 
 /* The one whose script this is, or NULL. */
 const struct runtime *runtime_of_script(const struct function_info *info);
+/* Whether it is native, or a script whose calls can be watched. */
+bool runtimes_can_trace(const struct function_info *info);
 /* NULL unless a runtime has added this row. */
 const struct runtime_row *runtime_row_of(const struct function_info *info);
 bool runtimes_have_in_pool(const struct function_info *info);

@@ -18,6 +18,11 @@ const struct runtime *runtime_of_script(const struct function_info *info)
 	return NULL;
 }
 
+bool runtimes_can_trace(const struct function_info *info)
+{
+	return !info->language || (runtime_of_script(info) && runtime_of_script(info)->plan_watches);
+}
+
 const struct runtime_row *runtime_row_of(const struct function_info *info)
 {
 	each_runtime(runtime, info->kind == KIND_OTHER ? runtimes : NULL)

@@ -63,6 +63,7 @@ enum profile_part {
 	PART_NAMED = 1 << 7,
 	PART_HOLDUPS = 1 << 8,
 	PART_PHASES = 1 << 9,
+	PART_PER_CALLER = 1 << 10,
 };
 
 struct profile_options {
@@ -81,6 +82,11 @@ struct profile_options {
 struct latency {
 	double ns; /* NAN if there is no figure */
 	bool is_upper_bound;
+};
+
+struct calls_ratio {
+	double calls; /* 0 if it is unknown */
+	bool is_estimate;
 };
 
 struct row {
@@ -112,6 +118,8 @@ struct row {
 	uint64_t missing_ns; /* time in other rows that may be its own; see missing_time.h */
 	struct tracing tracing;
 	struct call_estimate estimate; /* its calls in the whole window */
+	/* In the tree: for each call of its nearest caller that is the user's own and has a count. */
+	struct calls_ratio per_caller;
 	double recursive_ns; /* time that is in the lengths of its calls twice or more; NAN if
 				unknown */
 	struct latency earlier_p99; /* from a longer window, if this one has too few calls; or 0 */
@@ -240,6 +248,7 @@ struct profile {
 	struct table tree;
 	uint64_t idle_ns;	/* the size of the idle threads' row */
 	bool has_teams;		/* a thread pool is in use */
+	bool has_repeats;	/* a row has several calls for each of its caller's */
 	struct table operators; /* one level */
 	/* Those that the user named, if any. Their self time includes unnamed callees'. */
 	struct table named;

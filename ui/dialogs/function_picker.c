@@ -19,7 +19,7 @@ struct function_picker {
 	bool has_choices;
 	struct text_field query;
 	VEC(struct match) matches; /* best first */
-	uint32_t pick;		   /* the function to go to, or 0 */
+	struct choice pick;	   /* the function to go to; all zeroes for none */
 };
 
 struct function_picker *function_picker_create(const struct ui_context *context)
@@ -32,6 +32,7 @@ struct function_picker *function_picker_create(const struct ui_context *context)
 
 void function_picker_destroy(struct function_picker *picker)
 {
+	function_picker_forget_pick(picker);
 	choice_list_free(&picker->choices);
 	vec_free(&picker->matches);
 	free(picker);
@@ -87,7 +88,9 @@ static bool choose(void *owner, size_t index)
 	const struct choice *choice = matching_choice(picker, index);
 	char *text = string_format("Tracing %s", choice->name);
 
-	picker->pick = choice->function;
+	function_picker_forget_pick(picker);
+	picker->pick = (struct choice){ choice->function, string_copy(choice->name),
+					string_copy(choice->module) };
 	context_ask(picker->context, REQUEST_TRACE, choice->function);
 	context_say(picker->context, text);
 	free(text);
@@ -140,15 +143,33 @@ void function_picker_give_choices(struct function_picker *picker, choice_list *c
 	find_matches(picker);
 }
 
+/* A script's function gets its ID only once it has been picked. */
+static bool is_pick(const struct choice *pick, const struct function_info *info)
+{
+	return pick->function < FIRST_SCRIPT_CHOICE
+		       ? info->id == pick->function
+		       : id_is_scripts(info->id) && strcmp(info->name, pick->name) == 0 &&
+				 strcmp(info->module ? info->module : "", pick->module) == 0;
+}
+
+static bool is_pick_traced(const struct function_picker *picker, const struct profile *profile)
+{
+	vec_each(function, &profile->history->catalog.changed)
+		if (is_pick(&picker->pick, &(*function)->info) &&
+		    profile_tracing(profile, (*function)->info.id).named)
+			return true;
+	return false;
+}
+
 void function_picker_go_to_pick(struct function_picker *picker)
 {
 	const struct profile *profile = context_profile(picker->context);
 	const struct row *heaviest = NULL;
 
-	if (!picker->pick || !profile_tracing(profile, picker->pick).named)
+	if (!picker->pick.function || !is_pick_traced(picker, profile))
 		return;
 	vec_each(row, &profile->tree.rows)
-		if (row->function && row->function->info.id == picker->pick &&
+		if (row->function && is_pick(&picker->pick, &row->function->info) &&
 		    (!heaviest || row_total(row) > row_total(heaviest)))
 			heaviest = row;
 	if (heaviest) {
@@ -160,5 +181,7 @@ void function_picker_go_to_pick(struct function_picker *picker)
 
 void function_picker_forget_pick(struct function_picker *picker)
 {
-	picker->pick = 0;
+	free(picker->pick.name);
+	free(picker->pick.module);
+	picker->pick = (struct choice){ 0 };
 }

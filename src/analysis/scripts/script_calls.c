@@ -28,6 +28,13 @@ static void remove_call(struct watching *watching, struct script_process *proces
 			struct script_call *call, struct turn_call ended)
 {
 	turns_end_call(watching->turns, call->function->traced.function, ended);
+	for (size_t i = 0; i < SCRIPT_WATCHES && call->anchored[i]; i++) {
+		const struct script_function *inner = script_functions_on(watching, call->anchored[i]);
+
+		if (inner)
+			turns_end_anchor(watching->turns, inner->traced.function,
+					 call->function->watch.tag);
+	}
 	map_remove(&process->by_frame, call->frame);
 	if (call->task) {
 		(*vec_last(&watching->suspendable))->index = call->index;
@@ -179,20 +186,32 @@ bool script_calls_want_stack(const struct watching *watching, const struct recor
 
 /* What the open calls above a new one mean for it. */
 struct above {
-	bool has_same_function;
+	struct turn_entry entry;
 	const struct script_call *awaiter; /* the outermost that can be suspended, or NULL */
 	bool has_lasting_awaiter;
 };
 
-static struct above look_above(const struct script_process *process,
-			       const struct script_function *function, const struct stack *stack)
+static bool can_anchor(const struct script_function *function)
 {
-	struct above above = { 0 };
+	return function->watch.is_lasting && !script_function_why_untimed(function);
+}
+
+/* A caller whose call began before its watch, as main's did, tells nothing of its calls. */
+static struct above look_above(const struct script_process *process,
+			       const struct script_function *function, uint64_t time,
+			       const struct stack *stack)
+{
+	struct above above = { .entry.time = time };
 
 	for (size_t i = 1; i < stack->count; i++) {
 		const struct script_call *call = call_at(process, &stack->frames[i]);
 
-		above.has_same_function |= call && call->function == function;
+		above.entry.is_nested |= call && call->function == function;
+		if (call && !above.entry.anchor && call->function != function &&
+		    can_anchor(call->function))
+			above.entry.anchor = call->function->traced.function;
+		for (size_t at = 0; call && at < SCRIPT_WATCHES; at++)
+			above.entry.is_in_anchor_call |= call->anchored[at] == function->watch.tag;
 		if (!call || !call->task)
 			continue;
 		above.awaiter = call;
@@ -261,10 +280,15 @@ static bool is_loose(const struct watching *watching, const struct script_functi
 }
 
 static void keep_call(struct watching *watching, struct script_process *process,
-		      const struct script_call *new_call)
+		      const struct script_call *new_call, uint64_t time)
 {
 	struct script_call *call = memory_copy(new_call, sizeof(*call));
+	size_t anchored = 0;
 
+	vec_each(inner, &watching->on)
+		if (turns_admit_anchor(watching->turns, (*inner)->traced.function,
+				       call->function->traced.function, time))
+			call->anchored[anchored++] = (*inner)->watch.tag;
 	map_put_pointer(&process->by_frame, call->frame, call);
 	call->index = watching->suspendable.count;
 	if (call->task)
@@ -290,10 +314,10 @@ static bool enter(struct watching *watching, struct script_function *function,
 		return false;
 	}
 
-	const struct above above = look_above(process, function, stack);
+	const struct above above = look_above(process, function, hit->at.time, stack);
 	const char *why_untimed = script_function_why_untimed(function);
 
-	if (!turns_admit(watching->turns, id, hit->at.time, above.has_same_function))
+	if (!turns_admit(watching->turns, id, above.entry))
 		return false;
 	function->calls++;
 	call.is_loose = is_loose(watching, function);
@@ -306,7 +330,7 @@ static bool enter(struct watching *watching, struct script_function *function,
 					      .has_unknown_exits = why_untimed,
 					      .is_loose = call.is_loose, .task = call.task });
 	if (!why_untimed) {
-		keep_call(watching, process, &call);
+		keep_call(watching, process, &call, hit->at.time);
 		return true;
 	}
 	turns_end_call(watching->turns, id, (struct turn_call){ 0 });

@@ -51,6 +51,7 @@ struct script_call {
 	uint64_t task;	   /* 0 unless it can be suspended */
 	size_t index;	   /* among those */
 	double weight;	   /* of its suspended time; 0 if an awaiting call's has that */
+	uint32_t anchored[SCRIPT_WATCHES]; /* the tags of the turns that count their calls in it */
 	bool awaits;
 	bool is_loose;
 	bool seems_over;
@@ -72,6 +73,7 @@ struct script_process {
 struct known_function {
 	uint64_t key;
 	bool is_own;
+	bool is_anonymous; /* as a lambda is, whose caller's figures tell most of its own */
 };
 
 struct watching {

@@ -1,6 +1,7 @@
 #include "analysis/scripts/watched.h"
 
 #include "analysis/own_code.h"
+#include "base/text.h"
 
 /* A search waits until samples have shown no new code for a moment, but not for ever. */
 #define SEARCH_DELAY (30 * MILLISECOND)
@@ -124,7 +125,8 @@ void watching_note_code(struct watching *watching, const struct function_info *i
 		return;
 
 	const struct known_function known = {
-		key, info->is_own || own_code_is_named(&watching->parts.selection->own, info)
+		key, info->is_own || own_code_is_named(&watching->parts.selection->own, info),
+		text_ends_with(info->name, ">")
 	};
 
 	map_put_pointer(&watching->known, info->id, memory_copy(&known, sizeof(known)));
@@ -245,12 +247,12 @@ static void stop(struct watching *watching, struct script_function *function)
 		aggregate_abandon(watching->parts.aggregate, &functions, *watching->parts.now, NULL);
 	else
 		aggregate_cut(watching->parts.aggregate, &functions, *watching->parts.now);
-	map_each(entry, &watching->processes)
-		script_calls_forget(watching, entry->pointer, function);
 	vec_each(on, &watching->on)
 		if (*on == function)
 			*on = watching->on.items[--watching->on.count];
 	function->watch = (struct armed_watch){ 0 };
+	map_each(entry, &watching->processes)
+		script_calls_forget(watching, entry->pointer, function);
 	share_with_bursts(watching);
 }
 
@@ -464,11 +466,12 @@ uint64_t watching_next_due(const struct watching *watching)
 	return due;
 }
 
-bool watching_knows(const struct watching *watching, uint32_t function, bool *is_own)
+bool watching_knows(const struct watching *watching, uint32_t function, struct sampled_frame *frame)
 {
 	const struct known_function *known = map_get_pointer(&watching->known, function);
 
-	*is_own = known && known->is_own;
+	frame->is_own_script = known && known->is_own;
+	frame->is_hidden = known && known->is_anonymous;
 	return known && watching->parts.costs->data_hit;
 }
 

@@ -48,8 +48,8 @@ void watching_act(struct watching *watching, const struct process_set *processes
 uint64_t watching_next_due(const struct watching *watching);
 void watching_begin(struct watching *watching, const struct watch_result *result);
 
-/* Whether it can be watched, for all that is known, and whether it is the user's own. */
-bool watching_knows(const struct watching *watching, uint32_t function, bool *is_own);
+/* Whether it can be watched, for all that is known, and fills in what else the governor wants. */
+bool watching_knows(const struct watching *watching, uint32_t function, struct sampled_frame *frame);
 /* How many functions the user has named. */
 size_t watching_count(const struct watching *watching);
 /* Adds to the set those that must keep their IDs, and forgets the others that it lacks. */

@@ -30,6 +30,30 @@ static void add_row(struct contender *contender, struct evidence_row row)
 	evidence_add(&contender->recent, &row);
 }
 
+static void add_anchor_row(struct contender *contender, double weight)
+{
+	const struct stretch *stretch = &contender->stretch;
+
+	if (contender->anchor && (stretch->anchor_calls || stretch->strays))
+		add_row(contender,
+			(struct evidence_row){
+				.kind = EVIDENCE_ANCHOR,
+				.anchor = contender->anchor,
+				.amount = (uint64_t)((double)(stretch->anchored_calls + stretch->strays) *
+						     MILLICALLS * weight),
+				.base = (uint64_t)((double)stretch->anchor_calls * MILLICALLS * weight),
+				.doubt = stretch->open_anchor_calls,
+				.stands_for_ns = stretch->anchor_calls });
+	if (stretch->open_anchor_calls && contender->turn_cost_ns > contender->most_turn_cost_ns)
+		contender->unfit_anchor = contender->anchor;
+	contender->strays = contender->strays * MOST_KEPT + (double)stretch->strays;
+	contender->anchored = contender->anchored * MOST_KEPT + (double)(stretch->calls - stretch->strays);
+	if (contender->strays <= contender->anchored || !stretch->strays)
+		return;
+	contender->anchor = stretch->last_anchor;
+	contender->strays = contender->anchored = 0;
+}
+
 /*
  * A turn slows the program, so one that runs flat out makes more calls without it. One that has
  * time to spare may keep its pace, or may be held up by a client that waits for it.
@@ -61,6 +85,8 @@ void contender_end_stretch(struct contender *contender, struct stretch_setting s
 						  .base = (uint64_t)span,
 						  .doubt = (uint64_t)(unseen * doubt),
 						  .stands_for_ns = (uint64_t)length });
+	if (!contender->is_lasting)
+		add_anchor_row(contender, span / length);
 	if (stretch->calls)
 		add_row(contender,
 			(struct evidence_row){
@@ -80,7 +106,7 @@ void contender_close_interval(struct contender *contender, struct interval *inte
 		vec_push(&interval->evidence, *row);
 	if (contender->has_taken_turns) {
 		const struct call_estimate recent =
-			turn_evidence_judge(&contender->recent, turns->base, 0);
+			turn_evidence_judge(&contender->recent, &(struct turn_span){ .elapsed_ns = turns->base });
 		bool is_known = recent.error <= MOST_INTERVAL_ERROR;
 		double calls = is_known ? recent.calls * (double)interval->length_ns / turns->base : 0;
 

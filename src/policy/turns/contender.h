@@ -21,6 +21,12 @@ struct stretch {
 	uint64_t timed_calls;
 	uint64_t cost_ns;
 	uint64_t all_cost_ns; /* to the target alone, with that of the other functions' watches */
+	/* The anchor's calls that began in it, and its own calls in those, to their ends. */
+	uint64_t anchor_calls;
+	uint64_t open_anchor_calls;
+	uint64_t anchored_calls;
+	uint64_t strays; /* of `calls`, those that were not under the anchor */
+	uint32_t last_anchor;
 	bool is_cut_short;
 	bool lacks_lengths; /* they do not add up to its time, as those of recursion do not */
 };
@@ -49,6 +55,10 @@ struct contender {
 	uint64_t most_turn_cost_ns;
 	uint64_t open_calls;
 	struct stretch stretch;
+	uint32_t anchor;       /* the caller that most of its calls have lately been under */
+	uint32_t unfit_anchor; /* one whose call has cost more than a turn may */
+	double anchored;       /* `anchored` and `strays` are its calls, and fade with each turn */
+	double strays;
 	uint64_t covered_until; /* by its evidence */
 	uint64_t tick_cost_ns;
 	/* These fade as it is watched. */

@@ -13,6 +13,8 @@
 #define MOST_TELLING_RATE 40.0
 #define LEAST_TELLING_RATE 2.0
 #define SILENCE (150 * MILLISECOND) /* of watching, after which one with no calls gives way */
+#define LEAST_WORTH 0.02 /* that of a function with no time is that of this share of a thread */
+#define ANONYMOUS_WORTH 0.25
 #define SILENT_WEIGHT 0.002
 #define SHORT_CALLS_DUTY 0.3
 #define HOT_DUTY 0.0005	     /* enough to notice that it has cooled */
@@ -39,10 +41,10 @@ static double find_weight(const struct contender *contender, const struct subjec
 	if (!subject)
 		return 1 / sqrt(LEAST_TELLING_RATE);
 
-	double share = subject->heat / (subjects->total_heat + 1);
+	double share = fmin(subject->wall_ns / (subjects->elapsed_ns + 1), 1);
 	double rate = contender->watched_ns > 0 ? contender->calls / contender->watched_ns * SECOND
 						: MOST_TELLING_RATE;
-	double worth = (contender->tier == TIER_OTHER ? 0.01 : 1) + share;
+	double worth = (LEAST_WORTH + share) * (subject->is_hidden ? ANONYMOUS_WORTH : 1);
 
 	if (MAX(subject->on_screen_until, subject->expanded_until) > subjects->clocks.time)
 		worth *= 2;
@@ -148,14 +150,19 @@ static bool can_last(const struct allotment *allotment, const struct claim *clai
 	       claim->load * (contender->is_lasting ? 1 : LOAD_MARGIN) <= allotment->room;
 }
 
+/* One that has such a watch gives it up only to one that is clearly better. */
+static double rank_for_lasting(const struct claim *claim)
+{
+	return claim->weight * (claim->contender->is_lasting ? 1.5 : 1);
+}
+
 static bool grant_lasting_watch(struct allotment *allotment, unsigned kept)
 {
 	struct claim *best = NULL;
 
 	vec_each(claim, &allotment->claims)
 		if (can_last(allotment, claim, kept) &&
-		    (!best || claim->contender->duty + claim->contender->is_lasting >
-				      best->contender->duty + best->contender->is_lasting))
+		    (!best || rank_for_lasting(claim) > rank_for_lasting(best)))
 			best = claim;
 	if (!best)
 		return false;

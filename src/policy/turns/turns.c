@@ -4,12 +4,12 @@
 
 #include "policy/turns/shares.h"
 
-#define USUAL_TURN (80 * MILLISECOND)
 #define USUAL_CYCLE (500 * MILLISECOND) /* from one of a function's turns to the next */
 #define ARMING_COST (40 * MICROSECOND) /* for each thread, with the disarming */
 #define HITS_PER_ARMING 2 /* what a turn's hits should cost, beside that */
 #define LEAST_PLANNED_LOAD 0.003
 #define FIRST_TURN_PER_ARMING 150
+#define DEBT_STEP (50 * MILLISECOND)
 #define SHORTEST_WAIT (500 * MILLISECOND)
 #define WAKING_COST (60 * MICROSECOND) /* proftop's, at a turn's start and at its end */
 #define SHORTEST_TURN (2 * MILLISECOND)
@@ -269,7 +269,7 @@ static double plan_length(const struct turns *turns, const struct contender *con
 {
 	double load = contender_load(contender), arming = arming_cost(turns);
 	double least = arming * HITS_PER_ARMING / fmax(load, LEAST_PLANNED_LOAD);
-	double length = fmax(fmin(contender->duty * USUAL_CYCLE, USUAL_TURN), least);
+	double length = fmax(contender->duty * USUAL_CYCLE, least);
 
 	if (contender->watched_ns <= 0)
 		length = arming * FIRST_TURN_PER_ARMING;
@@ -343,7 +343,7 @@ static bool is_over(const struct turns *turns, const struct contender *contender
 		return contender->is_leaving || !contender->is_to_last;
 	return contender->turn_cost_ns > contender->most_turn_cost_ns ||
 	       (turns->now >= contender->stretch.until &&
-		(!contender->open_calls || turns->now >= contender->stretch.until + patience));
+		(!(contender->open_calls + contender->stretch.open_anchor_calls) || turns->now >= contender->stretch.until + patience));
 }
 
 static void start(struct turns *turns, struct contender *contender, turn_order_list *orders)
@@ -415,7 +415,7 @@ static void start_those_due(struct turns *turns, turn_order_list *orders)
 			return;
 		if (turns->balances[next->tier == TIER_NAMED] < 0 && next->subject &&
 		    !(next->is_to_last && next->tier == TIER_NAMED)) {
-			turns->due = MIN(turns->due, turns->now + (uint64_t)(USUAL_TURN * jitter(turns)));
+			turns->due = MIN(turns->due, turns->now + (uint64_t)(DEBT_STEP * jitter(turns)));
 			return;
 		}
 		start(turns, next, orders);
@@ -511,18 +511,45 @@ void turns_put_off(struct turns *turns, uint32_t function, unsigned registers, u
 	turns->due = 0;
 }
 
-bool turns_admit(struct turns *turns, uint32_t function, uint64_t time, bool is_nested)
+bool turns_admit(struct turns *turns, uint32_t function, struct turn_entry entry)
 {
 	struct contender *contender = find(turns, function);
+	struct stretch *stretch = contender ? &contender->stretch : NULL;
 
-	if (!contender || !contender->is_on || time < contender->stretch.from ||
-	    (time >= contender->stretch.until && !is_nested))
+	if (!contender || !contender->is_on || entry.time < stretch->from ||
+	    (entry.time >= stretch->until && !entry.is_nested && !entry.is_in_anchor_call))
 		return false;
-	contender->stretch.calls += time < contender->stretch.until;
-	contender->stretch.lacks_lengths |= is_nested;
+	if (entry.time < stretch->until) {
+		stretch->calls++;
+		stretch->strays += entry.anchor != contender->anchor;
+		stretch->last_anchor = entry.anchor;
+	}
+	stretch->anchored_calls += entry.is_in_anchor_call;
+	stretch->lacks_lengths |= entry.is_nested;
 	contender->counted_calls++;
 	contender->open_calls++;
 	return true;
+}
+
+bool turns_admit_anchor(struct turns *turns, uint32_t function, uint32_t anchor, uint64_t time)
+{
+	struct contender *contender = find(turns, function);
+
+	if (!contender || contender->is_lasting || contender->anchor != anchor ||
+	    contender->unfit_anchor == anchor ||
+	    time < contender->stretch.from || time >= contender->stretch.until)
+		return false;
+	contender->stretch.anchor_calls++;
+	contender->stretch.open_anchor_calls++;
+	return true;
+}
+
+void turns_end_anchor(struct turns *turns, uint32_t function, bool is_whole)
+{
+	struct contender *contender = find(turns, function);
+
+	if (contender && contender->stretch.open_anchor_calls && is_whole)
+		contender->stretch.open_anchor_calls--;
 }
 
 void turns_end_call(struct turns *turns, uint32_t function, struct turn_call call)

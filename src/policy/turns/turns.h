@@ -66,8 +66,21 @@ void turns_begin(struct turns *turns, uint32_t function, uint64_t time, size_t t
 /* Its watch is off, and its turn counts for nothing. It needs so many registers; 0 if unknown. */
 void turns_put_off(struct turns *turns, uint32_t function, unsigned registers, uint64_t until);
 
-/* Whether a call that begins now is to be counted. One inside another that is always is. */
-bool turns_admit(struct turns *turns, uint32_t function, uint64_t time, bool is_nested);
+struct turn_entry {
+	uint64_t time;
+	uint32_t anchor; /* its nearest caller that has a lasting watch, or NO_FUNCTION */
+	bool is_nested;	 /* in a call of its own that counts */
+	bool is_in_anchor_call; /* in one that turns_admit_anchor() has let in */
+};
+
+/* Whether a call is to be counted. */
+bool turns_admit(struct turns *turns, uint32_t function, struct turn_entry entry);
+/*
+ * Whether the function's present turn is to count its calls in a call of the anchor that begins
+ * now. If so, turns_end_anchor() must follow, unless that turn has stopped.
+ */
+bool turns_admit_anchor(struct turns *turns, uint32_t function, uint32_t anchor, uint64_t time);
+void turns_end_anchor(struct turns *turns, uint32_t function, bool is_whole);
 
 struct turn_call {
 	uint64_t length_ns;

@@ -504,7 +504,7 @@ const struct runtime python_runtime = {
 	.recognise = recognise,
 	/* Queues and events are built on its locks, so those prove nothing. */
 	.event_waits = (const char *const[]){ "PyThread_acquire_lock", NULL },
-	.pattern_note = " (so is Python code that is imported later)",
+	.pattern_note = " (Python's functions match once their module is imported)",
 	.create = create,
 	.destroy = destroy,
 	.follow = follow,

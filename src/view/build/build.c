@@ -116,6 +116,7 @@ static const struct step {
 	{ PART_OPERATORS, PART_TEAMS | PART_ESTIMATES, profile_build_operators, NULL },
 	/* It changes the calls that the operators are summed from, so it must follow them. */
 	{ PART_FINAL_CALLS, PART_ESTIMATES, NULL, finish_calls },
+	{ PART_PER_CALLER, PART_FINAL_CALLS, NULL, profile_add_calls_per_caller },
 	{ PART_LINES, PART_TREE, NULL, frames_index_parts },
 	{ PART_NAMED, PART_OPERATORS | PART_FINAL_CALLS, NULL, profile_build_named },
 	{ PART_HOLDUPS, PART_FINAL_CALLS, build_holdups, NULL },

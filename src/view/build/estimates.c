@@ -205,14 +205,17 @@ static struct call_estimate weigh_evidence(struct profile *profile,
 }
 
 /* A short window has too few turns, but its intervals' estimates rest on earlier ones. */
-static struct call_estimate weigh_turns(const struct profile *profile,
-					const struct evidence_sums *sums,
+/* NOLINTNEXTLINE(misc-no-recursion): as judge() does */
+static struct call_estimate weigh_turns(struct profile *profile, const struct evidence_sums *sums,
 					const struct function_calls *calls,
-					struct call_estimate summed)
+					struct call_estimate summed, int depth)
 {
-	double elapsed = (double)MAX(profile->span.elapsed_ns, 1);
-	struct call_estimate weighed = turn_evidence_judge(
-		sums, elapsed, (double)saturating_sub(calls->total_ns, calls->suspended_ns));
+	const struct turn_span span = { (double)MAX(profile->span.elapsed_ns, 1),
+					(double)saturating_sub(calls->total_ns, calls->suspended_ns),
+					sums->anchor && depth < LONGEST_CHAIN
+						? judge(profile, sums->anchor, depth + 1)
+						: (struct call_estimate){ 0 } };
+	struct call_estimate weighed = turn_evidence_judge(sums, &span);
 	double counted = (double)calls->counts.calls;
 
 	if (!weighed.is_known && summed.is_known && weighed.least <= summed.calls)
@@ -238,7 +241,7 @@ static struct call_estimate judge(struct profile *profile, uint32_t id, int dept
 	const struct call_estimate summed = add_up_intervals(profile, &parts, calls);
 
 	if (parts.tracing.has_turns && evidence_has_turns(sums))
-		return calls->whole = weigh_turns(profile, sums, calls, summed);
+		return calls->whole = weigh_turns(profile, sums, calls, summed, depth);
 	if (!sums || id_is_scripts(id))
 		return calls->whole = summed;
 

@@ -13,6 +13,7 @@ void profile_build_tree(struct profile *profile, const struct tally *tally,
 void profile_build_operators(struct profile *profile, const struct tally *tally,
 			     const struct profile_options *options);
 void profile_add_teams(struct profile *profile);
+void profile_add_calls_per_caller(struct profile *profile);
 void profile_build_named(struct profile *profile);
 void profile_build_lock_waits(struct profile *profile, const blocker_list *blockers);
 

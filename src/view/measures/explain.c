@@ -59,6 +59,7 @@ static const char *explain_other(const struct row *row)
 static const char *explain_traced(const struct row *row, const struct profile *profile)
 {
 	const struct call_counts *counts = row_counts(row);
+	bool is_scripts = row->function && id_is_scripts(row->function->info.id);
 
 	if (row->tracing.lacked_row)
 		return "Traced, but only the 64 heaviest values have rows at one time, so some "
@@ -69,9 +70,13 @@ static const char *explain_traced(const struct row *row, const struct profile *p
 		return "Traced, but no call has begun since: it was running already. Its time "
 		       "comes from samples.";
 	if (!counts->calls && !counts->running && !counts->finished)
-		return "Traced, but no calls. If it does run, its callers have probably inlined "
-		       "it.";
-	if (counts->cut)
+		return is_scripts ? "Traced, but no calls."
+				  : "Traced, but no calls. If it does run, its callers have "
+				    "probably inlined it.";
+	if (is_scripts && row_coverage(row, profile) == COVERAGE_WHOLE && !row->measured_ns)
+		return "Traced: every call is counted, and timed from its start to its end, with any "
+		       "awaits. Samples give its total time.";
+	if (counts->cut && !is_scripts)
 		return "Traced. Some calls leave by a tail jump that is not followed, so their "
 		       "lengths are unknown.";
 	if (row_coverage(row, profile) == COVERAGE_LITTLE)
@@ -129,6 +134,16 @@ static char *explain_bursts(const struct row *row)
 			     start);
 }
 
+static char *explain_turns(const struct row *row, const char *reason)
+{
+	if (row->estimate.is_known)
+		return string_format("Estimated to within %.0f%%: %s.", ceil(100 * row->estimate.error),
+				     reason);
+	return string_format("No count yet: %s. That takes several turns, and calls that are "
+			     "not far shorter than their cost.",
+			     reason);
+}
+
 char *row_explain(const struct row *row, const struct profile *profile)
 {
 	const struct tracing *tracing = &row->tracing;
@@ -151,6 +166,8 @@ char *row_explain(const struct row *row, const struct profile *profile)
 	if (tracing_method(*tracing) == METHOD_COUNTED)
 		return string_format("Counted, but not timed: %s. Its time comes from samples.",
 				     reason);
+	if (tracing_method(*tracing) == METHOD_BURSTS && tracing->has_turns)
+		return explain_turns(row, reason);
 	if (tracing_method(*tracing) == METHOD_BURSTS)
 		return explain_bursts(row);
 	if (tracing->state == STATE_TRACED)

@@ -125,6 +125,17 @@ static double call_rate(const struct cell *cell)
 	return ratio(calls(cell) * SECOND, cell->profile->span.elapsed_ns);
 }
 
+static double per_caller(const struct cell *cell)
+{
+	return cell->row->per_caller.calls > 0 ? cell->row->per_caller.calls : NAN;
+}
+
+static const char *mark_per_caller(const struct cell *cell, double value)
+{
+	(void)value;
+	return cell->row->per_caller.is_estimate ? "~" : "";
+}
+
 static double running(const struct cell *cell)
 {
 	return row_is_timed_in_part(cell->row) ? NAN
@@ -225,6 +236,8 @@ static const struct measure plain_measures[] = {
 	{ "calls", "CALLS", "calls that began", STYLE_COUNT, EVERYWHERE, 10, calls, mark_count },
 	{ "rate", "CALLS/s", "calls a second", STYLE_RATE, IN_TREE | IN_OPERATORS, 1, call_rate,
 	  mark_rate },
+	{ "per-caller", "/CALLER", "calls for each call of its nearest own caller", STYLE_RATE,
+	  IN_TREE | IN_TEXT_TREE | ONLY_REPEATS, 6, per_caller, mark_per_caller },
 	{ "running", "OPEN", "calls still running", STYLE_COUNT, 0, 12, running, NULL },
 	{ "min", "MIN", "the shortest call", STYLE_TIME, 0, 12, least, mark_min },
 	{ "mean", "MEAN", "the mean call", STYLE_TIME, EVERYWHERE & ~IN_TEXT_TREE, 11, mean,
@@ -278,7 +291,8 @@ bool field_is_counter(struct field field)
 
 bool field_is_moot(struct field field, const struct profile *profile)
 {
-	return (field.measure->uses & ONLY_TEAMS) && !profile->has_teams;
+	return ((field.measure->uses & ONLY_TEAMS) && !profile->has_teams) ||
+	       ((field.measure->uses & ONLY_REPEATS) && !profile->has_repeats);
 }
 
 bool field_equal(struct field a, struct field b)

@@ -41,6 +41,7 @@ enum measure_use {
 	REPEATS_ORDER = 1 << 6, /* sorting by it gives the order of the one before it */
 	IN_STALL = 1 << 7,
 	ONLY_TEAMS = 1 << 8,
+	ONLY_REPEATS = 1 << 9,
 };
 
 struct measure {
@@ -70,7 +71,7 @@ void fields_of_history(const struct history *history, field_list *fields);
 struct field fields_find(const string_list *counters, const char *key);
 bool field_equal(struct field a, struct field b);
 bool field_is_counter(struct field field);
-/* Whether no row of this profile can have a value for it. */
+/* Whether no row of this profile has a value for it that is worth a column. */
 bool field_is_moot(struct field field, const struct profile *profile);
 struct short_text field_key(struct field field, const string_list *counters);
 struct short_text field_heading(struct field field, const string_list *counters);
