@@ -110,7 +110,8 @@ static enum code_wish find_wish(struct findings *findings, const struct function
 		return CODE_IS_ONLY_FOUND;
 	if (is_named)
 		return findings->matches++ < MOST_MATCHES ? CODE_IS_MATCHED : CODE_IS_ONLY_FOUND;
-	if (selection_has(selection, RULE_FUNCTION) ||
+	/* Libraries make many functions from strings, which are in no file, and seldom run. */
+	if (selection_has(selection, RULE_FUNCTION) || !info->file || info->file[0] == '<' ||
 	    !(info->is_own || own_code_is_named(&selection->own, info)))
 		return CODE_IS_ONLY_FOUND;
 	findings->own++;
@@ -128,14 +129,14 @@ static void note_code(void *context, const struct function_info *info, uint64_t 
 							 : CODE_IS_ONLY_FOUND });
 }
 
-static void send_codes(const struct script_search *search, struct found_codes head,
-		       const struct found_code *codes)
+static void send_codes(const struct script_search *search, struct process_id id, bool is_whole,
+		       const struct found_code *codes, size_t count)
 {
-	size_t size = sizeof(head) + head.count * sizeof(*codes);
+	size_t size = sizeof(struct found_codes) + count * sizeof(*codes);
 	struct found_codes *found = memory_zeroed(1, size);
 
-	*found = head;
-	for (size_t i = 0; i < head.count; i++)
+	*found = (struct found_codes){ id, is_whole, count };
+	for (size_t i = 0; i < count; i++)
 		found->codes[i] = codes[i];
 	search->parts.on_codes(search->parts.context, found, size);
 	free(found);
@@ -166,8 +167,7 @@ static void search_process(struct script_search *search, struct searched *proces
 			    "once samples meet them; narrow the patterns with @FILE",
 			    findings.matches, MOST_MATCHES);
 	search->has_warned |= findings.matches > MOST_MATCHES;
-	send_codes(search, (struct found_codes){ process->layout->id, true, findings.codes.count },
-		   findings.codes.items);
+	send_codes(search, process->layout->id, true, findings.codes.items, findings.codes.count);
 	vec_free(&findings.codes);
 
 	uint64_t rest = (uint64_t)((double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began) / CPU_SHARE);
@@ -303,8 +303,7 @@ static void on_pick(void *owner, const void *items, size_t count)
 	size_t index = *(const uint32_t *)items - FIRST_SCRIPT_CHOICE;
 
 	if (index < search->choices.count)
-		send_codes(search, (struct found_codes){ search->choices.items[index].id, false, count },
-			   &search->choices.items[index].code);
+		send_codes(search, search->choices.items[index].id, false, &search->choices.items[index].code, count);
 }
 
 void script_search_post_pick(struct script_search *search, uint32_t choice)

@@ -61,11 +61,11 @@ static struct source from_anchor(const struct evidence_sums *sums, struct call_e
 	const struct moments *counted = &sums->of[EVIDENCE_ANCHOR];
 	double ratio = evidence_ratio(sums, EVIDENCE_ANCHOR), seen = counted->stands_for_ns;
 
-	if (!anchor.is_known || ratio <= 0 || counted->rows < FEWEST_TURNS || counted->doubt > 0)
+	if (!anchor.is_known || ratio <= 0 || seen < FEWEST_TURNS || counted->doubt > 0)
 		return (struct source){ 0, INFINITY };
-	/* Calls that have all been alike leave room for about one more that is not. */
+	/* Calls that have all been alike leave room for one more that differs by half. */
 	return (struct source){ ratio * anchor.calls,
-				hypot(hypot(evidence_scatter(counted) / ratio, 1 / (seen + 1)),
+				hypot(hypot(evidence_scatter(counted) / ratio, 0.5 / (seen + 1)),
 				      anchor.error) };
 }
 

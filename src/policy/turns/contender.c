@@ -33,13 +33,16 @@ static void add_row(struct contender *contender, struct evidence_row row)
 static void add_anchor_row(struct contender *contender, double weight)
 {
 	const struct stretch *stretch = &contender->stretch;
+	/* Where only some of the anchor's calls were followed, so many of the strays go with them. */
+	double strays = (double)stretch->strays * (double)MAX(stretch->anchor_calls, 1) /
+			(double)MAX(stretch->anchor_entries, 1);
 
-	if (contender->anchor && (stretch->anchor_calls || stretch->strays))
+	if (!stretch->lacks_anchor && (stretch->anchor_calls || stretch->strays))
 		add_row(contender,
 			(struct evidence_row){
 				.kind = EVIDENCE_ANCHOR,
 				.anchor = contender->anchor,
-				.amount = (uint64_t)((double)(stretch->anchored_calls + stretch->strays) *
+				.amount = (uint64_t)(((double)stretch->anchored_calls + strays) *
 						     MILLICALLS * weight),
 				.base = (uint64_t)((double)stretch->anchor_calls * MILLICALLS * weight),
 				.doubt = stretch->open_anchor_calls,

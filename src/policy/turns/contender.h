@@ -21,12 +21,14 @@ struct stretch {
 	uint64_t timed_calls;
 	uint64_t cost_ns;
 	uint64_t all_cost_ns; /* to the target alone, with that of the other functions' watches */
-	/* The anchor's calls that began in it, and its own calls in those, to their ends. */
+	/* The anchor's calls that began in it, those that were followed, and its own in these. */
+	uint64_t anchor_entries;
 	uint64_t anchor_calls;
 	uint64_t open_anchor_calls;
 	uint64_t anchored_calls;
 	uint64_t strays; /* of `calls`, those that were not under the anchor */
 	uint32_t last_anchor;
+	bool lacks_anchor; /* that was not watched all along */
 	bool is_cut_short;
 	bool lacks_lengths; /* they do not add up to its time, as those of recursion do not */
 };

@@ -8,6 +8,7 @@
 #define STAYING_DUTY 0.4 /* down to which it stays so */
 #define LOAD_MARGIN 1.25 /* that it must fit with, to become so */
 #define PACKING 0.9	 /* of the registers, what turns of several sizes can use */
+#define OVERBOOKING 1.3 /* of the room. Turns come late, and wait while it is overspent. */
 #define KEPT_FOR_OTHERS 0.5 /* registers that own code leaves to libraries and bursts */
 /* Calls come in clumps, so more than these in a second tell no more. */
 #define MOST_TELLING_RATE 40.0
@@ -222,9 +223,13 @@ void shares_allot(const contender_list *contenders, const struct subjects *subje
 			solve(&allotment, false);
 		while (grant_lasting_watch(&allotment, kept));
 
+		double spare = allotment.room;
+
+		allotment.room *= OVERBOOKING;
+
 		const struct use use = solve(&allotment, true);
 
-		spent += isinf(room) ? 0 : room - allotment.room + use.load;
+		spent += isinf(room) ? 0 : room - spare + use.load;
 		registers = fmax(registers - (before - allotment.free_registers) - use.registers,
 				 kept ? KEPT_FOR_OTHERS : 0);
 	}

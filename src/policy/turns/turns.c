@@ -22,6 +22,7 @@
 #define LONGEST_REST (20.0 * SECOND)
 #define WAIT_STEP (10 * MILLISECOND)
 #define SAVINGS (200 * MILLISECOND) /* the time whose room may be spent at once */
+#define MOST_DEBT (60.0 * MILLISECOND)
 #define LOAD_MEMORY (2 * SECOND)
 #define FIRST_RETRY (2 * SECOND) /* of a lasting watch; each failure makes it four times as long */
 #define BURST_REGISTERS 2
@@ -36,7 +37,9 @@ struct turns {
 	contender_list on;
 	struct contender bursts;
 	struct turn_room room;
-	double balances[2]; /* by whether they are named; the others pay for those too */
+	/* Both are by whether they are named; the others pay for those too. */
+	double balances[2];
+	double lasting_balances[2]; /* without the cost of turns */
 	size_t threads;
 	uint64_t now;
 	uint64_t due;
@@ -190,6 +193,11 @@ static void end_dearest_lasting_watch(struct turns *turns, bool is_named, uint64
 	turns->due = 0;
 }
 
+static void earn(double *balance, double income, double elapsed, double most_debt)
+{
+	*balance = fmax(fmin(*balance + income * elapsed, income * SAVINGS), -most_debt);
+}
+
 void turns_tick(struct turns *turns, struct turn_room room, uint64_t elapsed_ns)
 {
 	double elapsed = (double)elapsed_ns, fade = exp(-elapsed / LOAD_MEMORY);
@@ -205,12 +213,11 @@ void turns_tick(struct turns *turns, struct turn_room room, uint64_t elapsed_ns)
 	}
 	for (int is_named = 0; is_named < 2; is_named++) {
 		double income = is_named ? room.named : room.automatic;
-		double *balance = &turns->balances[is_named];
 
-		*balance = fmin(*balance + income * elapsed, income * SAVINGS);
-		if (*balance < -most_debts[is_named])
+		earn(&turns->balances[is_named], income, elapsed, MOST_DEBT);
+		earn(&turns->lasting_balances[is_named], income, elapsed, most_debts[is_named]);
+		if (turns->lasting_balances[is_named] <= -most_debts[is_named])
 			end_dearest_lasting_watch(turns, is_named, elapsed_ns);
-		*balance = fmax(*balance, -2 * most_debts[true]);
 	}
 	vec_each(on, &turns->on)
 		(*on)->tick_cost_ns = 0;
@@ -240,6 +247,10 @@ void turns_charge(struct turns *turns, uint32_t function, struct turn_cost cost)
 	}
 	pay(turns, is_named, ns);
 	turns->delay_ns += (double)cost.ns;
+	if (!function || (payer && payer->is_lasting)) {
+		turns->lasting_balances[false] -= (double)ns;
+		turns->lasting_balances[true] -= is_named ? (double)ns : 0;
+	}
 	turns->armed_cost_ns += function ? 0 : (double)ns;
 	if (!payer || !payer->is_on)
 		return;
@@ -282,10 +293,12 @@ static double plan_length(const struct turns *turns, const struct contender *con
 static void end_stretch(struct turns *turns, struct contender *contender, uint64_t time)
 {
 	struct stretch *stretch = &contender->stretch;
+	const struct contender *anchor = find(turns, contender->anchor);
 
 	stretch->is_cut_short = !contender->is_lasting && time < stretch->until;
 	stretch->until = MIN(stretch->until, time);
 	stretch->lacks_lengths |= !contender->is_lasting && contender->open_calls;
+	stretch->lacks_anchor |= !anchor || !anchor->is_lasting || anchor->on_since > stretch->from;
 	if (!contender->is_lasting)
 		contender->observed_ns += saturating_sub(stretch->until, stretch->from);
 	if (contender->subject)
@@ -414,7 +427,7 @@ static void start_those_due(struct turns *turns, turn_order_list *orders)
 		if (next->registers > count_free(turns))
 			return;
 		if (turns->balances[next->tier == TIER_NAMED] < 0 && next->subject &&
-		    !(next->is_to_last && next->tier == TIER_NAMED)) {
+		    !next->is_to_last) {
 			turns->due = MIN(turns->due, turns->now + (uint64_t)(DEBT_STEP * jitter(turns)));
 			return;
 		}
@@ -536,10 +549,15 @@ bool turns_admit_anchor(struct turns *turns, uint32_t function, uint32_t anchor,
 	struct contender *contender = find(turns, function);
 
 	if (!contender || contender->is_lasting || contender->anchor != anchor ||
-	    contender->unfit_anchor == anchor ||
-	    time < contender->stretch.from || time >= contender->stretch.until)
+	    contender->unfit_anchor == anchor || time < contender->stretch.from ||
+	    time >= contender->stretch.until)
 		return false;
-	contender->stretch.anchor_calls++;
+	if (contender->stretch.anchor_entries++ &&
+	    (contender->stretch.open_anchor_calls || (double)contender->turn_cost_ns > USUAL_TURN_COST))
+		return false;
+	/* The first may cost as much as a whole turn. */
+	if (!contender->stretch.anchor_calls++ && contender->most_turn_cost_ns != UINT64_MAX)
+		contender->most_turn_cost_ns = contender->turn_cost_ns + MOST_TURN_COST;
 	contender->stretch.open_anchor_calls++;
 	return true;
 }
@@ -548,8 +566,10 @@ void turns_end_anchor(struct turns *turns, uint32_t function, bool is_whole)
 {
 	struct contender *contender = find(turns, function);
 
-	if (contender && contender->stretch.open_anchor_calls && is_whole)
-		contender->stretch.open_anchor_calls--;
+	if (!contender || !contender->stretch.open_anchor_calls)
+		return;
+	contender->stretch.open_anchor_calls--;
+	contender->stretch.lacks_anchor |= !is_whole;
 }
 
 void turns_end_call(struct turns *turns, uint32_t function, struct turn_call call)
@@ -605,8 +625,11 @@ void turns_close_interval(struct turns *turns, struct interval *interval, bool i
 		uint64_t end = interval->start_ns + interval->length_ns;
 
 		/* The end of the run has nothing to do with its calls, so it cuts no turn short. */
-		if (is_last && contender->is_on)
+		if (is_last && contender->is_on) {
 			contender->stretch.until = MIN(contender->stretch.until, end);
+			contender->stretch.lacks_anchor = true;
+			contender->open_calls = 0;
+		}
 		if (contender->is_lasting || (is_last && contender->is_on))
 			end_stretch(turns, contender, end);
 		contender->has_taken_turns |= contender->takes_turns;
