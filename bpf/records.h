@@ -103,6 +103,7 @@ enum script_event {
 	SCRIPT_RETURNS,
 	SCRIPT_RAISES,
 	SCRIPT_FREED,  /* its code has gone, so the watch is of no more use */
+	SCRIPT_UNFIT,  /* a call has been made that this kind of watch cannot follow */
 	SCRIPT_MISSED, /* an earlier hit went unseen, or this one cannot be understood */
 };
 
@@ -148,7 +149,7 @@ struct record {
 		struct {
 			__u64 frame; /* tells the call from all others that are open in its process */
 			__u32 event; /* enum script_event */
-			__u32 place; /* an end that has not its beginning's has come late */
+			__u32 place; /* of its caller, which tells whether an end has come late */
 		} script;
 		char name[16]; /* the thread's, from scans and at its start, exit and exec */
 		struct {
@@ -290,6 +291,7 @@ struct script_watch {
 	__u64 code;
 	__u64 code_type;
 	__u64 detail;
+	__u64 memory; /* 0 at first */
 	__u32 role;
 	__u32 is_on_writes; /* of four bytes; otherwise on any use of one */
 };

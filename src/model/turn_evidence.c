@@ -101,7 +101,7 @@ struct call_estimate turn_evidence_judge(const struct evidence_sums *sums,
 					  from_anchor(sums, span->anchor) };
 	const struct source best = combine(sources, ARRAY_SIZE(sources));
 	bool is_known = best.error <= MOST_COUNT_ERROR;
-	double least = is_known ? best.calls / (1 + 2 * best.error) : best.calls * (1 - best.error);
+	double least = is_known ? best.calls / (1 + 2 * best.error) : best.calls * (1 - 1.5 * best.error);
 
 	return (struct call_estimate){ is_known, best.calls, best.error,
 				       least >= USEFUL_BOUND * best.calls ? least : 0,

@@ -9,6 +9,7 @@
 #define UNEVEN_WEIGHTS 4
 #define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
 #define TURN_CALLS_BEYOND 4
+#define FEWEST_ALIKE 3
 #define CALLS_ALIKE 4			 /* in a row, where one burst is unlike the next */
 #define SHORTEST_TAIL (20 * MICROSECOND) /* one hit in a hundred takes some microseconds more */
 
@@ -181,6 +182,16 @@ static struct latency judge_weighed(const struct row *row, unsigned percent)
 				 true };
 }
 
+/* A few calls will do for a median if they have all been alike. */
+static bool have_turns_timed_enough(const struct row *row, unsigned percent)
+{
+	const struct call_counts *counts = row_counts(row);
+
+	return counts->finished * (100 - percent) >= 100ULL * TURN_CALLS_BEYOND ||
+	       (percent == 50 && counts->finished >= FEWEST_ALIKE &&
+		(double)counts->max_ns <= (1 + MOST_COUNT_ERROR) * (double)counts->min_ns);
+}
+
 struct latency row_timed_latency(const struct row *row, unsigned percent)
 {
 	uint64_t ns = row_percentile(row, percent);
@@ -189,8 +200,7 @@ struct latency row_timed_latency(const struct row *row, unsigned percent)
 		return row->earlier_p99;
 	if (!row->calls || !call_figures_know_percentile(row->calls, percent))
 		return (struct latency){ NAN, false };
-	if (row->tracing.has_turns &&
-	    row_counts(row)->finished * (100 - percent) < 100ULL * TURN_CALLS_BEYOND)
+	if (row->tracing.has_turns && !have_turns_timed_enough(row, percent))
 		return (struct latency){ NAN, false };
 	if (is_scripts(row) && ns < SHORTEST_SCRIPT_CALL + (percent > 50 ? SHORTEST_TAIL : 0))
 		return (struct latency){ (double)(ns + SCRIPT_LENGTH_DOUBT), true };

@@ -9,6 +9,9 @@
  *
  * A generator's frame is made long before it starts, and can be kept long after it ends. It is
  * watched by its bytecode instead: the interpreter reads the first instruction, and each return.
+ *
+ * That takes several registers. But most coroutines are awaited where they are made, and are then
+ * freed as they end. So the reference count will do for those, as long as all calls are such.
  */
 #ifndef BPF_RUNTIMES_PYTHON_CALLS_H
 #define BPF_RUNTIMES_PYTHON_CALLS_H
@@ -210,6 +213,41 @@ static __always_inline enum script_event judge_bytecode(struct record *head,
 	return is_quickening(layout, frame, watch->address) ? SCRIPT_NOTHING : SCRIPT_RETURNS;
 }
 
+static __always_inline bool is_awaited_at_once(const struct python_layout *layout, __u64 caller)
+{
+	__u64 call = peek(caller + layout->frame_position);
+
+	if (layout->marking == PYTHON_MARKS_NOTHING)
+		call = peek(code_of_frame(layout, caller) + PYTHON_CODE_BYTECODE) + PYTHON_BYTES_TEXT +
+		       2ULL * (__u32)call;
+
+	__u8 opcode = peek(call);
+	bool is_short = opcode == layout->short_calls[0] || opcode == layout->short_calls[1];
+
+	return caller && (__u8)peek(call + (is_short ? 2 : layout->call_size)) == layout->await_opcode;
+}
+
+/*
+ * Such a call is known by the frame that awaits it, plus one, and ends at that frame's next
+ * release. In 3.10 the coroutine takes a reference of its own while its frame still looks new.
+ */
+static __always_inline enum script_event judge_await(struct record *head,
+						     const struct python_layout *layout,
+						     struct script_watch *watch, __u64 current,
+						     enum script_event event)
+{
+	__u64 made = event == SCRIPT_BEGINS ? head->script.frame : 0, earlier = watch->memory;
+
+	watch->memory = made;
+	head->script.frame = current + 1;
+	head->script.place = peek(current + layout->frame_position);
+	if (event != SCRIPT_BEGINS)
+		return event;
+	if (!made || (made == earlier && layout->marking == PYTHON_MARKS_NOTHING))
+		return SCRIPT_NOTHING;
+	return is_awaited_at_once(layout, current) ? SCRIPT_BEGINS : SCRIPT_UNFIT;
+}
+
 static __always_inline enum script_event judge_python_event(struct record *head,
 							    const struct python_layout *layout,
 							    struct script_watch *watch)
@@ -226,17 +264,21 @@ static __always_inline enum script_event judge_python_event(struct record *head,
 
 	if (layout->has_cframes)
 		current = peek(current + layout->cframe_frame);
-	if (watch->role != PYTHON_WATCHES_REFERENCES)
+	if (watch->role >= PYTHON_WATCHES_START)
 		return state ? judge_bytecode(head, layout, watch, current) : SCRIPT_MISSED;
 	if (!state || change > 1 || change < -1)
 		return SCRIPT_MISSED;
 
 	enum script_event event = SCRIPT_NOTHING;
 
-	if (change && layout->marking == PYTHON_MARKS_NOTHING)
+	if (change < 0 && watch->role == PYTHON_WATCHES_AWAITS)
+		event = SCRIPT_RETURNS;
+	else if (change && layout->marking == PYTHON_MARKS_NOTHING)
 		event = judge_frame_object(head, layout, watch, current, change > 0);
 	else if (change && has_frame_in_hand(layout, state, current))
 		event = judge_stacked_frame(head, layout, watch, state, change > 0);
+	if (watch->role == PYTHON_WATCHES_AWAITS)
+		event = judge_await(head, layout, watch, current, event);
 	if (!head->script.frame)
 		return SCRIPT_NOTHING;
 	return event == SCRIPT_RETURNS ? ending_of(layout, state) : event;

@@ -51,11 +51,16 @@ struct python_layout {
 	__u32 frame_function;
 	__u32 code_locals;
 	__u32 code_stack;
+	/* From 3.10: GET_AWAITABLE, and how far it lies behind a call, but for two that are short. */
+	__u8 await_opcode;
+	__u8 call_size;
+	__u8 short_calls[2];
 };
 
 /* The role of a struct script_watch; see calls.h. */
 enum python_role {
 	PYTHON_WATCHES_REFERENCES, /* its detail is the type of frame objects */
+	PYTHON_WATCHES_AWAITS,	   /* the same, for a coroutine that is awaited where it is made */
 	PYTHON_WATCHES_START,	   /* its detail is the last position of a frame that has yet to run */
 	PYTHON_WATCHES_RETURN,
 };
@@ -80,6 +85,8 @@ _Static_assert(sizeof(struct python_layout) <= sizeof(((struct frame_reader *)0)
 #define PYTHON_IS_ASCII(state) ((state) >> 6 & 1)
 
 #define PYTHON_SPARE_FRAME 128	/* up to 3.10: in a code object */
+#define PYTHON_CODE_BYTECODE 48 /* up to 3.10: the bytes object that has it */
+#define PYTHON_BYTES_TEXT 32
 #define PYTHON_FUNCTION_CODE 48 /* from 3.11 */
 #define PYTHON_OBJECTS_FRAME 24 /* from 3.11: in a frame object, the frame that it stands for */
 

@@ -9,6 +9,7 @@
 #define HITS_PER_SWITCH_COST 4		 /* a hit costs as much as this many switches do */
 #define MOST_OPEN_CALLS 100000		 /* in a process */
 #define CALLS_PER_LATE 100		 /* with more late ends, samples give a function's time */
+#define MADE_AT_ONCE MILLISECOND
 #define POLLS_AT_ONCE 4
 #define POLL_GAP (7 * MILLISECOND)
 #define LONGEST_POLL_GAP (250 * MILLISECOND)
@@ -75,12 +76,22 @@ static bool is_scripts(const struct frame *frame)
 	return id_is_scripts(frame->function) && frame->address;
 }
 
-/* The open call that a frame is in, or NULL. */
-static struct script_call *call_at(const struct script_process *process, const struct frame *frame)
+/* The open call that one of a stack's frames is in, or NULL. */
+static struct script_call *call_at(const struct script_process *process, const struct stack *stack,
+				   size_t index)
 {
-	struct script_call *call =
-		is_scripts(frame) ? map_get_pointer(&process->by_frame, frame->address) : NULL;
+	const struct frame *frame = &stack->frames[index], *end = stack->frames + stack->count;
+	const struct frame *caller = frame + 1;
 
+	if (!is_scripts(frame))
+		return NULL;
+
+	struct script_call *call = map_get_pointer(&process->by_frame, frame->address);
+
+	while (!call && caller < end && !is_scripts(caller))
+		caller++;
+	if (!call && caller < end)
+		call = map_get_pointer(&process->by_frame, caller->address + 1);
 	return call && call->function->traced.function == frame->function ? call : NULL;
 }
 
@@ -135,7 +146,7 @@ static void weigh_calls(struct watching *watching, const struct script_process *
 
 	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count;
 	     frame++) {
-		struct script_call *call = call_at(process, frame);
+		struct script_call *call = call_at(process, stack, (size_t)(frame - stack->frames));
 
 		if (call) {
 			call->function->sampled_ns += weight.ns;
@@ -153,7 +164,7 @@ static void cut_at_open_call(const struct watching *watching, const struct scrip
 			     size_t first, struct stack *stack)
 {
 	for (size_t i = first; i < stack->count; i++) {
-		if (!call_at(process, &stack->frames[i]) ||
+		if (!call_at(process, stack, i) ||
 		    !aggregate_is_open(watching->parts.aggregate, process->pid, &stack->frames[i]))
 			continue;
 		stack->count = i + 1;
@@ -204,7 +215,7 @@ static struct above look_above(const struct script_process *process,
 	struct above above = { .entry.time = time };
 
 	for (size_t i = 1; i < stack->count; i++) {
-		const struct script_call *call = call_at(process, &stack->frames[i]);
+		const struct script_call *call = call_at(process, stack, i);
 
 		above.entry.is_nested |= call && call->function == function;
 		if (call && !above.entry.anchor && call->function != function &&
@@ -234,10 +245,11 @@ static bool put_first(struct watching *watching, struct script_process *process,
 		first++;
 
 	bool has_scripts = first < stack->count;
+	bool is_on_stack = call->function->watch.kind == WATCH_BODY;
 	struct script_call *sibling;
 
-	if (call->task && (!has_scripts || stack->frames[first].address != call->frame ||
-			   stack->frames[first].function != call->function->traced.function))
+	if (is_on_stack && (!has_scripts || stack->frames[first].address != call->frame ||
+			    stack->frames[first].function != call->function->traced.function))
 		return false;
 	drop(watching, process, map_get_pointer(&process->by_frame, call->frame), time);
 	if (!call->task) {
@@ -254,11 +266,11 @@ static bool put_first(struct watching *watching, struct script_process *process,
 	if (has_scripts)
 		restore_calls(watching, process, record, time, stack);
 	for (first = 0; has_scripts && !is_scripts(&stack->frames[first]) &&
-			(call->task || describer_is_interpreter(watching->parts.describer,
+			(is_on_stack || describer_is_interpreter(watching->parts.describer,
 								stack->frames[first].function));)
 		first++;
 	watching->entered.count = 0;
-	if (!call->task)
+	if (!is_on_stack)
 		vec_push(&watching->entered,
 			 { .address = call->frame, .function = call->function->traced.function });
 	for (; first < stack->count; first++)
@@ -273,7 +285,7 @@ static bool is_loose(const struct watching *watching, const struct script_functi
 {
 	double mean_ns = turns_mean_ns(watching->turns, function->traced.function);
 
-	return function->watch.can_suspend ||
+	return function->watch.kind != WATCH_FRAME ||
 	       function->late_calls * CALLS_PER_LATE > function->calls ||
 	       (!(function->traced.named && function->watch.is_lasting) &&
 		mean_ns < SHORTEST_SCRIPT_CALL);
@@ -297,6 +309,16 @@ static void keep_call(struct watching *watching, struct script_process *process,
 		map_put_pointer(&process->by_caller, call->caller, call);
 }
 
+/* Native code can make several at one instruction, as in `await gather(*map(f, items))`. */
+static bool is_made_again(const struct script_process *process, const struct script_call *call)
+{
+	const struct script_call *earlier = map_get_pointer(&process->by_frame, call->frame);
+
+	return call->function->watch.kind == WATCH_AWAIT && earlier &&
+	       earlier->function == call->function &&
+	       call->began < earlier->began + MADE_AT_ONCE;
+}
+
 /* Returns whether the hit has been passed on. */
 static bool enter(struct watching *watching, struct script_function *function,
 		  const struct record *record, const struct probe_hit *hit, struct stack *stack)
@@ -304,11 +326,14 @@ static bool enter(struct watching *watching, struct script_function *function,
 	struct script_process *process = process_of(watching, record->pid);
 	uint32_t id = function->traced.function;
 	struct script_call call = { function, record->pid, record->script.frame,
-				    .place = record->script.place,
-				    .task = function->watch.can_suspend ? record->script.frame : 0,
+				    .place = record->script.place, .began = hit->at.time,
+				    .task = function->watch.kind != WATCH_FRAME ? record->script.frame : 0,
 				    .awaits = function->watch.awaits };
 
-	if (!process || process->by_frame.count >= MOST_OPEN_CALLS ||
+	if (process && is_made_again(process, &call))
+		function->is_unfit = true;
+	if (!process || (function->is_unfit && function->watch.kind == WATCH_AWAIT) ||
+	    process->by_frame.count >= MOST_OPEN_CALLS ||
 	    !put_first(watching, process, record, &call, stack)) {
 		script_functions_doubt(watching, function);
 		return false;
@@ -350,7 +375,12 @@ static bool leave(struct watching *watching, const struct script_function *funct
 
 	if (!call || call->function != function)
 		return false;
-	if (call->place != record->script.place) {
+
+	uint32_t advance = record->script.place - call->place;
+
+	if (function->watch.kind == WATCH_AWAIT && !advance)
+		return false;
+	if (advance > (function->watch.kind == WATCH_AWAIT ? AWAIT_LENGTH : 0)) {
 		aggregate_stray_hit(aggregate, hit);
 		drop(watching, process, call, hit->at.time);
 		return true;
@@ -391,8 +421,10 @@ void script_calls_take_hit(struct watching *watching, const struct record *recor
 		is_passed_on = leave(watching, function, record, &hit);
 	else if (event == SCRIPT_FREED)
 		function->watch.must_renew = true;
-	else if (event == SCRIPT_MISSED)
+	else if (event != SCRIPT_NOTHING)
 		script_functions_doubt(watching, function);
+	if (event == SCRIPT_UNFIT)
+		function->is_unfit = true;
 	if (!is_passed_on)
 		aggregate_stray_hit(watching->parts.aggregate, &hit);
 }
@@ -454,9 +486,13 @@ static void poll(struct watching *watching, struct script_call *call, uint64_t t
 
 	frames->count = 0;
 
-	enum suspension found = process->runtime.runtime->find_await(process->runtime.state,
-								      call->pid, call->frame, frames);
+	bool is_awaited = call->function->watch.kind == WATCH_AWAIT;
+	enum suspension found = process->runtime.runtime->find_await(
+		process->runtime.state, call->pid, call->frame - is_awaited, frames);
 
+	/* The outermost frame is then the one that awaits it. */
+	if (is_awaited && frames->count)
+		frames->count--;
 	if (frames->count && vec_last(frames)->function != call->function->traced.function)
 		found = CALL_IS_OVER;
 	if (found == CALL_IS_OVER && call->seems_over)

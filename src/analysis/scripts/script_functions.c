@@ -77,6 +77,7 @@ void script_functions_doubt(struct watching *watching, struct script_function *f
 
 static void name(struct watching *watching, struct script_function *function)
 {
+	watching->named += !function->traced.named;
 	function->traced.named = true;
 	if (!watching->parts.costs->data_hit) {
 		script_functions_tell(watching, function, CHANGE_SKIPPED, NO_WATCHES);
@@ -152,6 +153,7 @@ void watching_serve(struct watching *watching, struct request request)
 	} else if (request.kind == ASK_TRACE) {
 		name(watching, function);
 	} else {
+		watching->named -= function->traced.named;
 		function->traced.named = false;
 		script_functions_tell(watching, function, CHANGE_DROPPED, "you stopped tracing it");
 		governor_apply(governor, request.function, FUNCTION_IS_BARRED);

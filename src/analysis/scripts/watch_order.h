@@ -39,14 +39,27 @@ struct found_codes {
 	struct found_code codes[];
 };
 
+enum watch_kind {
+	WATCH_FRAME, /* of a plain function: it begins as its frame is made, and ends as that goes */
+	WATCH_BODY,  /* of one that can be suspended: its frame is on the stack at both hits */
+	/*
+	 * Of such a one that is awaited where it is made. A call is known by the frame that awaits
+	 * it, plus one, and its end's place is at most AWAIT_LENGTH past its beginning's.
+	 */
+	WATCH_AWAIT,
+};
+
+#define AWAIT_LENGTH 32
+
 /* How the calls of one copy of a function can be seen. */
 struct watch_plan {
 	const char *refusal; /* static text, as `why_untimed` is; both may be NULL */
 	const char *why_untimed;
-	bool can_suspend;
+	enum watch_kind kind;
 	bool awaits; /* so its suspended time is nobody else's */
 	size_t count;
 	struct script_watch watches[SCRIPT_WATCHES]; /* without their tags. The first sees entries. */
+	struct script_watch awaited; /* if it has an address, it can stand for them as WATCH_AWAIT */
 };
 
 /* For all threads of one process. */

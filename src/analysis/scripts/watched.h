@@ -10,7 +10,7 @@ struct armed_watch {
 	uint32_t tag; /* 0 while it is off */
 	uint32_t slots; /* a bit for each */
 	bool is_lasting;
-	bool can_suspend;
+	enum watch_kind kind;
 	bool awaits;
 	bool must_renew;
 	const char *why_untimed;
@@ -30,6 +30,7 @@ struct script_function {
 	bool lacks_code; /* so it waits for some to be loaded */
 	bool has_failed; /* to get its last watch, and the user has been told why */
 	bool has_awaited;
+	bool is_unfit; /* for WATCH_AWAIT */
 	uint64_t renewable_at;
 	/* What the intervals were last told. */
 	bool was_told;
@@ -48,6 +49,7 @@ struct script_call {
 	uint64_t caller;   /* the frame that has made it, if it cannot be suspended */
 	uint32_t position; /* of that frame */
 	uint32_t place;	   /* as its record had it */
+	uint64_t began;
 	uint64_t task;	   /* 0 unless it can be suspended */
 	size_t index;	   /* among those */
 	double weight;	   /* of its suspended time; 0 if an awaiting call's has that */
@@ -83,6 +85,7 @@ struct watching {
 	struct map known;     /* by ID: all that have been named */
 	struct map functions; /* by ID */
 	VEC(struct script_function *) on;
+	size_t named; /* functions */
 	uint32_t last_tag;
 	uint64_t next_search;
 	bool has_warned_of_values;

@@ -263,6 +263,15 @@ struct needs {
 	struct watch_plan plan; /* of its last copy */
 };
 
+/* A watch that proves unfit loses a call or two, so a named function has one only in need. */
+static bool takes_one_register(const struct watching *watching,
+			       const struct script_function *function, const struct watch_plan *plan)
+{
+	return plan->awaited.address && !function->is_unfit &&
+	       (!function->traced.named || plan->why_untimed ||
+		plan->count * watching->named > SCRIPT_WATCHES);
+}
+
 static void plan_process(const struct watching *watching, const struct script_process *process,
 			 const struct script_function *function, struct needs *needs)
 {
@@ -275,6 +284,11 @@ static void plan_process(const struct watching *watching, const struct script_pr
 	vec_each(address, &addresses) {
 		if (plan_copy(process, *address, &plan) != function->traced.function)
 			continue;
+		if (takes_one_register(watching, function, &plan))
+			plan = (struct watch_plan){ .kind = WATCH_AWAIT,
+						    .awaits = true,
+						    .count = 1,
+						    .watches = { plan.awaited } };
 		if (!needs->plan.refusal && !needs->plan.why_untimed)
 			needs->plan = plan;
 		for (size_t i = 0; i < plan.count; i++)
@@ -295,7 +309,7 @@ static void arm(struct watching *watching, struct script_function *function, str
 
 	*watch = (struct armed_watch){ ++watching->last_tag,
 				       .is_lasting = is_lasting,
-				       .can_suspend = needs->plan.can_suspend,
+				       .kind = needs->plan.kind,
 				       .awaits = needs->plan.awaits,
 				       .why_untimed = needs->plan.why_untimed,
 				       .awaited = needs->orders.count,
@@ -477,11 +491,7 @@ bool watching_knows(const struct watching *watching, uint32_t function, struct s
 
 size_t watching_count(const struct watching *watching)
 {
-	size_t count = 0;
-
-	map_each(entry, &watching->functions)
-		count += ((const struct script_function *)entry->pointer)->traced.named;
-	return count;
+	return watching->named;
 }
 
 void watching_retire(struct watching *watching, struct map *functions)

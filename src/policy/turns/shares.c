@@ -7,9 +7,8 @@
 #define LASTING_DUTY 0.7 /* from which a watch becomes lasting */
 #define STAYING_DUTY 0.4 /* down to which it stays so */
 #define LOAD_MARGIN 1.25 /* that it must fit with, to become so */
-#define PACKING 0.9	 /* of the registers, what turns of several sizes can use */
 #define OVERBOOKING 1.3 /* of the room. Turns come late, and wait while it is overspent. */
-#define KEPT_FOR_OTHERS 0.5 /* registers that own code leaves to libraries and bursts */
+#define KEPT_FOR_OTHERS 0.3 /* registers that own code leaves to libraries and bursts */
 /* Calls come in clumps, so more than these in a second tell no more. */
 #define MOST_TELLING_RATE 40.0
 #define LEAST_TELLING_RATE 2.0
@@ -42,9 +41,12 @@ static double find_weight(const struct contender *contender, const struct subjec
 	if (!subject)
 		return 1 / sqrt(LEAST_TELLING_RATE);
 
-	double share = fmin(subject->wall_ns / (subjects->elapsed_ns + 1), 1);
 	double rate = contender->watched_ns > 0 ? contender->calls / contender->watched_ns * SECOND
 						: MOST_TELLING_RATE;
+	/* No sample sees a call that is suspended. */
+	double share = fmin(fmax(subject->wall_ns / (subjects->elapsed_ns + 1),
+				 rate * contender_mean_ns(contender) / SECOND),
+			    1);
 	double worth = (LEAST_WORTH + share) * (subject->is_hidden ? ANONYMOUS_WORTH : 1);
 
 	if (MAX(subject->on_screen_until, subject->expanded_until) > subjects->clocks.time)
@@ -192,7 +194,7 @@ void shares_allot(const contender_list *contenders, const struct subjects *subje
 		  const struct share_terms *terms)
 {
 	struct allotment allotment = { .free_registers = TURN_REGISTERS };
-	double spent = 0, registers = TURN_REGISTERS * PACKING;
+	double spent = 0, registers = TURN_REGISTERS;
 
 	for (enum tier tier = 0; tier < TIERS; tier++) {
 		double room = tier == TIER_NAMED ? terms->named_room : terms->automatic_room;

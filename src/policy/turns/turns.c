@@ -107,6 +107,9 @@ static void enlist(struct turns *turns, struct subject *subject)
 		*subject->contender = (struct contender){ subject, .registers = 1, .due = turns->now,
 							  .covered_until = turns->now };
 		vec_push(&turns->contenders, subject->contender);
+		/* Libraries' functions come and go, and must not each be looked at on arrival. */
+		subject->contender->off_since = turns->now;
+		subject->contender->rest_ns = tier_of(subject) == TIER_OTHER ? DEBT_STEP : 0;
 	}
 	subject->contender->tier = tier_of(subject);
 	subject->contender->is_leaving = false;

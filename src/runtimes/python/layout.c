@@ -127,6 +127,15 @@ static const struct python_layout descriptions[] = {
 	  .frame_header = 280 },
 };
 
+/* From 3.10 on: the opcodes of GET_AWAITABLE and of the calls with no cache, and the others' size. */
+static const struct python_layout awaits[] = {
+	{ .await_opcode = 73, .call_size = 2 },
+	{ .await_opcode = 131, .call_size = 10, .short_calls = { 142, 142 } },
+	{ .await_opcode = 131, .call_size = 8, .short_calls = { 142, 142 } },
+	{ .await_opcode = 73, .call_size = 8, .short_calls = { 54, 57 } },
+	{ .await_opcode = 71, .call_size = 8, .short_calls = { 4, 4 } },
+};
+
 static uint32_t number_at(const uint8_t *description, uint64_t place)
 {
 	uint32_t number;
@@ -248,6 +257,11 @@ char *python_layout_find(struct module *module, struct python_build *build)
 				     module->path, flaw, major, minor, OLDEST_MINOR, NEWEST_MINOR);
 	layout->code_flags = minor <= 10 ? CODE_FLAGS_TO_3_10 : CODE_FLAGS;
 	layout->frame_size = minor <= 10 ? PYTHON_FRAME_SIZE : FRAME_SIZE_FROM_3_11;
+	if (minor >= 10) {
+		layout->await_opcode = awaits[minor - 10].await_opcode;
+		layout->call_size = awaits[minor - 10].call_size;
+		memcpy(layout->short_calls, awaits[minor - 10].short_calls, sizeof(layout->short_calls));
+	}
 	layout->interpreters += address;
 	if (layout->gil)
 		layout->gil += address;

@@ -3,8 +3,6 @@
 #include "runtimes/python/bytecode.h"
 
 #define OBJECT_LENGTH 16      /* in an object of variable size */
-#define BYTES_TEXT 32	      /* in a bytes object */
-#define CODE_BYTECODE_OBJECT 48 /* up to 3.10: in a code object */
 #define LONGEST_BYTECODE (1 << 20)
 #define IMMORTAL_COUNT (1U << 31) /* from 3.12 */
 
@@ -13,12 +11,12 @@
 #define IS_REWRITTEN "the JIT, a debugger or a coverage tool has rewritten its bytecode"
 #define HAS_MANY_RETURNS "it can return in more places than there are debug registers"
 
-static void add_watch(struct watch_plan *plan, const struct python_memory *memory,
-		      const struct python_code_head *head, struct script_watch watch)
+static struct script_watch aim(const struct python_memory *memory,
+			       const struct python_code_head *head, struct script_watch watch)
 {
 	watch.code = head->address;
 	watch.code_type = memory->types.code;
-	plan->watches[plan->count++] = watch;
+	return watch;
 }
 
 /*
@@ -40,7 +38,7 @@ static struct script_watch find_start(const struct python_build *build,
 		watch.address += PYTHON_UNIT_SIZE;
 	}
 	if (body->repeats_start) {
-		watch.address = head->address + CODE_BYTECODE_OBJECT;
+		watch.address = head->address + PYTHON_CODE_BYTECODE;
 		watch.detail = UINT64_MAX;
 	}
 	return watch;
@@ -54,8 +52,8 @@ static void watch_bytecode(struct watch_plan *plan, const struct python_memory *
 	uint64_t size = python_word(head->bytes, OBJECT_LENGTH) * PYTHON_UNIT_SIZE;
 
 	if (build->minor <= 10) {
-		address = python_word(head->bytes, CODE_BYTECODE_OBJECT) + BYTES_TEXT;
-		size = python_read_word(memory, address - BYTES_TEXT + OBJECT_LENGTH);
+		address = python_word(head->bytes, PYTHON_CODE_BYTECODE) + PYTHON_BYTES_TEXT;
+		size = python_read_word(memory, address - PYTHON_BYTES_TEXT + OBJECT_LENGTH);
 	}
 
 	uint8_t *bytecode = memory_zeroed(size <= LONGEST_BYTECODE ? size + 1 : 1, 1);
@@ -70,9 +68,9 @@ static void watch_bytecode(struct watch_plan *plan, const struct python_memory *
 	else if (body.returns.count >= SCRIPT_WATCHES)
 		plan->why_untimed = HAS_MANY_RETURNS;
 	if (!plan->refusal)
-		add_watch(plan, memory, head, find_start(build, head, &body, address));
+		plan->watches[plan->count++] = aim(memory, head, find_start(build, head, &body, address));
 	for (size_t i = 0; !plan->refusal && !plan->why_untimed && i < body.returns.count; i++)
-		add_watch(plan, memory, head,
+		plan->watches[plan->count++] = aim(memory, head,
 			  (struct script_watch){ address + body.returns.items[i],
 						 .role = PYTHON_WATCHES_RETURN });
 	vec_free(&body.returns);
@@ -83,17 +81,19 @@ struct watch_plan python_plan_watches(const struct python_memory *memory,
 				      const struct python_code_head *head)
 {
 	uint32_t flags = python_half_word(head->bytes, memory->build->layout.code_flags);
-	struct watch_plan plan = { .can_suspend = flags & PYTHON_CAN_SUSPEND,
-				   .awaits = flags & PYTHON_IS_COROUTINE };
+	bool is_immortal = python_half_word(head->bytes, 0) >= IMMORTAL_COUNT;
+	struct script_watch references =
+		aim(memory, head,
+		    (struct script_watch){ head->address, .detail = memory->types.frame,
+					   .role = PYTHON_WATCHES_REFERENCES, .is_on_writes = true });
+	struct watch_plan plan = { .kind = WATCH_BODY, .awaits = flags & PYTHON_IS_COROUTINE };
 
-	if (plan.can_suspend)
-		watch_bytecode(&plan, memory, head);
-	else if (python_half_word(head->bytes, 0) >= IMMORTAL_COUNT)
-		plan.refusal = IS_IMMORTAL;
-	else
-		add_watch(&plan, memory, head,
-			  (struct script_watch){ head->address, .detail = memory->types.frame,
-						 .role = PYTHON_WATCHES_REFERENCES,
-						 .is_on_writes = true });
+	if (!(flags & PYTHON_CAN_SUSPEND))
+		return is_immortal ? (struct watch_plan){ .refusal = IS_IMMORTAL }
+				   : (struct watch_plan){ .count = 1, .watches = { references } };
+	watch_bytecode(&plan, memory, head);
+	references.role = PYTHON_WATCHES_AWAITS;
+	if (plan.awaits && !is_immortal && memory->build->layout.await_opcode)
+		plan.awaited = references;
 	return plan;
 }
