@@ -91,7 +91,7 @@ enum record_mark {
 	RECORD_IS_STEPPING = 1 << 2,	    /* the thread is on the kernel's page for probes */
 	RECORD_IS_IN_KERNEL = 1 << 3,	    /* a sample found it there */
 	RECORD_IS_ON_SIGNAL_STACK = 1 << 4, /* so it has a struct interrupted_stack */
-	RECORD_IS_IO_WORKER = 1 << 5, /* the kernel's, for io_uring, with no stack of the user's */
+	RECORD_IS_IO_WORKER = 1 << 5,  /* the kernel's, for io_uring, with no stack of the user's */
 	RECORD_IS_SCRIPT_HIT = 1 << 6, /* an entry or an exit that a struct script_watch made */
 	RECORD_IS_COPYING = 1 << 7, /* a sample is in an instruction that such a watch slows down */
 };
@@ -147,7 +147,8 @@ struct record {
 			__u32 armed_ns; /* how long the thread has run since its burst began */
 		} probe;
 		struct {
-			__u64 frame; /* tells the call from all others that are open in its process */
+			__u64 frame; /* tells the call from all others that are open in its process
+				      */
 			__u32 event; /* enum script_event */
 			__u32 place; /* of its caller, which tells whether an end has come late */
 		} script;

@@ -48,9 +48,11 @@ static __always_inline bool has_script_watches(void)
 static __always_inline void inherit_script_watches(__u32 parent, __u32 child)
 {
 	for (int slot = 0; slot < SCRIPT_WATCHES; slot++) {
-		const __u32 from = SCRIPT_WATCH_KEY(parent, slot), to = SCRIPT_WATCH_KEY(child, slot);
+		const __u32 from = SCRIPT_WATCH_KEY(parent, slot),
+			    to = SCRIPT_WATCH_KEY(child, slot);
 		const struct script_watch *watch =
-			control.watch_tags[slot] ? bpf_map_lookup_elem(&script_watches, &from) : NULL;
+			control.watch_tags[slot] ? bpf_map_lookup_elem(&script_watches, &from)
+						 : NULL;
 
 		if (watch)
 			bpf_map_update_elem(&script_watches, &to, watch, BPF_ANY);

@@ -1,7 +1,7 @@
 #include "ui/keys.h"
 
-#include "runtimes/runtime.h"
 #include "model/stack.h"
+#include "runtimes/runtime.h"
 #include "ui/dialogs/column_menus.h"
 #include "ui/dialogs/help.h"
 #include "ui/dialogs/prompts.h"

@@ -84,8 +84,8 @@ struct call_entry {
 	uint64_t *split_weight_ns; /* if set, the call's length is added to it at its end */
 	bool is_only_counted;	   /* no exit has a probe, so the call does not stay open */
 	bool has_unknown_exits;	   /* so none could have one, and the call counts as cut */
-	bool is_loose;		   /* it is timed, but samples give its row's time; see loose_calls.h */
-	uint64_t task;		   /* of a loose call that can be suspended: its outermost frame */
+	bool is_loose; /* it is timed, but samples give its row's time; see loose_calls.h */
+	uint64_t task; /* of a loose call that can be suspended: its outermost frame */
 };
 
 /* A call that a burst has seen. It never counts as open, so its time comes from samples. */

@@ -38,11 +38,11 @@ struct call {
 	/* `spent` and `suspended_ns` are not yet settled with the pool. */
 	struct time_split spent;
 	uint64_t suspended_ns;
-	uint64_t debt_ns;	/* probe cost still to take out of `spent` */
-	uint64_t unreported_ns; /* settled, children included, but not yet in measured_ns */
-	uint64_t subtracted_ns; /* since its start, children included */
+	uint64_t debt_ns;	 /* probe cost still to take out of `spent` */
+	uint64_t unreported_ns;	 /* settled, children included, but not yet in measured_ns */
+	uint64_t subtracted_ns;	 /* since its start, children included */
 	uint64_t paid_before_ns; /* of a loose call: its thread's at its start, if that matters */
-	uint32_t index;		/* among the open calls */
+	uint32_t index;		 /* among the open calls */
 	enum stack_end stack_end;
 	bool is_on_threads_stack;
 	bool is_stranded; /* its thread has exited */

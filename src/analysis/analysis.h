@@ -36,8 +36,8 @@ enum input_kind {
 	INPUT_BURST_ENDS,   /* struct burst_result, after all of them */
 	INPUT_RENAMED,	    /* uint32_t: the first ID of a module whose names have changed */
 	INPUT_END,	    /* nothing. No more is attached or parked. */
-	INPUT_ARM,	    /* nothing. Just before the beginning: start the named scripts' watches. */
-	INPUT_CODES,	    /* struct found_codes */
+	INPUT_ARM,   /* nothing. Just before the beginning: start the named scripts' watches. */
+	INPUT_CODES, /* struct found_codes */
 	INPUT_WATCH_BEGINS, /* struct watch_result, before any of its records */
 	/* These are arrays. */
 	INPUT_SITES,

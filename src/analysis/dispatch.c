@@ -66,7 +66,8 @@ struct dispatch *dispatch_create(const struct dispatch_parts *parts)
 	dispatch->parts.processes.unwinding =
 		(struct unwinder_host){ dispatch, is_open, find_rule };
 	dispatch->parts.processes.on_regions = on_regions;
-	dispatch->host = (struct runtime_host){ parts->describer, parts->effects, parts->modules, parts->watching };
+	dispatch->host = (struct runtime_host){ parts->describer, parts->effects, parts->modules,
+						parts->watching };
 	dispatch->runtimes = runtime_set_create(&dispatch->host);
 	dispatch->tail_calls = tail_calls_create(parts->modules);
 	dispatch->processes = process_set_create(&dispatch->parts.processes);
@@ -190,7 +191,8 @@ static void warm(struct dispatch *dispatch, uint32_t tid, uint32_t node, uint64_
 		while (earlier > node)
 			earlier = aggregate_node(parts->aggregate, earlier).parent;
 
-		struct sampled_frame frame = { describer_is_interpreter(parts->describer, info.function),
+		struct sampled_frame frame = { describer_is_interpreter(parts->describer,
+									info.function),
 					       .is_new = has_earlier && earlier != node };
 
 		if (id_is_scripts(info.function)
@@ -239,7 +241,8 @@ static void on_running(struct dispatch *dispatch, const struct record *record,
 	script_calls_trim(parts->watching, record,
 			  (struct sample_weight){ record->weight, slowed_ns, false }, &stack);
 
-	uint32_t node = aggregate_running(parts->aggregate, state, &stack, record->weight - slowed_ns);
+	uint32_t node =
+		aggregate_running(parts->aggregate, state, &stack, record->weight - slowed_ns);
 
 	if (slowed_ns)
 		aggregate_note_slowing(parts->aggregate, record->tid, slowed_ns);

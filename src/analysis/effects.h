@@ -69,7 +69,8 @@ static inline size_t effects_read(void *context, uint64_t address, void *to, siz
 {
 	const struct memory_reader *reader = context;
 
-	return reader->effects->read_memory(reader->effects->context, reader->pid, address, to, size);
+	return reader->effects->read_memory(reader->effects->context, reader->pid, address, to,
+					    size);
 }
 
 static inline void effects_warn(const struct effects *effects, const char *text)

@@ -304,7 +304,8 @@ void tail_calls_note_entry(struct tail_calls *tails, const region_list *regions,
 	const struct reach *reach = find_reach(tails, regions, frame->function);
 
 	vec_each(callee, &reach->callees) {
-		const struct frame after = { frame->address, frame->return_address, .function = *callee };
+		const struct frame after = { frame->address, frame->return_address,
+					     .function = *callee };
 
 		if (recall_called(tails, regions, &after) != frame->function)
 			aggregate_note_tail_calls(aggregate, node, *callee);

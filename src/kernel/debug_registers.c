@@ -168,7 +168,8 @@ void debug_registers_test_data(const struct kernel *kernel, struct costs *costs)
 
 	uint64_t copy_ns = time_copy();
 
-	costs->copy_loss_percent = (uint32_t)(100 * saturating_sub(copy_ns, usual_copy_ns) / copy_ns);
+	costs->copy_loss_percent =
+		(uint32_t)(100 * saturating_sub(copy_ns, usual_copy_ns) / copy_ns);
 	if (read(event, &hits, sizeof(hits)) > 0 && hits == TEST_HITS)
 		costs->data_hit = (uint32_t)MAX(median_of(hit_costs, TEST_HITS), 1);
 	close(event);

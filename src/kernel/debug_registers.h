@@ -52,7 +52,8 @@ uint32_t debug_registers_test(struct register_group *group, const struct kernel 
 
 /*
  * Puts a script's watch in a register of the thread, and of those that it starts, followed children
- * too. That has no limit, and lasts until the descriptor is closed. Returns it, or a negative errno.
+ * too. That has no limit, and lasts until the descriptor is closed. Returns it, or a negative
+ * errno.
  */
 int debug_registers_watch(const struct kernel *kernel, pid_t tid, const struct script_watch *watch);
 /* Tries one on proftop's own data, and fills in the costs of those if it fires. */

@@ -41,7 +41,7 @@ struct module_notes {
 struct discovery {
 	struct worker worker;
 	struct discovery_parts parts;
-	VEC(struct module_notes) notes; /* by the module's place in the store */
+	VEC(struct module_notes) notes;	  /* by the module's place in the store */
 	struct pattern_outcome *outcomes; /* by pattern */
 	uint64_t next_refresh;
 	struct watch_list watched;
@@ -370,7 +370,8 @@ void discovery_check_patterns(struct discovery *discovery, bool expects_programs
 
 		char *text = discovery_explain_no_match(
 			discovery->parts.modules, &selection->patterns.items[i],
-			&discovery->outcomes[i].near, expects_programs
+			&discovery->outcomes[i].near,
+			expects_programs
 				? " yet (programs and libraries loaded later are searched too)"
 				: " yet (libraries loaded later are searched too)");
 
@@ -386,7 +387,8 @@ struct discovery *discovery_create(const struct discovery_parts *parts)
 	struct discovery *discovery = NEW(struct discovery);
 
 	discovery->parts = *parts;
-	discovery->outcomes = memory_zeroed(parts->selection->patterns.count, sizeof(struct pattern_outcome));
+	discovery->outcomes =
+		memory_zeroed(parts->selection->patterns.count, sizeof(struct pattern_outcome));
 	discovery->watched = (struct watch_list){ .kernel = parts->kernel,
 						  .debug_dirs = parts->debug_dirs,
 						  .modules = parts->modules };

@@ -101,8 +101,8 @@ static void add_script(void *context, const struct function_info *info, uint64_t
 	if (!is_function || map_get(&list->keys, describer_key(info)))
 		return;
 	map_put(&list->keys, describer_key(info), 1);
-	vec_push(&list->functions,
-		 { .name = text_clean(info->name), .module = text_clean(info->module ? info->module : "") });
+	vec_push(&list->functions, { .name = text_clean(info->name),
+				     .module = text_clean(info->module ? info->module : "") });
 }
 
 void script_list_add(struct script_list *list, const struct process *process,
@@ -123,7 +123,8 @@ static int compare_scripts(const void *first, const void *second)
 {
 	const struct function_info *a = first, *b = second;
 
-	return strcmp(a->module, b->module) ? strcmp(a->module, b->module) : strcmp(a->name, b->name);
+	return strcmp(a->module, b->module) ? strcmp(a->module, b->module)
+					    : strcmp(a->name, b->name);
 }
 
 /* Functions that a pattern could not tell apart, such as a file's lambdas, share a line. */
@@ -136,7 +137,8 @@ static void list_scripts(struct listing *listing, const pattern_list *patterns,
 
 		for (size_t i = 0; i < patterns->count; i++)
 			if (pattern_try_script(&patterns->items[i], info, &listing->outcomes[i]))
-				*(is_exclusion(listing->selection, i) ? &is_excluded : &is_wanted) = true;
+				*(is_exclusion(listing->selection, i) ? &is_excluded : &is_wanted) =
+					true;
 		if (!is_wanted || is_excluded ||
 		    (info > scripts->functions.items && compare_scripts(info - 1, info) == 0))
 			continue;
@@ -177,8 +179,9 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 {
 	const struct selection *selection = parts->selection;
 	struct listing listing = { selection,
-				   memory_zeroed(selection->rules.count + 1, sizeof(struct pattern_outcome)), 0,
-				   parts->out, parts->events };
+				   memory_zeroed(selection->rules.count + 1,
+						 sizeof(struct pattern_outcome)),
+				   0, parts->out, parts->events };
 	pattern_list patterns = { 0 }; /* borrows the selection's */
 	bool any_wanted = false, server_is_down = false;
 
@@ -195,10 +198,10 @@ int listing_print(const struct listing_parts *parts, struct error *error)
 	list_scripts(&listing, &patterns, parts->scripts);
 	for (size_t i = 0; i < selection->rules.count; i++) {
 		struct pattern_outcome *outcome = &listing.outcomes[i];
-		char *text = outcome->has_matched
-				     ? NULL
-				     : discovery_explain_no_match(parts->modules, &patterns.items[i],
-								  &outcome->near, "");
+		char *text = outcome->has_matched ? NULL
+						  : discovery_explain_no_match(parts->modules,
+									       &patterns.items[i],
+									       &outcome->near, "");
 		uint64_t deadline = clock_now() + INLINED_SEARCH_TIME;
 		char *inlined = text ? inlined_calls_explain(parts->modules, &patterns.items[i],
 							     is_before, &deadline)

@@ -67,8 +67,8 @@ void script_search_visit(const struct process *process, const region_list *regio
 			 script_visitor *visit, void *context, const _Atomic bool *stops)
 {
 	each_runtime(runtime, runtimes) {
-		struct reading reading = { runtime->search ? heap_open(process) : NULL, visit, context,
-					   stops };
+		struct reading reading = { runtime->search ? heap_open(process) : NULL, visit,
+					   context, stops };
 
 		if (!reading.heap)
 			continue;
@@ -84,8 +84,8 @@ static void visit_process(struct script_search *search, const struct process_lay
 	const region_list regions = process_layout_regions(layout);
 
 	if (members_have(search->parts.kernel, (pid_t)layout->id.pid))
-		script_search_visit(&(struct process){ .pid = (pid_t)layout->id.pid }, &regions, visit,
-				    context, &search->worker.stopping);
+		script_search_visit(&(struct process){ .pid = (pid_t)layout->id.pid }, &regions,
+				    visit, context, &search->worker.stopping);
 }
 
 struct findings {
@@ -124,9 +124,9 @@ static void note_code(void *context, const struct function_info *info, uint64_t 
 	struct findings *findings = context;
 
 	if (findings->codes.count < MOST_CODES)
-		vec_push(&findings->codes, { describer_key(info), address,
-					     is_function ? find_wish(findings, info)
-							 : CODE_IS_ONLY_FOUND });
+		vec_push(&findings->codes,
+			 { describer_key(info), address,
+			   is_function ? find_wish(findings, info) : CODE_IS_ONLY_FOUND });
 }
 
 static void send_codes(const struct script_search *search, struct process_id id, bool is_whole,
@@ -147,7 +147,8 @@ static bool awaits_matches(const struct script_search *search)
 	const struct selection *selection = search->parts.selection;
 
 	for (size_t i = 0; i < selection->rules.count; i++)
-		if (!search->outcomes[i].has_matched && selection->rules.items[i].kind != RULE_EXCLUDE)
+		if (!search->outcomes[i].has_matched &&
+		    selection->rules.items[i].kind != RULE_EXCLUDE)
 			return true;
 	return false;
 }
@@ -163,14 +164,16 @@ static void search_process(struct script_search *search, struct searched *proces
 			code->wish = CODE_IS_ONLY_FOUND;
 	if (findings.matches > MOST_MATCHES && !search->has_warned)
 		events_tell(search->parts.events, EVENT_WARNING,
-			    "the patterns match %zu functions of scripts, so all but %d are traced only "
+			    "the patterns match %zu functions of scripts, so all but %d are traced "
+			    "only "
 			    "once samples meet them; narrow the patterns with @FILE",
 			    findings.matches, MOST_MATCHES);
 	search->has_warned |= findings.matches > MOST_MATCHES;
 	send_codes(search, process->layout->id, true, findings.codes.items, findings.codes.count);
 	vec_free(&findings.codes);
 
-	uint64_t rest = (uint64_t)((double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began) / CPU_SHARE);
+	uint64_t rest =
+		(uint64_t)((double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began) / CPU_SHARE);
 
 	search->paid_until = MAX(search->paid_until, clock_now()) + rest;
 	process->due = awaits_matches(search) ? clock_now() + MAX(rest, REPEAT_GAP) : UINT64_MAX;
@@ -194,8 +197,8 @@ static uint64_t routine(void *owner)
 	if (!next)
 		return HOUR;
 
-	uint64_t due = MAX(next->due,
-			   saturating_sub(search->paid_until, (uint64_t)(SAVINGS / CPU_SHARE)));
+	uint64_t due =
+		MAX(next->due, saturating_sub(search->paid_until, (uint64_t)(SAVINGS / CPU_SHARE)));
 
 	if (clock_now() >= due)
 		search_process(search, next);
@@ -265,9 +268,9 @@ static void offer_code(void *context, const struct function_info *info, uint64_t
 	if (!is_function || map_get(&offer->keys, key) || offer->keys.count >= MOST_CODES)
 		return;
 	map_put(&offer->keys, key, 1);
-	vec_push(&offer->choices, { FIRST_SCRIPT_CHOICE + (uint32_t)offer->search->choices.count,
-				    text_clean(info->name),
-				    text_clean(info->module ? info->module : "") });
+	vec_push(&offer->choices,
+		 { FIRST_SCRIPT_CHOICE + (uint32_t)offer->search->choices.count,
+		   text_clean(info->name), text_clean(info->module ? info->module : "") });
 	vec_push(&offer->search->choices, { offer->id, { key, address, CODE_IS_PICKED } });
 }
 
@@ -303,7 +306,8 @@ static void on_pick(void *owner, const void *items, size_t count)
 	size_t index = *(const uint32_t *)items - FIRST_SCRIPT_CHOICE;
 
 	if (index < search->choices.count)
-		send_codes(search, search->choices.items[index].id, false, &search->choices.items[index].code, count);
+		send_codes(search, search->choices.items[index].id, false,
+			   &search->choices.items[index].code, count);
 }
 
 void script_search_post_pick(struct script_search *search, uint32_t choice)
@@ -316,7 +320,8 @@ struct script_search *script_search_create(const struct script_search_parts *par
 	struct script_search *search = NEW(struct script_search);
 
 	search->parts = *parts;
-	search->outcomes = memory_zeroed(parts->selection->patterns.count, sizeof(struct pattern_outcome));
+	search->outcomes =
+		memory_zeroed(parts->selection->patterns.count, sizeof(struct pattern_outcome));
 	worker_init(&search->worker, search, routine);
 	return search;
 }

@@ -189,14 +189,15 @@ int session_list(struct session *session, FILE *out, struct error *error)
 
 	vec_free(&pids);
 
-	int status = module_store_count(session->modules)
-			     ? listing_print(&(struct listing_parts){ session->settings.selection,
-								      session->modules, session->events,
-								      out, &scripts },
-					     error)
-			     : error_set(error, EPERM,
-					 "cannot read the mappings of process %u; run proftop with sudo",
-					 first);
+	int status =
+		module_store_count(session->modules)
+			? listing_print(&(struct listing_parts){ session->settings.selection,
+								 session->modules, session->events,
+								 out, &scripts },
+					error)
+			: error_set(error, EPERM,
+				    "cannot read the mappings of process %u; run proftop with sudo",
+				    first);
 
 	script_list_free(&scripts);
 	return status;
@@ -302,9 +303,9 @@ static int create_parts(struct session *session, struct error *error)
 		session->pace.idle_program = links_load_idle_program();
 	session->target.keeper = keeper_create(session->pace.idle_program, &session->closer);
 	session->lookup = lookup_create(session->modules, session->events);
-	session->search = script_search_create(
-		&(struct script_search_parts){ session->settings.selection, &session->kernel,
-					       session->modules, session->events, session, on_codes });
+	session->search = script_search_create(&(struct script_search_parts){
+		session->settings.selection, &session->kernel, session->modules, session->events,
+		session, on_codes });
 	session->attacher = attacher_create(
 		&(struct attacher_options){ .target = session->target,
 					    .listener = { session, on_results, on_callees,
@@ -329,7 +330,8 @@ static int create_parts(struct session *session, struct error *error)
 					 .calibration = session->calibration,
 					 .others = { &session->kernel, session->scan,
 						     session->attacher, session->discovery,
-						     session->events, session->lookup, session->search },
+						     session->events, session->lookup,
+						     session->search },
 					 .deliver = deliver,
 					 .context = session },
 		error);

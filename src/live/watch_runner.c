@@ -47,7 +47,8 @@ static bool give_meaning(const struct watch_runner *runner, const struct watch_o
 	process_read(&process, watch.code, &value, sizeof(value));
 	for (int tries = 0; !tries || (tries < MOST_TRIES && value != watch.last_value); tries++) {
 		watch.last_value = value;
-		if (!kernel_set_script_watch(runner->kernel, order->pid, order->slots[index], &watch))
+		if (!kernel_set_script_watch(runner->kernel, order->pid, order->slots[index],
+					     &watch))
 			return false;
 		process_read(&process, watch.code, &value, sizeof(value));
 	}

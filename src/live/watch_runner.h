@@ -11,7 +11,7 @@
 /* All zeroes but for the kernel is empty. */
 struct watch_runner {
 	const struct kernel *kernel;
-	struct map running; /* by tag */
+	struct map running;		/* by tag */
 	VEC(struct watch_result) begun; /* news for the capture thread, which empties the list */
 };
 

@@ -14,11 +14,12 @@ struct source {
 };
 
 /* Chance matters only for the time that went unwatched. */
-static double find_chance(const struct evidence_sums *sums, enum evidence_kind kind)
+static double find_chance(const struct evidence_sums *sums, enum evidence_kind kind,
+			  double elapsed_ns)
 {
 	const struct moments *sum = &sums->of[kind], *turns = &sums->of[EVIDENCE_TURN];
-	double watched = fmin(turns->stands_for_ns / turns->base, 1);
-	double seen = turns->amount / MILLICALLS * watched;
+	double watched = fmin(turns->stands_for_ns / fmax(turns->base, elapsed_ns), 1);
+	double seen = turns->amount / MILLICALLS * turns->stands_for_ns / turns->base;
 	double few = TRUSTED_TURNS / (sum->rows + TRUSTED_TURNS);
 
 	if (sum->rows < FEWEST_TURNS)
@@ -37,25 +38,27 @@ static struct source from_rate(const struct evidence_sums *sums, double elapsed_
 		return (struct source){ 0, INFINITY };
 	/* The function may not have run at all before it was found. */
 	return (struct source){ evidence_ratio(sums, EVIDENCE_TURN) * elapsed_ns / MILLICALLS,
-				hypot(hypot(find_chance(sums, EVIDENCE_TURN),
+				hypot(hypot(find_chance(sums, EVIDENCE_TURN, elapsed_ns),
 					    turns->doubt / turns->amount),
-				      uncovered / (1 - uncovered)) };
+				      uncovered / (1 - uncovered / 2)) };
 }
 
-static struct source from_length(const struct evidence_sums *sums, double function_ns)
+static struct source from_length(const struct evidence_sums *sums, const struct turn_span *span)
 {
+	double function_ns = span->function_ns;
 	const struct moments *lengths = &sums->of[EVIDENCE_TURN_TIME];
 	double calls_per_ns = evidence_ratio(sums, EVIDENCE_TURN_TIME) / MILLICALLS;
 
 	if (calls_per_ns <= 0 || function_ns <= 0 || lengths->doubt > 0)
 		return (struct source){ 0, INFINITY };
 	return (struct source){ calls_per_ns * function_ns,
-				hypot(hypot(find_chance(sums, EVIDENCE_TURN_TIME),
+				hypot(hypot(find_chance(sums, EVIDENCE_TURN_TIME, span->elapsed_ns),
 					    2 / sqrt(sums->of[EVIDENCE_SHARE].doubt + 1)),
 				      SCRIPT_LENGTH_DOUBT * calls_per_ns) };
 }
 
-/* Its rows have the number of the anchor's calls, and of those that were not followed to the end. */
+/* Its rows have the number of the anchor's calls, and of those that were not followed to the end.
+ */
 static struct source from_anchor(const struct evidence_sums *sums, struct call_estimate anchor)
 {
 	const struct moments *counted = &sums->of[EVIDENCE_ANCHOR];
@@ -97,11 +100,12 @@ struct call_estimate turn_evidence_judge(const struct evidence_sums *sums,
 					 const struct turn_span *span)
 {
 	const struct source sources[] = { from_rate(sums, span->elapsed_ns),
-					  from_length(sums, span->function_ns),
+					  from_length(sums, span),
 					  from_anchor(sums, span->anchor) };
 	const struct source best = combine(sources, ARRAY_SIZE(sources));
 	bool is_known = best.error <= MOST_COUNT_ERROR;
-	double least = is_known ? best.calls / (1 + 2 * best.error) : best.calls * (1 - 1.5 * best.error);
+	double least =
+		is_known ? best.calls / (1 + 2 * best.error) : best.calls * (1 - 1.5 * best.error);
 
 	return (struct call_estimate){ is_known, best.calls, best.error,
 				       least >= USEFUL_BOUND * best.calls ? least : 0,

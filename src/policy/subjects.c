@@ -47,7 +47,8 @@ double subject_worth(const struct subjects *subjects, const struct subject *subj
 
 bool subject_deserves_bursts(const struct subjects *subjects, const struct subject *subject)
 {
-	double least_heat = subjects->total_heat * LEAST_SHARE / (subject->study || subject->contender ? 2 : 1);
+	double least_heat =
+		subjects->total_heat * LEAST_SHARE / (subject->study || subject->contender ? 2 : 1);
 
 	if (subject->state == FUNCTION_BARRED)
 		return false;
@@ -89,8 +90,8 @@ static bool is_ranked(const struct subjects *subjects, const struct subject *sub
 static bool is_forgettable(const struct subject *subject)
 {
 	return subject->state == FUNCTION_UNTRACED && subject->heat < 1 && !subject->study &&
-	       !subject->contender &&
-	       !subject->was_charged && !subject->needs_exits && !subject->since;
+	       !subject->contender && !subject->was_charged && !subject->needs_exits &&
+	       !subject->since;
 }
 
 static int compare_worth(const void *first, const void *second, void *subjects)

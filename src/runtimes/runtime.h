@@ -107,12 +107,14 @@ struct runtime {
 	/*
 	 * CALLS of scripts' functions; see analysis/scripts/watching.h. search() lists a process's
 	 * code, on any thread. plan_watches() names the function whose code lies there now, or
-	 * returns NO_FUNCTION, and says where its calls can be seen. find_await() is for a call that
-	 * can be suspended, and appends the frames that it waits in, from the innermost to its own.
+	 * returns NO_FUNCTION, and says where its calls can be seen. find_await() is for a call
+	 * that can be suspended, and appends the frames that it waits in, from the innermost to its
+	 * own.
 	 */
 	void (*search)(const struct code_search *search);
 	uint32_t (*plan_watches)(void *state, struct script_code code, struct watch_plan *plan);
-	enum suspension (*find_await)(void *state, uint32_t pid, uint64_t frame, frame_list *frames);
+	enum suspension (*find_await)(void *state, uint32_t pid, uint64_t frame,
+				      frame_list *frames);
 
 	/* SHOWING. These work on recordings too, so they go by names alone. */
 	const struct runtime_row *rows; /* and then one with no name */

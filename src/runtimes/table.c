@@ -20,7 +20,8 @@ const struct runtime *runtime_of_script(const struct function_info *info)
 
 bool runtimes_can_trace(const struct function_info *info)
 {
-	return !info->language || (runtime_of_script(info) && runtime_of_script(info)->plan_watches);
+	return !info->language ||
+	       (runtime_of_script(info) && runtime_of_script(info)->plan_watches);
 }
 
 const struct runtime_row *runtime_row_of(const struct function_info *info)

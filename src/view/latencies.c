@@ -7,7 +7,7 @@
 
 /* Bursts weigh short calls more on purpose. That alone makes calls seem this many times fewer. */
 #define UNEVEN_WEIGHTS 4
-#define CALLS_BEYOND 10			 /* that a percentile must have on its rarer side */
+#define CALLS_BEYOND 10 /* that a percentile must have on its rarer side */
 #define TURN_CALLS_BEYOND 4
 #define FEWEST_ALIKE 3
 #define CALLS_ALIKE 4			 /* in a row, where one burst is unlike the next */
@@ -259,5 +259,5 @@ double row_mean_estimate(const struct row *row)
 	double timed = row_timed_mean(row);
 
 	return row_is_timed_in_part(row) || (is_scripts(row) && isnan(timed)) ? sampled_mean(row)
-									     : timed;
+									      : timed;
 }

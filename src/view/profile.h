@@ -104,8 +104,8 @@ struct row {
 	char *label;				/* the name of such a row */
 	uint64_t cpu_ns;			/* with its children's */
 	uint64_t wait_ns;
-	uint64_t runqueue_ns; /* a part of wait_ns */
-	uint64_t kernel_ns;   /* a part of cpu_ns */
+	uint64_t runqueue_ns;  /* a part of wait_ns */
+	uint64_t kernel_ns;    /* a part of cpu_ns */
 	uint64_t suspended_ns; /* the part of wait_ns that was on no thread; only in the tree */
 	uint64_t self_ns;
 	uint64_t self_cpu_ns;
@@ -118,7 +118,8 @@ struct row {
 	uint64_t missing_ns; /* time in other rows that may be its own; see missing_time.h */
 	struct tracing tracing;
 	struct call_estimate estimate; /* its calls in the whole window */
-	/* In the tree: for each call of its nearest caller that is the user's own and has a count. */
+	/* In the tree: for each call of its nearest caller that is the user's own and has a count.
+	 */
 	struct calls_ratio per_caller;
 	double recursive_ns; /* time that is in the lengths of its calls twice or more; NAN if
 				unknown */

@@ -66,7 +66,8 @@ static __always_inline __u64 size_of_frame(const struct python_layout *layout, _
 	return layout->frame_header + words * sizeof(__u64);
 }
 
-/* Whether there is such a frame. One that is being made or cleared lies above the last linked one. */
+/* Whether there is such a frame. One that is being made or cleared lies above the last linked one.
+ */
 static __always_inline bool has_frame_in_hand(const struct python_layout *layout, __u64 state,
 					      __u64 frame)
 {
@@ -99,7 +100,8 @@ static __always_inline __u64 find_frame_object(__u64 type, const struct frame_si
 	for (int i = 0; i < CPU_SAVED_REGISTERS; i++) {
 		__u64 object = cpu_saved_register(regs, i);
 
-		if (!may_be_object(object) || object == signs.other || peek(object + PYTHON_OBJECT_TYPE) != type ||
+		if (!may_be_object(object) || object == signs.other ||
+		    peek(object + PYTHON_OBJECT_TYPE) != type ||
 		    peek(object + signs.offset) != signs.word)
 			continue;
 
@@ -129,14 +131,16 @@ static __always_inline enum script_event judge_frame_object(struct record *head,
 	head->script.place = mix(current, (__u32)peek(current + layout->frame_position));
 	if (is_taken) {
 		head->script.frame = find_frame_object(
-			watch->detail, (struct frame_signs){ 0, current, PYTHON_COLLECTOR_LINK, 1, 1 });
+			watch->detail,
+			(struct frame_signs){ 0, current, PYTHON_COLLECTOR_LINK, 1, 1 });
 		return SCRIPT_BEGINS;
 	}
 
 	/* A code object keeps one spare frame, which is the one that goes unless it had one. */
 	__u64 spare = peek(watch->code + PYTHON_SPARE_FRAME);
-	__u64 other = find_frame_object(
-		watch->detail, (struct frame_signs){ watch->code, spare, layout->frame_code, 0, 0 });
+	__u64 other =
+		find_frame_object(watch->detail, (struct frame_signs){ watch->code, spare,
+								       layout->frame_code, 0, 0 });
 
 	head->script.frame = other ? other : spare;
 	return SCRIPT_RETURNS;
@@ -187,7 +191,8 @@ static __always_inline enum script_event judge_stacked_frame(struct record *head
 	return judge_new_frame(layout, frame, watch->code);
 }
 
-/* 3.11 reads all of a function's bytecode once, from a RESUME or a backward jump, to speed it up. */
+/* 3.11 reads all of a function's bytecode once, from a RESUME or a backward jump, to speed it up.
+ */
 static __always_inline bool is_quickening(const struct python_layout *layout, __u64 frame,
 					  __u64 address)
 {
@@ -201,7 +206,8 @@ static __always_inline bool is_quickening(const struct python_layout *layout, __
 /* Others read bytecode too, and functions that are alike can share it. */
 static __always_inline enum script_event judge_bytecode(struct record *head,
 							const struct python_layout *layout,
-							const struct script_watch *watch, __u64 frame)
+							const struct script_watch *watch,
+							__u64 frame)
 {
 	__s32 past_start = peek(frame + layout->frame_position) - watch->detail;
 
@@ -218,13 +224,14 @@ static __always_inline bool is_awaited_at_once(const struct python_layout *layou
 	__u64 call = peek(caller + layout->frame_position);
 
 	if (layout->marking == PYTHON_MARKS_NOTHING)
-		call = peek(code_of_frame(layout, caller) + PYTHON_CODE_BYTECODE) + PYTHON_BYTES_TEXT +
-		       2ULL * (__u32)call;
+		call = peek(code_of_frame(layout, caller) + PYTHON_CODE_BYTECODE) +
+		       PYTHON_BYTES_TEXT + 2ULL * (__u32)call;
 
 	__u8 opcode = peek(call);
 	bool is_short = opcode == layout->short_calls[0] || opcode == layout->short_calls[1];
 
-	return caller && (__u8)peek(call + (is_short ? 2 : layout->call_size)) == layout->await_opcode;
+	return caller &&
+	       (__u8)peek(call + (is_short ? 2 : layout->call_size)) == layout->await_opcode;
 }
 
 /*

@@ -331,7 +331,8 @@ static __always_inline long add_frame(struct python_walk *walk, const enum readi
 	__u64 count = walk->record->count, mark = 0;
 
 	if (count >= walk->room || !walk->at.frame ||
-	    !read_user(scratch->frame, layout->frame_size & (OBJECT_ROOM - 1), walk->at.frame, walk->task, reading))
+	    !read_user(scratch->frame, layout->frame_size & (OBJECT_ROOM - 1), walk->at.frame,
+		       walk->task, reading))
 		return 1;
 
 	struct python_item *item = &walk->record->items[count];

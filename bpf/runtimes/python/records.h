@@ -51,7 +51,8 @@ struct python_layout {
 	__u32 frame_function;
 	__u32 code_locals;
 	__u32 code_stack;
-	/* From 3.10: GET_AWAITABLE, and how far it lies behind a call, but for two that are short. */
+	/* From 3.10: GET_AWAITABLE, and how far it lies behind a call, but for two that are short.
+	 */
 	__u8 await_opcode;
 	__u8 call_size;
 	__u8 short_calls[2];
@@ -61,7 +62,7 @@ struct python_layout {
 enum python_role {
 	PYTHON_WATCHES_REFERENCES, /* its detail is the type of frame objects */
 	PYTHON_WATCHES_AWAITS,	   /* the same, for a coroutine that is awaited where it is made */
-	PYTHON_WATCHES_START,	   /* its detail is the last position of a frame that has yet to run */
+	PYTHON_WATCHES_START, /* its detail is the last position of a frame that has yet to run */
 	PYTHON_WATCHES_RETURN,
 };
 
@@ -93,8 +94,8 @@ _Static_assert(sizeof(struct python_layout) <= sizeof(((struct frame_reader *)0)
 #define PYTHON_SPARE_MARK 1 /* in 3.11: more frames claim to start a call than there are calls */
 
 struct python_item {
-	__u64 code; /* a python_code_record's key; 0 if the item is only a mark */
-	__u64 mark; /* if its evaluation call's frames end here: an address in that call's frame */
+	__u64 code;  /* a python_code_record's key; 0 if the item is only a mark */
+	__u64 mark;  /* if its evaluation call's frames end here: an address in that call's frame */
 	__u64 frame; /* of a function that calls itself, the innermost */
 	__u64 position; /* of its instruction; only the lower half means anything */
 };

@@ -3,7 +3,7 @@
 #include "analysis/scripts/watched.h"
 #include "model/turn_evidence.h"
 
-#define COST_IN_PRACTICE 115 /* percent; the code after a hit runs with cold caches */
+#define COST_IN_PRACTICE 115		 /* percent; the code after a hit runs with cold caches */
 #define OWN_ENTRY_COST (8 * MICROSECOND) /* proftop's, for the stack */
 #define MOST_SPENT (200 * MICROSECOND)	 /* any longer, and the machine itself was held up */
 #define HITS_PER_SWITCH_COST 4		 /* a hit costs as much as this many switches do */
@@ -30,7 +30,8 @@ static void remove_call(struct watching *watching, struct script_process *proces
 {
 	turns_end_call(watching->turns, call->function->traced.function, ended);
 	for (size_t i = 0; i < SCRIPT_WATCHES && call->anchored[i]; i++) {
-		const struct script_function *inner = script_functions_on(watching, call->anchored[i]);
+		const struct script_function *inner =
+			script_functions_on(watching, call->anchored[i]);
 
 		if (inner)
 			turns_end_anchor(watching->turns, inner->traced.function,
@@ -61,8 +62,8 @@ void script_calls_forget(struct watching *watching, struct script_process *proce
 }
 
 /* It has ended at some time since it was last seen. NULL is fine. */
-static void drop(struct watching *watching, struct script_process *process, struct script_call *call,
-		 uint64_t time)
+static void drop(struct watching *watching, struct script_process *process,
+		 struct script_call *call, uint64_t time)
 {
 	if (!call)
 		return;
@@ -115,7 +116,8 @@ static void restore_calls(struct watching *watching, struct script_process *proc
 	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count;
 	     frame++) {
 		struct script_call *call =
-			is_scripts(frame) ? map_get_pointer(&process->by_caller, frame->address) : NULL;
+			is_scripts(frame) ? map_get_pointer(&process->by_caller, frame->address)
+					  : NULL;
 
 		if (call && !(inner && inner->function == call->function->traced.function)) {
 			if (frame->position - call->position <= SAME_INSTRUCTION &&
@@ -129,7 +131,9 @@ static void restore_calls(struct watching *watching, struct script_process *proc
 	}
 
 	const struct script_call *first =
-		inner || stack->end == STACK_AT_OPEN_CALL ? NULL : map_get_pointer(&process->by_caller, thread_as_caller(record->tid));
+		inner || stack->end == STACK_AT_OPEN_CALL
+			? NULL
+			: map_get_pointer(&process->by_caller, thread_as_caller(record->tid));
 
 	if (first && !first->is_loose) {
 		watching->room.count = record->kind == RECORD_ENTRY;
@@ -154,7 +158,8 @@ static void weigh_calls(struct watching *watching, const struct script_process *
 		}
 		if (call && call->is_loose)
 			aggregate_sample_loose(watching->parts.aggregate, process->pid, call->frame,
-					       (struct callee){ callee, 0, weight.ns }, weight.is_wait);
+					       (struct callee){ callee, 0, weight.ns },
+					       weight.is_wait);
 		if (!describer_is_interpreter(watching->parts.describer, frame->function))
 			callee = frame->function;
 	}
@@ -253,8 +258,8 @@ static bool put_first(struct watching *watching, struct script_process *process,
 		return false;
 	drop(watching, process, map_get_pointer(&process->by_frame, call->frame), time);
 	if (!call->task) {
-		call->caller = has_scripts ? stack->frames[first].address
-					   : thread_as_caller(record->tid);
+		call->caller =
+			has_scripts ? stack->frames[first].address : thread_as_caller(record->tid);
 		call->position = has_scripts ? stack->frames[first].position : 0;
 	}
 	/* Each of a thread's greenlets has a first call. */
@@ -267,7 +272,7 @@ static bool put_first(struct watching *watching, struct script_process *process,
 		restore_calls(watching, process, record, time, stack);
 	for (first = 0; has_scripts && !is_scripts(&stack->frames[first]) &&
 			(is_on_stack || describer_is_interpreter(watching->parts.describer,
-								stack->frames[first].function));)
+								 stack->frames[first].function));)
 		first++;
 	watching->entered.count = 0;
 	if (!is_on_stack)
@@ -315,8 +320,7 @@ static bool is_made_again(const struct script_process *process, const struct scr
 	const struct script_call *earlier = map_get_pointer(&process->by_frame, call->frame);
 
 	return call->function->watch.kind == WATCH_AWAIT && earlier &&
-	       earlier->function == call->function &&
-	       call->began < earlier->began + MADE_AT_ONCE;
+	       earlier->function == call->function && call->began < earlier->began + MADE_AT_ONCE;
 }
 
 /* Returns whether the hit has been passed on. */
@@ -325,9 +329,14 @@ static bool enter(struct watching *watching, struct script_function *function,
 {
 	struct script_process *process = process_of(watching, record->pid);
 	uint32_t id = function->traced.function;
-	struct script_call call = { function, record->pid, record->script.frame,
-				    .place = record->script.place, .began = hit->at.time,
-				    .task = function->watch.kind != WATCH_FRAME ? record->script.frame : 0,
+	struct script_call call = { function,
+				    record->pid,
+				    record->script.frame,
+				    .place = record->script.place,
+				    .began = hit->at.time,
+				    .task = function->watch.kind != WATCH_FRAME
+						    ? record->script.frame
+						    : 0,
 				    .awaits = function->watch.awaits };
 
 	if (process && is_made_again(process, &call))
@@ -522,6 +531,7 @@ void script_calls_poll(struct watching *watching, uint64_t time)
 	watching->polled_at = time;
 	for (size_t i = 0; i < count && i < watching->suspendable.count; i++)
 		poll(watching,
-		     watching->suspendable.items[watching->next_polled++ % watching->suspendable.count],
+		     watching->suspendable
+			     .items[watching->next_polled++ % watching->suspendable.count],
 		     time, (double)gap * (double)open / (double)count);
 }

@@ -35,7 +35,8 @@ void script_calls_trim(struct watching *watching, const struct record *record,
 uint64_t script_calls_find_slowing(struct watching *watching, const struct record *record,
 				   uint64_t time);
 /* For every record that shows where a thread is. A watch costs at each switch of threads. */
-void script_calls_note_thread(struct watching *watching, const struct record *record, uint64_t time);
+void script_calls_note_thread(struct watching *watching, const struct record *record,
+			      uint64_t time);
 /* At the end of a scan. */
 void script_calls_poll(struct watching *watching, uint64_t time);
 

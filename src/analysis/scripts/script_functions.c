@@ -1,10 +1,11 @@
 /* What the user wants of each script's function, and what the intervals are told of it. */
 #include "analysis/scripts/watched.h"
 
-#define REASON_GAP (10 * SECOND) /* between changes of only the reason for taking turns */
+#define REASON_GAP (10 * SECOND)       /* between changes of only the reason for taking turns */
 #define LEAST_SLOWED (5 * MILLISECOND) /* which chance does not explain */
-#define COPIES_ARE_SLOWED "a watch slows its copies of memory on this CPU, which would spoil its latencies"
-#define NO_WATCHES                                                                               \
+#define COPIES_ARE_SLOWED \
+	"a watch slows its copies of memory on this CPU, which would spoil its latencies"
+#define NO_WATCHES                                                                             \
 	"a script's calls are seen through debug registers that watch data, and this run has " \
 	"none of those"
 #define NO_ARGUMENTS                                                                              \
@@ -85,7 +86,8 @@ static void name(struct watching *watching, struct script_function *function)
 	}
 	governor_wish(watching->parts.governor, function->traced.function, WISH_NAMED);
 	if (function->was_told)
-		script_functions_tell(watching, function, function->told.kind, function->told.reason);
+		script_functions_tell(watching, function, function->told.kind,
+				      function->told.reason);
 }
 
 static bool reads_values(const struct rule *rule)
@@ -135,8 +137,9 @@ void watching_serve(struct watching *watching, struct request request)
 
 	if (!map_get(&watching->known, request.function) || request.kind == ASK_CALLEES) {
 		if (request.kind == ASK_TRACE)
-			effects_warn(watching->parts.effects,
-				     "that row has only sampled time, because its calls cannot be seen");
+			effects_warn(
+				watching->parts.effects,
+				"that row has only sampled time, because its calls cannot be seen");
 		return;
 	}
 	if (request.kind == ASK_WATCH || request.kind == ASK_ON_SCREEN) {

@@ -40,7 +40,8 @@ struct found_codes {
 };
 
 enum watch_kind {
-	WATCH_FRAME, /* of a plain function: it begins as its frame is made, and ends as that goes */
+	WATCH_FRAME, /* of a plain function: it begins as its frame is made, and ends as that goes
+		      */
 	WATCH_BODY,  /* of one that can be suspended: its frame is on the stack at both hits */
 	/*
 	 * Of such a one that is awaited where it is made. A call is known by the frame that awaits
@@ -58,8 +59,10 @@ struct watch_plan {
 	enum watch_kind kind;
 	bool awaits; /* so its suspended time is nobody else's */
 	size_t count;
-	struct script_watch watches[SCRIPT_WATCHES]; /* without their tags. The first sees entries. */
-	struct script_watch awaited; /* if it has an address, it can stand for them as WATCH_AWAIT */
+	struct script_watch
+		watches[SCRIPT_WATCHES]; /* without their tags. The first sees entries. */
+	struct script_watch
+		awaited; /* if it has an address, it can stand for them as WATCH_AWAIT */
 };
 
 /* For all threads of one process. */

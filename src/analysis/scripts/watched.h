@@ -7,7 +7,7 @@
 
 /* A function's registers, in all processes. */
 struct armed_watch {
-	uint32_t tag; /* 0 while it is off */
+	uint32_t tag;	/* 0 while it is off */
 	uint32_t slots; /* a bit for each */
 	bool is_lasting;
 	enum watch_kind kind;
@@ -50,9 +50,9 @@ struct script_call {
 	uint32_t position; /* of that frame */
 	uint32_t place;	   /* as its record had it */
 	uint64_t began;
-	uint64_t task;	   /* 0 unless it can be suspended */
-	size_t index;	   /* among those */
-	double weight;	   /* of its suspended time; 0 if an awaiting call's has that */
+	uint64_t task; /* 0 unless it can be suspended */
+	size_t index;  /* among those */
+	double weight; /* of its suspended time; 0 if an awaiting call's has that */
 	uint32_t anchored[SCRIPT_WATCHES]; /* the tags of the turns that count their calls in it */
 	bool awaits;
 	bool is_loose;
@@ -106,7 +106,8 @@ const char *script_function_why_untimed(const struct script_function *function);
 /* The reason is static text, or NULL. It does nothing if the intervals know already. */
 void script_functions_tell(struct watching *watching, struct script_function *function,
 			   enum change_kind kind, const char *reason);
-/* Calls may have been missed. Only a lasting watch claims to see them all, so only that is marked. */
+/* Calls may have been missed. Only a lasting watch claims to see them all, so only that is marked.
+ */
 void script_functions_mark_lossy(struct watching *watching, const struct script_function *function);
 /* Does that, and has the watch set up anew. */
 void script_functions_doubt(struct watching *watching, struct script_function *function);

@@ -15,7 +15,8 @@
 #define TOO_MANY_COPIES "its code is loaded more times than there are debug registers"
 
 static const char *const failures[] = {
-	[WATCH_LACKS_REGISTERS] = "another tool has the debug registers, or has had: gdb keeps them",
+	[WATCH_LACKS_REGISTERS] =
+		"another tool has the debug registers, or has had: gdb keeps them",
 	[WATCH_HAS_TOO_MANY_THREADS] = "over 1,024 threads would each need a debug register",
 	[WATCH_FAILED] = "the kernel refused its debug registers",
 };
@@ -23,7 +24,8 @@ static const char *const failures[] = {
 static const char *const turn_reasons[] = {
 	[TURNS_FOR_REGISTERS] = "it takes turns with other functions in the four debug registers",
 	[TURNS_FOR_HITS] = "it is called too often for the budget, so it is watched in turns",
-	[TURNS_FOR_WATCHING] = "any watch slows this program's copies or switches, so it takes turns",
+	[TURNS_FOR_WATCHING] =
+		"any watch slows this program's copies or switches, so it takes turns",
 	[TURNS_FOR_LENGTH] = "its calls are so short beside their cost that it is watched in turns",
 };
 
@@ -203,7 +205,8 @@ void watching_add_codes(struct watching *watching, const struct found_codes *fou
 	for (const struct found_code *code = found->codes; code < found->codes + found->count;
 	     code++) {
 		/* Naming it applies the rules. */
-		uint32_t function = code->wish ? plan_copy(process, code->address, &plan) : NO_FUNCTION;
+		uint32_t function =
+			code->wish ? plan_copy(process, code->address, &plan) : NO_FUNCTION;
 
 		if (!map_get(&watching->known, function))
 			continue;
@@ -244,7 +247,8 @@ static void stop(struct watching *watching, struct script_function *function)
 		return;
 	effects_give(watching->parts.effects, EFFECT_END_WATCH, .number = function->watch.tag);
 	if (function->watch.is_lasting)
-		aggregate_abandon(watching->parts.aggregate, &functions, *watching->parts.now, NULL);
+		aggregate_abandon(watching->parts.aggregate, &functions, *watching->parts.now,
+				  NULL);
 	else
 		aggregate_cut(watching->parts.aggregate, &functions, *watching->parts.now);
 	vec_each(on, &watching->on)
@@ -259,13 +263,14 @@ static void stop(struct watching *watching, struct script_function *function)
 /* All that a function needs, in every process. */
 struct needs {
 	VEC(struct watch_order) orders;
-	size_t registers; /* the most in any one */
+	size_t registers;	/* the most in any one */
 	struct watch_plan plan; /* of its last copy */
 };
 
 /* A watch that proves unfit loses a call or two, so a named function has one only in need. */
 static bool takes_one_register(const struct watching *watching,
-			       const struct script_function *function, const struct watch_plan *plan)
+			       const struct script_function *function,
+			       const struct watch_plan *plan)
 {
 	return plan->awaited.address && !function->is_unfit &&
 	       (!function->traced.named || plan->why_untimed ||
@@ -405,11 +410,13 @@ static void carry_out(struct watching *watching, const struct turn_order *order,
 	} else if (order->action == TURN_STOP) {
 		stop(watching, function);
 		if (function->was_told && function->told.kind == CHANGE_TRACED)
-			script_functions_tell(watching, function, CHANGE_DROPPED,
-					      hindrance ? hindrance
-							: "other functions have more need of its register");
+			script_functions_tell(
+				watching, function, CHANGE_DROPPED,
+				hindrance ? hindrance
+					  : "other functions have more need of its register");
 	} else if (!function->has_failed) {
-		script_functions_tell(watching, function, CHANGE_PARKED, turn_reasons[order->reason]);
+		script_functions_tell(watching, function, CHANGE_PARKED,
+				      turn_reasons[order->reason]);
 	}
 }
 
@@ -435,7 +442,8 @@ void watching_search(struct watching *watching, const struct process_set *proces
 	if (now < watching->next_search)
 		return;
 	watching->next_search = UINT64_MAX;
-	if (!watching->parts.costs->data_hit && !selection_names_functions(watching->parts.selection))
+	if (!watching->parts.costs->data_hit &&
+	    !selection_names_functions(watching->parts.selection))
 		return;
 	map_each(entry, &watching->processes) {
 		struct script_process *process = entry->pointer;

@@ -49,7 +49,8 @@ uint64_t watching_next_due(const struct watching *watching);
 void watching_begin(struct watching *watching, const struct watch_result *result);
 
 /* Whether it can be watched, for all that is known, and fills in what else the governor wants. */
-bool watching_knows(const struct watching *watching, uint32_t function, struct sampled_frame *frame);
+bool watching_knows(const struct watching *watching, uint32_t function,
+		    struct sampled_frame *frame);
 /* How many functions the user has named. */
 size_t watching_count(const struct watching *watching);
 /* Adds to the set those that must keep their IDs, and forgets the others that it lacks. */

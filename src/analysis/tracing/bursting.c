@@ -210,7 +210,8 @@ void bursting_leave_registers(struct bursting *bursting, const struct map *pids,
 	bursting->script_pids = pids;
 	bursting->script_registers = count;
 	map_each(entry, &bursting->by_number)
-		if (lacks_registers(bursting, &((struct running_burst *)entry->pointer)->order, true))
+		if (lacks_registers(bursting, &((struct running_burst *)entry->pointer)->order,
+				    true))
 			order_end(bursting, entry->pointer);
 }
 
@@ -231,7 +232,8 @@ void bursting_act(struct bursting *bursting, const struct process_set *processes
 
 		if (is_hindered || !process || now > order->time + LONGEST_DELAY ||
 		    bursting->by_thread.count >= MOST_AT_ONCE ||
-		    map_get(&bursting->by_thread, order->tid) || lacks_registers(bursting, order, false))
+		    map_get(&bursting->by_thread, order->tid) ||
+		    lacks_registers(bursting, order, false))
 			continue;
 		order->number = bursting->last_number = bursting->last_number % LAST_NUMBER + 1;
 		effects_give(effects, EFFECT_START_BURST, .data = order,

@@ -200,9 +200,8 @@ static struct use *find_victim(const struct account *account, const struct tick 
 
 double account_automatic_limit(const struct account *account)
 {
-	double room =
-		account->allowance * SPENDING_AIM - account->steady_load - account->named_load -
-		account->scripts_load;
+	double room = account->allowance * SPENDING_AIM - account->steady_load -
+		      account->named_load - account->scripts_load;
 
 	return fmin(account->allowance * AUTOMATIC_SHARE, room);
 }

@@ -32,7 +32,7 @@ struct account {
 	double named_load;
 	double automatic_load;
 	double scripts_load; /* of their watches; only the whole target has it */
-	struct map uses; /* by function */
+	struct map uses;     /* by function */
 };
 
 struct tick {

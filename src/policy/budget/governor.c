@@ -348,7 +348,8 @@ uint64_t governor_alarm_cost(const struct governor *governor)
 	double usual_ns =
 		whole->excess_ns > 0
 			? 0
-			: (whole->named_load + whole->automatic_load + whole->scripts_load) * period;
+			: (whole->named_load + whole->automatic_load + whole->scripts_load) *
+				  period;
 
 	if (budget <= 0)
 		return 0;

@@ -5,10 +5,10 @@
 #include "model/turn_evidence.h"
 
 #define WATCHED_MEMORY (2 * SECOND)
-#define MOST_KEPT 0.75		    /* by one stretch, of what the earlier ones showed */
+#define MOST_KEPT 0.75		   /* by one stretch, of what the earlier ones showed */
 #define RECENT_MEMORY (3 * SECOND) /* of an interval's own estimate */
-#define COST_DOUBT 0.25		    /* of what a hit is charged */
-#define SATURATED 0.9		    /* CPUs */
+#define COST_DOUBT 0.25		   /* of what a hit is charged */
+#define SATURATED 0.9		   /* CPUs */
 #define MOST_INTERVAL_ERROR 0.5
 
 static void learn(struct contender *contender, double length)
@@ -33,7 +33,8 @@ static void add_row(struct contender *contender, struct evidence_row row)
 static void add_anchor_row(struct contender *contender, double weight)
 {
 	const struct stretch *stretch = &contender->stretch;
-	/* Where only some of the anchor's calls were followed, so many of the strays go with them. */
+	/* Where only some of the anchor's calls were followed, so many of the strays go with them.
+	 */
 	double strays = (double)stretch->strays * (double)MAX(stretch->anchor_calls, 1) /
 			(double)MAX(stretch->anchor_entries, 1);
 
@@ -44,13 +45,15 @@ static void add_anchor_row(struct contender *contender, double weight)
 				.anchor = contender->anchor,
 				.amount = (uint64_t)(((double)stretch->anchored_calls + strays) *
 						     MILLICALLS * weight),
-				.base = (uint64_t)((double)stretch->anchor_calls * MILLICALLS * weight),
+				.base = (uint64_t)((double)stretch->anchor_calls * MILLICALLS *
+						   weight),
 				.doubt = stretch->open_anchor_calls,
 				.stands_for_ns = stretch->anchor_calls });
 	if (stretch->open_anchor_calls && contender->turn_cost_ns > contender->most_turn_cost_ns)
 		contender->unfit_anchor = contender->anchor;
 	contender->strays = contender->strays * MOST_KEPT + (double)stretch->strays;
-	contender->anchored = contender->anchored * MOST_KEPT + (double)(stretch->calls - stretch->strays);
+	contender->anchored =
+		contender->anchored * MOST_KEPT + (double)(stretch->calls - stretch->strays);
 	if (contender->strays <= contender->anchored || !stretch->strays)
 		return;
 	contender->anchor = stretch->last_anchor;
@@ -65,7 +68,8 @@ void contender_end_stretch(struct contender *contender, struct stretch_setting s
 {
 	const struct stretch *stretch = &contender->stretch;
 	double length = (double)saturating_sub(stretch->until, stretch->from);
-	double span = fmax((double)saturating_sub(stretch->until, contender->covered_until), length);
+	double span =
+		fmax((double)saturating_sub(stretch->until, contender->covered_until), length);
 
 	if (length <= 0)
 		return;
@@ -80,7 +84,8 @@ void contender_end_stretch(struct contender *contender, struct stretch_setting s
 	double gain = is_saturated ? more : more / 2;
 	double doubt = (1 + gain) * COST_DOUBT * more + (is_saturated ? 0 : more / 2);
 
-	/* It was cut short because its calls came thick and fast, which they need not go on to do. */
+	/* It was cut short because its calls came thick and fast, which they need not go on to do.
+	 */
 	if (stretch->is_cut_short)
 		doubt += (1 + gain) / 2;
 	add_row(contender, (struct evidence_row){ .kind = EVIDENCE_TURN,
@@ -108,17 +113,25 @@ void contender_close_interval(struct contender *contender, struct interval *inte
 	vec_each(row, &contender->evidence)
 		vec_push(&interval->evidence, *row);
 	if (contender->has_taken_turns) {
-		const struct call_estimate recent =
-			turn_evidence_judge(&contender->recent, &(struct turn_span){ .elapsed_ns = turns->base });
+		const struct turn_span span = {
+			.elapsed_ns =
+				turns->base +
+				(double)saturating_sub(interval->start_ns + interval->length_ns,
+						       contender->covered_until)
+		};
+		const struct call_estimate recent = turn_evidence_judge(&contender->recent, &span);
 		bool is_known = recent.error <= MOST_INTERVAL_ERROR;
-		double calls = is_known ? recent.calls * (double)interval->length_ns / turns->base : 0;
+		double calls =
+			is_known ? recent.calls * (double)interval->length_ns / span.elapsed_ns : 0;
 
-		vec_push(&interval->evidence,
-			 { subject->function, .kind = EVIDENCE_SHARE, .doubt = subject->new_samples });
+		vec_push(&interval->evidence, { subject->function, .kind = EVIDENCE_SHARE,
+						.doubt = subject->new_samples });
 		vec_push(&interval->estimates,
-			 { subject->function, MAX((uint64_t)(calls + 0.5), contender->counted_calls),
+			 { subject->function,
+			   MAX((uint64_t)(calls + 0.5), contender->counted_calls),
 			   is_known ? (uint64_t)(calls * recent.error) + 1 : 0,
-			   contender->counted_calls, MIN(contender->observed_ns, interval->length_ns),
+			   contender->counted_calls,
+			   MIN(contender->observed_ns, interval->length_ns),
 			   .is_lower_bound = !is_known });
 	}
 	evidence_fade(&contender->recent, exp(-(double)interval->length_ns / RECENT_MEMORY));

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-#define STEPS 24	 /* of a bisection */
-#define MOST_FACTOR 1e6	 /* that one looks for, and its inverse the least */
-#define LASTING_DUTY 0.7 /* from which a watch becomes lasting */
-#define STAYING_DUTY 0.4 /* down to which it stays so */
-#define LOAD_MARGIN 1.25 /* that it must fit with, to become so */
-#define OVERBOOKING 1.3 /* of the room. Turns come late, and wait while it is overspent. */
+#define STEPS 24	    /* of a bisection */
+#define MOST_FACTOR 1e6	    /* that one looks for, and its inverse the least */
+#define LASTING_DUTY 0.7    /* from which a watch becomes lasting */
+#define STAYING_DUTY 0.4    /* down to which it stays so */
+#define LOAD_MARGIN 1.25    /* that it must fit with, to become so */
+#define OVERBOOKING 1.3	    /* of the room. Turns come late, and wait while it is overspent. */
 #define KEPT_FOR_OTHERS 0.3 /* registers that own code leaves to libraries and bursts */
 /* Calls come in clumps, so more than these in a second tell no more. */
 #define MOST_TELLING_RATE 40.0
@@ -17,7 +17,7 @@
 #define ANONYMOUS_WORTH 0.25
 #define SILENT_WEIGHT 0.002
 #define SHORT_CALLS_DUTY 0.3
-#define HOT_DUTY 0.0005	     /* enough to notice that it has cooled */
+#define HOT_DUTY 0.0005 /* enough to notice that it has cooled */
 
 struct claim {
 	struct contender *contender;
@@ -52,8 +52,8 @@ static double find_weight(const struct contender *contender, const struct subjec
 	if (MAX(subject->on_screen_until, subject->expanded_until) > subjects->clocks.time)
 		worth *= 2;
 	/* The main loop's function is never called again, but a sample can show that another is. */
-	if (contender->calls < 0.1 && contender->watched_ns >= SILENCE && subject->beginnings < 0.5 &&
-	    !subject->named)
+	if (contender->calls < 0.1 && contender->watched_ns >= SILENCE &&
+	    subject->beginnings < 0.5 && !subject->named)
 		worth *= SILENT_WEIGHT;
 	return sqrt(worth / fmin(fmax(rate, LEAST_TELLING_RATE), MOST_TELLING_RATE));
 }
@@ -91,7 +91,8 @@ static struct use apply(const struct allotment *allotment, struct levels levels,
 
 	vec_each(claim, &allotment->claims) {
 		struct contender *contender = claim->contender;
-		double load = claim->load + (contender->subject && with_arming ? contender->arming_load : 0);
+		double load = claim->load +
+			      (contender->subject && with_arming ? contender->arming_load : 0);
 
 		contender->duty = fmin(claim->weight * levels.duty, claim->most_duty);
 		if (load > 0)
@@ -185,7 +186,8 @@ static unsigned count_kept(const contender_list *contenders, enum tier tier)
 	unsigned kept = 0;
 
 	vec_each(contender, contenders)
-		if (tier == TIER_OWN && (*contender)->tier == TIER_OTHER && !(*contender)->is_leaving)
+		if (tier == TIER_OWN && (*contender)->tier == TIER_OTHER &&
+		    !(*contender)->is_leaving)
 			kept = MAX(kept, (*contender)->subject ? 1 : (*contender)->registers);
 	return kept;
 }
@@ -220,7 +222,8 @@ void shares_allot(const contender_list *contenders, const struct subjects *subje
 
 		unsigned before = allotment.free_registers;
 
-		/* Lasting watches are not started again and again, so they are chosen without that. */
+		/* Lasting watches are not started again and again, so they are chosen without that.
+		 */
 		do
 			solve(&allotment, false);
 		while (grant_lasting_watch(&allotment, kept));

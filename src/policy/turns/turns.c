@@ -5,8 +5,8 @@
 #include "policy/turns/shares.h"
 
 #define USUAL_CYCLE (500 * MILLISECOND) /* from one of a function's turns to the next */
-#define ARMING_COST (40 * MICROSECOND) /* for each thread, with the disarming */
-#define HITS_PER_ARMING 2 /* what a turn's hits should cost, beside that */
+#define ARMING_COST (40 * MICROSECOND)	/* for each thread, with the disarming */
+#define HITS_PER_ARMING 2		/* what a turn's hits should cost, beside that */
 #define LEAST_PLANNED_LOAD 0.003
 #define FIRST_TURN_PER_ARMING 150
 #define DEBT_STEP (50 * MILLISECOND)
@@ -24,7 +24,8 @@
 #define SAVINGS (200 * MILLISECOND) /* the time whose room may be spent at once */
 #define MOST_DEBT (60.0 * MILLISECOND)
 #define LOAD_MEMORY (2 * SECOND)
-#define FIRST_RETRY (2 * SECOND) /* of a lasting watch; each failure makes it four times as long */
+#define FIRST_RETRY (2 * SECOND) /* of a lasting watch; each failure makes it four times as long \
+				  */
 #define BURST_REGISTERS 2
 
 static const size_t most_contenders[TIERS] = { SIZE_MAX, 100, 8 };
@@ -104,8 +105,9 @@ static void enlist(struct turns *turns, struct subject *subject)
 {
 	if (!subject->contender) {
 		subject->contender = NEW(struct contender);
-		*subject->contender = (struct contender){ subject, .registers = 1, .due = turns->now,
-							  .covered_until = turns->now };
+		*subject->contender =
+			(struct contender){ subject, .registers = 1, .due = turns->now,
+					    .covered_until = turns->now };
 		vec_push(&turns->contenders, subject->contender);
 		/* Libraries' functions come and go, and must not each be looked at on arrival. */
 		subject->contender->off_since = turns->now;
@@ -142,9 +144,9 @@ void turns_review(struct turns *turns)
 		struct contender *contender = *place;
 		const struct subject *subject = contender->subject;
 
-		contender->is_leaving = !subject || subject->state == FUNCTION_BARRED ||
-					(!subject->named &&
-					 (contender->tier != TIER_OWN || contender->calls < 1));
+		contender->is_leaving =
+			!subject || subject->state == FUNCTION_BARRED ||
+			(!subject->named && (contender->tier != TIER_OWN || contender->calls < 1));
 		counts[contender->tier] += !contender->is_leaving;
 	}
 	vec_each(place, &turns->subjects->scripts) {
@@ -305,8 +307,10 @@ static void end_stretch(struct turns *turns, struct contender *contender, uint64
 	if (!contender->is_lasting)
 		contender->observed_ns += saturating_sub(stretch->until, stretch->from);
 	if (contender->subject)
-		contender_end_stretch(contender, (struct stretch_setting){ turns->delay_ns / fmax(turns->elapsed_ns, SAVINGS),
-									   turns->room.busy_cpus });
+		contender_end_stretch(contender,
+				      (struct stretch_setting){
+					      turns->delay_ns / fmax(turns->elapsed_ns, SAVINGS),
+					      turns->room.busy_cpus });
 	*stretch = (struct stretch){ time, .until = contender->is_lasting ? UINT64_MAX : time };
 }
 
@@ -352,14 +356,15 @@ static void stop(struct turns *turns, struct contender *contender, turn_order_li
 
 static bool is_over(const struct turns *turns, const struct contender *contender)
 {
-	uint64_t patience = (uint64_t)fmin(SHORTEST_WAIT + 8 * contender_mean_ns(contender),
-					   LONGEST_WAIT);
+	uint64_t patience =
+		(uint64_t)fmin(SHORTEST_WAIT + 8 * contender_mean_ns(contender), LONGEST_WAIT);
 
 	if (contender->is_leaving || contender->is_lasting)
 		return contender->is_leaving || !contender->is_to_last;
 	return contender->turn_cost_ns > contender->most_turn_cost_ns ||
 	       (turns->now >= contender->stretch.until &&
-		(!(contender->open_calls + contender->stretch.open_anchor_calls) || turns->now >= contender->stretch.until + patience));
+		(!(contender->open_calls + contender->stretch.open_anchor_calls) ||
+		 turns->now >= contender->stretch.until + patience));
 }
 
 static void start(struct turns *turns, struct contender *contender, turn_order_list *orders)
@@ -374,7 +379,11 @@ static void start(struct turns *turns, struct contender *contender, turn_order_l
 	if (isinf(turns->room.named))
 		contender->most_turn_cost_ns = UINT64_MAX;
 	contender->stretch = (struct stretch){
-		turns->now, .until = contender->is_lasting ? UINT64_MAX : turns->now + (uint64_t)(plan_length(turns, contender) * jitter(turns))
+		turns->now,
+		.until = contender->is_lasting
+				 ? UINT64_MAX
+				 : turns->now +
+					   (uint64_t)(plan_length(turns, contender) * jitter(turns))
 	};
 	vec_push(&turns->on, contender);
 	order(turns, contender, TURN_START, orders);
@@ -388,8 +397,9 @@ static uint64_t due_of(const struct contender *contender)
 	if (contender->duty <= 0)
 		return UINT64_MAX;
 	return MAX(contender->due,
-		   contender->off_since + (uint64_t)fmin(contender->rest_ns * (1 / contender->duty - 1),
-							  LONGEST_REST));
+		   contender->off_since +
+			   (uint64_t)fmin(contender->rest_ns * (1 / contender->duty - 1),
+					  LONGEST_REST));
 }
 
 static struct contender *find_next(const struct turns *turns)
@@ -431,7 +441,8 @@ static void start_those_due(struct turns *turns, turn_order_list *orders)
 			return;
 		if (turns->balances[next->tier == TIER_NAMED] < 0 && next->subject &&
 		    !next->is_to_last) {
-			turns->due = MIN(turns->due, turns->now + (uint64_t)(DEBT_STEP * jitter(turns)));
+			turns->due =
+				MIN(turns->due, turns->now + (uint64_t)(DEBT_STEP * jitter(turns)));
 			return;
 		}
 		start(turns, next, orders);
@@ -476,7 +487,8 @@ void turns_act(struct turns *turns, uint64_t now, bool is_hindered, turn_order_l
 
 		/* A turn gives way at once to a watch that the user has just asked for. */
 		if (is_hindered || is_over(turns, contender) ||
-		    (!contender->is_lasting && contender->is_to_last && contender->tier == TIER_NAMED))
+		    (!contender->is_lasting && contender->is_to_last &&
+		     contender->tier == TIER_NAMED))
 			stop(turns, contender, orders);
 	}
 	if (is_hindered)
@@ -486,10 +498,13 @@ void turns_act(struct turns *turns, uint64_t now, bool is_hindered, turn_order_l
 		tell_status(turns, *contender, orders);
 	vec_each(on, &turns->on)
 		if (!(*on)->is_lasting)
-			turns->due = MIN(turns->due,
-					 turns->now < (*on)->stretch.until
-						 ? (*on)->stretch.until
-						 : turns->now + MAX(WAIT_STEP, (turns->now - (*on)->stretch.until) / 4));
+			turns->due =
+				MIN(turns->due,
+				    turns->now < (*on)->stretch.until
+					    ? (*on)->stretch.until
+					    : turns->now +
+						      MAX(WAIT_STEP,
+							  (turns->now - (*on)->stretch.until) / 4));
 }
 
 uint64_t turns_next_due(const struct turns *turns)
@@ -556,7 +571,8 @@ bool turns_admit_anchor(struct turns *turns, uint32_t function, uint32_t anchor,
 	    time >= contender->stretch.until)
 		return false;
 	if (contender->stretch.anchor_entries++ &&
-	    (contender->stretch.open_anchor_calls || (double)contender->turn_cost_ns > USUAL_TURN_COST))
+	    (contender->stretch.open_anchor_calls ||
+	     (double)contender->turn_cost_ns > USUAL_TURN_COST))
 		return false;
 	/* The first may cost as much as a whole turn. */
 	if (!contender->stretch.anchor_calls++ && contender->most_turn_cost_ns != UINT64_MAX)

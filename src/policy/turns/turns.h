@@ -42,9 +42,9 @@ enum turn_action {
 
 enum turn_reason {
 	TURNS_FOR_REGISTERS,
-	TURNS_FOR_HITS,	   /* it is called too often */
+	TURNS_FOR_HITS,	    /* it is called too often */
 	TURNS_FOR_WATCHING, /* any watch slows this program */
-	TURNS_FOR_LENGTH,  /* its calls are short beside their hits */
+	TURNS_FOR_LENGTH,   /* its calls are short beside their hits */
 };
 
 struct turn_order {
@@ -68,8 +68,8 @@ void turns_put_off(struct turns *turns, uint32_t function, unsigned registers, u
 
 struct turn_entry {
 	uint64_t time;
-	uint32_t anchor; /* its nearest caller that has a lasting watch, or NO_FUNCTION */
-	bool is_nested;	 /* in a call of its own that counts */
+	uint32_t anchor;	/* its nearest caller that has a lasting watch, or NO_FUNCTION */
+	bool is_nested;		/* in a call of its own that counts */
 	bool is_in_anchor_call; /* in one that turns_admit_anchor() has let in */
 };
 

@@ -6,7 +6,7 @@
 /* Up to 3.10. */
 #define GENERATOR_FRAME 16
 #define FRAME_STACK 64
-#define FRAME_STACK_TOP 72    /* NULL unless it is suspended */
+#define FRAME_STACK_TOP 72 /* NULL unless it is suspended */
 #define FRAME_IS_RUNNING 116
 #define FRAME_STACK_DEPTH_3_10 80
 #define FRAME_STATE_3_10 108
@@ -58,7 +58,8 @@ static struct frame_view view_frame_object(const struct python_memory *memory, u
 
 static bool is_generator(const struct python_types *types, uint64_t type)
 {
-	return type == types->coroutine || type == types->generator || type == types->async_generator;
+	return type == types->coroutine || type == types->generator ||
+	       type == types->async_generator;
 }
 
 static struct frame_view view_frame(const struct python_memory *memory, uint64_t frame)
@@ -75,20 +76,22 @@ static struct frame_view view_frame(const struct python_memory *memory, uint64_t
 	    !python_is_alive(python_word(bytes, 0)) ||
 	    !is_generator(&memory->types, python_word(bytes, PYTHON_OBJECT_TYPE)))
 		return (struct frame_view){ .state = CALL_IS_OVER };
-	return (struct frame_view){
-		judge_state((int8_t)inner[-STATE_BEFORE_FRAME]),
-		python_word(inner, build->layout.frame_code) & ~PYTHON_TAG_BITS,
-		build->minor >= 14 ? python_word(inner, FRAME_TOP)
-				   : frame + build->layout.frame_header +
-					     python_half_word(inner, FRAME_TOP) * sizeof(uint64_t)
-	};
+	return (struct frame_view){ judge_state((int8_t)inner[-STATE_BEFORE_FRAME]),
+				    python_word(inner, build->layout.frame_code) & ~PYTHON_TAG_BITS,
+				    build->minor >= 14
+					    ? python_word(inner, FRAME_TOP)
+					    : frame + build->layout.frame_header +
+						      python_half_word(inner, FRAME_TOP) *
+							      sizeof(uint64_t) };
 }
 
 /* 0 if it awaits something with no frame, such as a future. */
-static uint64_t find_awaited_frame(const struct python_memory *memory, const struct frame_view *view)
+static uint64_t find_awaited_frame(const struct python_memory *memory,
+				   const struct frame_view *view)
 {
 	const struct python_types *types = &memory->types;
-	uint64_t object = python_read_word(memory, view->past_top - sizeof(uint64_t)) & ~PYTHON_TAG_BITS;
+	uint64_t object =
+		python_read_word(memory, view->past_top - sizeof(uint64_t)) & ~PYTHON_TAG_BITS;
 	uint64_t type = python_read_word(memory, object + PYTHON_OBJECT_TYPE);
 
 	if (type && (type == types->coroutine_wrapper || type == types->async_send)) {
@@ -113,7 +116,8 @@ enum suspension python_find_awaits(const struct python_memory *memory, uint64_t 
 	chain->count = 1;
 	if (view.state == CALL_IS_RUNNING)
 		return CALL_IS_RUNNING;
-	if (!(python_half_word(code->bytes, memory->build->layout.code_flags) & PYTHON_IS_COROUTINE))
+	if (!(python_half_word(code->bytes, memory->build->layout.code_flags) &
+	      PYTHON_IS_COROUTINE))
 		return CALL_HAS_YIELDED;
 	while (chain->count < MOST_AWAITS && (frame = find_awaited_frame(memory, &view))) {
 		view = view_frame(memory, frame);

@@ -49,7 +49,8 @@ size_t python_instruction_length(uint32_t minor, uint8_t opcode)
 
 	if (!caches)
 		return 1;
-	return 1 + (size_t)(caches[opcode] >= 'a' ? caches[opcode] - 'a' + 10 : caches[opcode] - '0');
+	return 1 +
+	       (size_t)(caches[opcode] >= 'a' ? caches[opcode] - 'a' + 10 : caches[opcode] - '0');
 }
 
 /* Up to 3.9. An EXTENDED_ARG before it can only make this true for a jump elsewhere. */

@@ -28,7 +28,8 @@ const struct runtime_row python_rows[] = {
 			      "Time in which another thread had the interpreter's lock.", false },
 	[PYTHON_GREENLET] = { "[greenlet]", "The start of a greenlet's stack.", false },
 	[PYTHON_AWAITING] = { "[awaiting]",
-			      "Time in which a coroutine was suspended. It blocks no thread, so it comes "
+			      "Time in which a coroutine was suspended. It blocks no thread, so it "
+			      "comes "
 			      "on top of theirs.",
 			      false },
 	{ 0 },

@@ -31,9 +31,9 @@ bool python_code_is_dummy(const struct python_code *code);
 struct python_codes {
 	struct describer *describer;
 	struct watching *watching; /* it is told of each function that is named; may be NULL */
-	struct map functions; /* by key, to struct python_code */
-	struct map read;      /* the same, by the fingerprints of those that user space has read */
-	struct map older;     /* the same, from before it was last full */
+	struct map functions;	   /* by key, to struct python_code */
+	struct map read;  /* the same, by the fingerprints of those that user space has read */
+	struct map older; /* the same, from before it was last full */
 };
 
 void python_codes_free(struct python_codes *codes);

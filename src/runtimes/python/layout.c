@@ -20,7 +20,7 @@
 #define DESCRIPTION_FREE_THREADED 16
 #define WIDE_STRING_EXTRA 16 /* what the header of a string that is not ASCII adds */
 
-#define WITH_FRAME_OBJECTS(gil_offset, position)                                                         \
+#define WITH_FRAME_OBJECTS(gil_offset, position)                                               \
 	{                                                                                      \
 		.interpreters = 32, .gil = (gil_offset), .interpreter_threads = 8,             \
 		.thread_next = 8, .thread_id = 176, .thread_frame = 24, .frame_previous = 24,  \
@@ -127,7 +127,8 @@ static const struct python_layout descriptions[] = {
 	  .frame_header = 280 },
 };
 
-/* From 3.10 on: the opcodes of GET_AWAITABLE and of the calls with no cache, and the others' size. */
+/* From 3.10 on: the opcodes of GET_AWAITABLE and of the calls with no cache, and the others' size.
+ */
 static const struct python_layout awaits[] = {
 	{ .await_opcode = 73, .call_size = 2 },
 	{ .await_opcode = 131, .call_size = 10, .short_calls = { 142, 142 } },
@@ -260,7 +261,8 @@ char *python_layout_find(struct module *module, struct python_build *build)
 	if (minor >= 10) {
 		layout->await_opcode = awaits[minor - 10].await_opcode;
 		layout->call_size = awaits[minor - 10].call_size;
-		memcpy(layout->short_calls, awaits[minor - 10].short_calls, sizeof(layout->short_calls));
+		memcpy(layout->short_calls, awaits[minor - 10].short_calls,
+		       sizeof(layout->short_calls));
 	}
 	layout->interpreters += address;
 	if (layout->gil)

@@ -25,7 +25,8 @@ uint64_t python_read_word(const struct python_memory *memory, uint64_t address)
 {
 	uint64_t word;
 
-	return memory->read(memory->context, address, &word, sizeof(word)) == sizeof(word) ? word : 0;
+	return memory->read(memory->context, address, &word, sizeof(word)) == sizeof(word) ? word
+											   : 0;
 }
 
 /* From 3.14 the top two bytes are flags. */
@@ -63,7 +64,8 @@ bool python_read_text(const struct python_memory *memory, uint64_t string, struc
 	uint64_t offset = PYTHON_IS_COMPACT(state) && PYTHON_IS_ASCII(state) ? layout->ascii_text
 									     : layout->wide_text;
 
-	if (python_word(head, PYTHON_OBJECT_TYPE) != memory->types.string || length > LONGEST_STRING)
+	if (python_word(head, PYTHON_OBJECT_TYPE) != memory->types.string ||
+	    length > LONGEST_STRING)
 		return false;
 
 	uint64_t whole = length * PYTHON_CHARACTER_WIDTH(state);

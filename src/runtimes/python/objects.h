@@ -33,6 +33,7 @@ uint64_t python_code_fingerprint(const struct python_build *build,
 /* Fills in all but the record's head, key and file. False if the name is no string. */
 bool python_read_name(const struct python_memory *memory, const struct python_code_head *head,
 		      struct python_code_record *record);
-bool python_read_text(const struct python_memory *memory, uint64_t string, struct python_text *text);
+bool python_read_text(const struct python_memory *memory, uint64_t string,
+		      struct python_text *text);
 
 #endif

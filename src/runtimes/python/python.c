@@ -33,7 +33,8 @@ struct python_process {
 	bool has_rescanned;
 	uint32_t greenlet_ids[2]; /* the first and the last of that module's, or zeroes */
 	struct map tids;	  /* by thread state */
-	struct map outside_calls; /* by a call's frame address: the Python frames at its entry, plus one */
+	struct map outside_calls; /* by a call's frame address: the Python frames at its entry, plus
+				     one */
 	const struct module *module;
 	const struct python_build *build;
 	struct python_types types; /* all zeroes until they are needed */
@@ -344,7 +345,8 @@ static void add_frames(struct python *python, const struct python_process *proce
 	vec_each(item, &thread->items) {
 		vec_push(&python->frames, python_codes_find(&python->codes, *item));
 		/* Up to 3.10 it does not move during a call, and counts in smaller steps. */
-		vec_last(&python->frames)->position *= process->has_marks ? 1 : SAME_INSTRUCTION + 1;
+		vec_last(&python->frames)->position *=
+			process->has_marks ? 1 : SAME_INSTRUCTION + 1;
 	}
 	struct python_stack frames = { .frames = python->frames.items,
 				       .count = python->frames.count,
@@ -399,7 +401,8 @@ static void edit_stack(void *state, const struct record *record, struct stack *s
 	if (has_frames)
 		add_frames(python, process, thread, record, stack);
 	else if (process->greenlet_ids[0])
-		add_frames(python, process, &(struct python_thread){ .is_whole = true }, record, stack);
+		add_frames(python, process, &(struct python_thread){ .is_whole = true }, record,
+			   stack);
 }
 
 static void explain_wait(void *state, const struct record *record, struct wait_cause *cause)

@@ -14,7 +14,8 @@ static void visit(struct finder *finder, const struct python_code_head *head)
 	uint64_t file = python_word(head->bytes, finder->memory.build->layout.code_file);
 
 	if (file != finder->file)
-		finder->file = python_read_text(&finder->memory, file, &finder->record.file) ? file : 0;
+		finder->file =
+			python_read_text(&finder->memory, file, &finder->record.file) ? file : 0;
 	if (!finder->file || !python_read_name(&finder->memory, head, &finder->record))
 		return;
 
@@ -30,7 +31,8 @@ static void visit(struct finder *finder, const struct python_code_head *head)
 void python_search(const struct python_build *build, struct python_types types,
 		   const struct code_search *search)
 {
-	struct finder finder = { search, .memory = { build, types, search->read, search->context } };
+	struct finder finder = { search,
+				 .memory = { build, types, search->read, search->context } };
 	struct python_code_head head;
 	const uint64_t *words;
 	uint64_t address;

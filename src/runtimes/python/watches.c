@@ -2,11 +2,12 @@
 
 #include "runtimes/python/bytecode.h"
 
-#define OBJECT_LENGTH 16      /* in an object of variable size */
+#define OBJECT_LENGTH 16 /* in an object of variable size */
 #define LONGEST_BYTECODE (1 << 20)
 #define IMMORTAL_COUNT (1U << 31) /* from 3.12 */
 
-#define IS_IMMORTAL "its code is built into the interpreter, and so has no count of references to watch"
+#define IS_IMMORTAL \
+	"its code is built into the interpreter, and so has no count of references to watch"
 #define IS_UNREADABLE "its bytecode cannot be read"
 #define IS_REWRITTEN "the JIT, a debugger or a coverage tool has rewritten its bytecode"
 #define HAS_MANY_RETURNS "it can return in more places than there are debug registers"
@@ -57,8 +58,8 @@ static void watch_bytecode(struct watch_plan *plan, const struct python_memory *
 	}
 
 	uint8_t *bytecode = memory_zeroed(size <= LONGEST_BYTECODE ? size + 1 : 1, 1);
-	bool is_read =
-		size <= LONGEST_BYTECODE && memory->read(memory->context, address, bytecode, size) == size;
+	bool is_read = size <= LONGEST_BYTECODE &&
+		       memory->read(memory->context, address, bytecode, size) == size;
 	struct python_body body = python_find_body(build->minor, bytecode, is_read ? size : 0);
 
 	if (!is_read || (build->minor > 10 && !body.start))
@@ -68,11 +69,13 @@ static void watch_bytecode(struct watch_plan *plan, const struct python_memory *
 	else if (body.returns.count >= SCRIPT_WATCHES)
 		plan->why_untimed = HAS_MANY_RETURNS;
 	if (!plan->refusal)
-		plan->watches[plan->count++] = aim(memory, head, find_start(build, head, &body, address));
+		plan->watches[plan->count++] =
+			aim(memory, head, find_start(build, head, &body, address));
 	for (size_t i = 0; !plan->refusal && !plan->why_untimed && i < body.returns.count; i++)
-		plan->watches[plan->count++] = aim(memory, head,
-			  (struct script_watch){ address + body.returns.items[i],
-						 .role = PYTHON_WATCHES_RETURN });
+		plan->watches[plan->count++] =
+			aim(memory, head,
+			    (struct script_watch){ address + body.returns.items[i],
+						   .role = PYTHON_WATCHES_RETURN });
 	vec_free(&body.returns);
 	free(bytecode);
 }
@@ -82,10 +85,10 @@ struct watch_plan python_plan_watches(const struct python_memory *memory,
 {
 	uint32_t flags = python_half_word(head->bytes, memory->build->layout.code_flags);
 	bool is_immortal = python_half_word(head->bytes, 0) >= IMMORTAL_COUNT;
-	struct script_watch references =
-		aim(memory, head,
-		    (struct script_watch){ head->address, .detail = memory->types.frame,
-					   .role = PYTHON_WATCHES_REFERENCES, .is_on_writes = true });
+	struct script_watch references = aim(
+		memory, head,
+		(struct script_watch){ head->address, .detail = memory->types.frame,
+				       .role = PYTHON_WATCHES_REFERENCES, .is_on_writes = true });
 	struct watch_plan plan = { .kind = WATCH_BODY, .awaits = flags & PYTHON_IS_COROUTINE };
 
 	if (!(flags & PYTHON_CAN_SUSPEND))

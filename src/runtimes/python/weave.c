@@ -44,7 +44,8 @@ static void add_python_frame(struct weaving *weaving, const struct python_frame 
 	if (after && (is_recursive || weaving->is_deep))
 		out->count = after;
 	if (!is_recursive)
-		vec_push(out, { frame->address, .function = function, .position = frame->position });
+		vec_push(out,
+			 { frame->address, .function = function, .position = frame->position });
 	weaving->after_python = out->count;
 }
 

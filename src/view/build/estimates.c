@@ -10,7 +10,6 @@
 #define MOST_ERROR 0.5 /* in formats 1 and 2 */
 #define LEAST_BURST_COVERAGE 0.25
 #define LEAST_LOSS_ERROR 0.02
-#define LEAST_TURN_ERROR 0.01
 #define MOST_LOSS 0.25 /* with more, a count is only a bound */
 /* Probes that saw less of the window than this, or of the calls, give no bound worth showing. */
 #define LEAST_BOUND_COVERAGE 0.125
@@ -210,18 +209,19 @@ static struct call_estimate weigh_turns(struct profile *profile, const struct ev
 					const struct function_calls *calls,
 					struct call_estimate summed, int depth)
 {
-	const struct turn_span span = { (double)MAX(profile->span.elapsed_ns, 1),
-					(double)saturating_sub(calls->total_ns, calls->suspended_ns),
-					sums->anchor && depth < LONGEST_CHAIN
-						? judge(profile, sums->anchor, depth + 1)
-						: (struct call_estimate){ 0 } };
+	const struct turn_span span = {
+		(double)MAX(profile->span.elapsed_ns, 1),
+		(double)saturating_sub(calls->total_ns, calls->suspended_ns),
+		sums->anchor && depth < LONGEST_CHAIN ? judge(profile, sums->anchor, depth + 1)
+						      : (struct call_estimate){ 0 }
+	};
 	struct call_estimate weighed = turn_evidence_judge(sums, &span);
 	double counted = (double)calls->counts.calls;
 
 	if (!weighed.is_known && summed.is_known && weighed.least <= summed.calls)
 		return summed;
 	weighed.calls = fmax(weighed.calls, counted);
-	weighed.error = fmax(weighed.error, LEAST_TURN_ERROR);
+	weighed.error = fmax(weighed.error, LEAST_LOSS_ERROR);
 	if (weighed.least > 0 || counted >= LEAST_BOUND_COVERAGE * weighed.calls)
 		weighed.least = fmax(weighed.least, counted);
 	return weighed;
@@ -240,7 +240,10 @@ static struct call_estimate judge(struct profile *profile, uint32_t id, int dept
 	const struct division parts = divide(profile, id, calls);
 	const struct call_estimate summed = add_up_intervals(profile, &parts, calls);
 
-	if (parts.tracing.has_turns && evidence_has_turns(sums))
+	/* No measured time limits what a coroutine's watch has missed, but its gaps are known. */
+	if (evidence_has_turns(sums) &&
+	    (parts.tracing.has_turns ||
+	     (parts.tracing.lossy && !calls->measured_ns && !profile->span.vitals.lost_events)))
 		return calls->whole = weigh_turns(profile, sums, calls, summed, depth);
 	if (!sums || id_is_scripts(id))
 		return calls->whole = summed;
@@ -326,7 +329,8 @@ static struct call_estimate share_by_weight(const struct row *row, const struct 
 	return part;
 }
 
-/* A turn sees whole runs of calls, and the more of all calls it sees, the less is left to chance. */
+/* A turn sees whole runs of calls, and the more of all calls it sees, the less is left to chance.
+ */
 static double doubt_of_turns(double share, uint64_t seen, const struct whole *whole)
 {
 	double unseen = 1 - fmin((double)whole->counts->calls / fmax(whole->estimate.calls, 1), 1);

@@ -137,7 +137,8 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 	row->kernel_ns += entry->kernel_ns;
 	row->self_ns += entry->cpu_ns + entry->wait_ns;
 	row->self_cpu_ns += entry->cpu_ns;
-	if (!thread_is_shared(entry->thread) && !catalog_thread(builder->catalog, entry->thread)->tid)
+	if (!thread_is_shared(entry->thread) &&
+	    !catalog_thread(builder->catalog, entry->thread)->tid)
 		row->suspended_ns += entry->wait_ns;
 	if (builder->options->basis &&
 	    map_get(&builder->options->basis->idle_threads, entry->thread))

@@ -74,7 +74,8 @@ static const char *explain_traced(const struct row *row, const struct profile *p
 				  : "Traced, but no calls. If it does run, its callers have "
 				    "probably inlined it.";
 	if (is_scripts && row_coverage(row, profile) == COVERAGE_WHOLE && !row->measured_ns)
-		return "Traced: every call is counted, and timed from its start to its end, with any "
+		return "Traced: every call is counted, and timed from its start to its end, with "
+		       "any "
 		       "awaits. Samples give its total time.";
 	if (counts->cut && !is_scripts)
 		return "Traced. Some calls leave by a tail jump that is not followed, so their "
@@ -137,8 +138,8 @@ static char *explain_bursts(const struct row *row)
 static char *explain_turns(const struct row *row, const char *reason)
 {
 	if (row->estimate.is_known)
-		return string_format("Estimated to within %.0f%%: %s.", ceil(100 * row->estimate.error),
-				     reason);
+		return string_format("Estimated to within %.0f%%: %s.",
+				     ceil(100 * row->estimate.error), reason);
 	return string_format("No count yet: %s. That takes several turns, and calls that are "
 			     "not far shorter than their cost.",
 			     reason);
