@@ -151,8 +151,10 @@ static void tick(struct analysis *analysis, uint64_t own_cpu_time)
 				      hits_usual_cost(&analysis->costs),
 				      analysis->costs.breakpoint &&
 					      !tracing_hindrance(analysis->tracer) });
-	if (!analysis->has_ended)
-		process_set_act(analysis->processes, analysis->now);
+	if (analysis->has_ended)
+		return;
+	process_set_act(analysis->processes, analysis->now);
+	watching_tick(analysis->watching);
 }
 
 static void rename_module(struct analysis *analysis, uint32_t first_id)

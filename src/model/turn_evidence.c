@@ -57,8 +57,7 @@ static struct source from_length(const struct evidence_sums *sums, const struct 
 				      SCRIPT_LENGTH_DOUBT * calls_per_ns) };
 }
 
-/* Its rows have the number of the anchor's calls, and of those that were not followed to the end.
- */
+/* Its rows have the number of the anchor's calls, and of those not followed to the end. */
 static struct source from_anchor(const struct evidence_sums *sums, struct call_estimate anchor)
 {
 	const struct moments *counted = &sums->of[EVIDENCE_ANCHOR];

@@ -3,17 +3,16 @@
  * in every thread, for a time that is chosen beforehand, and stands for the time since the last.
  * There are three sources. They are weighed together, and must agree.
  *
- *   rate     calls for each second; for calls that come evenly, or turns that cover most of the
- * time length   its sampled time over its mean call; for calls that come in clumps, if they are
- * long anchor   calls for each call of a caller that has a lasting watch; for a loop in that caller
+ *   rate     calls for each second; for calls that come evenly, or turns that miss little
+ *   length   its sampled time over its mean call; for long calls that come in clumps
+ *   anchor   calls for each call of a caller with a lasting watch; for a loop in that caller
  */
 #ifndef MODEL_TURN_EVIDENCE_H
 #define MODEL_TURN_EVIDENCE_H
 
 #include "model/evidence.h"
 
-/* What taking away the cost of a script's hits can leave in the length of a call, or take from it.
- */
+/* How far a call's length can be off, once the cost of a script's hits is taken from it. */
 #define SCRIPT_LENGTH_DOUBT (4 * MICROSECOND)
 /* A shorter length of a script's call is only a bound. */
 #define SHORTEST_SCRIPT_CALL (4 * SCRIPT_LENGTH_DOUBT)

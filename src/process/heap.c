@@ -14,6 +14,8 @@
 /* An allocation that glibc gave a mapping of its own starts with a 0, and its size plus this. */
 #define OWN_MAPPING_FLAG 2
 #define LEAST_ARRAY (4 << 20)
+/* A larger one is a reservation, such as a sanitizer's, whose states would take minutes to read. */
+#define LARGEST_MAPPING (256ULL << 30)
 
 struct heap {
 	int memory;
@@ -73,6 +75,7 @@ static bool take_mapping(struct heap *heap)
 
 	for (char *line; (line = strsep(&heap->next_line, "\n"));) {
 		if (!maps_parse_line(line, &mapping) || !mapping.writable || mapping.shared ||
+		    mapping.end - mapping.start > LARGEST_MAPPING ||
 		    strncmp(mapping.path, "/dev/", strlen("/dev/")) == 0)
 			continue;
 		heap->at = mapping.start;

@@ -6,22 +6,10 @@ from dataclasses import dataclass
 from typing import Callable, Optional
 
 from servers import Postgres, Redis
-from support import ROOT, Lab, children_of
+from support import ROOT, Lab, children_of, source_of
 from workloads import Workload, busy_backend, busy_postgres, busy_redis, counting, service
 
 LOADS = ROOT / "build" / "tests" / "bench" / "loads"
-
-PYTHON_SCRIPT = """
-import json, mmap, os, re, struct, sys
-progress = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 8)
-def fibonacci(n):
-    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
-print("ready", flush=True)
-for done in range(1 << 60):
-    text = json.dumps({str(i): [i, fibonacci(i % 8)] for i in range(100)})
-    sorted(re.findall(r"\\d+", text), key=int), json.loads(text)
-    progress[:] = struct.pack("q", done)
-"""
 
 
 @dataclass
@@ -46,6 +34,11 @@ class Row:
                         os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(1))
 
 
+def python_row(load: str) -> Row:
+    return Row(lambda lab: counting(lab, "/usr/bin/python3", source_of("python_loads.py"), load),
+               "PyDict_SetItem", is_python=True)
+
+
 ROWS = {
     "redis": Row(lambda lab: busy_redis(Redis(lab)), "setCommand"),
     "redis-unpipelined": Row(lambda lab: busy_redis(Redis(lab), 1), "setCommand"),
@@ -53,8 +46,9 @@ ROWS = {
     "postgres-connecting": Row(lambda lab: busy_postgres(Postgres(lab), 1, "-C"), None,
                                shares_cpu=True),
     "postgres-50": Row(lambda lab: busy_postgres(Postgres(lab), 50), None, shares_cpu=True),
-    "python3": Row(lambda lab: counting(lab, "/usr/bin/python3", "-c", PYTHON_SCRIPT),
-                   "PyDict_SetItem", is_python=True),
+    "python3": python_row("json"),
+    "python-puzzles": python_row("puzzles"),
+    "django": python_row("django"),
     "switching": Row(lambda lab: service(lab, "switching"), "serve"),
     "fork-per-job": Row(lambda lab: service(lab, "fork_per_job"), None),
     "thread-pool": Row(lambda lab: service(lab, "pool", 300), "serve", is_paced=True),

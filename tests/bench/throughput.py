@@ -8,7 +8,7 @@ from typing import Iterator, Sequence
 from intervals import describe_mean
 from rows import Row
 from support import Lab
-from tracers import PEERS, TRACERS, Figures, judge_time
+from tracers import PEERS, PYTHON_PEERS, TRACERS, Figures, judge_time
 from twins import Twins
 from verdicts import Line, judge
 
@@ -60,7 +60,7 @@ def compare(lab: Lab, row: Row, labels: Sequence[str], rounds: int,
         for label in labels:
             if label in PEERS and (done >= PEER_ROUNDS or (label != "perf" and not row.function)):
                 continue
-            if label == "py-spy" and not row.is_python:
+            if label in PYTHON_PEERS and not row.is_python:
                 continue
             with TRACERS[label](lab, twins.traced, row.function) as figures:
                 traced = twins.speed(seconds)

@@ -10,6 +10,7 @@ import re
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Optional
 
 from pythons import conda_program
@@ -36,8 +37,7 @@ def interrupt(child: Child) -> str:
 def judge_accuracy(report: Report, true_cpu_seconds: float) -> Figures:
     cpu = report.total("cpu_ns")
     busy = [row for row in report.operators
-            if row["kind"] == "function" and row.get("language") != "python"
-            and row["cpu_ns"] >= BUSY_ROW * cpu]
+            if row["kind"] == "function" and row["cpu_ns"] >= BUSY_ROW * cpu]
     return {"cpu/kernel's": cpu / 1e9 / true_cpu_seconds,
             "unobserved%": 100 * report.unobserved_share(),
             "busy rows": len(busy),
@@ -109,6 +109,19 @@ def py_spy(lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[F
 
 
 @contextmanager
+def cprofile(_lab: Lab, workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
+    """It cannot attach, so python_loads.py starts and ends it at a signal."""
+    result = Path(Path(f"/proc/{workload.pid}/cmdline").read_text().split("\0")[-2] + ".profile")
+    os.kill(workload.pid, signal.SIGUSR1)
+    yield {}
+    os.kill(workload.pid, signal.SIGUSR1)
+    os.kill(workload.pid, signal.SIGCONT)
+    wait_until(lambda: result.exists() and b"work" in result.read_bytes(), "cProfile's result")
+    os.kill(workload.pid, signal.SIGSTOP)
+    result.unlink()
+
+
+@contextmanager
 def nothing(_lab: Lab, _workload: Workload, _function: Optional[str]) -> Iterator[Figures]:
     yield {}
 
@@ -122,6 +135,8 @@ TRACERS = {
     "funclatency": funclatency,
     "perf": perf,
     "py-spy": py_spy,
+    "cProfile": cprofile,
     "none": nothing,
 }
-PEERS = ["funclatency", "perf", "py-spy"]
+PYTHON_PEERS = ["py-spy", "cProfile"]
+PEERS = ["funclatency", "perf", *PYTHON_PEERS]

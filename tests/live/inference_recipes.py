@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from layers import compare_layers
 from llama_model import write_model
 from pythons import sums_by_path
 from support import EXACT, PROFTOP, ROOT, Lab, Report, Row, run, source_of
@@ -42,6 +43,12 @@ def test_a_pytorch_kernel_has_exact_calls_under_its_python_callers(lab: Lab) -> 
     assert sums_by_path(report, cases.name, "sgemm_", "calls", "Linear.forward") == {
         "<module> > layers > layers.<locals>.attend > sgemm_": 20,
         "<module> > layers > layers.<locals>.feed_forward > Linear.forward > sgemm_": 40}
+
+
+def test_the_layers_of_a_pytorch_model_have_their_shares(lab: Lab) -> None:
+    table, intervals = compare_layers(lab, conda_program("pytorch-cpu", "python"), "torch")
+    print(table, intervals)
+    assert table <= 3 and max(intervals) <= 3
 
 
 def test_the_top_operators_of_llama_cpp(lab: Lab) -> None:

@@ -204,9 +204,10 @@ static void play_nonsense(struct stage *stage, uint64_t *seed)
 	const uint64_t result = 1, choice = random_below(seed, 100);
 
 	for (size_t i = 0; i < stack.count; i++)
-		frames[i] = (struct frame){ 8 * (1 + 4 * i + random_below(seed, 6)),
-					    random_below(seed, 2),
-					    stage_function(stage, names[random_below(seed, 4)]) };
+		frames[i] = (struct frame){
+			8 * (1 + 4 * i + random_below(seed, 6)), random_below(seed, 2),
+			.function = stage_function(stage, names[random_below(seed, 4)])
+		};
 	if (choice < 35)
 		aggregate_enter(stage->aggregate, &hit,
 				&(struct call_entry){ .stack = &stack,

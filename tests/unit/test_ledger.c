@@ -377,7 +377,8 @@ TEST(a_broken_stack_inside_a_traced_call_counts_once)
 		struct stage stage;
 		struct actor actor = begin(&stage);
 		uint64_t far_below = actor.stack_top - (4 << 20);
-		const struct frame frame = { far_below, 7, stage_function(&stage, "huge") };
+		const struct frame frame = { far_below, 7,
+					     .function = stage_function(&stage, "huge") };
 		const struct stack stack = { .frames = &frame,
 					     .count = 1,
 					     .end = ends[i],

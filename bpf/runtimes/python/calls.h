@@ -66,10 +66,12 @@ static __always_inline __u64 size_of_frame(const struct python_layout *layout, _
 	return layout->frame_header + words * sizeof(__u64);
 }
 
-/* Whether there is such a frame. One that is being made or cleared lies above the last linked one.
+/*
+ * Counts the frames that are being made or cleared: one at most, above the last linked one. Returns
+ * -1 if that lies under too many generators to be found.
  */
-static __always_inline bool has_frame_in_hand(const struct python_layout *layout, __u64 state,
-					      __u64 frame)
+static __always_inline int count_frames_in_hand(const struct python_layout *layout, __u64 state,
+						__u64 frame)
 {
 	__u64 chunk = peek(state + layout->thread_chunk);
 	__u64 top = peek(state + layout->thread_chunk + sizeof(chunk));
@@ -79,7 +81,7 @@ static __always_inline bool has_frame_in_hand(const struct python_layout *layout
 			return top != frame + size_of_frame(layout, code_of_frame(layout, frame));
 		frame = peek(frame + layout->frame_previous);
 	}
-	return !frame && top > chunk + EMPTY_CHUNK_SIZE;
+	return frame ? -1 : top > chunk + EMPTY_CHUNK_SIZE;
 }
 
 /* What tells the frame object that the interpreter is working on. */
@@ -263,8 +265,11 @@ static __always_inline enum script_event judge_python_event(struct record *head,
 	__s32 change = references - watch->last_value;
 
 	watch->last_value = references;
-	if (!references || peek(watch->code + PYTHON_OBJECT_TYPE) != watch->code_type)
+	if (!references || peek(watch->code + PYTHON_OBJECT_TYPE) != watch->code_type) {
+		/* Other code may come to lie there. */
+		watch->code = 0;
 		return SCRIPT_FREED;
+	}
 
 	__u64 state = find_running_state(layout);
 	__u64 current = peek(state + layout->thread_frame);
@@ -277,12 +282,17 @@ static __always_inline enum script_event judge_python_event(struct record *head,
 		return SCRIPT_MISSED;
 
 	enum script_event event = SCRIPT_NOTHING;
+	int in_hand = change && layout->marking != PYTHON_MARKS_NOTHING
+			      ? count_frames_in_hand(layout, state, current)
+			      : 0;
 
 	if (change < 0 && watch->role == PYTHON_WATCHES_AWAITS)
 		event = SCRIPT_RETURNS;
+	else if (in_hand < 0)
+		return SCRIPT_MISSED;
 	else if (change && layout->marking == PYTHON_MARKS_NOTHING)
 		event = judge_frame_object(head, layout, watch, current, change > 0);
-	else if (change && has_frame_in_hand(layout, state, current))
+	else if (in_hand)
 		event = judge_stacked_frame(head, layout, watch, state, change > 0);
 	if (watch->role == PYTHON_WATCHES_AWAITS)
 		event = judge_await(head, layout, watch, current, event);

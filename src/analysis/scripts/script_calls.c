@@ -433,7 +433,7 @@ void script_calls_take_hit(struct watching *watching, const struct record *recor
 	else if (event != SCRIPT_NOTHING)
 		script_functions_doubt(watching, function);
 	if (event == SCRIPT_UNFIT)
-		function->is_unfit = true;
+		function->is_unfit = function->watch.must_renew = true;
 	if (!is_passed_on)
 		aggregate_stray_hit(watching->parts.aggregate, &hit);
 }

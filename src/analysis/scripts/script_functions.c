@@ -71,9 +71,14 @@ void script_functions_mark_lossy(struct watching *watching, const struct script_
 
 void script_functions_doubt(struct watching *watching, struct script_function *function)
 {
-	if (!function->watch.must_renew)
+	struct armed_watch *watch = &function->watch;
+
+	if (!watch->is_lasting)
+		turns_doubt(watching->turns, function->traced.function);
+	else if (!watch->is_doubted)
 		script_functions_mark_lossy(watching, function);
-	function->watch.must_renew = true;
+	watch->is_doubted = true;
+	watch->must_renew |= watch->is_lasting;
 }
 
 static void name(struct watching *watching, struct script_function *function)

@@ -40,8 +40,7 @@ struct found_codes {
 };
 
 enum watch_kind {
-	WATCH_FRAME, /* of a plain function: it begins as its frame is made, and ends as that goes
-		      */
+	WATCH_FRAME, /* of a plain function: it lasts from its frame's making to its going */
 	WATCH_BODY,  /* of one that can be suspended: its frame is on the stack at both hits */
 	/*
 	 * Of such a one that is awaited where it is made. A call is known by the frame that awaits

@@ -13,6 +13,8 @@ struct armed_watch {
 	enum watch_kind kind;
 	bool awaits;
 	bool must_renew;
+	bool is_doubted;
+	struct map places; /* see place_of() */
 	const char *why_untimed;
 	/* From the results of its orders. */
 	size_t awaited;
@@ -106,10 +108,9 @@ const char *script_function_why_untimed(const struct script_function *function);
 /* The reason is static text, or NULL. It does nothing if the intervals know already. */
 void script_functions_tell(struct watching *watching, struct script_function *function,
 			   enum change_kind kind, const char *reason);
-/* Calls may have been missed. Only a lasting watch claims to see them all, so only that is marked.
- */
+/* Calls may have been missed. Only a lasting watch claims to see all, so only it is marked. */
 void script_functions_mark_lossy(struct watching *watching, const struct script_function *function);
-/* Does that, and has the watch set up anew. */
+/* Does that, and has a lasting watch set up anew. A turn's evidence is doubted. */
 void script_functions_doubt(struct watching *watching, struct script_function *function);
 /* Applies the rules that match a function which has just been named. */
 void script_functions_match(struct watching *watching, const struct function_info *info);

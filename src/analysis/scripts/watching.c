@@ -10,9 +10,10 @@
 #define STARTING_TIME_OF_THREAD (200 * MICROSECOND)
 #define RENEWAL_GAP (50 * MILLISECOND)
 #define RETRY_DELAY (2 * SECOND)
-#define MOST_ROUNDS 4 /* of orders in one act */
+#define MOST_ROUNDS 5 /* of orders in one act */
 
 #define TOO_MANY_COPIES "its code is loaded more times than there are debug registers"
+#define SHARED_CODE "it shares its bytecode with a function that is being watched"
 
 static const char *const failures[] = {
 	[WATCH_LACKS_REGISTERS] =
@@ -48,14 +49,21 @@ static void free_process(struct watching *watching, struct script_process *proce
 	free(process);
 }
 
+static void free_function(struct script_function *function)
+{
+	traced_free(&function->traced);
+	map_free(&function->watch.places);
+	free(function);
+}
+
 void watching_destroy(struct watching *watching)
 {
 	map_each(entry, &watching->processes)
 		free_process(watching, entry->pointer);
 	map_free(&watching->processes);
 	map_each(entry, &watching->functions)
-		traced_free(&((struct script_function *)entry->pointer)->traced);
-	map_free_values(&watching->functions);
+		free_function(entry->pointer);
+	map_free(&watching->functions);
 	map_free_values(&watching->known);
 	map_free(&watching->switches);
 	vec_free(&watching->on);
@@ -76,12 +84,22 @@ static void want_search(struct watching *watching, struct script_process *proces
 	watching->next_search = MIN(watching->next_search, process->search_at);
 }
 
+/* A Python that is started anew has no watches, and can load and call anything before a search. */
+static void note_if_unsearched(struct watching *watching, const struct script_process *process)
+{
+	if (!process->index.searched)
+		vec_each(function, &watching->on)
+			script_functions_mark_lossy(watching, *function);
+}
+
 void watching_set_runtime(struct watching *watching, uint32_t pid, struct runtime_state runtime)
 {
 	struct script_process *process = map_get_pointer(&watching->processes, pid);
 
-	if (process)
+	if (process) {
+		note_if_unsearched(watching, process);
 		free_process(watching, process);
+	}
 	process = runtime.runtime ? NEW(struct script_process) : NULL;
 	map_put_pointer(&watching->processes, pid, process);
 	if (!process)
@@ -155,7 +173,8 @@ void watching_note_milestone(struct watching *watching, const struct record *rec
 	}
 	/* It began while a watch was being set up, and may have been passed over. */
 	vec_each(function, &watching->on)
-		if ((*function)->watch.is_lasting && record->time >= (*function)->watch.began &&
+		if ((*function)->watch.is_lasting &&
+		    (parent || record->time >= (*function)->watch.began) &&
 		    record->time <= (*function)->watch.armed_at + STARTING_TIME_OF_THREAD)
 			script_functions_doubt(watching, *function);
 }
@@ -200,6 +219,7 @@ void watching_add_codes(struct watching *watching, const struct found_codes *fou
 	if (found->is_whole) {
 		process->is_searching = false;
 		watching->next_search = 0;
+		note_if_unsearched(watching, process);
 		replace_index(watching, process, found);
 	}
 	for (const struct found_code *code = found->codes; code < found->codes + found->count;
@@ -254,6 +274,7 @@ static void stop(struct watching *watching, struct script_function *function)
 	vec_each(on, &watching->on)
 		if (*on == function)
 			*on = watching->on.items[--watching->on.count];
+	map_free(&function->watch.places);
 	function->watch = (struct armed_watch){ 0 };
 	map_each(entry, &watching->processes)
 		script_calls_forget(watching, entry->pointer, function);
@@ -306,6 +327,22 @@ static void plan_process(const struct watching *watching, const struct script_pr
 		vec_push(&needs->orders, order);
 }
 
+static uint64_t place_of(const struct watch_order *order, size_t watch)
+{
+	return map_mix(order->pid) ^ order->watches[watch].address;
+}
+
+/* The kernel tells watches apart by their addresses, and in 3.10 like functions share bytecode. */
+static bool shares_address(const struct watching *watching, const struct needs *needs)
+{
+	vec_each(order, &needs->orders)
+		for (size_t i = 0; i < order->count; i++)
+			vec_each(other, &watching->on)
+				if (map_get(&(*other)->watch.places, place_of(order, i)))
+					return true;
+	return false;
+}
+
 static void arm(struct watching *watching, struct script_function *function, struct needs *needs,
 		bool is_lasting)
 {
@@ -328,6 +365,8 @@ static void arm(struct watching *watching, struct script_function *function, str
 	vec_each(order, &needs->orders) {
 		order->tag = watch->tag;
 		memcpy(order->slots, slots, sizeof(slots));
+		for (size_t i = 0; i < order->count; i++)
+			map_put(&watch->places, place_of(order, i), 1);
 		effects_give(watching->parts.effects, EFFECT_START_WATCH, .data = order);
 	}
 }
@@ -349,9 +388,13 @@ static void start(struct watching *watching, struct script_function *function,
 		governor_apply(watching->parts.governor, order->function, FUNCTION_IS_BARRED);
 	} else if (function->lacks_code) {
 		/* Code that has gone makes no calls, so a count that was exact stays so. */
-		turns_put_off(watching->turns, order->function, 0, UINT64_MAX);
+		turns_put_off(watching->turns, order->function, 0, now + RETRY_DELAY);
 	} else if (needs.registers > SCRIPT_WATCHES) {
 		script_functions_tell(watching, function, CHANGE_DROPPED, TOO_MANY_COPIES);
+		turns_put_off(watching->turns, order->function, 0, now + RETRY_DELAY);
+	} else if (shares_address(watching, &needs)) {
+		function->has_failed = true;
+		script_functions_tell(watching, function, CHANGE_DROPPED, SHARED_CODE);
 		turns_put_off(watching->turns, order->function, 0, now + RETRY_DELAY);
 	} else if (needs.registers != order->registers) {
 		turns_put_off(watching->turns, order->function, (unsigned)needs.registers, now);
@@ -468,13 +511,25 @@ void watching_act(struct watching *watching, const struct process_set *processes
 	turn_order_list orders = { 0 };
 
 	watching_search(watching, processes);
-	renew_doubted(watching);
-	for (int round = 0; round < MOST_ROUNDS && (!round || orders.count); round++) {
+	for (int round = 0; round < MOST_ROUNDS && (round < 2 || orders.count); round++) {
 		orders.count = 0;
 		turns_act(watching->turns, *watching->parts.now, hindrance, &orders);
 		vec_each(order, &orders)
 			carry_out(watching, order, hindrance);
+		/* Those that are to end for good have now ended, and the user has been told. */
+		if (!round)
+			renew_doubted(watching);
 	}
+	vec_free(&orders);
+}
+
+void watching_tick(struct watching *watching)
+{
+	turn_order_list orders = { 0 };
+
+	turns_stop_those_over(watching->turns, *watching->parts.now, &orders);
+	vec_each(order, &orders)
+		carry_out(watching, order, NULL);
 	vec_free(&orders);
 }
 
@@ -507,12 +562,21 @@ void watching_retire(struct watching *watching, struct map *functions)
 	id_list retired = { 0 };
 
 	turns_put_functions(watching->turns, functions);
-	map_each(entry, &watching->functions)
-		map_put(functions, entry->key, 1);
+	map_each(entry, &watching->functions) {
+		const struct script_function *function = entry->pointer;
+
+		if (function->traced.named || function->traced.excluded)
+			map_put(functions, entry->key, 1);
+	}
 	map_each(entry, &watching->known)
 		if (!map_get(functions, entry->key))
 			vec_push(&retired, (uint32_t)entry->key);
 	vec_each(function, &retired) {
+		struct script_function *watched = map_get_pointer(&watching->functions, *function);
+
+		if (watched)
+			free_function(watched);
+		map_remove(&watching->functions, *function);
 		free(map_get_pointer(&watching->known, *function));
 		map_remove(&watching->known, *function);
 	}

@@ -44,6 +44,8 @@ void watching_note_gap(struct watching *watching);
 void watching_search(struct watching *watching, const struct process_set *processes);
 /* Once every record so far has been read: does that, and orders watches to end and to begin. */
 void watching_act(struct watching *watching, const struct process_set *processes);
+/* Ends the watches that have cost too much, even if their hits leave a backlog. */
+void watching_tick(struct watching *watching);
 /* When that is to be done again at the latest; UINT64_MAX if it can wait. */
 uint64_t watching_next_due(const struct watching *watching);
 void watching_begin(struct watching *watching, const struct watch_result *result);

@@ -33,8 +33,7 @@ static void add_row(struct contender *contender, struct evidence_row row)
 static void add_anchor_row(struct contender *contender, double weight)
 {
 	const struct stretch *stretch = &contender->stretch;
-	/* Where only some of the anchor's calls were followed, so many of the strays go with them.
-	 */
+	/* Where only some of the anchor's calls were followed, so many strays go with them. */
 	double strays = (double)stretch->strays * (double)MAX(stretch->anchor_calls, 1) /
 			(double)MAX(stretch->anchor_entries, 1);
 
@@ -84,9 +83,9 @@ void contender_end_stretch(struct contender *contender, struct stretch_setting s
 	double gain = is_saturated ? more : more / 2;
 	double doubt = (1 + gain) * COST_DOUBT * more + (is_saturated ? 0 : more / 2);
 
-	/* It was cut short because its calls came thick and fast, which they need not go on to do.
+	/* Either befalls a turn whose calls came thick and fast, which they need not go on to do.
 	 */
-	if (stretch->is_cut_short)
+	if (stretch->is_cut_short || stretch->is_doubted)
 		doubt += (1 + gain) / 2;
 	add_row(contender, (struct evidence_row){ .kind = EVIDENCE_TURN,
 						  .amount = (uint64_t)(seen + unseen * (1 + gain)),

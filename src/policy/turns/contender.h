@@ -30,6 +30,7 @@ struct stretch {
 	uint32_t last_anchor;
 	bool lacks_anchor; /* that was not watched all along */
 	bool is_cut_short;
+	bool is_doubted;
 	bool lacks_lengths; /* they do not add up to its time, as those of recursion do not */
 };
 

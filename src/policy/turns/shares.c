@@ -197,6 +197,7 @@ void shares_allot(const contender_list *contenders, const struct subjects *subje
 {
 	struct allotment allotment = { .free_registers = TURN_REGISTERS };
 	double spent = 0, registers = TURN_REGISTERS;
+	unsigned for_earlier = 0; /* the most registers that a turn of an earlier tier needs */
 
 	for (enum tier tier = 0; tier < TIERS; tier++) {
 		double room = tier == TIER_NAMED ? terms->named_room : terms->automatic_room;
@@ -222,11 +223,10 @@ void shares_allot(const contender_list *contenders, const struct subjects *subje
 
 		unsigned before = allotment.free_registers;
 
-		/* Lasting watches are not started again and again, so they are chosen without that.
-		 */
+		/* Lasting watches are armed only once, so they are chosen without that cost. */
 		do
 			solve(&allotment, false);
-		while (grant_lasting_watch(&allotment, kept));
+		while (grant_lasting_watch(&allotment, MAX(kept, for_earlier)));
 
 		double spare = allotment.room;
 
@@ -234,6 +234,9 @@ void shares_allot(const contender_list *contenders, const struct subjects *subje
 
 		const struct use use = solve(&allotment, true);
 
+		vec_each(claim, &allotment.claims)
+			if (claim->contender->duty > 0)
+				for_earlier = MAX(for_earlier, claim->contender->registers);
 		spent += isinf(room) ? 0 : room - spare + use.load;
 		registers = fmax(registers - (before - allotment.free_registers) - use.registers,
 				 kept ? KEPT_FOR_OTHERS : 0);

@@ -24,8 +24,8 @@
 #define SAVINGS (200 * MILLISECOND) /* the time whose room may be spent at once */
 #define MOST_DEBT (60.0 * MILLISECOND)
 #define LOAD_MEMORY (2 * SECOND)
-#define FIRST_RETRY (2 * SECOND) /* of a lasting watch; each failure makes it four times as long \
-				  */
+/* Of a lasting watch. Each failure makes it four times as long. */
+#define FIRST_RETRY (2 * SECOND)
 #define BURST_REGISTERS 2
 
 static const size_t most_contenders[TIERS] = { SIZE_MAX, 100, 8 };
@@ -351,6 +351,7 @@ static void stop(struct turns *turns, struct contender *contender, turn_order_li
 	take_off(turns, contender);
 	contender->rest_ns = length * jitter(turns);
 	contender->off_since = turns->now;
+	turns->due = 0;
 	order(turns, contender, TURN_STOP, orders);
 }
 
@@ -473,24 +474,30 @@ static void allot(struct turns *turns)
 	turns->needs_shares = false;
 }
 
+void turns_stop_those_over(struct turns *turns, uint64_t now, turn_order_list *orders)
+{
+	turns->now = MAX(turns->now, now);
+	for (size_t i = turns->on.count; i-- > 0;) {
+		struct contender *contender = turns->on.items[i];
+
+		/* A turn gives way at once to a watch that the user has just asked for. */
+		if (turns->is_hindered || is_over(turns, contender) ||
+		    (!contender->is_lasting && contender->is_to_last &&
+		     contender->tier == TIER_NAMED))
+			stop(turns, contender, orders);
+	}
+}
+
 void turns_act(struct turns *turns, uint64_t now, bool is_hindered, turn_order_list *orders)
 {
 	turns->now = MAX(turns->now, now);
 	if (turns->now < turns->due && is_hindered == turns->is_hindered)
 		return;
 	turns->is_hindered = is_hindered;
-	turns->due = UINT64_MAX;
 	if (turns->needs_shares)
 		allot(turns);
-	for (size_t i = turns->on.count; i-- > 0;) {
-		struct contender *contender = turns->on.items[i];
-
-		/* A turn gives way at once to a watch that the user has just asked for. */
-		if (is_hindered || is_over(turns, contender) ||
-		    (!contender->is_lasting && contender->is_to_last &&
-		     contender->tier == TIER_NAMED))
-			stop(turns, contender, orders);
-	}
+	turns_stop_those_over(turns, now, orders);
+	turns->due = UINT64_MAX;
 	if (is_hindered)
 		return;
 	start_those_due(turns, orders);
@@ -540,6 +547,15 @@ void turns_put_off(struct turns *turns, uint32_t function, unsigned registers, u
 		turns->needs_shares = true;
 	contender->registers = registers ? registers : contender->registers;
 	turns->due = 0;
+}
+
+void turns_doubt(struct turns *turns, uint32_t function)
+{
+	struct contender *contender = find(turns, function);
+
+	if (contender)
+		contender->stretch.is_doubted = contender->stretch.lacks_lengths =
+			contender->stretch.lacks_anchor = true;
 }
 
 bool turns_admit(struct turns *turns, uint32_t function, struct turn_entry entry)

@@ -59,12 +59,16 @@ typedef VEC(struct turn_order) turn_order_list;
 
 /* Appends orders. While it is hindered, all watches stop. */
 void turns_act(struct turns *turns, uint64_t now, bool is_hindered, turn_order_list *orders);
-/* When that is next to be done; UINT64_MAX if it can wait. */
+/* Only ends watches, which cannot wait until a backlog of records has been read. */
+void turns_stop_those_over(struct turns *turns, uint64_t now, turn_order_list *orders);
+/* When turns_act() is next to be done; UINT64_MAX if it can wait. */
 uint64_t turns_next_due(const struct turns *turns);
 /* Its watch has been on from this time, in so many threads, which cost this much to set up. */
 void turns_begin(struct turns *turns, uint32_t function, uint64_t time, size_t threads);
 /* Its watch is off, and its turn counts for nothing. It needs so many registers; 0 if unknown. */
 void turns_put_off(struct turns *turns, uint32_t function, unsigned registers, uint64_t until);
+/* Its present turn may have missed calls. */
+void turns_doubt(struct turns *turns, uint32_t function);
 
 struct turn_entry {
 	uint64_t time;

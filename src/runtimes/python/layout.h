@@ -19,8 +19,8 @@ struct python_types {
 	uint64_t generator;
 	uint64_t coroutine;
 	uint64_t async_generator;
-	uint64_t
-		coroutine_wrapper; /* these two are 0 where a stripped build does not export them */
+	/* These two are 0 where a stripped build does not export them. */
+	uint64_t coroutine_wrapper;
 	uint64_t async_send;
 };
 

@@ -8,6 +8,7 @@ import asyncio
 import collections
 import functools
 import logging
+import os
 import random
 import sys
 import threading
@@ -223,6 +224,18 @@ def run_coroutines(number, loop=asyncio.new_event_loop()):
     loop.run_until_complete(serve(number))
 
 
+async def naps():
+    await asyncio.sleep(0.02)
+
+
+async def sleeps():
+    await naps()
+
+
+def run_sleeping(number, loop=asyncio.new_event_loop()):
+    loop.run_until_complete(sleeps())
+
+
 def run_threads(number):
     thread = threading.Thread(target=threaded)
     thread.start()
@@ -235,6 +248,20 @@ def run_greenlets(number):
     for _ in range(2):
         for each in pair:
             each.switch(getcurrent())
+
+
+def run_forks(number):
+    if not (child := os.fork()):
+        plain()
+        os._exit(0)
+    os.waitpid(child, 0)
+    plain()
+
+
+def run_items(number):
+    plain()
+    for _ in range(10):
+        decorated()
 
 
 def main():

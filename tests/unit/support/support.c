@@ -164,7 +164,7 @@ void stage_call_with(struct stage *stage, struct actor *actor, const char *name,
 
 	actor->frames[actor->depth] =
 		(struct frame){ actor->stack_top - (actor->depth + 1) * FRAME_SIZE,
-				map_pair(caller, id), id };
+				map_pair(caller, id), .function = id };
 	actor->depth++;
 	if (!role)
 		return;
