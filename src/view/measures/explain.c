@@ -75,8 +75,7 @@ static const char *explain_traced(const struct row *row, const struct profile *p
 				    "probably inlined it.";
 	if (is_scripts && row_coverage(row, profile) == COVERAGE_WHOLE && !row->measured_ns)
 		return "Traced: every call is counted, and timed from its start to its end, with "
-		       "any "
-		       "awaits. Samples give its total time.";
+		       "any awaits. Samples give its total time.";
 	if (counts->cut && !is_scripts)
 		return "Traced. Some calls leave by a tail jump that is not followed, so their "
 		       "lengths are unknown.";

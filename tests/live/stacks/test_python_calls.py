@@ -168,7 +168,7 @@ def test_operators_phases_recordings_diffs_and_traces(lab):
     assert sum(int(row["work:calls"]) for row in columns) == 11 * ROUNDS
     assert "run_items" in {call["name"] for call in report.data["slowest"]}
     for field in ("calls", "p50_ns", "p99_ns"):
-        assert replay(recording)["plain"][field] == report["plain"][field]
+        assert replay(recording)["work"][field] == report["work"][field]
     compared = Report(export(recording, lab.folder / "diff.json", "--diff", recording, "--per",
                              "run_items"))
     assert compared.data["comparison"]["units"] == ROUNDS
