@@ -147,8 +147,7 @@ struct record {
 			__u32 armed_ns; /* how long the thread has run since its burst began */
 		} probe;
 		struct {
-			__u64 frame; /* tells the call from all others that are open in its process
-				      */
+			__u64 frame; /* tells the call from its process's other open ones */
 			__u32 event; /* enum script_event */
 			__u32 place; /* of its caller, which tells whether an end has come late */
 		} script;

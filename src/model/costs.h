@@ -19,8 +19,7 @@ struct costs {
 	uint32_t breakpoint; /* a hit in a debug register; 0 if those cannot be used */
 	bool can_watch_data;
 	uint32_t data_hit; /* one on a script's function; 0 if those cannot be watched */
-	/* Some CPUs copy memory slowly while any data is watched. This much of a copy is then lost.
-	 */
+	/* Some CPUs copy memory slowly while data is watched. A copy then loses this much. */
 	uint32_t copy_loss_percent;
 };
 

@@ -118,8 +118,7 @@ struct row {
 	uint64_t missing_ns; /* time in other rows that may be its own; see missing_time.h */
 	struct tracing tracing;
 	struct call_estimate estimate; /* its calls in the whole window */
-	/* In the tree: for each call of its nearest caller that is the user's own and has a count.
-	 */
+	/* In the tree: for each call of its nearest own caller that has a count. */
 	struct calls_ratio per_caller;
 	double recursive_ns; /* time that is in the lengths of its calls twice or more; NAN if
 				unknown */

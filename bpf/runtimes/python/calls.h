@@ -193,8 +193,7 @@ static __always_inline enum script_event judge_stacked_frame(struct record *head
 	return judge_new_frame(layout, frame, watch->code);
 }
 
-/* 3.11 reads all of a function's bytecode once, from a RESUME or a backward jump, to speed it up.
- */
+/* 3.11 reads all of a function's bytecode once, at a RESUME or a jump back, to speed it up. */
 static __always_inline bool is_quickening(const struct python_layout *layout, __u64 frame,
 					  __u64 address)
 {

@@ -51,8 +51,7 @@ struct python_layout {
 	__u32 frame_function;
 	__u32 code_locals;
 	__u32 code_stack;
-	/* From 3.10: GET_AWAITABLE, and how far it lies behind a call, but for two that are short.
-	 */
+	/* From 3.10: GET_AWAITABLE, and how far it lies behind any but two short calls. */
 	__u8 await_opcode;
 	__u8 call_size;
 	__u8 short_calls[2];

@@ -183,6 +183,8 @@ void script_calls_trim(struct watching *watching, const struct record *record,
 {
 	struct script_process *process = process_of(watching, record->pid);
 
+	if (process && weight.ns)
+		call_routes_learn(&watching->routes, watching->parts.describer, stack);
 	if (!process || !process->by_frame.count || !stack->count)
 		return;
 	restore_calls(watching, process, record,
@@ -237,8 +239,8 @@ static struct above look_above(const struct script_process *process,
 }
 
 /*
- * Makes the new call's frame the stack's first. The interpreter's frames that are making it are
- * left out. Returns false if the watch is on other code by now.
+ * Makes the new call's frame the stack's first. The interpreter's frames that are making it give
+ * way to those that will run it. Returns false if the watch is on other code by now.
  */
 static bool put_first(struct watching *watching, struct script_process *process,
 		      const struct record *record, struct script_call *call, struct stack *stack)
@@ -278,6 +280,9 @@ static bool put_first(struct watching *watching, struct script_process *process,
 	if (!is_on_stack)
 		vec_push(&watching->entered,
 			 { .address = call->frame, .function = call->function->traced.function });
+	if (!is_on_stack && has_scripts)
+		call_routes_append(&watching->routes, call->function->traced.function,
+				   stack->frames[first].function, &watching->entered);
 	for (; first < stack->count; first++)
 		vec_push(&watching->entered, stack->frames[first]);
 	stack->frames = watching->entered.items;

@@ -2,6 +2,7 @@
 #ifndef ANALYSIS_SCRIPTS_WATCHED_H
 #define ANALYSIS_SCRIPTS_WATCHED_H
 
+#include "analysis/scripts/call_routes.h"
 #include "analysis/scripts/code_index.h"
 #include "analysis/scripts/watching.h"
 
@@ -96,6 +97,7 @@ struct watching {
 	size_t next_polled;
 	uint64_t polled_at;
 	struct map switches; /* by tid: its count of them, plus one */
+	struct call_routes routes;
 	frame_list room;
 	frame_list entered;
 };

@@ -66,6 +66,7 @@ void watching_destroy(struct watching *watching)
 	map_free(&watching->functions);
 	map_free_values(&watching->known);
 	map_free(&watching->switches);
+	call_routes_free(&watching->routes);
 	vec_free(&watching->on);
 	vec_free(&watching->suspendable);
 	vec_free(&watching->room);

@@ -56,8 +56,7 @@ void governor_attached(struct governor *governor, uint32_t function, uint64_t ti
 void governor_apply(struct governor *governor, uint32_t function, enum function_event event);
 
 struct sampled_frame {
-	bool is_hidden; /* it has no row unless the user asks for it, or is a script's and nameless
-			 */
+	bool is_hidden; /* it has a row only on request, or is a script's and nameless */
 	bool is_new;	/* the thread's sample before was not in this call */
 	bool is_own_script;
 };

@@ -83,8 +83,7 @@ void contender_end_stretch(struct contender *contender, struct stretch_setting s
 	double gain = is_saturated ? more : more / 2;
 	double doubt = (1 + gain) * COST_DOUBT * more + (is_saturated ? 0 : more / 2);
 
-	/* Either befalls a turn whose calls came thick and fast, which they need not go on to do.
-	 */
+	/* Either befalls a turn whose calls came thick and fast, which need not last. */
 	if (stretch->is_cut_short || stretch->is_doubted)
 		doubt += (1 + gain) / 2;
 	add_row(contender, (struct evidence_row){ .kind = EVIDENCE_TURN,

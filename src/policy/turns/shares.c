@@ -13,8 +13,8 @@
 #define MOST_TELLING_RATE 40.0
 #define LEAST_TELLING_RATE 2.0
 #define SILENCE (150 * MILLISECOND) /* of watching, after which one with no calls gives way */
-#define LEAST_WORTH 0.02 /* that of a function with no time is that of this share of a thread */
-#define ANONYMOUS_WORTH 0.25
+#define LEAST_WORTH 0.2 /* that of a function with no time is that of this share of a thread */
+#define ANONYMOUS_WORTH 0.5
 #define SILENT_WEIGHT 0.002
 #define SHORT_CALLS_DUTY 0.3
 #define HOT_DUTY 0.0005 /* enough to notice that it has cooled */

@@ -127,8 +127,7 @@ static const struct python_layout descriptions[] = {
 	  .frame_header = 280 },
 };
 
-/* From 3.10 on: the opcodes of GET_AWAITABLE and of the calls with no cache, and the others' size.
- */
+/* From 3.10 on: the opcodes of GET_AWAITABLE and of calls with no cache, and others' size. */
 static const struct python_layout awaits[] = {
 	{ .await_opcode = 73, .call_size = 2 },
 	{ .await_opcode = 131, .call_size = 10, .short_calls = { 142, 142 } },

@@ -98,8 +98,7 @@ bool python_is_cut_off(const struct python_stack *python, const struct stack *st
 bool python_end_at_greenlet(const struct python_stack *python, struct stack *stack,
 			    uint32_t first_id, uint32_t last_id)
 {
-	/* A greenlet is on its own stack before its first frame is made, and after that has gone.
-	 */
+	/* A greenlet is on its own stack before its first frame is made, and after it goes. */
 	bool has_evaluator = !python->count;
 
 	for (size_t i = 0; i < stack->count; i++) {

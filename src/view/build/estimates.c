@@ -329,8 +329,7 @@ static struct call_estimate share_by_weight(const struct row *row, const struct 
 	return part;
 }
 
-/* A turn sees whole runs of calls, and the more of all calls it sees, the less is left to chance.
- */
+/* A turn sees whole runs of calls, and the more of them it sees, the less is left to chance. */
 static double doubt_of_turns(double share, uint64_t seen, const struct whole *whole)
 {
 	double unseen = 1 - fmin((double)whole->counts->calls / fmax(whole->estimate.calls, 1), 1);
