@@ -68,7 +68,9 @@ static struct claim make_claim(struct contender *contender, const struct subject
 				       contender->subject };
 	if (load > MOST_TURN_LOAD * fmax(terms->busy_cpus, 1))
 		most_duty = fmin(most_duty, HOT_DUTY);
-	if (contender_is_short(contender) || !contender->subject)
+	/* A comprehension that came and went as an anchor would spoil its callees' turns. */
+	if (contender_is_short(contender) || !contender->subject ||
+	    (contender->subject->is_hidden && contender->tier != TIER_NAMED))
 		most_duty = fmin(most_duty, SHORT_CALLS_DUTY);
 	return (struct claim){ contender, find_weight(contender, subjects), load, most_duty,
 			       most_duty >= 1 && terms->now >= contender->may_last_from };

@@ -79,5 +79,4 @@ def test_a_query_in_a_loop_shows_with_only_the_pid_of_gunicorns_master(lab):
         assert report[name]["calls_estimate"] == approx(len(lengths), rel=0.15)
         assert report[name]["p50_ns"] == approx(statistics.median(lengths), rel=0.15)
     query = max(report.nodes("find_balance"), key=lambda node: node["total_ns"])
-    print([(node["path"][-12:], node["total_ns"], node["calls"]) for node in report.nodes("find_balance")])
     assert query["calls_per_caller"] == approx(100, rel=0.1) and query["p99_ns"]
