@@ -34,9 +34,9 @@ class Row:
                         os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(1))
 
 
-def python_row(load: str) -> Row:
+def python_row(load: str, function: str = "PyDict_SetItem") -> Row:
     return Row(lambda lab: counting(lab, "/usr/bin/python3", source_of("python_loads.py"), load),
-               "PyDict_SetItem", is_python=True)
+               function, is_python=True)
 
 
 ROWS = {
@@ -47,7 +47,7 @@ ROWS = {
                                shares_cpu=True),
     "postgres-50": Row(lambda lab: busy_postgres(Postgres(lab), 50), None, shares_cpu=True),
     "python3": python_row("json"),
-    "python-puzzles": python_row("puzzles"),
+    "python-puzzles": python_row("puzzles", "PyObject_Hash"),
     "django": python_row("django"),
     "switching": Row(lambda lab: service(lab, "switching"), "serve"),
     "fork-per-job": Row(lambda lab: service(lab, "fork_per_job"), None),

@@ -19,10 +19,10 @@ def widest_gap(ours: dict[str, int], theirs: dict[str, int]) -> float:
 def compare_layers(lab: Lab, python: Path, library: str) -> tuple[float, list[float]]:
     """Returns the widest gap in the table of operators, and that in each whole interval."""
     columns = lab.folder / "history.csv"
-    target = lab.start(python, source_of("python_layers.py"), library, 12,
+    target = lab.start(python, source_of("python_layers.py"), library, 16,
                        env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
     proftop = lab.attach(target.pid, *functions(*(f"{name}@python_layers" for name in LAYERS)),
-                         "-d", "2s", "-o", columns)
+                         "-d", "4s", "-o", columns)
     calls = [(name, int(start), int(ns))
              for name, start, ns in map(str.split, target.finish().splitlines()[1:])]
     report = proftop.report()
