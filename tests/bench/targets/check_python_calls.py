@@ -41,9 +41,9 @@ def test_own_functions_calls_are_within_15_percent_in_10_seconds(lab, version):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_coroutine_lasts_through_its_awaits(lab, version):
-    report, _ = lab.trace(start(lab, "sleeping", version=version, rounds=200))
+    report, _ = lab.trace(start(lab, "sleeping", version=version, rounds=500))
     assert report["sleeps"]["p50_ns"] == approx(20.5e6, rel=0.1)
-    assert report["sleeps"]["total_ns"] == approx(200 * 20.5e6, rel=0.25)
+    assert report["sleeps"]["total_ns"] == approx(500 * 20.5e6, rel=0.25)
 
 
 def test_layers_have_their_shares_within_3_points(lab):
