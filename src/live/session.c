@@ -331,7 +331,7 @@ static int create_parts(struct session *session, struct error *error)
 					 .others = { &session->kernel, session->scan,
 						     session->attacher, session->discovery,
 						     session->events, session->lookup,
-						     session->search },
+						     .search = session->search },
 					 .deliver = deliver,
 					 .context = session },
 		error);

@@ -33,9 +33,11 @@ static uint64_t make_calls(struct aggregate *aggregate, struct shape shape, uint
 			 tid = 1 + node % shape.threads;
 		uint64_t top = (uint64_t)tid << 24;
 		const struct frame frames[] = {
-			{ top - 300, 3, FIRST_FUNCTION_ID + 2 * FAN_OUT + node % shape.functions },
-			{ top - 200, 2, FIRST_FUNCTION_ID + FAN_OUT + node / FAN_OUT % FAN_OUT },
-			{ top - 100, 1, FIRST_FUNCTION_ID + node / FAN_OUT / FAN_OUT },
+			{ top - 300, 3,
+			  .function = FIRST_FUNCTION_ID + 2 * FAN_OUT + node % shape.functions },
+			{ top - 200, 2,
+			  .function = FIRST_FUNCTION_ID + FAN_OUT + node / FAN_OUT % FAN_OUT },
+			{ top - 100, 1, .function = FIRST_FUNCTION_ID + node / FAN_OUT / FAN_OUT },
 		};
 		const struct stack stack = { .frames = frames,
 					     .count = ARRAY_SIZE(frames),

@@ -49,7 +49,7 @@ static uint32_t id_of(const struct world *world, const struct script *script)
 	return FIRST_SCRIPT_ID + (uint32_t)(script - world->scripts);
 }
 
-#define each_script(script, world)                                                                 \
+#define each_script(world)                                                                         \
 	for (struct script *script = (world)->scripts; script < (world)->scripts + (world)->count; \
 	     script++)
 
@@ -58,8 +58,7 @@ static void open_world(struct world *world)
 	world->options.budget = 0.05;
 	world->subjects.options = &world->options;
 	world->turns = turns_create(&world->subjects);
-	each_script(script, world)
-	{
+	each_script(world) {
 		struct subject *subject = subjects_find(&world->subjects, id_of(world, script));
 
 		script->registers = MAX(script->registers, 1);
@@ -80,7 +79,8 @@ static unsigned count_taken(struct world *world)
 {
 	unsigned taken = 0;
 
-	each_script(script, world) taken += script->is_on * script->registers;
+	each_script(world)
+		taken += script->is_on * script->registers;
 	return taken;
 }
 
@@ -155,7 +155,9 @@ static void run_for(struct world *world, uint64_t length)
 {
 	for (uint64_t end = world->now + length; world->now < end;) {
 		act(world);
-		each_script(script, world) if (is_called(world, script)) call(world, script);
+		each_script(world)
+			if (is_called(world, script))
+				call(world, script);
 		world->subjects.clocks.time = world->now += STEP;
 		if (world->now % TICK == 0)
 			turns_tick(world->turns,
@@ -182,11 +184,11 @@ TEST(named_functions_that_fit_have_every_call_counted)
 {
 	struct world world = { .count = TURN_REGISTERS, .seed = 1 };
 
-	each_script(script, &world) *script = (struct script){ 100, .is_named = true };
+	each_script(&world)
+		*script = (struct script){ 100, .is_named = true };
 	open_world(&world);
 	run_for(&world, 10 * SECOND);
-	each_script(script, &world)
-	{
+	each_script(&world) {
 		assert_true(script->is_lasting);
 		assert_int_equal(script->counted, script->calls);
 	}
@@ -197,11 +199,11 @@ TEST(more_names_than_registers_take_turns_and_are_estimated)
 {
 	struct world world = { .count = 9, .seed = 2 };
 
-	each_script(script, &world) *script = (struct script){ 100, .is_named = true };
+	each_script(&world)
+		*script = (struct script){ 100, .is_named = true };
 	open_world(&world);
 	run_for(&world, 10 * SECOND);
-	each_script(script, &world)
-	{
+	each_script(&world) {
 		assert_true(script->counted < script->calls);
 		assert_true(judge(&world, script).is_known);
 		assert_true(miss_of(&world, script) < 0.15);
@@ -216,12 +218,12 @@ TEST(turns_keep_to_their_room_and_the_stated_errors_hold)
 	for (uint64_t seed = 1; seed <= 8; seed++) {
 		struct world world = { .count = 12, .seed = seed };
 
-		each_script(script, &world) script->rate = 10 << random_below(&world.seed, 8);
+		each_script(&world)
+			script->rate = 10 << random_below(&world.seed, 8);
 		open_world(&world);
 		run_for(&world, 10 * SECOND);
 		assert_true((double)world.cost_ns < 1.1 * AUTOMATIC_ROOM * (double)world.now);
-		each_script(script, &world)
-		{
+		each_script(&world) {
 			const struct call_estimate estimate = judge(&world, script);
 
 			known += estimate.is_known;
@@ -239,12 +241,13 @@ TEST(calls_in_clumps_get_no_estimate_that_is_far_off)
 	for (uint64_t seed = 1; seed <= 8; seed++) {
 		struct world world = { .count = 8, .seed = seed };
 
-		each_script(script, &world) *script =
-			(struct script){ 500, .clump_period = seed * SECOND / 4 };
+		each_script(&world)
+			*script = (struct script){ 500, .clump_period = seed * SECOND / 4 };
 		open_world(&world);
 		run_for(&world, 10 * SECOND);
-		each_script(script, &world) if (judge(&world, script).is_known)
-			assert_true(miss_of(&world, script) < 0.5);
+		each_script(&world)
+			if (judge(&world, script).is_known)
+				assert_true(miss_of(&world, script) < 0.5);
 		close_world(&world);
 	}
 }
@@ -282,12 +285,14 @@ TEST(lasting_watches_leave_a_named_generator_its_three_registers)
 {
 	struct world world = { .count = 4, .seed = 5 };
 
-	each_script(script, &world) script->rate = 5;
+	each_script(&world)
+		script->rate = 5;
 	world.scripts[0] = (struct script){ 3000, .is_named = true, .registers = 3 };
 	open_world(&world);
 	run_for(&world, 10 * SECOND);
 	assert_true(miss_of(&world, &world.scripts[0]) < 0.25);
-	each_script(script, &world) assert_true(script->counted);
+	each_script(&world)
+		assert_true(script->counted);
 	close_world(&world);
 }
 
@@ -295,7 +300,8 @@ TEST(a_hindrance_frees_every_register_until_it_is_over)
 {
 	struct world world = { .count = 6, .seed = 6 };
 
-	each_script(script, &world) script->rate = 20;
+	each_script(&world)
+		script->rate = 20;
 	open_world(&world);
 	run_for(&world, SECOND);
 	assert_true(count_taken(&world));

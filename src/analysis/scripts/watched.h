@@ -102,7 +102,7 @@ struct watching {
 	frame_list entered;
 };
 
-struct script_function *script_functions_find(struct watching *watching, uint32_t function);
+struct script_function *script_functions_find(struct watching *watching, uint32_t id);
 /* The one whose watch has this tag, or NULL if that is over. */
 struct script_function *script_functions_on(const struct watching *watching, uint32_t tag);
 /* NULL unless its calls are only counted. */

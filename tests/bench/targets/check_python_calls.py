@@ -12,20 +12,22 @@ from pytest import approx
 from layers import compare_layers
 from pythons import VERSIONS, find_python
 from servers import Postgres
-from support import EXACT, children_of, free_port, source_of, wait_until
+from support import EXACT, children_of, free_port, source_of, truth_of, wait_until
 from test_python_calls import named, row_of, start
 from test_serving import fetch
 
-# None of a group calls another, whose hits the program's own clock would include.
-GROUPS = ["plain raises stores logs", "decorated __init__ size closure", "<lambda> threaded",
+GROUPS = ["plain raises stores logs", "decorated __init__ size closure",
+          "<lambda> threaded recurses wrapper",
           "produces awaited", "gathered", "tasked"]
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("group", GROUPS)
 def test_named_functions_latencies_are_within_a_tenth(lab, version, group):
+    """The truth is from an untraced run, because the program's clock includes the hits."""
     names = group.split()
-    report, truth = lab.trace(start(lab, version=version, rounds=400), *named(*names), *EXACT)
+    truth = truth_of(start(lab, version=version, rounds=400).finish())
+    report, _ = lab.trace(start(lab, version=version, rounds=400), *named(*names), *EXACT)
     for name in names:
         assert row_of(report, name)["p50_ns"] == approx(truth[f"ns_p50_{name}"], rel=0.1), name
         assert row_of(report, name)["p99_ns"] == approx(truth[f"ns_p99_{name}"], rel=0.1), name

@@ -144,7 +144,7 @@ static bool step_through(struct stepper *stepper, long steps)
 			stepper->calls.count--;
 		if (last.flow == X86_CALL)
 			vec_push(&stepper->calls, { registers.rsp + ARCH_CALL_PUSH_SIZE,
-						    last.address + last.length, 0 });
+						    .return_address = last.address + last.length });
 		judge(stepper, &registers);
 		if (!x86_decode(code,
 				process_read(&stepper->process, registers.rip, code, sizeof(code)),
