@@ -58,7 +58,7 @@ static void visit(void *context, const struct function_info *info, uint64_t addr
 	struct python_code_head head;
 
 	(void)is_function;
-	if (strpbrk(info->name, "\033\n") ||
+	if (!strlen(info->name) ||
 	    (python_read_code(&heap->memory, address, &head) &&
 	     python_plan_watches(&heap->memory, &head).count > SCRIPT_WATCHES))
 		abort();

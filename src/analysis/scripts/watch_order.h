@@ -13,7 +13,7 @@ struct code_search {
 	/* Gives the next stretch of the heap, or returns 0. The bytes last until the next call. */
 	size_t (*next_block)(void *context, uint64_t *address, const uint64_t **words);
 	size_t (*read)(void *context, uint64_t address, void *to, size_t size);
-	/* The description lasts for the call. A module's or a class's body is no function. */
+	/* The description is raw, and lasts for the call. A module's body is no function. */
 	void (*visit)(void *context, const struct function_info *info, uint64_t address,
 		      bool is_function);
 };

@@ -143,14 +143,18 @@ static struct use solve(const struct allotment *allotment, bool with_arming)
 static bool can_last(const struct allotment *allotment, const struct claim *claim, unsigned kept)
 {
 	const struct contender *contender = claim->contender;
+	unsigned wanted = 0;
 
-	vec_each(other, &allotment->claims)
+	vec_each(other, &allotment->claims) {
+		wanted += other->contender->registers;
 		if (other != claim && other->contender->duty > 0)
 			kept = MAX(kept, other->contender->registers);
+	}
 	if (!claim->may_last || contender->registers + kept > allotment->free_registers)
 		return false;
-	/* A named one keeps its watch until that has really cost too much. */
-	if (contender->is_lasting && contender->tier == TIER_NAMED)
+	/* While all named ones fit, each keeps its watch until that has really cost too much. */
+	if (contender->is_lasting && contender->tier == TIER_NAMED &&
+	    wanted <= allotment->free_registers)
 		return true;
 	return contender->duty >= (contender->is_lasting ? STAYING_DUTY : LASTING_DUTY) &&
 	       claim->load * (contender->is_lasting ? 1 : LOAD_MARGIN) <= allotment->room;

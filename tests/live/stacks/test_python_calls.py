@@ -158,6 +158,15 @@ def test_a_misspelt_name_gets_a_suggestion(lab):
     assert "recurses" in lab.attach(target.pid, "-f", "recursed").stop().messages
 
 
+def test_a_name_from_the_heap_stays_text(lab):
+    target = lab.start(find_python("debian"), source_of("python_loading.py"))
+    tell(target, r"odd = load('odd').__code__.replace(co_qualname='odd\033name', co_name='odd')")
+    listed = run(PROFTOP, "-l", "-p", target.pid, "-f", "odd*name").stdout
+    suggested = lab.attach(target.pid, "-f", "oddname").stop().messages
+    for text in (listed, suggested):
+        assert re.search(r"odd.+name", text) and "\033" not in text
+
+
 def test_operators_phases_recordings_diffs_and_traces(lab):
     recording, trace = lab.folder / "run.db", lab.folder / "calls.trace"
     report, _ = lab.trace(start(lab, "items"), "--op", "work=plain", "--op", "work=decorated",
