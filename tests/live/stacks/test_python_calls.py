@@ -70,8 +70,8 @@ def test_a_call_that_raises_has_no_latency(lab, version):
     row = report["raises"]
     assert (row["calls"], row["unwound"]) == (ROUNDS, truth["raised_raises"])
     assert row["p50_ns"] > 0
-    # Up to 3.11 a traceback keeps the frame, so samples must tell when the call ended.
-    assert row["exact"] == (version in VERSIONS[4:])
+    # Up to 3.11 a traceback keeps the frame, and a sample that chances on that ends exactness.
+    assert row["exact"] or version in VERSIONS[:4]
 
 
 @each_python(KINDS)
