@@ -35,7 +35,8 @@ static __always_inline void send_script_frames(const struct record *head,
 static __always_inline enum script_event judge_script_event(struct record *head,
 							    struct script_watch *watch)
 {
-	const struct frame_reader *reader = bpf_map_lookup_elem(&frame_readers, &head->pid);
+	const __u32 pid = head->pid; /* Linux 6.1 takes no key from a function's argument */
+	const struct frame_reader *reader = bpf_map_lookup_elem(&frame_readers, &pid);
 
 	return reader && reader->kind == PYTHON_READER
 		       ? judge_python_event(head, (const void *)reader->settings, watch)

@@ -248,6 +248,6 @@ def test_the_default_tree_has_python_and_not_its_interpreter(lab):
 
 
 @pytest.mark.full
-def test_a_pattern_says_that_it_cannot_name_a_python_function(lab):
+def test_a_pattern_can_name_a_python_function(lab):
     report, _ = trace_case(lab, find_python("debian"), "deep 2", "-f", "zig")
-    assert "Python functions are sampled" in report.messages
+    assert report["zig"]["calls"] and "no function matches" not in report.messages
